@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.20)
+project(gputape VERSION 0.1.0 LANGUAGES C ASM)
+
+option(GPUTAPE_TESTS "Build the tests" ON)
+option(GPUTAPE_SANITIZE "Build with ASan and UBSan" OFF)
+option(GPUTAPE_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
+option(GPUTAPE_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/Settings.cmake)
+include(cmake/Dependencies.cmake)
+
+# A layer may use only layers before it; docs/architecture.md says which.
+foreach(layer base stream tape import analysis export cli)
+  add_subdirectory(src/${layer})
+endforeach()
+
+if(GPUTAPE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,59 @@
+"""What the benchmarks share: timing commands in turn, and printing each goal beside its result."""
+
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("GPUTAPE_BUILD", ROOT / "build")).resolve()
+GPUTAPE = BUILD / "bin" / "gputape"
+
+Command = Sequence[str | Path]
+
+
+@dataclass
+class Run:
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+    stdout: str
+
+
+def run(command: Command, env: Mapping[str, str] | None = None, keep_stdout: bool = True) -> Run:
+    """Runs a command that must succeed."""
+    began = time.perf_counter()
+    with subprocess.Popen(
+        command,
+        env={**os.environ, **(env or {})},
+        stdout=subprocess.PIPE if keep_stdout else subprocess.DEVNULL,
+        stderr=None if os.environ.get("VERBOSE") else subprocess.DEVNULL,
+        text=True,
+    ) as child:
+        stdout = child.stdout.read() if child.stdout else ""
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        raise SystemExit(f"{' '.join(map(str, command))} exited {child.returncode}; VERBOSE=1 shows its messages")
+    return Run(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, stdout)
+
+
+def medians(rounds: int, cases: Mapping[str, Callable[[], float]]) -> dict[str, float]:
+    """Takes the cases in turn, so that a noisy minute hits them all."""
+    samples: dict[str, list[float]] = {name: [] for name in cases}
+    for _ in range(rounds):
+        for name, case in cases.items():
+            samples[name].append(case())
+    return {name: statistics.median(values) for name, values in samples.items()}
+
+
+def goal(
+    what: str, value: float, unit: str, *, at_most: float | None = None, at_least: float | None = None, detail: str = ""
+) -> None:
+    """Prints one row of a Markdown table."""
+    met = (at_most is None or value <= at_most) and (at_least is None or value >= at_least)
+    target = f"at most {at_most:g}" if at_least is None else f"at least {at_least:g}"
+    print(f"| {what} | {target}{unit} | {value:.3g}{unit} | {'met' if met else 'MISSED'} | {detail} |", flush=True)

@@ -1,0 +1,1 @@
+gputape_layer(analysis gt_stream)

@@ -1,0 +1,97 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int write_fully(int fd, const char *bytes, size_t size, const uint64_t *offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t wrote =
+			offset ? pwrite(fd, bytes + done, size - done, (off_t)(*offset + done))
+			       : write(fd, bytes + done, size - done);
+
+		if (wrote < 0 && errno != EINTR)
+			return -1;
+		done += (size_t)GT_MAX(wrote, 0);
+	}
+	return 0;
+}
+
+int gt_write_all(int fd, const void *bytes, size_t size)
+{
+	return write_fully(fd, bytes, size, NULL);
+}
+
+int gt_pwrite_all(int fd, const void *bytes, size_t size, uint64_t offset)
+{
+	return write_fully(fd, bytes, size, &offset);
+}
+
+ssize_t gt_pread_all(int fd, void *bytes, size_t size, uint64_t offset)
+{
+	size_t done = 0;
+
+	while (done < size) {
+		ssize_t got = pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done));
+
+		if (got < 0 && errno != EINTR)
+			return -1;
+		if (!got)
+			break;
+		done += (size_t)GT_MAX(got, 0);
+	}
+	return (ssize_t)done;
+}
+
+int gt_file_read(const char *path, size_t limit, struct gt_buffer *out, struct gt_error *err)
+{
+	enum {
+		STEP = 1 << 16
+	};
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	size_t first = out->size;
+	int status = 0;
+
+	if (fd < 0)
+		return gt_fail(err, "%s: cannot open: %s", path, strerror(errno));
+	for (ssize_t got = 1; got && !status;) {
+		char *room = gt_buffer_reserve(out, STEP);
+
+		got = room ? read(fd, room, STEP) : -1;
+		out->size += (size_t)GT_MAX(got, 0);
+		if (got < 0 && (!room || errno != EINTR))
+			status = gt_fail(err, "%s: cannot read: %s", path, strerror(errno));
+		else if (out->size - first > limit)
+			status =
+				gt_fail(err, "%s: larger than the limit of %zu bytes", path, limit);
+	}
+	close(fd);
+	return status;
+}
+
+const char *gt_temp_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+
+	return folder && *folder ? folder : "/tmp";
+}
+
+int gt_file_temporary(struct gt_error *err)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/gputape-XXXXXX", gt_temp_folder());
+	int fd = mkostemp(path, O_CLOEXEC);
+
+	if (fd < 0)
+		return gt_fail(err,
+			       "%s: cannot create a temporary file: %s; set TMPDIR to a "
+			       "writable folder",
+			       gt_temp_folder(), strerror(errno));
+	unlink(path);
+	return fd;
+}

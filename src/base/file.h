@@ -1,0 +1,22 @@
+#ifndef GT_BASE_FILE_H
+#define GT_BASE_FILE_H
+
+#include "base/buffer.h"
+
+#include <sys/types.h>
+
+/* These retry short transfers and EINTR, and return -1 with errno set. */
+int gt_write_all(int fd, const void *bytes, size_t size);
+int gt_pwrite_all(int fd, const void *bytes, size_t size, uint64_t offset);
+/* Returns fewer than `size` bytes only at the end of the file. */
+ssize_t gt_pread_all(int fd, void *bytes, size_t size, uint64_t offset);
+
+/* Appends a whole file of at most `limit` bytes. */
+int gt_file_read(const char *path, size_t limit, struct gt_buffer *out, struct gt_error *err);
+
+/* $TMPDIR, or /tmp. */
+const char *gt_temp_folder(void);
+/* A file there that has no name and goes when it is closed. */
+int gt_file_temporary(struct gt_error *err);
+
+#endif

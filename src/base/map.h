@@ -1,0 +1,35 @@
+#ifndef GT_BASE_MAP_H
+#define GT_BASE_MAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A hash map from a pair of integers to an integer; zeroed is empty.
+ * Pointers into it last until the next put or remove. */
+struct gt_map_entry {
+	uint64_t key[2];
+	uint64_t value;
+	bool used;
+};
+
+struct gt_map {
+	struct gt_map_entry *entries;
+	size_t capacity;
+	size_t count;
+};
+
+/* NULL when the key is absent. */
+uint64_t *gt_map_find(const struct gt_map *map, uint64_t key0, uint64_t key1);
+/* The key's value, which starts as 0. NULL when out of memory. */
+uint64_t *gt_map_put(struct gt_map *map, uint64_t key0, uint64_t key1);
+/* False when out of memory. */
+bool gt_map_set(struct gt_map *map, uint64_t key0, uint64_t key1, uint64_t value);
+/* 0 when the key is absent. */
+uint64_t gt_map_get(const struct gt_map *map, uint64_t key0, uint64_t key1);
+bool gt_map_remove(struct gt_map *map, uint64_t key0, uint64_t key1);
+/* Walks the entries in no order: pass NULL for the first. */
+struct gt_map_entry *gt_map_next(const struct gt_map *map, struct gt_map_entry *previous);
+void gt_map_finish(struct gt_map *map);
+
+#endif

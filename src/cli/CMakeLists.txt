@@ -1,0 +1,18 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+add_library(gt_cli STATIC ${sources})
+target_link_libraries(gt_cli PUBLIC gt_import gt_analysis gt_export)
+
+add_executable(gputape main.c)
+target_link_libraries(gputape PRIVATE gt_cli)
+set_target_properties(gputape PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# compat/NAME.c is the stand-in for the tool NAME.
+file(GLOB stand_ins CONFIGURE_DEPENDS compat/*.c)
+foreach(source ${stand_ins})
+  get_filename_component(tool ${source} NAME_WE)
+  add_executable(compat_${tool} ${source})
+  target_link_libraries(compat_${tool} PRIVATE gt_cli)
+  set_target_properties(compat_${tool} PROPERTIES
+    OUTPUT_NAME ${tool} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/compat)
+endforeach()

@@ -1,0 +1,60 @@
+#include "base/text.h"
+#include "cli/command.h"
+
+#include <stdio.h>
+
+static const struct gt_command *const commands[] = {
+#define GT_COMMAND(name) &gt_command_##name,
+#include "cli/commands.def"
+#undef GT_COMMAND
+	NULL,
+};
+
+static void print_overview(FILE *out)
+{
+	fputs("gputape: a flight recorder for GPU programs\n\n"
+	      "usage: gputape COMMAND [OPTIONS]\n\n",
+	      out);
+	for (const struct gt_command *const *command = commands; *command; command++)
+		fprintf(out, "  %-12s%s\n", (*command)->name, (*command)->summary);
+	fputs("\n'gputape COMMAND --help' lists a command's options.\n", out);
+}
+
+static int run_command(int argc, char **argv)
+{
+	const char *nearest = NULL;
+	unsigned best = 3;
+
+	for (const struct gt_command *const *command = commands; *command; command++) {
+		unsigned distance = gt_text_distance(argv[0], (*command)->name);
+
+		if (strcmp(argv[0], (*command)->name) == 0)
+			return (*command)->run(argc, argv);
+		if (distance < best) {
+			best = distance;
+			nearest = (*command)->name;
+		}
+	}
+	if (nearest)
+		return gt_cli_error("unknown command '%s'; did you mean '%s'?", argv[0], nearest);
+	return gt_cli_error("unknown command '%s'; 'gputape --help' lists them", argv[0]);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_overview(stderr);
+		return 1;
+	}
+	if (strcmp(argv[1], "--version") == 0) {
+		puts("gputape " GPUTAPE_VERSION);
+		return gt_cli_finish(0);
+	}
+	if (strcmp(argv[1], "help") == 0 && argc > 2)
+		return run_command(2, (char *[]){argv[2], "--help", NULL});
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+		print_overview(stdout);
+		return gt_cli_finish(0);
+	}
+	return gt_cli_finish(run_command(argc - 1, argv + 1));
+}

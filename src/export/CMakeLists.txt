@@ -1,0 +1,1 @@
+gputape_layer(export gt_stream gt_tape dep::sqlite3)

@@ -1,0 +1,13 @@
+#ifndef GT_IMPORT_INPUT_H
+#define GT_IMPORT_INPUT_H
+
+#include "stream/source.h"
+
+/* Opens tapes and other tools' traces, told by content, as one source that owns its catalog.
+ * "-" is standard input. Times stay on each file's own clock. The paths must outlive it. */
+struct gt_source *gt_input_open(char *const *paths, size_t count, struct gt_error *err);
+
+/* The format of one file of such a source, as people call it. */
+const char *gt_input_format(const struct gt_source *input, size_t file);
+
+#endif

@@ -1,0 +1,1 @@
+gputape_layer(stream gt_base dep::iberty)

@@ -1,0 +1,88 @@
+/* What a source knows besides its events. It grows as events are read and is whole after one
+ * pass. A source may be read again, so every update here gives the same result when repeated. */
+#ifndef GT_STREAM_CATALOG_H
+#define GT_STREAM_CATALOG_H
+
+#include "base/names.h"
+
+enum gt_clock_id {
+	GT_CLOCK_REALTIME,
+	GT_CLOCK_MONOTONIC,
+	GT_CLOCK_BOOTTIME,
+	GT_CLOCKS
+};
+
+struct gt_process {
+	uint32_t file; /* Which of the files given it came from. */
+	int64_t pid;   /* Not unique: files, machines and exec all repeat pids. */
+	gt_name name;
+	gt_name command;
+	gt_name host;
+	gt_name boot_id;       /* Monotonic and boot clocks are comparable where this is equal. */
+	int32_t rank;	       /* -1 when unknown. */
+	bool incomplete;       /* Cut off, damaged or ended uncleanly; a warning says how. */
+	uint64_t lost;	       /* Records known to be missing. */
+	uint32_t duty_percent; /* Not 0: only about this share of the GPU work was timed. */
+	int64_t gpu_timed_ns;  /* With a duty: how long GPU timing was on. */
+	/* An event's time plus clock_offset[c] is its time on clock c, where has_clock[c]. */
+	bool has_clock[GT_CLOCKS];
+	int64_t clock_offset[GT_CLOCKS];
+};
+
+enum gt_track_kind {
+	GT_TRACK_THREAD, /* id: the thread. */
+	GT_TRACK_DEVICE, /* id: the device. */
+	GT_TRACK_STREAM, /* id: the stream; `device` says whose. */
+};
+
+struct gt_track {
+	enum gt_track_kind kind;
+	uint32_t process;
+	int32_t device; /* 0 except for a stream. */
+	int64_t id;
+	gt_name name;
+};
+
+/* Zeroed is empty. */
+struct gt_catalog {
+	struct gt_names names;
+	GT_ARRAY(struct gt_process) processes;
+	GT_ARRAY(struct gt_track) tracks; /* Only those that have a name. */
+	GT_ARRAY(gt_name) warnings;
+	bool failed; /* An allocation failed. */
+
+	struct gt_map process_by_key;
+	struct gt_map track_by_key;
+	struct gt_map warned;
+	GT_ARRAY(gt_name) demangled;
+};
+
+void gt_catalog_finish(struct gt_catalog *catalog);
+
+gt_name gt_catalog_name(struct gt_catalog *catalog, const char *text);
+
+/* Any bytes, with a NUL after them. */
+static inline struct gt_text gt_catalog_text(const struct gt_catalog *catalog, gt_name name)
+{
+	return gt_names_get(&catalog->names, name);
+}
+
+/* The name as people read it: itself, unless it is a mangled C++ name. */
+gt_name gt_catalog_demangle(struct gt_catalog *catalog, gt_name name);
+
+/* Finds or adds the process that `key` stands for in a file; a new one's pid is the key.
+ * Returns its index, or -1 when out of memory. */
+int64_t gt_catalog_process(struct gt_catalog *catalog, uint32_t file, int64_t key);
+
+/* Names a track, or renames it. */
+void gt_catalog_set_track(struct gt_catalog *catalog, struct gt_track track);
+/* The name of the track with the same kind, process, device and id; 0 when it has none. */
+gt_name gt_catalog_track_name(const struct gt_catalog *catalog, struct gt_track track);
+
+/* Records a doubt about the data, once however often it is repeated. Commands print these. */
+void gt_catalog_warn(struct gt_catalog *catalog, const char *format, ...) GT_PRINTF(2, 3);
+
+bool gt_catalog_complete(const struct gt_catalog *catalog);
+uint64_t gt_catalog_lost(const struct gt_catalog *catalog);
+
+#endif

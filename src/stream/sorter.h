@@ -1,0 +1,35 @@
+/* The one place where records are put in order. Past its budget it spills to a temporary file,
+ * which is how memory stays flat on traces of any size. */
+#ifndef GT_STREAM_SORTER_H
+#define GT_STREAM_SORTER_H
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Ordered by `major`, then `minor`, then order of arrival. */
+struct gt_sort_key {
+	int64_t major;
+	int64_t minor;
+};
+
+struct gt_sorted {
+	struct gt_sort_key key;
+	const void *bytes; /* Aligned to 8; lasts until the next call on the sorter. */
+	size_t size;
+};
+
+struct gt_sorter;
+
+/* `budget` is the memory that it may use, in bytes. */
+struct gt_sorter *gt_sorter_create(size_t budget, struct gt_error *err);
+/* Copies the record. Not allowed once gt_sorter_next has been called. */
+int gt_sorter_add(struct gt_sorter *sorter, struct gt_sort_key key, const void *bytes, size_t size,
+		  struct gt_error *err);
+/* Returns 1 with the next record, 0 at the end, or -1. */
+int gt_sorter_next(struct gt_sorter *sorter, struct gt_sorted *record, struct gt_error *err);
+/* Accepts NULL. */
+void gt_sorter_destroy(struct gt_sorter *sorter);
+
+#endif

@@ -1,0 +1,46 @@
+/* A source of events: files, or a cut or merge of another source. */
+#ifndef GT_STREAM_SOURCE_H
+#define GT_STREAM_SOURCE_H
+
+#include "stream/catalog.h"
+#include "stream/event.h"
+
+#define GT_KIND_BIT(kind) (1u << (kind))
+
+/* What a reader needs; zeroed is every event, without details. A source may deliver more than
+ * was asked for, and never less: the limits only let a tape skip chunks. */
+struct gt_query {
+	bool details;	/* Grids, blocks and arguments. */
+	uint32_t kinds; /* GT_KIND_BITs; 0 for all. */
+	bool bounded;	/* Only what overlaps from..to, or was launched then. */
+	int64_t from;
+	int64_t to;
+};
+
+/* Returns 0 to go on, or -1 with err filled. The event and its arguments last for the call. */
+typedef int gt_event_fn(void *context, const struct gt_event *event, struct gt_error *err);
+
+struct gt_source {
+	struct gt_catalog *catalog;
+	/* Delivers the events in no promised order. May be called again, one call at a time. */
+	int (*read)(struct gt_source *source, const struct gt_query *query, gt_event_fn *deliver,
+		    void *context, struct gt_error *err);
+	void (*destroy)(struct gt_source *source);
+};
+
+static inline int gt_source_read(struct gt_source *source, const struct gt_query *query,
+				 gt_event_fn *deliver, void *context, struct gt_error *err)
+{
+	if (source->read(source, query, deliver, context, err) < 0)
+		return -1;
+	return source->catalog->failed || source->catalog->names.failed ? gt_fail_memory(err) : 0;
+}
+
+/* Accepts NULL. */
+static inline void gt_source_destroy(struct gt_source *source)
+{
+	if (source)
+		source->destroy(source);
+}
+
+#endif

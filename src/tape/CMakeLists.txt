@@ -1,0 +1,1 @@
+gputape_layer(tape gt_base dep::zstd)

@@ -1,0 +1,39 @@
+find_library(CMOCKA cmocka REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE gt_cli ${CMOCKA})
+  add_test(NAME unit/${name} COMMAND ${name})
+endforeach()
+
+# Without libFuzzer a target runs once on each file named, which keeps it compiling and testable.
+file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz/fuzz_*.c)
+foreach(source ${fuzz_targets})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE gt_cli)
+  if(GPUTAPE_FUZZ)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(${name} PRIVATE fuzz/run_files.c)
+  endif()
+endforeach()
+
+file(GLOB program_lists CONFIGURE_DEPENDS programs/*/CMakeLists.txt)
+foreach(list ${program_lists})
+  get_filename_component(folder ${list} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
+
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} e2e/test_*.py gpu/test_*.py)
+foreach(script ${scripts})
+  string(REGEX REPLACE "\\.py$" "" name ${script})
+  add_test(NAME ${name} COMMAND ${GPUTAPE_PYTHON} -B -m pytest tests/${script}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "GPUTAPE_BUILD=${PROJECT_BINARY_DIR};GPUTAPE_SANITIZED=$<BOOL:${GPUTAPE_SANITIZE}>"
+    SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in " TIMEOUT 600)
+endforeach()

@@ -1,0 +1,80 @@
+#include "base/names.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "unit.h"
+
+TEST(map_agrees_with_an_array)
+{
+	uint64_t model[300] = {0}, seed = 1;
+	struct gt_map map = {0};
+
+	for (uint64_t step = 1; step < 50000; step++) {
+		uint64_t key = next_random(&seed) % GT_COUNT_OF(model);
+
+		assert_int_equal(gt_map_get(&map, key / 7, key % 7), model[key]);
+		if (next_random(&seed) % 2) {
+			assert_true(gt_map_set(&map, key / 7, key % 7, step));
+			model[key] = step;
+		} else {
+			assert_int_equal(gt_map_remove(&map, key / 7, key % 7), model[key] != 0);
+			model[key] = 0;
+		}
+	}
+	gt_map_finish(&map);
+}
+
+TEST(equal_strings_share_a_name)
+{
+	struct gt_names names = {0};
+	gt_name name = gt_names_add(&names, "a\0b", 3);
+
+	assert_int_not_equal(gt_names_add(&names, "a", 1), name);
+	assert_int_equal(gt_names_add(&names, "a\0b", 3), name);
+	assert_int_equal(gt_names_get(&names, name).size, 3);
+	gt_names_finish(&names);
+}
+
+static void expect_escaped(void (*escape)(struct gt_buffer *, const char *, size_t),
+			   const char *text, const char *expected)
+{
+	struct gt_buffer out = {0};
+
+	escape(&out, text, strlen(text));
+	assert_string_equal(gt_buffer_string(&out), expected);
+	gt_buffer_finish(&out);
+}
+
+TEST(text_stays_text)
+{
+	expect_escaped(gt_text_json, "a\\c\"\x01\xff\xc3\xa9",
+		       "\"a\\\\c\\\"\\u0001\xef\xbf\xbd\xc3\xa9\"");
+	expect_escaped(gt_text_csv, "=cmd(\"x\")", "\"'=cmd(\"\"x\"\")\"");
+	expect_escaped(gt_text_terminal, "\x1b[2J\xc2\x9b\xc3\xa9", "\\x1b[2J\\xc2\\x9b\xc3\xa9");
+	expect_escaped(gt_text_utf8, "\xed\xa0", "\xef\xbf\xbd\xef\xbf\xbd");
+}
+
+TEST(numbers_parse_exactly)
+{
+	uint64_t size;
+	int64_t ns;
+
+	assert_true(gt_parse_size("1.5M", &size) && size == 1572864);
+	assert_true(gt_parse_duration("1700000000.123456789", &ns) && ns == 1700000000123456789);
+	assert_true(gt_parse_duration("-20ms", &ns) && ns == -20000000);
+	assert_false(gt_parse_uint("18446744073709551616", &size));
+	assert_false(gt_parse_uint("-1", &size));
+	assert_false(gt_parse_size("M", &size));
+	assert_string_equal(gt_label_duration(1255000).text, "1.26 ms");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(map_agrees_with_an_array),
+		cmocka_unit_test(equal_strings_share_a_name),
+		cmocka_unit_test(text_stays_text),
+		cmocka_unit_test(numbers_parse_exactly),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
