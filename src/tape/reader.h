@@ -1,0 +1,53 @@
+/* Reads a tape: a run's folder, one process's file, or a file of many processes. */
+#ifndef GT_TAPE_READER_H
+#define GT_TAPE_READER_H
+
+#include "base/names.h"
+#include "tape/writer.h"
+
+struct gt_tape;
+struct gt_tape_process;
+struct gt_tape_cursor;
+
+/* Damage is no failure while anything can be read: it becomes notes of its process. */
+struct gt_tape *gt_tape_open(const char *path, struct gt_error *err);
+/* Accepts NULL. Everything borrowed from the tape goes with it. */
+void gt_tape_close(struct gt_tape *tape);
+
+size_t gt_tape_process_count(const struct gt_tape *tape);
+struct gt_tape_process *gt_tape_process(const struct gt_tape *tape, size_t index);
+
+/* NULL when the process has no such property. */
+const char *gt_tape_property(const struct gt_tape_process *process, const char *key);
+/* Walks the properties in the order in which they were first set; false past the last. */
+bool gt_tape_property_at(const struct gt_tape_process *process, size_t index, const char **key,
+			 const char **value);
+/* The writer's notes, then the reader's own on damage, losses and an unclean end. Reading may add
+ * more. NULL past the last. */
+const char *gt_tape_note(const struct gt_tape_process *process, size_t index,
+			 enum gt_note_kind *kind);
+/* NULL when the type was never described. */
+const struct gt_layout *gt_tape_layout(const struct gt_tape_process *process, uint16_t type);
+/* Has a NUL after it. Empty when there is no such string. */
+struct gt_text gt_tape_string(const struct gt_tape_process *process, uint64_t number);
+bool gt_tape_has_operations(const struct gt_tape_process *process);
+
+/* Operations in order. Each cursor is for one thread; several may be open, and survive fork. */
+struct gt_tape_cursor *gt_tape_operations(struct gt_tape_process *process, struct gt_error *err);
+/* Returns 1 with a record that lasts until the next call and has its layout's number of fields, 0
+ * at the end, or -1. Damage or a gap is the end, with a note: what follows cannot be replayed. */
+int gt_tape_cursor_next(struct gt_tape_cursor *cursor, const struct gt_record **record,
+			struct gt_error *err);
+/* Accepts NULL. */
+void gt_tape_cursor_close(struct gt_tape_cursor *cursor);
+
+/* Fills `bytes` with a blob of exactly `size` bytes, checked against its digest. Any thread. */
+int gt_tape_blob(struct gt_tape_process *process, struct gt_digest digest, void *bytes, size_t size,
+		 struct gt_error *err);
+bool gt_tape_has_blob(const struct gt_tape_process *process, struct gt_digest digest);
+
+/* Moves what dead processes left in their pools into their files, and removes those pools. A
+ * process that is still running is left alone. Returns how many are. */
+int gt_tape_fold_pools(const char *folder, struct gt_error *err);
+
+#endif
