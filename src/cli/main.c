@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/progress.h"
 
 #include <stdio.h>
 
@@ -56,5 +57,6 @@ int main(int argc, char **argv)
 		print_overview(stdout);
 		return gt_cli_finish(0);
 	}
+	gt_cli_show_progress();
 	return gt_cli_finish(run_command(argc - 1, argv + 1));
 }

@@ -1,3 +1,4 @@
+#include "base/progress.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -14,6 +15,7 @@ static void print_line(const char *prefix, const char *format, va_list arguments
 
 	vsnprintf(text, sizeof(text), format, arguments);
 	gt_text_terminal(&line, text, strlen(text));
+	gt_progress_end();
 	fflush(stdout);
 	fprintf(stderr, "%s%s\n", prefix, gt_buffer_string(&line));
 	gt_buffer_finish(&line);
@@ -66,6 +68,7 @@ bool gt_cli_colour(int fd)
 
 int gt_cli_finish(int status)
 {
+	gt_progress_end();
 	if (fflush(stdout) != 0 || ferror(stdout))
 		return gt_cli_error("cannot write to standard output: %s", strerror(errno));
 	return status;
