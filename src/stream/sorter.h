@@ -22,13 +22,15 @@ struct gt_sorted {
 
 struct gt_sorter;
 
-/* `budget` is the memory that it may use, in bytes. */
+/* `budget` is the memory that it may use, in bytes; a record of over a quarter of it raises it. */
 struct gt_sorter *gt_sorter_create(size_t budget, struct gt_error *err);
 /* Copies the record. Not allowed once gt_sorter_next has been called. */
 int gt_sorter_add(struct gt_sorter *sorter, struct gt_sort_key key, const void *bytes, size_t size,
 		  struct gt_error *err);
 /* Returns 1 with the next record, 0 at the end, or -1. */
 int gt_sorter_next(struct gt_sorter *sorter, struct gt_sorted *record, struct gt_error *err);
+/* Makes gt_sorter_next start again from the first record. */
+void gt_sorter_rewind(struct gt_sorter *sorter);
 /* Accepts NULL. */
 void gt_sorter_destroy(struct gt_sorter *sorter);
 
