@@ -1,0 +1,190 @@
+#include "tape/operation.h"
+
+#include <stdlib.h>
+
+#define FIELD_LIMIT GT_COUNT_OF(((struct gt_op *)0)->fields)
+#define TO "to", "to_row_pitch", "to_slice_pitch"
+#define FROM "from", "from_row_pitch", "from_slice_pitch"
+#define EXTENT "width", "height", "depth"
+#define XYZ(name) name "_x", name "_y", name "_z"
+
+/* The members of struct gt_op in order. A '$' marks a text. */
+static const struct {
+	const char *name;
+	const char *fields[FIELD_LIMIT + 1];
+} shapes[GT_OP_CODES] = {
+	[GT_OP_DEVICE] = {"device", {"number", "memory_bytes", "$api", "$name", "$architecture"}},
+	[GT_OP_SETTING] = {"setting", {"device", "$name", "key", "value"}},
+	[GT_OP_SNAPSHOT] = {"snapshot", {"first_launch"}},
+	[GT_OP_CODE] = {"code", {"id", "device", "size", "$format", "$options"}},
+	[GT_OP_KERNEL] = {"kernel", {"id", "code", "$name"}},
+	[GT_OP_GLOBAL] = {"global", {"code", "device", "address", "size", "$name"}},
+	[GT_OP_OBJECT] = {"object", {"id", "device", "address", "$kind"}},
+	[GT_OP_STREAM] = {"stream", {"id", "device", "flags", "priority"}},
+	[GT_OP_DESTROY] = {"destroy", {"kind", "id"}},
+	[GT_OP_ALLOCATE] = {"allocate",
+			    {"address", "size", "kind", "device", "stream", "backing",
+			     "backing_size", "backing_offset"}},
+	[GT_OP_FREE] = {"free", {"address", "stream"}},
+	[GT_OP_UPLOAD] = {"upload", {"stream", TO, EXTENT, "graph", "node"}},
+	[GT_OP_READBACK] = {"readback", {"stream", FROM, EXTENT, "check"}},
+	[GT_OP_EXPECT] = {"expect", {"check", "size", "has_data"}},
+	[GT_OP_COPY] = {"copy", {"stream", TO, FROM, EXTENT}},
+	[GT_OP_FILL] = {"fill", {"stream", TO, EXTENT}},
+	[GT_OP_LAUNCH] = {"launch",
+			  {"stream", "kernel", XYZ("grid"), XYZ("block"), "shared_bytes",
+			   "dimensions", XYZ("offset")}},
+	[GT_OP_RECORD_EVENT] = {"record_event", {"stream", "event"}},
+	[GT_OP_WAIT_EVENT] = {"wait_event", {"stream", "event"}},
+	[GT_OP_WAIT_VALUE] = {"wait_value", {"stream", "address", "size", "value", "condition"}},
+	[GT_OP_SYNC] = {"sync", {"kind", "id"}},
+	[GT_OP_GRAPH] = {"graph", {"id", "device", "node_count"}},
+	[GT_OP_NODE] = {"node", {"graph", "index", "has_work"}},
+	[GT_OP_GRAPH_LAUNCH] = {"graph_launch", {"stream", "graph"}},
+};
+
+const char *gt_op_name(enum gt_op_code code)
+{
+	return shapes[code].name;
+}
+
+static bool is_text(const char *field)
+{
+	return field[0] == '$';
+}
+
+static struct gt_record_head describe(struct gt_tape_writer *writer, enum gt_op_code code)
+{
+	struct gt_field fields[FIELD_LIMIT + 1] = {{"thread", GT_ROLE_THREAD, GT_FIELD_INT, NULL}};
+	struct gt_layout layout = {.name = shapes[code].name,
+				   .category = "",
+				   .kind = GT_RECORD_OPERATION,
+				   .field_count = 1,
+				   .fields = fields};
+
+	for (const char *const *field = shapes[code].fields; *field; field++)
+		fields[layout.field_count++] = (struct gt_field){
+			.name = *field + is_text(*field),
+			.type = is_text(*field) ? GT_FIELD_STRING : GT_FIELD_UINT};
+	layout.core_count = layout.field_count;
+	return gt_tape_writer_layout(writer, &layout);
+}
+
+void gt_op_write(struct gt_op_writer *out, const struct gt_op *op)
+{
+	uint64_t values[FIELD_LIMIT + 1] = {op->thread};
+	const char *const *fields = shapes[op->code].fields;
+
+	if (!out->channel.chunk)
+		gt_channel_open(&out->channel, out->writer, GT_STREAM_OPERATIONS, 0);
+	if (!out->heads[op->code].type)
+		out->heads[op->code] = describe(out->writer, op->code);
+	for (size_t i = 0; fields[i]; i++) {
+		const char *text = (const char *)op->fields[i];
+
+		values[i + 1] = is_text(fields[i]) && text
+					? gt_tape_writer_string(out->writer, text, strlen(text))
+					: op->fields[i];
+	}
+	gt_channel_write(&out->channel, out->heads[op->code], op->time, op->time, values,
+			 op->tail.bytes, op->tail.size);
+}
+
+void gt_op_writer_finish(struct gt_op_writer *out)
+{
+	gt_channel_close(&out->channel);
+}
+
+/* Where a type's records keep each member; a position counts from 1, and 0 is absent. */
+struct binding {
+	bool bound;
+	uint8_t code;
+	uint8_t thread;
+	uint8_t positions[FIELD_LIMIT];
+};
+
+struct gt_op_reader {
+	struct gt_tape_process *process;
+	struct gt_tape_cursor *cursor;
+	GT_ARRAY(struct binding) bindings;
+};
+
+struct gt_op_reader *gt_op_reader_open(struct gt_tape_process *process, struct gt_error *err)
+{
+	struct gt_op_reader *reader = calloc(1, sizeof(*reader));
+
+	if (!reader) {
+		(void)gt_fail_memory(err);
+		return NULL;
+	}
+	reader->process = process;
+	reader->cursor = gt_tape_operations(process, err);
+	if (reader->cursor)
+		return reader;
+	free(reader);
+	return NULL;
+}
+
+static uint8_t position_of(const struct gt_layout *layout, const char *name)
+{
+	for (size_t i = 0; i < layout->field_count; i++)
+		if (strcmp(layout->fields[i].name, name) == 0)
+			return i + 1;
+	return 0;
+}
+
+static int bind(struct binding *binding, const struct gt_layout *layout, struct gt_error *err)
+{
+	for (size_t code = 0; layout && code < GT_OP_CODES; code++) {
+		const char *const *fields = shapes[code].fields;
+
+		if (strcmp(layout->name, shapes[code].name) != 0)
+			continue;
+		*binding = (struct binding){true, code, position_of(layout, "thread"), {0}};
+		for (size_t i = 0; fields[i]; i++)
+			binding->positions[i] = position_of(layout, fields[i] + is_text(fields[i]));
+		return 0;
+	}
+	return gt_fail(err, "the tape holds the operation '%s', which needs a newer gputape",
+		       layout ? layout->name : "?");
+}
+
+int gt_op_read(struct gt_op_reader *reader, struct gt_op *op, struct gt_error *err)
+{
+	const struct gt_record *record;
+	int status = gt_tape_cursor_next(reader->cursor, &record, err);
+
+	if (status <= 0)
+		return status;
+	struct binding *binding = gt_array_reach(&reader->bindings, record->head.type);
+
+	if (!binding)
+		return gt_fail_memory(err);
+	if (!binding->bound &&
+	    bind(binding, gt_tape_layout(reader->process, record->head.type), err) < 0)
+		return -1;
+	const char *const *fields = shapes[binding->code].fields;
+
+	*op = (struct gt_op){.code = binding->code,
+			     .time = record->start,
+			     .thread = binding->thread ? record->fields[binding->thread - 1] : 0,
+			     .tail = {gt_record_tail(record), record->head.tail_size}};
+	for (size_t i = 0; fields[i]; i++) {
+		uint8_t position = binding->positions[i];
+		uint64_t value = position ? record->fields[position - 1] : 0;
+
+		op->fields[i] = is_text(fields[i])
+					? (uint64_t)gt_tape_string(reader->process, value).bytes
+					: value;
+	}
+	return 1;
+}
+
+void gt_op_reader_close(struct gt_op_reader *reader)
+{
+	if (!reader)
+		return;
+	gt_tape_cursor_close(reader->cursor);
+	free(reader->bindings.items);
+	free(reader);
+}

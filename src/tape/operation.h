@@ -1,0 +1,267 @@
+/* A recording is one ordered list of these operations. They are the same for every vendor: a
+ * recorder reduces an API's hundreds of calls to them, and defines each object just before its
+ * first use. So a snapshot or an extracted launch is only a shorter list.
+ *
+ * All memory has an address. What has none in its API, such as an OpenCL buffer or an image, gets
+ * one from GT_ADDRESS_INVENTED up; an image is laid out there with its rows packed. Ids are never
+ * 0, and defining an id again replaces its object. */
+#ifndef GT_TAPE_OPERATION_H
+#define GT_TAPE_OPERATION_H
+
+#include "tape/reader.h"
+
+#define GT_ADDRESS_INVENTED (UINT64_C(1) << 60)
+
+/* As a stream: the host itself reads or writes the memory, at once. */
+#define GT_STREAM_HOST 0
+
+/* Tapes store operations and their fields by name, and the enumerations below by number. */
+enum gt_op_code {
+	GT_OP_DEVICE,
+	GT_OP_SETTING,
+	GT_OP_SNAPSHOT,
+	GT_OP_CODE,
+	GT_OP_KERNEL,
+	GT_OP_GLOBAL,
+	GT_OP_OBJECT,
+	GT_OP_STREAM,
+	GT_OP_DESTROY,
+	GT_OP_ALLOCATE,
+	GT_OP_FREE,
+	GT_OP_UPLOAD,
+	GT_OP_READBACK,
+	GT_OP_EXPECT,
+	GT_OP_COPY,
+	GT_OP_FILL,
+	GT_OP_LAUNCH,
+	GT_OP_RECORD_EVENT,
+	GT_OP_WAIT_EVENT,
+	GT_OP_WAIT_VALUE,
+	GT_OP_SYNC,
+	GT_OP_GRAPH,
+	GT_OP_NODE,
+	GT_OP_GRAPH_LAUNCH,
+	GT_OP_CODES
+};
+
+enum gt_memory_kind {
+	GT_MEMORY_DEVICE,
+	GT_MEMORY_HOST,	  /* Pinned, registered or mapped: kernels and the host both reach it. */
+	GT_MEMORY_SHARED, /* Managed memory and SVM. */
+	GT_MEMORY_IMAGE,  /* The tail describes it to the back end. */
+};
+
+enum gt_object_kind {
+	GT_OBJECT_CODE, /* Its kernels and globals go with it. */
+	GT_OBJECT_STREAM,
+	GT_OBJECT_EVENT,
+	GT_OBJECT_GRAPH,
+	GT_OBJECT_OTHER,   /* Of GT_OP_OBJECT. */
+	GT_OBJECT_BACKING, /* Of GT_OP_ALLOCATE. */
+	GT_OBJECT_DEVICE,
+};
+
+enum gt_stream_flag {
+	GT_STREAM_DEFAULT = 1 << 0,  /* The device's legacy default stream. */
+	GT_STREAM_BLOCKING = 1 << 1, /* It takes turns with that one. */
+};
+
+/* A box of bytes. A plain range has a height and depth of 1, and then pitches mean nothing. */
+struct gt_extent {
+	uint64_t width, height, depth;
+};
+
+struct gt_place {
+	uint64_t address, row_pitch, slice_pitch;
+};
+
+struct gt_op {
+	enum gt_op_code code;
+	int64_t time;	/* When the program made the call, on the tape's clock. */
+	int64_t thread; /* The same number as in its events. */
+	struct gt_text tail;
+	union {
+		uint64_t fields[20];
+		/* Devices are numbered as the recorded process saw them. */
+		struct {
+			uint64_t number, memory_bytes;
+			const char *api, *name, *architecture;
+		} device;
+		/* State of a device that only its back end understands, such as a limit. */
+		struct {
+			uint64_t device;
+			const char *name;
+			uint64_t key, value;
+		} setting;
+		/* The recording begins here, and its first launch has this number. */
+		struct {
+			uint64_t first_launch;
+		} snapshot;
+		/* The tail is a payload. `format` and `options` are the back end's. */
+		struct {
+			uint64_t id, device, size;
+			const char *format, *options;
+		} code_image;
+		/* The tail holds attributes, in the form of a launch's arguments. */
+		struct {
+			uint64_t id, code;
+			const char *name;
+		} kernel;
+		/* A variable in some code. A replay cannot choose its address, so the back end
+		 * translates; otherwise it counts as an allocation. */
+		struct {
+			uint64_t code, device, address, size;
+			const char *name;
+		} global;
+		/* A sampler, a texture or the like, which the tail describes to the back end.
+		 * `address` is in the memory that it refers to, or 0. */
+		struct {
+			uint64_t id, device, address;
+			const char *kind;
+		} object;
+		struct {
+			uint64_t id, device, flags;
+			int64_t priority;
+		} stream;
+		struct {
+			uint64_t kind, id;
+		} destroy;
+		/* Allocations with the same non-zero `backing` share its bytes. With a `stream`,
+		 * the memory came from a pool in that stream's order. */
+		struct {
+			uint64_t address, size, kind, device, stream;
+			uint64_t backing, backing_size, backing_offset;
+		} allocate;
+		/* Without a `stream` it first waits for the device. */
+		struct {
+			uint64_t address, stream;
+		} free;
+		/* The tail is a payload of the packed rows. With a `graph`, a host node wrote this:
+		 * it happens in that graph's next launch, at `node`. */
+		struct {
+			uint64_t stream;
+			struct gt_place to;
+			struct gt_extent extent;
+			uint64_t graph, node;
+		} upload;
+		/* The GT_OP_EXPECT with the same `check` comes later, unless the tape ends first.
+		 */
+		struct {
+			uint64_t stream;
+			struct gt_place from;
+			struct gt_extent extent;
+			uint64_t check;
+		} readback;
+		/* The tail is a payload of the packed rows. Unless `has_data`, the tape may lack
+		 * the blobs of its digests. */
+		struct {
+			uint64_t check, size, has_data;
+		} expect;
+		struct {
+			uint64_t stream;
+			struct gt_place to, from;
+			struct gt_extent extent;
+		} copy;
+		/* The tail is the pattern. */
+		struct {
+			uint64_t stream;
+			struct gt_place to;
+			struct gt_extent extent;
+		} fill;
+		/* The tail holds the arguments. In OpenCL `grid` counts work-items, `block` is 0
+		 * where the driver chose, and `dimensions` is not 0. */
+		struct {
+			uint64_t stream, kernel, grid[3], block[3], shared_bytes;
+			uint64_t dimensions, offset[3];
+		} launch;
+		/* Recording an event defines it. To wait for one that was never recorded, as after
+		 * a snapshot, does nothing. */
+		struct {
+			uint64_t stream, event;
+		} record_event, wait_event;
+		/* `condition` is the back end's. */
+		struct {
+			uint64_t stream, address, size, value, condition;
+		} wait_value;
+		/* The host waited for a device, a stream or an event, or saw that it was done. */
+		struct {
+			uint64_t kind, id;
+		} sync;
+		/* An executable graph; its nodes follow. */
+		struct {
+			uint64_t id, device, node_count;
+		} graph;
+		/* Defines or replaces a node. The tail lists, as uint32_t, the earlier nodes that
+		 * it waits for. With `has_work`, the next operation is that work and is not run
+		 * now: a launch, copy, fill, record_event or wait_event, whose stream means
+		 * nothing. */
+		struct {
+			uint64_t graph, index, has_work;
+		} node;
+		struct {
+			uint64_t stream, graph;
+		} graph_launch;
+	};
+};
+
+enum gt_argument_kind {
+	GT_ARGUMENT_VALUE,     /* Bytes, in which pointers may hide. */
+	GT_ARGUMENT_POINTER,   /* An address that the API knew to be one. */
+	GT_ARGUMENT_BUFFER,    /* A buffer or image object: its address, then its size. */
+	GT_ARGUMENT_LOCAL,     /* The size of local memory. */
+	GT_ARGUMENT_OBJECT,    /* The id of a GT_OP_OBJECT. */
+	GT_ARGUMENT_ATTRIBUTE, /* No argument: the back end's attribute `key`, after them all. */
+};
+
+struct gt_argument {
+	uint16_t kind;
+	uint16_t key;
+	uint32_t size;
+	uint64_t words[]; /* `size` bytes, padded with zeros. */
+};
+
+/* Appends an argument to a tail, and returns it or NULL. */
+struct gt_argument *gt_argument_add(struct gt_buffer *tail, enum gt_argument_kind kind,
+				    uint16_t key, const void *bytes, size_t size);
+/* Walks a tail: pass NULL for the first. NULL at the end, or where an argument does not fit. */
+const struct gt_argument *gt_argument_next(struct gt_text tail, const struct gt_argument *previous);
+
+/* A payload of up to GT_PAYLOAD_INLINE bytes is those bytes. A larger one is the digests of its
+ * pieces, which are blobs of GT_BLOB_LIMIT bytes but for the last. */
+#define GT_PAYLOAD_INLINE 256
+#define GT_PAYLOAD_LIMIT (UINT64_C(4) << 30)
+
+static inline size_t gt_payload_pieces(uint64_t size)
+{
+	return (size + GT_BLOB_LIMIT - 1) / GT_BLOB_LIMIT;
+}
+
+/* Appends the payload of some bytes to `tail`. Without a `writer`, no blob is stored. */
+void gt_payload_add(struct gt_buffer *tail, struct gt_tape_writer *writer, const void *bytes,
+		    uint64_t size);
+/* Fills `bytes` with one piece of a payload of `size` bytes. Returns the piece's size, or -1. */
+int64_t gt_payload_read(struct gt_tape_process *process, struct gt_text payload, uint64_t size,
+			size_t piece, void *bytes, struct gt_error *err);
+
+const char *gt_op_name(enum gt_op_code code);
+
+/* For one thread at a time. Start with `writer` set and the rest zeroed. */
+struct gt_op_writer {
+	struct gt_tape_writer *writer;
+	struct gt_channel channel;
+	struct gt_record_head heads[GT_OP_CODES];
+};
+
+void gt_op_write(struct gt_op_writer *out, const struct gt_op *op);
+void gt_op_writer_finish(struct gt_op_writer *out);
+
+struct gt_op_reader;
+
+struct gt_op_reader *gt_op_reader_open(struct gt_tape_process *process, struct gt_error *err);
+/* Returns 1, 0 at the end, or -1, as for an operation that this version does not know. The tail
+ * lasts until the next call and is aligned to 8; texts are never NULL and last with the tape. */
+int gt_op_read(struct gt_op_reader *reader, struct gt_op *op, struct gt_error *err);
+/* Accepts NULL. */
+void gt_op_reader_close(struct gt_op_reader *reader);
+
+#endif
