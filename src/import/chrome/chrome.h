@@ -1,0 +1,131 @@
+/* What the parts of the Chrome JSON importer share. */
+#ifndef GT_IMPORT_CHROME_CHROME_H
+#define GT_IMPORT_CHROME_CHROME_H
+
+#include "import/conventions.h"
+#include "import/scheduler.h"
+#include "import/slices.h"
+
+/* What an element of "traceEvents" holds. */
+enum gt_chrome_field {
+	GT_CHROME_PHASE,
+	GT_CHROME_NAME,
+	GT_CHROME_CATEGORY,
+	GT_CHROME_PID,
+	GT_CHROME_TID,
+	GT_CHROME_TIME,
+	GT_CHROME_DURATION,
+	GT_CHROME_ARGS,
+	GT_CHROME_ID,
+	GT_CHROME_SCOPED_ID,
+	GT_CHROME_BIND_ID,
+	GT_CHROME_FLOW_IN,
+	GT_CHROME_FLOW_OUT,
+	GT_CHROME_FIELDS
+};
+
+struct gt_chrome_record {
+	uint32_t present; /* A bit for each field. */
+	struct gt_json_value fields[GT_CHROME_FIELDS];
+};
+
+static inline struct gt_json_value gt_chrome_field(const struct gt_chrome_record *record,
+						   enum gt_chrome_field field)
+{
+	if (record->present >> field & 1)
+		return record->fields[field];
+	return (struct gt_json_value){{"", 0}, GT_JSON_ABSENT};
+}
+
+/* What a pid stands for. Tools also use pids for devices, and to group rows in a viewer. */
+enum gt_lane_role {
+	GT_LANE_PLAIN,
+	GT_LANE_XLA_HOST, /* TensorFlow 2 and JAX. */
+	GT_LANE_XLA_DEVICE,
+	GT_LANE_TF1_OPS,
+	GT_LANE_TF1_KERNELS,
+	GT_LANE_TF1_COPIES,
+	GT_LANE_TF1_REPEATS, /* The same work again, by stream. */
+	GT_LANE_ROCPROF_CALLS,
+	GT_LANE_ROCPROF_MARKERS,
+	GT_LANE_ROCPROF_COPIES,
+	GT_LANE_ROCPROF_DEVICE,
+};
+
+struct gt_lane {
+	int64_t pid;
+	gt_name name;
+	enum gt_lane_role role;
+	int32_t device;
+	bool used;
+	bool is_device;	 /* GPU work was seen under it, and it is no process. */
+	bool is_process; /* `process` is its own, and not the latest that its events went to. */
+	bool has_owner;
+	int64_t owner_pid;
+	uint32_t process;
+};
+
+/* A tid under a pid. */
+struct gt_row {
+	uint32_t lane;
+	int64_t tid;
+	gt_name name;
+	bool holds_work; /* Not one of the rows that XLA derives from it. */
+	bool drawn;	 /* `track` is where its latest slice went. */
+	struct gt_track track;
+};
+
+struct gt_chrome {
+	struct gt_import *import;
+	struct gt_conventions conventions;
+	struct gt_slices slices;
+	struct gt_scheduler scheduler;
+	struct gt_buffer text;
+
+	GT_ARRAY(struct gt_lane) lanes;
+	GT_ARRAY(struct gt_row) rows;
+	struct gt_map lane_by_pid;
+	struct gt_map row_by_ids;
+	struct gt_map invented_ids;
+	struct gt_map flow_scopes;
+	gt_name device_names[64];
+
+	/* Whose GPU work is: see owner_of in lanes.c. */
+	bool has_host;
+	bool host_is_unnamed;
+	uint32_t host;
+	struct gt_chrome_launch {
+		uint64_t correlation;
+		uint32_t process;
+	} * launches;
+
+	uint64_t events;
+	uint64_t unsupported;
+};
+
+/* lanes.c. Rows and lanes last until the next one is added; NULL means out of memory. */
+struct gt_row *gt_chrome_row(struct gt_chrome *chrome, const struct gt_chrome_record *record);
+int gt_chrome_metadata(struct gt_chrome *chrome, const struct gt_chrome_record *record);
+/* Gives an event its process and its thread, or its device and stream. */
+void gt_chrome_place(struct gt_chrome *chrome, struct gt_row *row, bool foreign_pid,
+		     struct gt_event *event);
+/* Puts the names that the file gave its pids and tids in the catalog. */
+void gt_chrome_name_tracks(struct gt_chrome *chrome);
+
+/* dialects.c: the writers that tell what an event is by the name of its pid. */
+void gt_chrome_find_role(struct gt_lane *lane, struct gt_text name);
+void gt_chrome_apply_role(struct gt_chrome *chrome, const struct gt_row *row,
+			  const struct gt_chrome_record *record, struct gt_event *event);
+
+/* events.c */
+int gt_chrome_event(struct gt_chrome *chrome, const struct gt_chrome_record *record);
+
+/* ftrace.c: one line of "systemTraceEvents". */
+int gt_chrome_ftrace_line(struct gt_chrome *chrome, struct gt_text line);
+
+static inline gt_name gt_chrome_name(struct gt_chrome *chrome, struct gt_json_value value)
+{
+	return gt_import_name(chrome->import, gt_json_text(value, &chrome->text));
+}
+
+#endif

@@ -1,0 +1,355 @@
+/* Chrome's JSON trace format: an array of events, bare or under "traceEvents". */
+#include "base/clock.h"
+#include "import/chrome/chrome.h"
+#include "import/format.h"
+#include "import/io/json_stream.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define MOST_DAMAGED_EVENTS 100
+/* An array with this many elements and no event among them is some other JSON. */
+#define MOST_LEADING_STRANGERS 1000
+/* Times past this, in the year 2001, are on the real-time clock: no machine is up for so long. */
+#define EARLIEST_DATE (1000000000 * GT_NS_PER_S)
+
+struct document {
+	struct gt_chrome chrome;
+	struct gt_json_stream stream;
+	bool has_events;
+	unsigned damaged;
+	uint64_t first_damage;
+};
+
+static inline enum gt_chrome_field field_named(struct gt_text key)
+{
+	switch (key.size) {
+	case 2:
+		return gt_span_is(key, "ph")   ? GT_CHROME_PHASE
+		       : gt_span_is(key, "ts") ? GT_CHROME_TIME
+		       : gt_span_is(key, "id") ? GT_CHROME_ID
+					       : GT_CHROME_FIELDS;
+	case 3:
+		return gt_span_is(key, "cat")	? GT_CHROME_CATEGORY
+		       : gt_span_is(key, "pid") ? GT_CHROME_PID
+		       : gt_span_is(key, "tid") ? GT_CHROME_TID
+		       : gt_span_is(key, "dur") ? GT_CHROME_DURATION
+		       : gt_span_is(key, "id2") ? GT_CHROME_SCOPED_ID
+						: GT_CHROME_FIELDS;
+	case 4:
+		return gt_span_is(key, "name")	 ? GT_CHROME_NAME
+		       : gt_span_is(key, "args") ? GT_CHROME_ARGS
+						 : GT_CHROME_FIELDS;
+	default:
+		return gt_span_is(key, "bind_id")    ? GT_CHROME_BIND_ID
+		       : gt_span_is(key, "flow_in")  ? GT_CHROME_FLOW_IN
+		       : gt_span_is(key, "flow_out") ? GT_CHROME_FLOW_OUT
+						     : GT_CHROME_FIELDS;
+	}
+}
+
+static void parse_record(struct gt_json *cursor, void *context)
+{
+	struct gt_chrome_record *record = context;
+	struct gt_json json = *cursor; /* A copy can stay in registers. */
+	struct gt_json_value key;
+	struct gt_json_value ignored;
+	uint32_t present = 0;
+
+	if (gt_json_enter(&json, '{')) {
+		while (gt_json_key(&json, &key)) {
+			enum gt_chrome_field field = field_named(key.text);
+
+			gt_json_value(&json,
+				      field < GT_CHROME_FIELDS ? &record->fields[field] : &ignored);
+			present |= 1u << field;
+		}
+	} else if (!gt_json_value(&json, &ignored) || !gt_span_is(ignored.text, "null")) {
+		gt_json_fail(&json, json.at);
+	}
+	record->present = present;
+	*cursor = json;
+}
+
+static bool begins_event(const char *brace, const char *end)
+{
+	struct gt_json json = {brace + 1, GT_MIN(end, brace + 256), GT_JSON_FINE};
+	struct gt_json_value key;
+
+	return gt_json_key(&json, &key) && field_named(key.text) < GT_CHROME_FIELDS;
+}
+
+/* Moves to the next brace that follows a comma and opens an event's key. */
+static int find_next_event(struct document *document)
+{
+	struct gt_window *in = document->stream.window;
+	char previous = 0;
+
+	for (in->at++;; in->at++) {
+		if (gt_window_fill(in, 256, document->stream.err) < 0)
+			return -1;
+		if (in->at >= in->end) {
+			in->at = in->end;
+			return 0;
+		}
+		if (*in->at == '{' && previous == ',' && begins_event(in->at, in->end))
+			return 1;
+		previous = gt_is_space(*in->at) ? previous : *in->at;
+	}
+}
+
+static int refuse_other_json(struct gt_import *import)
+{
+	return gt_fail(import->err,
+		       "%s: unknown format: it is JSON, but holds no trace events; give a "
+		       "profiler's trace",
+		       import->label);
+}
+
+/* Returns 1 when there is an event to go on with. */
+static int pass_damage(struct document *document)
+{
+	struct gt_import *import = document->chrome.import;
+
+	if (!document->damaged++)
+		document->first_damage = document->stream.fault_offset;
+	if (document->damaged > MOST_DAMAGED_EVENTS)
+		return 0;
+
+	/* In a bare array that has shown no event yet, there may be none to find. */
+	if (!document->has_events && !document->chrome.events &&
+	    !gt_span_has(gt_window_text(import->in), "\"ph\""))
+		return refuse_other_json(import);
+
+	int found = find_next_event(document);
+
+	import->facts.lost++;
+	if (found > 0)
+		document->stream.fault = GT_JSON_NO_FAULT;
+	return found;
+}
+
+/* Returns 1 if the file ended between two events. */
+static int read_events(struct document *document)
+{
+	struct gt_json_stream *stream = &document->stream;
+	struct gt_chrome *chrome = &document->chrome;
+	struct gt_chrome_record record;
+
+	for (;;) {
+		bool begun = gt_json_stream_item(stream);
+
+		if (begun && gt_json_stream_piece(stream, parse_record, &record)) {
+			if (gt_chrome_event(chrome, &record) < 0)
+				return -1;
+			if (GT_UNLIKELY(!chrome->events) &&
+			    chrome->unsupported > MOST_LEADING_STRANGERS)
+				return refuse_other_json(chrome->import);
+		} else if (stream->fault == GT_JSON_DAMAGED) {
+			int found = pass_damage(document);
+
+			if (found <= 0)
+				return found;
+		} else {
+			return !begun && stream->fault == GT_JSON_CUT;
+		}
+	}
+}
+
+static void read_devices(struct gt_chrome *chrome, struct gt_json_value list)
+{
+	struct gt_json items = gt_json_inside(list, GT_JSON_ARRAY);
+
+	for (struct gt_json_value device; gt_json_item(&items, &device);) {
+		uint64_t id = (uint64_t)gt_json_integer(gt_json_get(device, "id"), -1);
+
+		if (id < GT_COUNT_OF(chrome->device_names))
+			chrome->device_names[id] =
+				gt_chrome_name(chrome, gt_json_get(device, "name"));
+	}
+}
+
+/* Its process groups can be larger than any event, so it streams. */
+static void read_distributed_info(struct document *document)
+{
+	struct gt_json_stream *stream = &document->stream;
+	struct gt_json_value value;
+	char key[64];
+
+	if (!gt_json_stream_enter(stream, '{'))
+		return;
+	while (gt_json_stream_key(stream, key)) {
+		if (strcmp(key, "rank") != 0) {
+			gt_json_stream_skip(stream);
+		} else if (gt_json_stream_value(stream, &value)) {
+			int64_t rank = gt_json_integer(value, -1);
+
+			if (rank >= 0 && rank <= INT32_MAX)
+				document->chrome.import->facts.rank = (int32_t)rank;
+		}
+	}
+}
+
+static void read_metadata(struct document *document)
+{
+	struct gt_json_stream *stream = &document->stream;
+	struct gt_json_value value;
+	char key[64];
+
+	if (!gt_json_stream_enter(stream, '{'))
+		return;
+	while (gt_json_stream_key(stream, key)) {
+		if (strcmp(key, "clock-domain") != 0)
+			gt_json_stream_skip(stream);
+		else if (gt_json_stream_value(stream, &value))
+			document->chrome.import->facts.has_clock[GT_CLOCK_MONOTONIC] =
+				gt_span_is(value.text, "LINUX_CLOCK_MONOTONIC");
+	}
+}
+
+static int read_system_trace(struct document *document)
+{
+	if (!gt_json_stream_enter(&document->stream, '"'))
+		return 0;
+	for (struct gt_text line; gt_json_stream_line(&document->stream, &line);)
+		if (gt_chrome_ftrace_line(&document->chrome, line) < 0)
+			return -1;
+	return 0;
+}
+
+static int read_member(struct document *document, const char *key)
+{
+	struct gt_json_stream *stream = &document->stream;
+	struct gt_chrome *chrome = &document->chrome;
+	struct gt_process *facts = &chrome->import->facts;
+	struct gt_json_value value;
+
+	if (!strcmp(key, "traceEvents")) {
+		if (!gt_json_stream_enter(stream, '['))
+			return 0;
+		document->has_events = true;
+		return read_events(document) < 0 ? -1 : 0;
+	}
+	if (!strcmp(key, "systemTraceEvents"))
+		return read_system_trace(document);
+	if (!strcmp(key, "distributedInfo")) {
+		read_distributed_info(document);
+	} else if (!strcmp(key, "metadata")) {
+		read_metadata(document);
+	} else if (!strcmp(key, "deviceProperties") && gt_json_stream_value(stream, &value)) {
+		read_devices(chrome, value);
+	} else if (!strcmp(key, "host_name") && gt_json_stream_value(stream, &value)) {
+		facts->host = gt_chrome_name(chrome, value);
+	} else if (!strcmp(key, "baseTimeNanoseconds") && gt_json_stream_value(stream, &value)) {
+		facts->clock_offset[GT_CLOCK_REALTIME] = gt_json_integer(value, 0);
+		facts->has_clock[GT_CLOCK_REALTIME] = facts->clock_offset[GT_CLOCK_REALTIME];
+	} else {
+		gt_json_stream_skip(stream);
+	}
+	return 0;
+}
+
+/* One array or object. */
+static int read_trace(struct document *document)
+{
+	struct gt_json_stream *stream = &document->stream;
+	char key[64];
+
+	if (gt_json_stream_peek(stream) == '[') {
+		stream->window->at++;
+
+		int unclosed = read_events(document);
+
+		/* The format lets a writer leave out the closing bracket. */
+		if (unclosed > 0)
+			stream->fault = GT_JSON_NO_FAULT;
+		document->has_events |= document->chrome.events || (!document->chrome.unsupported &&
+								    !stream->fault && !unclosed);
+		return unclosed < 0 ? -1 : 0;
+	}
+	gt_json_stream_enter(stream, '{');
+	while (gt_json_stream_key(stream, key))
+		if (read_member(document, key) < 0)
+			return -1;
+	return 0;
+}
+
+static int conclude(struct document *document)
+{
+	struct gt_json_stream *stream = &document->stream;
+	struct gt_import *import = document->chrome.import;
+	bool more_follows = gt_json_stream_peek(stream) >= 0;
+
+	if (stream->fault == GT_JSON_FAILED)
+		return -1;
+	if (!document->has_events && stream->fault == GT_JSON_CUT)
+		return gt_fail(import->err,
+			       "%s: offset %" PRIu64 ": the file is cut off before its first "
+			       "event; copy or record it again",
+			       import->label, stream->fault_offset);
+	if (!document->has_events && stream->fault == GT_JSON_DAMAGED)
+		return gt_fail(import->err,
+			       "%s: offset %" PRIu64 ": not valid JSON, and no trace event comes "
+			       "before that; copy or record it again",
+			       import->label, stream->fault_offset);
+	if (!document->has_events)
+		return refuse_other_json(import);
+	if (import->facts.lost)
+		gt_import_damage(import,
+				 "offset %" PRIu64 ": not valid JSON; events left out there and "
+				 "later: at least %" PRIu64,
+				 document->first_damage, import->facts.lost);
+	if (stream->fault == GT_JSON_CUT)
+		gt_import_cut_off(import);
+	else if (stream->fault || more_follows)
+		gt_import_damage(import,
+				 "offset %" PRIu64 ": not valid JSON; nothing after that was read",
+				 more_follows ? gt_window_offset(import->in, import->in->at)
+					      : stream->fault_offset);
+	if (document->chrome.unsupported)
+		gt_import_warn(import,
+			       "events of kinds that are not read (samples, objects, memory "
+			       "dumps): %" PRIu64,
+			       document->chrome.unsupported);
+	if (import->first_time > EARLIEST_DATE) {
+		import->facts.has_clock[GT_CLOCK_REALTIME] = true;
+		import->facts.clock_offset[GT_CLOCK_REALTIME] = 0;
+	}
+	gt_chrome_name_tracks(&document->chrome);
+	return document->chrome.text.failed ? gt_fail_memory(import->err) : 0;
+}
+
+static int read_chrome(struct gt_import *import)
+{
+	struct document document = {.chrome = {.import = import,
+					       .conventions.import = import,
+					       .slices.import = import,
+					       .scheduler.import = import},
+				    .stream = {import->in, import->err}};
+	struct gt_chrome *chrome = &document.chrome;
+	int status = read_trace(&document) < 0 ? -1 : conclude(&document);
+
+	status = gt_slices_finish(&chrome->slices, status);
+	status = gt_scheduler_finish(&chrome->scheduler, status);
+	gt_conventions_finish(&chrome->conventions);
+	gt_buffer_finish(&chrome->text);
+	free(chrome->lanes.items);
+	free(chrome->rows.items);
+	free(chrome->launches);
+	gt_map_finish(&chrome->lane_by_pid);
+	gt_map_finish(&chrome->row_by_ids);
+	gt_map_finish(&chrome->invented_ids);
+	gt_map_finish(&chrome->flow_scopes);
+	return status;
+}
+
+static bool recognise(struct gt_text head)
+{
+	const char *at = gt_json_past_space(head.bytes);
+	const char *next = *at ? gt_json_past_comma(at + 1) : at;
+
+	return (*at == '{' && (*next == '"' || *next == '}')) ||
+	       (*at == '[' && (*next == '{' || *next == ']'));
+}
+
+const struct gt_format gt_format_chrome = {"Chrome JSON", recognise, .read = read_chrome};

@@ -1,0 +1,322 @@
+/* Turns one element of "traceEvents" into events. */
+#include "base/hash.h"
+#include "import/chrome/chrome.h"
+#include "import/io/decimal.h"
+
+#define US_TO_NS 3
+#define FLOW_ID_BITS 48
+
+static struct gt_json_value field(const struct gt_chrome_record *record, enum gt_chrome_field which)
+{
+	return gt_chrome_field(record, which);
+}
+
+/* A missing or unreadable time becomes one that is found impossible. */
+static int64_t time_of(const struct gt_chrome_record *record)
+{
+	int64_t time;
+
+	return gt_decimal_scaled(field(record, GT_CHROME_TIME).text, US_TO_NS, &time) ? time
+										      : INT64_MIN;
+}
+
+static int64_t duration_of(const struct gt_chrome_record *record)
+{
+	struct gt_json_value value = field(record, GT_CHROME_DURATION);
+	int64_t duration;
+
+	if (gt_decimal_scaled(value.text, US_TO_NS, &duration))
+		return duration;
+	return value.type == GT_JSON_ABSENT ? 0 : -1;
+}
+
+static void read_args(struct gt_chrome *chrome, const struct gt_chrome_record *record,
+		      struct gt_event *event)
+{
+	bool details = chrome->import->query->details;
+	bool on_device = event->flags & GT_EVENT_ON_DEVICE;
+
+	if (!details && !on_device && event->kind != GT_EVENT_CALL)
+		return;
+
+	struct gt_json json = gt_json_inside(field(record, GT_CHROME_ARGS), GT_JSON_OBJECT);
+
+	for (struct gt_json_member arg; gt_json_member(&json, &arg);) {
+		if (!details &&
+		    (gt_span_is(arg.key.text, "grid") || gt_span_is(arg.key.text, "block")))
+			continue;
+		if (!gt_conventions_lift(event, arg.key.text, arg.value) && details)
+			gt_conventions_json_arg(&chrome->conventions,
+						gt_chrome_name(chrome, arg.key), arg.value);
+	}
+}
+
+/* Where PyTorch puts work whose arguments do not say: the pid, and a tid of 7 or "stream 7". */
+static void assume_device(struct gt_chrome *chrome, const struct gt_row *row,
+			  struct gt_event *event)
+{
+	const struct gt_lane *lane = &chrome->lanes.items[row->lane];
+	struct gt_text name = gt_catalog_text(chrome->import->catalog, row->name);
+
+	event->flags |= GT_EVENT_ON_DEVICE;
+	event->device = lane->is_device || lane->pid < 0 || lane->pid > UINT8_MAX
+				? lane->device
+				: (int32_t)lane->pid;
+	event->stream = row->tid >= GT_INVENTED_ID && gt_span_starts(name, "stream ")
+				? gt_decimal_leading(gt_span_past(name, " "))
+				: row->tid;
+}
+
+/* Fills all but the times. `guess` is the kind of an event whose category says nothing. */
+static void describe(struct gt_chrome *chrome, const struct gt_chrome_record *record,
+		     struct gt_row *row, enum gt_event_kind guess, struct gt_event *event)
+{
+	const struct gt_lane *lane = &chrome->lanes.items[row->lane];
+	struct gt_json_value name = field(record, GT_CHROME_NAME);
+	struct gt_category category = gt_conventions_category(
+		&chrome->conventions, gt_chrome_name(chrome, field(record, GT_CHROME_CATEGORY)));
+	/* PyTorch gives pid 0 to a change of memory on a thread that it does not know. */
+	bool foreign_pid = category.traits & GT_CATEGORY_PROFILER ||
+			   (!lane->pid && chrome->has_host && category.kind == GT_EVENT_OTHER);
+
+	event->name = gt_chrome_name(chrome, name);
+	event->category = category.name;
+	event->kind = category.traits & GT_CATEGORY_KNOWN ? category.kind : guess;
+	if (category.traits & GT_CATEGORY_ON_DEVICE)
+		assume_device(chrome, row, event);
+	else if (lane->role && !(category.traits & GT_CATEGORY_KNOWN))
+		gt_chrome_apply_role(chrome, row, record, event);
+
+	/* Older releases of PyTorch record the step as an operator. */
+	if (event->kind == GT_EVENT_FUNCTION && gt_span_starts(name.text, "ProfilerStep#"))
+		event->kind = GT_EVENT_MARKER;
+	if (GT_UNLIKELY(event->flags & GT_EVENT_INSTANT) && !category.name &&
+	    (gt_span_starts(name.text, "Iteration Start: ") ||
+	     gt_span_is(name.text, "Record Window End"))) {
+		event->kind = GT_EVENT_OTHER;
+		foreign_pid = true;
+	}
+	read_args(chrome, record, event);
+	gt_conventions_apply_name(&chrome->conventions, event);
+	gt_chrome_place(chrome, row, foreign_pid, event);
+}
+
+static uint64_t id_number(struct gt_json_value id)
+{
+	uint64_t number;
+
+	return gt_decimal_unsigned(id.text, &number) ? number
+						     : gt_hash(id.text.bytes, id.text.size);
+}
+
+/* The id of an arrow or an asynchronous slice. */
+static uint64_t id_of(const struct gt_chrome_record *record, const struct gt_row *row)
+{
+	struct gt_json_value scoped = field(record, GT_CHROME_SCOPED_ID);
+
+	if (!scoped.type)
+		return id_number(field(record, GT_CHROME_ID));
+
+	struct gt_json_value global = gt_json_get(scoped, "global");
+	uint64_t local[] = {id_number(gt_json_get(scoped, "local")), row->lane};
+
+	return global.type ? id_number(global) : gt_hash(local, sizeof(local));
+}
+
+/* An id is unique only within its category; those of the first category stay as they are. */
+static uint64_t arrow_of(struct gt_chrome *chrome, gt_name category, uint64_t id)
+{
+	uint64_t *scope = gt_map_put(&chrome->flow_scopes, category, 0);
+
+	chrome->import->catalog->failed |= !scope;
+	if (scope && !*scope)
+		*scope = chrome->flow_scopes.count;
+	id ^= (scope ? *scope - 1 : 0) << FLOW_ID_BITS;
+	return id ? id : UINT64_C(1) << (FLOW_ID_BITS - 1);
+}
+
+static int emit_flow(struct gt_chrome *chrome, const struct gt_chrome_record *record,
+		     uint16_t flags)
+{
+	struct gt_import *import = chrome->import;
+	struct gt_json_value name = field(record, GT_CHROME_NAME);
+	struct gt_json_value list = field(record, GT_CHROME_CATEGORY);
+	struct gt_category category =
+		gt_conventions_category(&chrome->conventions, gt_chrome_name(chrome, list));
+
+	if (category.traits & GT_CATEGORY_LAUNCH_ARROW ||
+	    (gt_span_is(list.text, "async") && gt_span_is(name.text, "launch")))
+		return 0;
+
+	struct gt_row *row = gt_chrome_row(chrome, record);
+
+	if (!row)
+		return gt_fail_memory(import->err);
+
+	struct gt_event event = {.start = time_of(record),
+				 .kind = GT_EVENT_FLOW,
+				 .flags = flags,
+				 .name = gt_chrome_name(chrome, name),
+				 .category = category.name,
+				 .correlation =
+					 arrow_of(chrome, category.name, id_of(record, row))};
+
+	if (row->drawn && row->track.kind == GT_TRACK_STREAM) {
+		event.flags |= GT_EVENT_ON_DEVICE;
+		event.process = row->track.process;
+		event.device = row->track.device;
+		event.stream = row->track.id;
+	} else {
+		gt_chrome_place(chrome, row, false, &event);
+	}
+	return gt_import_emit(import, &event);
+}
+
+/* The newer way to draw an arrow, as fields of the slices that it joins. */
+static int emit_bound_flow(struct gt_chrome *chrome, const struct gt_chrome_record *record,
+			   struct gt_event point)
+{
+	bool in = gt_span_is(field(record, GT_CHROME_FLOW_IN).text, "true");
+	bool out = gt_span_is(field(record, GT_CHROME_FLOW_OUT).text, "true");
+
+	if (!in && !out)
+		return 0;
+	point.kind = GT_EVENT_FLOW;
+	point.duration = 0;
+	point.flags &= GT_EVENT_ON_DEVICE;
+	point.flags |= !in ? GT_EVENT_FLOW_BEGIN : !out ? GT_EVENT_FLOW_END : 0;
+	point.correlation = arrow_of(chrome, 0, id_number(field(record, GT_CHROME_BIND_ID)));
+	return gt_import_emit(chrome->import, &point);
+}
+
+static int emit_counters(struct gt_chrome *chrome, const struct gt_chrome_record *record,
+			 struct gt_row *row)
+{
+	struct gt_import *import = chrome->import;
+	struct gt_json json = gt_json_inside(field(record, GT_CHROME_ARGS), GT_JSON_OBJECT);
+	struct gt_text id = field(record, GT_CHROME_ID).text;
+	struct gt_buffer *name = &chrome->conventions.text;
+	gt_name group = gt_chrome_name(chrome, field(record, GT_CHROME_NAME));
+	struct gt_text title = gt_catalog_text(import->catalog, group);
+	struct gt_event event = {.start = time_of(record),
+				 .kind = GT_EVENT_COUNTER,
+				 .category =
+					 gt_chrome_name(chrome, field(record, GT_CHROME_CATEGORY))};
+
+	gt_chrome_place(chrome, row, false, &event);
+	event.thread = 0;
+	for (struct gt_json_member series; gt_json_member(&json, &series);) {
+		struct gt_text key = gt_json_text(series.key, &chrome->text);
+
+		if (!gt_decimal_double(series.value.text, &event.value))
+			continue;
+		name->size = 0;
+		gt_buffer_append(name, title.bytes, GT_MIN(title.size, 4096));
+		if (id.size)
+			gt_buffer_printf(name, "[%.*s]", (int)GT_MIN(id.size, 64), id.bytes);
+		if (key.size && !gt_span_is(key, "value")) {
+			gt_buffer_byte(name, ' ');
+			gt_buffer_append(name, key.bytes, key.size);
+		}
+		event.name = gt_import_name(import, (struct gt_text){name->data, name->size});
+		if (gt_import_emit(import, &event) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* Asynchronous slices nest by category and id. The older kind, S and F, also by name. */
+static uint64_t track_of(struct gt_chrome *chrome, const struct gt_chrome_record *record,
+			 const struct gt_row *row, char phase)
+{
+	if (phase == 'B' || phase == 'E')
+		return (uint64_t)(row - chrome->rows.items);
+
+	bool by_name = phase == 'S' || phase == 'F';
+	uint64_t key[] = {id_of(record, row),
+			  gt_chrome_name(chrome, field(record, GT_CHROME_CATEGORY)),
+			  by_name ? gt_chrome_name(chrome, field(record, GT_CHROME_NAME)) : 0};
+
+	return gt_hash(key, sizeof(key));
+}
+
+static int read_slice(struct gt_chrome *chrome, const struct gt_chrome_record *record, char phase)
+{
+	struct gt_row *row = gt_chrome_row(chrome, record);
+	struct gt_event event = {.start = time_of(record)};
+	int status;
+
+	if (!row)
+		return gt_fail_memory(chrome->import->err);
+	switch (phase) {
+	case 'X':
+		event.duration = duration_of(record);
+		describe(chrome, record, row, GT_EVENT_FUNCTION, &event);
+		status = gt_import_emit(chrome->import, &event);
+		break;
+	case 'C':
+		return emit_counters(chrome, record, row);
+	case 'B':
+	case 'b':
+	case 'S':
+		event.flags = phase == 'B' ? 0 : GT_EVENT_ASYNC;
+		describe(chrome, record, row, phase == 'B' ? GT_EVENT_FUNCTION : GT_EVENT_MARKER,
+			 &event);
+		status = gt_slices_begin(&chrome->slices, track_of(chrome, record, row, phase),
+					 &event);
+		break;
+	case 'E':
+	case 'e':
+	case 'F':
+		event.kind = GT_EVENT_OTHER;
+		read_args(chrome, record, &event);
+		return gt_slices_end(&chrome->slices, track_of(chrome, record, row, phase),
+				     event.start);
+	default:
+		event.flags = GT_EVENT_INSTANT;
+		describe(chrome, record, row,
+			 strchr("iInR", phase) ? GT_EVENT_MARKER : GT_EVENT_OTHER, &event);
+		status = gt_import_emit(chrome->import, &event);
+	}
+	if (GT_UNLIKELY(record->present >> GT_CHROME_BIND_ID & 1) && status == 0)
+		return emit_bound_flow(chrome, record, event);
+	return status;
+}
+
+int gt_chrome_event(struct gt_chrome *chrome, const struct gt_chrome_record *record)
+{
+	struct gt_text phase = field(record, GT_CHROME_PHASE).text;
+
+	/* TensorFlow and rocprof write an empty object, to be rid of a trailing comma. */
+	if (!record->present)
+		return 0;
+	chrome->events += phase.size == 1;
+	switch (phase.size == 1 ? phase.bytes[0] : 0) {
+	case 'M':
+		return gt_chrome_metadata(chrome, record);
+	case 's':
+		return emit_flow(chrome, record, GT_EVENT_FLOW_BEGIN);
+	case 't':
+		return emit_flow(chrome, record, 0);
+	case 'f':
+		return emit_flow(chrome, record, GT_EVENT_FLOW_END);
+	case 'X':
+	case 'C':
+	case 'B':
+	case 'E':
+	case 'b':
+	case 'e':
+	case 'S':
+	case 'F':
+	case 'i':
+	case 'I':
+	case 'n':
+	case 'R':
+	case 'T':
+	case 'p':
+		return read_slice(chrome, record, phase.bytes[0]);
+	default:
+		chrome->unsupported++;
+		return 0;
+	}
+}

@@ -1,0 +1,253 @@
+/* Maps the pids and tids of a Chrome trace to processes, threads, devices and streams. */
+#include "import/chrome/chrome.h"
+#include "import/io/decimal.h"
+
+#include <stdlib.h>
+
+#define REMEMBERED_LAUNCHES (1 << 16)
+/* The key of the process that GPU work is given before any host event has been seen. */
+#define UNNAMED_HOST INT64_MIN
+
+/* The number that a pid or tid stands for. One that is text is also its `name`. */
+static int64_t id_of(struct gt_chrome *chrome, struct gt_json_value value, gt_name *name)
+{
+	int64_t id;
+
+	if (GT_LIKELY(gt_decimal_scaled(value.text, 0, &id)))
+		return id;
+	if (value.type == GT_JSON_ABSENT)
+		return 0;
+	*name = gt_chrome_name(chrome, value);
+
+	uint64_t *number = gt_map_put(&chrome->invented_ids, *name, 0);
+
+	chrome->import->catalog->failed |= !number;
+	if (number && !*number)
+		*number = chrome->invented_ids.count;
+	return GT_INVENTED_ID + (int64_t)(number ? *number : 0);
+}
+
+static struct gt_lane *lane_of(struct gt_chrome *chrome, int64_t pid, gt_name name)
+{
+	uint64_t *position = gt_map_put(&chrome->lane_by_pid, (uint64_t)pid, 0);
+
+	if (position && !*position && gt_array_push(&chrome->lanes)) {
+		*position = chrome->lanes.count;
+		chrome->lanes.items[*position - 1] = (struct gt_lane){.pid = pid, .name = name};
+	}
+	return position && *position ? &chrome->lanes.items[*position - 1] : NULL;
+}
+
+struct gt_row *gt_chrome_row(struct gt_chrome *chrome, const struct gt_chrome_record *record)
+{
+	gt_name lane_name = 0;
+	gt_name row_name = 0;
+	int64_t pid = id_of(chrome, gt_chrome_field(record, GT_CHROME_PID), &lane_name);
+	int64_t tid = id_of(chrome, gt_chrome_field(record, GT_CHROME_TID), &row_name);
+	uint64_t *position = gt_map_put(&chrome->row_by_ids, (uint64_t)pid, (uint64_t)tid);
+
+	if (GT_UNLIKELY(position && !*position)) {
+		struct gt_lane *lane = lane_of(chrome, pid, lane_name);
+		struct gt_row *row = lane ? gt_array_push(&chrome->rows) : NULL;
+
+		if (!row)
+			return NULL;
+		*row = (struct gt_row){(uint32_t)(lane - chrome->lanes.items), tid, row_name,
+				       .holds_work = true};
+		*position = chrome->rows.count;
+	}
+	return position ? &chrome->rows.items[*position - 1] : NULL;
+}
+
+static uint32_t latest_host(struct gt_chrome *chrome)
+{
+	if (!chrome->has_host) {
+		chrome->has_host = chrome->host_is_unnamed = true;
+		chrome->host = gt_import_process(chrome->import, UNNAMED_HOST);
+		gt_import_process_at(chrome->import, chrome->host)->pid = 0;
+	}
+	return chrome->host;
+}
+
+static uint32_t own_process(struct gt_chrome *chrome, struct gt_lane *lane)
+{
+	if (GT_LIKELY(lane->is_process))
+		return lane->process;
+	lane->is_process = true;
+	if (chrome->host_is_unnamed) {
+		chrome->host_is_unnamed = false;
+		gt_import_process_at(chrome->import, chrome->host)->pid = lane->pid;
+		return lane->process = chrome->host;
+	}
+	return lane->process = gt_import_process(chrome->import, lane->pid);
+}
+
+/* PyTorch files GPU work under the device's number, and does not say who launched it. A file has
+ * one process unless it was merged; then the launch came shortly before, or failing that the
+ * work follows its process's other events. */
+static uint32_t owner_of(struct gt_chrome *chrome, uint32_t lane_index, uint64_t correlation)
+{
+	const struct gt_lane *lane = &chrome->lanes.items[lane_index];
+
+	if (lane->has_owner) {
+		struct gt_lane *owner = lane_of(chrome, lane->owner_pid, 0);
+
+		if (owner)
+			return own_process(chrome, owner);
+		chrome->import->catalog->failed = true;
+	}
+	if (chrome->launches && correlation) {
+		const struct gt_chrome_launch *launch =
+			&chrome->launches[correlation % REMEMBERED_LAUNCHES];
+
+		if (launch->correlation == correlation)
+			return launch->process;
+	}
+	return latest_host(chrome);
+}
+
+static void note_host_event(struct gt_chrome *chrome, const struct gt_event *event)
+{
+	/* Only a file with several processes pays for remembering launches. */
+	if (chrome->has_host && chrome->host != event->process && !chrome->launches)
+		chrome->launches = calloc(REMEMBERED_LAUNCHES, sizeof(*chrome->launches));
+	if (chrome->launches && event->kind == GT_EVENT_CALL)
+		chrome->launches[event->correlation % REMEMBERED_LAUNCHES] =
+			(struct gt_chrome_launch){event->correlation, event->process};
+	chrome->has_host = true;
+	chrome->host = event->process;
+}
+
+/* Rows of different lanes that land in one process may share a tid. */
+static int64_t thread_of(const struct gt_chrome *chrome, const struct gt_row *row)
+{
+	enum gt_lane_role role = chrome->lanes.items[row->lane].role;
+
+	if (role == GT_LANE_TF1_OPS)
+		return GT_INVENTED_ID / 2 + (row - chrome->rows.items);
+	return row->tid;
+}
+
+void gt_chrome_place(struct gt_chrome *chrome, struct gt_row *row, bool foreign_pid,
+		     struct gt_event *event)
+{
+	struct gt_lane *lane = &chrome->lanes.items[row->lane];
+	bool on_device = event->flags & GT_EVENT_ON_DEVICE;
+
+	lane->used = true;
+	if (on_device || foreign_pid || lane->has_owner ||
+	    (lane->role > GT_LANE_XLA_HOST || (lane->is_device && !lane->is_process))) {
+		lane->is_device |= on_device;
+		event->process = owner_of(chrome, row->lane, on_device ? event->correlation : 0);
+		lane = &chrome->lanes.items[row->lane];
+		lane->process = lane->is_process ? lane->process : event->process;
+		lane->device = on_device ? event->device : lane->device;
+	} else {
+		event->process = own_process(chrome, lane);
+		note_host_event(chrome, event);
+	}
+	event->thread = on_device ? 0 : thread_of(chrome, row);
+	if (event->kind == GT_EVENT_COUNTER || event->kind == GT_EVENT_FLOW)
+		return;
+	row->drawn = true;
+	row->track =
+		on_device ? (struct gt_track){GT_TRACK_STREAM, event->process, event->device,
+					      event->stream, 0}
+			  : (struct gt_track){GT_TRACK_THREAD, event->process, .id = event->thread};
+}
+
+/* What gputape's own export says of a process. */
+static void read_process_facts(struct gt_chrome *chrome, struct gt_json_value args,
+			       struct gt_process *process)
+{
+	static const char *const offset_keys[GT_CLOCKS] = {
+		"realtime_offset_ns", "monotonic_offset_ns", "boottime_offset_ns"};
+	int64_t rank = gt_json_integer(gt_json_get(args, "rank"), -1);
+
+	process->rank = rank == (int32_t)rank && rank >= 0 ? (int32_t)rank : -1;
+	process->host = gt_chrome_name(chrome, gt_json_get(args, "host"));
+	process->boot_id = gt_chrome_name(chrome, gt_json_get(args, "boot_id"));
+	process->lost = (uint32_t)gt_json_integer(gt_json_get(args, "lost"), 0);
+
+	struct gt_json_value incomplete = gt_json_get(args, "incomplete");
+
+	process->incomplete = gt_span_is(incomplete.text, "true") || gt_json_integer(incomplete, 0);
+	if (process->incomplete || process->lost)
+		gt_import_warn(chrome->import, "it was made from an incomplete trace");
+	for (int clock = 0; clock < GT_CLOCKS; clock++) {
+		int64_t offset = gt_json_integer(gt_json_get(args, offset_keys[clock]), INT64_MIN);
+
+		process->has_clock[clock] = offset > -GT_TIME_LIMIT && offset < GT_TIME_LIMIT;
+		process->clock_offset[clock] = process->has_clock[clock] ? offset : 0;
+	}
+}
+
+static void name_lane(struct gt_chrome *chrome, struct gt_lane *lane, struct gt_json_value args)
+{
+	struct gt_import *import = chrome->import;
+
+	lane->name = gt_chrome_name(chrome, gt_json_get(args, "name"));
+	lane->owner_pid = gt_json_integer(gt_json_get(args, "owner_pid"), INT64_MIN);
+	lane->has_owner = lane->owner_pid != INT64_MIN;
+	if (lane->has_owner && lane->owner_pid == lane->pid)
+		read_process_facts(chrome, args,
+				   gt_import_process_at(import, own_process(chrome, lane)));
+	if (lane->has_owner || lane->role)
+		return;
+
+	struct gt_text name = gt_catalog_text(import->catalog, lane->name);
+
+	gt_chrome_find_role(lane, name);
+	if (lane->used && lane->role && !lane->is_device)
+		gt_import_warn(import,
+			       "the events of \"%.100s\" come before its name, so they were taken "
+			       "for host functions; move the \"M\" events to the front",
+			       name.bytes);
+}
+
+int gt_chrome_metadata(struct gt_chrome *chrome, const struct gt_chrome_record *record)
+{
+	struct gt_text what = gt_chrome_field(record, GT_CHROME_NAME).text;
+	struct gt_json_value args = gt_chrome_field(record, GT_CHROME_ARGS);
+	struct gt_row *row = gt_chrome_row(chrome, record);
+
+	if (!row)
+		return gt_fail_memory(chrome->import->err);
+	if (gt_span_is(what, "process_name")) {
+		name_lane(chrome, &chrome->lanes.items[row->lane], args);
+	} else if (gt_span_is(what, "thread_name")) {
+		struct gt_text name =
+			gt_span_trim(gt_json_text(gt_json_get(args, "name"), &chrome->text));
+
+		row->name = gt_import_name(chrome->import, name);
+		row->holds_work = gt_span_starts(name, "Stream #");
+	}
+	return 0;
+}
+
+void gt_chrome_name_tracks(struct gt_chrome *chrome)
+{
+	struct gt_import *import = chrome->import;
+
+	for (size_t i = 0; i < chrome->lanes.count; i++) {
+		const struct gt_lane *lane = &chrome->lanes.items[i];
+
+		if (lane->is_process && lane->name)
+			gt_import_process_at(import, lane->process)->name = lane->name;
+	}
+	for (size_t i = 0; i < chrome->rows.count && !import->catalog->failed; i++) {
+		const struct gt_row *row = &chrome->rows.items[i];
+		const struct gt_lane *lane = &chrome->lanes.items[row->lane];
+		struct gt_track track = row->track;
+		bool lane_tells =
+			lane->role >= GT_LANE_TF1_OPS && lane->role <= GT_LANE_TF1_REPEATS;
+
+		track.name = !row->name && lane_tells ? lane->name : row->name;
+		if (row->drawn && track.name)
+			gt_catalog_set_track(import->catalog, track);
+		if (row->drawn && track.kind == GT_TRACK_STREAM &&
+		    (uint32_t)track.device < GT_COUNT_OF(chrome->device_names))
+			gt_import_name_device(import, track.process, track.device,
+					      chrome->device_names[track.device]);
+	}
+}

@@ -1,0 +1,20 @@
+/* A format that gputape reads. To add one, define gt_format_NAME and list it in formats.def. */
+#ifndef GT_IMPORT_FORMAT_H
+#define GT_IMPORT_FORMAT_H
+
+#include "import/import.h"
+
+struct gt_format {
+	const char *name;
+	/* `head` is the first 64 KiB or more, decompressed, with a window's padding after it. */
+	bool (*recognise)(struct gt_text head);
+	/* In place of that, for a SQLite file: a table or view that only this format has. */
+	const char *table;
+	int (*read)(struct gt_import *import);
+};
+
+#define GT_FORMAT(name) extern const struct gt_format gt_format_##name;
+#include "import/formats.def"
+#undef GT_FORMAT
+
+#endif

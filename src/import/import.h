@@ -1,0 +1,86 @@
+/* One pass over one file: what every importer reads from and hands its events to. */
+#ifndef GT_IMPORT_IMPORT_H
+#define GT_IMPORT_IMPORT_H
+
+#include "import/io/window.h"
+#include "stream/source.h"
+
+/* Numbers from here on stand for processes and threads that a file knows only by name. */
+#define GT_INVENTED_ID (INT64_C(1) << 30)
+
+struct gt_import {
+	struct gt_catalog *catalog;
+	uint32_t file;
+	uint32_t scope; /* Tells apart the traces of one folder, whose pids may repeat. */
+	const char *label;
+	const struct gt_query *query;
+	gt_event_fn *deliver;
+	void *context;
+	struct gt_error *err;
+
+	struct gt_extent stored;      /* The file as it is, perhaps compressed. */
+	struct gt_window *in;	      /* Its content, */
+	struct gt_database *database; /* or this. */
+
+	/* What the file says of all its processes; `lost` counts for the first alone. */
+	struct gt_process facts;
+	int64_t first_time; /* Of the first sound event that does not start at 0. */
+	int64_t last_time;
+
+	struct gt_buffer packed_args;
+	GT_ARRAY(struct gt_arg) args;
+	struct gt_map processes;
+	uint64_t untimed;
+	uint64_t unmeasured;
+};
+
+/* Call once after the importer, with its status, which this returns: gives `facts` to the
+ * processes, and warns of what was wrong. */
+int gt_import_finish(struct gt_import *import, int status);
+
+static inline gt_name gt_import_name(struct gt_import *import, struct gt_text text)
+{
+	return gt_names_add(&import->catalog->names, text.bytes, text.size);
+}
+
+/* Finds or adds a process, and returns its index. Where memory runs out the catalog is marked as
+ * failed, and nothing more is delivered. */
+uint32_t gt_import_process(struct gt_import *import, int64_t pid);
+/* Never NULL. It lasts until the next process is added. */
+struct gt_process *gt_import_process_at(struct gt_import *import, uint32_t process);
+
+void gt_import_name_thread(struct gt_import *import, uint32_t process, int64_t thread,
+			   gt_name name);
+void gt_import_name_device(struct gt_import *import, uint32_t process, int32_t device,
+			   gt_name name);
+void gt_import_name_stream(struct gt_import *import, uint32_t process, int32_t device,
+			   int64_t stream, gt_name name);
+
+/* Each adds an argument to the next event, if the query wants details. Text is copied. */
+void gt_import_arg(struct gt_import *import, struct gt_arg arg);
+void gt_import_int_arg(struct gt_import *import, const char *key, int64_t value);
+/* Empty text is left out. */
+void gt_import_text_arg(struct gt_import *import, const char *key, struct gt_text value);
+
+/* Sets `start` and `duration`, so that a reversed or overflowing pair is found impossible. */
+static inline void gt_import_set_times(struct gt_event *event, int64_t start, int64_t end)
+{
+	event->start = start;
+	if (__builtin_sub_overflow(end, start, &event->duration))
+		event->duration = -1;
+}
+
+/* Whether the event has a place in time. Otherwise counts it as lost and drops its arguments.
+ * An impossible length becomes 0. */
+bool gt_import_check_times(struct gt_import *import, struct gt_event *event);
+
+/* Checks the times, attaches the arguments and delivers the event. */
+int gt_import_emit(struct gt_import *import, struct gt_event *event);
+
+/* Both put the file's name in front. The second also marks its processes as incomplete. */
+void gt_import_warn(struct gt_import *import, const char *format, ...) GT_PRINTF(2, 3);
+void gt_import_damage(struct gt_import *import, const char *format, ...) GT_PRINTF(2, 3);
+/* Says that the content ends too soon. */
+void gt_import_cut_off(struct gt_import *import);
+
+#endif

@@ -1,0 +1,140 @@
+#include "import/input.h"
+
+#include "base/progress.h"
+#include "import/folder.h"
+#include "import/tape.h"
+#include "import/trace_file.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+struct input {
+	struct gt_source source;
+	struct gt_catalog catalog;
+	struct gt_arena paths;
+	GT_ARRAY(struct gt_trace_file) traces;
+	GT_ARRAY(const char *) formats; /* Of each path given. */
+	struct gt_map first_of_run;	/* The position in `traces` of a run's first CSV file. */
+};
+
+static int read_input(struct gt_source *source, const struct gt_query *query, gt_event_fn *deliver,
+		      void *context, struct gt_error *err)
+{
+	struct input *input = (struct input *)source;
+	struct gt_import request = {.catalog = &input->catalog,
+				    .query = query,
+				    .deliver = deliver,
+				    .context = context,
+				    .err = err};
+	int status = 0;
+
+	for (size_t i = 0; i < input->traces.count && status == 0; i++)
+		status = gt_trace_file_read(&input->traces.items[i], &request);
+	gt_progress_end();
+	return status;
+}
+
+static void destroy_input(struct gt_source *source)
+{
+	struct input *input = (struct input *)source;
+
+	for (size_t i = 0; i < input->traces.count; i++)
+		gt_trace_file_close(&input->traces.items[i]);
+	free(input->traces.items);
+	free(input->formats.items);
+	gt_map_finish(&input->first_of_run);
+	gt_arena_finish(&input->paths);
+	gt_catalog_finish(&input->catalog);
+	free(input);
+}
+
+/* The CSV files of one run describe the same process, even when they are named one by one. */
+static void join_run(struct input *input, struct gt_trace_file *trace)
+{
+	struct gt_text run = gt_rocprof_csv_run(trace->path);
+	gt_name key = gt_names_add(&input->catalog.names, run.bytes, run.size);
+	uint64_t *first = run.bytes ? gt_map_put(&input->first_of_run, key, 0) : NULL;
+
+	if (!first)
+		return;
+	if (!*first)
+		*first = input->traces.count;
+	trace->file = input->traces.items[*first - 1].file;
+	trace->scope = input->traces.items[*first - 1].scope;
+}
+
+/* Returns as gt_trace_file_open does. */
+static int add_trace(struct input *input, const char *path, uint32_t file, uint32_t scope,
+		     struct gt_error *err)
+{
+	struct gt_trace_file *trace = gt_array_push(&input->traces);
+
+	if (!trace)
+		return gt_fail_memory(err);
+	*trace = (struct gt_trace_file){path, strcmp(path, "-") ? path : "standard input", file,
+					scope, .copy = -1};
+
+	int status = gt_trace_file_open(trace, &input->catalog, err);
+
+	if (status <= 0) {
+		gt_trace_file_close(trace);
+		input->traces.count--;
+		return status;
+	}
+	join_run(input, trace);
+	if (!input->formats.items[file])
+		input->formats.items[file] = trace->tape ? "tape" : trace->format->name;
+	return 1;
+}
+
+static int add_folder(struct input *input, const char *folder, uint32_t file, struct gt_error *err)
+{
+	struct gt_paths found = {0};
+	int status = gt_folder_list(folder, &input->paths, &found, err);
+
+	for (size_t i = 0; i < found.count && status >= 0; i++) {
+		status = add_trace(input, found.items[i], file, (uint32_t)i, err);
+		if (!status)
+			gt_catalog_warn(&input->catalog, "left out %s", err->message);
+	}
+	free(found.items);
+	if (status >= 0 && !input->formats.items[file])
+		return gt_fail(err,
+			       "%s: is a directory that holds no tape and no trace; name a trace "
+			       "file, or the folder that a profiler wrote",
+			       folder);
+	return status;
+}
+
+static int add_path(struct input *input, const char *path, uint32_t file, struct gt_error *err)
+{
+	struct stat status;
+
+	if (!gt_array_push(&input->formats))
+		return gt_fail_memory(err);
+	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode) && !false)
+		return add_folder(input, path, file, err);
+	return add_trace(input, path, file, 0, err) > 0 ? 0 : -1;
+}
+
+struct gt_source *gt_input_open(char *const *paths, size_t count, struct gt_error *err)
+{
+	struct input *input = calloc(1, sizeof(*input));
+	int status = input ? 0 : gt_fail_memory(err);
+
+	if (!input)
+		return NULL;
+	input->source = (struct gt_source){&input->catalog, read_input, destroy_input};
+	for (size_t i = 0; i < count && status >= 0; i++)
+		status = add_path(input, paths[i], (uint32_t)i, err);
+	gt_progress_end();
+	if (status >= 0)
+		return &input->source;
+	destroy_input(&input->source);
+	return NULL;
+}
+
+const char *gt_input_format(const struct gt_source *input, size_t file)
+{
+	return ((const struct input *)input)->formats.items[file];
+}

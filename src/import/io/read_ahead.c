@@ -1,0 +1,109 @@
+#include "import/io/bytes.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BLOCKS 8
+#define BLOCK_SIZE (256 << 10)
+
+/* A ring: the thread owns the blocks from `filled` on, and the reader those before. */
+struct read_ahead {
+	struct gt_bytes bytes;
+	struct gt_bytes *inner;
+	pthread_t thread;
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	uint64_t filled;
+	uint64_t emptied;
+	bool stopping;
+	size_t used; /* Of the oldest block. */
+	struct gt_error failure;
+	ssize_t sizes[BLOCKS]; /* What `read` returned. */
+	char blocks[BLOCKS][BLOCK_SIZE];
+};
+
+static void *fill_blocks(void *context)
+{
+	struct read_ahead *ahead = context;
+
+	pthread_mutex_lock(&ahead->lock);
+	for (ssize_t got = 1; got > 0;) {
+		while (ahead->filled - ahead->emptied == BLOCKS && !ahead->stopping)
+			pthread_cond_wait(&ahead->changed, &ahead->lock);
+		if (ahead->stopping)
+			break;
+		size_t slot = ahead->filled % BLOCKS;
+
+		pthread_mutex_unlock(&ahead->lock);
+		got = ahead->inner->read(ahead->inner, ahead->blocks[slot], BLOCK_SIZE,
+					 &ahead->failure);
+		pthread_mutex_lock(&ahead->lock);
+		ahead->sizes[slot] = got;
+		ahead->filled++;
+		pthread_cond_signal(&ahead->changed);
+	}
+	pthread_mutex_unlock(&ahead->lock);
+	return NULL;
+}
+
+static ssize_t read_block(struct gt_bytes *bytes, char *into, size_t size, struct gt_error *err)
+{
+	struct read_ahead *ahead = (struct read_ahead *)bytes;
+	size_t slot = ahead->emptied % BLOCKS;
+
+	pthread_mutex_lock(&ahead->lock);
+	while (ahead->filled == ahead->emptied)
+		pthread_cond_wait(&ahead->changed, &ahead->lock);
+	pthread_mutex_unlock(&ahead->lock);
+
+	if (ahead->sizes[slot] < 0)
+		*err = ahead->failure;
+	if (ahead->sizes[slot] <= 0) {
+		bytes->damage = ahead->inner->damage;
+		return ahead->sizes[slot];
+	}
+	size = GT_MIN(size, (size_t)ahead->sizes[slot] - ahead->used);
+	memcpy(into, ahead->blocks[slot] + ahead->used, size);
+	ahead->used += size;
+	if (ahead->used == (size_t)ahead->sizes[slot]) {
+		ahead->used = 0;
+		pthread_mutex_lock(&ahead->lock);
+		ahead->emptied++;
+		pthread_cond_signal(&ahead->changed);
+		pthread_mutex_unlock(&ahead->lock);
+	}
+	return (ssize_t)size;
+}
+
+static void destroy_read_ahead(struct gt_bytes *bytes)
+{
+	struct read_ahead *ahead = (struct read_ahead *)bytes;
+
+	pthread_mutex_lock(&ahead->lock);
+	ahead->stopping = true;
+	pthread_cond_signal(&ahead->changed);
+	pthread_mutex_unlock(&ahead->lock);
+	pthread_join(ahead->thread, NULL);
+	gt_bytes_destroy(ahead->inner);
+	free(ahead);
+}
+
+struct gt_bytes *gt_bytes_read_ahead(struct gt_bytes *inner)
+{
+	struct read_ahead *ahead = inner ? calloc(1, sizeof(*ahead)) : NULL;
+
+	/* Without a second thread the same bytes still come, later. */
+	if (!ahead)
+		return inner;
+	ahead->bytes = (struct gt_bytes){read_block, destroy_read_ahead, NULL};
+	ahead->inner = inner;
+	ahead->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	ahead->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+	if (pthread_create(&ahead->thread, NULL, fill_blocks, ahead)) {
+		free(ahead);
+		return inner;
+	}
+	return &ahead->bytes;
+}

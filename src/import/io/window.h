@@ -1,0 +1,68 @@
+/* The part of a stream that a parser is looking at. */
+#ifndef GT_IMPORT_IO_WINDOW_H
+#define GT_IMPORT_IO_WINDOW_H
+
+#include "base/names.h"
+#include "import/io/bytes.h"
+
+/* The most that one event, packet or line may take. */
+#define GT_RECORD_LIMIT_MIB 32
+#define GT_RECORD_LIMIT ((size_t)GT_RECORD_LIMIT_MIB << 20)
+/* This many zeros follow `end`, so that a scanner can take whole blocks and stop at a NUL. */
+#define GT_WINDOW_PADDING 128
+
+struct gt_window {
+	const char *at; /* The parser moves this forward. */
+	const char *end;
+	bool ended; /* Nothing follows `end`. */
+	const char *label;
+	struct gt_bytes *source;
+	uint64_t end_offset;
+	char *data;
+	size_t capacity;
+};
+
+/* Owns `source`, which may be NULL for want of memory. Finish the window even after a failure. */
+int gt_window_init(struct gt_window *window, struct gt_bytes *source, const char *label,
+		   struct gt_error *err);
+/* The same, but looks through gzip, zstd, a byte order mark and UTF-16, and then holds the first
+ * 64 KiB. `transformed` may be NULL. */
+int gt_window_init_decoded(struct gt_window *window, struct gt_bytes *source, const char *label,
+			   bool *transformed, struct gt_error *err);
+void gt_window_finish(struct gt_window *window);
+
+static inline size_t gt_window_size(const struct gt_window *window)
+{
+	return (size_t)(window->end - window->at);
+}
+
+static inline struct gt_text gt_window_text(const struct gt_window *window)
+{
+	return (struct gt_text){window->at, gt_window_size(window)};
+}
+
+static inline uint64_t gt_window_offset(const struct gt_window *window, const char *place)
+{
+	return window->end_offset - (uint64_t)(window->end - place);
+}
+
+int gt_window_refill(struct gt_window *window, size_t wanted, struct gt_error *err);
+
+/* Holds `wanted` bytes from `at` on, unless the stream ends first. The bytes may move. */
+static inline int gt_window_fill(struct gt_window *window, size_t wanted, struct gt_error *err)
+{
+	if (GT_LIKELY(gt_window_size(window) >= wanted) || window->ended)
+		return 0;
+	return gt_window_refill(window, wanted, err);
+}
+
+/* Moves `size` bytes on, or to the end. */
+int gt_window_skip(struct gt_window *window, uint64_t size, struct gt_error *err);
+
+/* Returns 1 with the next line, without its LF or CRLF; 0 at the end; or -1. */
+int gt_window_line(struct gt_window *window, struct gt_text *line, struct gt_error *err);
+
+/* The next `size` bytes as a stream that borrows the window. NULL when out of memory. */
+struct gt_bytes *gt_window_part(struct gt_window *window, uint64_t size);
+
+#endif
