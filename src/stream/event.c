@@ -17,3 +17,38 @@ const char *gt_direction_name(enum gt_direction direction)
 
 	return names[direction < GT_DIRECTIONS ? direction : GT_DIRECTION_UNKNOWN];
 }
+
+/* In the order of their bits. */
+static const char *const flag_names[] = {
+	"unfinished", "instant", "async",      "on_device", "failed",	  "launches",
+	"waits",      "graph",	 "has_launch", "freed",	    "flow_begin", "flow_end",
+};
+
+void gt_event_flags_text(struct gt_buffer *out, unsigned flags)
+{
+	size_t first = out->size;
+
+	for (size_t bit = 0; flags >> bit && bit < GT_COUNT_OF(flag_names); bit++) {
+		if (!(flags >> bit & 1))
+			continue;
+		if (out->size > first)
+			gt_buffer_byte(out, ',');
+		gt_buffer_text(out, flag_names[bit]);
+	}
+}
+
+unsigned gt_event_flags_of(struct gt_text text)
+{
+	unsigned flags = 0;
+
+	for (size_t at = 0, length; at < text.size; at += length + 1) {
+		const char *word = text.bytes + at, *comma = memchr(word, ',', text.size - at);
+
+		length = comma ? (size_t)(comma - word) : text.size - at;
+		for (size_t bit = 0; bit < GT_COUNT_OF(flag_names); bit++)
+			if (strlen(flag_names[bit]) == length &&
+			    memcmp(flag_names[bit], word, length) == 0)
+				flags |= 1u << bit;
+	}
+	return flags;
+}

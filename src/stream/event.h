@@ -114,5 +114,9 @@ static inline bool gt_event_is_gpu_work(const struct gt_event *event)
 const char *gt_event_kind_name(enum gt_event_kind kind);
 /* "HtoD", "DtoH" and so on. */
 const char *gt_direction_name(enum gt_direction direction);
+/* Appends the flags' names, such as "launches,graph". */
+void gt_event_flags_text(struct gt_buffer *out, unsigned flags);
+/* The reverse. Unknown names are passed over. */
+unsigned gt_event_flags_of(struct gt_text text);
 
 #endif

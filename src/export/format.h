@@ -1,0 +1,39 @@
+/* The formats that events can be written in. */
+#ifndef GT_EXPORT_FORMAT_H
+#define GT_EXPORT_FORMAT_H
+
+#include "export/output.h"
+#include "stream/source.h"
+
+struct gt_export {
+	struct gt_source *source;
+	struct gt_output *output; /* For a format that streams. */
+	const char *path;	  /* For one that seeks: a file that it creates. */
+	const char *label;	  /* What messages call the result. */
+	bool crlf;
+};
+
+struct gt_export_format {
+	const char *name;
+	const char *const *extensions; /* With their dots. Ends with NULL. */
+	bool seeks;		       /* So it can be neither piped nor compressed. */
+	bool binary;
+	bool has_lines; /* `crlf` applies. */
+	/* What it leaves out or alters becomes a warning in the source's catalog. */
+	int (*write)(const struct gt_export *export, struct gt_error *err);
+};
+
+#define GT_EXPORT_FORMAT(name) extern const struct gt_export_format gt_export_format_##name;
+#include "export/formats.def"
+#undef GT_EXPORT_FORMAT
+
+/* Each ignores letter case, and returns NULL when there is no such format. */
+const struct gt_export_format *gt_export_format_named(const char *name);
+const struct gt_export_format *gt_export_format_of_path(const char *path);
+
+enum gt_compression gt_compression_of_path(const char *path);
+
+/* "perfetto, json, ...", for messages. */
+void gt_export_list_formats(struct gt_buffer *out);
+
+#endif
