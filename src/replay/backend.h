@@ -1,6 +1,10 @@
 /* What the replay engine needs from a vendor. The engine checks that an operation's ids and
  * ranges exist before it passes the operation on. With --multi-thread, calls that only queue work
- * or wait come from several threads at once; those that define or destroy come alone. */
+ * or wait come from several threads at once; those that define or destroy come alone.
+ *
+ * Ids may be any 64-bit number: the engine has streams and code of its own, near UINT64_MAX. Code
+ * is loaded, and a kernel defined, only before the first launch that needs it. An allocation's size
+ * includes padding and guard bytes. */
 #ifndef GT_REPLAY_BACKEND_H
 #define GT_REPLAY_BACKEND_H
 
@@ -18,22 +22,30 @@ struct gt_range {
 struct gt_replay_plan {
 	const struct gt_op *devices; /* Its GT_OP_DEVICEs. */
 	size_t device_count;
-	const struct gt_range *ranges; /* Every address ever allocated, padding included; sorted. */
+	/* Every real address ever allocated, padding included: sorted, and none touches another. */
+	const struct gt_range *ranges;
 	size_t range_count;
 	uint64_t peak_bytes;
+	bool strict;   /* A fault is being sought: leave as little slack round memory as can be. */
+	bool last_try; /* GT_REPLAY_RELAUNCH would now be the end. */
+	void (*warn)(const char *text);
 };
 
 struct gt_graph_node {
 	bool has_work;
-	struct gt_op work;
+	struct gt_op work;     /* It may name an event that was never recorded. */
 	const uint32_t *after; /* Earlier nodes. */
 	size_t after_count;
 };
 
 struct gt_replay_backend {
 	const char *api; /* As in GT_OP_DEVICE. */
+	/* NULL, or a list that ends with NULL. One of these in the environment shows that a
+	 * vendor's profiler or debugger is watching this process, and a plain replay then does not
+	 * fork. */
+	const char *const *tool_variables;
 	/* Loads the vendor's library. A missing or unfit GPU gives a message that names both sides.
-	 * `device` receives "NAME (ARCHITECTURE)". */
+	 * `device` receives "NAME (ARCHITECTURE)". The plan outlives the state. */
 	int (*open)(void **state, const struct gt_replay_plan *plan, struct gt_buffer *device,
 		    struct gt_error *err);
 	/* Releases everything, so that `open` can begin another pass. */
@@ -47,7 +59,8 @@ struct gt_replay_backend {
 	int (*load_code)(void *state, const struct gt_op *op, const void *bytes,
 			 struct gt_error *err);
 	/* In the stream's order, with the rows packed in `bytes`. `write` may return before the
-	 * copy is done, but not before `bytes` may be reused; `read` waits. */
+	 * copy is done, but not before `bytes` may be reused; `read` waits. Each call moves at most
+	 * GT_BLOB_LIMIT bytes. A plain range may cross the rows of an image (see replay/box.h). */
 	int (*write)(void *state, uint64_t stream, struct gt_place to, struct gt_extent extent,
 		     const void *bytes, struct gt_error *err);
 	int (*read)(void *state, uint64_t stream, struct gt_place from, struct gt_extent extent,
