@@ -22,4 +22,8 @@ static inline bool gt_cut_wanted(const struct gt_cut_options *options)
 struct gt_source *gt_cut_open(struct gt_source *whole, const struct gt_cut_options *options,
 			      struct gt_error *err);
 
+bool gt_is_cut(const struct gt_source *source);
+/* A number that two times of a process share unless the cut leaves out steps between them. */
+size_t gt_cut_stretch(const struct gt_source *cut, uint32_t process, int64_t time);
+
 #endif

@@ -8,11 +8,13 @@
 #define GT_KIND_BIT(kind) (1u << (kind))
 
 /* What a reader needs; zeroed is every event, without details. A source may deliver more than
- * was asked for, and never less: the limits only let a tape skip chunks. */
+ * was asked for, and never less: the limits only let a tape skip chunks. The reader may narrow
+ * the bounds as events arrive. */
 struct gt_query {
-	bool details;	/* Grids, blocks and arguments. */
-	uint32_t kinds; /* GT_KIND_BITs; 0 for all. */
-	bool bounded;	/* Only what overlaps from..to, or was launched then. */
+	bool details;	     /* Grids, blocks and arguments. */
+	uint32_t kinds;	     /* GT_KIND_BITs; 0 for all. */
+	bool graph_launches; /* Calls with GT_EVENT_GRAPH too, whatever `kinds` says. */
+	bool bounded;	     /* Only what overlaps from..to, or was launched then. */
 	int64_t from;
 	int64_t to;
 };

@@ -1,0 +1,39 @@
+/* Arithmetic on times and counts that no trace can make overflow. */
+#ifndef GT_ANALYSIS_AMOUNT_H
+#define GT_ANALYSIS_AMOUNT_H
+
+#include <math.h>
+#include <stdint.h>
+
+/* A figure that the trace does not give. */
+#define GT_UNKNOWN INT64_MIN
+
+/* Adds an amount that is not negative, and stops at INT64_MAX. */
+static inline void gt_accumulate(int64_t *total, int64_t amount)
+{
+	if (__builtin_add_overflow(*total, amount, total))
+		*total = INT64_MAX;
+}
+
+static inline int64_t gt_amount(uint64_t value)
+{
+	return value > INT64_MAX ? INT64_MAX : (int64_t)value;
+}
+
+static inline int64_t gt_mean(int64_t total, int64_t count)
+{
+	return count > 0 ? total / count : GT_UNKNOWN;
+}
+
+/* NaN when there is no whole. */
+static inline double gt_share(int64_t part, int64_t whole)
+{
+	return whole > 0 ? (double)part / (double)whole : NAN;
+}
+
+static inline int gt_compare(int64_t a, int64_t b)
+{
+	return (a > b) - (a < b);
+}
+
+#endif

@@ -1,0 +1,247 @@
+#include "analysis/gpu_time.h"
+
+#include "analysis/cut.h"
+#include "analysis/labels.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Dependent launches overlap a little by design; more than this share of busy time is a doubt. */
+#define DOUBTFUL_OVERLAP 0.25
+
+static int by_process_and_device(const void *left, const void *right)
+{
+	const struct gt_gpu *a = left, *b = right;
+
+	return a->process != b->process ? gt_compare(a->process, b->process)
+					: gt_compare(a->device, b->device);
+}
+
+static bool list_gpus(struct gt_gpu_time *time, const struct gt_work_queue *queue)
+{
+	struct gt_map seen = {0};
+	bool listed = true;
+
+	for (size_t i = 0; listed && i < queue->lanes.count; i++) {
+		const struct gt_lane *lane = &queue->lanes.items[i];
+
+		if (gt_map_find(&seen, lane->process, (uint32_t)lane->device))
+			continue;
+		struct gt_gpu *gpu = gt_array_push(&time->gpus);
+
+		listed = gpu && gt_map_put(&seen, lane->process, (uint32_t)lane->device);
+		if (listed)
+			*gpu = (struct gt_gpu){.process = lane->process, .device = lane->device};
+	}
+	gt_map_finish(&seen);
+	return listed;
+}
+
+int gt_gpu_time_init(struct gt_gpu_time *time, const struct gt_source *source,
+		     const struct gt_work_queue *queue, struct gt_error *err)
+{
+	*time = (struct gt_gpu_time){.source = source, .is_cut = gt_is_cut(source)};
+	if (!queue->lanes.count)
+		return 0;
+	time->lanes = calloc(queue->lanes.count, sizeof(*time->lanes));
+	if (!time->lanes || !list_gpus(time, queue))
+		return gt_fail_memory(err);
+	struct gt_gpu *gpus = time->gpus.items;
+
+	qsort(gpus, time->gpus.count, sizeof(*gpus), by_process_and_device);
+	for (size_t i = 0; i < queue->lanes.count; i++) {
+		struct gt_gpu wanted = {.process = queue->lanes.items[i].process,
+					.device = queue->lanes.items[i].device};
+		const struct gt_gpu *gpu = bsearch(&wanted, gpus, time->gpus.count, sizeof(*gpus),
+						   by_process_and_device);
+
+		time->lanes[i] = (struct gt_lane_state){(uint32_t)(gpu - gpus), -GT_TIME_LIMIT};
+	}
+	for (size_t i = 0; i < time->gpus.count; i++) {
+		const struct gt_process *process =
+			&source->catalog->processes.items[gpus[i].process];
+
+		gpus[i].name =
+			gt_gpu_label(source->catalog, gpus[i].process, (int32_t)gpus[i].device,
+				     gpus[0].process != gpus[time->gpus.count - 1].process);
+		gpus[i].pid = process->pid;
+		gpus[i].rank = process->rank < 0 ? GT_UNKNOWN : process->rank;
+		gpus[i].latency.min_ns = gpus[i].queued.min_ns = INT64_MAX;
+	}
+	return 0;
+}
+
+/* Nothing starts between the cursor and `to`, so each activity runs from the cursor on. */
+static inline void account_up_to(struct gt_gpu_time *time, struct gt_gpu *gpu, int64_t to)
+{
+	int64_t claimed = gpu->cursor;
+
+	for (int activity = 0; activity < GT_ACTIVITIES; activity++) {
+		int64_t end = GT_MIN(gpu->until[activity], to);
+
+		if (end <= gpu->cursor)
+			continue;
+		gpu->hidden_ns[activity] += GT_MIN(end, claimed) - gpu->cursor;
+		if (end <= claimed)
+			continue;
+		gpu->activity_ns[activity] += end - claimed;
+		if (GT_UNLIKELY(time->listener))
+			time->listener(time->listener_context, (size_t)(gpu - time->gpus.items),
+				       activity, claimed, end);
+		claimed = end;
+	}
+	gpu->cursor = to;
+}
+
+static void explain_gap(struct gt_gpu_time *time, struct gt_gpu *gpu, const struct gt_work *next)
+{
+	/* Between steps that a cut took from different places, the GPU was not idle. */
+	if (GT_UNLIKELY(time->is_cut) &&
+	    gt_cut_stretch(time->source, gpu->process, gpu->last_launch) !=
+		    gt_cut_stretch(time->source, gpu->process, next->launch))
+		return;
+	if (next->launch_state != GT_LAUNCH_KNOWN) {
+		gpu->idle_by_cause[GT_IDLE_UNKNOWN] += next->start - gpu->busy_until;
+		return;
+	}
+	int64_t launched = GT_MIN(GT_MAX(next->launch, gpu->busy_until), next->start);
+
+	gpu->idle_by_cause[gpu->drained_by] += launched - gpu->busy_until;
+	gpu->idle_by_cause[next->kind == GT_EVENT_COPY ? GT_IDLE_COPY : GT_IDLE_LAUNCH] +=
+		next->start - launched;
+}
+
+static inline void add_delay(struct gt_delays *delays, int64_t delay)
+{
+	delays->count++;
+	gt_accumulate(&delays->total_ns, delay);
+	delays->min_ns = GT_MIN(delays->min_ns, delay);
+	delays->max_ns = GT_MAX(delays->max_ns, delay);
+}
+
+static inline void time_launch(struct gt_gpu *gpu, const struct gt_work *kernel, bool found_idle)
+{
+	int64_t delay = GT_MAX(kernel->start - kernel->launch, 0);
+
+	gpu->early += kernel->start < kernel->launch;
+	add_delay(&gpu->queued, delay);
+	if (found_idle)
+		add_delay(&gpu->latency, delay);
+}
+
+void gt_gpu_time_add(struct gt_gpu_time *time, const struct gt_work *work,
+		     enum gt_activity activity)
+{
+	struct gt_lane_state *lane = &time->lanes[work->lane];
+	struct gt_gpu *gpu = &time->gpus.items[lane->gpu];
+
+	if (work->kind == GT_EVENT_KERNEL && work->launch_state == GT_LAUNCH_KNOWN)
+		time_launch(gpu, work, !gpu->started || work->launch >= gpu->busy_until);
+	if (GT_UNLIKELY(!gpu->started)) {
+		gpu->started = true;
+		gpu->cursor = gpu->busy_until = work->start;
+		for (int i = 0; i < GT_ACTIVITIES; i++)
+			gpu->until[i] = work->start;
+	}
+	account_up_to(time, gpu, work->start);
+	if (work->start > gpu->busy_until)
+		explain_gap(time, gpu, work);
+	if (GT_UNLIKELY(work->start < lane->until)) {
+		gpu->stream_overlaps++;
+		gt_accumulate(&gpu->stream_overlap_ns,
+			      GT_MIN(lane->until, work->end) - work->start);
+	}
+	lane->until = GT_MAX(lane->until, work->end);
+	gpu->until[activity] = GT_MAX(gpu->until[activity], work->end);
+	if (work->end >= gpu->busy_until) {
+		bool read_back = work->direction == GT_DIRECTION_DEVICE_TO_HOST;
+
+		gpu->busy_until = work->end;
+		gpu->last_launch = work->launch;
+		gpu->last_was_copy = work->kind == GT_EVENT_COPY;
+		gpu->drained_by = gpu->last_was_copy && read_back ? GT_IDLE_COPY : GT_IDLE_HOST;
+	}
+}
+
+void gt_gpu_time_add_wait(struct gt_gpu_time *time, const struct gt_work *wait)
+{
+	struct gt_gpu *gpus = time->gpus.items;
+
+	while (time->first_of_process < time->gpus.count &&
+	       gpus[time->first_of_process].process < wait->process)
+		time->first_of_process++;
+	for (size_t i = time->first_of_process;
+	     i < time->gpus.count && gpus[i].process == wait->process; i++)
+		if (wait->start <= gpus[i].busy_until && gpus[i].busy_until <= wait->end)
+			gpus[i].drained_by = gpus[i].last_was_copy ? GT_IDLE_COPY : GT_IDLE_SYNC;
+}
+
+static void close_delays(struct gt_delays *delays)
+{
+	delays->mean_ns = gt_mean(delays->total_ns, delays->count);
+	if (!delays->count)
+		delays->min_ns = delays->max_ns = GT_UNKNOWN;
+}
+
+/* A gap in a sample may be a window without timing, so only their sum can be known. */
+static void close_sample(struct gt_gpu *gpu, int64_t timed_ns)
+{
+	for (int cause = 0; cause < GT_IDLE_CAUSES; cause++)
+		gpu->idle_by_cause[cause] = GT_UNKNOWN;
+	if (timed_ns <= 0) {
+		gpu->span_ns = gpu->idle_ns = GT_UNKNOWN;
+		return;
+	}
+	gpu->span_ns = GT_MAX(GT_MIN(gpu->span_ns, timed_ns), gpu->busy_ns);
+	gpu->idle_ns = gpu->idle_by_cause[GT_IDLE_UNKNOWN] = gpu->span_ns - gpu->busy_ns;
+}
+
+static void raise_doubts(struct gt_catalog *catalog, const struct gt_gpu *gpu)
+{
+	const char *name = gt_catalog_text(catalog, gpu->name).bytes;
+
+	if (gt_share(gpu->stream_overlap_ns, gpu->busy_ns) > DOUBTFUL_OVERLAP)
+		gt_catalog_warn(
+			catalog,
+			"%s: %" PRId64 " kernels or copies overlap an earlier one on their "
+			"stream, by %s in all; totals count that time twice, busy time once",
+			name, gpu->stream_overlaps, gt_label_duration(gpu->stream_overlap_ns).text);
+	if (gpu->early)
+		gt_catalog_warn(catalog,
+				"%s: %" PRId64 " kernels start before their launch, so the GPU's "
+				"clock is off; their launch delay counts as 0",
+				name, gpu->early);
+}
+
+void gt_gpu_time_close(struct gt_gpu_time *time)
+{
+	for (size_t i = 0; i < time->gpus.count; i++) {
+		struct gt_gpu *gpu = &time->gpus.items[i];
+		struct gt_catalog *catalog = time->source->catalog;
+		const struct gt_process *process = &catalog->processes.items[gpu->process];
+
+		account_up_to(time, gpu, gpu->busy_until);
+		for (int activity = 0; activity < GT_ACTIVITIES; activity++)
+			gpu->busy_ns += gpu->activity_ns[activity];
+		for (int cause = 0; cause < GT_IDLE_CAUSES; cause++)
+			gpu->idle_ns += gpu->idle_by_cause[cause];
+		gpu->span_ns = gpu->busy_ns + gpu->idle_ns;
+		if (process->duty_percent && process->duty_percent < 100)
+			close_sample(gpu, time->is_cut ? 0 : process->gpu_timed_ns);
+		gpu->busy_share = gt_share(gpu->busy_ns, gpu->span_ns);
+		gpu->overlap_share = gt_share(gpu->hidden_ns[GT_ACTIVITY_COMMUNICATION],
+					      gpu->hidden_ns[GT_ACTIVITY_COMMUNICATION] +
+						      gpu->activity_ns[GT_ACTIVITY_COMMUNICATION]);
+		close_delays(&gpu->latency);
+		close_delays(&gpu->queued);
+		raise_doubts(catalog, gpu);
+	}
+}
+
+void gt_gpu_time_finish(struct gt_gpu_time *time)
+{
+	free(time->gpus.items);
+	free(time->lanes);
+	*time = (struct gt_gpu_time){0};
+}

@@ -1,0 +1,229 @@
+#include "analysis/report.h"
+
+#include "base/progress.h"
+
+#include <stdlib.h>
+
+static int add_unfinished(struct gt_report *report, const struct gt_event *event,
+			  struct gt_error *err)
+{
+	struct gt_catalog *catalog = report->source->catalog;
+
+	if (++report->unfinished_count > GT_UNFINISHED_LIMIT)
+		return 0;
+	struct gt_unfinished *row = gt_array_push(&report->unfinished);
+
+	if (!row)
+		return gt_fail_memory(err);
+	*row = (struct gt_unfinished){
+		.name = gt_catalog_demangle(catalog, event->name),
+		.kind = gt_catalog_name(catalog, gt_event_kind_name(event->kind)),
+		.process = event->process,
+		.thread = event->thread,
+		.start_ns = event->start,
+		.running_ns = event->duration,
+	};
+	return 0;
+}
+
+static int order_call(struct gt_report *report, const struct gt_event *call, struct gt_error *err)
+{
+	if (call->flags & GT_EVENT_WAITS && gt_work_add_wait(&report->work, call, err) < 0)
+		return -1;
+	return gt_call_may_launch(call) ? gt_work_add_launch(&report->work, call, err) : 0;
+}
+
+static int order_marker(struct gt_report *report, const struct gt_event *marker,
+			const struct gt_total *row, struct gt_error *err)
+{
+	struct gt_overview_slice slice = {marker->start,   marker->duration, row->name,
+					  marker->process, marker->thread,   GT_ACTIVITIES};
+
+	if (report->depth < GT_REPORT_EXPLAINED || marker->flags & GT_EVENT_ON_DEVICE)
+		return 0;
+	if (report->depth == GT_REPORT_OVERVIEW &&
+	    gt_overview_add_slice(&report->overview, slice, err) < 0)
+		return -1;
+	uint32_t thread = gt_work_thread(&report->work, marker->process, marker->thread);
+
+	if (!thread)
+		return gt_fail_memory(err);
+	return gt_marker_time_add_marker(&report->marker_time, marker, thread,
+					 (size_t)(row - report->totals[GT_EVENT_MARKER].rows.items),
+					 err);
+}
+
+static int add_other(struct gt_report *report, const struct gt_event *event, struct gt_error *err)
+{
+	if (event->kind == GT_EVENT_ALLOCATION)
+		return gt_memory_use_add(&report->memory, event, err);
+	if (event->kind != GT_EVENT_CALL_COUNT || !event->count)
+		return 0;
+	struct gt_total *row =
+		gt_totals_row(&report->totals[GT_EVENT_CALL], report->source->catalog, event->name);
+
+	if (!row)
+		return gt_fail_memory(err);
+	gt_total_add_untimed(row, gt_amount(event->count));
+	return 0;
+}
+
+static int add_event(void *context, const struct gt_event *event, struct gt_error *err)
+{
+	struct gt_report *report = context;
+
+	report->events++;
+	report->start_ns = GT_MIN(report->start_ns, event->start);
+	report->end_ns = GT_MAX(report->end_ns, gt_event_end(event));
+	if (GT_UNLIKELY(event->kind > GT_EVENT_FUNCTION))
+		return add_other(report, event, err);
+	if (GT_UNLIKELY(event->flags & GT_EVENT_UNFINISHED))
+		return add_unfinished(report, event, err);
+	struct gt_total *row =
+		gt_totals_row(&report->totals[event->kind], report->source->catalog, event->name);
+
+	if (GT_UNLIKELY(!row))
+		return gt_fail_memory(err);
+	if (GT_UNLIKELY(event->flags & GT_EVENT_INSTANT))
+		gt_total_add_untimed(row, 1);
+	else
+		gt_total_add(row, event->duration);
+	if (GT_UNLIKELY(event->flags & GT_EVENT_FAILED))
+		row->failed++;
+	if (gt_event_is_gpu_work(event)) {
+		gt_accumulate(&row->bytes, gt_amount(event->bytes));
+		return report->depth ? gt_work_add(&report->work, event, err) : 0;
+	}
+	if (event->kind == GT_EVENT_CALL)
+		return report->depth ? order_call(report, event, err) : 0;
+	if (event->kind == GT_EVENT_MARKER && event->duration)
+		return order_marker(report, event, row, err);
+	return 0;
+}
+
+/* Indexed by name, so that the text is searched once a name and not once a kernel. */
+static bool *find_communication(const struct gt_report *report)
+{
+	const struct gt_totals *kernels = &report->totals[GT_EVENT_KERNEL];
+	bool *communicates = calloc(kernels->position_by_name.count + 1, sizeof(*communicates));
+
+	for (gt_name name = 0; communicates && name < kernels->position_by_name.count; name++)
+		communicates[name] =
+			kernels->position_by_name.items[name] &&
+			gt_is_communication(gt_catalog_text(report->source->catalog, name).bytes);
+	return communicates;
+}
+
+static int explain_work(struct gt_report *report, struct gt_work *work, enum gt_activity activity,
+			struct gt_error *err)
+{
+	if (activity == GT_ACTIVITY_COMMUNICATION) {
+		work->name = gt_catalog_demangle(report->source->catalog, work->name);
+		if (gt_collectives_add(&report->collectives, work,
+				       report->gpu_time.lanes[work->lane].gpu, err) < 0)
+			return -1;
+	}
+	if (report->depth == GT_REPORT_OVERVIEW) {
+		struct gt_overview_slice slice = {work->start, work->end - work->start,
+						  work->name,  work->process,
+						  work->lane,  (uint8_t)activity};
+
+		if (gt_overview_add_slice(&report->overview, slice, err) < 0)
+			return -1;
+	}
+	return gt_marker_time_add_work(&report->marker_time, work, err);
+}
+
+static int sweep_work(struct gt_report *report, struct gt_error *err)
+{
+	bool *communicates = find_communication(report);
+	struct gt_work work;
+	int status;
+
+	if (!communicates)
+		return gt_fail_memory(err);
+	while ((status = gt_work_next(&report->work, &work, err)) > 0) {
+		enum gt_activity activity = GT_ACTIVITY_COPY;
+
+		if (work.kind == GT_EVENT_CALL) {
+			gt_gpu_time_add_wait(&report->gpu_time, &work);
+			continue;
+		}
+		if (work.kind == GT_EVENT_KERNEL)
+			activity = communicates[work.name] ? GT_ACTIVITY_COMMUNICATION
+							   : GT_ACTIVITY_COMPUTE;
+		gt_gpu_time_add(&report->gpu_time, &work, activity);
+		if (report->depth >= GT_REPORT_EXPLAINED &&
+		    explain_work(report, &work, activity, err) < 0) {
+			status = -1;
+			break;
+		}
+	}
+	free(communicates);
+	return status;
+}
+
+static int analyse_in_order(struct gt_report *report, struct gt_error *err)
+{
+	if (gt_gpu_time_init(&report->gpu_time, report->source, &report->work, err) < 0)
+		return -1;
+	if (report->depth == GT_REPORT_OVERVIEW &&
+	    gt_overview_listen(&report->overview, &report->gpu_time, report->start_ns,
+			       report->end_ns, err) < 0)
+		return -1;
+	if (report->work.lanes.count && sweep_work(report, err) < 0)
+		return -1;
+	gt_gpu_time_close(&report->gpu_time);
+	if (gt_marker_time_close(&report->marker_time, &report->totals[GT_EVENT_MARKER], err) < 0)
+		return -1;
+	gt_marker_time_finish(&report->marker_time);
+	return gt_collectives_close(&report->collectives, &report->gpu_time, err);
+}
+
+static int latest_first(const void *left, const void *right)
+{
+	const struct gt_unfinished *a = left, *b = right;
+
+	return gt_compare(b->start_ns, a->start_ns);
+}
+
+int gt_report_make(struct gt_report *report, struct gt_source *source, enum gt_report_depth depth,
+		   struct gt_error *err)
+{
+	struct gt_catalog *catalog = source->catalog;
+
+	*report = (struct gt_report){
+		.source = source, .depth = depth, .start_ns = INT64_MAX, .end_ns = INT64_MIN};
+	if (gt_source_read(source, &(struct gt_query){0}, add_event, report, err) < 0)
+		return -1;
+	if (!report->events)
+		report->start_ns = report->end_ns = 0;
+	report->span_ns = report->end_ns - report->start_ns;
+	if (analyse_in_order(report, err) < 0)
+		return -1;
+	gt_progress_end();
+	for (size_t kind = 0; kind < GT_COUNT_OF(report->totals); kind++)
+		gt_totals_close(&report->totals[kind], catalog);
+	gt_memory_use_close(&report->memory, catalog);
+	for (size_t i = 0; i < report->unfinished.count; i++)
+		report->unfinished.items[i].pid =
+			catalog->processes.items[report->unfinished.items[i].process].pid;
+	if (report->unfinished.count)
+		qsort(report->unfinished.items, report->unfinished.count,
+		      sizeof(*report->unfinished.items), latest_first);
+	return catalog->failed || catalog->names.failed ? gt_fail_memory(err) : 0;
+}
+
+void gt_report_finish(struct gt_report *report)
+{
+	for (size_t kind = 0; kind < GT_COUNT_OF(report->totals); kind++)
+		gt_totals_finish(&report->totals[kind]);
+	gt_gpu_time_finish(&report->gpu_time);
+	gt_collectives_finish(&report->collectives);
+	gt_memory_use_finish(&report->memory);
+	gt_overview_finish(&report->overview);
+	gt_work_queue_finish(&report->work);
+	gt_marker_time_finish(&report->marker_time);
+	free(report->unfinished.items);
+	*report = (struct gt_report){0};
+}

@@ -1,0 +1,54 @@
+/* Everything that `report` says about a source, from one pass over it. */
+#ifndef GT_ANALYSIS_REPORT_H
+#define GT_ANALYSIS_REPORT_H
+
+#include "analysis/collectives.h"
+#include "analysis/marker_time.h"
+#include "analysis/memory_use.h"
+#include "analysis/overview.h"
+
+#define GT_UNFINISHED_LIMIT 1000
+
+enum gt_report_depth {
+	GT_REPORT_TOTALS,    /* Only what needs no order. */
+	GT_REPORT_BUSY,	     /* And each GPU's time. */
+	GT_REPORT_EXPLAINED, /* And markers' GPU time, and collectives. */
+	GT_REPORT_OVERVIEW,  /* And a timeline. */
+};
+
+/* Something that was in progress when the trace ended. It is in no total. */
+struct gt_unfinished {
+	gt_name name;
+	gt_name kind;
+	int64_t pid;
+	int64_t thread;
+	int64_t start_ns;
+	int64_t running_ns;
+	uint32_t process;
+};
+
+struct gt_report {
+	struct gt_source *source; /* Borrowed. */
+	enum gt_report_depth depth;
+	int64_t events;
+	int64_t start_ns;
+	int64_t span_ns;
+	struct gt_totals totals[GT_EVENT_FUNCTION + 1]; /* By kind. */
+	struct gt_gpu_time gpu_time;
+	struct gt_collectives collectives;
+	struct gt_memory_use memory;
+	struct gt_overview overview;
+	int64_t unfinished_count;
+	GT_ARRAY(struct gt_unfinished) unfinished; /* At most GT_UNFINISHED_LIMIT, latest first. */
+
+	int64_t end_ns;
+	struct gt_work_queue work;
+	struct gt_marker_time marker_time;
+};
+
+/* Call gt_report_finish after it, whatever it returns. */
+int gt_report_make(struct gt_report *report, struct gt_source *source, enum gt_report_depth depth,
+		   struct gt_error *err);
+void gt_report_finish(struct gt_report *report);
+
+#endif

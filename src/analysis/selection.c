@@ -1,0 +1,177 @@
+#include "analysis/selection.h"
+
+#include "base/number.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define LONGEST_NUMBER 64
+
+/* The two sides of "A-B", either of which may be empty. Without a dash, both are the whole. */
+struct sides {
+	char left[LONGEST_NUMBER];
+	char right[LONGEST_NUMBER];
+	bool has_dash;
+};
+
+const char *gt_step_method_name(enum gt_step_method method)
+{
+	static const char *const names[GT_STEP_METHODS] = {"", "markers", "graphs", "kernels"};
+
+	return names[method];
+}
+
+static bool copy_trimmed(char *out, const char *begin, const char *end)
+{
+	while (begin < end && *begin == ' ')
+		begin++;
+	while (begin < end && end[-1] == ' ')
+		end--;
+	return snprintf(out, LONGEST_NUMBER, "%.*s", (int)(end - begin), begin) < LONGEST_NUMBER;
+}
+
+static bool split(const char *text, size_t size, struct sides *sides)
+{
+	const char *dash = memchr(text, '-', size), *end = text + size;
+
+	sides->has_dash = dash;
+	return copy_trimmed(sides->left, text, dash ? dash : end) &&
+	       copy_trimmed(sides->right, dash ? dash + 1 : text, end);
+}
+
+static bool parse_range(const char *text, size_t size, struct gt_step_range *range)
+{
+	uint64_t first, last = INT64_MAX;
+	struct sides sides;
+
+	if (!split(text, size, &sides) || !gt_parse_uint(sides.left, &first) ||
+	    (*sides.right && !gt_parse_uint(sides.right, &last)))
+		return false;
+	*range = (struct gt_step_range){(int64_t)first, (int64_t)last};
+	return first <= last && last <= INT64_MAX;
+}
+
+static int parse_steps(struct gt_selection *selection, const char *list, struct gt_error *err)
+{
+	for (const char *text = list;; text++) {
+		struct gt_step_range *range = gt_array_push(&selection->ranges);
+		size_t size = strcspn(text, ",");
+
+		if (!range)
+			return gt_fail_memory(err);
+		if (!parse_range(text, size, range))
+			return gt_fail(err,
+				       "--steps takes numbers from 0 and rising ranges, such as 3, "
+				       "3-5, 10- or 1,4-6; not '%s'",
+				       list);
+		text += size;
+		if (!*text)
+			return 0;
+	}
+}
+
+static int parse_time(struct gt_selection *selection, const char *text, struct gt_error *err)
+{
+	struct sides sides;
+	bool valid = split(text, strlen(text), &sides) && sides.has_dash;
+
+	if (valid && *sides.left) {
+		static const char number[] = "0123456789. ";
+		bool has_unit = sides.left[strspn(sides.left, number)];
+		char from[2 * LONGEST_NUMBER];
+
+		/* "10-20ms" begins at 10 ms. */
+		snprintf(from, sizeof(from), "%s%s", sides.left,
+			 has_unit ? "" : sides.right + strspn(sides.right, number));
+		valid = gt_parse_duration(from, &selection->from);
+	}
+	if (valid && *sides.right)
+		valid = gt_parse_duration(sides.right, &selection->to);
+	if (!valid || selection->from >= selection->to)
+		return gt_fail(err,
+			       "--time takes a rising range of times after the first event, such "
+			       "as 1.5-2 (seconds), 10-20ms, 3s- or -500us; not '%s'",
+			       text);
+	return 0;
+}
+
+/* People type \d, which POSIX would read as the letter. */
+static void expand_digit_classes(struct gt_buffer *out, const char *pattern)
+{
+	for (bool in_set = false; *pattern; pattern++) {
+		if (pattern[0] == '\\' && pattern[1] == 'd') {
+			gt_buffer_text(out, in_set ? "0-9" : "[0-9]");
+			pattern++;
+		} else if (pattern[0] == '\\' && pattern[1] && !in_set) {
+			gt_buffer_append(out, pattern++, 2);
+		} else {
+			in_set = in_set ? *pattern != ']' : *pattern == '[';
+			gt_buffer_byte(out, *pattern);
+		}
+	}
+}
+
+static int parse_pattern(struct gt_selection *selection, const char *text, struct gt_error *err)
+{
+	struct gt_buffer expanded = {0};
+	char reason[256];
+
+	expand_digit_classes(&expanded, text);
+	int code =
+		regcomp(&selection->pattern, gt_buffer_string(&expanded), REG_EXTENDED | REG_NOSUB);
+
+	gt_buffer_finish(&expanded);
+	selection->has_pattern = !code;
+	if (!code)
+		return 0;
+	regerror(code, &selection->pattern, reason, sizeof(reason));
+	return gt_fail(err, "--marker takes an extended regular expression, not '%s': %s", text,
+		       reason);
+}
+
+static int parse_method(struct gt_selection *selection, const char *text, struct gt_error *err)
+{
+	for (int method = GT_STEPS_BY_MARKERS; method < GT_STEP_METHODS; method++)
+		if (strcasecmp(text, gt_step_method_name(method)) == 0)
+			selection->method = method;
+	if (!selection->method)
+		return gt_fail(err, "--by takes markers, graphs or kernels, not '%s'", text);
+	return 0;
+}
+
+int gt_selection_parse(struct gt_selection *selection, const struct gt_cut_options *options,
+		       struct gt_error *err)
+{
+	*selection = (struct gt_selection){.typed = *options, .to = INT64_MAX};
+	if (options->time && options->steps)
+		return gt_fail(err, "--steps and --time each select a part; give one of them");
+	if ((options->steps && parse_steps(selection, options->steps, err) < 0) ||
+	    (options->time && parse_time(selection, options->time, err) < 0) ||
+	    (options->by && parse_method(selection, options->by, err) < 0))
+		return -1;
+	if (!options->marker)
+		return 0;
+	if (selection->method > GT_STEPS_BY_MARKERS)
+		return gt_fail(err, "--marker takes steps from markers; leave out --by %s",
+			       options->by);
+	selection->method = GT_STEPS_BY_MARKERS;
+	return parse_pattern(selection, options->marker, err);
+}
+
+void gt_selection_finish(struct gt_selection *selection)
+{
+	if (selection->has_pattern)
+		regfree(&selection->pattern);
+	free(selection->ranges.items);
+	*selection = (struct gt_selection){0};
+}
+
+bool gt_selection_has_step(const struct gt_selection *selection, int64_t index)
+{
+	for (size_t i = 0; i < selection->ranges.count; i++)
+		if (selection->ranges.items[i].first <= index &&
+		    index <= selection->ranges.items[i].last)
+			return true;
+	return !selection->ranges.count;
+}

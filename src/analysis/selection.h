@@ -1,0 +1,42 @@
+/* The options of a cut, parsed. */
+#ifndef GT_ANALYSIS_SELECTION_H
+#define GT_ANALYSIS_SELECTION_H
+
+#include "analysis/cut.h"
+
+#include <regex.h>
+
+enum gt_step_method {
+	GT_STEPS_BY_ANY, /* As a result: no steps were found. */
+	GT_STEPS_BY_MARKERS,
+	GT_STEPS_BY_GRAPHS,
+	GT_STEPS_BY_KERNELS,
+	GT_STEP_METHODS
+};
+
+struct gt_step_range {
+	int64_t first;
+	int64_t last; /* INT64_MAX for "N-". */
+};
+
+struct gt_selection {
+	struct gt_cut_options typed;
+	GT_ARRAY(struct gt_step_range) ranges; /* None means every step. */
+	enum gt_step_method method;
+	bool has_pattern;
+	regex_t pattern;
+	int64_t from; /* After the first event. */
+	int64_t to;   /* Not included. */
+};
+
+/* Call gt_selection_finish after it, whatever it returns. */
+int gt_selection_parse(struct gt_selection *selection, const struct gt_cut_options *options,
+		       struct gt_error *err);
+void gt_selection_finish(struct gt_selection *selection);
+
+bool gt_selection_has_step(const struct gt_selection *selection, int64_t index);
+
+/* As --by spells it; "" for GT_STEPS_BY_ANY. */
+const char *gt_step_method_name(enum gt_step_method method);
+
+#endif

@@ -1,0 +1,288 @@
+#include "analysis/step_markers.h"
+
+#include "analysis/work.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#define PROFILER_STEPS "ProfilerStep#*"
+/* In place of a family. */
+#define GRAPH_LAUNCHES UINT32_MAX
+#define UNWANTED (UINT32_MAX - 1)
+
+struct landmark {
+	int64_t end;
+	int64_t thread;
+	gt_name name;
+	uint32_t family;
+	uint32_t flags;
+	uint32_t unused;
+};
+
+/* How surely a family is the program's steps. */
+enum likelihood {
+	UNLIKELY,
+	FILLS_THE_RUN,
+	MENTIONS_STEPS,
+	IS_CALLED_STEP,
+};
+
+struct family {
+	enum likelihood likelihood;
+	int64_t score_ns;
+	/* In the process being swept. */
+	int64_t count;
+	int64_t covered_ns;
+	int64_t first;
+	int64_t last;
+};
+
+struct ballot {
+	const struct gt_step_markers *markers;
+	struct family *families;
+	GT_ARRAY(uint32_t) in_process;
+	int64_t first;
+	int64_t last;
+};
+
+static const char *const step_words[] = {"step", "iter", "batch", "frame"};
+static const char *const step_names[] = {"step",      "iter",	      "iteration", "batch",
+					 "trainstep", "trainingstep", "timestep",  "frame"};
+
+static uint32_t new_family(struct gt_step_markers *markers, struct gt_text name)
+{
+	struct gt_buffer pattern = {0};
+
+	if (markers->selection->has_pattern)
+		return regexec(&markers->selection->pattern, name.bytes, 0, NULL, 0)
+			       ? UNWANTED
+			       : gt_names_add(&markers->families, "*", 1);
+	for (size_t i = 0; i < name.size; i++) {
+		if (!isdigit((unsigned char)name.bytes[i]))
+			gt_buffer_byte(&pattern, name.bytes[i]);
+		else if (!isdigit((unsigned char)name.bytes[i + 1]))
+			gt_buffer_byte(&pattern, '*');
+	}
+	gt_name family = gt_names_add(&markers->families, pattern.data, pattern.size);
+
+	if (strcmp(gt_buffer_string(&pattern), PROFILER_STEPS) == 0)
+		markers->profiler_steps = family;
+	gt_buffer_finish(&pattern);
+	return family ? family : UNWANTED;
+}
+
+int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *event,
+			struct gt_error *err)
+{
+	struct landmark landmark = {.end = gt_event_end(event),
+				    .thread = event->thread,
+				    .name = event->name,
+				    .family = GRAPH_LAUNCHES,
+				    .flags = event->flags};
+	enum gt_step_method method =
+		event->kind == GT_EVENT_MARKER ? GT_STEPS_BY_MARKERS : GT_STEPS_BY_GRAPHS;
+
+	if (markers->selection->method && markers->selection->method != method)
+		return 0;
+	if (method == GT_STEPS_BY_MARKERS) {
+		uint32_t *family = gt_array_reach(&markers->family_by_name, event->name);
+
+		if (family && !*family)
+			*family =
+				new_family(markers, gt_catalog_text(markers->catalog, event->name));
+		if (!family || markers->families.failed)
+			return gt_fail_memory(err);
+		landmark.family = *family;
+	}
+	if (landmark.family == UNWANTED ||
+	    (markers->profiler_steps && landmark.family != markers->profiler_steps))
+		return 0;
+	return gt_sort_later(&markers->by_start, (struct gt_sort_key){event->process, event->start},
+			     &landmark, sizeof(landmark), err);
+}
+
+static enum likelihood judge_name(struct gt_text family)
+{
+	char letters[64];
+	size_t size = 0;
+
+	for (size_t i = 0; i < family.size && size + 1 < sizeof(letters); i++)
+		if (isalpha((unsigned char)family.bytes[i]))
+			letters[size++] = (char)tolower((unsigned char)family.bytes[i]);
+	letters[size] = '\0';
+	for (size_t i = 0; i < GT_COUNT_OF(step_names); i++)
+		if (strcmp(letters, step_names[i]) == 0)
+			return IS_CALLED_STEP;
+	for (size_t i = 0; i < GT_COUNT_OF(step_words); i++)
+		if (strstr(letters, step_words[i]))
+			return MENTIONS_STEPS;
+	return FILLS_THE_RUN;
+}
+
+/* The less its name says, the more of the time a family has to fill. That keeps out an optimiser's
+ * step, and a forward pass, which are parts of a step. */
+static enum likelihood judge(const struct ballot *ballot, uint32_t number)
+{
+	const struct family *family = &ballot->families[number];
+	double density = gt_share(family->covered_ns, family->last - family->first);
+	double reach = gt_share(family->last - family->first, ballot->last - ballot->first);
+
+	if (family->count < 2)
+		return UNLIKELY;
+	enum likelihood by_name = judge_name(gt_names_get(&ballot->markers->families, number));
+
+	if (by_name == MENTIONS_STEPS)
+		return density >= 0.6 ? by_name : UNLIKELY;
+	if (by_name == FILLS_THE_RUN)
+		return density >= 0.8 && reach >= 0.3 ? by_name : UNLIKELY;
+	return by_name;
+}
+
+static void end_process(struct ballot *ballot)
+{
+	for (size_t i = 0; i < ballot->in_process.count; i++) {
+		struct family *family = &ballot->families[ballot->in_process.items[i]];
+		enum likelihood likelihood = judge(ballot, ballot->in_process.items[i]);
+
+		family->likelihood = GT_MAX(family->likelihood, likelihood);
+		if (likelihood)
+			gt_accumulate(&family->score_ns, family->covered_ns);
+		family->count = family->covered_ns = 0;
+	}
+	ballot->in_process.count = 0;
+}
+
+static bool count_marker(struct ballot *ballot, int64_t start, const struct landmark *marker)
+{
+	struct family *family = &ballot->families[marker->family];
+
+	if (!ballot->in_process.count)
+		ballot->first = ballot->last = start;
+	ballot->last = GT_MAX(ballot->last, marker->end);
+	if (!family->count) {
+		uint32_t *listed = gt_array_push(&ballot->in_process);
+
+		if (!listed)
+			return false;
+		*listed = marker->family;
+		family->first = family->last = start;
+	}
+	if (start >= family->last) {
+		family->count++;
+		family->covered_ns += marker->end - start;
+		family->last = marker->end;
+	}
+	return true;
+}
+
+/* Leaves `winner` alone when no family looks like steps. */
+static int elect(struct gt_step_markers *markers, uint32_t *winner, struct gt_error *err)
+{
+	size_t count = markers->families.texts.count + 1;
+	struct ballot ballot = {.markers = markers,
+				.families = calloc(count, sizeof(struct family))};
+	struct gt_sorted record;
+	int64_t process = -1;
+	int status;
+
+	if (!ballot.families)
+		return gt_fail_memory(err);
+	while ((status = gt_sorter_next(markers->by_start, &record, err)) > 0) {
+		const struct landmark *landmark = record.bytes;
+
+		if (record.key.major != process)
+			end_process(&ballot);
+		process = record.key.major;
+		if (landmark->family != GRAPH_LAUNCHES &&
+		    !count_marker(&ballot, record.key.minor, landmark)) {
+			status = gt_fail_memory(err);
+			break;
+		}
+	}
+	end_process(&ballot);
+
+	const struct family *best = ballot.families;
+
+	for (const struct family *family = best + 1; family < ballot.families + count; family++)
+		if (family->likelihood != best->likelihood ? family->likelihood > best->likelihood
+							   : family->score_ns > best->score_ns)
+			best = family;
+	if (best->likelihood)
+		*winner = (uint32_t)(best - ballot.families);
+	free(ballot.families);
+	free(ballot.in_process.items);
+	gt_sorter_rewind(markers->by_start);
+	return status;
+}
+
+/* A range inside a step is part of it. Graph launches on different threads may overlap. */
+static bool is_inside(const struct landmark *landmark, int64_t start, const struct gt_step *step,
+		      const struct landmark *opener)
+{
+	return start == step->from || (start < opener->end && (landmark->family != GRAPH_LAUNCHES ||
+							       landmark->thread == opener->thread));
+}
+
+static int add_family(struct gt_sorter *by_start, uint32_t family, struct gt_steps *steps,
+		      struct gt_error *err)
+{
+	struct landmark opener = {0};
+	struct gt_step step = {0};
+	struct gt_sorted record;
+	int status;
+
+	while ((status = gt_sorter_next(by_start, &record, err)) > 0) {
+		const struct landmark *landmark = record.bytes;
+		bool follows = opener.family && step.process == record.key.major;
+		int64_t start = record.key.minor;
+
+		if (landmark->family != family ||
+		    (follows && is_inside(landmark, start, &step, &opener)))
+			continue;
+		if (follows)
+			step.to = GT_MIN(step.to, start);
+		if (opener.family && gt_steps_add(steps, step, err) < 0)
+			return -1;
+		opener = *landmark;
+		/* An instant opens a step that lasts until the next. */
+		step = (struct gt_step){
+			.from = start,
+			.to = opener.flags & GT_EVENT_INSTANT ? GT_TIME_LIMIT
+							      : GT_MAX(opener.end, start + 1),
+			.process = (uint32_t)record.key.major,
+			.name = opener.name,
+			.unfinished = opener.flags & GT_EVENT_UNFINISHED,
+		};
+	}
+	return !status && opener.family ? gt_steps_add(steps, step, err) : status;
+}
+
+int gt_step_markers_choose(struct gt_step_markers *markers, struct gt_steps *steps,
+			   struct gt_error *err)
+{
+	uint32_t family = GRAPH_LAUNCHES;
+
+	if (!markers->by_start)
+		return 0;
+	if (markers->selection->has_pattern)
+		family = 1;
+	else if (markers->profiler_steps)
+		family = markers->profiler_steps;
+	else if (markers->families.texts.count && elect(markers, &family, err) < 0)
+		return -1;
+	steps->method = family == GRAPH_LAUNCHES ? GT_STEPS_BY_GRAPHS : GT_STEPS_BY_MARKERS;
+	if (markers->selection->has_pattern)
+		steps->marker = gt_catalog_name(markers->catalog, markers->selection->typed.marker);
+	else
+		steps->marker = gt_catalog_name(markers->catalog,
+						gt_names_get(&markers->families, family).bytes);
+	return add_family(markers->by_start, family, steps, err);
+}
+
+void gt_step_markers_finish(struct gt_step_markers *markers)
+{
+	gt_sorter_destroy(markers->by_start);
+	gt_names_finish(&markers->families);
+	free(markers->family_by_name.items);
+	*markers = (struct gt_step_markers){0};
+}

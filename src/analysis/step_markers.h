@@ -1,0 +1,33 @@
+/* Steps from markers and graph launches. */
+#ifndef GT_ANALYSIS_STEP_MARKERS_H
+#define GT_ANALYSIS_STEP_MARKERS_H
+
+#include "analysis/steps.h"
+#include "stream/sorter.h"
+
+/* Zeroed, with the first two members set, is empty. */
+struct gt_step_markers {
+	struct gt_catalog *catalog;
+	const struct gt_selection *selection;
+
+	struct gt_sorter *by_start;
+	struct gt_names families; /* Names without their numbers. */
+	GT_ARRAY(uint32_t) family_by_name;
+	gt_name profiler_steps; /* That family, once seen. */
+};
+
+static inline bool gt_step_markers_want(const struct gt_event *event)
+{
+	if (event->kind == GT_EVENT_CALL)
+		return (event->flags & (GT_EVENT_GRAPH | GT_EVENT_FAILED)) == GT_EVENT_GRAPH;
+	return event->kind == GT_EVENT_MARKER && !(event->flags & GT_EVENT_ON_DEVICE);
+}
+
+int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *event,
+			struct gt_error *err);
+/* Adds the steps of the likeliest family of markers, or else the graph launches. */
+int gt_step_markers_choose(struct gt_step_markers *markers, struct gt_steps *steps,
+			   struct gt_error *err);
+void gt_step_markers_finish(struct gt_step_markers *markers);
+
+#endif

@@ -1,0 +1,78 @@
+/* A trace's iterations. Each process has its own, counted from 0. */
+#ifndef GT_ANALYSIS_STEPS_H
+#define GT_ANALYSIS_STEPS_H
+
+#include "analysis/amount.h"
+#include "analysis/selection.h"
+
+#define GT_STEP_LIMIT 1000000
+/* A step is slow when it takes this many times the median. */
+#define GT_SLOW_STEP 1.25
+
+struct gt_step {
+	int64_t index;
+	int64_t from; /* It owns the work launched from `from` until just before `to`. */
+	int64_t to;
+	uint32_t process;
+	gt_name name;
+	bool unfinished;
+	/* Set by gt_steps_measure. */
+	bool slow;
+	gt_name process_label;
+	int64_t start_ns; /* After the trace's first event. */
+	int64_t wall_ns;
+	int64_t gpu_ns; /* While any of its work ran. */
+	int64_t kernel_ns;
+	int64_t kernels;
+	int64_t copies;
+	int64_t gpu_start;
+	int64_t gpu_end;
+};
+
+struct gt_process_steps {
+	int64_t found;
+	size_t first; /* Of those that were selected. */
+	size_t count;
+};
+
+struct gt_steps {
+	GT_ARRAY(struct gt_step) list; /* The selected ones, in order of process and time. */
+	GT_ARRAY(struct gt_process_steps) by_process;
+	enum gt_step_method method;
+	gt_name method_name;
+	gt_name marker; /* The markers' name, with * for numbers; or the pattern given. */
+	int64_t most_found;
+	bool over_limit;
+	/* Set by gt_steps_measure, over the finished steps. */
+	int64_t count;
+	int64_t slow_count;
+	int64_t median_ns;
+	int64_t mean_ns;
+	int64_t min_ns;
+	int64_t max_ns;
+
+	const struct gt_selection *selection;
+	int64_t trace_start;
+	int64_t trace_end;
+};
+
+/* Both fill `steps`, which needs gt_steps_finish whatever they return. Finding none is no failure.
+ * Locating reads as little as it can, and is not for a selection by time. */
+int gt_steps_locate(struct gt_steps *steps, struct gt_source *source,
+		    const struct gt_selection *selection, struct gt_error *err);
+int gt_steps_measure(struct gt_steps *steps, struct gt_source *source,
+		     const struct gt_selection *selection, struct gt_error *err);
+void gt_steps_finish(struct gt_steps *steps);
+
+/* Fails, saying why, when no step was selected, and warns when only some of those asked for were.
+ */
+int gt_steps_require(const struct gt_steps *steps, struct gt_catalog *catalog,
+		     struct gt_error *err);
+
+/* Of the process's selected steps, the last that began at or before `time`; or NULL. */
+struct gt_step *gt_steps_latest(const struct gt_steps *steps, uint32_t process, int64_t time);
+
+/* For the finders: numbers the next step of a process, and keeps it if it is selected. */
+int gt_steps_add(struct gt_steps *steps, struct gt_step step, struct gt_error *err);
+
+#endif

@@ -1,0 +1,133 @@
+/* A result as tables, which text, JSON, CSV and HTML all print. A table only points at an
+ * analysis's own rows, and its columns say where each figure lies in a row. */
+#ifndef GT_ANALYSIS_VIEW_DOCUMENT_H
+#define GT_ANALYSIS_VIEW_DOCUMENT_H
+
+#include "base/text.h"
+#include "stream/catalog.h"
+
+#include <stdio.h>
+
+enum gt_cell_type {
+	GT_CELL_NAME,	      /* gt_name */
+	GT_CELL_FLAG,	      /* bool */
+	GT_CELL_SHARE,	      /* double, of 1; NaN when unknown */
+	GT_CELL_SHARE_CHANGE, /* The same, shown with its sign. */
+	GT_CELL_COUNT,	      /* This and the rest: int64_t, or GT_UNKNOWN. */
+	GT_CELL_ID,
+	GT_CELL_TIME,
+	GT_CELL_TIME_CHANGE,
+	GT_CELL_BYTES,
+	GT_CELL_RATE, /* Bytes a second. */
+};
+
+/* When people see a column. JSON and CSV always have it. */
+enum gt_visibility {
+	GT_SHOW_ALWAYS,
+	GT_SHOW_IF_USED,   /* Some row has a value other than 0. */
+	GT_SHOW_IF_VARIED, /* The rows differ in it. */
+	GT_SHOW_NEVER,
+};
+
+/* A list of these ends with a zeroed one. */
+struct gt_column {
+	const char *key;
+	const char *heading;
+	enum gt_cell_type type;
+	enum gt_visibility visibility;
+	size_t offset;
+};
+
+/* clang-format off */
+#define GT_COLUMN(row, member, key, heading, type, visibility) \
+	{key, heading, GT_CELL_##type, GT_SHOW_##visibility, offsetof(struct row, member)}
+/* clang-format on */
+
+struct gt_table {
+	const char *key;
+	const char *title;
+	gt_name remark; /* A line under the title. */
+	const struct gt_column *columns;
+	const void *rows;
+	size_t row_size;
+	size_t row_count;
+	/* With totals, the table's JSON is an object of them with the rows under `rows_key`. */
+	const struct gt_column *total_columns;
+	const void *totals;
+	const char *rows_key;
+	bool whole; /* Text does not stop at the top rows. */
+	bool quiet; /* People are not shown it. */
+};
+
+/* Initialises the three members that point at a GT_ARRAY. */
+#define GT_ROWS(array)                                                                             \
+	.rows = (array).items, .row_size = sizeof(*(array).items), .row_count = (array).count
+
+/* Zeroed, with `catalog` set, is empty. */
+struct gt_document {
+	struct gt_catalog *catalog;
+	gt_name title;
+	gt_name subtitle;
+	const struct gt_column *fact_columns; /* The first members of the JSON object. */
+	const void *facts;
+	GT_ARRAY(gt_name) cautions; /* What a reader must know before trusting the figures. */
+	GT_ARRAY(struct gt_table) tables;
+	struct gt_arena arena;
+};
+
+/* These set catalog->failed when out of memory. */
+void gt_document_add(struct gt_document *document, struct gt_table table);
+void gt_document_caution(struct gt_document *document, gt_name text);
+/* Says whether a trace is incomplete, lost records or is a sample. `subject` begins a sentence. */
+void gt_document_caution_about(struct gt_document *document, const struct gt_catalog *trace,
+			       const char *subject);
+
+/* Keeps the tables whose keys are in a list such as "kernels,copies". */
+int gt_document_select(struct gt_document *document, const char *keys, struct gt_error *err);
+void gt_document_finish(struct gt_document *document);
+
+static inline const void *gt_table_row(const struct gt_table *table, size_t index)
+{
+	return (const char *)table->rows + index * table->row_size;
+}
+
+bool gt_table_shows(const struct gt_table *table, const struct gt_column *column);
+
+/* A cell for people ("1.25 ms"), safe for a terminal; and as a JSON value. */
+void gt_cell_text(struct gt_buffer *out, const struct gt_catalog *catalog,
+		  const struct gt_column *column, const void *row);
+void gt_cell_json(struct gt_buffer *out, const struct gt_catalog *catalog,
+		  const struct gt_column *column, const void *row);
+bool gt_cell_is_unknown(const struct gt_column *column, const void *row);
+
+#define GT_CELL(type, column, row) (*(type const *)((const char *)(row) + (column)->offset))
+
+struct gt_text_style {
+	size_t top;   /* Rows of each table; 0 for all. */
+	size_t width; /* Names are shortened to fit; 0 for never. */
+	bool colour;
+	bool compact; /* No blank lines. */
+};
+
+/* These fail only for lack of memory; the caller checks the file for errors. */
+int gt_write_text(FILE *out, const struct gt_document *document, struct gt_text_style style,
+		  struct gt_error *err);
+int gt_write_json(FILE *out, const struct gt_document *document, struct gt_error *err);
+/* One table: a column that names the section, then every key of any section. */
+int gt_write_csv(FILE *out, const struct gt_document *document, struct gt_error *err);
+
+/* For the writers: passes what `buffer` holds to the file. */
+static inline void gt_view_flush(FILE *out, struct gt_buffer *buffer)
+{
+	if (buffer->size)
+		fwrite(buffer->data, 1, buffer->size, out);
+	buffer->size = 0;
+}
+
+/* The same for the last time. */
+int gt_view_end(FILE *out, struct gt_buffer *buffer, struct gt_error *err);
+
+/* "1,234,567" */
+struct gt_label gt_label_count(int64_t count);
+
+#endif

@@ -1,0 +1,84 @@
+#include "analysis/view/sections.h"
+
+#define COLUMN(...) GT_COLUMN(gt_total, __VA_ARGS__)
+#define NAME_COLUMN COLUMN(name, "name", "name", NAME, ALWAYS)
+#define SHARE_COLUMN COLUMN(share, "share", "share", SHARE, ALWAYS)
+#define TIME_COLUMNS                                                                               \
+	COLUMN(count, "count", "count", COUNT, ALWAYS),                                            \
+		COLUMN(total_ns, "total_ns", "total", TIME, ALWAYS),                               \
+		COLUMN(mean_ns, "mean_ns", "mean", TIME, ALWAYS),                                  \
+		COLUMN(min_ns, "min_ns", "min", TIME, ALWAYS),                                     \
+		COLUMN(max_ns, "max_ns", "max", TIME, ALWAYS)
+#define BYTE_COLUMNS                                                                               \
+	COLUMN(bytes, "bytes", "bytes", BYTES, IF_USED),                                           \
+		COLUMN(bytes_per_second, "bytes_per_second", "rate", RATE, IF_USED)
+#define CALL_COLUMNS                                                                               \
+	COLUMN(untimed, "untimed", "untimed", COUNT, IF_USED),                                     \
+		COLUMN(failed, "failed", "failed", COUNT, IF_USED)
+#define INSTANT_COLUMN COLUMN(untimed, "untimed", "instants", COUNT, IF_USED)
+
+static const struct gt_column plain_totals[] = {TIME_COLUMNS, {0}};
+static const struct gt_column plain_rows[] = {NAME_COLUMN, TIME_COLUMNS, SHARE_COLUMN, {0}};
+static const struct gt_column copy_totals[] = {TIME_COLUMNS, BYTE_COLUMNS, {0}};
+static const struct gt_column copy_rows[] = {
+	NAME_COLUMN, TIME_COLUMNS, SHARE_COLUMN, BYTE_COLUMNS, {0}};
+static const struct gt_column call_totals[] = {TIME_COLUMNS, CALL_COLUMNS, {0}};
+static const struct gt_column call_rows[] = {
+	NAME_COLUMN, TIME_COLUMNS, SHARE_COLUMN, CALL_COLUMNS, {0}};
+static const struct gt_column marker_rows[] = {
+	NAME_COLUMN,	TIME_COLUMNS,
+	SHARE_COLUMN,	COLUMN(gpu_ns, "gpu_ns", "GPU time", TIME, IF_USED),
+	INSTANT_COLUMN, {0}};
+
+const struct gt_totals_section gt_totals_sections[GT_EVENT_FUNCTION + 1] = {
+	{GT_EVENT_KERNEL, "kernels", "Kernels", plain_totals, plain_rows},
+	{GT_EVENT_COPY, "copies", "Copies", copy_totals, copy_rows},
+	{GT_EVENT_MEMSET, "memsets", "Memsets", copy_totals, copy_rows},
+	{GT_EVENT_CALL, "calls", "Calls", call_totals, call_rows},
+	{GT_EVENT_MARKER, "markers", "Markers", plain_totals, marker_rows},
+	{GT_EVENT_FUNCTION, "functions", "Functions", plain_totals, plain_rows},
+};
+
+static gt_name describe(struct gt_catalog *catalog, enum gt_event_kind kind,
+			const struct gt_total *all)
+{
+	struct gt_buffer text = {0};
+
+	gt_buffer_printf(&text, "%s in %s", gt_label_count(all->count).text,
+			 gt_label_duration(all->total_ns).text);
+	if (all->bytes)
+		gt_buffer_printf(&text, ", %s", gt_label_bytes((uint64_t)all->bytes).text);
+	if (all->untimed && kind == GT_EVENT_CALL)
+		gt_buffer_printf(&text, ", %s of them counted but untimed",
+				 gt_label_count(all->untimed).text);
+	if (all->failed)
+		gt_buffer_printf(&text, ", %s failed", gt_label_count(all->failed).text);
+
+	gt_name remark = gt_catalog_name(catalog, gt_buffer_string(&text));
+
+	gt_buffer_finish(&text);
+	return remark;
+}
+
+int gt_section_totals(struct gt_document *document, const struct gt_report *report,
+		      struct gt_error *err)
+{
+	(void)err;
+	for (size_t i = 0; i < GT_COUNT_OF(gt_totals_sections); i++) {
+		const struct gt_totals_section *section = &gt_totals_sections[i];
+		const struct gt_totals *totals = &report->totals[section->kind];
+		struct gt_table table = {
+			.key = section->key,
+			.title = section->title,
+			.remark = describe(document->catalog, section->kind, &totals->all),
+			.columns = section->columns,
+			GT_ROWS(totals->rows),
+			.total_columns = section->total_columns,
+			.totals = &totals->all,
+			.rows_key = "by_name",
+		};
+
+		gt_document_add(document, table);
+	}
+	return 0;
+}

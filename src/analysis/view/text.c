@@ -1,0 +1,190 @@
+#include "analysis/view/document.h"
+
+#define COLUMN_LIMIT 24
+#define GAP 2
+#define SHORTEST_NAME 24
+#define ELLIPSIS "..."
+
+#define BOLD "\x1b[1m"
+#define DIM "\x1b[2m"
+#define YELLOW "\x1b[33m"
+#define PLAIN "\x1b[0m"
+
+struct page {
+	FILE *file;
+	const struct gt_catalog *catalog;
+	struct gt_text_style style;
+	struct gt_buffer out;
+	struct gt_buffer cell;
+};
+
+/* The name goes last, where any length leaves the figures in line. */
+struct layout {
+	const struct gt_column *columns[COLUMN_LIMIT];
+	size_t widths[COLUMN_LIMIT];
+	size_t count;
+	const struct gt_column *name;
+	size_t name_width;
+};
+
+static bool starts_character(char byte)
+{
+	return (byte & 0xc0) != 0x80;
+}
+
+static size_t width_of(const char *text)
+{
+	size_t width = 0;
+
+	for (; *text; text++)
+		width += starts_character(*text);
+	return width;
+}
+
+static void paint(struct page *page, const char *code)
+{
+	if (page->style.colour)
+		gt_buffer_text(&page->out, code);
+}
+
+static void end_line(struct page *page)
+{
+	while (page->out.size && page->out.data[page->out.size - 1] == ' ')
+		page->out.size--;
+	paint(page, PLAIN);
+	gt_buffer_byte(&page->out, '\n');
+	gt_view_flush(page->file, &page->out);
+}
+
+static void write_name(struct page *page, const char *before, gt_name name)
+{
+	struct gt_text text = gt_catalog_text(page->catalog, name);
+
+	if (name)
+		gt_buffer_text(&page->out, before);
+	gt_text_terminal(&page->out, text.bytes, text.size);
+}
+
+/* Without a row, the heading. */
+static const char *cell_text(struct page *page, const struct gt_column *column, const void *row)
+{
+	if (!row)
+		return column->heading;
+	page->cell.size = 0;
+	gt_cell_text(&page->cell, page->catalog, column, row);
+	return gt_buffer_string(&page->cell);
+}
+
+static void write_shortened(struct page *page, const char *text, size_t width)
+{
+	size_t size = 0;
+
+	if (width_of(text) > width && strncmp(text, "void ", 5) == 0)
+		text += 5;
+	if (width_of(text) <= width) {
+		gt_buffer_text(&page->out, text);
+		return;
+	}
+	for (size_t left = width - strlen(ELLIPSIS); left || !starts_character(text[size]); size++)
+		left -= starts_character(text[size]);
+	gt_buffer_append(&page->out, text, size);
+	gt_buffer_text(&page->out, ELLIPSIS);
+}
+
+static void write_row(struct page *page, const struct layout *layout, const void *row)
+{
+	for (size_t i = 0; i < layout->count; i++) {
+		const char *text = cell_text(page, layout->columns[i], row);
+		int padding = (int)(layout->widths[i] - width_of(text));
+		bool left = layout->columns[i]->type == GT_CELL_NAME;
+
+		if (row && layout->columns[i]->type == GT_CELL_FLAG && *text)
+			paint(page, YELLOW);
+		gt_buffer_printf(&page->out, "%*s%s%*s", GAP + (left ? 0 : padding), "", text,
+				 left ? padding : 0, "");
+	}
+	if (layout->name) {
+		gt_buffer_printf(&page->out, "%*s", GAP, "");
+		write_shortened(page, cell_text(page, layout->name, row), layout->name_width);
+	}
+	end_line(page);
+}
+
+static void lay_out(struct page *page, const struct gt_table *table, struct layout *layout)
+{
+	size_t used = GAP;
+
+	for (const struct gt_column *column = table->columns;
+	     column->key && layout->count < COLUMN_LIMIT; column++) {
+		size_t width = width_of(column->heading);
+
+		if (!gt_table_shows(table, column))
+			continue;
+		if (strcmp(column->key, "name") == 0) {
+			layout->name = column;
+			continue;
+		}
+		for (size_t i = 0; i < table->row_count; i++) {
+			size_t needed = width_of(cell_text(page, column, gt_table_row(table, i)));
+
+			width = GT_MAX(width, needed);
+		}
+		layout->columns[layout->count] = column;
+		layout->widths[layout->count++] = width;
+		used += GAP + width;
+	}
+	layout->name_width = page->style.width
+				     ? GT_MAX(page->style.width, used + SHORTEST_NAME) - used
+				     : SIZE_MAX;
+}
+
+static void write_table(struct page *page, const struct gt_table *table)
+{
+	struct gt_table shown = *table;
+	struct layout layout = {0};
+
+	if (page->style.top && !table->whole)
+		shown.row_count = GT_MIN(shown.row_count, page->style.top);
+	if (!page->style.compact)
+		end_line(page);
+	paint(page, BOLD);
+	gt_buffer_text(&page->out, table->title);
+	paint(page, PLAIN);
+	write_name(page, ": ", table->remark);
+	end_line(page);
+	lay_out(page, &shown, &layout);
+	paint(page, DIM);
+	write_row(page, &layout, NULL);
+	for (size_t i = 0; i < shown.row_count; i++)
+		write_row(page, &layout, gt_table_row(table, i));
+	if (shown.row_count < table->row_count) {
+		paint(page, DIM);
+		gt_buffer_printf(
+			&page->out, "%*sand %s more", GAP, "",
+			gt_label_count((int64_t)(table->row_count - shown.row_count)).text);
+		end_line(page);
+	}
+}
+
+int gt_write_text(FILE *file, const struct gt_document *document, struct gt_text_style style,
+		  struct gt_error *err)
+{
+	struct page page = {.file = file, .catalog = document->catalog, .style = style};
+
+	paint(&page, BOLD);
+	write_name(&page, "", document->title);
+	paint(&page, PLAIN);
+	write_name(&page, ": ", document->subtitle);
+	end_line(&page);
+	for (size_t i = 0; i < document->cautions.count; i++) {
+		paint(&page, YELLOW);
+		write_name(&page, "", document->cautions.items[i]);
+		end_line(&page);
+	}
+	for (size_t i = 0; i < document->tables.count; i++)
+		if (document->tables.items[i].row_count && !document->tables.items[i].quiet)
+			write_table(&page, &document->tables.items[i]);
+	page.out.failed |= page.cell.failed;
+	gt_buffer_finish(&page.cell);
+	return gt_view_end(file, &page.out, err);
+}

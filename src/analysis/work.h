@@ -1,0 +1,88 @@
+/* GPU work joined to the calls that launched it, and put in order of process and start. */
+#ifndef GT_ANALYSIS_WORK_H
+#define GT_ANALYSIS_WORK_H
+
+#include "stream/event.h"
+#include "stream/sorter.h"
+
+/* The share of the 256 MB that each large sorter of an analysis gets. */
+#define GT_SORT_BUDGET ((size_t)16 << 20)
+
+enum gt_launch_state {
+	GT_LAUNCH_KNOWN,
+	GT_LAUNCH_UNLINKED, /* The trace links no calls to this work; `launch` is its start. */
+	GT_LAUNCH_MISSING,  /* Its call is not among the others; `launch` is its start. */
+};
+
+/* A kernel, copy or memset; or, as a call, a wait for the GPU, which is ordered by its end. */
+struct gt_work {
+	int64_t start;
+	int64_t end;
+	int64_t launch;
+	uint32_t process;
+	gt_name name;
+	uint32_t lane;	 /* An index into the queue's lanes. */
+	uint32_t thread; /* From gt_work_thread, where the launch is known. */
+	uint8_t kind;
+	uint8_t direction;
+	uint8_t launch_state;
+};
+
+/* One stream of one device in one process. */
+struct gt_lane {
+	uint32_t process;
+	int32_t device;
+	int64_t stream;
+	int64_t kernels;
+};
+
+/* Zeroed is empty. */
+struct gt_work_queue {
+	GT_ARRAY(struct gt_lane) lanes;
+
+	struct gt_sorter *by_correlation;
+	struct gt_sorter *by_start;
+	bool any_unjoined;
+	uint64_t count;
+	uint64_t delivered;
+	GT_ARRAY(uint8_t) process_facts;
+	struct gt_map lane_by_key;
+	struct gt_map thread_by_key;
+	uint32_t last_lane;
+	struct {
+		int64_t id;
+		uint32_t process;
+		uint32_t number;
+	} last_thread;
+};
+
+/* A small number, from 1, for a thread. 0 when out of memory. */
+uint32_t gt_work_thread(struct gt_work_queue *queue, uint32_t process, int64_t thread);
+
+int gt_work_add(struct gt_work_queue *queue, const struct gt_event *work, struct gt_error *err);
+int gt_work_add_launch(struct gt_work_queue *queue, const struct gt_event *call,
+		       struct gt_error *err);
+int gt_work_add_wait(struct gt_work_queue *queue, const struct gt_event *call,
+		     struct gt_error *err);
+
+/* Whether GPU work may name this call as its launch. */
+static inline bool gt_call_may_launch(const struct gt_event *call)
+{
+	return call->correlation && call->flags & GT_EVENT_LAUNCHES;
+}
+
+/* Returns 1 with the next piece, 0 at the end, or -1. Add nothing after it. */
+int gt_work_next(struct gt_work_queue *queue, struct gt_work *work, struct gt_error *err);
+void gt_work_rewind(struct gt_work_queue *queue);
+void gt_work_queue_finish(struct gt_work_queue *queue);
+
+/* Adds to `*sorter`, which it creates on first use: most traces need only some of the sorters. */
+static inline int gt_sort_later(struct gt_sorter **sorter, struct gt_sort_key key,
+				const void *bytes, size_t size, struct gt_error *err)
+{
+	if (GT_UNLIKELY(!*sorter))
+		*sorter = gt_sorter_create(GT_SORT_BUDGET, err);
+	return *sorter ? gt_sorter_add(*sorter, key, bytes, size, err) : -1;
+}
+
+#endif

@@ -1,0 +1,99 @@
+#include "analysis/labels.h"
+#include "analysis/view/sections.h"
+#include "cli/cut_options.h"
+#include "cli/present.h"
+#include "import/input.h"
+
+struct settings {
+	struct gt_presentation presentation;
+	struct gt_cut_options cut;
+};
+
+/* Zeroed is empty. */
+struct comparison {
+	struct gt_selection selection;
+	struct gt_source *sources[GT_SIDES];
+	struct gt_steps steps[GT_SIDES];
+	struct gt_report reports[GT_SIDES];
+	struct gt_diff diff;
+	struct gt_document document;
+};
+
+static const struct gt_option options[] = {
+	GT_FORMAT_OPTIONS(offsetof(struct settings, presentation)),
+	GT_SECTION_OPTIONS(offsetof(struct settings, presentation)),
+	GT_CUT_OPTIONS(offsetof(struct settings, cut)),
+	{0},
+};
+
+static int analyse(struct comparison *comparison, enum gt_side side, char *const *path,
+		   struct gt_error *err)
+{
+	struct gt_source **source = &comparison->sources[side];
+
+	*source = gt_input_open(path, 1, err);
+	if (!*source ||
+	    gt_steps_measure(&comparison->steps[side], *source, &comparison->selection, err) < 0)
+		return -1;
+	*source = gt_cut_open(*source, &comparison->selection.typed, err);
+	if (!*source) {
+		struct gt_error cause = *err;
+
+		return gt_fail(err, "%s: %s", *path, cause.message);
+	}
+	int status = gt_report_make(&comparison->reports[side], *source, GT_REPORT_TOTALS, err);
+
+	gt_cli_print_warnings((*source)->catalog);
+	return status;
+}
+
+static int compare(struct comparison *comparison, char *const *paths,
+		   const struct settings *settings, struct gt_error *err)
+{
+	struct gt_document *document = &comparison->document;
+
+	if (gt_selection_parse(&comparison->selection, &settings->cut, err) < 0 ||
+	    analyse(comparison, GT_BEFORE, &paths[0], err) < 0 ||
+	    analyse(comparison, GT_AFTER, &paths[1], err) < 0 ||
+	    gt_diff_make(&comparison->diff, comparison->reports, comparison->steps, err) < 0)
+		return -1;
+	document->catalog = comparison->sources[GT_BEFORE]->catalog;
+	document->title = gt_name_printf(document->catalog, "A is %s, B is %s", paths[0], paths[1]);
+	gt_document_caution_about(document, document->catalog, "A");
+	gt_document_caution_about(document, comparison->sources[GT_AFTER]->catalog, "B");
+	gt_view_diff(document, &comparison->diff);
+	return gt_cli_present(document, &settings->presentation, err);
+}
+
+static int run(int argc, char **argv)
+{
+	struct settings settings = {.presentation.top = GT_DEFAULT_TOP};
+	struct comparison comparison = {0};
+	struct gt_words paths;
+	struct gt_error err;
+
+	gt_cli_parse(&gt_command_diff, argc, argv, &settings, &paths);
+	gt_cli_check_presentation(&gt_command_diff, &settings.presentation);
+	if (paths.count != GT_SIDES)
+		return gt_cli_usage_error(&gt_command_diff, "name two tapes or traces");
+	int status = compare(&comparison, paths.items, &settings, &err);
+
+	gt_document_finish(&comparison.document);
+	gt_diff_finish(&comparison.diff);
+	for (int side = 0; side < GT_SIDES; side++) {
+		gt_report_finish(&comparison.reports[side]);
+		gt_steps_finish(&comparison.steps[side]);
+		gt_source_destroy(comparison.sources[side]);
+	}
+	gt_selection_finish(&comparison.selection);
+	return status ? gt_cli_error("%s", err.message) : 0;
+}
+
+const struct gt_command gt_command_diff = {
+	.name = "diff",
+	.usage = "[OPTIONS] A B",
+	.summary = "name the kernels and steps that changed most between two runs",
+	.example = "gputape diff --steps 5- before.tape after.tape",
+	.options = options,
+	.run = run,
+};

@@ -1,0 +1,72 @@
+#include "analysis/view/sections.h"
+#include "cli/cut_options.h"
+#include "cli/present.h"
+#include "import/input.h"
+
+struct settings {
+	struct gt_presentation presentation;
+	struct gt_cut_options cut;
+};
+
+static const struct gt_option options[] = {
+	GT_FORMAT_OPTIONS(offsetof(struct settings, presentation)),
+	GT_CUT_OPTIONS(offsetof(struct settings, cut)),
+	{0},
+};
+
+static int list_steps(const struct gt_words *paths, const struct gt_selection *selection,
+		      const struct gt_presentation *presentation, struct gt_error *err)
+{
+	struct gt_source *source = gt_input_open(paths->items, paths->count, err);
+
+	if (!source)
+		return -1;
+	struct gt_document document = {.catalog = source->catalog,
+				       .title = gt_cli_files_title(source->catalog, paths)};
+	struct gt_steps steps;
+	int status = gt_steps_measure(&steps, source, selection, err);
+
+	/* A trace without steps is a result, unless particular ones were asked for. */
+	if (!status && gt_steps_require(&steps, source->catalog, err) < 0) {
+		if (gt_cut_wanted(&selection->typed))
+			status = -1;
+		else
+			gt_cli_note("%s", err->message);
+	}
+	gt_cli_print_warnings(source->catalog);
+	if (!status) {
+		gt_view_steps(&document, &steps);
+		status = gt_cli_present(&document, presentation, err);
+	}
+	gt_document_finish(&document);
+	gt_steps_finish(&steps);
+	gt_source_destroy(source);
+	return status;
+}
+
+static int run(int argc, char **argv)
+{
+	struct settings settings = {0};
+	struct gt_selection selection;
+	struct gt_words paths;
+	struct gt_error err;
+
+	gt_cli_parse(&gt_command_steps, argc, argv, &settings, &paths);
+	gt_cli_check_presentation(&gt_command_steps, &settings.presentation);
+	if (!paths.count)
+		return gt_cli_usage_error(&gt_command_steps, "name a tape or a trace");
+	bool failed = gt_selection_parse(&selection, &settings.cut, &err) < 0 ||
+		      list_steps(&paths, &selection, &settings.presentation, &err) < 0;
+
+	gt_selection_finish(&selection);
+	return failed ? gt_cli_error("%s", err.message) : 0;
+}
+
+const struct gt_command gt_command_steps = {
+	.name = "steps",
+	.usage = "[OPTIONS] FILE...",
+	.summary = "list iterations or graph launches, and mark the slow ones",
+	.example = "gputape steps --marker '^decode' serve.tape",
+	.options = options,
+	.run = run,
+};
