@@ -109,7 +109,7 @@ static void put_arguments(struct atp *atp, const struct gt_event *event, size_t 
 static void add_call(struct atp *atp, const struct gt_slice *slice)
 {
 	const struct gt_event *event = slice->event;
-	int32_t tid = (slice->lane->thread ? slice->lane->thread : slice->lane)->tid;
+	int32_t tid = (slice->thread ? slice->thread : slice->lane)->tid;
 
 	if (!gt_map_set(&atp->tid_of_thread, event->process, (uint64_t)event->thread,
 			(uint64_t)tid))

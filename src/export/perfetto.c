@@ -269,7 +269,8 @@ static void write_scheduled(struct perfetto *perfetto, const struct gt_slice *sl
 	if (cpu->until < event->start)
 		go_idle(perfetto, cpu);
 	switch_thread(perfetto, cpu, event->start,
-		      (struct running){event->thread, slice->name, event->category});
+		      (struct running){slice->thread ? slice->thread->tid : 0, slice->name,
+				       event->category});
 	cpu->until = gt_event_end(event);
 }
 

@@ -110,9 +110,9 @@ static bool is_instant(const struct gt_event *event)
 	return event->kind == GT_EVENT_CALL_COUNT || event->flags & GT_EVENT_INSTANT;
 }
 
-static int write_slice(struct timeline *timeline, struct gt_linked_event *linked)
+static int write_slice(struct timeline *timeline, const struct gt_linked_event *linked)
 {
-	struct gt_event *event = &linked->event;
+	const struct gt_event *event = &linked->event;
 	enum gt_lane_role role = role_of(timeline, event);
 	struct gt_slice slice = {.event = event,
 				 .links = &linked->links,
@@ -120,21 +120,19 @@ static int write_slice(struct timeline *timeline, struct gt_linked_event *linked
 				 .name = gt_catalog_demangle(timeline->catalog, event->name),
 				 .category = gt_exchange_category(&timeline->exchange, event)};
 
-	/* A machine's CPUs name their threads by the ids of the timeline. */
-	if (role == GT_LANE_CPU && event->thread) {
-		const struct gt_lane *thread =
-			gt_tracks_first_lane(timeline->tracks, GT_LANE_THREAD, event);
-
-		if (!thread)
-			return -1;
-		event->thread = thread->tid;
-		slice.name = event->name ? event->name : thread->title;
-	}
 	slice.lane = slice.instant ? gt_tracks_place_instant(timeline->tracks, role, event)
 				   : gt_tracks_place(timeline->tracks, role, event);
 	if (!slice.lane)
 		return -1;
-	gt_exchange_describe_event(&timeline->exchange, event, slice.lane->tid);
+	slice.thread = slice.lane->thread;
+	if (event->kind == GT_EVENT_SCHEDULED && event->thread) {
+		slice.thread = gt_tracks_first_lane(timeline->tracks, GT_LANE_THREAD, event);
+		if (!slice.thread)
+			return -1;
+		slice.name = event->name ? event->name : slice.thread->title;
+	}
+	gt_exchange_describe_event(&timeline->exchange, event,
+				   slice.thread ? slice.thread->tid : 0);
 	slice.args = timeline->exchange.args.items;
 	slice.arg_count = timeline->exchange.args.count;
 	timeline->writer->begin(timeline->context, &slice);

@@ -15,6 +15,7 @@ struct gt_timeline_process {
 
 struct gt_slice {
 	const struct gt_lane *lane;
+	const struct gt_lane *thread; /* Its thread's first lane, if it has one and is not on it. */
 	const struct gt_event *event;
 	const struct gt_links *links;
 	bool instant; /* No end will follow. */

@@ -12,12 +12,12 @@
 	KEY(DIRECTION, "direction")                                                                \
 	KEY(GRID, "grid")                                                                          \
 	KEY(BLOCK, "block")                                                                        \
-	KEY(FLAGS, "gt_flags")                                                                     \
-	KEY(CATEGORY, "gt_category")                                                               \
-	KEY(THREAD, "gt_thread")                                                                   \
-	KEY(CPU, "gt_cpu")                                                                         \
-	KEY(CALLS, "gt_calls")                                                                     \
-	KEY(DURATION, "gt_duration_ns")                                                            \
+	KEY(FLAGS, GT_EXCHANGE_FLAGS)                                                              \
+	KEY(CATEGORY, GT_EXCHANGE_CATEGORY)                                                        \
+	KEY(THREAD, GT_EXCHANGE_THREAD)                                                            \
+	KEY(CPU, GT_EXCHANGE_CPU)                                                                  \
+	KEY(CALLS, GT_EXCHANGE_CALLS)                                                              \
+	KEY(DURATION, GT_EXCHANGE_DURATION)                                                        \
 	KEY(OF_CALL, "cuda_runtime")                                                               \
 	KEY(OF_KERNEL, "kernel")                                                                   \
 	KEY(OF_COPY, "gpu_memcpy")                                                                 \
@@ -41,9 +41,10 @@ _Static_assert(KEY_COUNT <= GT_EXCHANGE_KEYS, "struct gt_exchange has no room fo
 
 /* Enough for a grid, a block and every flag, so that the texts never move. */
 #define TEXT_ROOM 512
+#define MOST_NAMED_DEVICES 256
 
-static const char *const clock_keys[GT_CLOCKS] = {"realtime_offset_ns", "monotonic_offset_ns",
-						  "boottime_offset_ns"};
+const char *const gt_exchange_clock_keys[GT_CLOCKS] = {"realtime_offset_ns", "monotonic_offset_ns",
+						       "boottime_offset_ns"};
 
 static const gt_name *keys_of(struct gt_exchange *exchange)
 {
@@ -150,43 +151,42 @@ static void add_flags(struct gt_exchange *exchange, const struct gt_event *event
 	add_text(exchange, exchange->keys[KEY_FLAGS], text_since(&exchange->texts, first));
 }
 
-static void add_fields(struct gt_exchange *exchange, const struct gt_event *event, int64_t tid)
+static void add_fields(struct gt_exchange *exchange, const struct gt_event *event, int64_t thread)
 {
 	const gt_name *keys = keys_of(exchange);
 	const char *direction = event->direction ? gt_direction_name(event->direction) : "";
 
+	add_flags(exchange, event);
 	if (gt_event_is_gpu_work(event) || event->flags & GT_EVENT_ON_DEVICE) {
 		add_int(exchange, keys[KEY_DEVICE], event->device);
 		add_int(exchange, keys[KEY_STREAM], event->stream);
-	} else if (event->thread != tid) {
-		add_int(exchange, keys[KEY_THREAD], event->thread);
 	}
+	add_uint(exchange, keys[KEY_THREAD], (uint64_t)thread);
 	add_uint(exchange, keys[KEY_CORRELATION], event->correlation);
 	add_uint(exchange, keys[KEY_BYTES], event->bytes);
 	add_text(exchange, keys[KEY_DIRECTION], (struct gt_text){direction, strlen(direction)});
 	add_shape(exchange, keys[KEY_GRID], event->grid);
 	add_shape(exchange, keys[KEY_BLOCK], event->block);
-	add_flags(exchange, event);
 	if (event->category != gt_exchange_category(exchange, event))
 		add_text(exchange, keys[KEY_CATEGORY],
 			 gt_catalog_text(exchange->catalog, event->category));
 	if (event->kind == GT_EVENT_SCHEDULED)
 		add_int(exchange, keys[KEY_CPU], event->device);
 	if (event->kind == GT_EVENT_CALL_COUNT) {
-		add_uint(exchange, keys[KEY_CALLS], event->count);
+		add_int(exchange, keys[KEY_CALLS], (int64_t)GT_MIN(event->count, INT64_MAX));
 		add_int(exchange, keys[KEY_DURATION], event->duration);
 	}
 }
 
 void gt_exchange_describe_event(struct gt_exchange *exchange, const struct gt_event *event,
-				int64_t tid)
+				int64_t thread)
 {
 	exchange->args.count = exchange->texts.size = 0;
 	if (!gt_buffer_reserve(&exchange->texts, TEXT_ROOM)) {
 		exchange->catalog->failed = true;
 		return;
 	}
-	add_fields(exchange, event, tid);
+	add_fields(exchange, event, thread);
 	size_t fields = exchange->args.count;
 
 	for (uint32_t i = 0; i < event->arg_count; i++) {
@@ -196,6 +196,22 @@ void gt_exchange_describe_event(struct gt_exchange *exchange, const struct gt_ev
 			same++;
 		if (same == fields)
 			add(exchange, event->args[i]);
+	}
+}
+
+static void add_device_names(struct gt_exchange *exchange, uint32_t process)
+{
+	struct gt_catalog *catalog = exchange->catalog;
+	struct gt_track track = {.kind = GT_TRACK_DEVICE, .process = process};
+	char key[48];
+
+	for (; track.id < MOST_NAMED_DEVICES; track.id++) {
+		gt_name name = gt_catalog_track_name(catalog, track);
+
+		if (!name)
+			continue;
+		snprintf(key, sizeof(key), GT_EXCHANGE_DEVICE_NAME "%" PRId64, track.id);
+		add_text(exchange, gt_catalog_name(catalog, key), gt_catalog_text(catalog, name));
 	}
 }
 
@@ -218,9 +234,10 @@ void gt_exchange_describe_process(struct gt_exchange *exchange, uint32_t index, 
 	add_uint(exchange, gt_catalog_name(catalog, "duty_percent"), process->duty_percent);
 	add_uint(exchange, gt_catalog_name(catalog, "gpu_timed_ns"),
 		 (uint64_t)process->gpu_timed_ns);
+	add_device_names(exchange, index);
 	for (int clock = 0; clock < GT_CLOCKS; clock++)
 		if (process->has_clock[clock])
-			add_int(exchange, gt_catalog_name(catalog, clock_keys[clock]),
+			add_int(exchange, gt_catalog_name(catalog, gt_exchange_clock_keys[clock]),
 				(int64_t)((uint64_t)process->clock_offset[clock] -
 					  (uint64_t)shift));
 }

@@ -1,11 +1,22 @@
 /* How events travel through Chrome JSON and Perfetto. PyTorch's categories and arguments say most
  * of what an event is; the rest goes in arguments whose names begin "gt_". docs/exporting.md
- * lists them. Both directions are here, so that they cannot drift apart. */
+ * lists them. import/own_args.h reads them back. */
 #ifndef GT_STREAM_EXCHANGE_H
 #define GT_STREAM_EXCHANGE_H
 
 #include "stream/catalog.h"
 #include "stream/event.h"
+
+#define GT_EXCHANGE_FLAGS "gt_flags"
+#define GT_EXCHANGE_CATEGORY "gt_category"
+#define GT_EXCHANGE_THREAD "gt_thread"
+#define GT_EXCHANGE_CPU "gt_cpu"
+#define GT_EXCHANGE_CALLS "gt_calls"
+#define GT_EXCHANGE_DURATION "gt_duration_ns"
+
+/* Keys of a process's facts. The device's number follows the first. */
+#define GT_EXCHANGE_DEVICE_NAME "gpu_name_"
+extern const char *const gt_exchange_clock_keys[GT_CLOCKS];
 
 #define GT_EXCHANGE_KEYS 32
 
@@ -19,14 +30,14 @@ struct gt_exchange {
 
 void gt_exchange_finish(struct gt_exchange *exchange);
 
-/* Writing. Out of memory, these set the catalog's `failed`. */
+/* Out of memory, these set the catalog's `failed`. */
 
 /* The category that tells viewers and importers the event's kind. */
 gt_name gt_exchange_category(struct gt_exchange *exchange, const struct gt_event *event);
-/* Fills exchange->args with the event's fields and own arguments. `tid` is the thread that a
- * reader will take it to be on. */
+/* Fills exchange->args with the event's fields and own arguments. `thread` is the tid of its true
+ * thread where it is drawn on another row, and otherwise 0. */
 void gt_exchange_describe_event(struct gt_exchange *exchange, const struct gt_event *event,
-				int64_t tid);
+				int64_t thread);
 /* The same for a process whose times were all moved by `shift`. */
 void gt_exchange_describe_process(struct gt_exchange *exchange, uint32_t process, int64_t shift);
 

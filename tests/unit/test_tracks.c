@@ -13,7 +13,7 @@ struct viewer {
 		int64_t ends[PERFETTO_DEPTH_LIMIT];
 		size_t depth;
 		int64_t now;
-	} *lanes;
+	} * lanes;
 	size_t ended;
 };
 
@@ -92,8 +92,9 @@ TEST(random_slices_keep_their_lengths_on_the_fewest_lanes)
 
 	for (uint64_t longest = 1; longest < 5000; longest *= 4) {
 		for (size_t i = 0; i < SLICES; i++)
-			slices[i] = (struct gt_event){.start = (int64_t)(next_random(&seed) % 4000),
-						      .duration = (int64_t)(next_random(&seed) % longest)};
+			slices[i] = (struct gt_event){
+				.start = (int64_t)(next_random(&seed) % 4000),
+				.duration = (int64_t)(next_random(&seed) % longest)};
 		lay_out(slices, GT_LANE_THREAD);
 		size_t lanes = lay_out(slices, GT_LANE_STREAM);
 
@@ -130,9 +131,10 @@ TEST(ids_never_clash_but_a_system_trace_joins_its_process)
 	int32_t tids[4];
 
 	for (uint32_t process = 0; process < 4; process++)
-		tids[process] = gt_tracks_first_lane(tracks, GT_LANE_THREAD,
-						     &(struct gt_event){.process = process, .thread = 78})
-					->tid;
+		tids[process] =
+			gt_tracks_first_lane(tracks, GT_LANE_THREAD,
+					     &(struct gt_event){.process = process, .thread = 78})
+				->tid;
 	assert_int_equal(gt_tracks_pid(tracks, 0), 77);
 	assert_int_equal(gt_tracks_pid(tracks, 1), 77);
 	assert_int_not_equal(gt_tracks_pid(tracks, 2), 77);

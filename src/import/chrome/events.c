@@ -2,6 +2,7 @@
 #include "base/hash.h"
 #include "import/chrome/chrome.h"
 #include "import/io/decimal.h"
+#include "import/own_args.h"
 
 #define US_TO_NS 3
 #define FLOW_ID_BITS 48
@@ -30,13 +31,14 @@ static int64_t duration_of(const struct gt_chrome_record *record)
 	return value.type == GT_JSON_ABSENT ? 0 : -1;
 }
 
+/* `thread` is for gt_own_arg, and NULL unless gputape wrote the file. */
 static void read_args(struct gt_chrome *chrome, const struct gt_chrome_record *record,
-		      struct gt_event *event)
+		      struct gt_event *event, int64_t *thread)
 {
 	bool details = chrome->import->query->details;
 	bool on_device = event->flags & GT_EVENT_ON_DEVICE;
 
-	if (!details && !on_device && event->kind != GT_EVENT_CALL)
+	if (!details && !on_device && event->kind != GT_EVENT_CALL && !thread)
 		return;
 
 	struct gt_json json = gt_json_inside(field(record, GT_CHROME_ARGS), GT_JSON_OBJECT);
@@ -44,6 +46,10 @@ static void read_args(struct gt_chrome *chrome, const struct gt_chrome_record *r
 	for (struct gt_json_member arg; gt_json_member(&json, &arg);) {
 		if (!details &&
 		    (gt_span_is(arg.key.text, "grid") || gt_span_is(arg.key.text, "block")))
+			continue;
+		if (thread && gt_span_starts(arg.key.text, "gt_") &&
+		    gt_own_arg(chrome->import, event, arg.key.text,
+			       gt_json_text(arg.value, &chrome->text), thread))
 			continue;
 		if (!gt_conventions_lift(event, arg.key.text, arg.value) && details)
 			gt_conventions_json_arg(&chrome->conventions,
@@ -96,9 +102,13 @@ static void describe(struct gt_chrome *chrome, const struct gt_chrome_record *re
 		event->kind = GT_EVENT_OTHER;
 		foreign_pid = true;
 	}
-	read_args(chrome, record, event);
+	int64_t true_thread = 0;
+
+	read_args(chrome, record, event, lane->has_owner ? &true_thread : NULL);
 	gt_conventions_apply_name(&chrome->conventions, event);
 	gt_chrome_place(chrome, row, foreign_pid, event);
+	if (true_thread)
+		event->thread = true_thread;
 }
 
 static uint64_t id_number(struct gt_json_value id)
@@ -269,7 +279,7 @@ static int read_slice(struct gt_chrome *chrome, const struct gt_chrome_record *r
 	case 'e':
 	case 'F':
 		event.kind = GT_EVENT_OTHER;
-		read_args(chrome, record, &event);
+		read_args(chrome, record, &event, NULL);
 		return gt_slices_end(&chrome->slices, track_of(chrome, record, row, phase),
 				     event.start);
 	default:

@@ -1,6 +1,7 @@
 /* Maps the pids and tids of a Chrome trace to processes, threads, devices and streams. */
 #include "import/chrome/chrome.h"
 #include "import/io/decimal.h"
+#include "import/own_args.h"
 
 #include <stdlib.h>
 
@@ -158,28 +159,13 @@ void gt_chrome_place(struct gt_chrome *chrome, struct gt_row *row, bool foreign_
 
 /* What gputape's own export says of a process. */
 static void read_process_facts(struct gt_chrome *chrome, struct gt_json_value args,
-			       struct gt_process *process)
+			       uint32_t process)
 {
-	static const char *const offset_keys[GT_CLOCKS] = {
-		"realtime_offset_ns", "monotonic_offset_ns", "boottime_offset_ns"};
-	int64_t rank = gt_json_integer(gt_json_get(args, "rank"), -1);
+	struct gt_json json = gt_json_inside(args, GT_JSON_OBJECT);
 
-	process->rank = rank == (int32_t)rank && rank >= 0 ? (int32_t)rank : -1;
-	process->host = gt_chrome_name(chrome, gt_json_get(args, "host"));
-	process->boot_id = gt_chrome_name(chrome, gt_json_get(args, "boot_id"));
-	process->lost = (uint32_t)gt_json_integer(gt_json_get(args, "lost"), 0);
-
-	struct gt_json_value incomplete = gt_json_get(args, "incomplete");
-
-	process->incomplete = gt_span_is(incomplete.text, "true") || gt_json_integer(incomplete, 0);
-	if (process->incomplete || process->lost)
-		gt_import_warn(chrome->import, "it was made from an incomplete trace");
-	for (int clock = 0; clock < GT_CLOCKS; clock++) {
-		int64_t offset = gt_json_integer(gt_json_get(args, offset_keys[clock]), INT64_MIN);
-
-		process->has_clock[clock] = offset > -GT_TIME_LIMIT && offset < GT_TIME_LIMIT;
-		process->clock_offset[clock] = process->has_clock[clock] ? offset : 0;
-	}
+	for (struct gt_json_member fact; gt_json_member(&json, &fact);)
+		gt_own_process_fact(chrome->import, process, fact.key.text,
+				    gt_json_text(fact.value, &chrome->text));
 }
 
 static void name_lane(struct gt_chrome *chrome, struct gt_lane *lane, struct gt_json_value args)
@@ -190,8 +176,7 @@ static void name_lane(struct gt_chrome *chrome, struct gt_lane *lane, struct gt_
 	lane->owner_pid = gt_json_integer(gt_json_get(args, "owner_pid"), INT64_MIN);
 	lane->has_owner = lane->owner_pid != INT64_MIN;
 	if (lane->has_owner && lane->owner_pid == lane->pid)
-		read_process_facts(chrome, args,
-				   gt_import_process_at(import, own_process(chrome, lane)));
+		read_process_facts(chrome, args, own_process(chrome, lane));
 	if (lane->has_owner || lane->role)
 		return;
 
