@@ -26,6 +26,7 @@ const struct gt_option gt_write_trace_options[] = {
 	 "the file to write, or - for standard output; .gz and .zst compress it"},
 	{"format", 0, GT_OPTION_TEXT, FIELD(format), "FORMAT",
 	 "perfetto, json, csv, sqlite, atp or tape (default: by OUT's extension)"},
+	GT_CUT_OPTIONS(FIELD(cut)),
 	GT_OFFSET_OPTION(FIELD(offsets)),
 	{"crlf", 0, GT_OPTION_FLAG, FIELD(crlf), NULL,
 	 "end the lines of atp or csv as Windows does"},
@@ -147,7 +148,8 @@ static int write_trace(const struct settings *settings, const struct gt_words *i
 	    gt_result_file_open(&file, settings->output, err) < 0)
 		return -1;
 	struct gt_export export = {
-		.source = gt_cli_open_aligned(inputs, &settings->offsets, err),
+		.source = gt_cut_open(gt_cli_open_aligned(inputs, &settings->offsets, err),
+				      &settings->cut, err),
 		.path = file.temporary,
 		.label = file.label,
 		.crlf = settings->crlf,
