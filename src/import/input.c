@@ -112,7 +112,8 @@ static int add_path(struct input *input, const char *path, uint32_t file, struct
 
 	if (!gt_array_push(&input->formats))
 		return gt_fail_memory(err);
-	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode) && !false)
+	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+	    !gt_tape_is_folder(path))
 		return add_folder(input, path, file, err);
 	return add_trace(input, path, file, 0, err) > 0 ? 0 : -1;
 }

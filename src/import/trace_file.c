@@ -53,7 +53,7 @@ static const struct gt_format *format_of(struct gt_text head)
 
 static bool needs_plain_file(struct gt_text head)
 {
-	return gt_database_recognise(head);
+	return gt_database_recognise(head) || gt_tape_recognise(head.bytes, head.size);
 }
 
 static int refuse(const struct gt_trace_file *trace, const struct gt_window *in,
@@ -166,9 +166,8 @@ static int open_tape(struct gt_trace_file *trace, struct gt_catalog *catalog, st
 	char copy_path[32];
 
 	snprintf(copy_path, sizeof(copy_path), "/proc/self/fd/%d", trace->copy);
-	trace->tape = NULL;
-	(void)catalog;
-	gt_error_set(err, "%s: tapes cannot be read yet", trace->label);
+	trace->tape = gt_tape_source_open(trace->copy >= 0 ? copy_path : trace->path, trace->label,
+					  catalog, trace->file, err);
 	return trace->tape ? 1 : -1;
 }
 

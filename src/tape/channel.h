@@ -53,6 +53,7 @@ struct gt_channel {
 	struct gt_chunk *chunk; /* NULL until opened. It changes in gt_channel_reserve. */
 	size_t used;
 	struct gt_tape_writer *writer;
+	struct gt_slot *slot; /* The writer's own. */
 };
 
 /* `thread` is that of every record without a GT_ROLE_THREAD field. Neither this nor anything else

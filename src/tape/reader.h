@@ -17,6 +17,9 @@ void gt_tape_close(struct gt_tape *tape);
 size_t gt_tape_process_count(const struct gt_tape *tape);
 struct gt_tape_process *gt_tape_process(const struct gt_tape *tape, size_t index);
 
+/* What concerns the whole run. It has only properties and notes, and is not among the processes. */
+struct gt_tape_process *gt_tape_run(struct gt_tape *tape);
+
 /* NULL when the process has no such property. */
 const char *gt_tape_property(const struct gt_tape_process *process, const char *key);
 /* Walks the properties in the order in which they were first set; false past the last. */
@@ -30,6 +33,11 @@ const char *gt_tape_note(const struct gt_tape_process *process, size_t index,
 const struct gt_layout *gt_tape_layout(const struct gt_tape_process *process, uint16_t type);
 /* Has a NUL after it. Empty when there is no such string. */
 struct gt_text gt_tape_string(const struct gt_tape_process *process, uint64_t number);
+/* `enumeration` is that of one of the process's fields. NULL when the value has no name. */
+const char *gt_tape_value_name(const struct gt_tape_process *process, const char *enumeration,
+			       uint64_t value);
+/* Records that are known to be missing. Reading may find more. */
+uint64_t gt_tape_lost(const struct gt_tape_process *process);
 bool gt_tape_has_operations(const struct gt_tape_process *process);
 
 /* Operations in order. Each cursor is for one thread; several may be open, and survive fork. */

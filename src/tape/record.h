@@ -87,6 +87,18 @@ enum gt_tail_role {
 	GT_TAIL_ARGUMENTS, /* Arguments that differ from record to record. */
 };
 
+/* Each of GT_TAIL_ARGUMENTS is two base/varint.h numbers: its key's string number times 8 plus one
+ * of these, and a value. */
+enum gt_tail_argument {
+	GT_TAIL_INT, /* Two's complement. */
+	GT_TAIL_UINT,
+	GT_TAIL_POINTER,
+	GT_TAIL_INLINE_TEXT, /* The value is a size, and the bytes follow. */
+	GT_TAIL_INLINE_JSON,
+	GT_TAIL_STRING_TEXT, /* The value is a string's number. */
+	GT_TAIL_STRING_JSON,
+};
+
 struct gt_layout {
 	const char *name;
 	const char *category;

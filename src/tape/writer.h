@@ -14,6 +14,9 @@ struct gt_tape_writer_options {
 	const char *pool_folder; /* NULL: beside the file, unless that is on a network. */
 	uint64_t ring_bytes;	 /* Not 0: keep only about this much of the latest events. */
 	void (*on_failure)(const char *message); /* Or NULL. */
+	/* The file starts with notes and properties of the whole run, and each process with
+	 * gt_tape_writer_next_process. Not for a live writer. */
+	bool many_processes;
 };
 
 /* Creates `path`, readable by its owner alone. Fails with errno EEXIST if it is there already. */
@@ -27,9 +30,17 @@ enum gt_tape_ending {
 };
 
 /* Packs what every channel has committed, writes the index and removes the pool. A live writer is
- * never freed, so threads that are still running may go on using it and its channels. */
+ * never freed, so threads that are still running may go on using it and its channels.
+ * GT_ENDING_ABRUPT only marks a live writer's pool and leaves it, which is safe in a signal
+ * handler. */
 int gt_tape_writer_close(struct gt_tape_writer *writer, enum gt_tape_ending ending,
 			 struct gt_error *err);
+
+/* Ends a process and begins another, with no layouts and no strings. No channel may be open. */
+void gt_tape_writer_next_process(struct gt_tape_writer *writer);
+
+/* Whether the recording has stopped, for a caller that would rather stop too. */
+bool gt_tape_writer_failed(const struct gt_tape_writer *writer);
 
 /* Before exec, which may fail: while this is set, a tape that stops counts as cleanly ended. */
 void gt_tape_writer_expect_end(struct gt_tape_writer *writer, bool expected);
@@ -56,6 +67,11 @@ void gt_tape_writer_property(struct gt_tape_writer *writer, const char *key, con
  * A live writer's times are monotonic, and it takes the first three snapshots itself. */
 void gt_tape_writer_clock(struct gt_tape_writer *writer, const char *clock, int64_t time,
 			  int64_t reading);
+/* Those three, in the order of enum gt_clock_id. */
+#define GT_TAPE_CLOCK_NAMES                                                                        \
+	{                                                                                          \
+		"realtime", "monotonic", "boottime"                                                \
+	}
 
 enum gt_note_kind {
 	GT_NOTE_WARNING,      /* A doubt, which every command prints. */

@@ -1,0 +1,262 @@
+#include "import/tape.h"
+
+#include "base/number.h"
+#include "base/progress.h"
+#include "import/tape_events.h"
+#include "tape/folder.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct tape_source {
+	struct gt_source source;
+	struct gt_tape *tape;
+	char *label;
+	uint32_t file;
+	GT_ARRAY(uint32_t) indexes; /* In the catalog. A run that left no process may have one. */
+};
+
+bool gt_tape_is_folder(const char *path)
+{
+	struct gt_tape_folder folder;
+	bool is_tape = gt_tape_folder_list(path, &folder, &(struct gt_error){""}) == 0 &&
+		       (folder.files.count || folder.run_file);
+
+	gt_tape_folder_finish(&folder);
+	return is_tape;
+}
+
+bool gt_tape_recognise(const char *head, size_t size)
+{
+	size_t compared = GT_MIN(size, sizeof(GT_TAPE_MAGIC) - 1), differences = 0;
+
+	for (size_t i = 0; i < compared; i++)
+		differences += head[i] != GT_TAPE_MAGIC[i];
+	if (differences <= (size >= sizeof(struct gt_file_header)))
+		return size > 0;
+
+	struct gt_block first;
+
+	if (size < sizeof(struct gt_file_header) + sizeof(first))
+		return false;
+	memcpy(&first, head + sizeof(struct gt_file_header), sizeof(first));
+	return gt_block_valid(&first, sizeof(struct gt_file_header));
+}
+
+static gt_name text_property(struct gt_catalog *catalog, const struct gt_tape_process *process,
+			     const char *key)
+{
+	const char *value = gt_tape_property(process, key);
+
+	return value ? gt_catalog_name(catalog, value) : 0;
+}
+
+static int64_t number_property(const struct gt_tape_process *process, const char *key,
+			       int64_t absent)
+{
+	const char *value = gt_tape_property(process, key);
+	char *end = NULL;
+	int64_t number = value ? strtoll(value, &end, 10) : 0;
+
+	return value && end != value && !*end ? number : absent;
+}
+
+static void describe_clocks(const struct gt_tape_process *process, struct gt_process *out)
+{
+	static const char *const names[GT_CLOCKS] = GT_TAPE_CLOCK_NAMES;
+
+	for (size_t i = 0; i < process->clocks.count; i++) {
+		const struct gt_tape_clock *snapshot = &process->clocks.items[i];
+		int64_t offset;
+
+		if (__builtin_sub_overflow(snapshot->reading, snapshot->time, &offset) ||
+		    offset > GT_TIME_LIMIT || offset < -GT_TIME_LIMIT)
+			continue;
+		for (int clock = 0; clock < GT_CLOCKS; clock++)
+			if (!out->has_clock[clock] && strcmp(snapshot->name, names[clock]) == 0) {
+				out->has_clock[clock] = true;
+				out->clock_offset[clock] = offset;
+			}
+	}
+}
+
+static int add_process(struct tape_source *self, const struct gt_tape_process *process)
+{
+	struct gt_catalog *catalog = self->source.catalog;
+	/* Not the pid, which exec repeats, and not one of another tape in the same folder. */
+	int64_t index = gt_catalog_process(catalog, self->file,
+					   INT64_MIN + (int64_t)catalog->processes.count);
+	uint32_t *slot = index < 0 ? NULL : gt_array_push(&self->indexes);
+
+	if (!slot)
+		return -1;
+	struct gt_process *out = &catalog->processes.items[index];
+	int64_t rank = number_property(process, "rank", -1);
+	int64_t duty = number_property(process, "duty_percent", 0);
+
+	*slot = (uint32_t)index;
+	out->pid = number_property(process, "pid", 0);
+	out->name = text_property(catalog, process, "name");
+	out->command = text_property(catalog, process, "command");
+	out->host = text_property(catalog, process, "host");
+	out->boot_id = text_property(catalog, process, "boot_id");
+	out->rank = rank >= 0 && rank <= INT32_MAX ? (int32_t)rank : -1;
+	out->duty_percent = duty > 0 && duty <= 100 ? (uint32_t)duty : 0;
+	out->gpu_timed_ns = GT_MAX(number_property(process, "gpu_timed_ns", 0), 0);
+	describe_clocks(process, out);
+	for (size_t i = 0; i < process->tracks.count; i++) {
+		const struct gt_tape_track *track = &process->tracks.items[i];
+
+		if (track->kind <= GT_TRACK_STREAM)
+			gt_catalog_set_track(
+				catalog, (struct gt_track){
+						 (enum gt_track_kind)track->kind, *slot,
+						 track->kind == GT_TRACK_STREAM ? track->device : 0,
+						 track->id,
+						 gt_names_add(&catalog->names, track->name.bytes,
+							      track->name.size)});
+	}
+	return 0;
+}
+
+/* Returns whether any of them says that something is missing. */
+static bool pass_on_notes(struct tape_source *self, const struct gt_tape_process *process)
+{
+	const char *pid = process->key == GT_PROCESS_RUN ? NULL : gt_tape_property(process, "pid");
+	enum gt_note_kind kind;
+	bool incomplete = false;
+	char whose[48] = "";
+	const char *text;
+
+	if (pid)
+		snprintf(whose, sizeof(whose), "process %.20s: ", pid);
+	for (size_t i = 0; (text = gt_tape_note(process, i, &kind)); i++) {
+		if (kind != GT_NOTE_UNREPLAYABLE)
+			gt_catalog_warn(self->source.catalog, "%s: %s%s", self->label, whose, text);
+		incomplete |= kind == GT_NOTE_INCOMPLETE;
+	}
+	return incomplete;
+}
+
+static int update_catalog(struct tape_source *self, struct gt_error *err)
+{
+	struct gt_catalog *catalog = self->source.catalog;
+	bool run_incomplete = pass_on_notes(self, gt_tape_run(self->tape));
+
+	/* Only a process can say that it is incomplete. */
+	if (run_incomplete && !self->indexes.count &&
+	    add_process(self, gt_tape_run(self->tape)) < 0)
+		return gt_fail_memory(err);
+	if (run_incomplete)
+		catalog->processes.items[self->indexes.items[0]].incomplete = true;
+	for (size_t i = 0; i < gt_tape_process_count(self->tape); i++) {
+		const struct gt_tape_process *process = gt_tape_process(self->tape, i);
+		struct gt_process *out = &catalog->processes.items[self->indexes.items[i]];
+
+		out->incomplete |= pass_on_notes(self, process);
+		out->lost = gt_tape_lost(process);
+	}
+	return self->tape->failed || catalog->failed ? gt_fail_memory(err) : 0;
+}
+
+static bool may_launch_graphs(const struct gt_tape_process *process)
+{
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&process->layouts, entry));) {
+		const struct gt_layout *layout = (const struct gt_layout *)entry->value;
+
+		if (layout->kind != GT_EVENT_CALL)
+			continue;
+		if (layout->flags & GT_EVENT_GRAPH)
+			return true;
+		for (size_t i = 0; i < layout->core_count; i++)
+			if (layout->fields[i].role == GT_ROLE_FLAGS)
+				return true;
+	}
+	return false;
+}
+
+/* The callback may narrow the query's range as it goes. */
+static int read_process(struct tape_source *self, struct gt_tape_decoder *decoder,
+			const struct gt_query *query, const struct gt_tape_pass *pass)
+{
+	const struct gt_tape_process *process = pass->process;
+	uint32_t kinds = query->kinds ? query->kinds : UINT32_MAX;
+
+	if (query->graph_launches && may_launch_graphs(process))
+		kinds |= GT_KIND_BIT(GT_EVENT_CALL);
+	for (size_t i = 0; i < process->blocks.count; i++) {
+		size_t index = process->blocks.items[i];
+		const struct gt_block *block = &process->file->blocks.items[index];
+
+		if (block->kind != GT_BLOCK_EVENTS || !(block->kinds & kinds) ||
+		    (query->bounded && (block->last < query->from || block->first > query->to)))
+			continue;
+		gt_progress_report("reading", self->label, index, process->file->blocks.count);
+		if (gt_tape_deliver_block(decoder, pass, index) < 0)
+			return -1;
+	}
+	return gt_tape_deliver_unfinished(self->source.catalog, pass);
+}
+
+static int read_tape(struct gt_source *source, const struct gt_query *query, gt_event_fn *deliver,
+		     void *context, struct gt_error *err)
+{
+	struct tape_source *self = (struct tape_source *)source;
+	struct gt_tape_decoder *decoder = gt_tape_decoder_create(source->catalog);
+	int status = decoder ? 0 : gt_fail_memory(err);
+
+	for (size_t i = 0; status == 0 && i < gt_tape_process_count(self->tape); i++) {
+		struct gt_tape_pass pass = {gt_tape_process(self->tape, i),
+					    self->indexes.items[i],
+					    query->details,
+					    deliver,
+					    context,
+					    err};
+
+		status = read_process(self, decoder, query, &pass);
+	}
+	gt_tape_decoder_destroy(decoder);
+	gt_progress_end();
+	return status < 0 ? -1 : update_catalog(self, err);
+}
+
+static void destroy(struct gt_source *source)
+{
+	struct tape_source *self = (struct tape_source *)source;
+
+	gt_tape_close(self->tape);
+	free(self->indexes.items);
+	free(self->label);
+	free(self);
+}
+
+struct gt_source *gt_tape_source_open(const char *path, const char *label,
+				      struct gt_catalog *catalog, uint32_t file,
+				      struct gt_error *err)
+{
+	struct tape_source *self = calloc(1, sizeof(*self));
+
+	if (!self) {
+		gt_error_set(err, "%s: out of memory", label);
+		return NULL;
+	}
+	self->source = (struct gt_source){catalog, read_tape, destroy};
+	self->file = file;
+	self->label = strdup(label);
+	self->tape = gt_tape_open(path, err);
+
+	int status = !self->tape ? -1 : self->label ? 0 : gt_fail_memory(err);
+
+	for (size_t i = 0; status == 0 && i < gt_tape_process_count(self->tape); i++)
+		status = add_process(self, gt_tape_process(self->tape, i)) < 0 ? gt_fail_memory(err)
+									       : 0;
+	if (status == 0 && update_catalog(self, err) == 0)
+		return &self->source;
+	destroy(&self->source);
+	return NULL;
+}
+
+struct gt_tape *gt_tape_of_source(const struct gt_source *source)
+{
+	return ((const struct tape_source *)source)->tape;
+}

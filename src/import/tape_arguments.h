@@ -1,0 +1,46 @@
+/* The arguments of a tape's record, from its fields and its tail. */
+#ifndef GT_IMPORT_TAPE_ARGUMENTS_H
+#define GT_IMPORT_TAPE_ARGUMENTS_H
+
+#include "stream/catalog.h"
+#include "stream/event.h"
+#include "tape/contents.h"
+
+/* Zeroed but for `catalog` is empty. */
+struct gt_tape_arguments {
+	struct gt_catalog *catalog;
+	GT_ARRAY(struct gt_arg) list;
+	/* For each shape of the block, the keys of its fields and then of its tail. */
+	GT_ARRAY(gt_name) keys;
+	char numbers[GT_RECORD_FIELD_LIMIT][32];
+	/* Catalog names of strings that were seen lately. */
+	struct {
+		const struct gt_tape_process *process;
+		uint64_t number;
+		gt_name name;
+	} recent[4096];
+};
+
+gt_name gt_tape_name_uncached(struct gt_tape_arguments *arguments,
+			      const struct gt_tape_process *process, uint64_t number);
+
+static inline gt_name gt_tape_name(struct gt_tape_arguments *arguments,
+				   const struct gt_tape_process *process, uint64_t number)
+{
+	size_t slot = number % GT_COUNT_OF(arguments->recent);
+
+	if (GT_LIKELY(arguments->recent[slot].number == number &&
+		      arguments->recent[slot].process == process))
+		return arguments->recent[slot].name;
+	return gt_tape_name_uncached(arguments, process, number);
+}
+
+/* Returns where the layout's keys start. */
+size_t gt_tape_add_keys(struct gt_tape_arguments *arguments, const struct gt_layout *layout);
+/* Points the event at arguments that last until the next call. */
+void gt_tape_fill_arguments(struct gt_tape_arguments *arguments, struct gt_tape_process *process,
+			    const struct gt_layout *layout, size_t first_key,
+			    const uint64_t *fields, struct gt_text tail, struct gt_event *event);
+void gt_tape_arguments_finish(struct gt_tape_arguments *arguments);
+
+#endif

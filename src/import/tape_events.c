@@ -1,0 +1,240 @@
+#include "import/tape_events.h"
+
+#include "import/tape_arguments.h"
+
+#include <stdlib.h>
+
+_Static_assert(GT_RECORD_CALL == GT_EVENT_CALL && GT_RECORD_CALL_COUNT == GT_EVENT_CALL_COUNT,
+	       "the tape layer repeats these numbers");
+
+#define KNOWN_FLAGS (2 * GT_EVENT_FLOW_END - 1)
+
+/* How the records of one shape in a block become events. */
+struct binding {
+	struct gt_event event;		/* What they share, and the rest of the latest. */
+	const struct gt_layout *layout; /* NULL when they are skipped. */
+	/* Every role has a field, if only a constant one, so that filling them takes no branch. */
+	const uint64_t *roles[GT_ROLE_COUNT + 1];
+	uint64_t thread;
+	size_t first_key;
+	gt_name name;
+	gt_name category;
+	uint16_t flags;
+	bool has_launch_field;
+};
+
+struct gt_tape_decoder {
+	struct gt_unpacker *unpacker;
+	struct gt_tape_arguments arguments;
+	struct binding bindings[GT_BLOCK_RECORD_LIMIT]; /* Few of these are ever touched. */
+};
+
+struct gt_tape_decoder *gt_tape_decoder_create(struct gt_catalog *catalog)
+{
+	struct gt_tape_decoder *decoder = calloc(1, sizeof(*decoder));
+
+	if (decoder && (decoder->unpacker = gt_unpacker_create())) {
+		decoder->arguments.catalog = catalog;
+		return decoder;
+	}
+	free(decoder);
+	return NULL;
+}
+
+void gt_tape_decoder_destroy(struct gt_tape_decoder *decoder)
+{
+	if (!decoder)
+		return;
+	gt_unpacker_destroy(decoder->unpacker);
+	gt_tape_arguments_finish(&decoder->arguments);
+	free(decoder);
+}
+
+/* NULL, with a note, for records that cannot become events. */
+static const struct gt_layout *usable_layout(struct gt_tape_process *process, uint16_t type)
+{
+	const struct gt_layout *layout = gt_tape_layout(process, type);
+
+	if (!layout)
+		gt_tape_add_note(process, GT_NOTE_INCOMPLETE, GT_NOTE_DERIVED,
+				 "records that the tape does not describe were skipped");
+	else if (layout->kind >= GT_EVENT_KINDS)
+		gt_tape_add_note(
+			process, GT_NOTE_WARNING, GT_NOTE_DERIVED,
+			"records of a kind that this version does not know were skipped; a "
+			"newer gputape may read them");
+	return layout && layout->kind < GT_EVENT_KINDS ? layout : NULL;
+}
+
+static void bind(struct gt_tape_decoder *decoder, const struct gt_tape_pass *pass,
+		 const struct gt_shape *shape, int64_t thread, struct binding *binding)
+{
+	static const uint64_t zero;
+	struct gt_catalog *catalog = decoder->arguments.catalog;
+	const struct gt_layout *layout = usable_layout(pass->process, shape->head.type);
+
+	binding->layout = NULL;
+	if (!layout)
+		return;
+	bool is_counter = layout->kind == GT_EVENT_CALL_COUNT && !layout->field_count &&
+			  shape->head.core_count == 1;
+
+	if (!is_counter && (shape->head.field_count != layout->field_count ||
+			    shape->head.core_count != layout->core_count)) {
+		gt_tape_add_note(pass->process, GT_NOTE_INCOMPLETE, GT_NOTE_DERIVED,
+				 "records that do not match their layout were skipped");
+		return;
+	}
+	*binding = (struct binding){
+		.event = {.kind = layout->kind, .process = pass->index},
+		.layout = layout,
+		.thread = (uint64_t)thread,
+		.first_key = pass->details ? gt_tape_add_keys(&decoder->arguments, layout) : 0,
+		.name = gt_catalog_name(catalog, layout->name),
+		.category = gt_catalog_name(catalog, layout->category),
+		.flags = layout->flags,
+	};
+	for (size_t role = 0; role < GT_COUNT_OF(binding->roles); role++)
+		binding->roles[role] = &zero;
+	binding->roles[GT_ROLE_THREAD] = &binding->thread;
+	if (is_counter)
+		binding->roles[GT_ROLE_COUNT] = shape->fields;
+	for (size_t i = 0; i < layout->core_count; i++) {
+		unsigned role = layout->fields[i].role;
+
+		if (role <= GT_ROLE_VALUE)
+			binding->roles[GT_MIN(role, GT_ROLE_COUNT)] = &shape->fields[i];
+	}
+	binding->has_launch_field = binding->roles[GT_ROLE_LAUNCH_START] != &zero;
+}
+
+static inline bool is_possible(int64_t time)
+{
+	return (uint64_t)time + GT_TIME_LIMIT <= 2 * (uint64_t)GT_TIME_LIMIT;
+}
+
+/* False when the event has to be left out. */
+static bool mend_times(struct gt_tape_process *process, struct gt_event *event, int64_t end)
+{
+	bool possible = is_possible(event->start) && is_possible(end);
+
+	gt_tape_add_note(process, GT_NOTE_WARNING, GT_NOTE_DERIVED, "%s",
+			 possible ? "some events end before they start, and were given no duration"
+				  : "events with impossible times were skipped");
+	event->duration = 0;
+	return possible;
+}
+
+static inline bool set_times(struct gt_tape_process *process, struct gt_event *event, int64_t start,
+			     int64_t end)
+{
+	event->start = start;
+	event->duration = (int64_t)((uint64_t)end - (uint64_t)start);
+	return GT_LIKELY(start >= -GT_TIME_LIMIT && start <= end && end <= GT_TIME_LIMIT) ||
+	       mend_times(process, event, end);
+}
+
+static inline void fill_roles(struct gt_tape_arguments *names,
+			      const struct gt_tape_process *process, struct binding *binding)
+{
+	const uint64_t *const *roles = binding->roles;
+	struct gt_event *event = &binding->event;
+	uint64_t name = *roles[GT_ROLE_NAME], category = *roles[GT_ROLE_CATEGORY];
+	uint64_t direction = *roles[GT_ROLE_DIRECTION];
+	uint64_t flags = binding->flags | *roles[GT_ROLE_FLAGS] |
+			 (*roles[GT_ROLE_STATUS] ? GT_EVENT_FAILED : 0);
+
+	event->name = name ? gt_tape_name(names, process, name) : binding->name;
+	event->category = category ? gt_tape_name(names, process, category) : binding->category;
+	event->thread = (int64_t)*roles[GT_ROLE_THREAD];
+	event->correlation = *roles[GT_ROLE_CORRELATION];
+	event->device = (int32_t)*roles[GT_ROLE_DEVICE];
+	event->stream = (int64_t)*roles[GT_ROLE_STREAM];
+	event->direction = direction < GT_DIRECTIONS ? (uint8_t)direction : GT_DIRECTION_UNKNOWN;
+	event->bytes = *roles[GT_ROLE_BYTES];
+	event->count = *roles[GT_ROLE_COUNT];
+	event->flags = flags & KNOWN_FLAGS & ~GT_EVENT_HAS_LAUNCH;
+	if (binding->has_launch_field) {
+		int64_t launch = (int64_t)*roles[GT_ROLE_LAUNCH_START];
+		bool known = (launch != event->start || flags & GT_EVENT_HAS_LAUNCH) &&
+			     is_possible(launch);
+
+		event->launch_start = known ? launch : 0;
+		event->flags |= known ? GT_EVENT_HAS_LAUNCH : 0;
+	}
+}
+
+int gt_tape_deliver_block(struct gt_tape_decoder *decoder, const struct gt_tape_pass *pass,
+			  size_t index)
+{
+	struct gt_tape_process *process = pass->process;
+	struct gt_unpacker *unpacker = decoder->unpacker;
+	const struct gt_block *block = gt_tape_read_block(process, index, &unpacker->block);
+	bool has_horizon = process->has_horizon;
+	uint32_t bound = 0;
+
+	if (!block)
+		return 0;
+	struct gt_walk walk = gt_unpack_begin(unpacker, block, pass->details);
+
+	decoder->arguments.keys.count = 0;
+	while (gt_unpack_next(unpacker, &walk)) {
+		struct binding *binding = &decoder->bindings[walk.shape_number];
+		struct gt_event *event = &binding->event;
+
+		if (GT_UNLIKELY(walk.shape_number == bound)) {
+			bind(decoder, pass, walk.shape, block->thread, binding);
+			bound++;
+		}
+		if (GT_UNLIKELY(!binding->layout || (has_horizon && walk.end <= process->horizon) ||
+				!set_times(process, event, walk.start, walk.end)))
+			continue;
+		fill_roles(&decoder->arguments, process, binding);
+		if (walk.tail_size && binding->layout->tail_role == GT_TAIL_NAME)
+			event->name = gt_names_add(&decoder->arguments.catalog->names, walk.tail,
+						   walk.tail_size);
+		if (walk.wants_details)
+			gt_tape_fill_arguments(&decoder->arguments, process, binding->layout,
+					       binding->first_key, walk.shape->fields,
+					       (struct gt_text){walk.tail, walk.tail_size}, event);
+		if (GT_UNLIKELY(pass->deliver(pass->context, event, pass->err) < 0))
+			return -1;
+	}
+	if (walk.malformed)
+		gt_tape_block_damaged(process, index, "is malformed");
+	return 0;
+}
+
+static gt_name name_or(struct gt_catalog *catalog, struct gt_text text, const char *otherwise)
+{
+	return text.size ? gt_names_add(&catalog->names, text.bytes, text.size)
+			 : gt_catalog_name(catalog, otherwise);
+}
+
+int gt_tape_deliver_unfinished(struct gt_catalog *catalog, const struct gt_tape_pass *pass)
+{
+	struct gt_tape_process *process = pass->process;
+
+	for (size_t i = 0; i < process->unfinished.count; i++) {
+		const struct gt_tape_unfinished *open = &process->unfinished.items[i];
+		const struct gt_layout *layout = usable_layout(process, open->type);
+
+		if (!layout)
+			continue;
+		struct gt_event event = {
+			.kind = layout->kind,
+			.flags = (layout->flags & KNOWN_FLAGS & ~GT_EVENT_HAS_LAUNCH) |
+				 GT_EVENT_UNFINISHED,
+			.process = pass->index,
+			.name = name_or(catalog, open->name, layout->name),
+			.category = name_or(catalog, open->category, layout->category),
+			.thread = open->thread,
+		};
+		int64_t end = is_possible(process->last_time) ? process->last_time : open->start;
+
+		if (set_times(process, &event, open->start, end) &&
+		    pass->deliver(pass->context, &event, pass->err) < 0)
+			return -1;
+	}
+	return 0;
+}

@@ -1,0 +1,114 @@
+#include "tape/chunk.h"
+
+void gt_record_fill(struct gt_record *record, struct gt_record_head head, int64_t start,
+		    int64_t end, const uint64_t *fields, const void *tail)
+{
+	record->head = head;
+	record->start = start;
+	record->end = end;
+	if (head.field_count)
+		memcpy(record->fields, fields, head.field_count * sizeof(*fields));
+	if (head.tail_size) {
+		memset((char *)record + gt_record_extent(record) - 8, 0, 8);
+		memcpy(gt_record_tail(record), tail, head.tail_size);
+	}
+}
+
+void gt_entry_append(struct gt_buffer *records, const struct gt_entry *entry)
+{
+	struct gt_record_head head = {
+		.type = entry->type,
+		.field_count = entry->field_count,
+		.core_count = entry->field_count,
+		.tail_size = GT_MIN(entry->tail_size, GT_RECORD_TAIL_LIMIT),
+	};
+	size_t size = gt_record_size(head.field_count, head.tail_size);
+	struct gt_record *room = (struct gt_record *)gt_buffer_reserve(records, size);
+
+	if (!room)
+		return;
+	gt_record_fill(room, head, entry->time, entry->time, entry->fields, entry->tail);
+	records->size += size;
+}
+
+void gt_entry_append_property(struct gt_buffer *records, const char *key, const char *value)
+{
+	struct gt_buffer pair = {0};
+
+	gt_buffer_append(&pair, key, strlen(key) + 1);
+	gt_buffer_text(&pair, value);
+	gt_entry_append(records, &(struct gt_entry){.type = GT_ENTRY_PROPERTY,
+						    .tail = pair.data,
+						    .tail_size = pair.size});
+	records->failed |= pair.failed;
+	gt_buffer_finish(&pair);
+}
+
+void gt_entry_append_note(struct gt_buffer *records, unsigned kind, const char *text)
+{
+	gt_entry_append(records,
+			&(struct gt_entry){GT_ENTRY_NOTE, 0, 1, {kind}, text, strlen(text)});
+}
+
+/* A call's record is committed before its open entry is cleared, so a kill may leave both. */
+static bool is_committed(const struct gt_chunk *chunk, size_t used, uint16_t type, int64_t start)
+{
+	const struct gt_record *record;
+
+	for (size_t at = 0; (record = gt_record_at(chunk->records, used, at));
+	     at += gt_record_extent(record))
+		if (record->start == start && record->head.type == type)
+			return true;
+	return false;
+}
+
+void gt_chunk_list_unfinished(const struct gt_chunk *chunk, size_t used, struct gt_buffer *records)
+{
+	for (size_t depth = 0; depth < GT_CHUNK_OPEN_CALLS + GT_CHUNK_OPEN_RANGES; depth++) {
+		struct gt_entry entry = {
+			.type = GT_ENTRY_UNFINISHED,
+			.field_count = 4,
+			.fields = {0, chunk->bookkeeping[GT_WORD_THREAD], 0, depth},
+		};
+
+		if (depth < GT_CHUNK_OPEN_CALLS) {
+			entry.time = chunk->calls[depth].start;
+			entry.fields[0] = (uint16_t)chunk->calls[depth].type;
+		} else {
+			const struct gt_open_range *range =
+				&chunk->ranges[depth - GT_CHUNK_OPEN_CALLS];
+			entry.time = range->start;
+			entry.fields[0] = range->type;
+			entry.fields[2] = range->category;
+			entry.tail = range->name;
+			entry.tail_size = range->name_size;
+			entry.tail_size = GT_MIN(entry.tail_size, sizeof(range->name));
+		}
+		if (entry.time && !is_committed(chunk, used, (uint16_t)entry.fields[0], entry.time))
+			gt_entry_append(records, &entry);
+	}
+}
+
+uint64_t gt_chunk_event_count(const struct gt_chunk *chunk)
+{
+	const struct gt_record *record;
+	size_t used = chunk->used;
+	uint64_t count = 0;
+
+	for (size_t at = 0; (record = gt_record_at(chunk->records, used, at));
+	     at += gt_record_extent(record))
+		count++;
+	for (size_t type = 0; type < GT_CHUNK_COUNTERS; type++)
+		count += chunk->counts[type];
+	return count;
+}
+
+uint8_t gt_layout_traits(const struct gt_layout *layout)
+{
+	uint8_t traits = layout->tail_role == GT_TAIL_NAME ? GT_TRAIT_CORE_TAIL : 0;
+
+	for (uint8_t i = 0; i < layout->core_count; i++)
+		if (layout->fields[i].role == GT_ROLE_LAUNCH_START)
+			return traits | (i + 1);
+	return traits;
+}

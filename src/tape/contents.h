@@ -1,0 +1,151 @@
+/* An open tape, for the code that works on its blocks. Opening reads the index and the names; every
+ * other block is checked when it is read. */
+#ifndef GT_TAPE_CONTENTS_H
+#define GT_TAPE_CONTENTS_H
+
+#include "tape/reader.h"
+#include "tape/unpack.h"
+
+#include <pthread.h>
+
+enum gt_pool_state {
+	GT_POOL_ABSENT,
+	GT_POOL_LIVE,
+	GT_POOL_DEAD,
+};
+
+struct gt_tape_file {
+	struct gt_tape *tape;
+	char *path;
+	int fd; /* -1 in a tape of very many files: each read then opens it. */
+	uint64_t size;
+	uint64_t intact_size; /* Where its last whole block ends. */
+	struct gt_uuid uuid;
+	bool has_header;
+	bool sealed; /* It ends with a footer. */
+	size_t damage_count;
+	struct gt_map damaged_blocks;
+	/* Those from `stored_count` on were made from the pool, and lie in `salvaged`. */
+	GT_ARRAY(struct gt_block) blocks;
+	size_t stored_count;
+	struct gt_buffer salvaged;
+	char *pool_folder; /* NULL when the pool's place is beside the file. */
+	char *pool_path;
+	enum gt_pool_state pool;
+	struct gt_map process_by_key;
+	struct gt_tape_process *first_process;
+};
+
+enum gt_note_origin {
+	GT_NOTE_STORED,
+	GT_NOTE_DERIVED, /* From entries, so a copy of the tape gives the same note. */
+	GT_NOTE_FOUND,	 /* In the state of the files, so a copy has to store it. */
+};
+
+struct gt_tape_note {
+	const char *text;
+	enum gt_note_kind kind;
+	enum gt_note_origin origin;
+};
+
+struct gt_tape_pair {
+	const char *key;
+	const char *value;
+};
+
+struct gt_tape_track {
+	uint64_t kind;
+	int32_t device;
+	int64_t id;
+	struct gt_text name;
+};
+
+struct gt_tape_clock {
+	const char *name;
+	int64_t time;
+	int64_t reading;
+};
+
+struct gt_tape_unfinished {
+	uint16_t type;
+	int64_t start;
+	int64_t thread;
+	struct gt_text name; /* These two are empty where the layout's apply. */
+	struct gt_text category;
+};
+
+struct gt_tape_process {
+	struct gt_tape *tape;
+	struct gt_tape_file *file;
+	uint32_t key;
+	GT_ARRAY(uint32_t) blocks; /* Indexes into the file's. */
+	size_t operation_blocks;
+	struct gt_map blobs; /* Digest to block. */
+
+	uint64_t names_serial; /* Of the last block of names that was read. */
+	struct gt_buffer string_so_far;
+	struct gt_map strings;
+	struct gt_map layouts;
+	struct gt_map value_names;
+	struct gt_map positions; /* Of properties, notes and unfinished events, to find repeats. */
+	GT_ARRAY(struct gt_tape_pair) properties;
+	GT_ARRAY(struct gt_tape_note) notes;
+	GT_ARRAY(struct gt_tape_track) tracks;
+	GT_ARRAY(struct gt_tape_clock) clocks;
+	GT_ARRAY(struct gt_tape_unfinished) unfinished;
+
+	enum gt_stored_ending ending;
+	int64_t last_time;
+	bool has_horizon;
+	int64_t horizon;
+	uint64_t lost_by_writer;
+	uint64_t lost_to_damage;
+};
+
+struct gt_tape {
+	GT_ARRAY(struct gt_tape_file *) files;
+	GT_ARRAY(struct gt_tape_process *) processes;
+	struct gt_tape_process run;
+	struct gt_names texts; /* Equal texts have equal pointers. */
+	struct gt_arena arena;
+	pthread_mutex_t
+		lock; /* Of the notes and the damage, which any reading thread may add to. */
+	struct gt_arena note_texts;
+	bool failed; /* An allocation failed. */
+};
+
+/* Reads a whole block into `room` and checks it. NULL, with a note, when it is damaged. */
+struct gt_block *gt_tape_read_block(struct gt_tape_process *process, size_t index,
+				    struct gt_buffer *room);
+/* Notes that a block cannot be used, and counts its records as lost, once. */
+void gt_tape_block_damaged(struct gt_tape_process *process, size_t index, const char *how);
+/* Reads every block, so that the notes tell of all damage. */
+int gt_tape_verify(struct gt_tape *tape, struct gt_error *err);
+/* Whether a file is cut off or damaged, or has a pool. */
+bool gt_tape_file_needs_repair(const struct gt_tape_file *file);
+
+/* Adds nothing when the process has the note already. */
+void gt_tape_add_note(struct gt_tape_process *process, enum gt_note_kind kind,
+		      enum gt_note_origin origin, const char *format, ...) GT_PRINTF(4, 5);
+
+/* The rest serves gt_tape_open. */
+
+struct gt_tape_file *gt_tape_load_file(struct gt_tape *tape, const char *path,
+				       struct gt_error *err);
+/* Finds or adds one. NULL when out of memory. */
+struct gt_tape_process *gt_tape_file_process(struct gt_tape_file *file, uint32_t key);
+/* Gives a block of the file to its process, and reads it if it holds names. */
+void gt_tape_adopt_block(struct gt_tape_file *file, size_t index, struct gt_unpacker *unpacker);
+/* Notes damage, but only so many times for one file. */
+void gt_tape_note_damage(struct gt_tape_file *file, struct gt_tape_process *process,
+			 const char *format, ...) GT_PRINTF(3, 4);
+
+/* False when the block is malformed. */
+bool gt_tape_read_entries(struct gt_tape_process *process, const struct gt_block *block,
+			  struct gt_unpacker *unpacker);
+void gt_tape_set_property(struct gt_tape_process *process, struct gt_text key,
+			  struct gt_text value);
+/* Adds the notes that follow from how the process ended. */
+void gt_tape_note_ending(struct gt_tape_process *process);
+
+#endif

@@ -1,0 +1,68 @@
+#include "tape/folder.h"
+
+#include "tape/format.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+
+static bool is_process_file(const char *name)
+{
+	const char *suffix = strrchr(name, '.');
+
+	/* Some archivers and file systems add hidden companions, such as "._NAME". */
+	return name[0] != '.' && suffix && strcasecmp(suffix, GT_TAPE_SUFFIX) == 0;
+}
+
+/* "HOST-7.gtape" comes before "HOST-7-1.gtape", which comes before "HOST-10.gtape". */
+static int compare_paths(const void *a, const void *b)
+{
+	const char *first = *(const char *const *)a, *second = *(const char *const *)b;
+	size_t first_stem = strlen(first) - strlen(GT_TAPE_SUFFIX);
+	size_t second_stem = strlen(second) - strlen(GT_TAPE_SUFFIX);
+
+	if (memcmp(first, second, GT_MIN(first_stem, second_stem)) == 0)
+		return (first_stem > second_stem) - (first_stem < second_stem);
+	return strverscmp(first, second);
+}
+
+static const char *join(struct gt_arena *arena, const char *folder, const char *name)
+{
+	size_t size = strlen(folder);
+	char *path = gt_arena_alloc(arena, size + strlen(name) + 2);
+
+	if (path)
+		stpcpy(stpcpy(stpcpy(path, folder), size && folder[size - 1] == '/' ? "" : "/"),
+		       name);
+	return path;
+}
+
+int gt_tape_folder_list(const char *path, struct gt_tape_folder *folder, struct gt_error *err)
+{
+	DIR *listing = opendir(path);
+	int status = 0;
+
+	*folder = (struct gt_tape_folder){0};
+	if (!listing)
+		return gt_fail(err, "%s: cannot open: %s", path, strerror(errno));
+	for (struct dirent *entry; status == 0 && (entry = readdir(listing));) {
+		bool is_run = strcmp(entry->d_name, GT_TAPE_RUN_FILE) == 0;
+
+		if (!is_run && !is_process_file(entry->d_name))
+			continue;
+		const char **slot = is_run ? &folder->run_file : gt_array_push(&folder->files);
+
+		if (!slot || !(*slot = join(&folder->arena, path, entry->d_name)))
+			status = gt_fail_memory(err);
+	}
+	closedir(listing);
+	if (status == 0 && folder->files.count)
+		qsort(folder->files.items, folder->files.count, sizeof(char *), compare_paths);
+	return status;
+}
+
+void gt_tape_folder_finish(struct gt_tape_folder *folder)
+{
+	free(folder->files.items);
+	gt_arena_finish(&folder->arena);
+}

@@ -1,0 +1,19 @@
+/* The folder of a run. */
+#ifndef GT_TAPE_FOLDER_H
+#define GT_TAPE_FOLDER_H
+
+#include "base/arena.h"
+#include "base/buffer.h"
+
+struct gt_tape_folder {
+	GT_ARRAY(const char *)
+	files;		      /* The paths of the processes' files, in order of their names. */
+	const char *run_file; /* NULL when there is none. */
+	struct gt_arena arena;
+};
+
+/* Finish the listing even when this fails. */
+int gt_tape_folder_list(const char *path, struct gt_tape_folder *folder, struct gt_error *err);
+void gt_tape_folder_finish(struct gt_tape_folder *folder);
+
+#endif

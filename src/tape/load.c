@@ -1,0 +1,228 @@
+/* Opening one file of a tape. */
+#include "base/file.h"
+#include "tape/pool.h"
+#include "tape/salvage.h"
+#include "tape/scan.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct gt_tape_process *gt_tape_file_process(struct gt_tape_file *file, uint32_t key)
+{
+	struct gt_tape *tape = file->tape;
+
+	if (key == GT_PROCESS_RUN)
+		return &tape->run;
+	uint64_t known = gt_map_get(&file->process_by_key, key, 0);
+
+	if (known)
+		return (struct gt_tape_process *)known;
+	struct gt_tape_process *process = gt_arena_alloc(&tape->arena, sizeof(*process));
+	struct gt_tape_process **slot = process ? gt_array_push(&tape->processes) : NULL;
+
+	if (!slot) {
+		tape->failed = true;
+		return NULL;
+	}
+	*process = (struct gt_tape_process){
+		.tape = tape, .file = file, .key = key, .last_time = INT64_MIN};
+	tape->failed |= !gt_map_set(&file->process_by_key, key, 0, (uintptr_t)process);
+	if (!file->first_process)
+		file->first_process = process;
+	return *slot = process;
+}
+
+static void read_names(struct gt_tape_process *process, size_t index, struct gt_unpacker *unpacker)
+{
+	const struct gt_block *block = gt_tape_read_block(process, index, &unpacker->block);
+
+	if (!block || block->serial <= process->names_serial)
+		return;
+	if (block->serial > process->names_serial + 1)
+		gt_tape_add_note(process, GT_NOTE_INCOMPLETE, GT_NOTE_DERIVED,
+				 "some names and layouts are missing");
+	process->names_serial = block->serial;
+	if (!gt_tape_read_entries(process, block, unpacker))
+		gt_tape_block_damaged(process, index, "is malformed");
+}
+
+void gt_tape_adopt_block(struct gt_tape_file *file, size_t index, struct gt_unpacker *unpacker)
+{
+	const struct gt_block *block = &file->blocks.items[index];
+	struct gt_tape_process *process = gt_tape_file_process(file, block->process);
+
+	if (!process || block->kind == GT_BLOCK_POOL)
+		return;
+	if (block->process != GT_PROCESS_RUN) {
+		uint32_t *slot = gt_array_push(&process->blocks);
+
+		if (slot)
+			*slot = (uint32_t)index;
+		file->tape->failed |= !slot;
+	}
+	switch (block->kind) {
+	case GT_BLOCK_NAMES:
+		read_names(process, index, unpacker);
+		break;
+	case GT_BLOCK_EVENTS:
+		process->last_time = GT_MAX(process->last_time, block->last);
+		break;
+	case GT_BLOCK_OPERATIONS:
+		process->operation_blocks += block->records != 0;
+		break;
+	case GT_BLOCK_BLOB:
+		file->tape->failed |= !gt_map_set(&process->blobs, (uint64_t)block->first,
+						  (uint64_t)block->last, index);
+		break;
+	case GT_BLOCK_HORIZON:
+		process->has_horizon = true;
+		process->horizon = block->last;
+		break;
+	default:
+		gt_tape_add_note(process, GT_NOTE_WARNING, GT_NOTE_DERIVED,
+				 "blocks of a kind that this version does not know were skipped; a "
+				 "newer gputape may read them");
+	}
+}
+
+static int open_file(struct gt_tape_file *file, struct gt_error *err)
+{
+	struct stat status;
+
+	if (file->fd >= 0)
+		close(file->fd);
+	file->fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (file->fd < 0 || fstat(file->fd, &status) < 0)
+		return gt_fail(err, "%s: cannot open: %s", file->path, strerror(errno));
+	if (!S_ISREG(status.st_mode))
+		return gt_fail(err, "%s: not a regular file; save a tape to one before reading it",
+			       file->path);
+	file->size = (uint64_t)status.st_size;
+	return 0;
+}
+
+static int read_header(struct gt_tape_file *file, struct gt_error *err)
+{
+	struct gt_file_header header = {0};
+
+	if (gt_pread_all(file->fd, &header, sizeof(header), 0) < 0)
+		return gt_fail(err, "%s: cannot read: %s", file->path, strerror(errno));
+	file->uuid = header.uuid;
+	file->has_header =
+		file->size >= sizeof(header) &&
+		memcmp(header.magic, GT_TAPE_MAGIC, sizeof(header.magic)) == 0 &&
+		header.checksum == gt_hash(&header, offsetof(struct gt_file_header, checksum));
+	if (file->has_header && header.version != GT_TAPE_VERSION)
+		return gt_fail(
+			err,
+			"%s: a tape of format version %u, and this gputape reads version %d; "
+			"use the gputape that wrote it, or a newer one",
+			file->path, header.version, GT_TAPE_VERSION);
+	return 0;
+}
+
+static int find_pool(struct gt_tape_file *file, struct gt_error *err)
+{
+	struct gt_buffer folder = {0};
+	struct gt_block block;
+
+	if (gt_scan_header(file, sizeof(struct gt_file_header), &block) &&
+	    block.kind == GT_BLOCK_POOL && gt_scan_bytes(file, &block, &folder))
+		file->pool_folder = strdup(gt_buffer_string(&folder));
+	gt_buffer_finish(&folder);
+	file->pool_path = gt_pool_path(file->path, file->pool_folder, file->uuid);
+	return file->pool_path ? 0 : gt_fail_memory(err);
+}
+
+static void note_state(struct gt_tape_file *file, bool index_damaged, const struct gt_gaps *gaps)
+{
+	struct gt_tape_process *process =
+		file->first_process ? file->first_process : &file->tape->run;
+
+	if (!file->has_header && file->size >= sizeof(struct gt_file_header))
+		gt_tape_note_damage(file, process, "offset 0: the header is damaged");
+	for (size_t i = 0; i < GT_MIN(gaps->count, GT_COUNT_OF(gaps->first)); i++)
+		gt_tape_note_damage(file, process,
+				    "offset %" PRIu64 ": %" PRIu64 " damaged bytes were skipped",
+				    gaps->first[i].offset, gaps->first[i].size);
+	if (gaps->count > GT_COUNT_OF(gaps->first))
+		gt_tape_note_damage(file, process, "damaged in %zu places", gaps->count);
+	if (index_damaged && !gaps->count)
+		gt_tape_note_damage(file, process,
+				    "the index is damaged; every block was found without it");
+	if (file->sealed && file->intact_size < file->size)
+		gt_tape_note_damage(file, process,
+				    "offset %" PRIu64 ": what follows the end was skipped",
+				    file->intact_size);
+	if (file->pool == GT_POOL_LIVE)
+		gt_tape_add_note(process, GT_NOTE_INCOMPLETE, GT_NOTE_FOUND,
+				 "it was still running when its tape was read");
+	if (file->sealed || file->pool != GT_POOL_ABSENT)
+		return;
+	gt_tape_add_note(process, GT_NOTE_INCOMPLETE, GT_NOTE_FOUND,
+			 "%s: offset %" PRIu64
+			 ": the file is cut off%s%s%s; what came before is intact",
+			 basename(file->path), file->intact_size,
+			 file->pool_folder ? ", or its last records are in " : "",
+			 file->pool_folder ? file->pool_path : "",
+			 file->pool_folder ? " on the machine that wrote it" : "");
+}
+
+static int load(struct gt_tape_file *file, struct gt_unpacker *unpacker, struct gt_error *err)
+{
+	struct gt_pool_copy pool = {0};
+	struct gt_gaps gaps = {0};
+	bool index_damaged = false;
+	int status = 0;
+
+	if (open_file(file, err) < 0 || read_header(file, err) < 0 || find_pool(file, err) < 0)
+		return -1;
+	if (!gt_scan_index(file)) {
+		index_damaged = file->sealed;
+		if (!file->sealed)
+			gt_salvage_copy(file, &pool);
+		status = open_file(
+			file, err); /* A running writer may have added to it, or replaced it. */
+		if (status == 0)
+			gt_scan_blocks(file, &gaps);
+		if (file->sealed || status < 0)
+			file->pool = GT_POOL_ABSENT;
+	}
+	file->stored_count = file->blocks.count;
+	file->tape->run.file = file;
+	file->tape->run.names_serial = 0;
+	for (size_t i = 0; i < file->stored_count; i++)
+		gt_tape_adopt_block(file, i, unpacker);
+	gt_salvage_adopt(file, &pool, unpacker);
+	if (status == 0)
+		note_state(file, index_damaged, &gaps);
+	return status;
+}
+
+struct gt_tape_file *gt_tape_load_file(struct gt_tape *tape, const char *path, struct gt_error *err)
+{
+	enum {
+		OPEN_FILE_LIMIT = 64
+	};
+	struct gt_tape_file *file = gt_arena_alloc(&tape->arena, sizeof(*file));
+	char *copy = gt_arena_copy(&tape->arena, path, strlen(path));
+	struct gt_unpacker *unpacker = gt_unpacker_create();
+	struct gt_tape_file **slot = file && copy && unpacker ? gt_array_push(&tape->files) : NULL;
+	int status = slot ? 0 : gt_fail_memory(err);
+
+	if (slot) {
+		*file = (struct gt_tape_file){.tape = tape, .path = copy, .fd = -1};
+		*slot = file;
+		status = load(file, unpacker, err);
+		if (file->fd >= 0 && tape->files.count > OPEN_FILE_LIMIT) {
+			close(file->fd);
+			file->fd = -1;
+		}
+	}
+	gt_unpacker_destroy(unpacker);
+	return status < 0 ? NULL : file;
+}

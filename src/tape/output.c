@@ -1,0 +1,218 @@
+#include "tape/output.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+/* The index is written in pages, so that a writer's memory does not grow with its file. */
+#define INDEX_PAGE_BLOCKS 512
+
+struct gt_uuid gt_uuid_make(void)
+{
+	struct gt_uuid uuid;
+
+	if (getrandom(&uuid, sizeof(uuid), GRND_NONBLOCK) != sizeof(uuid)) {
+		int64_t seed[] = {gt_clock_read(CLOCK_REALTIME), getpid(), (intptr_t)&uuid};
+		struct gt_digest digest = gt_digest_of(seed, sizeof(seed));
+
+		memcpy(&uuid, &digest, sizeof(uuid));
+	}
+	return uuid;
+}
+
+int gt_check_size_limit(uint64_t size)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || size <= limit.rlim_cur)
+		return 0;
+	errno = EFBIG;
+	return -1;
+}
+
+static int open_first(struct gt_tape_output *output, const char *path, int flags)
+{
+	struct stat status;
+
+	*output = (struct gt_tape_output){.fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0600)};
+	if (output->fd < 0 || fstat(output->fd, &status) < 0 ||
+	    !(output->path = realpath(path, NULL))) {
+		gt_tape_output_finish(output);
+		return -1;
+	}
+	output->inode = status.st_ino;
+	return 0;
+}
+
+int gt_tape_output_create(struct gt_tape_output *output, const char *path, struct gt_uuid uuid)
+{
+	if (open_first(output, path, O_CREAT | O_EXCL) < 0)
+		return -1;
+	output->uuid = uuid;
+	return 0;
+}
+
+int gt_tape_output_resume(struct gt_tape_output *output, const char *path, uint64_t size)
+{
+	if (open_first(output, path, 0) < 0)
+		return -1;
+	output->size = size;
+	return ftruncate(output->fd, (off_t)size);
+}
+
+static int reopen(struct gt_tape_output *output)
+{
+	struct stat status;
+
+	if (output->fd >= 0)
+		return 0;
+	output->fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	if (output->fd < 0)
+		return -1;
+	if (fstat(output->fd, &status) == 0 && status.st_ino == output->inode)
+		return 0;
+	gt_tape_output_rest(output); /* Another file has taken its name. */
+	errno = ESTALE;
+	return -1;
+}
+
+static int append_bytes(struct gt_tape_output *output, const void *bytes, size_t size)
+{
+	if (gt_check_size_limit(output->size + size) < 0 || reopen(output) < 0)
+		return -1;
+	if (gt_pwrite_all(output->fd, bytes, size, output->size) < 0) {
+		int cause = errno;
+
+		/* If this fails too, readers still see that the last block is torn. */
+		(void)!ftruncate(output->fd, (off_t)output->size);
+		errno = cause;
+		return -1;
+	}
+	output->size += size;
+	return 0;
+}
+
+int gt_tape_output_write_header(struct gt_tape_output *output)
+{
+	struct gt_file_header header = {.version = GT_TAPE_VERSION, .uuid = output->uuid};
+
+	memcpy(header.magic, GT_TAPE_MAGIC, sizeof(header.magic));
+	header.checksum = gt_hash(&header, offsetof(struct gt_file_header, checksum));
+	return append_bytes(output, &header, sizeof(header));
+}
+
+static int append_block(struct gt_tape_output *output, struct gt_block *block)
+{
+	block->magic = GT_BLOCK_MAGIC;
+	block->offset = output->size;
+	block->checksum = gt_block_checksum(block);
+	return append_bytes(output, block, gt_block_size(block));
+}
+
+static int write_index_page(struct gt_tape_output *output)
+{
+	size_t size = output->unindexed.count * sizeof(struct gt_block);
+	struct gt_block *page = malloc(sizeof(*page) + size);
+
+	if (!page)
+		return -1;
+	size_t stored = ZSTD_compress(page + 1, size - 1, output->unindexed.items, size, 1);
+
+	if (ZSTD_isError(stored))
+		memcpy(page + 1, output->unindexed.items, stored = size);
+	*page = (struct gt_block){.kind = GT_BLOCK_INDEX,
+				  .serial = output->last_index,
+				  .parts = {{(uint32_t)stored, (uint32_t)size}}};
+	page->payload_checksum = gt_block_payload_checksum(page);
+	int status = append_block(output, page);
+
+	if (status == 0) {
+		output->last_index = page->offset;
+		output->unindexed.count = 0;
+	}
+	free(page);
+	return status;
+}
+
+static struct gt_block *next_index_entry(struct gt_tape_output *output)
+{
+	if (output->unindexed.count == INDEX_PAGE_BLOCKS && write_index_page(output) < 0)
+		return NULL;
+	return gt_array_push(&output->unindexed);
+}
+
+int gt_tape_output_list(struct gt_tape_output *output, const struct gt_block *block)
+{
+	struct gt_block *entry = next_index_entry(output);
+
+	if (entry)
+		*entry = *block;
+	return entry ? 0 : -1;
+}
+
+int gt_tape_output_append(struct gt_tape_output *output, struct gt_block *block, uint32_t process)
+{
+	struct gt_block *entry = next_index_entry(output);
+
+	if (!entry)
+		return -1;
+	block->process = process;
+	if (append_block(output, block) < 0) {
+		output->unindexed.count--;
+		return -1;
+	}
+	*entry = *block;
+	if (block->kind == GT_BLOCK_EVENTS)
+		output->event_bytes += gt_block_size(block);
+	return 0;
+}
+
+int gt_tape_output_store(struct gt_tape_output *output, struct gt_block *block, uint32_t process)
+{
+	if (block->kind == GT_BLOCK_NAMES && gt_tape_output_append(output, block, process) < 0)
+		return -1;
+	return gt_tape_output_append(output, block, process);
+}
+
+int gt_tape_output_seal(struct gt_tape_output *output)
+{
+	if (output->unindexed.count && write_index_page(output) < 0)
+		return -1;
+	struct gt_block footer = {.kind = GT_BLOCK_FOOTER,
+				  .serial = output->last_index,
+				  .payload_checksum = gt_hash("", 0)};
+
+	return append_block(output, &footer);
+}
+
+int gt_tape_output_sync(struct gt_tape_output *output)
+{
+	return reopen(output) < 0 ? -1 : fsync(output->fd);
+}
+
+int gt_tape_output_rest(struct gt_tape_output *output)
+{
+	int fd = output->fd;
+
+	output->fd = -1;
+	return fd >= 0 && close(fd) < 0 && errno != EINTR ? -1 : 0;
+}
+
+void gt_tape_output_finish(struct gt_tape_output *output)
+{
+	int cause = errno;
+
+	gt_tape_output_rest(output);
+	free(output->path);
+	free(output->unindexed.items);
+	*output = (struct gt_tape_output){.fd = -1};
+	errno = cause;
+}

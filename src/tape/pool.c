@@ -1,0 +1,165 @@
+#include "tape/pool.h"
+
+#include "base/file.h"
+#include "tape/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+/* On these a write to a mapping can stall on the network, or raise SIGBUS. */
+static bool is_unfit_for_mapping(const char *path)
+{
+	static const uint32_t types[] = {
+		0x00006969, /* NFS */
+		0x0bd00bd0, /* Lustre */
+		0x47504653, /* GPFS */
+		0x19830326, /* BeeGFS */
+		0x00c36400, /* Ceph */
+		0xaad7aaea, /* PanFS */
+		0x18031977, /* WekaFS */
+		0xff534d42, /* CIFS */
+		0xfe534d42, /* SMB2 */
+		0x5346414f, /* AFS */
+		0x65735546, /* FUSE */
+	};
+	struct statfs status;
+
+	if (statfs(path, &status) < 0)
+		return true;
+	for (size_t i = 0; i < GT_COUNT_OF(types); i++)
+		if ((uint32_t)status.f_type == types[i])
+			return true;
+	return false;
+}
+
+const char *gt_pool_choose_folder(const char *tape_path)
+{
+	const char *folders[] = {gt_temp_folder(), "/tmp", "/dev/shm"};
+
+	if (!is_unfit_for_mapping(tape_path))
+		return NULL;
+	for (size_t i = 0; i < GT_COUNT_OF(folders); i++)
+		if (!is_unfit_for_mapping(folders[i]) && access(folders[i], W_OK) == 0)
+			return folders[i];
+	return NULL;
+}
+
+char *gt_pool_path(const char *tape_path, const char *folder, struct gt_uuid uuid)
+{
+	struct gt_buffer path = {0};
+
+	if (folder) {
+		gt_buffer_printf(&path, "%s/gputape-", folder);
+		for (size_t i = 0; i < sizeof(uuid.bytes); i++)
+			gt_buffer_printf(&path, "%02x", uuid.bytes[i]);
+	} else {
+		gt_buffer_text(&path, tape_path);
+	}
+	gt_buffer_append(&path, GT_POOL_SUFFIX, sizeof(GT_POOL_SUFFIX));
+	if (path.failed)
+		gt_buffer_finish(&path);
+	return path.data;
+}
+
+/* A forked child inherits none of these: it would keep the lock, and could write to the tape. */
+static void *map(int fd, uint64_t offset, size_t size)
+{
+	void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			   fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, (off_t)offset);
+
+	if (bytes == MAP_FAILED)
+		return NULL;
+	if (fd >= 0)
+		madvise(bytes, size, MADV_DONTFORK);
+	return bytes;
+}
+
+/* Takes over `fd`. */
+static void *reserve_and_map(int fd, uint64_t offset, size_t size)
+{
+	void *bytes = NULL;
+
+	if (fd < 0)
+		return NULL;
+	if (gt_check_size_limit(offset + size) == 0) {
+		do
+			errno = posix_fallocate(fd, (off_t)offset, (off_t)size);
+		while (errno == EINTR);
+		bytes = errno ? NULL : map(fd, offset, size);
+	}
+	int cause = errno;
+
+	close(fd);
+	errno = cause;
+	return bytes;
+}
+
+int gt_pool_create(struct gt_pool *pool, char *path, struct gt_uuid uuid)
+{
+	int fd = path ? open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
+	int locked = -1;
+
+	while (fd >= 0 && (locked = flock(fd, LOCK_EX)) < 0 && errno == EINTR)
+		continue;
+	*pool = (struct gt_pool){path, path ? reserve_and_map(fd, 0, GT_POOL_HEADER_SIZE)
+					    : map(-1, 0, GT_POOL_HEADER_SIZE)};
+	if (!pool->header) {
+		int cause = errno;
+
+		if (fd >= 0)
+			unlink(path);
+		gt_pool_finish(pool);
+		errno = cause;
+		return -1;
+	}
+	memcpy(pool->header->magic, GT_POOL_MAGIC, sizeof(pool->header->magic));
+	pool->header->unlocked_pid = locked < 0 ? (uint32_t)getpid() : 0;
+	pool->header->uuid = uuid;
+	return 0;
+}
+
+struct gt_chunk *gt_pool_grow(struct gt_pool *pool)
+{
+	uint64_t offset = GT_POOL_HEADER_SIZE + (uint64_t)pool->header->chunks * GT_CHUNK_SIZE;
+	struct gt_chunk *chunk =
+		pool->path ? reserve_and_map(open(pool->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW),
+					     offset, GT_CHUNK_SIZE)
+			   : gt_pool_memory_chunk();
+
+	if (chunk)
+		pool->header->chunks++;
+	return chunk;
+}
+
+struct gt_chunk *gt_pool_memory_chunk(void)
+{
+	return map(-1, 0, GT_CHUNK_SIZE);
+}
+
+void gt_pool_unmap_chunk(struct gt_chunk *chunk)
+{
+	munmap(chunk, GT_CHUNK_SIZE);
+}
+
+void gt_pool_finish(struct gt_pool *pool)
+{
+	if (pool->header)
+		munmap(pool->header, GT_POOL_HEADER_SIZE);
+	free(pool->path);
+	*pool = (struct gt_pool){0};
+}
+
+bool gt_pool_in_use(int fd, const struct gt_pool_header *header, bool exclusive)
+{
+	pid_t pid = (pid_t)header->unlocked_pid;
+
+	if (flock(fd, (exclusive ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0)
+		return false;
+	return errno == EWOULDBLOCK || (pid > 0 && (kill(pid, 0) == 0 || errno == EPERM));
+}

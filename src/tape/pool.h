@@ -1,0 +1,33 @@
+/* The memory behind a writer's chunks: a file that is mapped, or for a writer that is not live,
+ * plain memory. Failures return -1 or NULL with errno set. */
+#ifndef GT_TAPE_POOL_H
+#define GT_TAPE_POOL_H
+
+#include "tape/format.h"
+
+struct gt_pool {
+	char *path; /* NULL for plain memory. */
+	struct gt_pool_header *header;
+};
+
+/* Where the pool of a file goes: NULL for beside it, or a folder on a local disk. */
+const char *gt_pool_choose_folder(const char *tape_path);
+/* The caller frees it. In a `folder` the name comes from the uuid alone, so that a stranger's file
+ * cannot point at anything else. */
+char *gt_pool_path(const char *tape_path, const char *folder, struct gt_uuid uuid);
+
+/* Takes over `path`, which may be NULL. The file stays locked for as long as it is mapped. */
+int gt_pool_create(struct gt_pool *pool, char *path, struct gt_uuid uuid);
+/* A zeroed chunk, whose space on the disk is reserved. */
+struct gt_chunk *gt_pool_grow(struct gt_pool *pool);
+/* A zeroed chunk that is in no file. */
+struct gt_chunk *gt_pool_memory_chunk(void);
+void gt_pool_unmap_chunk(struct gt_chunk *chunk);
+/* The file stays, and so do the chunks. */
+void gt_pool_finish(struct gt_pool *pool);
+
+/* Whether the writer of the pool that `fd` has open is alive. If not, `fd` now holds a lock, shared
+ * or `exclusive`. */
+bool gt_pool_in_use(int fd, const struct gt_pool_header *header, bool exclusive);
+
+#endif

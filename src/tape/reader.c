@@ -1,0 +1,242 @@
+#include "base/file.h"
+#include "tape/contents.h"
+#include "tape/folder.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define RUN_FILE_LIMIT (64u << 20)
+
+static bool is_text(struct gt_text text, const char *word)
+{
+	return text.size == strlen(word) && memcmp(text.bytes, word, text.size) == 0;
+}
+
+static void read_run_line(struct gt_tape_process *run, const char *line, size_t size)
+{
+	const char *equals = memchr(line, '=', size);
+
+	if (!equals)
+		return;
+	struct gt_text key = {line, (size_t)(equals - line)};
+	struct gt_text value = {equals + 1, size - key.size - 1};
+
+	if (is_text(key, "warning") || is_text(key, "incomplete")) {
+		gt_tape_add_note(run,
+				 is_text(key, "warning") ? GT_NOTE_WARNING : GT_NOTE_INCOMPLETE,
+				 GT_NOTE_STORED, "%.*s", (int)value.size, value.bytes);
+		return;
+	}
+	if (is_text(key, "ended") && strncmp(value.bytes, "signal", 6) == 0)
+		gt_tape_add_note(run, GT_NOTE_INCOMPLETE, GT_NOTE_STORED,
+				 "the tape is incomplete: the program was ended by %.*s",
+				 (int)value.size, value.bytes);
+	gt_tape_set_property(run, key, value);
+}
+
+static int read_run_file(struct gt_tape *tape, const char *path, struct gt_error *err)
+{
+	struct gt_buffer content = {0};
+	struct stat status;
+
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		return gt_fail(err, "%s: not a regular file, so this folder is not a tape", path);
+	int result = gt_file_read(path, RUN_FILE_LIMIT, &content, err);
+	const char *line = gt_buffer_string(&content), *end = line + content.size;
+
+	if (strncmp(line, "\xef\xbb\xbf", 3) == 0)
+		line += 3;
+	for (size_t size; result == 0 && line < end; line += size + 1) {
+		size = strcspn(line, "\r\n");
+		read_run_line(&tape->run, line, size);
+	}
+	gt_buffer_finish(&content);
+	return result;
+}
+
+static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *err)
+{
+	struct gt_tape_folder folder;
+	int status = gt_tape_folder_list(path, &folder, err);
+
+	if (status == 0 && !folder.run_file && !folder.files.count)
+		status = gt_fail(err,
+				 "%s: a folder, but not a tape: it has no " GT_TAPE_SUFFIX " files",
+				 path);
+	if (status == 0 && folder.run_file)
+		status = read_run_file(tape, folder.run_file, err);
+	for (size_t i = 0; status == 0 && i < folder.files.count; i++)
+		status = gt_tape_load_file(tape, folder.files.items[i], err) ? 0 : -1;
+	gt_tape_folder_finish(&folder);
+	return status;
+}
+
+static int open_file(struct gt_tape *tape, const char *path, struct gt_error *err)
+{
+	const struct gt_tape_file *file = gt_tape_load_file(tape, path, err);
+	char magic[sizeof(GT_TAPE_MAGIC) - 1];
+
+	if (!file)
+		return -1;
+	if (file->has_header || file->blocks.count)
+		return 0;
+	ssize_t got = gt_pread_all(file->fd, magic, sizeof(magic), 0);
+
+	if (got <= 0)
+		return gt_fail(err, "%s: the file is empty; copy or record it again", path);
+	if (memcmp(magic, GT_TAPE_MAGIC, (size_t)got) == 0)
+		return gt_fail(
+			err,
+			"%s: offset 0: a tape whose header is cut off or damaged, with nothing "
+			"intact after it; copy or record it again",
+			path);
+	return gt_fail(err, "%s: offset 0: not a tape; 'gputape export' converts other formats",
+		       path);
+}
+
+struct gt_tape *gt_tape_open(const char *path, struct gt_error *err)
+{
+	struct gt_tape *tape = calloc(1, sizeof(*tape));
+	struct stat status;
+
+	if (!tape) {
+		gt_error_set(err, "%s: out of memory", path);
+		return NULL;
+	}
+	pthread_mutex_init(&tape->lock, NULL);
+	tape->run.tape = tape;
+	int result = stat(path, &status) == 0 && S_ISDIR(status.st_mode)
+			     ? open_folder(tape, path, err)
+			     : open_file(tape, path, err);
+
+	for (size_t i = 0; result == 0 && i < tape->processes.count; i++)
+		gt_tape_note_ending(tape->processes.items[i]);
+	if (result == 0 && (tape->failed || tape->texts.failed))
+		result = gt_fail(err, "%s: out of memory", path);
+	if (result == 0)
+		return tape;
+	gt_tape_close(tape);
+	return NULL;
+}
+
+static void finish_process(struct gt_tape_process *process)
+{
+	free(process->blocks.items);
+	gt_map_finish(&process->blobs);
+	gt_buffer_finish(&process->string_so_far);
+	gt_map_finish(&process->strings);
+	gt_map_finish(&process->layouts);
+	gt_map_finish(&process->value_names);
+	gt_map_finish(&process->positions);
+	free(process->properties.items);
+	free(process->notes.items);
+	free(process->tracks.items);
+	free(process->clocks.items);
+	free(process->unfinished.items);
+}
+
+static void finish_file(struct gt_tape_file *file)
+{
+	if (file->fd >= 0)
+		close(file->fd);
+	gt_map_finish(&file->damaged_blocks);
+	free(file->blocks.items);
+	gt_buffer_finish(&file->salvaged);
+	free(file->pool_folder);
+	free(file->pool_path);
+	gt_map_finish(&file->process_by_key);
+}
+
+void gt_tape_close(struct gt_tape *tape)
+{
+	if (!tape)
+		return;
+	for (size_t i = 0; i < tape->processes.count; i++)
+		finish_process(tape->processes.items[i]);
+	for (size_t i = 0; i < tape->files.count; i++)
+		finish_file(tape->files.items[i]);
+	finish_process(&tape->run);
+	free(tape->processes.items);
+	free(tape->files.items);
+	gt_names_finish(&tape->texts);
+	gt_arena_finish(&tape->arena);
+	gt_arena_finish(&tape->note_texts);
+	pthread_mutex_destroy(&tape->lock);
+	free(tape);
+}
+
+size_t gt_tape_process_count(const struct gt_tape *tape)
+{
+	return tape->processes.count;
+}
+
+struct gt_tape_process *gt_tape_process(const struct gt_tape *tape, size_t index)
+{
+	return tape->processes.items[index];
+}
+
+struct gt_tape_process *gt_tape_run(struct gt_tape *tape)
+{
+	return &tape->run;
+}
+
+const char *gt_tape_property(const struct gt_tape_process *process, const char *key)
+{
+	for (size_t i = 0; i < process->properties.count; i++)
+		if (strcmp(process->properties.items[i].key, key) == 0)
+			return process->properties.items[i].value;
+	return NULL;
+}
+
+bool gt_tape_property_at(const struct gt_tape_process *process, size_t index, const char **key,
+			 const char **value)
+{
+	if (index >= process->properties.count)
+		return false;
+	*key = process->properties.items[index].key;
+	*value = process->properties.items[index].value;
+	return true;
+}
+
+const char *gt_tape_note(const struct gt_tape_process *process, size_t index,
+			 enum gt_note_kind *kind)
+{
+	const char *text = NULL;
+
+	pthread_mutex_lock(&process->tape->lock);
+	if (index < process->notes.count) {
+		text = process->notes.items[index].text;
+		*kind = process->notes.items[index].kind;
+	}
+	pthread_mutex_unlock(&process->tape->lock);
+	return text;
+}
+
+const struct gt_layout *gt_tape_layout(const struct gt_tape_process *process, uint16_t type)
+{
+	return (const struct gt_layout *)gt_map_get(&process->layouts, type, 0);
+}
+
+struct gt_text gt_tape_string(const struct gt_tape_process *process, uint64_t number)
+{
+	return gt_names_get(&process->tape->texts,
+			    (gt_name)gt_map_get(&process->strings, number, 0));
+}
+
+const char *gt_tape_value_name(const struct gt_tape_process *process, const char *enumeration,
+			       uint64_t value)
+{
+	return (const char *)gt_map_get(&process->value_names, (uintptr_t)enumeration, value);
+}
+
+uint64_t gt_tape_lost(const struct gt_tape_process *process)
+{
+	return process->lost_by_writer + process->lost_to_damage;
+}
+
+bool gt_tape_has_operations(const struct gt_tape_process *process)
+{
+	return process->operation_blocks;
+}

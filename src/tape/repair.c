@@ -1,0 +1,305 @@
+#include "tape/repair.h"
+
+#include "base/progress.h"
+#include "tape/chunk.h"
+#include "tape/folder.h"
+#include "tape/output.h"
+#include "tape/pack.h"
+#include "tape/salvage.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* These return -1 with errno set, until one takes an error. */
+
+static int store_entries(struct gt_tape_output *output, const struct gt_buffer *entries,
+			 uint32_t key, uint64_t serial)
+{
+	struct gt_packer *packer = entries->size ? gt_packer_create() : NULL;
+	int status = entries->failed || (entries->size && !packer) ? -1 : 0;
+
+	for (size_t at = 0, size; status == 0 && at < entries->size; at += size) {
+		size = entries->size - at;
+		struct gt_block *block = gt_pack_entries(packer, entries->data + at, &size);
+
+		if (block)
+			block->serial = serial++;
+		status = block ? gt_tape_output_store(output, block, key) : -1;
+	}
+	gt_packer_destroy(packer);
+	return status;
+}
+
+/* What reading the process has shown, and its blocks would not show again. */
+static int store_findings(struct gt_tape_output *output, const struct gt_tape_process *process,
+			  uint32_t key)
+{
+	struct gt_buffer entries = {0};
+	bool is_run = key == GT_PROCESS_RUN;
+
+	for (size_t i = 0; is_run && i < process->properties.count; i++)
+		gt_entry_append_property(&entries, process->properties.items[i].key,
+					 process->properties.items[i].value);
+	for (size_t i = 0; i < process->notes.count; i++)
+		if (is_run || process->notes.items[i].origin == GT_NOTE_FOUND)
+			gt_entry_append_note(&entries, process->notes.items[i].kind,
+					     process->notes.items[i].text);
+	if (process->lost_to_damage)
+		gt_entry_append(&entries, &(struct gt_entry){.type = GT_ENTRY_LOST,
+							     .field_count = 1,
+							     .fields = {gt_tape_lost(process)}});
+	int status = store_entries(output, &entries, key, is_run ? 1 : process->names_serial + 1);
+
+	gt_buffer_finish(&entries);
+	return status;
+}
+
+/* Copies the process's blocks from the file's block `first` on. */
+static int copy_process(struct gt_tape_output *output, struct gt_tape_process *process,
+			uint32_t key, size_t first)
+{
+	struct gt_buffer room = {0};
+	uint64_t names_serial = 0;
+	int status = 0;
+
+	for (size_t i = 0; status == 0 && i < process->blocks.count; i++) {
+		size_t index = process->blocks.items[i];
+		struct gt_block *block =
+			index < first ? NULL : gt_tape_read_block(process, index, &room);
+
+		gt_progress_report("copying", process->file->path, index,
+				   process->file->blocks.count);
+		if (!block || (block->kind == GT_BLOCK_NAMES && block->serial <= names_serial))
+			continue;
+		if (block->kind == GT_BLOCK_NAMES)
+			names_serial = block->serial;
+		status = gt_tape_output_store(output, block, key);
+	}
+	gt_buffer_finish(&room);
+	if (process->tape->failed) {
+		errno = ENOMEM;
+		return -1;
+	}
+	return status < 0 ? -1 : store_findings(output, process, key);
+}
+
+static int copy_tape(struct gt_tape *tape, const char *path, struct gt_uuid uuid,
+		     struct gt_error *err)
+{
+	struct gt_tape_output output;
+
+	if (gt_tape_output_create(&output, path, uuid) < 0)
+		return gt_fail(err, "%s: cannot create: %s", path, strerror(errno));
+	bool written = gt_tape_output_write_header(&output) == 0 &&
+		       store_findings(&output, &tape->run, GT_PROCESS_RUN) == 0;
+
+	for (size_t i = 0; written && i < tape->processes.count; i++)
+		written = copy_process(&output, tape->processes.items[i], (uint32_t)i + 1, 0) == 0;
+	written = written && gt_tape_output_seal(&output) == 0 &&
+		  gt_tape_output_sync(&output) == 0 && gt_tape_output_rest(&output) == 0;
+	if (!written) {
+		gt_error_set(err, "%s: cannot write: %s", path, strerror(errno));
+		unlink(path);
+	}
+	gt_tape_output_finish(&output);
+	gt_progress_end();
+	return written ? 0 : -1;
+}
+
+int gt_tape_pack(const char *path, const char *out, struct gt_error *err)
+{
+	struct gt_tape *tape = gt_tape_open(path, err);
+	int status = tape ? copy_tape(tape, out, gt_uuid_make(), err) : -1;
+
+	gt_tape_close(tape);
+	return status;
+}
+
+static const char *suffixed(struct gt_tape_file *file, const char *suffix)
+{
+	char *path = gt_arena_alloc(&file->tape->arena, strlen(file->path) + strlen(suffix) + 1);
+
+	if (path)
+		stpcpy(stpcpy(path, file->path), suffix);
+	return path ? path : "";
+}
+
+/* The file holds all that its pool did. */
+static void remove_pool(struct gt_tape_file *file)
+{
+	unlink(file->pool_path);
+	unlink(suffixed(file, GT_RING_SUFFIX));
+}
+
+static void sync_folder_of(struct gt_tape_file *file)
+{
+	const char *slash = strrchr(file->path, '/');
+	char *folder = slash ? strndup(file->path, (size_t)(slash - file->path) + 1) : strdup(".");
+	int fd = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	if (fd >= 0) {
+		fsync(fd);
+		close(fd);
+	}
+	free(folder);
+}
+
+/* Copies under another name first, so that `out` is either whole or not there. */
+static int copy_then_rename(struct gt_tape *tape, const char *out, struct gt_uuid uuid,
+			    const char *backup, struct gt_error *err)
+{
+	struct gt_buffer name = {0};
+
+	gt_buffer_printf(&name, "%s.%d.part", out, (int)getpid());
+	const char *temporary = gt_buffer_string(&name);
+
+	unlink(temporary);
+	int status = copy_tape(tape, temporary, uuid, err);
+
+	if (status == 0 && backup && link(out, backup) < 0 && errno != EEXIST)
+		status = gt_fail(err,
+				 "%s: cannot keep the damaged original: %s; repair into a new file",
+				 backup, strerror(errno));
+	if (status == 0 && rename(temporary, out) < 0)
+		status = gt_fail(err, "%s: cannot replace: %s", out, strerror(errno));
+	if (status < 0)
+		unlink(temporary);
+	gt_buffer_finish(&name);
+	return status;
+}
+
+static int repair_file(const char *path, struct gt_repair_result *result, struct gt_error *err)
+{
+	struct gt_tape *tape = gt_tape_open(path, err);
+	int status = tape ? gt_tape_verify(tape, err) : -1;
+
+	if (status == 0 && gt_tape_file_needs_repair(tape->files.items[0])) {
+		struct gt_tape_file *file = tape->files.items[0];
+		const char *backup = file->damage_count ? suffixed(file, ".damaged") : NULL;
+
+		status = copy_then_rename(tape, path, file->uuid, backup, err);
+		if (status == 0) {
+			sync_folder_of(file);
+			if (file->pool == GT_POOL_DEAD && backup)
+				rename(file->pool_path, suffixed(file, ".damaged" GT_POOL_SUFFIX));
+			if (file->pool == GT_POOL_DEAD)
+				remove_pool(file);
+			result->repaired++;
+			result->originals_kept += backup != NULL;
+		}
+	}
+	gt_tape_close(tape);
+	return status;
+}
+
+static int check_writer_gone(const struct gt_tape_file *file, bool in_place, struct gt_error *err)
+{
+	if (file->pool == GT_POOL_LIVE)
+		return gt_fail(err,
+			       "%s: its process is still writing it; repair it once that has ended",
+			       file->path);
+	if (in_place && !file->sealed && file->pool_folder && file->pool == GT_POOL_ABSENT)
+		return gt_fail(
+			err,
+			"%s: its last records are in %s on the machine that wrote it, where it may "
+			"still be running; repair it there, or into a new file without them",
+			file->path, file->pool_path);
+	return 0;
+}
+
+int gt_tape_repair(const char *path, const char *out, struct gt_repair_result *result,
+		   struct gt_error *err)
+{
+	struct gt_tape *tape = gt_tape_open(path, err);
+	int status = tape ? 0 : -1;
+
+	*result = (struct gt_repair_result){.files = tape ? tape->files.count : 0};
+	for (size_t i = 0; status == 0 && i < result->files; i++)
+		status = check_writer_gone(tape->files.items[i], !out, err);
+	if (status == 0 && out)
+		status = copy_then_rename(tape, out, gt_uuid_make(), NULL, err);
+	for (size_t i = 0; status == 0 && i < result->files; i++) {
+		const struct gt_tape_file *file = tape->files.items[i];
+
+		if (out)
+			result->repaired += gt_tape_file_needs_repair(file);
+		else if (file->has_header || file->blocks.count)
+			status = repair_file(file->path, result, err);
+	}
+	gt_tape_close(tape);
+	return status;
+}
+
+/* In place, since the file may be huge. It only adds duplicates of what the pool holds, so it is
+ * safe to interrupt. */
+static int append_pool(struct gt_tape_file *file, struct gt_error *err)
+{
+	struct gt_tape_process *process = file->first_process;
+	struct gt_tape_output output;
+	bool written = gt_tape_output_resume(&output, file->path, file->intact_size) == 0;
+
+	for (size_t i = 0; written && i < file->stored_count; i++)
+		written = gt_tape_output_list(&output, &file->blocks.items[i]) == 0;
+	written = written &&
+		  copy_process(&output, process, process->key, file->stored_count) == 0 &&
+		  gt_tape_output_seal(&output) == 0 && gt_tape_output_rest(&output) == 0;
+	if (!written)
+		gt_error_set(err,
+			     "%s: cannot write: %s; its last records stay in %s, where readers "
+			     "find them",
+			     file->path, strerror(errno), file->pool_path);
+	gt_tape_output_finish(&output);
+	gt_progress_end();
+	return written ? 0 : -1;
+}
+
+/* Returns 1 when the file's process is running. A file that is damaged is left for a repair. */
+static int fold_file(const char *path, struct gt_error *err)
+{
+	struct gt_tape *tape = gt_tape_open(path, &(struct gt_error){""});
+	struct gt_tape_file *file = tape ? tape->files.items[0] : NULL;
+	int status = file && file->pool == GT_POOL_LIVE;
+	struct gt_pool_header header;
+	struct stat now;
+
+	if (!file || status || file->damage_count || tape->processes.count != 1) {
+		gt_tape_close(tape);
+		return status;
+	}
+	bool has_pool = file->pool == GT_POOL_DEAD;
+	int fd = gt_salvage_open(file, &header, true);
+
+	/* The lock keeps out the launchers of other ranks, unless one has been here already. */
+	if (file->pool == GT_POOL_DEAD && stat(path, &now) == 0 &&
+	    (uint64_t)now.st_size == file->size) {
+		if (has_pool)
+			status = append_pool(file, err);
+		if (status == 0 && (has_pool || file->sealed))
+			remove_pool(file);
+	}
+	if (fd >= 0)
+		close(fd);
+	gt_tape_close(tape);
+	return status;
+}
+
+int gt_tape_fold_pools(const char *path, struct gt_error *err)
+{
+	struct gt_tape_folder folder;
+	bool failed = gt_tape_folder_list(path, &folder, err) < 0;
+	size_t count = failed ? 0 : folder.files.count;
+	int running = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		int status = fold_file(folder.files.items[i], err);
+
+		failed |= status < 0;
+		running += status > 0;
+	}
+	gt_tape_folder_finish(&folder);
+	return failed ? -1 : running;
+}

@@ -1,0 +1,29 @@
+/* Finding the blocks of a file. */
+#ifndef GT_TAPE_SCAN_H
+#define GT_TAPE_SCAN_H
+
+#include "tape/contents.h"
+
+struct gt_gap {
+	uint64_t offset;
+	uint64_t size;
+};
+
+/* Stretches that hold no block, but have one after them. */
+struct gt_gaps {
+	struct gt_gap first[8];
+	size_t count;
+};
+
+/* False unless an intact header is there, for a block that lies within the file. */
+bool gt_scan_header(const struct gt_tape_file *file, uint64_t offset, struct gt_block *block);
+/* The only part of such a block, appended to `out`. False when it is damaged. */
+bool gt_scan_bytes(const struct gt_tape_file *file, const struct gt_block *block,
+		   struct gt_buffer *out);
+
+/* Lists the blocks from the index. False when there is none or it is damaged. Sets `sealed`. */
+bool gt_scan_index(struct gt_tape_file *file);
+/* Lists them from their headers instead. */
+void gt_scan_blocks(struct gt_tape_file *file, struct gt_gaps *gaps);
+
+#endif

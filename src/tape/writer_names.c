@@ -1,0 +1,252 @@
+/* Everything that a writer says besides its records. It goes through the pool's first chunk. */
+#include "tape/writer_state.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* In this order, a kill leaves the chunk either empty or a duplicate of its packed copy. */
+static void renew_chunk(struct gt_chunk *chunk, uint64_t serial)
+{
+	chunk->used = 0;
+	chunk->bookkeeping[GT_WORD_SERIAL] = serial;
+	chunk->bookkeeping[GT_WORD_CHECKSUM] = gt_chunk_checksum(chunk);
+}
+
+void gt_writer_start_names(struct gt_tape_writer *writer)
+{
+	renew_chunk(writer->names.chunk, 1);
+	writer->names.chunk->bookkeeping[GT_WORD_STATE] = GT_CHUNK_OPEN;
+}
+
+void gt_writer_forget_names(struct gt_tape_writer *writer)
+{
+	struct gt_writer_names *names = &writer->names;
+
+	gt_buffer_finish(&names->pending);
+	gt_names_finish(&names->strings);
+	gt_map_finish(&names->value_names);
+	gt_map_finish(&names->notes);
+	names->strings_stored = names->counted_types = names->other_types = 0;
+}
+
+static bool flush(struct gt_tape_writer *writer)
+{
+	struct gt_chunk *chunk = writer->names.chunk;
+
+	if (!chunk->used)
+		return true;
+	if (!gt_writer_store_chunk(writer, chunk, chunk->used))
+		return false;
+	renew_chunk(chunk, chunk->bookkeeping[GT_WORD_SERIAL] + 1);
+	return true;
+}
+
+bool gt_writer_flush_names(struct gt_tape_writer *writer)
+{
+	pthread_mutex_lock(&writer->names.lock);
+	bool stored = flush(writer);
+
+	pthread_mutex_unlock(&writer->names.lock);
+	return stored;
+}
+
+static struct gt_visit begin(struct gt_tape_writer *writer)
+{
+	struct gt_visit visit = gt_writer_enter();
+
+	pthread_mutex_lock(&writer->names.lock);
+	return visit;
+}
+
+/* Commits the pending entries. */
+static void unlock(struct gt_tape_writer *writer)
+{
+	struct gt_writer_names *names = &writer->names;
+	struct gt_chunk *chunk = names->chunk;
+
+	for (size_t at = 0, size; at < names->pending.size; at += size) {
+		size = gt_record_extent((const struct gt_record *)(names->pending.data + at));
+		if (chunk->used + size > GT_CHUNK_CAPACITY && !flush(writer))
+			break;
+		memcpy(chunk->records + chunk->used, names->pending.data + at, size);
+		chunk->used += size;
+	}
+	if (names->pending.failed || names->strings.failed)
+		gt_writer_fail(writer, ENOMEM);
+	names->pending.size = 0;
+	pthread_mutex_unlock(&names->lock);
+}
+
+static void end(struct gt_tape_writer *writer, struct gt_visit visit)
+{
+	unlock(writer);
+	gt_writer_leave(writer, visit);
+}
+
+void gt_writer_add_entry(struct gt_tape_writer *writer, const struct gt_entry *entry)
+{
+	pthread_mutex_lock(&writer->names.lock);
+	gt_entry_append(&writer->names.pending, entry);
+	unlock(writer);
+}
+
+void gt_writer_add_unfinished(struct gt_tape_writer *writer, const struct gt_chunk *chunk)
+{
+	pthread_mutex_lock(&writer->names.lock);
+	gt_chunk_list_unfinished(chunk, chunk->used, &writer->names.pending);
+	unlock(writer);
+}
+
+static uint32_t add_string(struct gt_writer_names *names, const char *bytes, size_t size)
+{
+	gt_name number = gt_names_add(&names->strings, bytes, size);
+
+	if (number <= names->strings_stored)
+		return number;
+	names->strings_stored = number;
+	for (size_t at = 0; at < size; at += GT_RECORD_TAIL_LIMIT) {
+		struct gt_entry piece = {GT_ENTRY_STRING,    0,		 3,
+					 {number, size, at}, bytes + at, size - at};
+
+		gt_entry_append(&names->pending, &piece);
+	}
+	return number;
+}
+
+static uint32_t add_text(struct gt_writer_names *names, const char *text)
+{
+	return text ? add_string(names, text, strlen(text)) : 0;
+}
+
+uint32_t gt_tape_writer_string(struct gt_tape_writer *writer, const char *bytes, size_t size)
+{
+	struct gt_visit visit = begin(writer);
+	uint32_t number = add_string(&writer->names, bytes, size);
+
+	end(writer, visit);
+	return number;
+}
+
+static uint16_t next_type(struct gt_writer_names *names, const struct gt_layout *layout)
+{
+	if (layout->field_count > GT_RECORD_FIELD_LIMIT || layout->core_count > layout->field_count)
+		return 0;
+	if (layout->kind == GT_RECORD_CALL_COUNT && !layout->field_count)
+		return names->counted_types + 1 < GT_CHUNK_COUNTERS ? ++names->counted_types : 0;
+	if (GT_CHUNK_COUNTERS + names->other_types == GT_TYPES)
+		return 0;
+	return GT_CHUNK_COUNTERS + names->other_types++;
+}
+
+static void add_layout(struct gt_writer_names *names, uint16_t type, const struct gt_layout *layout)
+{
+	struct gt_stored_field fields[GT_RECORD_FIELD_LIMIT];
+	struct gt_entry entry = {
+		.type = GT_ENTRY_LAYOUT,
+		.field_count = 8,
+		.fields = {type, layout->kind, layout->flags, layout->core_count},
+		.tail = fields,
+		.tail_size = layout->field_count * sizeof(*fields),
+	};
+
+	entry.fields[4] = add_text(names, layout->name);
+	entry.fields[5] = add_text(names, layout->category);
+	entry.fields[6] = layout->tail_role;
+	entry.fields[7] = add_text(names, layout->tail_name);
+	for (size_t i = 0; i < layout->field_count; i++) {
+		const struct gt_field *field = &layout->fields[i];
+
+		fields[i] = (struct gt_stored_field){.role = field->role, .type = field->type};
+		fields[i].name = add_text(names, field->name);
+		fields[i].enumeration = add_text(names, field->enumeration);
+	}
+	gt_entry_append(&names->pending, &entry);
+}
+
+struct gt_record_head gt_tape_writer_layout(struct gt_tape_writer *writer,
+					    const struct gt_layout *layout)
+{
+	struct gt_visit visit = begin(writer);
+	uint16_t type = next_type(&writer->names, layout);
+
+	if (type) {
+		add_layout(&writer->names, type, layout);
+		writer->traits[type] = gt_layout_traits(layout);
+	}
+	end(writer, visit);
+	return (struct gt_record_head){type, layout->kind, layout->field_count, layout->core_count,
+				       0};
+}
+
+void gt_tape_writer_value_name(struct gt_tape_writer *writer, const char *enumeration,
+			       uint64_t value, const char *name)
+{
+	struct gt_visit visit = begin(writer);
+	struct gt_writer_names *names = &writer->names;
+	struct gt_entry entry = {.type = GT_ENTRY_VALUE_NAME,
+				 .field_count = 3,
+				 .fields = {add_text(names, enumeration), value}};
+
+	if (!gt_map_find(&names->value_names, entry.fields[0], value)) {
+		gt_map_put(&names->value_names, entry.fields[0], value);
+		entry.fields[2] = add_text(names, name);
+		gt_entry_append(&names->pending, &entry);
+	}
+	end(writer, visit);
+}
+
+void gt_tape_writer_track(struct gt_tape_writer *writer, int kind, int32_t device, int64_t id,
+			  const char *name)
+{
+	struct gt_visit visit = begin(writer);
+	struct gt_entry entry = {.type = GT_ENTRY_TRACK,
+				 .field_count = 4,
+				 .fields = {kind, device, id, add_text(&writer->names, name)}};
+
+	gt_entry_append(&writer->names.pending, &entry);
+	end(writer, visit);
+}
+
+void gt_tape_writer_property(struct gt_tape_writer *writer, const char *key, const char *format,
+			     ...)
+{
+	struct gt_visit visit = begin(writer);
+	va_list arguments;
+	char *value;
+
+	va_start(arguments, format);
+	if (vasprintf(&value, format, arguments) >= 0) {
+		gt_entry_append_property(&writer->names.pending, key, value);
+		free(value);
+	}
+	va_end(arguments);
+	end(writer, visit);
+}
+
+void gt_tape_writer_clock(struct gt_tape_writer *writer, const char *clock, int64_t time,
+			  int64_t reading)
+{
+	struct gt_visit visit = begin(writer);
+	struct gt_entry entry = {.type = GT_ENTRY_CLOCK,
+				 .time = time,
+				 .field_count = 2,
+				 .fields = {add_text(&writer->names, clock), reading}};
+
+	gt_entry_append(&writer->names.pending, &entry);
+	end(writer, visit);
+}
+
+bool gt_tape_writer_note(struct gt_tape_writer *writer, enum gt_note_kind kind, const char *text)
+{
+	struct gt_visit visit = begin(writer);
+	uint64_t hash = gt_hash(text, strlen(text));
+	bool is_new = !gt_map_find(&writer->names.notes, hash, kind);
+
+	if (is_new) {
+		gt_map_put(&writer->names.notes, hash, kind);
+		gt_entry_append_note(&writer->names.pending, kind, text);
+	}
+	end(writer, visit);
+	return is_new;
+}

@@ -1,0 +1,89 @@
+/* Packing in the background, unseen by the program.
+ *
+ * The packer has a descriptor table of its own, so the files that it opens never take a number that
+ * the program expects. It stops when idle, or it would keep alive a program whose own threads have
+ * all ended. The last thread to end runs the exit handlers, which need the program's descriptors;
+ * so a second thread, which has them, waits for the packer and outlasts it. */
+#include "base/clock.h"
+#include "tape/writer_state.h"
+
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define IDLE_LIMIT_NS (250 * GT_NS_PER_MS)
+/* A wake-up costs the program a system call, and chunks are safe while they wait. */
+#define WAKE_AT_QUEUE_LENGTH 4
+
+static void leave_descriptor_table(void)
+{
+#ifdef SYS_close_range
+	enum {
+		UNSHARE = 2 /* CLOSE_RANGE_UNSHARE. Before Linux 5.9 the table stays shared. */
+	};
+	syscall(SYS_close_range, 0u, ~0u, UNSHARE);
+#endif
+}
+
+static void pack_until_idle(struct gt_tape_writer *writer)
+{
+	struct gt_writer_slots *slots = &writer->slots;
+	bool waited = false;
+
+	pthread_mutex_lock(&slots->lock);
+	while (!slots->closing && !gt_tape_writer_failed(writer) && (slots->queue || !waited)) {
+		if (slots->queue) {
+			gt_writer_pack_queued(writer);
+			waited = false;
+		} else {
+			struct timespec deadline =
+				gt_timespec(gt_clock_read(CLOCK_REALTIME) + IDLE_LIMIT_NS);
+
+			waited = pthread_cond_timedwait(&slots->queued, &slots->lock, &deadline) !=
+				 0;
+		}
+	}
+	slots->has_thread = false;
+	pthread_mutex_unlock(&slots->lock);
+}
+
+static void *run_packer(void *writer)
+{
+	leave_descriptor_table();
+	pack_until_idle(writer);
+	return NULL;
+}
+
+static void *run_keeper(void *writer)
+{
+	struct gt_visit visit = gt_writer_enter();
+	pthread_t packer;
+
+	pthread_setname_np(pthread_self(), "gputape-pack");
+	if (pthread_create(&packer, NULL, run_packer, writer) == 0)
+		pthread_join(packer, NULL);
+	else
+		pack_until_idle(writer);
+	gt_writer_leave(writer, visit);
+	return NULL;
+}
+
+bool gt_writer_wake_thread(struct gt_tape_writer *writer)
+{
+	struct gt_writer_slots *slots = &writer->slots;
+	sigset_t all, previous;
+	pthread_t keeper;
+
+	if (slots->has_thread) {
+		if (slots->queue_length >= WAKE_AT_QUEUE_LENGTH)
+			pthread_cond_signal(&slots->queued);
+		return true;
+	}
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	slots->has_thread = pthread_create(&keeper, NULL, run_keeper, writer) == 0;
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	if (slots->has_thread)
+		pthread_detach(keeper);
+	return slots->has_thread;
+}
