@@ -269,6 +269,14 @@ bool gt_is_cut(const struct gt_source *source)
 	return source->read == cut_read;
 }
 
+void gt_cut_narrow(const struct gt_source *source, int64_t *from, int64_t *to)
+{
+	const struct cut *cut = (const struct cut *)source;
+
+	*from = GT_MIN(GT_MAX(*from, cut->bounds.from), *to);
+	*to = GT_MAX(GT_MIN(*to, cut->bounds.to), *from);
+}
+
 size_t gt_cut_stretch(const struct gt_source *source, uint32_t process, int64_t time)
 {
 	const struct cut *cut = (const struct cut *)source;

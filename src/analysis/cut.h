@@ -23,6 +23,8 @@ struct gt_source *gt_cut_open(struct gt_source *whole, const struct gt_cut_optio
 			      struct gt_error *err);
 
 bool gt_is_cut(const struct gt_source *source);
+/* Narrows from..to to the times that a cut selected. Ranges and launched work reach beyond them. */
+void gt_cut_narrow(const struct gt_source *cut, int64_t *from, int64_t *to);
 /* A number that two times of a process share unless the cut leaves out steps between them. */
 size_t gt_cut_stretch(const struct gt_source *cut, uint32_t process, int64_t time);
 

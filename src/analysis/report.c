@@ -1,5 +1,6 @@
 #include "analysis/report.h"
 
+#include "analysis/cut.h"
 #include "base/progress.h"
 
 #include <stdlib.h>
@@ -71,10 +72,15 @@ static int add_other(struct gt_report *report, const struct gt_event *event, str
 static int add_event(void *context, const struct gt_event *event, struct gt_error *err)
 {
 	struct gt_report *report = context;
+	struct gt_extent *extent = gt_array_reach(&report->extents, event->process);
 
+	if (GT_UNLIKELY(!extent))
+		return gt_fail_memory(err);
+	if (GT_UNLIKELY(!extent->any))
+		*extent = (struct gt_extent){true, INT64_MAX, INT64_MIN, INT64_MAX, INT64_MIN};
 	report->events++;
-	report->start_ns = GT_MIN(report->start_ns, event->start);
-	report->end_ns = GT_MAX(report->end_ns, gt_event_end(event));
+	extent->start = GT_MIN(extent->start, event->start);
+	extent->end = GT_MAX(extent->end, gt_event_end(event));
 	if (GT_UNLIKELY(event->kind > GT_EVENT_FUNCTION))
 		return add_other(report, event, err);
 	if (GT_UNLIKELY(event->flags & GT_EVENT_UNFINISHED))
@@ -91,6 +97,8 @@ static int add_event(void *context, const struct gt_event *event, struct gt_erro
 	if (GT_UNLIKELY(event->flags & GT_EVENT_FAILED))
 		row->failed++;
 	if (gt_event_is_gpu_work(event)) {
+		extent->work_start = GT_MIN(extent->work_start, event->start);
+		extent->work_end = GT_MAX(extent->work_end, gt_event_end(event));
 		gt_accumulate(&row->bytes, gt_amount(event->bytes));
 		return report->depth ? gt_work_add(&report->work, event, err) : 0;
 	}
@@ -180,6 +188,35 @@ static int analyse_in_order(struct gt_report *report, struct gt_error *err)
 	return gt_collectives_close(&report->collectives, &report->gpu_time, err);
 }
 
+static void measure_span(struct gt_report *report)
+{
+	const struct gt_process *processes = report->source->catalog->processes.items,
+				*first = NULL;
+	bool dated = true, one_clock = true;
+	__int128 earliest = 0, latest = 0;
+
+	for (size_t i = 0; i < report->extents.count; i++) {
+		struct gt_extent extent = report->extents.items[i];
+		__int128 offset = processes[i].clock_offset[GT_CLOCK_REALTIME];
+
+		if (!extent.any)
+			continue;
+		if (gt_is_cut(report->source))
+			gt_cut_narrow(report->source, &extent.start, &extent.end);
+		extent.start = GT_MIN(extent.start, extent.work_start);
+		extent.end = GT_MAX(extent.end, extent.work_end);
+		report->start_ns = first ? GT_MIN(report->start_ns, extent.start) : extent.start;
+		report->end_ns = first ? GT_MAX(report->end_ns, extent.end) : extent.end;
+		earliest = first ? GT_MIN(earliest, offset + extent.start) : offset + extent.start;
+		latest = first ? GT_MAX(latest, offset + extent.end) : offset + extent.end;
+		first = first ? first : &processes[i];
+		dated &= processes[i].has_clock[GT_CLOCK_REALTIME];
+		one_clock &= first->boot_id && first->boot_id == processes[i].boot_id;
+	}
+	report->span_ns = dated && !one_clock ? (int64_t)GT_MIN(latest - earliest, INT64_MAX)
+					      : report->end_ns - report->start_ns;
+}
+
 static int latest_first(const void *left, const void *right)
 {
 	const struct gt_unfinished *a = left, *b = right;
@@ -192,13 +229,10 @@ int gt_report_make(struct gt_report *report, struct gt_source *source, enum gt_r
 {
 	struct gt_catalog *catalog = source->catalog;
 
-	*report = (struct gt_report){
-		.source = source, .depth = depth, .start_ns = INT64_MAX, .end_ns = INT64_MIN};
+	*report = (struct gt_report){.source = source, .depth = depth};
 	if (gt_source_read(source, &(struct gt_query){0}, add_event, report, err) < 0)
 		return -1;
-	if (!report->events)
-		report->start_ns = report->end_ns = 0;
-	report->span_ns = report->end_ns - report->start_ns;
+	measure_span(report);
 	if (analyse_in_order(report, err) < 0)
 		return -1;
 	gt_progress_end();
@@ -225,5 +259,6 @@ void gt_report_finish(struct gt_report *report)
 	gt_work_queue_finish(&report->work);
 	gt_marker_time_finish(&report->marker_time);
 	free(report->unfinished.items);
+	free(report->extents.items);
 	*report = (struct gt_report){0};
 }

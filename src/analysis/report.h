@@ -27,12 +27,21 @@ struct gt_unfinished {
 	uint32_t process;
 };
 
+struct gt_extent {
+	bool any;
+	int64_t start;
+	int64_t end;
+	int64_t work_start;
+	int64_t work_end;
+};
+
 struct gt_report {
 	struct gt_source *source; /* Borrowed. */
 	enum gt_report_depth depth;
 	int64_t events;
 	int64_t start_ns;
-	int64_t span_ns;
+	int64_t end_ns;
+	int64_t span_ns; /* On the real-time clock where the processes ran on several machines. */
 	struct gt_totals totals[GT_EVENT_FUNCTION + 1]; /* By kind. */
 	struct gt_gpu_time gpu_time;
 	struct gt_collectives collectives;
@@ -41,7 +50,7 @@ struct gt_report {
 	int64_t unfinished_count;
 	GT_ARRAY(struct gt_unfinished) unfinished; /* At most GT_UNFINISHED_LIMIT, latest first. */
 
-	int64_t end_ns;
+	GT_ARRAY(struct gt_extent) extents; /* By process. */
 	struct gt_work_queue work;
 	struct gt_marker_time marker_time;
 };

@@ -1,6 +1,8 @@
 #include "cli/present.h"
 
 #include "analysis/labels.h"
+#include "cli/aligned_input.h"
+#include "import/input.h"
 
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -14,13 +16,36 @@ void gt_cli_check_presentation(const struct gt_command *command,
 		exit(gt_cli_usage_error(command, "give --json or --csv, not both"));
 }
 
-gt_name gt_cli_files_title(struct gt_catalog *catalog, const struct gt_words *paths)
+struct gt_source *gt_cli_open_timed(const struct gt_words *paths, const struct gt_words *offsets,
+				    bool required, struct gt_error *err)
+{
+	struct gt_source *source = gt_cli_open_aligned(paths, offsets, err);
+
+	if (source || required || offsets->count || strcmp(paths->items[0], "-") == 0)
+		return source;
+	struct gt_error obstacle = *err;
+
+	source = gt_input_open(paths->items, paths->count, err);
+	if (source)
+		gt_catalog_warn(source->catalog, "each file keeps its own clock: %s",
+				obstacle.message);
+	return source;
+}
+
+gt_name gt_cli_title(struct gt_catalog *catalog, const struct gt_words *paths,
+		     const struct gt_cut_options *cut)
 {
 	const char *first = strcmp(paths->items[0], "-") == 0 ? "standard input" : paths->items[0];
+	char more[32] = "";
 
-	if (paths->count == 1)
-		return gt_catalog_name(catalog, first);
-	return gt_name_printf(catalog, "%s and %zu more", first, paths->count - 1);
+	if (paths->count > 1)
+		snprintf(more, sizeof(more), " and %zu more", paths->count - 1);
+	if (cut->time)
+		return gt_name_printf(catalog, "%s%s, time %s", first, more, cut->time);
+	if (cut->steps)
+		return gt_name_printf(catalog, "%s%s, steps %s", first, more, cut->steps);
+	return gt_name_printf(catalog, "%s%s%s", first, more,
+			      gt_cut_wanted(cut) ? ", all steps" : "");
 }
 
 struct gt_text_style gt_cli_text_style(FILE *out)

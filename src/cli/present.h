@@ -2,6 +2,7 @@
 #ifndef GT_CLI_PRESENT_H
 #define GT_CLI_PRESENT_H
 
+#include "analysis/cut.h"
 #include "analysis/view/document.h"
 #include "cli/command.h"
 
@@ -34,8 +35,14 @@ struct gt_presentation {
 void gt_cli_check_presentation(const struct gt_command *command,
 			       const struct gt_presentation *presentation);
 
-/* "a.json" or "a.json and 2 more". */
-gt_name gt_cli_files_title(struct gt_catalog *catalog, const struct gt_words *paths);
+/* Opens files on one clock. Where there is none and it is not `required`, says so and leaves each
+ * on its own. */
+struct gt_source *gt_cli_open_timed(const struct gt_words *paths, const struct gt_words *offsets,
+				    bool required, struct gt_error *err);
+
+/* "a.json", or "a.json and 2 more, steps 3-5". */
+gt_name gt_cli_title(struct gt_catalog *catalog, const struct gt_words *paths,
+		     const struct gt_cut_options *cut);
 
 /* To fit the terminal behind `out`, if there is one. */
 struct gt_text_style gt_cli_text_style(FILE *out);

@@ -1,54 +1,150 @@
+#include "analysis/view/html.h"
 #include "analysis/view/sections.h"
+#include "cli/aligned_input.h"
 #include "cli/cut_options.h"
 #include "cli/present.h"
 #include "import/input.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* The other sections have columns of their own, which would make one table very wide. */
 #define CSV_SECTIONS "kernels,copies,memsets,calls,markers,functions,gpus"
 
 struct settings {
 	struct gt_presentation presentation;
+	const char *html;
 	struct gt_cut_options cut;
+	struct gt_words offsets;
+};
+
+/* Zeroed is empty. */
+struct job {
+	struct gt_selection selection;
+	struct gt_source *source;
+	struct gt_steps steps;
+	struct gt_report report;
+	struct gt_document document;
 };
 
 static const struct gt_option options[] = {
+	{"html", 0, GT_OPTION_TEXT, offsetof(struct settings, html), "OUT",
+	 "write one offline page, with charts and a timeline"},
 	GT_FORMAT_OPTIONS(offsetof(struct settings, presentation)),
 	GT_SECTION_OPTIONS(offsetof(struct settings, presentation)),
 	GT_CUT_OPTIONS(offsetof(struct settings, cut)),
+	GT_OFFSET_OPTION(offsetof(struct settings, offsets)),
 	{0},
 };
+
+/* Before the long read. "--html a.json b.json" must not cost anyone a.json. */
+static int check_page_path(const char *path, struct gt_error *err)
+{
+	const char *suffix = strrchr(path, '.');
+	bool is_page = suffix && (!strcasecmp(suffix, ".html") || !strcasecmp(suffix, ".htm"));
+	char folder[PATH_MAX];
+	struct stat status;
+
+	if (strcmp(path, "-") == 0)
+		return 0;
+	bool exists = stat(path, &status) == 0;
+
+	if (exists && (S_ISDIR(status.st_mode) || (status.st_size && !is_page)))
+		return gt_fail(err,
+			       "%s exists and is not a .html file; --html takes the page to write, "
+			       "as in --html report.html",
+			       path);
+	snprintf(folder, sizeof(folder), "%s", path);
+	if (access(exists ? path : dirname(folder), W_OK) < 0)
+		return gt_fail(err, "%s: cannot write: %s", path, strerror(errno));
+	return 0;
+}
+
+static int write_page(struct job *job, const struct settings *settings, struct gt_error *err)
+{
+	const char *path = settings->html, *sections = settings->presentation.sections;
+	struct gt_document *document = &job->document;
+
+	if (sections && gt_document_select(document, sections, err) < 0)
+		return -1;
+	if (strcmp(path, "-") == 0)
+		return gt_write_html(stdout, document, &job->report, &job->steps, err);
+	FILE *file = fopen(path, "we");
+
+	if (!file)
+		return gt_fail(err, "%s: cannot write: %s", path, strerror(errno));
+	int status = gt_write_html(file, document, &job->report, &job->steps, err);
+	bool failed = ferror(file);
+
+	if (fclose(file) != 0 || failed)
+		return gt_fail(err, "%s: cannot write: %s", path, strerror(errno));
+	return status;
+}
+
+static int open_part(struct job *job, const struct gt_words *paths, const struct settings *settings,
+		     struct gt_error *err)
+{
+	/* Totals need no common clock, and finding one can cost a pass. */
+	if (settings->html || settings->cut.time || settings->offsets.count)
+		job->source = gt_cli_open_timed(paths, &settings->offsets, settings->cut.time, err);
+	else
+		job->source = gt_input_open(paths->items, paths->count, err);
+	if (!job->source || (settings->html &&
+			     gt_steps_measure(&job->steps, job->source, &job->selection, err) < 0))
+		return -1;
+	job->source = gt_cut_open(job->source, &settings->cut, err);
+	return job->source ? 0 : -1;
+}
+
+static int make_report(struct job *job, const struct gt_words *paths,
+		       const struct settings *settings, struct gt_error *err)
+{
+	struct gt_document *document = &job->document;
+
+	if (gt_selection_parse(&job->selection, &settings->cut, err) < 0 ||
+	    (settings->html && check_page_path(settings->html, err) < 0) ||
+	    open_part(job, paths, settings, err) < 0 ||
+	    gt_report_make(&job->report, job->source,
+			   settings->html ? GT_REPORT_OVERVIEW : GT_REPORT_EXPLAINED, err) < 0)
+		return -1;
+	document->catalog = job->source->catalog;
+	document->title = gt_cli_title(document->catalog, paths, &settings->cut);
+	if (settings->html)
+		gt_document_add(document, gt_steps_table(document->catalog, &job->steps));
+	if (gt_view_report(document, &job->report, err) < 0)
+		return -1;
+	gt_cli_print_warnings(document->catalog);
+	return settings->html ? write_page(job, settings, err)
+			      : gt_cli_present(document, &settings->presentation, err);
+}
 
 static int run(int argc, char **argv)
 {
 	struct settings settings = {.presentation.top = GT_DEFAULT_TOP};
 	struct gt_words paths;
+	struct job job = {0};
 	struct gt_error err;
 
 	gt_cli_parse(&gt_command_report, argc, argv, &settings, &paths);
-	gt_cli_check_presentation(&gt_command_report, &settings.presentation);
+	if (settings.presentation.json + settings.presentation.csv + !!settings.html > 1)
+		return gt_cli_usage_error(&gt_command_report,
+					  "give one of --json, --csv and --html");
 	if (!paths.count)
-		return gt_cli_usage_error(&gt_command_report, "name a tape or a trace");
+		return gt_cli_usage_error(&gt_command_report, "name a tape or a trace%s",
+					  settings.html ? " after --html OUT" : "");
 	if (settings.presentation.csv && !settings.presentation.sections)
 		settings.presentation.sections = CSV_SECTIONS;
+	int status = make_report(&job, &paths, &settings, &err);
 
-	struct gt_source *whole = gt_input_open(paths.items, paths.count, &err);
-	struct gt_source *source = gt_cut_open(whole, &settings.cut, &err);
-
-	if (!source)
-		return gt_cli_error("%s", err.message);
-	struct gt_document document = {.catalog = source->catalog,
-				       .title = gt_cli_files_title(source->catalog, &paths)};
-	struct gt_report report;
-	int status = gt_report_make(&report, source, GT_REPORT_EXPLAINED, &err);
-
-	if (!status)
-		status = gt_view_report(&document, &report, &err);
-	gt_cli_print_warnings(source->catalog);
-	if (!status)
-		status = gt_cli_present(&document, &settings.presentation, &err);
-	gt_document_finish(&document);
-	gt_report_finish(&report);
-	gt_source_destroy(source);
+	gt_document_finish(&job.document);
+	gt_report_finish(&job.report);
+	gt_steps_finish(&job.steps);
+	gt_source_destroy(job.source);
+	gt_selection_finish(&job.selection);
 	return status ? gt_cli_error("%s", err.message) : 0;
 }
 
@@ -56,7 +152,7 @@ const struct gt_command gt_command_report = {
 	.name = "report",
 	.usage = "[OPTIONS] FILE...",
 	.summary = "say where the time went, and why the GPU was idle",
-	.example = "gputape report --steps 10-20 train.tape",
+	.example = "gputape report --steps 10-20 --html report.html train.tape",
 	.options = options,
 	.run = run,
 };

@@ -1,28 +1,32 @@
 #include "analysis/view/sections.h"
+#include "cli/aligned_input.h"
 #include "cli/cut_options.h"
 #include "cli/present.h"
-#include "import/input.h"
 
 struct settings {
 	struct gt_presentation presentation;
 	struct gt_cut_options cut;
+	struct gt_words offsets;
 };
 
 static const struct gt_option options[] = {
 	GT_FORMAT_OPTIONS(offsetof(struct settings, presentation)),
 	GT_CUT_OPTIONS(offsetof(struct settings, cut)),
+	GT_OFFSET_OPTION(offsetof(struct settings, offsets)),
 	{0},
 };
 
 static int list_steps(const struct gt_words *paths, const struct gt_selection *selection,
-		      const struct gt_presentation *presentation, struct gt_error *err)
+		      const struct settings *settings, struct gt_error *err)
 {
-	struct gt_source *source = gt_input_open(paths->items, paths->count, err);
+	struct gt_source *source =
+		gt_cli_open_timed(paths, &settings->offsets, settings->cut.time, err);
 
 	if (!source)
 		return -1;
-	struct gt_document document = {.catalog = source->catalog,
-				       .title = gt_cli_files_title(source->catalog, paths)};
+	struct gt_document document = {
+		.catalog = source->catalog,
+		.title = gt_cli_title(source->catalog, paths, &settings->cut)};
 	struct gt_steps steps;
 	int status = gt_steps_measure(&steps, source, selection, err);
 
@@ -36,7 +40,7 @@ static int list_steps(const struct gt_words *paths, const struct gt_selection *s
 	gt_cli_print_warnings(source->catalog);
 	if (!status) {
 		gt_view_steps(&document, &steps);
-		status = gt_cli_present(&document, presentation, err);
+		status = gt_cli_present(&document, &settings->presentation, err);
 	}
 	gt_document_finish(&document);
 	gt_steps_finish(&steps);
@@ -56,7 +60,7 @@ static int run(int argc, char **argv)
 	if (!paths.count)
 		return gt_cli_usage_error(&gt_command_steps, "name a tape or a trace");
 	bool failed = gt_selection_parse(&selection, &settings.cut, &err) < 0 ||
-		      list_steps(&paths, &selection, &settings.presentation, &err) < 0;
+		      list_steps(&paths, &selection, &settings, &err) < 0;
 
 	gt_selection_finish(&selection);
 	return failed ? gt_cli_error("%s", err.message) : 0;

@@ -29,7 +29,9 @@ enum gt_visibility {
 	GT_SHOW_NEVER,
 };
 
-/* A list of these ends with a zeroed one. */
+#define GT_COLUMN_LIMIT 24
+
+/* A list of these, of at most GT_COLUMN_LIMIT, ends with a zeroed one. */
 struct gt_column {
 	const char *key;
 	const char *heading;

@@ -1,6 +1,5 @@
 #include "analysis/view/document.h"
 
-#define COLUMN_LIMIT 24
 #define GAP 2
 #define SHORTEST_NAME 24
 #define ELLIPSIS "..."
@@ -20,8 +19,8 @@ struct page {
 
 /* The name goes last, where any length leaves the figures in line. */
 struct layout {
-	const struct gt_column *columns[COLUMN_LIMIT];
-	size_t widths[COLUMN_LIMIT];
+	const struct gt_column *columns[GT_COLUMN_LIMIT];
+	size_t widths[GT_COLUMN_LIMIT];
 	size_t count;
 	const struct gt_column *name;
 	size_t name_width;
@@ -115,7 +114,7 @@ static void lay_out(struct page *page, const struct gt_table *table, struct layo
 	size_t used = GAP;
 
 	for (const struct gt_column *column = table->columns;
-	     column->key && layout->count < COLUMN_LIMIT; column++) {
+	     column->key && layout->count < GT_COLUMN_LIMIT; column++) {
 		size_t width = width_of(column->heading);
 
 		if (!gt_table_shows(table, column))
