@@ -12,9 +12,10 @@ endif()
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Backends.cmake)
 
 # A layer may use only layers before it; docs/architecture.md says which.
-foreach(layer base stream tape import analysis export cli)
+foreach(layer base stream tape runtime import analysis export cli)
   add_subdirectory(src/${layer})
 endforeach()
 

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #define FIELD_LIMIT GT_COUNT_OF(((struct gt_op *)0)->fields)
+/* In place of its thread, this marks an operation whose call failed. */
+#define CANCELLED UINT64_MAX
 #define TO "to", "to_row_pitch", "to_slice_pitch"
 #define FROM "from", "from_row_pitch", "from_slice_pitch"
 #define EXTENT "width", "height", "depth"
@@ -53,6 +55,20 @@ static bool is_text(const char *field)
 	return field[0] == '$';
 }
 
+void gt_op_keep_texts(struct gt_op *op, struct gt_names *store)
+{
+	const char *const *fields = shapes[op->code].fields;
+
+	for (size_t i = 0; fields[i]; i++) {
+		const char *text = (const char *)op->fields[i];
+
+		if (is_text(fields[i]) && text)
+			op->fields[i] = (uint64_t)gt_names_get(
+						store, gt_names_add(store, text, strlen(text)))
+						.bytes;
+	}
+}
+
 static struct gt_record_head describe(struct gt_tape_writer *writer, enum gt_op_code code)
 {
 	struct gt_field fields[FIELD_LIMIT + 1] = {{"thread", GT_ROLE_THREAD, GT_FIELD_INT, NULL}};
@@ -88,6 +104,25 @@ void gt_op_write(struct gt_op_writer *out, const struct gt_op *op)
 	}
 	gt_channel_write(&out->channel, out->heads[op->code], op->time, op->time, values,
 			 op->tail.bytes, op->tail.size);
+	size_t offset =
+		out->channel.used - gt_record_size(out->heads[op->code].field_count,
+						   GT_MIN(op->tail.size, GT_RECORD_TAIL_LIMIT));
+
+	if (!offset)
+		out->first_in_chunk = out->written;
+	out->recent_offsets[out->written++ % GT_COUNT_OF(out->recent_offsets)] = offset;
+}
+
+bool gt_op_cancel(struct gt_op_writer *out, uint64_t number)
+{
+	size_t remembered = GT_COUNT_OF(out->recent_offsets);
+
+	if (number < out->first_in_chunk || out->written - number > remembered)
+		return false;
+	char *record = out->channel.chunk->records + out->recent_offsets[number % remembered];
+
+	((struct gt_record *)record)->fields[0] = CANCELLED;
+	return true;
 }
 
 void gt_op_writer_finish(struct gt_op_writer *out)
@@ -149,7 +184,7 @@ static int bind(struct binding *binding, const struct gt_layout *layout, struct 
 		       layout ? layout->name : "?");
 }
 
-int gt_op_read(struct gt_op_reader *reader, struct gt_op *op, struct gt_error *err)
+static int read_any(struct gt_op_reader *reader, struct gt_op *op, struct gt_error *err)
 {
 	const struct gt_record *record;
 	int status = gt_tape_cursor_next(reader->cursor, &record, err);
@@ -178,6 +213,16 @@ int gt_op_read(struct gt_op_reader *reader, struct gt_op *op, struct gt_error *e
 					: value;
 	}
 	return 1;
+}
+
+int gt_op_read(struct gt_op_reader *reader, struct gt_op *op, struct gt_error *err)
+{
+	int status;
+
+	do
+		status = read_any(reader, op, err);
+	while (status > 0 && (uint64_t)op->thread == CANCELLED);
+	return status;
 }
 
 void gt_op_reader_close(struct gt_op_reader *reader)

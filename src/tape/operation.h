@@ -244,15 +244,22 @@ int64_t gt_payload_read(struct gt_tape_process *process, struct gt_text payload,
 			size_t piece, void *bytes, struct gt_error *err);
 
 const char *gt_op_name(enum gt_op_code code);
+/* Points the operation's texts at copies that last as long as `store`. */
+void gt_op_keep_texts(struct gt_op *op, struct gt_names *store);
 
 /* For one thread at a time. Start with `writer` set and the rest zeroed. */
 struct gt_op_writer {
 	struct gt_tape_writer *writer;
 	struct gt_channel channel;
 	struct gt_record_head heads[GT_OP_CODES];
+	uint64_t written; /* Also the number of the next operation. */
+	uint64_t first_in_chunk;
+	uint32_t recent_offsets[64];
 };
 
 void gt_op_write(struct gt_op_writer *out, const struct gt_op *op);
+/* Takes back a recent operation by its number. False when it is too late. */
+bool gt_op_cancel(struct gt_op_writer *out, uint64_t number);
 void gt_op_writer_finish(struct gt_op_writer *out);
 
 struct gt_op_reader;

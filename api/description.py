@@ -1,0 +1,41 @@
+"""What must be written down about an API because its headers do not say it.
+
+Each pattern is a regular expression for whole names of function families. A family is a function
+with its per-thread variant.
+"""
+
+from dataclasses import dataclass
+
+NOTHING = "(?!)"
+
+
+@dataclass(frozen=True)
+class Description:
+    name: str
+    header: str
+    """A header, relative to src/, that includes the vendor's."""
+    library: str
+    """How the file name of the vendor's library begins."""
+    functions: str
+    status_type: str
+    status_no_library: str
+    status_macros: str = NOTHING
+    """Where the statuses are macros and no enumeration: a pattern for NAME=VALUE."""
+    status_parameter: str = ""
+    """The name of the parameter that receives the status, where that is not returned."""
+    status_not_ready: str = "0"
+    own_stream_suffix: str = NOTHING
+    address_types: str = NOTHING
+    """Integer types that read best in hexadecimal."""
+    not_outputs: str = NOTHING
+    """A pattern for FAMILY.PARAMETER: pointers to a number or a handle that the call may not fill."""
+    not_strings: str = NOTHING
+    """The same, for `const char *` that need not end with a NUL."""
+    trivial: str = NOTHING
+    """Queries that frameworks repeat. They change nothing, and are counted instead of timed."""
+    launches: str = NOTHING
+    """Calls that may queue work on a GPU."""
+    graph_launches: str = NOTHING
+    waits: str = NOTHING
+    inert: str = NOTHING
+    """Calls that a recording needs nothing from, unless a record hook wants them."""

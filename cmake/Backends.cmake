@@ -1,0 +1,32 @@
+# Finds each vendor's headers. A back end without them is left out.
+set(GPUTAPE_BACKENDS)
+
+# gputape_backend(NAME REMEDY INCLUDE_FOLDER...) adds NAME to GPUTAPE_BACKENDS and defines the target
+# headers_NAME and the macro GPUTAPE_HAS_NAME, if every folder was found.
+macro(gputape_backend name remedy)
+  string(TOUPPER ${name} upper)
+  option(GPUTAPE_${upper} "Build the ${name} back end" ON)
+  if(GPUTAPE_${upper} AND "${ARGN}" MATCHES NOTFOUND)
+    message(NOTICE "The ${name} back end is left out, because its headers are missing: ${remedy}.")
+  elseif(GPUTAPE_${upper})
+    list(APPEND GPUTAPE_BACKENDS ${name})
+    add_library(headers_${name} INTERFACE)
+    target_include_directories(headers_${name} SYSTEM INTERFACE ${ARGN})
+    add_compile_definitions(GPUTAPE_HAS_${upper})
+  endif()
+endmacro()
+
+find_path(GPUTAPE_OPENCL_INCLUDE CL/cl.h)
+gputape_backend(opencl "install opencl-headers" ${GPUTAPE_OPENCL_INCLUDE})
+
+set(cuda_roots $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda /opt/cuda)
+find_path(GPUTAPE_CUDA_INCLUDE cudaProfiler.h HINTS ${cuda_roots} PATH_SUFFIXES include)
+find_path(GPUTAPE_CUPTI_INCLUDE cupti.h HINTS ${cuda_roots} PATH_SUFFIXES include extras/CUPTI/include)
+if(GPUTAPE_CUDA_INCLUDE)
+  file(STRINGS ${GPUTAPE_CUDA_INCLUDE}/cuda.h cuda_version REGEX "^#define CUDA_VERSION 13")
+  if(NOT cuda_version)
+    set(GPUTAPE_CUDA_INCLUDE NOTFOUND)
+  endif()
+endif()
+gputape_backend(cuda "install version 13 of the CUDA toolkit, or set CUDA_HOME to it"
+  ${GPUTAPE_CUDA_INCLUDE} ${GPUTAPE_CUPTI_INCLUDE} ${PROJECT_SOURCE_DIR}/src/backends/cuda/interop)

@@ -1,0 +1,2 @@
+/* The types of EGL that cudaEGL.h names. */
+typedef int EGLint;

@@ -1,0 +1,2 @@
+/* The types of OpenGL that cudaGL.h names. */
+typedef unsigned GLuint, GLenum;

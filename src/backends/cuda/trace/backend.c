@@ -1,0 +1,3 @@
+#include "cuda_api.h"
+
+const struct gt_backend gt_cuda_backend = {0};

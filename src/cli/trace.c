@@ -1,0 +1,88 @@
+/* `trace`, and `record`, which is a trace that also holds code and data. */
+#include "cli/launch.h"
+
+#define OWN_OPTIONS                                                                                \
+	{"output",	 'o',                                                                      \
+	 GT_OPTION_TEXT, offsetof(struct gt_launch, output),                                       \
+	 "OUT",		 "the tape, a folder (PROGRAM.tape)"},                                     \
+		{"force",	 'f',                                                              \
+		 GT_OPTION_FLAG, offsetof(struct gt_launch, force),                                \
+		 NULL,		 "replace an existing tape"},                                      \
+		{"quiet",	    'q', GT_OPTION_FLAG, offsetof(struct gt_launch, quiet), NULL,  \
+		 "print no summary"},
+
+#define TAKEN(field, name, type, value, help)                                                      \
+	{name, 0, GT_OPTION_##type, offsetof(struct gt_launch, field), value, help},
+#define GT_LAUNCH_OPTION(commands, ...) FOR_##commands(__VA_ARGS__)
+#define FOR_BOTH TAKEN
+
+#define FOR_TRACE TAKEN
+#define FOR_RECORD(...)
+static const struct gt_option trace_options[] = {
+	OWN_OPTIONS
+#include "cli/launch_options.def"
+	{0},
+};
+#undef FOR_TRACE
+#undef FOR_RECORD
+
+#define FOR_TRACE(...)
+#define FOR_RECORD TAKEN
+static const struct gt_option record_options[] = {
+	OWN_OPTIONS
+#include "cli/launch_options.def"
+	{0},
+};
+
+#define SMALLEST_RING (UINT64_C(1) << 20)
+
+static int run(const struct gt_command *command, int argc, char **argv)
+{
+	struct gt_launch launch = {.record = command == &gt_command_record, .duty = 100};
+	struct gt_words program;
+
+	gt_cli_parse(command, argc, argv, &launch, &program);
+	if (!program.count)
+		return gt_cli_usage_error(command, "name the program to run, after '--'");
+	if (launch.duty < 1 || launch.duty > 100)
+		return gt_cli_usage_error(command,
+					  "--duty takes 1 to 100; for none, use --calls-only");
+	if (launch.duty < 100 && launch.calls_only)
+		return gt_cli_usage_error(command,
+					  "--calls-only leaves no timing for --duty to share out");
+	if (launch.ring && launch.ring < SMALLEST_RING)
+		return gt_cli_usage_error(command, "--ring takes at least 1M");
+	if (launch.delay < 0)
+		return gt_cli_usage_error(command, "--delay cannot be negative");
+	return gt_launch_exit_status(gt_launch(&launch, program.items, NULL));
+}
+
+static int run_trace(int argc, char **argv)
+{
+	return run(&gt_command_trace, argc, argv);
+}
+
+static int run_record(int argc, char **argv)
+{
+	return run(&gt_command_record, argc, argv);
+}
+
+const struct gt_command gt_command_trace = {
+	.name = "trace",
+	.usage = "[OPTIONS] -- PROGRAM [ARGUMENTS]",
+	.summary = "run a program and trace its GPU calls, kernels, copies and markers",
+	.example = "gputape trace -o train.tape -- python3 train.py",
+	.options = trace_options,
+	.runs_program = true,
+	.run = run_trace,
+};
+
+const struct gt_command gt_command_record = {
+	.name = "record",
+	.usage = "[OPTIONS] -- PROGRAM [ARGUMENTS]",
+	.summary = "trace a program and keep its GPU code and data, so that it can be replayed",
+	.example = "gputape record --from-launch 5000 -o crash.tape -- python3 train.py",
+	.options = record_options,
+	.runs_program = true,
+	.run = run_record,
+};

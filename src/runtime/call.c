@@ -1,0 +1,190 @@
+/* The hot path of every traced call. */
+#include "runtime/call.h"
+
+#include "runtime/process.h"
+#include "runtime/site.h"
+#include "stream/event.h"
+
+#include <errno.h>
+
+#define STRING_LIMIT 4096
+
+static inline __attribute__((always_inline)) void invoke(struct gt_call *call)
+{
+	const struct gt_function *function = call->function;
+
+	if (GT_LIKELY(function->status < 0)) {
+		call->result = function->invoke(call->real, call->args);
+		call->status = function->status == GT_STATUS_RETURNED ? (int32_t)call->result : 0;
+		return;
+	}
+	/* A program may pass no place for the status; the tape still gets it. */
+	uint64_t *word = &call->args[function->status], given = *word;
+	int32_t own = 0;
+
+	if (!given)
+		*word = (uint64_t)&own;
+	call->result = function->invoke(call->real, call->args);
+	call->status = *(int32_t *)*word;
+	*word = given;
+}
+
+bool gt_call_proceed(struct gt_call *call)
+{
+	gt_hook_fn *const *hook = call->next_hook;
+
+	if (*hook) {
+		call->next_hook = hook + 1;
+		(*hook)(call);
+		call->next_hook = hook;
+	} else {
+		errno = call->program_errno;
+		invoke(call);
+		call->program_errno = errno;
+	}
+	return call->status == 0;
+}
+
+static inline __attribute__((always_inline)) void run(struct gt_call *call)
+{
+	if (GT_LIKELY(!*call->next_hook)) {
+		invoke(call);
+		return;
+	}
+	call->program_errno = errno;
+	gt_call_proceed(call);
+	errno = call->program_errno;
+}
+
+static uint64_t read_output(const struct gt_param *param, const void *place)
+{
+	if (param->output_size == 8)
+		return gt_word_of(place, 8);
+	uint64_t word = gt_word_of(place, 4);
+
+	return param->type == GT_PARAM_INT ? (uint64_t)(int32_t)word : word;
+}
+
+static uint64_t decode(const struct gt_call *call, const struct gt_param *param, uint64_t word)
+{
+	const char *text = (const char *)word;
+	float single;
+
+	if (param->output_size)
+		word = word && !call->status ? read_output(param, text) : 0;
+	if (param->type == GT_PARAM_STRING && text)
+		return gt_tape_writer_string(call->thread->calls.writer, text,
+					     strnlen(text, STRING_LIMIT));
+	if (param->type != GT_PARAM_FLOAT)
+		return word;
+	memcpy(&single, &word, sizeof(single));
+	return gt_word_of(&(double){single}, sizeof(double));
+}
+
+static void name_status(const struct gt_call *call)
+{
+	const struct gt_enumeration *statuses = call->function->api->statuses;
+	const char *name = gt_enumerator_name(statuses, call->status);
+
+	if (name)
+		gt_tape_writer_value_name(call->thread->calls.writer, statuses->name, call->status,
+					  name);
+}
+
+static inline __attribute__((always_inline)) void
+write_record(const struct gt_call *call, struct gt_record_head head, int64_t end)
+{
+	const struct gt_function *function = call->function;
+	struct gt_channel *channel = &call->thread->calls;
+	size_t size = gt_record_size(head.field_count, 0), count = function->param_count;
+	struct gt_record *record = gt_channel_reserve(channel, size);
+	uint64_t *field = record->fields;
+
+	*record = (struct gt_record){head, call->start, end};
+	*field++ = call->status;
+	if (function->flags & GT_EVENT_LAUNCHES)
+		*field++ = call->correlation;
+	for (size_t i = 0; i < count; i++) {
+		field[i] = call->args[i];
+		/* A few words: quicker than the call to memcpy that the compiler would make. */
+		__asm__("" ::: "memory");
+	}
+	for (uint32_t rest = function->decoded_params; rest; rest &= rest - 1) {
+		int i = __builtin_ctz(rest);
+
+		field[i] = decode(call, &function->params[i], field[i]);
+	}
+	if (function->result_type >= 0)
+		field[count] = call->result;
+	if (GT_UNLIKELY(call->status))
+		name_status(call);
+	gt_channel_commit(channel, size);
+}
+
+static uint64_t run_timed(struct gt_call *call, struct gt_site *site)
+{
+	struct gt_thread *thread = call->thread;
+	struct gt_call *outer = thread->call;
+	uint32_t depth = thread->depth++;
+	size_t slot = GT_MIN(depth, GT_CHUNK_OPEN_CALLS - 1);
+	struct gt_open_call *open = &thread->calls.chunk->calls[slot];
+
+	thread->call = call;
+	call->correlation = ++thread->last_correlation;
+	open->type = site->head.type;
+	call->start = gt_clock_now(&thread->clock);
+	atomic_store_explicit(&open->start, call->start, memory_order_release);
+	run(call);
+	int64_t end = gt_clock_now(&thread->clock);
+
+	/* In the child of a fork made during the call, the call is the parent's. */
+	if (GT_UNLIKELY(!thread->call))
+		return call->result;
+	write_record(call, site->head, end);
+	atomic_store_explicit(&thread->calls.chunk->calls[slot].start, 0, memory_order_release);
+	thread->call = outer;
+	thread->depth = depth;
+	return call->result;
+}
+
+/* A trivial query that fails is worth a record, which has no duration. */
+static uint64_t run_counted(struct gt_call *call, struct gt_site *site)
+{
+	struct gt_thread *thread = call->thread;
+
+	run(call);
+	if (GT_LIKELY(!call->status || call->status == call->function->api->status_not_ready)) {
+		gt_channel_count(&thread->calls, site->counter);
+	} else {
+		call->start = gt_clock_now(&thread->clock);
+		write_record(call, site->head, call->start);
+	}
+	return call->result;
+}
+
+static __attribute__((noinline)) uint64_t run_untraced(const struct gt_function *function,
+						       void *real, uint64_t *args)
+{
+	if (real)
+		return function->invoke(real, args);
+	if (function->status >= 0 && args[function->status])
+		*(int32_t *)args[function->status] = (int32_t)function->api->status_no_library;
+	return function->status == GT_STATUS_RETURNED ? function->api->status_no_library : 0;
+}
+
+uint64_t gt_call(const struct gt_function *function, struct gt_site *site, uint64_t *args)
+{
+	struct gt_thread *thread = &gt_this_thread;
+
+	if (GT_UNLIKELY(!atomic_load_explicit(&site->ready, memory_order_acquire) ||
+			!thread->calls.chunk || thread->unobserved) &&
+	    !gt_site_prepare(function, site))
+		return run_untraced(function, site->real, args);
+	struct gt_call call = {.function = function,
+			       .args = args,
+			       .thread = thread,
+			       .next_hook = site->hooks,
+			       .real = atomic_load_explicit(&site->real, memory_order_relaxed)};
+
+	return site->counter ? run_counted(&call, site) : run_timed(&call, site);
+}

@@ -1,0 +1,46 @@
+#ifndef GT_RUNTIME_CALL_H
+#define GT_RUNTIME_CALL_H
+
+#include "runtime/api.h"
+#include "runtime/thread.h"
+
+#include <string.h>
+
+struct gt_call {
+	const struct gt_function *function;
+	uint64_t *args;
+	uint64_t result;
+	int64_t status; /* 0 is success. Valid after gt_call_proceed. */
+	int64_t start;
+	uint64_t correlation; /* 0 for a call that is only counted. */
+	struct gt_thread *thread;
+	gt_hook_fn *const *next_hook;
+	void *real;
+	int program_errno; /* Kept aside while hooks run. */
+};
+
+/* What every interposer calls. Returns the function's result. */
+uint64_t gt_call(const struct gt_function *function, struct gt_site *site, uint64_t *args);
+
+/* Returns whether the call succeeded. */
+bool gt_call_proceed(struct gt_call *call);
+
+/* The call that the thread is in, innermost first; NULL outside any that is timed. */
+static inline struct gt_call *gt_call_current(void)
+{
+	return gt_this_thread.call;
+}
+
+/* A call's arguments by name and type: GT_ARGS(cuMemAlloc_v2, call)->bytesize. */
+#define GT_ARGS(function, call) ((struct function##_args *)(call)->args)
+
+/* The word of a value of at most 8 bytes that no cast converts. */
+static inline uint64_t gt_word_of(const void *value, size_t size)
+{
+	uint64_t word = 0;
+
+	memcpy(&word, value, size);
+	return word;
+}
+
+#endif

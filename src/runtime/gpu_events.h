@@ -1,0 +1,46 @@
+/* How back ends write what happened on a GPU. Any thread, once the process has a tape. */
+#ifndef GT_RUNTIME_GPU_EVENTS_H
+#define GT_RUNTIME_GPU_EVENTS_H
+
+#include "runtime/call.h"
+#include "stream/event.h"
+
+/* The call that queued some work; zeroed when it is unknown. */
+struct gt_origin {
+	uint64_t correlation;
+	int64_t start;
+	int64_t thread;
+};
+
+static inline struct gt_origin gt_origin_of(const struct gt_call *call)
+{
+	return (struct gt_origin){call->correlation, call->start, call->thread->id};
+}
+
+struct gt_gpu_work {
+	enum gt_event_kind kind; /* A kernel, copy or memset. */
+	uint16_t flags;		 /* GT_EVENT_GRAPH and GT_EVENT_UNFINISHED. */
+	int64_t start, end;	 /* On the tape's clock. */
+	struct gt_origin origin;
+	uint32_t name; /* Of a kernel: from gt_process_string. */
+	int32_t device;
+	int64_t stream;
+	uint32_t grid[3], block[3];
+	uint32_t shared_bytes, registers;
+	uint64_t bytes;
+	enum gt_direction direction;
+};
+
+void gt_gpu_work_write(const struct gt_gpu_work *work);
+
+#define GT_DEVICE_HOST (-1)
+
+/* Memory that `call` allocated on a device or on GT_DEVICE_HOST. `key` is its address or handle. */
+void gt_allocation_write(const struct gt_call *call, int32_t device, uint64_t key, uint64_t bytes);
+/* Call it before the memory is freed, since another thread may then get the same key. Does nothing
+ * for an unknown key. */
+void gt_free_write(const struct gt_call *call, uint64_t key);
+
+void gt_device_name_write(int32_t device, const char *name);
+
+#endif

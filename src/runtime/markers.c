@@ -1,0 +1,224 @@
+#include "runtime/markers.h"
+
+#include "runtime/process.h"
+#include "stream/catalog.h"
+#include "stream/event.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#define NAME_LIMIT 4096
+
+static const struct gt_field fields[] = {
+	{"domain", GT_ROLE_CATEGORY, GT_FIELD_STRING, NULL},
+	{"thread", GT_ROLE_THREAD, GT_FIELD_INT, NULL},
+};
+
+#define MARKER_LAYOUT(event_flags, count)                                                          \
+	{                                                                                          \
+		.layout = {                                                                        \
+			.name = "",                                                                \
+			.category = "",                                                            \
+			.kind = GT_EVENT_MARKER,                                                   \
+			.flags = (event_flags),                                                    \
+			.field_count = (count),                                                    \
+			.core_count = (count),                                                     \
+			.fields = fields,                                                          \
+			.tail_role = GT_TAIL_NAME                                                  \
+		}                                                                                  \
+	}
+
+static struct gt_lazy_layout nested = MARKER_LAYOUT(0, 1);
+static struct gt_lazy_layout instant = MARKER_LAYOUT(GT_EVENT_INSTANT, 1);
+static struct gt_lazy_layout crossing = MARKER_LAYOUT(GT_EVENT_ASYNC, 2);
+
+struct range {
+	int64_t start;
+	int64_t thread;
+	uint32_t domain;
+	int slot;  /* Among its chunk's open ranges, or -1. */
+	int depth; /* Within its domain. */
+	struct gt_buffer name;
+};
+
+/* Markers have channels of their own, so that finding the steps of a long run reads few chunks. */
+struct gt_marker_stack {
+	struct gt_channel channel;
+	GT_ARRAY(struct range) ranges; /* Those past `depth` keep their buffers for reuse. */
+	size_t depth;
+};
+
+static struct crossing_ranges {
+	pthread_mutex_t lock;
+	struct gt_channel channel;
+	struct gt_map by_id;
+	uint64_t last_id;
+} open_ranges = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void open_range(struct gt_channel *channel, struct gt_record_head head, struct range *range,
+		       uint32_t domain, const char *name)
+{
+	range->name.size = 0;
+	gt_buffer_append(&range->name, name, name ? strnlen(name, NAME_LIMIT) : 0);
+	range->domain = domain;
+	range->thread = gt_this_thread.id;
+	range->start = gt_now();
+	for (range->slot = 0; range->slot < GT_CHUNK_OPEN_RANGES; range->slot++) {
+		struct gt_open_range *open = &channel->chunk->ranges[range->slot];
+
+		if (atomic_load_explicit(&open->start, memory_order_relaxed))
+			continue;
+		open->type = head.type;
+		open->category = domain;
+		open->name_size = GT_MIN(range->name.size, sizeof(open->name));
+		memcpy(open->name, gt_buffer_string(&range->name), open->name_size);
+		atomic_store_explicit(&open->start, range->start, memory_order_release);
+		return;
+	}
+	range->slot = -1;
+}
+
+static void close_range(struct gt_channel *channel, struct gt_record_head head,
+			const struct range *range)
+{
+	int64_t end = gt_now();
+
+	gt_channel_write(channel, head, range->start, GT_MAX(end, range->start),
+			 (uint64_t[]){range->domain, range->thread}, range->name.data,
+			 range->name.size);
+	if (range->slot >= 0)
+		atomic_store_explicit(&channel->chunk->ranges[range->slot].start, 0,
+				      memory_order_release);
+}
+
+static struct gt_marker_stack *own_stack(void)
+{
+	struct gt_thread *thread = &gt_this_thread;
+
+	if (GT_UNLIKELY(!thread->markers) && gt_thread_start(thread)) {
+		thread->markers = calloc(1, sizeof(*thread->markers));
+		if (thread->markers)
+			gt_channel_open(&thread->markers->channel, gt_process_tape(),
+					GT_STREAM_EVENTS, thread->id);
+	}
+	return thread->markers;
+}
+
+static int depth_in(const struct gt_marker_stack *stack, uint32_t domain)
+{
+	int depth = 0;
+
+	for (size_t i = 0; i < stack->depth; i++)
+		depth += stack->ranges.items[i].domain == domain;
+	return depth;
+}
+
+int gt_marker_push(uint32_t domain, const char *name)
+{
+	struct gt_marker_stack *stack = own_stack();
+	struct range *range = stack ? gt_array_reach(&stack->ranges, stack->depth) : NULL;
+
+	if (!range)
+		return -1;
+	int depth = stack->depth && range[-1].domain == domain ? range[-1].depth + 1
+							       : depth_in(stack, domain);
+
+	open_range(&stack->channel, gt_head_of(&nested), range, domain, name);
+	stack->depth++;
+	return range->depth = depth;
+}
+
+int gt_marker_pop(uint32_t domain)
+{
+	struct gt_marker_stack *stack = gt_this_thread.markers;
+	size_t index = stack ? stack->depth : 0;
+
+	while (index && stack->ranges.items[index - 1].domain != domain)
+		index--;
+	if (!index)
+		return -1;
+	struct range *ranges = stack->ranges.items, closed = ranges[index - 1];
+
+	close_range(&stack->channel, gt_head_of(&nested), &closed);
+	memmove(&ranges[index - 1], &ranges[index], (stack->depth - index) * sizeof(*ranges));
+	ranges[--stack->depth] = closed;
+	return closed.depth;
+}
+
+void gt_marker_instant(uint32_t domain, const char *name)
+{
+	struct gt_marker_stack *stack = own_stack();
+	int64_t now = gt_now();
+
+	if (stack)
+		gt_channel_write(&stack->channel, gt_head_of(&instant), now, now,
+				 (uint64_t[]){domain}, name, name ? strnlen(name, NAME_LIMIT) : 0);
+}
+
+static void forget_crossing(void)
+{
+	open_ranges = (struct crossing_ranges){.lock = PTHREAD_MUTEX_INITIALIZER,
+					       .last_id = open_ranges.last_id};
+}
+
+uint64_t gt_marker_start(uint32_t domain, const char *name)
+{
+	struct range *range = gt_thread_start(&gt_this_thread) ? calloc(1, sizeof(*range)) : NULL;
+
+	if (!range)
+		return 0;
+	gt_process_on_fork(forget_crossing);
+	pthread_mutex_lock(&open_ranges.lock);
+	uint64_t id = ++open_ranges.last_id;
+
+	if (!open_ranges.channel.chunk)
+		gt_channel_open(&open_ranges.channel, gt_process_tape(), GT_STREAM_EVENTS,
+				gt_this_thread.id);
+	if (gt_map_set(&open_ranges.by_id, id, 0, (uint64_t)range))
+		open_range(&open_ranges.channel, gt_head_of(&crossing), range, domain, name);
+	else
+		free(range);
+	pthread_mutex_unlock(&open_ranges.lock);
+	return id;
+}
+
+void gt_marker_end(uint64_t id)
+{
+	pthread_mutex_lock(&open_ranges.lock);
+	struct range *range = (struct range *)gt_map_get(&open_ranges.by_id, id, 0);
+
+	if (range) {
+		close_range(&open_ranges.channel, gt_head_of(&crossing), range);
+		gt_map_remove(&open_ranges.by_id, id, 0);
+		gt_buffer_finish(&range->name);
+		free(range);
+	}
+	pthread_mutex_unlock(&open_ranges.lock);
+}
+
+void gt_marker_name_thread(int64_t thread, const char *name)
+{
+	if (name && gt_thread_start(&gt_this_thread))
+		gt_tape_writer_track(gt_process_tape(), GT_TRACK_THREAD, 0,
+				     thread ? thread : gt_this_thread.id, name);
+}
+
+void gt_markers_forget(struct gt_thread *thread)
+{
+	struct gt_marker_stack *stack = thread->markers;
+
+	if (!stack)
+		return;
+	for (size_t i = 0; i < stack->ranges.count; i++)
+		gt_buffer_finish(&stack->ranges.items[i].name);
+	free(stack->ranges.items);
+	free(stack);
+	thread->markers = NULL;
+}
+
+void gt_markers_close(struct gt_thread *thread)
+{
+	if (thread->markers)
+		gt_channel_close(&thread->markers->channel);
+	gt_markers_forget(thread);
+}

@@ -1,0 +1,22 @@
+/* Ranges and instants that the program names, whichever API it names them through. */
+#ifndef GT_RUNTIME_MARKERS_H
+#define GT_RUNTIME_MARKERS_H
+
+#include "runtime/thread.h"
+
+/* A domain is a string of the tape, or 0; each has its own stack. Names may be NULL.
+ * Push and pop return the range's depth from 0, and pop -1 when none is open. */
+int gt_marker_push(uint32_t domain, const char *name);
+int gt_marker_pop(uint32_t domain);
+void gt_marker_instant(uint32_t domain, const char *name);
+/* A range that may end on another thread. */
+uint64_t gt_marker_start(uint32_t domain, const char *name);
+void gt_marker_end(uint64_t range);
+/* `thread` is the kernel's number; 0 is the caller. */
+void gt_marker_name_thread(int64_t thread, const char *name);
+
+/* At a thread's end, and in a forked child. */
+void gt_markers_close(struct gt_thread *thread);
+void gt_markers_forget(struct gt_thread *thread);
+
+#endif

@@ -1,0 +1,195 @@
+#include "runtime/process.h"
+
+#include "base/file.h"
+#include "runtime/identity.h"
+#include "runtime/settings.h"
+#include "runtime/site.h"
+#include "runtime/thread.h"
+#include "runtime/timing.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FORGETTER_LIMIT 32
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct gt_tape_writer *_Atomic tape;
+static atomic_bool tried;
+static pid_t owner;
+static struct gt_lazy_layout *described;
+static void (*_Atomic forgetters[FORGETTER_LIMIT])(void);
+
+static void complain(const char *message)
+{
+	char line[1200];
+	int size = snprintf(line, sizeof(line), "gputape: %s\n", message);
+
+	gt_write_all(STDERR_FILENO, line, GT_MIN((size_t)size, sizeof(line) - 1));
+}
+
+static struct gt_tape_writer *create_tape(const char *folder)
+{
+	struct gt_tape_writer_options options = {.live = true,
+						 .pool_folder = gt_setting("POOL_DIR"),
+						 .ring_bytes = gt_setting_number("RING"),
+						 .on_failure = complain};
+	struct gt_tape_writer *writer;
+	char host[HOST_NAME_MAX + 1] = "", path[PATH_MAX], copy[16] = "";
+	struct gt_error err, explained;
+	unsigned attempt = 1;
+
+	gethostname(host, sizeof(host) - 1);
+	mkdir(folder, 0700);
+	/* A pid repeats after exec. */
+	do {
+		snprintf(path, sizeof(path), "%s/%s-%d%s.gtape", folder, host, getpid(), copy);
+		snprintf(copy, sizeof(copy), "-%u", ++attempt);
+		writer = gt_tape_writer_create(path, &options, &err);
+	} while (!writer && errno == EEXIST);
+	if (writer) {
+		gt_identity_write(writer, host);
+		return writer;
+	}
+	gt_error_set(&explained, "process %d runs untraced: %.900s", getpid(), err.message);
+	complain(explained.message);
+	return NULL;
+}
+
+struct gt_tape_writer *gt_process_tape(void)
+{
+	if (GT_LIKELY(tried))
+		return tape;
+	int saved_errno = errno, cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	gt_unobserved_begin();
+	pthread_mutex_lock(&lock);
+	if (!tried && gt_setting("OUTPUT")) {
+		gt_clock_probe();
+		owner = getpid();
+		tape = create_tape(gt_setting("OUTPUT"));
+	}
+	tried = true;
+	pthread_mutex_unlock(&lock);
+	gt_unobserved_end();
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = saved_errno;
+	return tape;
+}
+
+void gt_process_note(enum gt_note_kind kind, const char *format, ...)
+{
+	struct gt_tape_writer *writer = gt_process_tape();
+	char text[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	if (writer && gt_tape_writer_note(writer, kind, text) && kind == GT_NOTE_UNREPLAYABLE) {
+		char line[sizeof(text) + 32];
+
+		snprintf(line, sizeof(line), "cannot be replayed: %s", text);
+		complain(line);
+	}
+}
+
+uint32_t gt_process_string(const char *text)
+{
+	struct gt_tape_writer *writer = text ? gt_process_tape() : NULL;
+
+	return writer ? gt_tape_writer_string(writer, text, strlen(text)) : 0;
+}
+
+void gt_process_describe(struct gt_lazy_layout *lazy)
+{
+	struct gt_tape_writer *writer = gt_process_tape();
+
+	pthread_mutex_lock(&lock);
+	if (!lazy->described) {
+		lazy->head = gt_tape_writer_layout(writer, &lazy->layout);
+		lazy->next = described;
+		described = lazy;
+		lazy->described = true;
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+void gt_process_on_fork(void (*forget)(void))
+{
+	for (size_t i = 0; i < FORGETTER_LIMIT; i++) {
+		void (*present)(void) = NULL;
+
+		if (atomic_compare_exchange_strong(&forgetters[i], &present, forget) ||
+		    present == forget)
+			return;
+	}
+}
+
+static void forget_parent(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	tape = NULL;
+	tried = false;
+	for (; described; described = described->next)
+		described->described = false;
+	gt_threads_forget();
+	gt_sites_forget();
+	for (size_t i = 0; i < FORGETTER_LIMIT && forgetters[i]; i++)
+		forgetters[i]();
+}
+
+static bool owns_tape(void)
+{
+	return tape && owner == getpid();
+}
+
+void gt_process_before_exec(void)
+{
+	if (!owns_tape())
+		return;
+	gt_timing_collect_within_limit();
+	gt_tape_writer_expect_end(tape, true);
+}
+
+void gt_process_exec_failed(void)
+{
+	if (owns_tape())
+		gt_tape_writer_expect_end(tape, false);
+}
+
+void gt_process_end(enum gt_tape_ending ending)
+{
+	static _Atomic pid_t ended;
+	struct gt_error err;
+
+	if (!owns_tape() || atomic_exchange(&ended, owner) == owner)
+		return;
+	if (ending == GT_ENDING_ABRUPT)
+		gt_timing_collect_within_limit();
+	else
+		gt_timing_finish();
+	/* A failure has been reported already. */
+	gt_tape_writer_close(tape, ending, &err);
+}
+
+static void end_cleanly(int status, void *unused)
+{
+	(void)status;
+	(void)unused;
+	gt_process_end(GT_ENDING_CLEAN);
+}
+
+/* A handler registered this early runs after the program's and after every library's destructor,
+ * so the calls that those make are in the tape. */
+__attribute__((constructor)) static void watch_process(void)
+{
+	pthread_atfork(NULL, NULL, forget_parent);
+	on_exit(end_cleanly, NULL);
+}

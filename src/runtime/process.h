@@ -1,0 +1,42 @@
+/* The process's tape, from its first traced call to its end. */
+#ifndef GT_RUNTIME_PROCESS_H
+#define GT_RUNTIME_PROCESS_H
+
+#include "tape/writer.h"
+
+/* Creates the tape at the first call, so that a process with nothing to trace leaves no file.
+ * NULL when the process is not traced or the tape could not be created. */
+struct gt_tape_writer *gt_process_tape(void);
+
+/* Notes a doubt in the tape, once however often it is repeated. */
+void gt_process_note(enum gt_note_kind kind, const char *format, ...) GT_PRINTF(2, 3);
+/* The string's number in the tape. Accepts NULL. */
+uint32_t gt_process_string(const char *text);
+
+/* A layout that is described in the tape at its first use, in a forked child again. */
+struct gt_lazy_layout {
+	struct gt_layout layout;
+	_Atomic bool described;
+	struct gt_record_head head;
+	struct gt_lazy_layout *next;
+};
+
+void gt_process_describe(struct gt_lazy_layout *lazy);
+
+/* Only while the process has a tape. */
+static inline struct gt_record_head gt_head_of(struct gt_lazy_layout *lazy)
+{
+	if (GT_UNLIKELY(!atomic_load_explicit(&lazy->described, memory_order_acquire)))
+		gt_process_describe(lazy);
+	return lazy->head;
+}
+
+/* Has a module's `forget` called in every forked child. Repeating it changes nothing. */
+void gt_process_on_fork(void (*forget)(void));
+
+/* These do nothing in the child of a vfork, which shares its parent's memory. */
+void gt_process_before_exec(void);
+void gt_process_exec_failed(void);
+void gt_process_end(enum gt_tape_ending ending);
+
+#endif

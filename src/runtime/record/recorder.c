@@ -1,0 +1,294 @@
+/* The one ordered list of operations, and when it begins. */
+#include "base/clock.h"
+#include "runtime/process.h"
+#include "runtime/record/state.h"
+#include "runtime/settings.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define TURN_LIMIT_NS (100 * GT_NS_PER_MS)
+/* Leaves room for padding, and keeps an overrun out of the next one. */
+#define INVENTED_SPACING (UINT64_C(1) << 32)
+
+#define INITIAL_RECORDER                                                                           \
+	{                                                                                          \
+		.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, .turn = PTHREAD_MUTEX_INITIALIZER  \
+	}
+
+static struct recorder {
+	pthread_mutex_t lock;
+	pthread_mutex_t turn; /* Held from gt_record_work_begin to the end. */
+	const struct gt_record_driver *_Atomic driver;
+	struct gt_op_writer out;
+	atomic_bool active;
+	_Atomic uint64_t launches, last_id, invented;
+	uint64_t from_launch;
+	int64_t from_time;
+} recorder = INITIAL_RECORDER;
+
+static int64_t process_start;
+
+/* The work that this thread has added for a call in progress. */
+static __thread struct {
+	unsigned depth;
+	bool has_turn;
+	bool scattered; /* Too many to take back. */
+	size_t count;
+	uint64_t numbers[8];
+} work __attribute__((tls_model("initial-exec")));
+
+__attribute__((constructor)) static void note_start(void)
+{
+	process_start = gt_clock_monotonic();
+}
+
+static void forget(void)
+{
+	recorder = (struct recorder)INITIAL_RECORDER;
+	memset(&work, 0, sizeof(work));
+	note_start();
+}
+
+static void say_if_never_begun(void)
+{
+	if (recorder.driver && !recorder.active)
+		gt_process_note(GT_NOTE_UNREPLAYABLE,
+				"the process ended after %" PRIu64
+				" launches, before its recording was to begin; lower --from-launch "
+				"or --delay",
+				recorder.launches);
+}
+
+bool gt_record_start(const struct gt_record_driver *driver)
+{
+	const struct gt_record_driver *present = NULL;
+	int64_t delay = (int64_t)gt_setting_number("DELAY");
+
+	gt_process_on_fork(forget);
+	gt_record_lock();
+	bool first = atomic_compare_exchange_strong(&recorder.driver, &present, driver);
+
+	if (first) {
+		recorder.out.writer = gt_process_tape();
+		recorder.from_launch = gt_setting_number("FROM_LAUNCH");
+		recorder.from_time = delay ? process_start + delay : 0;
+		recorder.active = !recorder.from_launch && !delay;
+		atexit(say_if_never_begun);
+	}
+	gt_record_unlock();
+	if (!first && present != driver)
+		gt_process_note(GT_NOTE_UNREPLAYABLE,
+				"the process uses two GPU APIs, and only the first is recorded");
+	return first || present == driver;
+}
+
+bool gt_record_is_active(void)
+{
+	return recorder.active;
+}
+
+const struct gt_record_driver *gt_record_driver(void)
+{
+	return recorder.driver;
+}
+
+void gt_record_unsupported(struct gt_call *call)
+{
+	if (gt_call_proceed(call))
+		gt_process_note(GT_NOTE_UNREPLAYABLE, "the program calls %s",
+				call->function->family);
+}
+
+void gt_record_lock(void)
+{
+	pthread_mutex_lock(&recorder.lock);
+}
+
+void gt_record_unlock(void)
+{
+	pthread_mutex_unlock(&recorder.lock);
+}
+
+uint64_t gt_record_new_id(void)
+{
+	return ++recorder.last_id;
+}
+
+uint64_t gt_record_invent_address(uint64_t size)
+{
+	uint64_t room = (size / INVENTED_SPACING + 2) * INVENTED_SPACING;
+
+	return GT_ADDRESS_INVENTED + atomic_fetch_add(&recorder.invented, room);
+}
+
+void gt_record_emit(const struct gt_op *op)
+{
+	if (op->tail.size > GT_RECORD_TAIL_LIMIT)
+		gt_process_note(GT_NOTE_UNREPLAYABLE, "a %s has more than %u bytes of arguments",
+				gt_op_name(op->code), GT_RECORD_TAIL_LIMIT);
+	gt_op_write(&recorder.out, op);
+}
+
+static struct gt_op stamped(const struct gt_op *op)
+{
+	const struct gt_call *call = gt_call_current();
+	struct gt_op copy = *op;
+
+	copy.time = call ? call->start : gt_now();
+	/* A driver's callback thread may have made no call. */
+	copy.thread = gt_this_thread.id;
+	return copy;
+}
+
+/* What the host wrote, and what is defined, stays true when the call that showed it fails. */
+static bool can_be_taken_back(const struct gt_op *op)
+{
+	switch (op->code) {
+	case GT_OP_UPLOAD:
+	case GT_OP_READBACK:
+		return op->upload.stream != GT_STREAM_HOST;
+	case GT_OP_COPY:
+	case GT_OP_FILL:
+	case GT_OP_LAUNCH:
+	case GT_OP_RECORD_EVENT:
+	case GT_OP_WAIT_EVENT:
+	case GT_OP_WAIT_VALUE:
+	case GT_OP_GRAPH_LAUNCH:
+		return true;
+	default:
+		return false;
+	}
+}
+
+void gt_record(const struct gt_op *op)
+{
+	struct gt_op copy = stamped(op);
+
+	if (!recorder.driver)
+		return;
+	gt_record_lock();
+	if (op->code == GT_OP_GRAPH ||
+	    (op->code == GT_OP_DESTROY && op->destroy.kind == GT_OBJECT_GRAPH))
+		gt_watch_graph_gone(op->code == GT_OP_GRAPH ? op->graph.id : op->destroy.id);
+	if (!recorder.active) {
+		gt_snapshot_follow(&copy, NULL);
+	} else {
+		if (work.depth && can_be_taken_back(op)) {
+			work.scattered |= work.count == GT_COUNT_OF(work.numbers);
+			if (!work.scattered)
+				work.numbers[work.count++] = recorder.out.written;
+		}
+		gt_record_emit(&copy);
+	}
+	gt_record_unlock();
+}
+
+void gt_record_node(const struct gt_op *node, const struct gt_op *node_work)
+{
+	struct gt_op copy = stamped(node), work_copy = stamped(node_work ? node_work : node);
+
+	copy.node.has_work = node_work != NULL;
+	gt_record_lock();
+	if (node_work)
+		gt_watch_node(node, node_work);
+	if (!recorder.active) {
+		gt_snapshot_follow(&copy, node_work ? &work_copy : NULL);
+	} else {
+		gt_record_emit(&copy);
+		if (node_work)
+			gt_record_emit(&work_copy);
+	}
+	gt_record_unlock();
+}
+
+void gt_record_work_begin(void)
+{
+	if (work.depth++)
+		return;
+	work.count = 0;
+	work.scattered = false;
+	work.has_turn = pthread_mutex_trylock(&recorder.turn) == 0;
+	if (!work.has_turn) {
+		struct timespec limit = gt_timespec(gt_clock_read(CLOCK_REALTIME) + TURN_LIMIT_NS);
+
+		work.has_turn = pthread_mutex_timedlock(&recorder.turn, &limit) == 0;
+	}
+}
+
+static void take_back(void)
+{
+	bool whole = !work.scattered;
+
+	gt_record_lock();
+	for (size_t i = 0; i < work.count; i++)
+		whole &= gt_op_cancel(&recorder.out, work.numbers[i]);
+	gt_record_unlock();
+	if (!whole)
+		gt_process_note(GT_NOTE_UNREPLAYABLE,
+				"a call failed, and a replay will still try its work");
+}
+
+void gt_record_work_end(bool succeeded)
+{
+	if (!work.depth || --work.depth)
+		return;
+	if (!succeeded)
+		take_back();
+	if (work.has_turn)
+		pthread_mutex_unlock(&recorder.turn);
+}
+
+static void begin_if_due(void)
+{
+	if (recorder.active || recorder.launches < recorder.from_launch ||
+	    gt_now() < recorder.from_time)
+		return;
+	gt_unobserved_begin();
+	if (recorder.driver->synchronize()) {
+		gt_record_lock();
+		if (!recorder.active) {
+			recorder.active = true;
+			gt_snapshot_write(recorder.launches);
+		}
+		gt_record_unlock();
+	}
+	gt_unobserved_end();
+}
+
+static bool launch(struct gt_call *call, const struct gt_op *op)
+{
+	struct gt_reach reach = {0};
+	bool succeeded, ended;
+
+	begin_if_due();
+	gt_watch_before(op, &reach);
+	/* What host nodes write belongs ahead of the launch, and is known only afterwards. */
+	if (!reach.has_host_nodes)
+		gt_record(op);
+	succeeded = gt_call_proceed(call);
+	ended = !succeeded || gt_watch_wait(op, &reach);
+	if (reach.has_host_nodes)
+		gt_record(op);
+	if (succeeded)
+		gt_watch_after(op, &reach, ended);
+	recorder.launches += succeeded;
+	free(reach.addresses.items);
+	return succeeded;
+}
+
+bool gt_record_work(struct gt_call *call, const struct gt_op *op)
+{
+	bool succeeded;
+
+	gt_record_work_begin();
+	if (op->code == GT_OP_LAUNCH || op->code == GT_OP_GRAPH_LAUNCH) {
+		succeeded = launch(call, op);
+	} else {
+		gt_record(op);
+		succeeded = gt_call_proceed(call);
+	}
+	gt_record_work_end(succeeded);
+	return succeeded;
+}

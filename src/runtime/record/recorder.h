@@ -1,0 +1,83 @@
+/* What a back end's record hooks call. A hook reduces its function to the operations of
+ * tape/operation.h; the recorder orders and stores them, watches host memory that kernels reach,
+ * and under --from-launch keeps the definitions until it writes them as a snapshot. */
+#ifndef GT_RUNTIME_RECORD_RECORDER_H
+#define GT_RUNTIME_RECORD_RECORDER_H
+
+#include "runtime/call.h"
+#include "tape/operation.h"
+
+/* What the recorder needs from a vendor. Called unobserved and without the recorder's lock. */
+struct gt_record_driver {
+	/* Whether the stream's work is done. Never waits. */
+	bool (*stream_is_idle)(uint64_t stream);
+	/* Waits for every device before a snapshot. False when that cannot be done just now. */
+	bool (*synchronize)(void);
+	/* Reads a range of an allocation or a global on an idle device; an image is read whole. */
+	bool (*read)(uint64_t device, uint64_t address, uint64_t size, void *bytes);
+};
+
+/* False, with a note, when the process is recording another API already. */
+bool gt_record_start(const struct gt_record_driver *driver);
+
+/* The hook of a function that a replay cannot reproduce: it is named if it succeeds. */
+void gt_record_unsupported(struct gt_call *call);
+
+/* A recursive lock, for the recorder's tables and the back end's. Never wait for a GPU under it. */
+void gt_record_lock(void);
+void gt_record_unlock(void);
+
+/* An id that this process has not used. */
+uint64_t gt_record_new_id(void);
+/* Room for something that has no address of its own. */
+uint64_t gt_record_invent_address(uint64_t size);
+
+/* Adds an operation, with the time and the thread filled in. Add a definition or a sync after its
+ * call has returned, and a destroy or a free before its call is made. */
+void gt_record(const struct gt_op *op);
+/* Adds a GT_OP_CODE with these bytes as its payload. */
+void gt_record_code(const struct gt_op *op, const void *bytes);
+/* Adds a GT_OP_NODE and its work, or NULL for none, with nothing between them. */
+void gt_record_node(const struct gt_op *node, const struct gt_op *work);
+
+/* Work is added before its call is made, so that it is in the tape even if it kills the process.
+ * From `begin` to `end` other threads wait, so the tape's order is the driver's; they wait only
+ * for a moment, so a call that blocks stops no one. `end` takes the work back if the call failed.
+ * Several operations may be added between the two. */
+void gt_record_work_begin(void);
+void gt_record_work_end(bool succeeded);
+/* All three steps for one operation. Returns whether the call succeeded. A launch or a graph launch
+ * must go through here, which counts it and sees to the host memory that it reaches. */
+bool gt_record_work(struct gt_call *call, const struct gt_op *op);
+
+/* A box in the program's memory. */
+struct gt_host_box {
+	const void *bytes;
+	uint64_t row_pitch, slice_pitch;
+};
+
+/* Adds an upload of what `from` holds now, or will hold once the stream's earlier work is done. */
+void gt_record_upload(uint64_t stream, struct gt_place to, struct gt_extent extent,
+		      struct gt_host_box from);
+/* Adds a read-back. Once its data has arrived, pass what this returns to gt_record_expect. It is
+ * 0 before the recording has begun. */
+uint64_t gt_record_readback(uint64_t stream, struct gt_place from, struct gt_extent extent);
+void gt_record_expect(uint64_t check, struct gt_extent extent, struct gt_host_box arrived);
+
+/* Memory that both kernels and the host reach with no call in between; the host sees it at `view`.
+ * It enters the tape only once a launch can reach it. Pass a GT_OP_ALLOCATE. */
+void gt_record_host_memory(const struct gt_op *allocate, const void *view);
+/* Returns false when no such memory begins at the address. */
+bool gt_record_host_free(uint64_t address);
+bool gt_record_is_host_memory(uint64_t address);
+
+/* Between these, something queued will write host memory: a copy into this range, or a callback,
+ * whose range is zeroed. Whatever reads that memory first waits for its own stream. */
+void gt_record_host_writer_begin(uint64_t address, uint64_t size);
+void gt_record_host_writer_end(uint64_t address, uint64_t size);
+/* Say so after the graph's GT_OP_GRAPH; the node itself has no work. */
+void gt_record_graph_has_host_node(uint64_t graph);
+/* From the callback of a graph's host node, before and after the program's function. */
+void gt_record_host_node(uint64_t graph, uint64_t node, bool returned);
+
+#endif

@@ -1,0 +1,44 @@
+/* What the recorder's files share. Everything here needs the recorder's lock, unless it says not.
+ */
+#ifndef GT_RUNTIME_RECORD_STATE_H
+#define GT_RUNTIME_RECORD_STATE_H
+
+#include "runtime/record/recorder.h"
+
+/* These two need no lock. The first is false until the snapshot, if there is to be one. */
+bool gt_record_is_active(void);
+const struct gt_record_driver *gt_record_driver(void);
+
+/* Copies to the tape an operation that has its time and thread. */
+void gt_record_emit(const struct gt_op *op);
+/* As gt_record_upload, for a node of a graph if that is not 0, and with no wait. No lock needed. */
+void gt_record_upload_now(const struct gt_op *upload, struct gt_host_box from);
+
+/* Before the snapshot: keeps a definition, or drops what a destroy or a free ends. */
+void gt_snapshot_follow(const struct gt_op *op, const struct gt_op *node_work);
+/* Writes the kept definitions and the memory's contents. The devices are idle. */
+void gt_snapshot_write(uint64_t first_launch);
+
+/* Notes the host memory that a node's work reaches, for its graph's launches. */
+void gt_watch_node(const struct gt_op *node, const struct gt_op *work);
+void gt_watch_graph_gone(uint64_t graph);
+
+/* The rest take the lock themselves, and may wait for the stream. */
+
+/* Data on its way to a device may hold pointers into host memory. */
+void gt_watch_scan_upload(const void *bytes, size_t size);
+void gt_watch_settle(uint64_t stream, const void *bytes, uint64_t size);
+
+/* The addresses of the host allocations that one launch reaches. */
+struct gt_reach {
+	GT_ARRAY(uint64_t) addresses;
+	bool has_host_nodes;
+	bool joins_unfinished_work; /* To wait for it would be in vain. */
+};
+
+void gt_watch_before(const struct gt_op *launch, struct gt_reach *reach);
+/* Waits for the launch, if it reaches any host memory. False when it did not end in time. */
+bool gt_watch_wait(const struct gt_op *launch, const struct gt_reach *reach);
+void gt_watch_after(const struct gt_op *launch, struct gt_reach *reach, bool ended);
+
+#endif

@@ -1,0 +1,177 @@
+/* Code, uploads and read-backs: the operations that have payloads. */
+#include "runtime/process.h"
+#include "runtime/record/state.h"
+#include "runtime/settings.h"
+
+#include <stdlib.h>
+
+#define DEFAULT_READBACK_DATA (UINT64_C(64) << 20)
+#define PART_LIMIT (UINT64_C(1) << 30)
+
+static _Atomic uint64_t last_check, readback_data_kept;
+
+static uint64_t bytes_in(struct gt_extent extent)
+{
+	return extent.width * extent.height * extent.depth;
+}
+
+/* A transfer past PART_LIMIT goes in parts, cut along its slowest axis that is not 1. */
+struct part {
+	struct gt_extent extent;
+	uint64_t x, y, z;
+};
+
+static bool find_part(struct gt_extent whole, uint64_t index, struct part *part)
+{
+	*part = (struct part){.extent = whole};
+	uint64_t *length = whole.depth > 1    ? &part->extent.depth
+			   : whole.height > 1 ? &part->extent.height
+					      : &part->extent.width;
+	uint64_t *start = whole.depth > 1 ? &part->z : whole.height > 1 ? &part->y : &part->x;
+
+	if (!bytes_in(whole))
+		return false;
+	uint64_t step = GT_MAX(PART_LIMIT / (bytes_in(whole) / *length), 1);
+
+	*start = index * step;
+	if (*start >= *length)
+		return false;
+	*length = GT_MIN(step, *length - *start);
+	return true;
+}
+
+static struct gt_place place_of(struct gt_place whole, const struct part *part)
+{
+	whole.address += part->x + part->y * whole.row_pitch + part->z * whole.slice_pitch;
+	return whole;
+}
+
+static const char *row_of(struct gt_host_box box, const struct part *part, uint64_t row)
+{
+	return (const char *)box.bytes + part->x +
+	       (part->y + row % part->extent.height) * box.row_pitch +
+	       (part->z + row / part->extent.height) * box.slice_pitch;
+}
+
+/* Packs rows a blob at a time. Each blob is then one piece of the whole payload. */
+static void add_rows(struct gt_buffer *tail, struct gt_tape_writer *store, struct gt_host_box box,
+		     const struct part *part)
+{
+	uint64_t width = part->extent.width, size = bytes_in(part->extent);
+	char *piece = malloc(GT_MIN(size, GT_BLOB_LIMIT));
+
+	tail->failed |= !piece;
+	for (uint64_t done = 0; piece && done < size;) {
+		size_t length = GT_MIN(size - done, GT_BLOB_LIMIT);
+
+		for (size_t filled = 0, step; filled < length; filled += step, done += step) {
+			step = GT_MIN(width - done % width, length - filled);
+			memcpy(piece + filled, row_of(box, part, done / width) + done % width,
+			       step);
+		}
+		if (size <= GT_PAYLOAD_INLINE) {
+			gt_buffer_append(tail, piece, size);
+			break;
+		}
+		struct gt_digest digest = store ? gt_tape_writer_blob(store, piece, length)
+						: gt_digest_of(piece, length);
+
+		gt_buffer_append(tail, &digest, sizeof(digest));
+	}
+	free(piece);
+}
+
+static void record_with_payload(struct gt_op *op, bool keep, struct gt_host_box box,
+				const struct part *part)
+{
+	struct gt_tape_writer *store = keep ? gt_process_tape() : NULL;
+	struct gt_buffer tail = {0};
+
+	if (part->extent.height * part->extent.depth == 1)
+		gt_payload_add(&tail, store, row_of(box, part, 0), part->extent.width);
+	else
+		add_rows(&tail, store, box, part);
+	op->tail = (struct gt_text){tail.data, tail.size};
+	if (tail.failed)
+		gt_process_note(GT_NOTE_UNREPLAYABLE, "the recorder ran out of memory");
+	else
+		gt_record(op);
+	gt_buffer_finish(&tail);
+}
+
+void gt_record_code(const struct gt_op *op, const void *bytes)
+{
+	struct gt_op code = *op;
+
+	record_with_payload(&code, true, (struct gt_host_box){.bytes = bytes},
+			    &(struct part){.extent = {op->code_image.size, 1, 1}});
+}
+
+void gt_record_upload_now(const struct gt_op *upload, struct gt_host_box from)
+{
+	struct part part;
+
+	for (uint64_t index = 0; find_part(upload->upload.extent, index, &part); index++) {
+		struct gt_op op = *upload;
+
+		op.upload.to = place_of(upload->upload.to, &part);
+		op.upload.extent = part.extent;
+		record_with_payload(&op, true, from, &part);
+	}
+}
+
+void gt_record_upload(uint64_t stream, struct gt_place to, struct gt_extent extent,
+		      struct gt_host_box from)
+{
+	if (!bytes_in(extent))
+		return;
+	if (gt_record_is_active())
+		gt_watch_settle(stream, from.bytes,
+				extent.width + (extent.height - 1) * from.row_pitch +
+					(extent.depth - 1) * from.slice_pitch);
+	gt_watch_scan_upload(from.bytes, extent.width);
+	if (gt_record_is_active())
+		gt_record_upload_now(&(struct gt_op){GT_OP_UPLOAD, .upload = {stream, to, extent}},
+				     from);
+}
+
+uint64_t gt_record_readback(uint64_t stream, struct gt_place from, struct gt_extent extent)
+{
+	uint64_t count = 0;
+	struct part part;
+
+	while (gt_record_is_active() && find_part(extent, count, &part))
+		count++;
+	uint64_t first = atomic_fetch_add(&last_check, count) + 1;
+
+	for (uint64_t index = 0; index < count && find_part(extent, index, &part); index++)
+		gt_record(
+			&(struct gt_op){GT_OP_READBACK, .readback = {stream, place_of(from, &part),
+								     part.extent, first + index}});
+	return count ? first : 0;
+}
+
+static bool may_keep(uint64_t size)
+{
+	uint64_t budget = gt_setting("READBACK_DATA") ? gt_setting_number("READBACK_DATA")
+						      : DEFAULT_READBACK_DATA;
+
+	if (size <= GT_PAYLOAD_INLINE)
+		return true;
+	if (readback_data_kept + size > budget)
+		return false;
+	readback_data_kept += size;
+	return true;
+}
+
+void gt_record_expect(uint64_t check, struct gt_extent extent, struct gt_host_box arrived)
+{
+	struct part part;
+
+	for (uint64_t index = 0; check && find_part(extent, index, &part); index++) {
+		uint64_t size = bytes_in(part.extent);
+		struct gt_op op = {GT_OP_EXPECT, .expect = {check + index, size, may_keep(size)}};
+
+		record_with_payload(&op, op.expect.has_data, arrived, &part);
+	}
+}

@@ -1,0 +1,65 @@
+#include "runtime/settings.h"
+
+#include "base/arena.h"
+#include "base/number.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PREFIX "GPUTAPE_"
+#define ENTRY_LIMIT 128
+
+static char *entries[ENTRY_LIMIT + 1];
+static struct gt_arena texts;
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+static bool begins(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Copies, because programs clear their environment and overwrite it to set their title. */
+static void copy_environment(void)
+{
+	size_t count = 0;
+
+	for (char **entry = environ; entry && *entry && count < ENTRY_LIMIT; entry++) {
+		if (begins(*entry, PREFIX) || begins(*entry, "NVTX_INJECTION64_PATH=")) {
+			entries[count] = gt_arena_copy(&texts, *entry, strlen(*entry));
+			count += entries[count] != NULL;
+		}
+	}
+}
+
+__attribute__((constructor)) static void load_settings(void)
+{
+	pthread_once(&once, copy_environment);
+}
+
+char *const *gt_settings_inherited(void)
+{
+	load_settings();
+	return entries;
+}
+
+const char *gt_setting(const char *name)
+{
+	for (char *const *entry = gt_settings_inherited(); *entry; entry++) {
+		if (!begins(*entry, PREFIX) || !begins(*entry + strlen(PREFIX), name))
+			continue;
+		const char *rest = *entry + strlen(PREFIX) + strlen(name);
+
+		if (rest[0] == '=')
+			return rest[1] ? rest + 1 : NULL;
+	}
+	return NULL;
+}
+
+uint64_t gt_setting_number(const char *name)
+{
+	const char *text = gt_setting(name);
+	uint64_t value;
+
+	return text && gt_parse_uint(text, &value) ? value : 0;
+}

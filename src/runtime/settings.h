@@ -1,0 +1,16 @@
+/* The GPUTAPE_ variables as they were when the process started; docs/tracing.md lists them. */
+#ifndef GT_RUNTIME_SETTINGS_H
+#define GT_RUNTIME_SETTINGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* `name` is without the prefix. NULL when it is unset or empty. */
+const char *gt_setting(const char *name);
+/* 0 when it is unset or no number. */
+uint64_t gt_setting_number(const char *name);
+
+/* The NAME=VALUE entries that a child needs in order to be traced; NULL after the last. */
+char *const *gt_settings_inherited(void);
+
+#endif

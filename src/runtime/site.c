@@ -1,0 +1,147 @@
+#include "runtime/site.h"
+
+#include "runtime/process.h"
+#include "runtime/record/recorder.h"
+#include "runtime/settings.h"
+#include "runtime/thread.h"
+#include "stream/event.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static uint8_t field_type(enum gt_param_type type)
+{
+	switch (type) {
+	case GT_PARAM_UINT:
+		return GT_FIELD_UINT;
+	case GT_PARAM_INT:
+		return GT_FIELD_INT;
+	case GT_PARAM_FLOAT:
+	case GT_PARAM_DOUBLE:
+		return GT_FIELD_DOUBLE;
+	case GT_PARAM_STRING:
+		return GT_FIELD_STRING;
+	default:
+		return GT_FIELD_POINTER;
+	}
+}
+
+static void name_values(struct gt_tape_writer *tape, const struct gt_enumeration *enumeration)
+{
+	for (size_t i = 0; i < enumeration->count; i++)
+		gt_tape_writer_value_name(tape, enumeration->name, enumeration->values[i].value,
+					  enumeration->values[i].name);
+}
+
+/* call.c fills the fields in this order. */
+static struct gt_record_head describe(struct gt_tape_writer *tape,
+				      const struct gt_function *function)
+{
+	struct gt_field fields[GT_RECORD_FIELD_LIMIT] = {
+		{"status", GT_ROLE_STATUS, GT_FIELD_INT, function->api->statuses->name},
+		{"correlation", GT_ROLE_CORRELATION, GT_FIELD_UINT, NULL},
+	};
+	uint8_t core_count = function->flags & GT_EVENT_LAUNCHES ? 2 : 1, count = core_count;
+
+	for (size_t i = 0; i < function->param_count; i++) {
+		const struct gt_param *param = &function->params[i];
+
+		fields[count++] =
+			(struct gt_field){param->name, GT_ROLE_ARGUMENT, field_type(param->type),
+					  param->enumeration ? param->enumeration->name : NULL};
+		if (param->enumeration)
+			name_values(tape, param->enumeration);
+	}
+	if (function->result_type >= 0)
+		fields[count++] = (struct gt_field){"result", GT_ROLE_ARGUMENT,
+						    field_type(function->result_type), NULL};
+	return gt_tape_writer_layout(tape, &(struct gt_layout){.name = function->name,
+							       .category = function->api->name,
+							       .kind = GT_EVENT_CALL,
+							       .flags = function->flags,
+							       .field_count = count,
+							       .core_count = core_count,
+							       .fields = fields});
+}
+
+static gt_hook_fn *find_hook(const struct gt_hook *table, const char *family)
+{
+	for (; table && table->family; table++)
+		if (strcmp(table->family, family) == 0)
+			return table->run;
+	return NULL;
+}
+
+static void choose_hooks(const struct gt_function *function, struct gt_site *site)
+{
+	const struct gt_backend *backend = function->api->backend;
+	gt_hook_fn **next = site->hooks;
+
+	if (gt_setting("RECORD")) {
+		*next = find_hook(backend->record_hooks, function->family);
+		if (!*next && !(function->traits & GT_TRAIT_INERT))
+			*next = gt_record_unsupported;
+		next += *next != NULL;
+	}
+	*next = find_hook(backend->trace_hooks, function->family);
+	next += *next != NULL;
+	*next = NULL;
+}
+
+static void fill_site(struct gt_tape_writer *tape, const struct gt_function *function,
+		      struct gt_site *site)
+{
+	struct gt_api *api = function->api;
+
+	if (!api->started) {
+		api->started = true;
+		gt_tape_writer_value_name(tape, api->statuses->name, 0,
+					  gt_enumerator_name(api->statuses, 0));
+		if (api->backend->start)
+			api->backend->start();
+	}
+	site->head = describe(tape, function);
+	site->counter = 0;
+	if (function->traits & GT_TRAIT_TRIVIAL && !gt_setting("ALL_CALLS")) {
+		struct gt_layout counted = {
+			.name = function->name, .category = api->name, .kind = GT_EVENT_CALL_COUNT};
+
+		site->counter = gt_tape_writer_layout(tape, &counted).type;
+	}
+	choose_hooks(function, site);
+}
+
+bool gt_site_prepare(const struct gt_function *function, struct gt_site *site)
+{
+	int saved_errno = errno;
+	bool traced = gt_function_real(function) && !gt_this_thread.unobserved &&
+		      gt_thread_start(&gt_this_thread);
+
+	if (traced && !site->ready) {
+		gt_unobserved_begin();
+		pthread_mutex_lock(&lock);
+		if (!site->ready)
+			fill_site(gt_process_tape(), function, site);
+		site->ready = true;
+		pthread_mutex_unlock(&lock);
+		gt_unobserved_end();
+	}
+	errno = saved_errno;
+	return traced;
+}
+
+void gt_sites_forget(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	for (struct gt_api *const *api = gt_apis; *api; api++) {
+		if (!(*api)->started)
+			continue;
+		(*api)->started = false;
+		for (size_t i = 0; i < (*api)->function_count; i++)
+			(*api)->sites[i].ready = false;
+		if ((*api)->backend->forget)
+			(*api)->backend->forget();
+	}
+}

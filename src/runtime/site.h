@@ -1,0 +1,12 @@
+#ifndef GT_RUNTIME_SITE_H
+#define GT_RUNTIME_SITE_H
+
+#include "runtime/api.h"
+
+/* Finds the real function, opens the tape, starts the back end and chooses the hooks. Returns
+ * false when the call cannot be traced; the site's `real` is then set if there is one. */
+bool gt_site_prepare(const struct gt_function *function, struct gt_site *site);
+
+void gt_sites_forget(void);
+
+#endif

@@ -1,0 +1,26 @@
+/* Finding the vendors' functions, and answering programs that look them up with dlsym. */
+#ifndef GT_RUNTIME_SYMBOLS_H
+#define GT_RUNTIME_SYMBOLS_H
+
+/* The C library's dlsym, called from this library. */
+void *gt_dlsym_real(void *handle, const char *name);
+
+/* A handle that keeps loaded the first library whose file name begins so, or NULL. */
+void *gt_library_loaded(const char *prefix);
+
+/* GT_SUBSTITUTE(function): a program that finds some library's function of this name through dlsym
+ * gets ours instead. The APIs' interposers need none. */
+struct gt_substitute {
+	const char *name;
+	void *function;
+};
+
+#define GT_SUBSTITUTE(function)                                                                    \
+	static const struct gt_substitute *substitute_##function                                   \
+		__attribute__((used, retain, section("gt_substitutes"))) =                         \
+			&(const struct gt_substitute)                                              \
+	{                                                                                          \
+#function, (void *)(function)                                                      \
+	}
+
+#endif

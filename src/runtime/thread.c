@@ -1,0 +1,85 @@
+#include "runtime/thread.h"
+
+#include "runtime/markers.h"
+#include "runtime/process.h"
+#include "stream/catalog.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+__thread struct gt_thread gt_this_thread;
+
+static _Atomic uint64_t threads_seen;
+static pthread_once_t key_once = PTHREAD_ONCE_INIT;
+static pthread_key_t exit_key;
+
+static void close_thread(void *state)
+{
+	struct gt_thread *thread = state;
+
+	gt_markers_close(thread);
+	gt_channel_close(&thread->calls);
+	thread->calls = (struct gt_channel){0};
+}
+
+static void create_key(void)
+{
+	pthread_key_create(&exit_key, close_thread);
+}
+
+bool gt_thread_open(struct gt_thread *thread)
+{
+	struct gt_tape_writer *tape = thread->unobserved ? NULL : gt_process_tape();
+	int saved_errno = errno;
+	char name[17] = "";
+
+	if (!tape)
+		return false;
+	thread->unobserved++;
+	if (!thread->id) {
+		thread->id = gettid();
+		thread->last_correlation = ++threads_seen << GT_SEQUENCE_BITS;
+		prctl(PR_GET_NAME, name);
+		gt_tape_writer_track(tape, GT_TRACK_THREAD, 0, thread->id, name);
+	}
+	pthread_once(&key_once, create_key);
+	pthread_setspecific(exit_key, thread);
+	gt_channel_open(&thread->calls, tape, GT_STREAM_EVENTS, thread->id);
+	thread->unobserved--;
+	errno = saved_errno;
+	return true;
+}
+
+static void *run_unobserved(void *run)
+{
+	gt_unobserved_begin();
+	((void (*)(void))run)();
+	return NULL;
+}
+
+bool gt_thread_spawn(const char *name, void (*run)(void))
+{
+	sigset_t all, previous;
+	pthread_t thread;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	bool started = pthread_create(&thread, NULL, run_unobserved, (void *)run) == 0;
+
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	if (started) {
+		pthread_setname_np(thread, name);
+		pthread_detach(thread);
+	}
+	return started;
+}
+
+void gt_threads_forget(void)
+{
+	threads_seen = 0;
+	gt_markers_forget(&gt_this_thread);
+	gt_this_thread = (struct gt_thread){.unobserved = gt_this_thread.unobserved};
+}

@@ -1,0 +1,53 @@
+#ifndef GT_RUNTIME_THREAD_H
+#define GT_RUNTIME_THREAD_H
+
+#include "runtime/clock.h"
+#include "tape/channel.h"
+
+#include <stdbool.h>
+
+struct gt_thread {
+	struct gt_channel calls; /* Open once gt_thread_start has succeeded. */
+	struct gt_thread_clock clock;
+	struct gt_call *call;
+	uint64_t last_correlation; /* The thread's number, then the count of its timed calls. */
+	uint32_t depth;		   /* Of timed calls in progress. */
+	uint32_t unobserved;	   /* Not 0: calls are the tracer's own, and pass untraced. */
+	int64_t id;
+	struct gt_marker_stack *markers;
+};
+
+#define GT_SEQUENCE_BITS 40
+
+extern __thread struct gt_thread gt_this_thread __attribute__((tls_model("initial-exec")));
+
+bool gt_thread_open(struct gt_thread *thread);
+
+/* Opens the tape and the thread's channel if need be. False when nothing is being traced. */
+static inline bool gt_thread_start(struct gt_thread *thread)
+{
+	return GT_LIKELY(thread->calls.chunk) || gt_thread_open(thread);
+}
+
+static inline int64_t gt_now(void)
+{
+	return gt_clock_now(&gt_this_thread.clock);
+}
+
+/* Between these, what the thread calls is the tracer's own doing. */
+static inline void gt_unobserved_begin(void)
+{
+	gt_this_thread.unobserved++;
+}
+
+static inline void gt_unobserved_end(void)
+{
+	gt_this_thread.unobserved--;
+}
+
+/* Starts a detached thread of the tracer's own, which is unobserved and takes no signal. */
+bool gt_thread_spawn(const char *name, void (*run)(void));
+
+void gt_threads_forget(void);
+
+#endif

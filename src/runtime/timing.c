@@ -1,0 +1,154 @@
+#include "runtime/timing.h"
+
+#include "base/clock.h"
+#include "runtime/process.h"
+#include "runtime/settings.h"
+#include "runtime/thread.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdlib.h>
+
+#define TIMER_LIMIT 4
+#define COLLECTION_PERIOD_NS (250 * GT_NS_PER_MS)
+#define COLLECTION_LIMIT_MS 500
+/* Long enough that switching costs little, and no multiple of a round step time. */
+#define DUTY_PERIOD_NS (997 * GT_NS_PER_MS)
+
+atomic_bool gt_timing_paused;
+
+static struct timing {
+	pthread_mutex_t lock;
+	const struct gt_timer *timers[TIMER_LIMIT];
+	_Atomic size_t timer_count;
+	sem_t requests;
+	_Atomic unsigned rounds_begun, rounds_done;
+	bool finished;
+	uint64_t duty_percent;
+	int64_t window_start, timed_ns;
+} timing = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+bool gt_timing_wanted(void)
+{
+	return !gt_setting("CALLS_ONLY");
+}
+
+static void collect(enum gt_collection collection)
+{
+	for (size_t i = 0; i < timing.timer_count; i++)
+		timing.timers[i]->collect(collection);
+}
+
+static void account_window(int64_t now)
+{
+	timing.timed_ns += now - timing.window_start;
+	gt_tape_writer_property(gt_process_tape(), "gpu_timed_ns", "%" PRId64, timing.timed_ns);
+}
+
+/* Opens or closes the window when that is due, and returns when it next is. */
+static int64_t follow_duty(int64_t now)
+{
+	int64_t open_ns = DUTY_PERIOD_NS * (int64_t)timing.duty_percent / 100;
+	bool on = gt_timing_on();
+
+	if (!timing.duty_percent)
+		return INT64_MAX;
+	if (now >= timing.window_start + (on ? open_ns : DUTY_PERIOD_NS)) {
+		if (on)
+			account_window(now);
+		else
+			timing.window_start = now;
+		on = !on;
+		gt_timing_paused = !on;
+		for (size_t i = 0; i < timing.timer_count; i++)
+			if (timing.timers[i]->switch_to)
+				timing.timers[i]->switch_to(on);
+	}
+	return timing.window_start + (on ? open_ns : DUTY_PERIOD_NS);
+}
+
+static void keep_collecting(void)
+{
+	for (bool finished = false; !finished;) {
+		int64_t now = gt_clock_monotonic(), due = now + COLLECTION_PERIOD_NS;
+
+		pthread_mutex_lock(&timing.lock);
+		finished = timing.finished;
+		if (!finished) {
+			int64_t switch_due = follow_duty(now);
+
+			due = GT_MIN(due, switch_due);
+			timing.rounds_begun++;
+			collect(GT_COLLECT_ROUTINE);
+			timing.rounds_done++;
+		}
+		pthread_mutex_unlock(&timing.lock);
+		struct timespec until = gt_timespec(due);
+
+		sem_clockwait(&timing.requests, CLOCK_MONOTONIC, &until);
+	}
+}
+
+static void forget(void)
+{
+	timing = (struct timing){.lock = PTHREAD_MUTEX_INITIALIZER};
+	gt_timing_paused = false;
+}
+
+static void start(void)
+{
+	uint64_t percent = gt_setting_number("DUTY");
+
+	gt_process_on_fork(forget);
+	sem_init(&timing.requests, 0, 0);
+	timing.window_start = gt_clock_monotonic();
+	if (percent > 0 && percent < 100) {
+		timing.duty_percent = percent;
+		gt_tape_writer_property(gt_process_tape(), "duty_percent", "%" PRIu64, percent);
+	}
+	if (!gt_thread_spawn("gputape-timing", keep_collecting))
+		gt_process_note(
+			GT_NOTE_WARNING,
+			"no thread could be started, so GPU times are written only at exit");
+}
+
+void gt_timing_add(const struct gt_timer *timer)
+{
+	pthread_mutex_lock(&timing.lock);
+	if (!timing.timer_count)
+		start();
+	if (timing.timer_count < TIMER_LIMIT) {
+		timing.timers[timing.timer_count] = timer;
+		timing.timer_count++;
+	}
+	pthread_mutex_unlock(&timing.lock);
+	atexit(gt_timing_finish);
+}
+
+void gt_timing_finish(void)
+{
+	gt_unobserved_begin();
+	pthread_mutex_lock(&timing.lock);
+	if (timing.timer_count && !timing.finished) {
+		if (timing.duty_percent && gt_timing_on())
+			account_window(gt_clock_monotonic());
+		collect(GT_COLLECT_FINAL);
+		timing.finished = true;
+		gt_timing_paused = true;
+	}
+	pthread_mutex_unlock(&timing.lock);
+	gt_unobserved_end();
+}
+
+void gt_timing_collect_within_limit(void)
+{
+	struct timespec pause = gt_timespec(GT_NS_PER_MS);
+	unsigned wanted = timing.rounds_begun + 1;
+
+	if (!timing.timer_count || timing.finished)
+		return;
+	sem_post(&timing.requests);
+	for (int waited = 0; waited < COLLECTION_LIMIT_MS && timing.rounds_done < wanted; waited++)
+		nanosleep(&pause, NULL);
+}
