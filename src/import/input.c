@@ -139,3 +139,12 @@ const char *gt_input_format(const struct gt_source *input, size_t file)
 {
 	return ((const struct input *)input)->formats.items[file];
 }
+
+struct gt_tape *gt_input_tape(const struct gt_source *source)
+{
+	const struct input *input = (const struct input *)source;
+	const struct gt_source *tape =
+		input->traces.count == 1 ? input->traces.items[0].tape : NULL;
+
+	return tape ? gt_tape_of_source(tape) : NULL;
+}

@@ -10,4 +10,8 @@ struct gt_source *gt_input_open(char *const *paths, size_t count, struct gt_erro
 /* The format of one file of such a source, as people call it. */
 const char *gt_input_format(const struct gt_source *input, size_t file);
 
+/* The tape, when such a source reads one and nothing else; or NULL. Its processes are in the order
+ * of the catalog's. */
+struct gt_tape *gt_input_tape(const struct gt_source *input);
+
 #endif

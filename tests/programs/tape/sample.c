@@ -6,10 +6,18 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 #define LAUNCHES 6
 #define THREAD 101
+
+/* The writer's own readings are fixed too. */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+	*now = (struct timespec){clock == CLOCK_REALTIME ? 1700000000 : 0, 8000};
+	return 0;
+}
 
 static const struct gt_field launch_fields[] = {
 	{"result", GT_ROLE_STATUS, GT_FIELD_UINT, "result"},

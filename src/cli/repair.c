@@ -1,0 +1,84 @@
+#include "cli/repair.h"
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "import/tape.h"
+#include "tape/repair.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+struct settings {
+	const char *output;
+};
+
+static const struct gt_option options[] = {
+	{"output", 'o', GT_OPTION_TEXT, offsetof(struct settings, output), "OUT",
+	 "write one new file, and leave TAPE as it is"},
+	{0},
+};
+
+static void print_result(const char *path, const char *out, const struct gt_repair_result *result)
+{
+	struct gt_buffer text = {0}, line = {0};
+
+	if (result->repaired)
+		gt_buffer_printf(&text, "%s: repaired %zu of %zu file%s", path, result->repaired,
+				 result->files, result->files == 1 ? "" : "s");
+	else
+		gt_buffer_printf(&text, "%s: needs no repair", path);
+	if (out)
+		gt_buffer_printf(&text, "; wrote %s", out);
+	if (result->originals_kept)
+		gt_buffer_text(&text, "; each damaged original is kept as NAME.damaged");
+	gt_text_terminal(&line, text.data, text.size);
+	puts(gt_buffer_string(&line));
+	gt_buffer_finish(&text);
+	gt_buffer_finish(&line);
+}
+
+int gt_cli_repair(const char *path, const char *out, struct gt_error *err)
+{
+	struct gt_repair_result result;
+	struct gt_catalog catalog = {0};
+	struct stat existing;
+
+	if (out && lstat(out, &existing) == 0)
+		return gt_fail(err, "%s: already exists; remove it, or choose another name", out);
+	if (gt_tape_repair(path, out, &result, err) < 0)
+		return -1;
+	const char *repaired = out ? out : path;
+	struct gt_source *source = gt_tape_source_open(repaired, repaired, &catalog, 0, err);
+	int status = source ? 0 : -1;
+
+	if (source) {
+		gt_cli_print_warnings(&catalog);
+		print_result(path, out, &result);
+	}
+	gt_source_destroy(source);
+	gt_catalog_finish(&catalog);
+	return status;
+}
+
+static int run(int argc, char **argv)
+{
+	struct settings settings = {0};
+	struct gt_words paths;
+	struct gt_error err;
+
+	gt_cli_parse(&gt_command_repair, argc, argv, &settings, &paths);
+	if (paths.count != 1)
+		return gt_cli_usage_error(&gt_command_repair, "name one tape");
+	if (gt_cli_repair(paths.items[0], settings.output, &err) < 0)
+		return gt_cli_error("%s", err.message);
+	return 0;
+}
+
+const struct gt_command gt_command_repair = {
+	.name = "repair",
+	.usage = "[-o OUT] TAPE",
+	.summary = "turn a tape that is cut off or damaged into a clean one",
+	.example = "gputape repair crashed.tape",
+	.options = options,
+	.run = run,
+};
