@@ -99,6 +99,16 @@ static int sync_path(const char *path)
 	return status;
 }
 
+/* A format that seeks knows only the temporary name, which means nothing to the user. */
+static void name_result_in(struct gt_error *err, const struct gt_result_file *file)
+{
+	size_t length = strlen(file->temporary);
+	struct gt_error original = *err;
+
+	if (strncmp(original.message, file->temporary, length) == 0)
+		gt_error_set(err, "%s%s", file->label, original.message + length);
+}
+
 int gt_result_file_close(struct gt_result_file *file, int status, struct gt_error *err)
 {
 	/* The old content goes only once the new is on disk. */
@@ -110,7 +120,9 @@ int gt_result_file_close(struct gt_result_file *file, int status, struct gt_erro
 		return status;
 	if (!status && rename(file->temporary, file->destination) < 0)
 		status = fail(file, "create", err);
-	if (status)
+	if (status) {
 		unlink(file->temporary);
+		name_result_in(err, file);
+	}
 	return status;
 }

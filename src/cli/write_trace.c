@@ -1,10 +1,15 @@
 #include "cli/write_trace.h"
 
+#include "base/file.h"
 #include "cli/aligned_input.h"
 #include "cli/cut_options.h"
 #include "cli/result_file.h"
 #include "export/format.h"
+#include "import/tape.h"
+#include "tape/reader.h"
+#include "tape/repair.h"
 
+#include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -99,6 +104,24 @@ static bool is_input(const char *input, const char *output)
 	return gt_cli_same_file(input, output);
 }
 
+/* Never opens a pipe, whose bytes can be read only once. */
+static bool is_tape(const char *path)
+{
+	struct stat status;
+	char head[512];
+
+	if (strcmp(path, "-") == 0 || stat(path, &status) < 0)
+		return false;
+	if (!S_ISREG(status.st_mode))
+		return S_ISDIR(status.st_mode) && gt_tape_is_folder(path);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? -1 : gt_pread_all(fd, head, sizeof(head), 0);
+
+	if (fd >= 0)
+		close(fd);
+	return size > 0 && gt_tape_recognise(head, (size_t)size);
+}
+
 static int check_output(const struct settings *settings, const struct gt_words *inputs,
 			struct gt_error *err)
 {
@@ -110,14 +133,23 @@ static int check_output(const struct settings *settings, const struct gt_words *
 	snprintf(copy, sizeof(copy), "%s", output);
 	const char *folder = dirname(copy);
 
-	for (size_t i = 0; i < inputs->count; i++)
-		if (is_input(inputs->items[i], output) ||
-		    (exists && gt_cli_same_file(inputs->items[i], folder)))
+	for (size_t i = 0; i < inputs->count; i++) {
+		if (strcmp(output, "-") != 0 && gt_cli_same_file(inputs->items[i], folder))
+			return gt_fail(err,
+				       "%s: lies in a folder that is an input; write the result "
+				       "outside it",
+				       output);
+		if (is_input(inputs->items[i], output))
 			return gt_fail(err,
 				       "%s: is also an input; choose another name for the result",
 				       output);
+	}
 	if (exists && S_ISDIR(existing.st_mode))
 		return gt_fail(err, "%s: is a folder; choose another name for the result", output);
+	if (!settings->force && is_tape(output))
+		return gt_fail(err,
+			       "%s: is a tape; choose another name, or add --force to replace it",
+			       output);
 	return 0;
 }
 
@@ -138,6 +170,49 @@ static int write_source(struct gt_export *export, const struct gt_export_format 
 	return status;
 }
 
+/* A whole tape is copied block by block, which keeps its code and data. */
+static int pack_tape(const struct gt_export *export, const char *tape, struct gt_error *err)
+{
+	unlink(export->path);
+	return gt_tape_pack(tape, export->path, err);
+}
+
+static void warn_of_lost_replay(const struct gt_words *inputs, const char *output)
+{
+	struct gt_error ignored;
+
+	for (size_t i = 0; i < inputs->count; i++) {
+		struct gt_tape *tape =
+			is_tape(inputs->items[i]) ? gt_tape_open(inputs->items[i], &ignored) : NULL;
+		bool replayable = false;
+
+		for (size_t process = 0; tape && process < gt_tape_process_count(tape); process++)
+			replayable |= gt_tape_has_operations(gt_tape_process(tape, process));
+		if (replayable)
+			gt_cli_warning("%s: cannot be replayed: a merge or a cut keeps the events "
+				       "of %s, not its code and data",
+				       output, inputs->items[i]);
+		gt_tape_close(tape);
+	}
+}
+
+static int write_result(struct gt_export *export, const struct settings *settings,
+			const struct gt_words *inputs, const struct gt_export_format *format,
+			const struct gt_result_file *file, struct gt_error *err)
+{
+	bool to_tape = format == &gt_export_format_tape;
+	bool unchanged =
+		inputs->count == 1 && !settings->offsets.count && !gt_cut_wanted(&settings->cut);
+
+	if (to_tape && unchanged && is_tape(inputs->items[0]))
+		return pack_tape(export, inputs->items[0], err);
+	if (write_source(export, format, file, err) < 0)
+		return -1;
+	if (to_tape)
+		warn_of_lost_replay(inputs, export->label);
+	return 0;
+}
+
 static int write_trace(const struct settings *settings, const struct gt_words *inputs,
 		       const struct gt_export_format *format, struct gt_error *err)
 {
@@ -154,7 +229,8 @@ static int write_trace(const struct settings *settings, const struct gt_words *i
 		.label = file.label,
 		.crlf = settings->crlf,
 	};
-	int status = export.source ? write_source(&export, format, &file, err) : -1;
+	int status =
+		export.source ? write_result(&export, settings, inputs, format, &file, err) : -1;
 
 	if (export.source)
 		gt_cli_print_warnings(export.source->catalog);
