@@ -5,6 +5,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* A trace may have millions of names that come once each. */
+#define MOST_REMEMBERED_BYTES (8 << 20)
+
 struct json {
 	struct gt_catalog *catalog;
 	struct gt_buffer *out;
@@ -13,20 +16,26 @@ struct json {
 	/* Kernel names are long and repeat, so each is escaped once. */
 	struct gt_arena arena;
 	GT_ARRAY(struct gt_text) quoted;
+	size_t remembered_bytes;
 };
 
 static void put_name(struct json *json, gt_name name)
 {
-	struct gt_text *quoted = gt_array_reach(&json->quoted, name);
 	size_t first = json->out->size;
 
-	if (quoted && quoted->bytes) {
-		gt_buffer_append(json->out, quoted->bytes, quoted->size);
+	if (name < json->quoted.count && json->quoted.items[name].bytes) {
+		gt_buffer_append(json->out, json->quoted.items[name].bytes,
+				 json->quoted.items[name].size);
 		return;
 	}
 	gt_export_json_name(json->out, json->catalog, name);
-	if (quoted && !json->out->failed) {
+	if (json->remembered_bytes > MOST_REMEMBERED_BYTES || json->out->failed)
+		return;
+	struct gt_text *quoted = gt_array_reach(&json->quoted, name);
+
+	if (quoted) {
 		quoted->size = json->out->size - first;
+		json->remembered_bytes += quoted->size;
 		quoted->bytes = gt_arena_copy(&json->arena, json->out->data + first, quoted->size);
 	}
 }
