@@ -1,14 +1,14 @@
 /* A collective ends on all ranks together, so the rank with the shortest kernel came last, and the
  * others waited for the difference. That needs no common clock; only the matching may.
  *
- * Kernels are matched by order: the nth of a name on one rank with the nth on the others. Traces
- * that began at different points or lost kernels defeat that, which shows as partners whose ends
- * drift apart. They are then matched by time instead. */
+ * Where the ranks' clocks agree, partners are the kernels of one name that end together. Where that
+ * leaves many alone, the nth of a name on one rank goes with the nth on the others, provided that
+ * their ends then keep a steady distance: they drift if the traces lost different kernels. */
 #include "analysis/collectives.h"
 
 #include <stdlib.h>
 
-#define STEADY_SHARE 0.9
+#define CONVINCING_SHARE 0.9
 
 struct member {
 	int64_t start;
@@ -30,8 +30,8 @@ struct matching {
 	size_t size;
 	struct gt_sort_key key; /* Of the group's first member. */
 	int64_t latest_start;
-	int64_t groups;
-	int64_t steady_groups;
+	int64_t kernels;    /* With a name that several GPUs ran. */
+	int64_t convincing; /* Those of them whose match looks right. */
 };
 
 bool gt_is_communication(const char *kernel_name)
@@ -112,12 +112,14 @@ static bool is_steady(struct matching *matching)
 
 static void end_group(struct matching *matching, bool by_order)
 {
-	if (by_order && matching->size) {
-		uint32_t members = matching->result->members_by_name.items[matching->key.major];
+	uint32_t members =
+		matching->size ? matching->result->members_by_name.items[matching->key.major] : 0;
 
-		matching->groups += members > 1;
-		matching->steady_groups +=
-			members > 1 && matching->size == members && is_steady(matching);
+	if (members > 1) {
+		matching->kernels += (int64_t)matching->size;
+		if (by_order ? matching->size == members && is_steady(matching)
+			     : matching->size > 1)
+			matching->convincing += (int64_t)matching->size;
 	}
 	if (matching->size > 1)
 		charge_waits(matching);
@@ -135,12 +137,29 @@ static bool overlaps_group(const struct matching *matching, const struct member 
 	return member->end - first_end <= first_end - GT_MAX(matching->latest_start, member->start);
 }
 
+static void start_over(struct matching *matching, bool by_order)
+{
+	struct gt_collectives *result = matching->result;
+
+	matching->kernels = matching->convincing = result->matched = result->unmatched = 0;
+	result->matched_by =
+		gt_catalog_name(matching->time->source->catalog, by_order ? "order" : "time");
+	for (size_t i = 0; i < result->ranks.count; i++) {
+		struct gt_rank_waits *rank = &result->ranks.items[i];
+
+		*rank = (struct gt_rank_waits){.count = rank->count, .total_ns = rank->total_ns};
+	}
+}
+
+/* Returns whether the result is convincing, or -1. */
 static int match(struct matching *matching, struct gt_sorter *sorter, bool by_order,
 		 struct gt_error *err)
 {
 	struct gt_sorted record;
 	int status;
 
+	start_over(matching, by_order);
+	gt_sorter_rewind(sorter);
 	while ((status = gt_sorter_next(sorter, &record, err)) > 0) {
 		const struct member *member = record.bytes;
 		bool belongs = matching->size && record.key.major == matching->key.major &&
@@ -158,7 +177,9 @@ static int match(struct matching *matching, struct gt_sorter *sorter, bool by_or
 		matching->group[matching->size++] = *member;
 	}
 	end_group(matching, by_order);
-	return status;
+	return status < 0 ? -1
+			  : !matching->kernels || gt_share(matching->convincing,
+							   matching->kernels) >= CONVINCING_SHARE;
 }
 
 static struct member on_real_time_clock(const struct matching *matching, struct member member)
@@ -176,21 +197,13 @@ static struct member on_real_time_clock(const struct matching *matching, struct 
 	return member;
 }
 
-static int match_by_time(struct matching *matching, struct gt_error *err)
+static int match_best(struct matching *matching, struct gt_error *err)
 {
-	struct gt_collectives *result = matching->result;
-	struct gt_sorter *by_end = NULL;
+	struct gt_sorter *by_order = matching->result->by_order, *by_end = NULL;
 	struct gt_sorted record;
 	int status;
 
-	result->matched = result->unmatched = 0;
-	for (size_t i = 0; i < result->ranks.count; i++) {
-		struct gt_rank_waits *rank = &result->ranks.items[i];
-
-		*rank = (struct gt_rank_waits){.count = rank->count, .total_ns = rank->total_ns};
-	}
-	gt_sorter_rewind(result->by_order);
-	while ((status = gt_sorter_next(result->by_order, &record, err)) > 0) {
+	while ((status = gt_sorter_next(by_order, &record, err)) > 0) {
 		struct member member =
 			on_real_time_clock(matching, *(const struct member *)record.bytes);
 
@@ -201,8 +214,13 @@ static int match_by_time(struct matching *matching, struct gt_error *err)
 	}
 	if (!status)
 		status = match(matching, by_end, false, err);
+	if (!status)
+		status = match(matching, by_order, true, err);
+	/* Failing both, the few that time can match are at least certain. */
+	if (!status)
+		status = match(matching, by_end, false, err);
 	gt_sorter_destroy(by_end);
-	return status;
+	return GT_MIN(status, 0);
 }
 
 static int most_waited_for_first(const void *left, const void *right)
@@ -245,16 +263,11 @@ int gt_collectives_close(struct gt_collectives *collectives, const struct gt_gpu
 		.gpus = calloc(collectives->ranks.count, sizeof(*matching.gpus)),
 		.group = calloc(collectives->ranks.count, sizeof(*matching.group)),
 	};
-	int status = matching.gpus && matching.group
-			     ? match(&matching, collectives->by_order, true, err)
-			     : gt_fail_memory(err);
-	bool order_fails = gt_share(matching.steady_groups, matching.groups) < STEADY_SHARE;
+	int status =
+		matching.gpus && matching.group ? match_best(&matching, err) : gt_fail_memory(err);
 
-	if (!status && order_fails)
-		status = match_by_time(&matching, err);
-	if (matching.groups)
-		collectives->matched_by =
-			gt_catalog_name(time->source->catalog, order_fails ? "time" : "order");
+	if (!collectives->matched)
+		collectives->matched_by = 0;
 	list_ranks(collectives, time);
 	free(matching.gpus);
 	free(matching.group);

@@ -2,13 +2,12 @@
 
 #include "analysis/cut.h"
 #include "analysis/labels.h"
-#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Dependent launches overlap a little by design; more than this share of busy time is a doubt. */
-#define DOUBTFUL_OVERLAP 0.25
+/* Dependent launches and a graph's branches overlap by design, but not with this many in a row. */
+#define DOUBTFUL_COVER 32
 
 static int by_process_and_device(const void *left, const void *right)
 {
@@ -56,7 +55,8 @@ int gt_gpu_time_init(struct gt_gpu_time *time, const struct gt_source *source,
 		const struct gt_gpu *gpu = bsearch(&wanted, gpus, time->gpus.count, sizeof(*gpus),
 						   by_process_and_device);
 
-		time->lanes[i] = (struct gt_lane_state){(uint32_t)(gpu - gpus), -GT_TIME_LIMIT};
+		time->lanes[i] =
+			(struct gt_lane_state){(uint32_t)(gpu - gpus), .until = -GT_TIME_LIMIT};
 	}
 	for (size_t i = 0; i < time->gpus.count; i++) {
 		const struct gt_process *process =
@@ -152,6 +152,8 @@ void gt_gpu_time_add(struct gt_gpu_time *time, const struct gt_work *work,
 		gt_accumulate(&gpu->stream_overlap_ns,
 			      GT_MIN(lane->until, work->end) - work->start);
 	}
+	lane->covered = work->end < lane->until ? lane->covered + 1 : 0;
+	gpu->most_covered = GT_MAX(gpu->most_covered, lane->covered);
 	lane->until = GT_MAX(lane->until, work->end);
 	gpu->until[activity] = GT_MAX(gpu->until[activity], work->end);
 	if (work->end >= gpu->busy_until) {
@@ -201,7 +203,7 @@ static void raise_doubts(struct gt_catalog *catalog, const struct gt_gpu *gpu)
 {
 	const char *name = gt_catalog_text(catalog, gpu->name).bytes;
 
-	if (gt_share(gpu->stream_overlap_ns, gpu->busy_ns) > DOUBTFUL_OVERLAP)
+	if (gpu->most_covered >= DOUBTFUL_COVER)
 		gt_catalog_warn(
 			catalog,
 			"%s: %" PRId64 " kernels or copies overlap an earlier one on their "
@@ -209,9 +211,16 @@ static void raise_doubts(struct gt_catalog *catalog, const struct gt_gpu *gpu)
 			name, gpu->stream_overlaps, gt_label_duration(gpu->stream_overlap_ns).text);
 	if (gpu->early)
 		gt_catalog_warn(catalog,
-				"%s: %" PRId64 " kernels start before their launch, so the GPU's "
-				"clock is off; their launch delay counts as 0",
-				name, gpu->early);
+				"%s: a kernel or copy runs over %" PRId64
+				" later ones on its stream, so its length may be wrong; totals "
+				"count the overlap twice, busy time once",
+				name, gpu->most_covered);
+	if (gpu->early)
+		gt_catalog_warn(
+			catalog,
+			"%s: its clock is off: %" PRId64
+			" of its kernels started before their launch, which counts as no delay",
+			name, gpu->early);
 }
 
 void gt_gpu_time_close(struct gt_gpu_time *time)

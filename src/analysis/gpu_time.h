@@ -51,6 +51,7 @@ struct gt_gpu {
 	int64_t stream_overlaps;  /* Work that starts before the last on its stream ends. */
 	int64_t stream_overlap_ns;
 
+	int64_t most_covered;
 	int64_t cursor;
 	int64_t busy_until;
 	int64_t until[GT_ACTIVITIES];
@@ -63,6 +64,7 @@ struct gt_gpu {
 struct gt_lane_state {
 	uint32_t gpu;
 	int64_t until;
+	int64_t covered; /* Pieces that lie within the one that runs until then. */
 };
 
 /* Hears of each stretch of time that a GPU spent on one activity. */

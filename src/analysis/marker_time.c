@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#define EDGE_LIMIT (1 << 20)
 #define REMEMBERED_LAUNCHERS 4
 
 enum moment_kind {
@@ -35,26 +36,86 @@ static int add_moment(struct gt_marker_time *time, uint32_t process, int64_t whe
 			     sizeof(moment), err);
 }
 
+static int add_edge(struct gt_marker_time *time, uint32_t process, int64_t when,
+		    struct moment moment, struct gt_error *err)
+{
+	if (time->edges.count < EDGE_LIMIT) {
+		struct gt_sort_key *edge = gt_array_push(&time->edges);
+
+		if (!edge)
+			return gt_fail_memory(err);
+		*edge = (struct gt_sort_key){process, when};
+	}
+	return add_moment(time, process, when, moment, err);
+}
+
 int gt_marker_time_add_marker(struct gt_marker_time *time, const struct gt_event *marker,
 			      uint32_t thread, size_t row, struct gt_error *err)
 {
-	if (add_moment(time, marker->process, marker->start,
-		       (struct moment){row, thread, MARKER_BEGINS}, err) < 0)
+	if (add_edge(time, marker->process, marker->start,
+		     (struct moment){row, thread, MARKER_BEGINS}, err) < 0)
 		return -1;
-	return add_moment(time, marker->process, gt_event_end(marker),
-			  (struct moment){row, thread, MARKER_ENDS}, err);
+	return add_edge(time, marker->process, gt_event_end(marker),
+			(struct moment){row, thread, MARKER_ENDS}, err);
+}
+
+static int compare_edges(const void *left, const void *right)
+{
+	const struct gt_sort_key *a = left, *b = right;
+
+	return a->major != b->major ? gt_compare(a->major, b->major)
+				    : gt_compare(a->minor, b->minor);
+}
+
+static void begin_batch(struct gt_marker_time *time, const struct gt_work *work)
+{
+	const struct gt_sort_key *edges = time->edges.items, launch = {work->process, work->launch};
+	size_t low = 0, count = time->edges.count;
+
+	time->batch = (struct gt_launch_batch){
+		.process = work->process, .thread = work->thread, .launch = work->launch};
+	if (count == EDGE_LIMIT)
+		return;
+	for (size_t high = count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare_edges(&edges[middle], &launch) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	time->batch.from =
+		low && edges[low - 1].major == launch.major ? edges[low - 1].minor : INT64_MIN;
+	time->batch.to =
+		low < count && edges[low].major == launch.major ? edges[low].minor : INT64_MAX;
+}
+
+static int end_batch(struct gt_marker_time *time, struct gt_error *err)
+{
+	const struct gt_launch_batch *batch = &time->batch;
+	struct moment launch = {(uint64_t)batch->duration, batch->thread, WORK_IS_LAUNCHED};
+
+	return batch->thread ? add_moment(time, batch->process, batch->launch, launch, err) : 0;
 }
 
 int gt_marker_time_add_work(struct gt_marker_time *time, const struct gt_work *work,
 			    struct gt_error *err)
 {
-	struct moment launch = {(uint64_t)(work->end - work->start), work->thread,
-				WORK_IS_LAUNCHED};
+	struct gt_launch_batch *batch = &time->batch;
 
 	if (!time->by_time || work->launch_state != GT_LAUNCH_KNOWN)
 		return 0;
-	time->any_work = true;
-	return add_moment(time, work->process, work->launch, launch, err);
+	if (!batch->thread && time->edges.count < EDGE_LIMIT)
+		qsort(time->edges.items, time->edges.count, sizeof(*time->edges.items),
+		      compare_edges);
+	if (work->thread != batch->thread || work->launch < batch->from ||
+	    work->launch >= batch->to) {
+		if (end_batch(time, err) < 0)
+			return -1;
+		begin_batch(time, work);
+	}
+	gt_accumulate(&batch->duration, work->end - work->start);
+	return 0;
 }
 
 /* A thread with no marker of its own, such as the one that runs PyTorch's backward pass, works
@@ -99,11 +160,13 @@ int gt_marker_time_close(struct gt_marker_time *time, struct gt_totals *markers,
 	struct gt_sorted record;
 	int status;
 
-	if (!time->any_work) {
+	if (!time->batch.thread) {
 		for (size_t i = 0; i < markers->rows.count; i++)
 			markers->rows.items[i].gpu_ns = GT_UNKNOWN;
 		return 0;
 	}
+	if (end_batch(time, err) < 0)
+		return -1;
 	while ((status = gt_sorter_next(time->by_time, &record, err)) > 0) {
 		const struct moment *moment = record.bytes;
 		struct thread *thread = gt_array_reach(&sweep.threads, moment->thread);
@@ -121,5 +184,6 @@ int gt_marker_time_close(struct gt_marker_time *time, struct gt_totals *markers,
 void gt_marker_time_finish(struct gt_marker_time *time)
 {
 	gt_sorter_destroy(time->by_time);
+	free(time->edges.items);
 	*time = (struct gt_marker_time){0};
 }

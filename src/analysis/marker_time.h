@@ -8,7 +8,17 @@
 /* Zeroed is empty. Give it every marker, then the work. */
 struct gt_marker_time {
 	struct gt_sorter *by_time;
-	bool any_work;
+	/* While they are few: where markers begin and end. Launches between two neighbours are
+	 * added up before sorting. */
+	GT_ARRAY(struct gt_sort_key) edges;
+	struct gt_launch_batch {
+		uint32_t process;
+		uint32_t thread; /* 0 while there is no batch. */
+		int64_t launch;
+		int64_t from;
+		int64_t to;
+		int64_t duration;
+	} batch;
 };
 
 /* `thread` is from gt_work_thread, and `row` an index into the markers' totals. */

@@ -79,12 +79,8 @@ int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *
 				    .name = event->name,
 				    .family = GRAPH_LAUNCHES,
 				    .flags = event->flags};
-	enum gt_step_method method =
-		event->kind == GT_EVENT_MARKER ? GT_STEPS_BY_MARKERS : GT_STEPS_BY_GRAPHS;
 
-	if (markers->selection->method && markers->selection->method != method)
-		return 0;
-	if (method == GT_STEPS_BY_MARKERS) {
+	if (event->kind == GT_EVENT_MARKER) {
 		uint32_t *family = gt_array_reach(&markers->family_by_name, event->name);
 
 		if (family && !*family)

@@ -5,10 +5,12 @@
 #include "analysis/steps.h"
 #include "stream/sorter.h"
 
-/* Zeroed, with the first two members set, is empty. */
+/* Zeroed, with the first four members set, is empty. */
 struct gt_step_markers {
 	struct gt_catalog *catalog;
 	const struct gt_selection *selection;
+	bool takes_markers;
+	bool takes_graphs;
 
 	struct gt_sorter *by_start;
 	struct gt_names families; /* Names without their numbers. */
@@ -16,11 +18,14 @@ struct gt_step_markers {
 	gt_name profiler_steps; /* That family, once seen. */
 };
 
-static inline bool gt_step_markers_want(const struct gt_event *event)
+static inline bool gt_step_markers_want(const struct gt_step_markers *markers,
+					const struct gt_event *event)
 {
 	if (event->kind == GT_EVENT_CALL)
-		return (event->flags & (GT_EVENT_GRAPH | GT_EVENT_FAILED)) == GT_EVENT_GRAPH;
-	return event->kind == GT_EVENT_MARKER && !(event->flags & GT_EVENT_ON_DEVICE);
+		return markers->takes_graphs &&
+		       (event->flags & (GT_EVENT_GRAPH | GT_EVENT_FAILED)) == GT_EVENT_GRAPH;
+	return markers->takes_markers && event->kind == GT_EVENT_MARKER &&
+	       !(event->flags & GT_EVENT_ON_DEVICE);
 }
 
 int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *event,

@@ -11,7 +11,7 @@
 struct search {
 	struct gt_steps *steps;
 	struct gt_source *source;
-	bool wants_markers;
+
 	bool wants_work;
 	struct gt_step_markers markers;
 	struct gt_work_queue work;
@@ -77,7 +77,7 @@ static int collect(void *context, const struct gt_event *event, struct gt_error 
 {
 	struct search *search = context;
 
-	if (search->wants_markers && gt_step_markers_want(event) &&
+	if (gt_step_markers_want(&search->markers, event) &&
 	    gt_step_markers_add(&search->markers, event, err) < 0)
 		return -1;
 	if (!search->wants_work)
@@ -91,30 +91,46 @@ static int collect(void *context, const struct gt_event *event, struct gt_error 
 	return 0;
 }
 
-/* Markers and graph launches come from one read; kernels from that one too if `wants_work`. */
+static int try_landmarks(struct search *search, const struct gt_query *query, struct gt_error *err)
+{
+	search->markers.catalog = search->source->catalog;
+	search->markers.selection = search->steps->selection;
+	bool failed = gt_source_read(search->source, query, collect, search, err) < 0 ||
+		      gt_step_markers_choose(&search->markers, search->steps, err) < 0;
+
+	gt_step_markers_finish(&search->markers);
+	return failed ? -1 : 0;
+}
+
+static bool should_try(const struct gt_steps *steps, enum gt_step_method method)
+{
+	return !steps->most_found &&
+	       (!steps->selection->method || steps->selection->method == method);
+}
+
+/* To measure, one read of everything serves every method. Otherwise each reads only what it needs,
+ * and markers are the cheapest to find in a tape. */
 static int find(struct search *search, struct gt_error *err)
 {
 	struct gt_steps *steps = search->steps;
-	enum gt_step_method asked = steps->selection->method;
-	struct gt_query everything = {0};
-	struct gt_query landmarks = {.kinds = GT_KIND_BIT(GT_EVENT_MARKER),
-				     .graph_launches = asked != GT_STEPS_BY_MARKERS};
+	struct gt_step_markers *markers = &search->markers;
+	struct gt_query query = {.kinds = search->wants_work ? 0 : GT_KIND_BIT(GT_EVENT_MARKER)};
 
-	search->wants_markers = asked != GT_STEPS_BY_KERNELS;
-	search->wants_work |= !search->wants_markers;
-	search->markers = (struct gt_step_markers){.catalog = search->source->catalog,
-						   .selection = steps->selection};
-	if (gt_source_read(search->source, search->wants_work ? &everything : &landmarks, collect,
-			   search, err) < 0 ||
-	    gt_step_markers_choose(&search->markers, steps, err) < 0)
+	markers->takes_markers = should_try(steps, GT_STEPS_BY_MARKERS);
+	markers->takes_graphs = search->wants_work && should_try(steps, GT_STEPS_BY_GRAPHS);
+	if ((search->wants_work || markers->takes_markers) &&
+	    try_landmarks(search, &query, err) < 0)
 		return -1;
-	gt_step_markers_finish(&search->markers);
-	if (steps->most_found || (asked && asked != GT_STEPS_BY_KERNELS))
+	if (!search->wants_work && should_try(steps, GT_STEPS_BY_GRAPHS)) {
+		markers->takes_graphs = query.graph_launches = true;
+		if (try_landmarks(search, &query, err) < 0)
+			return -1;
+	}
+	if (!should_try(steps, GT_STEPS_BY_KERNELS))
 		return 0;
 	if (!search->wants_work) {
-		search->wants_markers = false;
 		search->wants_work = true;
-		if (gt_source_read(search->source, &everything, collect, search, err) < 0)
+		if (gt_source_read(search->source, &(struct gt_query){0}, collect, search, err) < 0)
 			return -1;
 	}
 	steps->method = GT_STEPS_BY_KERNELS;
@@ -240,7 +256,7 @@ static int run_search(struct gt_steps *steps, struct gt_source *source,
 		steps->list.items[i].gpu_start = GT_UNKNOWN;
 	if (!status && measure && steps->list.count)
 		status = add_up_work(steps, &search.work, err);
-	gt_step_markers_finish(&search.markers);
+
 	gt_work_queue_finish(&search.work);
 	gt_progress_end();
 	return !status && measure ? summarise(steps, source->catalog, err) : status;

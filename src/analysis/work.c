@@ -105,6 +105,8 @@ int gt_work_add(struct gt_work_queue *queue, const struct gt_event *work, struct
 		stored.launch = GT_MAX(GT_MIN(work->launch_start, GT_TIME_LIMIT), -GT_TIME_LIMIT);
 		stored.launch_state = GT_LAUNCH_KNOWN;
 		stored.thread = gt_work_thread(queue, work->process, work->thread);
+		if (!stored.thread)
+			return gt_fail_memory(err);
 	} else if (work->correlation) {
 		queue->any_unjoined = true;
 		return gt_sort_later(&queue->by_correlation, join_key(work), &stored,
@@ -162,6 +164,8 @@ static int join(struct gt_work_queue *queue, struct gt_error *err)
 			stored.launch = launch.start;
 			stored.launch_state = GT_LAUNCH_KNOWN;
 			stored.thread = gt_work_thread(queue, process, launch.thread);
+			if (!stored.thread)
+				return gt_fail_memory(err);
 		} else if (queue->process_facts.items[process] & HAS_LAUNCH_CALLS) {
 			stored.launch_state = GT_LAUNCH_MISSING;
 		}

@@ -50,48 +50,48 @@ void gt_document_caution_about(struct gt_document *document, const struct gt_cat
 						 subject, duty));
 }
 
-static bool word_is(const char *word, size_t size, const char *key)
+static int fail_unknown_section(const struct gt_document *document, struct gt_text word,
+				struct gt_error *err)
 {
-	return strlen(key) == size && strncasecmp(word, key, size) == 0;
+	struct gt_buffer known = {0};
+
+	for (size_t i = 0; i < document->tables.count; i++)
+		gt_buffer_printf(&known, "%s%s", i ? ", " : "", document->tables.items[i].key);
+	gt_error_set(err, "there is no section '%.*s'; the sections are %s", (int)word.size,
+		     word.bytes, gt_buffer_string(&known));
+	gt_buffer_finish(&known);
+	return -1;
 }
 
-static bool is_listed(const char *keys, const char *key)
+static bool is_key(const char *key, struct gt_text word)
 {
-	for (size_t size; *(keys += strspn(keys, ", ")); keys += size) {
-		size = strcspn(keys, ", ");
-		if (word_is(keys, size, key))
-			return true;
-	}
-	return false;
+	return strlen(key) == word.size && strncasecmp(word.bytes, key, word.size) == 0;
 }
 
 int gt_document_select(struct gt_document *document, const char *keys, struct gt_error *err)
 {
 	struct gt_table *tables = document->tables.items;
-	struct gt_buffer known = {0};
 	size_t kept = 0;
-	int status = 0;
 
-	for (size_t i = 0; i < document->tables.count; i++)
-		gt_buffer_printf(&known, "%s%s", i ? ", " : "", tables[i].key);
-	for (const char *word = keys; !status && *(word += strspn(word, ", "));) {
-		size_t size = strcspn(word, ", "), i = 0;
+	while (*(keys += strspn(keys, ", "))) {
+		struct gt_text word = {keys, strcspn(keys, ", ")};
+		size_t i = 0;
 
-		while (i < document->tables.count && !word_is(word, size, tables[i].key))
+		while (i < document->tables.count && !is_key(tables[i].key, word))
 			i++;
 		if (i == document->tables.count)
-			status = gt_fail(err, "there is no section '%.*s'; the sections are %s",
-					 (int)size, word, gt_buffer_string(&known));
-		word += size;
-	}
-	for (size_t i = 0; i < document->tables.count; i++) {
-		tables[i].quiet = false;
-		if (is_listed(keys, tables[i].key))
-			tables[kept++] = tables[i];
+			return fail_unknown_section(document, word, err);
+		if (i >= kept) {
+			struct gt_table chosen = tables[i];
+
+			chosen.quiet = false;
+			tables[i] = tables[kept];
+			tables[kept++] = chosen;
+		}
+		keys += word.size;
 	}
 	document->tables.count = kept;
-	gt_buffer_finish(&known);
-	return status;
+	return 0;
 }
 
 void gt_document_finish(struct gt_document *document)

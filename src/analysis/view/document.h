@@ -84,7 +84,7 @@ void gt_document_caution(struct gt_document *document, gt_name text);
 void gt_document_caution_about(struct gt_document *document, const struct gt_catalog *trace,
 			       const char *subject);
 
-/* Keeps the tables whose keys are in a list such as "kernels,copies". */
+/* Keeps the tables whose keys are in a list such as "kernels,copies", in its order. */
 int gt_document_select(struct gt_document *document, const char *keys, struct gt_error *err);
 void gt_document_finish(struct gt_document *document);
 

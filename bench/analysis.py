@@ -1,0 +1,73 @@
+#!/usr/bin/env python3
+"""How fast `report`, `steps` and cuts are on a tape, and how much memory they take.
+
+bench/analysis.py [EVENTS]: the long tape has 100 million events unless EVENTS says otherwise.
+The tapes are a launch-bound training loop with made-up times, and go in $TMPDIR (3 GB in all).
+"""
+
+import json
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from measure import BUILD, GPUTAPE, Command, goal, medians, run
+
+ROUNDS = 3
+# Python needs about 2 GB of memory for the JSON of this many.
+JSON_EVENTS = 1_000_000
+
+
+def write_tape(path: Path, events: int) -> Path:
+    run([BUILD / "tests/tape_load", "launches", path, str(events)])
+    return path
+
+
+def seconds(command: Command) -> float:
+    return run(command, keep_stdout=False).seconds
+
+
+def compare_with_json(folder: Path) -> None:
+    tape, export = write_tape(folder / "short.tape", JSON_EVENTS), folder / "short.json"
+    run([GPUTAPE, "export", tape, "-o", export])
+    load: Command = [sys.executable, "-c", "import json, os, sys; json.load(open(sys.argv[1])); os._exit(0)", export]
+    times = medians(ROUNDS, {"report": partial(seconds, [GPUTAPE, "report", tape]), "json": partial(seconds, load)})
+    detail = f"{times['report']:.3f} s against {times['json']:.1f} s for {export.stat().st_size / 1e6:.0f} MB"
+    goal("`report` on a tape, against `json.load`", times["json"] / times["report"], "x", at_least=50, detail=detail)
+    export.unlink()
+
+
+def measure_long_tape(folder: Path, events: int) -> None:
+    tape, page, cut = write_tape(folder / "long.tape", events), folder / "long.html", folder / "cut.pftrace"
+    listing = run([GPUTAPE, "steps", "--json", tape])
+    middle = json.loads(listing.stdout)["count"] // 2
+    runs = {
+        "`steps`": listing,
+        "`steps --by kernels`": run([GPUTAPE, "steps", "--by", "kernels", tape], keep_stdout=False),
+        "`report`": run([GPUTAPE, "report", tape]),
+        "`report --html`": run([GPUTAPE, "report", "--html", page, tape]),
+    }
+    for name, result in runs.items():
+        detail = f"{result.seconds:.1f} s, {result.cpu_seconds * 1e9 / events:.0f} ns of CPU an event"
+        goal(f"memory of {name}, {events:,} events", result.peak_mb, " MB", at_most=256, detail=detail)
+    goal("the HTML report", page.stat().st_size / 1e6, " MB", at_most=5)
+
+    def export_steps() -> float:
+        cut.unlink(missing_ok=True)
+        return seconds([GPUTAPE, "export", "--steps", f"{middle}-{middle + 2}", tape, "-o", cut])
+
+    # The baseline only decodes the events, which is the least that reading them all can take.
+    read_all = partial(seconds, [BUILD / "tests/tape_load", "read", tape])
+    times = medians(ROUNDS, {"cut": export_steps, "all": read_all})
+    detail = f"{times['cut'] * 1000:.0f} ms against {times['all']:.1f} s"
+    goal("exporting 3 steps, against reading all", 100 * times["cut"] / times["all"], "%", at_most=2, detail=detail)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory(prefix="gputape-bench-") as folder:
+        compare_with_json(Path(folder))
+        measure_long_tape(Path(folder), int(sys.argv[1]) if len(sys.argv) > 1 else 100_000_000)
+
+
+if __name__ == "__main__":
+    main()

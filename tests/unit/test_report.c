@@ -1,0 +1,155 @@
+/* What only a tape holds: counted calls, failures, allocations, losses and samples. */
+#include "analysis/view/sections.h"
+#include "unit.h"
+
+#include <stdlib.h>
+
+struct fixture {
+	struct gt_source source;
+	struct gt_catalog catalog;
+	GT_ARRAY(struct gt_event) events;
+	struct gt_report report;
+	char *text;
+};
+
+static int read_events(struct gt_source *source, const struct gt_query *query, gt_event_fn *deliver,
+		       void *context, struct gt_error *err)
+{
+	const struct fixture *fixture = (struct fixture *)source;
+
+	(void)query;
+	for (size_t i = 0; i < fixture->events.count; i++)
+		if (deliver(context, &fixture->events.items[i], err) < 0)
+			return -1;
+	return 0;
+}
+
+static int set_up(void **state)
+{
+	struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
+
+	fixture->source = (struct gt_source){.catalog = &fixture->catalog, .read = read_events};
+	return (int)gt_catalog_process(&fixture->catalog, 0, 42);
+}
+
+static int tear_down(void **state)
+{
+	struct fixture *fixture = *state;
+
+	gt_report_finish(&fixture->report);
+	gt_catalog_finish(&fixture->catalog);
+	free(fixture->events.items);
+	free(fixture->text);
+	free(fixture);
+	return 0;
+}
+
+static void add(struct fixture *fixture, const char *name, struct gt_event event)
+{
+	event.name = gt_catalog_name(&fixture->catalog, name);
+	*gt_array_push(&fixture->events) = event;
+}
+
+static void make_report(struct fixture *fixture)
+{
+	struct gt_document document = {.catalog = &fixture->catalog};
+	struct gt_error err;
+	size_t size;
+	FILE *out = open_memstream(&fixture->text, &size);
+
+	assert_int_equal(
+		gt_report_make(&fixture->report, &fixture->source, GT_REPORT_OVERVIEW, &err), 0);
+	assert_int_equal(gt_view_report(&document, &fixture->report, &err), 0);
+	assert_int_equal(gt_write_text(out, &document, (struct gt_text_style){0}, &err), 0);
+	fclose(out);
+	gt_document_finish(&document);
+}
+
+TEST(counted_calls_have_a_count_and_no_time)
+{
+	struct fixture *fixture = *state;
+
+	add(fixture, "query", (struct gt_event){0, 900, GT_EVENT_CALL_COUNT, .count = 5000});
+	add(fixture, "mixed", (struct gt_event){0, 900, GT_EVENT_CALL_COUNT, .count = 7});
+	add(fixture, "mixed", (struct gt_event){10, 30, GT_EVENT_CALL, .flags = GT_EVENT_FAILED});
+	make_report(fixture);
+
+	const struct gt_totals *calls = &fixture->report.totals[GT_EVENT_CALL];
+
+	assert_int_equal(calls->all.count, 5008);
+	assert_int_equal(calls->all.total_ns, 30);
+	assert_int_equal(calls->rows.items[0].mean_ns, 30);
+	assert_int_equal(calls->rows.items[1].untimed, 5000);
+	assert_int_equal(calls->rows.items[1].min_ns, GT_UNKNOWN);
+	assert_non_null(strstr(fixture->text, "5,007 of them counted but untimed, 1 failed"));
+}
+
+TEST(memory_has_a_peak_and_an_end_whatever_the_order)
+{
+	struct fixture *fixture = *state;
+	struct gt_event change = {.kind = GT_EVENT_ALLOCATION, .flags = GT_EVENT_ON_DEVICE};
+	static const int64_t start[] = {3, 1, 2}, bytes[] = {700, 300, 700},
+			     used[] = {300, 300, 1000};
+
+	for (size_t i = 0; i < GT_COUNT_OF(start); i++) {
+		struct gt_event event = change;
+
+		event.flags |= i ? 0 : GT_EVENT_FREED;
+		event.start = start[i];
+		event.bytes = (uint64_t)bytes[i];
+		event.count = (uint64_t)used[i];
+		add(fixture, "", event);
+	}
+	add(fixture, "", (struct gt_event){.kind = GT_EVENT_ALLOCATION, .bytes = 5, .count = 5});
+	make_report(fixture);
+
+	const struct gt_pool *pools = fixture->report.memory.pools.items;
+
+	assert_int_equal(fixture->report.memory.pools.count, 2);
+	assert_int_equal(pools[0].peak_bytes, 1000);
+	assert_int_equal(pools[0].final_bytes, 300);
+	assert_int_equal(pools[0].allocations, 2);
+	assert_string_equal(gt_catalog_text(&fixture->catalog, pools[1].name).bytes, "host");
+}
+
+TEST(a_sample_is_busy_for_a_share_of_the_time_that_was_timed)
+{
+	struct fixture *fixture = *state;
+
+	fixture->catalog.processes.items[0].duty_percent = 10;
+	fixture->catalog.processes.items[0].gpu_timed_ns = 200;
+	fixture->catalog.processes.items[0].lost = 1234;
+	add(fixture, "k", (struct gt_event){0, 80, .kind = GT_EVENT_KERNEL});
+	add(fixture, "k", (struct gt_event){1000, 70, .kind = GT_EVENT_KERNEL});
+	make_report(fixture);
+	assert_int_equal(fixture->report.gpu_time.gpus.items[0].idle_ns, 50);
+	assert_non_null(strstr(fixture->text, "is a sample: GPU work was timed for about 10%"));
+	assert_non_null(strstr(fixture->text, "1,234 records were lost"));
+}
+
+TEST(the_longest_times_do_not_overflow)
+{
+	struct fixture *fixture = *state;
+
+	for (int i = 0; i < 3 * GT_EVENT_KINDS; i++)
+		add(fixture, "nccl",
+		    (struct gt_event){-GT_TIME_LIMIT, 2 * GT_TIME_LIMIT, i % GT_EVENT_KINDS,
+				      .correlation = 1, .flags = GT_EVENT_LAUNCHES | GT_EVENT_WAITS,
+				      .bytes = UINT64_MAX, .count = UINT64_MAX});
+	make_report(fixture);
+	assert_int_equal(fixture->report.totals[GT_EVENT_KERNEL].all.total_ns, INT64_MAX);
+	assert_int_equal(fixture->report.gpu_time.gpus.items[0].busy_ns, 2 * GT_TIME_LIMIT);
+}
+
+int main(void)
+{
+#define WITH_FIXTURE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+	const struct CMUnitTest tests[] = {
+		WITH_FIXTURE(counted_calls_have_a_count_and_no_time),
+		WITH_FIXTURE(memory_has_a_peak_and_an_end_whatever_the_order),
+		WITH_FIXTURE(a_sample_is_busy_for_a_share_of_the_time_that_was_timed),
+		WITH_FIXTURE(the_longest_times_do_not_overflow),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
