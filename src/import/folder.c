@@ -27,7 +27,7 @@ static const struct {
 	{"rccl_api_trace.csv", 2},
 	{"marker_api_trace.csv", 2},
 	{"results.pftrace", 3},
-	{"counter_collection.csv", 4},
+	{"counter_collection.csv", 2},
 };
 
 static struct gt_text without_compression(const char *path)

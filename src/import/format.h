@@ -8,8 +8,12 @@ struct gt_format {
 	const char *name;
 	/* `head` is the first 64 KiB or more, decompressed, with a window's padding after it. */
 	bool (*recognise)(struct gt_text head);
-	/* In place of that, for a SQLite file: a table or view that only this format has. */
+	/* A stricter test for a file that nobody named, in a folder or an archive. May be NULL. */
+	bool (*confirm)(struct gt_text head);
+	/* In place of those, for a SQLite file: a table or view that only this format has. */
 	const char *table;
+	/* Whether it reads `stored`, which is then never compressed, out of order. */
+	bool seeks;
 	int (*read)(struct gt_import *import);
 };
 

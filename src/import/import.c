@@ -1,6 +1,7 @@
 #include "import/import.h"
 
 #include "base/clock.h"
+#include "import/io/span.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -35,11 +36,31 @@ uint32_t gt_import_process(struct gt_import *import, int64_t pid)
 	return (uint32_t)process;
 }
 
+bool gt_import_find_process(const struct gt_import *import, int64_t pid, uint32_t *process)
+{
+	uint64_t known = gt_map_get(&import->processes, (uint64_t)pid, 0);
+
+	*process = (uint32_t)(known - 1);
+	return known;
+}
+
 struct gt_process *gt_import_process_at(struct gt_import *import, uint32_t process)
 {
 	struct gt_catalog *catalog = import->catalog;
 
 	return catalog->failed ? &import->facts : &catalog->processes.items[process];
+}
+
+void gt_import_set_command(struct gt_import *import, struct gt_process *process,
+			   struct gt_text command)
+{
+	struct gt_text rest = gt_span_trim(command);
+
+	process->command = gt_import_name(import, rest);
+	rest = gt_span_split(&rest, ' ');
+	while (gt_span_past(rest, "/").size)
+		rest = gt_span_past(rest, "/");
+	process->name = gt_import_name(import, rest);
 }
 
 static void name_track(struct gt_import *import, struct gt_track track)

@@ -21,6 +21,8 @@ struct gt_import {
 	struct gt_extent stored;      /* The file as it is, perhaps compressed. */
 	struct gt_window *in;	      /* Its content, */
 	struct gt_database *database; /* or this. */
+	bool kernels_elsewhere;	      /* Another file of the run lists the same kernels. */
+	bool from_gaudi;
 
 	/* What the file says of all its processes; `lost` counts for the first alone. */
 	struct gt_process facts;
@@ -46,6 +48,8 @@ static inline gt_name gt_import_name(struct gt_import *import, struct gt_text te
 /* Finds or adds a process, and returns its index. Where memory runs out the catalog is marked as
  * failed, and nothing more is delivered. */
 uint32_t gt_import_process(struct gt_import *import, int64_t pid);
+/* Whether this pass has met the process. */
+bool gt_import_find_process(const struct gt_import *import, int64_t pid, uint32_t *process);
 /* Never NULL. It lasts until the next process is added. */
 struct gt_process *gt_import_process_at(struct gt_import *import, uint32_t process);
 
@@ -76,6 +80,10 @@ bool gt_import_check_times(struct gt_import *import, struct gt_event *event);
 
 /* Checks the times, attaches the arguments and delivers the event. */
 int gt_import_emit(struct gt_import *import, struct gt_event *event);
+
+/* Takes the name of a process from its command line. */
+void gt_import_set_command(struct gt_import *import, struct gt_process *process,
+			   struct gt_text command);
 
 /* Both put the file's name in front. The second also marks its processes as incomplete. */
 void gt_import_warn(struct gt_import *import, const char *format, ...) GT_PRINTF(2, 3);

@@ -2,6 +2,7 @@
 
 #include "base/progress.h"
 #include "import/folder.h"
+#include "import/io/span.h"
 #include "import/tape.h"
 #include "import/trace_file.h"
 
@@ -14,7 +15,6 @@ struct input {
 	struct gt_arena paths;
 	GT_ARRAY(struct gt_trace_file) traces;
 	GT_ARRAY(const char *) formats; /* Of each path given. */
-	struct gt_map first_of_run;	/* The position in `traces` of a run's first CSV file. */
 };
 
 static int read_input(struct gt_source *source, const struct gt_query *query, gt_event_fn *deliver,
@@ -42,28 +42,50 @@ static void destroy_input(struct gt_source *source)
 		gt_trace_file_close(&input->traces.items[i]);
 	free(input->traces.items);
 	free(input->formats.items);
-	gt_map_finish(&input->first_of_run);
 	gt_arena_finish(&input->paths);
 	gt_catalog_finish(&input->catalog);
 	free(input);
 }
 
 /* The CSV files of one run describe the same process, even when they are named one by one. */
-static void join_run(struct input *input, struct gt_trace_file *trace)
+static int join_runs(struct input *input, struct gt_error *err)
 {
-	struct gt_text run = gt_rocprof_csv_run(trace->path);
-	gt_name key = gt_names_add(&input->catalog.names, run.bytes, run.size);
-	uint64_t *first = run.bytes ? gt_map_put(&input->first_of_run, key, 0) : NULL;
+	enum {
+		FIRST_FILE,
+		HAS_KERNELS
+	};
+	struct gt_names runs = {0};
+	struct gt_map facts = {0};
+	bool failed = false;
 
-	if (!first)
-		return;
-	if (!*first)
-		*first = input->traces.count;
-	trace->file = input->traces.items[*first - 1].file;
-	trace->scope = input->traces.items[*first - 1].scope;
+	for (int pass = 0; pass < 2; pass++) {
+		for (size_t i = 0; i < input->traces.count; i++) {
+			struct gt_trace_file *trace = &input->traces.items[i];
+			struct gt_text prefix = gt_rocprof_csv_run(trace->path);
+			gt_name run = gt_names_add(&runs, prefix.bytes, prefix.size);
+
+			if (!prefix.bytes)
+				continue;
+			if (!gt_map_find(&facts, run, FIRST_FILE))
+				failed |= !gt_map_set(&facts, run, FIRST_FILE, i);
+			if (gt_span_starts(gt_span(trace->path + prefix.size), "kernel_trace"))
+				failed |= !gt_map_set(&facts, run, HAS_KERNELS, true);
+
+			const struct gt_trace_file *first =
+				&input->traces.items[gt_map_get(&facts, run, FIRST_FILE)];
+
+			trace->file = first->file;
+			trace->scope = first->scope;
+			trace->kernels_elsewhere = gt_map_get(&facts, run, HAS_KERNELS);
+		}
+	}
+	failed |= runs.failed;
+	gt_names_finish(&runs);
+	gt_map_finish(&facts);
+	return failed ? gt_fail_memory(err) : 0;
 }
 
-/* Returns as gt_trace_file_open does. */
+/* Returns as gt_trace_file_open does. `scope` is 0 outside a folder. */
 static int add_trace(struct input *input, const char *path, uint32_t file, uint32_t scope,
 		     struct gt_error *err)
 {
@@ -71,8 +93,12 @@ static int add_trace(struct input *input, const char *path, uint32_t file, uint3
 
 	if (!trace)
 		return gt_fail_memory(err);
-	*trace = (struct gt_trace_file){path, strcmp(path, "-") ? path : "standard input", file,
-					scope, .copy = -1};
+	*trace = (struct gt_trace_file){path,
+					strcmp(path, "-") ? path : "standard input",
+					file,
+					scope,
+					.in_folder = scope,
+					.copy = -1};
 
 	int status = gt_trace_file_open(trace, &input->catalog, err);
 
@@ -81,7 +107,6 @@ static int add_trace(struct input *input, const char *path, uint32_t file, uint3
 		input->traces.count--;
 		return status;
 	}
-	join_run(input, trace);
 	if (!input->formats.items[file])
 		input->formats.items[file] = trace->tape ? "tape" : trace->format->name;
 	return 1;
@@ -93,7 +118,7 @@ static int add_folder(struct input *input, const char *folder, uint32_t file, st
 	int status = gt_folder_list(folder, &input->paths, &found, err);
 
 	for (size_t i = 0; i < found.count && status >= 0; i++) {
-		status = add_trace(input, found.items[i], file, (uint32_t)i, err);
+		status = add_trace(input, found.items[i], file, (uint32_t)i + 1, err);
 		if (!status)
 			gt_catalog_warn(&input->catalog, "left out %s", err->message);
 	}
@@ -129,7 +154,7 @@ struct gt_source *gt_input_open(char *const *paths, size_t count, struct gt_erro
 	for (size_t i = 0; i < count && status >= 0; i++)
 		status = add_path(input, paths[i], (uint32_t)i, err);
 	gt_progress_end();
-	if (status >= 0)
+	if (status >= 0 && join_runs(input, err) == 0)
 		return &input->source;
 	destroy_input(&input->source);
 	return NULL;

@@ -43,10 +43,11 @@ static int open_extent(const struct gt_trace_file *trace, struct gt_extent *exte
 	return fd;
 }
 
-static const struct gt_format *format_of(struct gt_text head)
+static const struct gt_format *format_of(struct gt_text head, bool in_folder)
 {
 	for (size_t i = 0; i < GT_COUNT_OF(formats); i++)
-		if (formats[i]->recognise && formats[i]->recognise(head))
+		if (formats[i]->recognise && formats[i]->recognise(head) &&
+		    (!in_folder || !formats[i]->confirm || formats[i]->confirm(head)))
 			return formats[i];
 	return NULL;
 }
@@ -92,10 +93,10 @@ static int refuse(const struct gt_trace_file *trace, const struct gt_window *in,
 			return 0;
 		}
 	}
-	for (size_t i = 0; i < GT_COUNT_OF(formats); i++)
-		gt_buffer_printf(&known, ", %s", formats[i]->name);
-	gt_error_set(err, "%s: unknown format; gputape reads tapes%s", trace->label,
-		     gt_buffer_string(&known));
+	for (size_t i = 0; i < GT_COUNT_OF(formats) && !trace->in_folder; i++)
+		gt_buffer_printf(&known, "%s%s", i ? ", " : "; gputape reads tapes, ",
+				 formats[i]->name);
+	gt_error_set(err, "%s: unknown format%s", trace->label, gt_buffer_string(&known));
 	gt_buffer_finish(&known);
 	return 0;
 }
@@ -186,8 +187,11 @@ static int identify(struct gt_trace_file *trace, struct gt_catalog *catalog, str
 	struct gt_text head = gt_window_text(&in);
 
 	if (status == 0 && !needs_plain_file(head)) {
-		trace->format = format_of(head);
+		trace->format = format_of(head, trace->in_folder);
 		status = trace->format ? 1 : refuse(trace, &in, err);
+		if (status > 0 && trace->format->seeks && transformed && catalog &&
+		    unpack(trace, &in, catalog, err) < 0)
+			status = -1;
 	} else if (status == 0 && !catalog) {
 		status = 1;
 	} else if (status == 0) {
@@ -304,6 +308,7 @@ int gt_trace_file_read(const struct gt_trace_file *trace, const struct gt_import
 				      import.err);
 	import.file = trace->file;
 	import.scope = trace->scope;
+	import.kernels_elsewhere = trace->kernels_elsewhere;
 	import.label = trace->label;
 	import.facts.rank = -1;
 	if (open_extent(trace, &import.stored, import.err) < 0)

@@ -9,6 +9,8 @@ struct gt_trace_file {
 	const char *label;
 	uint32_t file;
 	uint32_t scope;
+	bool in_folder;
+	bool kernels_elsewhere;
 	/* A copy of a pipe, or of unpacked content; or -1. Other files are open only while they
 	 * are read, so that a thousand ranks need no thousand descriptors. */
 	int copy;
@@ -16,8 +18,8 @@ struct gt_trace_file {
 	struct gt_source *tape; /* In place of a format. */
 };
 
-/* Fill in the fields up to `scope` first. Returns 1; or, with err filled, 0 when it is empty or no
- * trace, and -1. Close it in each case. */
+/* Fill in the fields up to `in_folder` first. Returns 1; or, with err filled, 0 when it is empty or
+ * no trace, and -1. Close it in each case. */
 int gt_trace_file_open(struct gt_trace_file *trace, struct gt_catalog *catalog,
 		       struct gt_error *err);
 /* `request` has the catalog, the query, the callback and err. */

@@ -352,4 +352,10 @@ static bool recognise(struct gt_text head)
 	       (*at == '[' && (*next == '{' || *next == ']'));
 }
 
-const struct gt_format gt_format_chrome = {"Chrome JSON", recognise, .read = read_chrome};
+static bool confirm(struct gt_text head)
+{
+	return gt_span_has(head, "\"traceEvents\"") || gt_span_has(head, "\"ph\"") ||
+	       gt_span_has(head, "\"deviceProperties\"");
+}
+
+const struct gt_format gt_format_chrome = {"Chrome JSON", recognise, confirm, .read = read_chrome};

@@ -81,9 +81,10 @@ static void describe(struct gt_chrome *chrome, const struct gt_chrome_record *re
 	struct gt_json_value name = field(record, GT_CHROME_NAME);
 	struct gt_category category = gt_conventions_category(
 		&chrome->conventions, gt_chrome_name(chrome, field(record, GT_CHROME_CATEGORY)));
-	/* PyTorch gives pid 0 to a change of memory on a thread that it does not know. */
+	/* PyTorch gives pid 0 and tid 0 to Python threads that began before it did. */
 	bool foreign_pid = category.traits & GT_CATEGORY_PROFILER ||
-			   (!lane->pid && chrome->has_host && category.kind == GT_EVENT_OTHER);
+			   (!lane->pid && !row->tid && !lane->is_process &&
+			    category.traits & GT_CATEGORY_KNOWN);
 
 	event->name = gt_chrome_name(chrome, name);
 	event->category = category.name;
@@ -93,6 +94,12 @@ static void describe(struct gt_chrome *chrome, const struct gt_chrome_record *re
 	else if (lane->role && !(category.traits & GT_CATEGORY_KNOWN))
 		gt_chrome_apply_role(chrome, row, record, event);
 
+	/* On Gaudi, a recipe is a compiled graph. */
+	if (GT_UNLIKELY(chrome->import->from_gaudi) && !(event->flags & GT_EVENT_ON_DEVICE) &&
+	    gt_json_get(field(record, GT_CHROME_ARGS), "recipeName").type) {
+		event->kind = GT_EVENT_CALL;
+		event->flags |= GT_EVENT_LAUNCHES | GT_EVENT_GRAPH;
+	}
 	/* Older releases of PyTorch record the step as an operator. */
 	if (event->kind == GT_EVENT_FUNCTION && gt_span_starts(name.text, "ProfilerStep#"))
 		event->kind = GT_EVENT_MARKER;

@@ -166,34 +166,46 @@ static int select_columns(struct gt_table *table, const char *also, const char *
 	return prepare(table, sqlite3_str_finish(sql), &table->row);
 }
 
-static int scan(struct gt_table *table, const char *also, gt_row_fn *visit, void *context)
+int gt_table_start(struct gt_table *table, struct gt_import *import, const char *name,
+		   const char *const *columns)
 {
-	const struct gt_descriptor_vfs *vfs = &table->import->database->vfs;
-	uint64_t rows_left = vfs->file.size / SMALLEST_ROW;
-	int result = select_columns(table, also, "");
+	const struct gt_descriptor_vfs *vfs = &import->database->vfs;
 
-	while (result == 0 && table->row) {
-		int status = rows_left-- ? sqlite3_step(table->row) : SQLITE_CORRUPT;
-
-		if (status != SQLITE_ROW) {
-			result = status == SQLITE_DONE ? 0 : fail(table, status);
-			break;
-		}
-		result = visit(context, table);
-	}
-	sqlite3_finalize(table->row);
-	table->row = NULL;
+	*table = (struct gt_table){import, name, columns, .row = NULL};
 	if (vfs->claimed_size > vfs->file.size)
 		fail(table, SQLITE_CORRUPT);
-	return result;
+	return is_table(import->database, name) ? select_columns(table, "", "") : 0;
+}
+
+int gt_table_next(struct gt_table *table)
+{
+	if (!table->row)
+		return 0;
+
+	bool plausible = table->rows_read++ < table->import->database->vfs.file.size / SMALLEST_ROW;
+	int status = plausible ? sqlite3_step(table->row) : SQLITE_CORRUPT;
+
+	if (status == SQLITE_ROW)
+		return 1;
+	sqlite3_finalize(table->row);
+	table->row = NULL;
+	return status == SQLITE_DONE ? 0 : fail(table, status);
+}
+
+static int visit_rows(struct gt_table *table, int status, gt_row_fn *visit, void *context)
+{
+	while (status == 0 && (status = gt_table_next(table)) > 0)
+		status = visit(context, table) < 0 ? -1 : 0;
+	gt_table_close(table);
+	return status;
 }
 
 int gt_table_each(struct gt_import *import, const char *name, const char *const *columns,
 		  gt_row_fn *visit, void *context)
 {
-	struct gt_table table = {import, name, columns, .row = NULL};
+	struct gt_table table;
 
-	return is_table(import->database, name) ? scan(&table, "", visit, context) : 0;
+	return visit_rows(&table, gt_table_start(&table, import, name, columns), visit, context);
 }
 
 static int note_rowid(void *context, struct gt_table *keys)
@@ -217,7 +229,7 @@ int gt_table_open(struct gt_table *table, struct gt_import *import, const char *
 	*table = (struct gt_table){import, name, columns, .row = NULL};
 	if (!is_table(import->database, name))
 		return 0;
-	if (scan(&keys, ", _rowid_", note_rowid, table) < 0)
+	if (visit_rows(&keys, select_columns(&keys, ", _rowid_", ""), note_rowid, table) < 0)
 		return -1;
 	return select_columns(table, "", "WHERE _rowid_ = ?");
 }

@@ -26,16 +26,24 @@ struct gt_table {
 	const char *name;
 	const char *const *columns;
 	sqlite3_stmt *row;
+	uint64_t rows_read;
 	/* For gt_table_find. */
 	struct gt_map rowid_of_key; /* Only where the two differ. */
 	struct gt_map names;
 };
+
+#define GT_COLUMNS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 typedef int gt_row_fn(void *context, struct gt_table *table);
 
 /* `columns` ends with NULL. Damage ends the table with a warning. */
 int gt_table_each(struct gt_import *import, const char *name, const char *const *columns,
 		  gt_row_fn *visit, void *context);
+
+/* The same, a row at a time: gt_table_next returns 1 with a row, 0 at the end, or -1. */
+int gt_table_start(struct gt_table *table, struct gt_import *import, const char *name,
+		   const char *const *columns);
+int gt_table_next(struct gt_table *table);
 
 /* Opens a table to look rows up by the first of its columns. Close it even after a failure. */
 int gt_table_open(struct gt_table *table, struct gt_import *import, const char *name,

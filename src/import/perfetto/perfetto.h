@@ -1,0 +1,127 @@
+/* What the parts of the Perfetto importer share. Field numbers are from protos/perfetto/trace. */
+#ifndef GT_IMPORT_PERFETTO_PERFETTO_H
+#define GT_IMPORT_PERFETTO_PERFETTO_H
+
+#include "import/conventions.h"
+#include "import/io/protobuf.h"
+#include "import/scheduler.h"
+#include "import/slices.h"
+
+/* The fields of InternedData that are read. */
+enum gt_interned {
+	GT_INTERNED_CATEGORY = 1,
+	GT_INTERNED_EVENT_NAME = 2,
+	GT_INTERNED_ANNOTATION_NAME = 3,
+	GT_INTERNED_STRING = 29,
+};
+
+/* Ids below this are the machine's clocks; the next few are a sequence's own. */
+#define GT_PERFETTO_MACHINE_CLOCKS 64
+#define GT_PERFETTO_SEQUENCE_CLOCKS 4
+
+struct gt_perfetto_clock {
+	bool known;
+	bool incremental;
+	uint64_t unit;	 /* In nanoseconds. */
+	uint64_t latest; /* Of an incremental one. */
+	uint64_t offset; /* To the trace's clock. Sums wrap, and the result is checked as a time. */
+};
+
+/* What one writer has said so far. */
+struct gt_sequence {
+	struct gt_map interned;
+	bool cleared; /* Its state has a known beginning. */
+	uint32_t default_clock;
+	uint64_t default_track;
+	struct gt_buffer event_defaults;
+	struct gt_perfetto_clock clocks[GT_PERFETTO_SEQUENCE_CLOCKS];
+	/* Before there were tracks, a sequence was a thread. */
+	int64_t pid;
+	int64_t tid;
+	uint64_t microseconds;
+};
+
+struct gt_perfetto_track {
+	uint64_t parent;
+	gt_name name;
+	bool has_pid;
+	bool is_thread;
+	bool is_thread_time; /* A counter that comes with every event. */
+	bool incremental;
+	bool named_in_catalog;
+	bool on_device; /* Its slices were GPU work, on this device and stream. */
+	int32_t device;
+	int64_t stream;
+	int64_t pid;
+	int64_t tid;
+	double unit;
+	double total;
+};
+
+/* Where the events of a track belong. */
+struct gt_perfetto_place {
+	uint32_t process;
+	int64_t thread; /* Its own, or that of the nearest track above it; or 0. */
+	size_t number;	/* Of the track. */
+};
+
+struct gt_perfetto {
+	struct gt_import *import;
+	struct gt_conventions conventions;
+	struct gt_slices slices;
+	struct gt_scheduler scheduler;
+	struct gt_sorter *flow_points;
+	GT_ARRAY(struct gt_sequence) sequences;
+	GT_ARRAY(struct gt_perfetto_track) tracks;
+	struct gt_map sequence_by_id;
+	struct gt_map track_by_uuid;
+	struct gt_perfetto_clock clocks[GT_PERFETTO_MACHINE_CLOCKS];
+	uint32_t trace_clock; /* 0 until it is settled. */
+	bool has_snapshot;
+	struct gt_buffer text;
+	uint64_t unread;
+	uint64_t without_state;
+};
+
+/* clocks.c */
+void gt_perfetto_snapshot(struct gt_perfetto *perfetto, struct gt_sequence *sequence,
+			  struct gt_text snapshot);
+/* A timestamp on the trace's clock. Call it once for each packet: it may be a difference. */
+int64_t gt_perfetto_time(struct gt_perfetto *perfetto, struct gt_sequence *sequence, uint32_t clock,
+			 uint64_t timestamp);
+void gt_perfetto_describe_clocks(struct gt_perfetto *perfetto);
+
+/* tracks.c. A track lasts until the next one is added; NULL means out of memory. */
+struct gt_perfetto_track *gt_perfetto_track(struct gt_perfetto *perfetto, uint64_t uuid);
+int gt_perfetto_track_descriptor(struct gt_perfetto *perfetto, struct gt_text descriptor);
+/* Returns the pid. */
+int64_t gt_perfetto_process_descriptor(struct gt_perfetto *perfetto, struct gt_text descriptor);
+void gt_perfetto_thread_descriptor(struct gt_perfetto *perfetto, struct gt_text descriptor,
+				   struct gt_sequence *thread);
+struct gt_perfetto_place gt_perfetto_place(struct gt_perfetto *perfetto,
+					   const struct gt_perfetto_track *track);
+
+/* annotations.c: sets the event's fields and adds its arguments. */
+void gt_perfetto_annotation(struct gt_perfetto *perfetto, const struct gt_sequence *sequence,
+			    struct gt_text annotation, struct gt_event *event, int64_t *thread);
+
+/* flows.c. Which point begins an arrow is known only once all are in order of time. */
+int gt_perfetto_flow_point(struct gt_perfetto *perfetto, struct gt_event slice, uint64_t id,
+			   bool terminates);
+int gt_perfetto_emit_flows(struct gt_perfetto *perfetto);
+
+/* events.c */
+int gt_perfetto_track_event(struct gt_perfetto *perfetto, struct gt_sequence *sequence,
+			    int64_t time, struct gt_text event);
+
+/* ftrace.c */
+int gt_perfetto_ftrace(struct gt_perfetto *perfetto, struct gt_text bundle);
+void gt_perfetto_process_tree(struct gt_perfetto *perfetto, struct gt_text tree);
+
+static inline gt_name gt_perfetto_interned(const struct gt_sequence *sequence,
+					   enum gt_interned table, uint64_t id)
+{
+	return (gt_name)gt_map_get(&sequence->interned, table, id);
+}
+
+#endif

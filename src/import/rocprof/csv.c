@@ -1,0 +1,300 @@
+/* The CSV files of rocprofv3, and the results.csv of rocprof. Columns vary by release, so they are
+ * found by name; those that have no field in an event become arguments. */
+#include "import/io/csv.h"
+#include "import/format.h"
+#include "import/io/decimal.h"
+#include "import/rocprof/rocprof.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* The key of the process that all the files of a run describe. */
+#define RUN_PROCESS 0
+
+enum column {
+	START,
+	END,
+	DOMAIN,
+	NAME,
+	KERNEL_NAME,
+	PID,
+	TID,
+	CORRELATION,
+	AGENT,
+	SOURCE,
+	DESTINATION,
+	STREAM,
+	QUEUE,
+	DISPATCH,
+	BYTES,
+	COUNTER_NAME,
+	COUNTER_VALUE,
+	GRID,
+	BLOCK = GRID + 3,
+	COLUMNS = BLOCK + 3
+};
+
+static const struct {
+	const char *title;
+	enum column column;
+} titles[] = {
+	{"Start_Timestamp", START},
+	{"BeginNs", START},
+	{"End_Timestamp", END},
+	{"EndNs", END},
+	{"Kind", DOMAIN},
+	{"Domain", DOMAIN},
+	{"Function", NAME},
+	{"Direction", NAME},
+	{"Operation", NAME},
+	{"Kernel_Name", KERNEL_NAME},
+	{"KernelName", KERNEL_NAME},
+	{"Process_Id", PID},
+	{"pid", PID},
+	{"Thread_Id", TID},
+	{"tid", TID},
+	{"Correlation_Id", CORRELATION},
+	{"Agent_Id", AGENT},
+	{"gpu-id", AGENT},
+	{"GPU_ID", AGENT},
+	{"Source_Agent_Id", SOURCE},
+	{"Destination_Agent_Id", DESTINATION},
+	{"Stream_Id", STREAM},
+	{"Queue_Id", QUEUE},
+	{"queue-id", QUEUE},
+	{"Dispatch_Id", DISPATCH},
+	{"Bytes", BYTES},
+	{"Counter_Name", COUNTER_NAME},
+	{"Counter_Value", COUNTER_VALUE},
+	{"Grid_Size_X", GRID},
+	{"Grid_Size_Y", GRID + 1},
+	{"Grid_Size_Z", GRID + 2},
+	{"Workgroup_Size_X", BLOCK},
+	{"Workgroup_Size_Y", BLOCK + 1},
+	{"Workgroup_Size_Z", BLOCK + 2},
+};
+
+struct table {
+	struct gt_import *import;
+	struct gt_conventions conventions;
+	struct gt_csv csv;
+	size_t width;
+	int position[COLUMNS]; /* From 1; 0 when the column is missing. */
+	gt_name arg_keys[GT_CSV_MOST_FIELDS];
+	int64_t first_pid;
+	int64_t latest_dispatch;
+	uint64_t malformed;
+	uint64_t first_malformed;
+};
+
+static struct gt_text text_in(const struct table *table, enum column column)
+{
+	int position = table->position[column];
+
+	return position ? table->csv.fields[position - 1] : gt_span("");
+}
+
+/* An agent is "Agent 4", or in older releases 4. */
+static int64_t number_in(const struct table *table, enum column column, int64_t otherwise)
+{
+	struct gt_text text = text_in(table, column);
+	int64_t number;
+
+	if (gt_decimal_scaled(text, 0, &number) ||
+	    gt_decimal_scaled(gt_span_past(text, " "), 0, &number))
+		return number;
+	return otherwise;
+}
+
+static void read_titles(struct table *table)
+{
+	table->width = table->csv.count;
+	for (size_t i = 0; i < table->width; i++) {
+		enum column column = COLUMNS;
+
+		for (size_t known = 0; known < GT_COUNT_OF(titles); known++)
+			if (gt_span_is_any_case(table->csv.fields[i], titles[known].title))
+				column = titles[known].column;
+		if (column < COLUMNS)
+			table->position[column] = (int)i + 1;
+		if (column == COLUMNS || column == DISPATCH || column == QUEUE)
+			table->arg_keys[i] = gt_import_name(table->import, table->csv.fields[i]);
+	}
+}
+
+static uint32_t process_of(struct table *table)
+{
+	int64_t pid = number_in(table, PID, 0);
+
+	if (!table->first_pid)
+		table->first_pid = pid;
+	if (pid && pid != table->first_pid)
+		return gt_import_process(table->import, pid);
+
+	uint32_t process = gt_import_process(table->import, RUN_PROCESS);
+
+	if (pid)
+		gt_import_process_at(table->import, process)->pid = pid;
+	return process;
+}
+
+static void add_args(struct table *table)
+{
+	for (size_t i = 0; i < table->width && table->import->query->details; i++) {
+		struct gt_text text = table->csv.fields[i];
+		bool is_number = gt_json_is_strict_word(text);
+
+		if (table->arg_keys[i] && text.size)
+			gt_conventions_json_arg(
+				&table->conventions, table->arg_keys[i],
+				(struct gt_json_value){text,
+						       is_number ? GT_JSON_WORD : GT_JSON_STRING});
+	}
+}
+
+static void describe(struct table *table, struct gt_event *event)
+{
+	struct gt_import *import = table->import;
+
+	if (table->position[KERNEL_NAME]) {
+		event->kind = GT_EVENT_KERNEL;
+		event->flags = GT_EVENT_ON_DEVICE;
+		event->name = gt_rocprof_kernel_name(import, text_in(table, KERNEL_NAME));
+	} else {
+		gt_rocprof_classify(import, text_in(table, DOMAIN), event);
+		event->name = gt_import_name(import, text_in(table, NAME));
+	}
+	event->thread = number_in(table, TID, 0);
+	event->correlation = (uint64_t)number_in(table, CORRELATION, 0);
+	if (!gt_event_is_gpu_work(event))
+		return;
+	gt_conventions_apply_name(&table->conventions, event);
+
+	bool leaves_device = event->direction == GT_DIRECTION_DEVICE_TO_HOST;
+
+	event->device = (int32_t)number_in(
+		table, AGENT, number_in(table, leaves_device ? SOURCE : DESTINATION, 0));
+	event->stream = number_in(table, STREAM, number_in(table, QUEUE, 0));
+	event->bytes = (uint64_t)number_in(table, BYTES, 0);
+	for (int axis = 0; axis < 3; axis++)
+		gt_set_grid_from_work_items(event, axis, number_in(table, GRID + axis, 0),
+					    number_in(table, BLOCK + axis, 0));
+}
+
+/* A file of counters has a row for each counter of each kernel. */
+static int emit_counter(struct table *table, const struct gt_event *kernel)
+{
+	struct gt_event event = {
+		.start = kernel->start,
+		.kind = GT_EVENT_COUNTER,
+		.process = kernel->process,
+		.name = gt_import_name(table->import, text_in(table, COUNTER_NAME))};
+
+	if (!gt_decimal_double(text_in(table, COUNTER_VALUE), &event.value))
+		return 0;
+	return gt_import_emit(table->import, &event);
+}
+
+static int read_row(struct table *table)
+{
+	struct gt_import *import = table->import;
+	struct gt_event event = {0};
+	bool whole = table->csv.count >= table->width;
+
+	if (whole)
+		gt_import_set_times(&event, number_in(table, START, INT64_MIN),
+				    number_in(table, END, INT64_MIN));
+	if (table->csv.unterminated && (!whole || event.duration < 0)) {
+		gt_import_cut_off(import);
+		return 0;
+	}
+	if (!whole) {
+		table->first_malformed =
+			table->malformed++ ? table->first_malformed : table->csv.line;
+		return 0;
+	}
+	/* Files that were joined with cat repeat their titles. */
+	if (gt_span_is_any_case(text_in(table, START), "Start_Timestamp"))
+		return 0;
+	event.process = process_of(table);
+	if (table->position[COUNTER_NAME]) {
+		int64_t previous = table->latest_dispatch;
+
+		table->latest_dispatch = number_in(table, DISPATCH, event.start);
+		if (emit_counter(table, &event) < 0)
+			return -1;
+		if (import->kernels_elsewhere || table->latest_dispatch == previous)
+			return 0;
+	}
+	describe(table, &event);
+	add_args(table);
+	return gt_rocprof_emit(&table->conventions, &event);
+}
+
+static int read_rows(struct table *table)
+{
+	struct gt_import *import = table->import;
+	int status = gt_csv_next(&table->csv, import->err);
+
+	if (status <= 0)
+		return status;
+	read_titles(table);
+	if (!table->position[START] || !table->position[END]) {
+		gt_import_warn(import,
+			       "it has no start and end times, so it adds no events; those are "
+			       "in the files whose names end in _trace.csv");
+		return 0;
+	}
+	/* rocprof, which has no such column, reads another clock. */
+	import->facts.has_clock[GT_CLOCK_BOOTTIME] = table->position[CORRELATION];
+	while ((status = gt_csv_next(&table->csv, import->err)) > 0)
+		if (read_row(table) < 0)
+			return -1;
+	import->facts.lost = table->malformed;
+	if (table->malformed)
+		gt_import_damage(import,
+				 "line %" PRIu64
+				 ": too few fields; such rows were left out: %" PRIu64,
+				 table->first_malformed, table->malformed);
+	return status;
+}
+
+static int read_csv(struct gt_import *import)
+{
+	struct table *table = calloc(1, sizeof(*table));
+
+	if (!table)
+		return gt_fail_memory(import->err);
+	table->import = table->conventions.import = import;
+	table->csv.in = import->in;
+	table->latest_dispatch = INT64_MIN;
+
+	int status = read_rows(table);
+
+	gt_csv_finish(&table->csv);
+	gt_conventions_finish(&table->conventions);
+	free(table);
+	return status;
+}
+
+static bool recognise(struct gt_text head)
+{
+	/* The last four mark files without events, which a pattern such as *.csv brings along. */
+	static const char *const signs[] = {"Start_Timestamp", "BeginNs",
+					    "Counter_Name",    "TotalDurationNs",
+					    "Logical_Node_Id", "Sample_Timestamp"};
+	struct gt_text rest = gt_span_trim(head);
+	struct gt_text first = gt_span_split(&rest, '\n');
+	char line[4096] = "";
+
+	memcpy(line, first.bytes, GT_MIN(first.size, sizeof(line) - 1));
+	for (const char *at = line; *at; at++)
+		if ((unsigned char)*at < ' ' && !gt_is_space(*at))
+			return false;
+	for (size_t i = 0; i < GT_COUNT_OF(signs); i++)
+		if (strcasestr(line, signs[i]))
+			return true;
+	return false;
+}
+
+const struct gt_format gt_format_rocprof_csv = {"rocprof CSV", recognise, .read = read_csv};
