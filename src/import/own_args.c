@@ -7,20 +7,9 @@
 /* Flags that need a field which no export holds. */
 #define UNSUPPORTED_FLAGS (GT_EVENT_HAS_LAUNCH | GT_EVENT_FLOW_BEGIN | GT_EVENT_FLOW_END)
 
-bool gt_own_arg(struct gt_import *import, struct gt_event *event, struct gt_text key,
-		struct gt_text value, int64_t *thread)
+static bool set_field(struct gt_event *event, struct gt_text key, int64_t number, int64_t *thread)
 {
-	int64_t number;
-
-	if (GT_LIKELY(!gt_span_starts(key, "gt_")))
-		return false;
-	if (gt_span_is(key, GT_EXCHANGE_FLAGS)) {
-		event->flags |= gt_event_flags_of(value) & ~UNSUPPORTED_FLAGS;
-	} else if (gt_span_is(key, GT_EXCHANGE_CATEGORY)) {
-		event->category = gt_import_name(import, value);
-	} else if (!gt_decimal_integer(value, &number) || number < 0) {
-		return false;
-	} else if (gt_span_is(key, GT_EXCHANGE_THREAD)) {
+	if (gt_span_is(key, GT_EXCHANGE_THREAD)) {
 		*thread = number;
 	} else if (gt_span_is(key, GT_EXCHANGE_CPU) && number <= INT32_MAX) {
 		event->kind = GT_EVENT_SCHEDULED;
@@ -34,6 +23,23 @@ bool gt_own_arg(struct gt_import *import, struct gt_event *event, struct gt_text
 	} else {
 		return false;
 	}
+	return true;
+}
+
+bool gt_own_arg(struct gt_import *import, struct gt_event *event, struct gt_text key,
+		struct gt_text value, int64_t *thread)
+{
+	int64_t number;
+
+	if (GT_LIKELY(!gt_span_starts(key, "gt_")))
+		return false;
+	if (gt_span_is(key, GT_EXCHANGE_FLAGS))
+		event->flags |= gt_event_flags_of(value) & ~UNSUPPORTED_FLAGS;
+	else if (gt_span_is(key, GT_EXCHANGE_CATEGORY))
+		event->category = gt_import_name(import, value);
+	else
+		return gt_decimal_integer(value, &number) && number >= 0 &&
+		       set_field(event, key, number, thread);
 	return true;
 }
 
