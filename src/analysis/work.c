@@ -1,10 +1,6 @@
 #include "analysis/work.h"
 
-#include "base/progress.h"
-
 #include <stdlib.h>
-
-#define PROGRESS_INTERVAL (1u << 18)
 
 enum process_fact {
 	HAS_LAUNCH_CALLS = 1 << 0,
@@ -71,7 +67,6 @@ static struct gt_lane *find_lane(struct gt_work_queue *queue, const struct gt_ev
 static int add_by_start(struct gt_work_queue *queue, uint32_t process, int64_t time,
 			const struct stored_work *stored, struct gt_error *err)
 {
-	queue->count++;
 	return gt_sort_later(&queue->by_start, (struct gt_sort_key){process, time}, stored,
 			     sizeof(*stored), err);
 }
@@ -189,8 +184,6 @@ int gt_work_next(struct gt_work_queue *queue, struct gt_work *work, struct gt_er
 
 	if (status <= 0)
 		return status;
-	if (GT_UNLIKELY(++queue->delivered % PROGRESS_INTERVAL == 0))
-		gt_progress_report("analysing", NULL, queue->delivered, queue->count);
 	const struct stored_work *stored = record.bytes;
 	int64_t start = record.key.minor - (stored->kind == GT_EVENT_CALL ? stored->duration : 0);
 
@@ -211,7 +204,6 @@ int gt_work_next(struct gt_work_queue *queue, struct gt_work *work, struct gt_er
 
 void gt_work_rewind(struct gt_work_queue *queue)
 {
-	queue->delivered = 0;
 	if (queue->by_start)
 		gt_sorter_rewind(queue->by_start);
 }

@@ -43,8 +43,6 @@ struct gt_work_queue {
 	struct gt_sorter *by_correlation;
 	struct gt_sorter *by_start;
 	bool any_unjoined;
-	uint64_t count;
-	uint64_t delivered;
 	GT_ARRAY(uint8_t) process_facts;
 	struct gt_map lane_by_key;
 	struct gt_map thread_by_key;

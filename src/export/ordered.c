@@ -3,7 +3,6 @@
  * only one call is ever held in memory. */
 #include "export/ordered.h"
 
-#include "base/progress.h"
 #include "export/packed.h"
 #include "stream/sorter.h"
 
@@ -12,7 +11,6 @@
 #define TIME_BUDGET (48 << 20)
 #define LAUNCH_BUDGET (32 << 20)
 #define FLOW_BUDGET (8 << 20)
-#define PROGRESS_INTERVAL 4096
 /* Keeps the arrows to early work apart from the others. */
 #define FIRST_EARLY_ARROW (UINT64_C(1) << 40)
 
@@ -26,8 +24,6 @@ struct gt_ordered {
 	GT_ARRAY(bool) busy;
 	int64_t start;
 	uint64_t events;
-	uint64_t launch_events;
-	uint64_t delivered;
 	uint64_t next_arrow;
 	uint64_t next_early_arrow;
 };
@@ -88,7 +84,6 @@ static int collect(void *context, const struct gt_event *event, struct gt_error 
 	struct gt_sort_key key = {(int64_t)event->correlation,
 				  (int64_t)event->process * 2 + is_work};
 
-	ordered->launch_events++;
 	return add_record(ordered, ordered->by_launch, key, err);
 }
 
@@ -170,15 +165,11 @@ static int link_launches(struct gt_ordered *ordered, struct gt_error *err)
 {
 	struct held_call call = {0};
 	struct gt_sorted record;
-	uint64_t done = 0;
 	int status;
 
-	while ((status = gt_sorter_next(ordered->by_launch, &record, err)) > 0) {
+	while ((status = gt_sorter_next(ordered->by_launch, &record, err)) > 0)
 		if ((status = link_record(ordered, &call, &record, err)) < 0)
 			break;
-		if (++done % PROGRESS_INTERVAL == 0)
-			gt_progress_report("linking launches", NULL, done, ordered->launch_events);
-	}
 	if (!status)
 		status = release_call(ordered, &call, err);
 	gt_buffer_finish(&call.record);
@@ -240,6 +231,7 @@ struct gt_ordered *gt_ordered_create(struct gt_source *source, struct gt_error *
 		gt_ordered_destroy(ordered);
 		return NULL;
 	}
+	gt_sorter_set_activity(ordered->by_time, "writing");
 	drop_sorter(&ordered->by_launch);
 	drop_sorter(&ordered->by_flow);
 	return ordered;
@@ -260,12 +252,8 @@ int gt_ordered_next(struct gt_ordered *ordered, struct gt_linked_event **next, s
 	struct gt_sorted record;
 	int status = gt_sorter_next(ordered->by_time, &record, err);
 
-	if (status <= 0) {
-		gt_progress_end();
+	if (status <= 0)
 		return status;
-	}
-	if (++ordered->delivered % PROGRESS_INTERVAL == 0)
-		gt_progress_report("writing", NULL, ordered->delivered, ordered->events);
 	gt_unpack_head(&ordered->current, record.bytes, record.size);
 	*next = &ordered->current.linked;
 	return gt_unpack_args(&ordered->current) ? 1 : gt_fail_memory(err);

@@ -4,6 +4,7 @@
 #include "stream/sorter.h"
 
 #include "base/file.h"
+#include "base/progress.h"
 #include "stream/sort_batch.h"
 
 #include <errno.h>
@@ -17,6 +18,7 @@
 #define ENTRY_COST (sizeof(struct gt_sort_entry) * 3 / 2)
 #define SMALLEST_READ 8192
 #define WRITE_SIZE (256 << 10)
+#define PROGRESS_INTERVAL (1 << 15)
 /* A spilled record starts with three varints: the differences of its keys, and its size. */
 #define LONGEST_HEADER 30
 
@@ -55,6 +57,10 @@ struct gt_sorter {
 	size_t heap_size;
 	size_t buffer_size;
 	struct gt_buffer current;
+
+	const char *activity;
+	uint64_t added;
+	uint64_t delivered;
 };
 
 static int allocate_block(struct gt_sorter *sorter, size_t size, struct gt_error *err)
@@ -237,6 +243,7 @@ int gt_sorter_add(struct gt_sorter *sorter, struct gt_sort_key key, const void *
 		return -1;
 	struct gt_sort_entry *entries = (void *)sorter->block;
 
+	sorter->added++;
 	sorter->top -= padded;
 	entries[sorter->entry_count++] =
 		(struct gt_sort_entry){key, (uint32_t)sorter->top, (uint32_t)size};
@@ -332,6 +339,7 @@ static int merge_pass(struct gt_sorter *sorter, size_t width, struct gt_error *e
 		if (open_runs(sorter, sorter->runs.items + first,
 			      GT_MIN(width, sorter->runs.count - first), err) < 0)
 			return -1;
+		gt_progress_report("sorting", NULL, first, sorter->runs.count);
 		sorter->last_written = (struct gt_sort_key){0};
 		while (sorter->heap_size) {
 			const struct cursor *next = sorter->heap[0];
@@ -376,6 +384,7 @@ static int start_reading(struct gt_sorter *sorter, struct gt_error *err)
 		return -1;
 	sorter->reading = true;
 	sorter->position = 0;
+	sorter->delivered = 0;
 	return sorter->runs.count ? open_runs(sorter, sorter->runs.items, sorter->runs.count, err)
 				  : 0;
 }
@@ -384,6 +393,9 @@ int gt_sorter_next(struct gt_sorter *sorter, struct gt_sorted *record, struct gt
 {
 	if (GT_UNLIKELY(!sorter->reading) && start_reading(sorter, err) < 0)
 		return -1;
+	if (GT_UNLIKELY(++sorter->delivered % PROGRESS_INTERVAL == 0))
+		gt_progress_report(sorter->activity ? sorter->activity : "sorting", NULL,
+				   sorter->delivered, sorter->added);
 	if (sorter->position < sorter->entry_count) {
 		const struct gt_sort_entry *entry =
 			(const struct gt_sort_entry *)sorter->block + sorter->position++;
@@ -392,13 +404,21 @@ int gt_sorter_next(struct gt_sorter *sorter, struct gt_sorted *record, struct gt
 			(struct gt_sorted){entry->key, sorter->block + entry->offset, entry->size};
 		return 1;
 	}
-	if (!sorter->heap_size)
+	if (!sorter->heap_size) {
+		if (sorter->added >= PROGRESS_INTERVAL - 1)
+			gt_progress_end();
 		return 0;
+	}
 	const struct cursor *first = sorter->heap[0];
 
 	copy_record(sorter->current.data, first->bytes, first->size);
 	*record = (struct gt_sorted){first->key, sorter->current.data, first->size};
 	return drop_first(sorter, err) < 0 ? -1 : 1;
+}
+
+void gt_sorter_set_activity(struct gt_sorter *sorter, const char *activity)
+{
+	sorter->activity = activity;
 }
 
 void gt_sorter_rewind(struct gt_sorter *sorter)

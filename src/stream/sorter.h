@@ -29,6 +29,8 @@ int gt_sorter_add(struct gt_sorter *sorter, struct gt_sort_key key, const void *
 		  struct gt_error *err);
 /* Returns 1 with the next record, 0 at the end, or -1. */
 int gt_sorter_next(struct gt_sorter *sorter, struct gt_sorted *record, struct gt_error *err);
+/* What the progress bar says while records are taken out, in place of "sorting". */
+void gt_sorter_set_activity(struct gt_sorter *sorter, const char *activity);
 /* Makes gt_sorter_next start again from the first record. */
 void gt_sorter_rewind(struct gt_sorter *sorter);
 /* Accepts NULL. */
