@@ -204,12 +204,6 @@ static void raise_doubts(struct gt_catalog *catalog, const struct gt_gpu *gpu)
 	const char *name = gt_catalog_text(catalog, gpu->name).bytes;
 
 	if (gpu->most_covered >= DOUBTFUL_COVER)
-		gt_catalog_warn(
-			catalog,
-			"%s: %" PRId64 " kernels or copies overlap an earlier one on their "
-			"stream, by %s in all; totals count that time twice, busy time once",
-			name, gpu->stream_overlaps, gt_label_duration(gpu->stream_overlap_ns).text);
-	if (gpu->early)
 		gt_catalog_warn(catalog,
 				"%s: a kernel or copy runs over %" PRId64
 				" later ones on its stream, so its length may be wrong; totals "
