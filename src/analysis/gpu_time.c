@@ -2,6 +2,7 @@
 
 #include "analysis/cut.h"
 #include "analysis/labels.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
