@@ -47,7 +47,6 @@ struct running {
 
 struct cpu {
 	uint32_t number;
-	bool numbered;
 	struct running thread;
 	int64_t until;
 };
@@ -59,7 +58,6 @@ struct perfetto {
 	GT_ARRAY(uint8_t) tables_of_name; /* A bit for each table that holds the name already. */
 	uint32_t series_count;
 	GT_ARRAY(struct cpu) cpu_of_lane;
-	struct gt_map cpus_taken;
 };
 
 struct open_event {
@@ -258,14 +256,7 @@ static void write_scheduled(struct perfetto *perfetto, const struct gt_slice *sl
 		perfetto->out->failed = true;
 		return;
 	}
-	/* The same CPU of a second machine takes the next number that is free. */
-	if (!cpu->numbered) {
-		cpu->number = (uint32_t)GT_MAX(event->device, 0);
-		while (gt_map_find(&perfetto->cpus_taken, cpu->number, 0))
-			cpu->number++;
-		cpu->numbered = true;
-		perfetto->out->failed |= !gt_map_put(&perfetto->cpus_taken, cpu->number, 0);
-	}
+	cpu->number = (uint32_t)slice->lane->cpu;
 	if (cpu->until < event->start)
 		go_idle(perfetto, cpu);
 	switch_thread(perfetto, cpu, event->start,
@@ -396,7 +387,6 @@ static int write_perfetto(const struct gt_export *export, struct gt_error *err)
 		go_idle(&perfetto, &perfetto.cpu_of_lane.items[i]);
 	free(perfetto.cpu_of_lane.items);
 	free(perfetto.tables_of_name.items);
-	gt_map_finish(&perfetto.cpus_taken);
 	gt_buffer_finish(&perfetto.label);
 	return status;
 }

@@ -105,7 +105,8 @@ static enum gt_lane_role role_of(const struct timeline *timeline, const struct g
 static bool is_instant(const struct gt_event *event)
 {
 	/* Arrows hold on to slices, however short. */
-	if (event->kind == GT_EVENT_CALL || gt_event_is_gpu_work(event))
+	if (event->kind == GT_EVENT_CALL || gt_event_is_gpu_work(event) ||
+	    event->kind == GT_EVENT_SCHEDULED)
 		return false;
 	return event->kind == GT_EVENT_CALL_COUNT || event->flags & GT_EVENT_INSTANT;
 }
@@ -122,6 +123,8 @@ static int write_slice(struct timeline *timeline, const struct gt_linked_event *
 
 	slice.lane = slice.instant ? gt_tracks_place_instant(timeline->tracks, role, event)
 				   : gt_tracks_place(timeline->tracks, role, event);
+	if (slice.lane && role == GT_LANE_CPU && slice.lane->cpu < 0)
+		slice.lane = gt_tracks_place(timeline->tracks, GT_LANE_PROCESS_CPU, event);
 	if (!slice.lane)
 		return -1;
 	slice.thread = slice.lane->thread;

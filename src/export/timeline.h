@@ -56,7 +56,8 @@ struct gt_counter_point {
 /* Each appends to the output. Processes come first, and a lane before anything that is on it.
  * `begin` draws the arrows of a launch that came first; all others come through `arrow`. */
 struct gt_timeline_writer {
-	bool machine_cpus; /* Scheduler events go on GT_LANE_CPU, not on GT_LANE_PROCESS_CPU. */
+	bool machine_cpus; /* Scheduler events go on a GT_LANE_CPU while there are numbers for them.
+			    */
 	void (*begin)(void *context, const struct gt_slice *slice);
 	/* The rest may be NULL, for a format that has no such thing. */
 	void (*process)(void *context, const struct gt_timeline_process *process);

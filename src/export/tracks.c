@@ -12,6 +12,10 @@
 /* Only so many lanes are searched; the rest hold one slice each and are kept in a heap. That
  * keeps a million ranges that all cross from taking quadratic time. */
 #define SEARCHED_LANES 8
+/* Perfetto refuses a whole trace that has more. */
+#define MOST_CPUS 1024
+/* A second machine's CPUs are numbered from here, a third's from twice that. */
+#define CPUS_PER_MACHINE 256
 /* The kernel keeps this much of a process's name. */
 #define COMM_LENGTH 15
 
@@ -34,6 +38,7 @@ struct gt_tracks {
 		process_by_id; /* Pids and tids are one space; the value is the process + 1. */
 	int64_t next_pid;
 	int32_t next_tid;
+	bool cpu_taken[MOST_CPUS];
 	GT_ARRAY(struct track) tracks;
 	GT_ARRAY(struct gt_lane *) lanes;
 };
@@ -192,6 +197,18 @@ static int32_t claim_tid(struct gt_tracks *tracks, uint32_t process, int64_t wan
 	return (int32_t)wanted;
 }
 
+static int32_t claim_cpu(struct gt_tracks *tracks, int32_t wanted)
+{
+	uint32_t cpu = (uint32_t)wanted;
+
+	while (cpu < MOST_CPUS && tracks->cpu_taken[cpu])
+		cpu += CPUS_PER_MACHINE;
+	if (cpu >= MOST_CPUS)
+		return -1;
+	tracks->cpu_taken[cpu] = true;
+	return (int32_t)cpu;
+}
+
 static struct gt_lane *add_lane(struct gt_tracks *tracks, struct track *track,
 				enum gt_lane_role role, const struct gt_event *event,
 				const struct gt_lane *thread)
@@ -208,6 +225,7 @@ static struct gt_lane *add_lane(struct gt_tracks *tracks, struct track *track,
 				 .process = identity.owner,
 				 .pid = identity.pid,
 				 .tid = tid,
+				 .cpu = role == GT_LANE_CPU ? claim_cpu(tracks, event->device) : -1,
 				 .thread = thread};
 	tracks->lanes.items[lane->number] = lane;
 	if (!gt_array_push(&track->lanes))

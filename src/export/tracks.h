@@ -22,6 +22,7 @@ struct gt_lane {
 	uint32_t process;
 	int64_t pid;
 	int32_t tid; /* Positive, and unique in the timeline. */
+	int32_t cpu; /* Of a GT_LANE_CPU: unique in the timeline, or -1 when no number was left. */
 	gt_name title;
 	const struct gt_lane *thread; /* For a thread's other lanes, its first; else NULL. */
 	GT_ARRAY(int64_t) open_ends;  /* Of the slices that are open, outermost first. */
