@@ -232,6 +232,13 @@ static bool lift_device_arg(struct gt_event *event, struct gt_text key, struct g
 	return event->direction;
 }
 
+bool gt_conventions_may_lift(struct gt_text key)
+{
+	return gt_span_is(key, "correlation") || gt_span_is(key, "device") ||
+	       gt_span_is(key, "stream") || gt_span_is(key, "bytes") ||
+	       gt_span_is(key, "graph id") || gt_span_is(key, "direction");
+}
+
 bool gt_conventions_lift(struct gt_event *event, struct gt_text key, struct gt_json_value value)
 {
 	/* Of other events, such as a sync on a stream, the correlation stays an argument. */

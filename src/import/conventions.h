@@ -38,6 +38,9 @@ void gt_conventions_apply_name(struct gt_conventions *conventions, struct gt_eve
 /* Puts an argument such as "stream" or "grid" in its field, and says whether it did. */
 bool gt_conventions_lift(struct gt_event *event, struct gt_text key, struct gt_json_value value);
 
+/* Whether the key has a field besides the grid and the block, which only details include. */
+bool gt_conventions_may_lift(struct gt_text key);
+
 /* Adds a JSON value, of any type, to the next event's arguments. */
 void gt_conventions_json_arg(struct gt_conventions *conventions, gt_name key,
 			     struct gt_json_value value);

@@ -3,8 +3,11 @@
 #define GT_IMPORT_CHROME_CHROME_H
 
 #include "import/conventions.h"
+#include "import/io/json_glue.h"
 #include "import/scheduler.h"
 #include "import/slices.h"
+
+#include <endian.h>
 
 /* What an element of "traceEvents" holds. */
 enum gt_chrome_field {
@@ -25,8 +28,8 @@ enum gt_chrome_field {
 };
 
 struct gt_chrome_record {
-	uint32_t present; /* A bit for each field. */
-	struct gt_json_value fields[GT_CHROME_FIELDS];
+	uint32_t present;				   /* A bit for each field. */
+	struct gt_json_value fields[GT_CHROME_FIELDS + 1]; /* The last takes any other. */
 };
 
 static inline struct gt_json_value gt_chrome_field(const struct gt_chrome_record *record,
@@ -90,6 +93,14 @@ struct gt_chrome {
 	struct gt_map flow_scopes;
 	gt_name device_names[64];
 
+	/* What makes the next event quick to read when it is like an earlier one. */
+	struct gt_glue_choices arg_glue[2][32]; /* On the host or a device, by position. */
+	struct gt_chrome_recent {
+		uint64_t text[2];
+		uint64_t sizes;
+		uint64_t value;
+	} recent_rows[64], recent_categories[64];
+
 	/* Whose GPU work is: see owner_of in lanes.c. */
 	bool has_host;
 	bool host_is_unnamed;
@@ -126,6 +137,35 @@ int gt_chrome_ftrace_line(struct gt_chrome *chrome, struct gt_text line);
 static inline gt_name gt_chrome_name(struct gt_chrome *chrome, struct gt_json_value value)
 {
 	return gt_import_name(chrome->import, gt_json_text(value, &chrome->text));
+}
+
+/* Up to 8 bytes of a window, as a number. */
+static inline uint64_t gt_chrome_word(const char *bytes, size_t size)
+{
+	uint64_t word;
+
+	if (!size)
+		return 0;
+	memcpy(&word, bytes, sizeof(word));
+	return le64toh(word) << 8 * (sizeof(word) - size);
+}
+
+/* A cache's place for two texts of up to 8 bytes. Its value is 0 unless it knows them. */
+static inline struct gt_chrome_recent *gt_chrome_recent(struct gt_chrome_recent cache[64],
+							struct gt_text first, struct gt_text second)
+{
+	struct gt_chrome_recent key = {{gt_chrome_word(first.bytes, first.size),
+					gt_chrome_word(second.bytes, second.size)},
+				       first.size << 8 | second.size,
+				       0};
+	uint64_t mixed = (key.text[0] ^ key.text[0] >> 32) * 0x9e3779b97f4a7c15u +
+			 (key.text[1] ^ key.text[1] >> 32) * 0xd6e8feb86659fd93u;
+	struct gt_chrome_recent *place = &cache[mixed >> 58];
+
+	if (GT_UNLIKELY(place->text[0] != key.text[0] || place->text[1] != key.text[1] ||
+			place->sizes != key.sizes))
+		*place = key;
+	return place;
 }
 
 #endif

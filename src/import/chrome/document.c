@@ -16,12 +16,15 @@
 struct document {
 	struct gt_chrome chrome;
 	struct gt_json_stream stream;
+	struct gt_chrome_record record;
+	/* After each field, after any other key, and after the opening brace. */
+	struct gt_glue_choices glue[GT_CHROME_FIELDS + 2];
 	bool has_events;
 	unsigned damaged;
 	uint64_t first_damage;
 };
 
-static inline enum gt_chrome_field field_named(struct gt_text key)
+static uint32_t field_named(struct gt_text key)
 {
 	switch (key.size) {
 	case 2:
@@ -50,21 +53,19 @@ static inline enum gt_chrome_field field_named(struct gt_text key)
 
 static void parse_record(struct gt_json *cursor, void *context)
 {
-	struct gt_chrome_record *record = context;
+	struct document *document = context;
+	struct gt_chrome_record *record = &document->record;
 	struct gt_json json = *cursor; /* A copy can stay in registers. */
 	struct gt_json_value key;
-	struct gt_json_value ignored;
+	uint32_t field = GT_CHROME_FIELDS + 1;
 	uint32_t present = 0;
 
-	if (gt_json_enter(&json, '{')) {
-		while (gt_json_key(&json, &key)) {
-			enum gt_chrome_field field = field_named(key.text);
-
-			gt_json_value(&json,
-				      field < GT_CHROME_FIELDS ? &record->fields[field] : &ignored);
+	if (GT_LIKELY(gt_json_enter(&json, '{'))) {
+		while (gt_glue_key(&json, &document->glue[field], field_named, &key, &field)) {
+			gt_json_value(&json, &record->fields[field]);
 			present |= 1u << field;
 		}
-	} else if (!gt_json_value(&json, &ignored) || !gt_span_is(ignored.text, "null")) {
+	} else if (!gt_json_value(&json, &key) || !gt_span_is(key.text, "null")) {
 		gt_json_fail(&json, json.at);
 	}
 	record->present = present;
@@ -134,13 +135,11 @@ static int read_events(struct document *document)
 {
 	struct gt_json_stream *stream = &document->stream;
 	struct gt_chrome *chrome = &document->chrome;
-	struct gt_chrome_record record;
-
 	for (;;) {
 		bool begun = gt_json_stream_item(stream);
 
-		if (begun && gt_json_stream_piece(stream, parse_record, &record)) {
-			if (gt_chrome_event(chrome, &record) < 0)
+		if (begun && gt_json_stream_piece(stream, parse_record, document)) {
+			if (gt_chrome_event(chrome, &document->record) < 0)
 				return -1;
 			if (GT_UNLIKELY(!chrome->events) &&
 			    chrome->unsupported > MOST_LEADING_STRANGERS)

@@ -31,6 +31,33 @@ static int64_t duration_of(const struct gt_chrome_record *record)
 	return value.type == GT_JSON_ABSENT ? 0 : -1;
 }
 
+static struct gt_category category_of(struct gt_chrome *chrome,
+				      const struct gt_chrome_record *record)
+{
+	struct gt_json_value list = field(record, GT_CHROME_CATEGORY);
+	struct gt_chrome_recent *recent = &(struct gt_chrome_recent){0};
+	size_t half = GT_MIN(list.text.size, sizeof(uint64_t));
+	struct gt_category category;
+
+	if (list.text.size <= 2 * sizeof(uint64_t))
+		recent = gt_chrome_recent(chrome->recent_categories,
+					  (struct gt_text){list.text.bytes, half},
+					  gt_span_after(list.text, half));
+	if (GT_UNLIKELY(!recent->value)) {
+		category =
+			gt_conventions_category(&chrome->conventions, gt_chrome_name(chrome, list));
+		memcpy(&recent->value, &category, sizeof(category));
+	}
+	memcpy(&category, &recent->value, sizeof(category));
+	return category;
+}
+
+/* Whether an argument can change the fields that a query without details gets. */
+static uint32_t is_needed(struct gt_text key)
+{
+	return gt_conventions_may_lift(key) || gt_span_starts(key, "gt_");
+}
+
 /* `thread` is for gt_own_arg, and NULL unless gputape wrote the file. */
 static void read_args(struct gt_chrome *chrome, const struct gt_chrome_record *record,
 		      struct gt_event *event, int64_t *thread)
@@ -43,9 +70,15 @@ static void read_args(struct gt_chrome *chrome, const struct gt_chrome_record *r
 
 	struct gt_json json = gt_json_inside(field(record, GT_CHROME_ARGS), GT_JSON_OBJECT);
 
-	for (struct gt_json_member arg; gt_json_member(&json, &arg);) {
-		if (!details &&
-		    (gt_span_is(arg.key.text, "grid") || gt_span_is(arg.key.text, "block")))
+	struct gt_glue_choices *glue = chrome->arg_glue[on_device];
+	struct gt_json_member arg;
+	uint32_t needed;
+
+	for (size_t i = 0; gt_glue_key(&json, &glue[i % GT_COUNT_OF(chrome->arg_glue[0])],
+				       is_needed, &arg.key, &needed) &&
+			   gt_json_value(&json, &arg.value);
+	     i++) {
+		if (!details && !needed)
 			continue;
 		if (thread && gt_span_starts(arg.key.text, "gt_") &&
 		    gt_own_arg(chrome->import, event, arg.key.text,
@@ -79,8 +112,7 @@ static void describe(struct gt_chrome *chrome, const struct gt_chrome_record *re
 {
 	const struct gt_lane *lane = &chrome->lanes.items[row->lane];
 	struct gt_json_value name = field(record, GT_CHROME_NAME);
-	struct gt_category category = gt_conventions_category(
-		&chrome->conventions, gt_chrome_name(chrome, field(record, GT_CHROME_CATEGORY)));
+	struct gt_category category = category_of(chrome, record);
 	/* PyTorch gives pid 0 and tid 0 to Python threads that began before it did. */
 	bool foreign_pid = category.traits & GT_CATEGORY_PROFILER ||
 			   (!lane->pid && !row->tid && !lane->is_process &&
@@ -158,8 +190,7 @@ static int emit_flow(struct gt_chrome *chrome, const struct gt_chrome_record *re
 	struct gt_import *import = chrome->import;
 	struct gt_json_value name = field(record, GT_CHROME_NAME);
 	struct gt_json_value list = field(record, GT_CHROME_CATEGORY);
-	struct gt_category category =
-		gt_conventions_category(&chrome->conventions, gt_chrome_name(chrome, list));
+	struct gt_category category = category_of(chrome, record);
 
 	if (category.traits & GT_CATEGORY_LAUNCH_ARROW ||
 	    (gt_span_is(list.text, "async") && gt_span_is(name.text, "launch")))

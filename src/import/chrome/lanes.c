@@ -39,7 +39,7 @@ static struct gt_lane *lane_of(struct gt_chrome *chrome, int64_t pid, gt_name na
 	return position && *position ? &chrome->lanes.items[*position - 1] : NULL;
 }
 
-struct gt_row *gt_chrome_row(struct gt_chrome *chrome, const struct gt_chrome_record *record)
+static struct gt_row *find_row(struct gt_chrome *chrome, const struct gt_chrome_record *record)
 {
 	gt_name lane_name = 0;
 	gt_name row_name = 0;
@@ -58,6 +58,25 @@ struct gt_row *gt_chrome_row(struct gt_chrome *chrome, const struct gt_chrome_re
 		*position = chrome->rows.count;
 	}
 	return position ? &chrome->rows.items[*position - 1] : NULL;
+}
+
+struct gt_row *gt_chrome_row(struct gt_chrome *chrome, const struct gt_chrome_record *record)
+{
+	struct gt_text pid = gt_chrome_field(record, GT_CHROME_PID).text;
+	struct gt_text tid = gt_chrome_field(record, GT_CHROME_TID).text;
+
+	if (pid.size - 1 >= sizeof(uint64_t) || tid.size - 1 >= sizeof(uint64_t))
+		return find_row(chrome, record);
+
+	struct gt_chrome_recent *recent = gt_chrome_recent(chrome->recent_rows, pid, tid);
+
+	if (GT_LIKELY(recent->value))
+		return &chrome->rows.items[recent->value - 1];
+
+	struct gt_row *row = find_row(chrome, record);
+
+	recent->value = row ? (uint64_t)(row - chrome->rows.items) + 1 : 0;
+	return row;
 }
 
 static uint32_t latest_host(struct gt_chrome *chrome)

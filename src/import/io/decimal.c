@@ -3,6 +3,7 @@
 #include "import/io/span.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -110,6 +111,22 @@ static bool scale_any(struct gt_text text, int scale, int64_t *value)
 	return push_digit(&magnitude, 1, round_up) && with_sign(magnitude, negative, value);
 }
 
+/* Eight digits at once: pairs, then fours, then the whole. */
+static bool take_eight_digits(const char *at, uint64_t *value)
+{
+	const uint64_t ones = 0x0101010101010101u;
+	uint64_t digits;
+
+	memcpy(&digits, at, sizeof(digits));
+	digits = le64toh(digits) ^ ones * '0';
+	if ((digits | (digits + ones * 6)) & ones * 0xf0)
+		return false;
+	digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ffu;
+	digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffffu;
+	*value = *value * 100000000 + (uint32_t)(digits * 10000 + (digits >> 32));
+	return true;
+}
+
 bool gt_decimal_scaled(struct gt_text text, int scale, int64_t *value)
 {
 	if (!text.size)
@@ -121,6 +138,8 @@ bool gt_decimal_scaled(struct gt_text text, int scale, int64_t *value)
 	uint64_t magnitude = 0;
 	int missing = scale;
 
+	while (end - at >= 8 && take_eight_digits(at, &magnitude))
+		at += 8;
 	for (; at < end && is_digit(*at); at++)
 		magnitude = magnitude * 10 + (uint64_t)(*at - '0');
 	if (at == text.bytes || at - text.bytes + scale > 19)

@@ -78,7 +78,8 @@ static inline bool gt_json_fail(struct gt_json *json, const char *at)
 }
 
 /* `at` follows the opening quote. */
-static inline bool gt_json_string(struct gt_json *json, const char *at, struct gt_json_value *value)
+static inline __attribute__((always_inline)) bool
+gt_json_string(struct gt_json *json, const char *at, struct gt_json_value *value)
 {
 	value->text.bytes = at;
 	value->type = GT_JSON_STRING;
@@ -132,7 +133,8 @@ struct gt_json_nesting {
 const char *gt_json_past_nesting(const char *at, const char *end, struct gt_json_nesting *nesting);
 
 /* Takes any value. What is inside an object or array is not checked. */
-static inline bool gt_json_value(struct gt_json *json, struct gt_json_value *value)
+static inline __attribute__((always_inline)) bool gt_json_value(struct gt_json *json,
+								struct gt_json_value *value)
 {
 	const char *at = gt_json_past_space(json->at);
 

@@ -100,6 +100,12 @@ static bool has_more(struct gt_json_stream *stream, char closing)
 
 bool gt_json_stream_item(struct gt_json_stream *stream)
 {
+	const char *next = gt_json_past_comma(stream->window->at);
+
+	if (GT_LIKELY(*next == '{' && !stream->fault)) {
+		stream->window->at = next;
+		return true;
+	}
 	if (!has_more(stream, ']'))
 		return false;
 
