@@ -24,7 +24,7 @@ static struct timing {
 	_Atomic size_t timer_count;
 	sem_t requests;
 	_Atomic unsigned rounds_begun, rounds_done;
-	bool finished;
+	atomic_bool finished;
 	uint64_t duty_percent;
 	int64_t window_start, timed_ns;
 } timing = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -139,6 +139,12 @@ void gt_timing_finish(void)
 	}
 	pthread_mutex_unlock(&timing.lock);
 	gt_unobserved_end();
+}
+
+void gt_timing_collect_soon(void)
+{
+	if (timing.timer_count)
+		sem_post(&timing.requests);
 }
 
 void gt_timing_collect_within_limit(void)

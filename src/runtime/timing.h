@@ -33,6 +33,8 @@ static inline bool gt_timing_on(void)
 
 /* The final collection; later calls do nothing. */
 void gt_timing_finish(void);
+/* Asks for a routine collection ahead of its time, and does not wait for it. */
+void gt_timing_collect_soon(void);
 /* A routine collection that is safe in a signal handler, and gives up after half a second. */
 void gt_timing_collect_within_limit(void);
 

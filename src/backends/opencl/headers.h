@@ -11,6 +11,8 @@
 #define CL_USE_DEPRECATED_OPENCL_2_2_APIS
 
 #include <CL/cl.h>
+#include <CL/cl_egl.h>
+#include <CL/cl_ext.h>
 #include <CL/cl_gl.h>
 
 #endif
