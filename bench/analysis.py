@@ -1,19 +1,20 @@
 #!/usr/bin/env python3
-"""How fast `report`, `steps` and cuts are on a tape, and how much memory they take.
+"""How fast `report`, `steps` and cuts are, and how much memory they take.
 
-bench/analysis.py [EVENTS]: the long tape has 100 million events unless EVENTS says otherwise.
-The tapes are a launch-bound training loop with made-up times, and go in $TMPDIR (3 GB in all).
+The traces are launch-bound training loops with made-up times. They go in $TMPDIR, which needs 4 GB.
 """
 
-import json
+import argparse
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
+import made_trace
 from measure import BUILD, GPUTAPE, Command, goal, medians, run
 
 ROUNDS = 3
+EVENTS_PER_STEP = 1000
 # Python needs about 2 GB of memory for the JSON of this many.
 JSON_EVENTS = 1_000_000
 
@@ -39,10 +40,9 @@ def compare_with_json(folder: Path) -> None:
 
 def measure_long_tape(folder: Path, events: int) -> None:
     tape, page, cut = write_tape(folder / "long.tape", events), folder / "long.html", folder / "cut.pftrace"
-    listing = run([GPUTAPE, "steps", "--json", tape])
-    middle = json.loads(listing.stdout)["count"] // 2
+    middle = events // EVENTS_PER_STEP // 2
     runs = {
-        "`steps`": listing,
+        "`steps`": run([GPUTAPE, "steps", tape], keep_stdout=False),
         "`steps --by kernels`": run([GPUTAPE, "steps", "--by", "kernels", tape], keep_stdout=False),
         "`report`": run([GPUTAPE, "report", tape]),
         "`report --html`": run([GPUTAPE, "report", "--html", page, tape]),
@@ -63,10 +63,26 @@ def measure_long_tape(folder: Path, events: int) -> None:
     goal("exporting 3 steps, against reading all", 100 * times["cut"] / times["all"], "%", at_most=2, detail=detail)
 
 
+def measure_json(folder: Path, gigabytes: int) -> None:
+    trace = folder / "pytorch.json"
+    made_trace.write(trace, gigabytes * 10**9, 0)
+    for command in (["report"], ["steps"], ["report", "--steps", "1-"]):
+        result = run([GPUTAPE, *command, trace], keep_stdout=False)
+        what = f"memory of `{' '.join(command)}`, {gigabytes} GB of JSON"
+        goal(what, result.peak_mb, " MB", at_most=256, detail=f"{result.seconds:.1f} s")
+    trace.unlink()
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=100_000_000, help="of the long tape")
+    parser.add_argument("--gigabytes", type=int, nargs="*", default=[1], help="of PyTorch JSON; try 1 10")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="gputape-bench-") as folder:
         compare_with_json(Path(folder))
-        measure_long_tape(Path(folder), int(sys.argv[1]) if len(sys.argv) > 1 else 100_000_000)
+        measure_long_tape(Path(folder), options.events)
+        for gigabytes in options.gigabytes:
+            measure_json(Path(folder), gigabytes)
 
 
 if __name__ == "__main__":
