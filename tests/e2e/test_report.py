@@ -8,7 +8,6 @@ import random
 from collections import Counter
 
 import pytest
-
 from harness import counts, gputape, report, shared
 from made_traces import Trace
 

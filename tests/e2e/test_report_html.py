@@ -6,7 +6,6 @@ import re
 import shutil
 
 import pytest
-
 from harness import gputape, program, run
 from made_traces import Trace
 

@@ -4,7 +4,6 @@ import json
 import random
 
 import pytest
-
 from harness import counts, gputape, report, shared
 from made_traces import Trace
 

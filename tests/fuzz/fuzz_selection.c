@@ -16,7 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			if (selection.from < 0 || selection.from >= selection.to)
 				abort();
 			for (size_t k = 0; k < selection.ranges.count; k++)
-				if (!gt_selection_has_step(&selection, selection.ranges.items[k].first))
+				if (!gt_selection_has_step(&selection,
+							   selection.ranges.items[k].first))
 					abort();
 		}
 		gt_selection_finish(&selection);

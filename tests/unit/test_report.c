@@ -1,4 +1,4 @@
-/* What only a tape holds: counted calls, failures, allocations, losses and samples. */
+/* What a small JSON trace cannot hold: counted calls, allocations, samples and extremes. */
 #include "analysis/view/sections.h"
 #include "unit.h"
 
@@ -141,6 +141,30 @@ TEST(the_longest_times_do_not_overflow)
 	assert_int_equal(fixture->report.gpu_time.gpus.items[0].busy_ns, 2 * GT_TIME_LIMIT);
 }
 
+/* More than the report keeps in memory, and more than its sorters hold. */
+TEST(every_launch_may_have_a_marker_of_its_own)
+{
+	enum {
+		LAUNCHES = 540000
+	};
+	struct fixture *fixture = *state;
+
+	for (int64_t i = 0; i < LAUNCHES; i++) {
+		add(fixture, i % 2 ? "odd" : "even",
+		    (struct gt_event){10 * i, 10, .kind = GT_EVENT_MARKER});
+		add(fixture, "k",
+		    (struct gt_event){10 * i + 500, 1 + i % 2, GT_EVENT_KERNEL, GT_EVENT_HAS_LAUNCH,
+				      .launch_start = 10 * i});
+	}
+	make_report(fixture);
+
+	const struct gt_total *markers = fixture->report.totals[GT_EVENT_MARKER].rows.items;
+
+	assert_int_equal(markers[0].gpu_ns, LAUNCHES / 2);
+	assert_int_equal(markers[1].gpu_ns, LAUNCHES);
+	assert_int_equal(fixture->report.gpu_time.gpus.items[0].busy_ns, LAUNCHES / 2 * 3);
+}
+
 int main(void)
 {
 #define WITH_FIXTURE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -149,6 +173,7 @@ int main(void)
 		WITH_FIXTURE(memory_has_a_peak_and_an_end_whatever_the_order),
 		WITH_FIXTURE(a_sample_is_busy_for_a_share_of_the_time_that_was_timed),
 		WITH_FIXTURE(the_longest_times_do_not_overflow),
+		WITH_FIXTURE(every_launch_may_have_a_marker_of_its_own),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
