@@ -108,13 +108,15 @@ static int read_kernel(struct atp *atp, struct gt_text row)
 {
 	struct gt_event event = {
 		.kind = GT_EVENT_KERNEL, .flags = GT_EVENT_ON_DEVICE, .process = atp->process};
-	bool is_barrier = gt_span_has(row, "HSA_PACKET_TYPE_BARRIER");
 	int64_t device;
 
+	/* A barrier's row has no times. */
+	if (gt_span_has(row, " HSA_PACKET_TYPE_BARRIER"))
+		return 0;
 	event.name = take_name(atp, &row);
 	skip_words(&row, 1);
 	if (!take_times(&row, &event))
-		return is_barrier ? 0 : malformed(atp);
+		return malformed(atp);
 
 	gt_name agent = take_name(atp, &row);
 

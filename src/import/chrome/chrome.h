@@ -110,6 +110,7 @@ struct gt_chrome {
 		uint32_t process;
 	} * launches;
 
+	bool only_names; /* This pass reads nothing but metadata. */
 	uint64_t events;
 	uint64_t unsupported;
 };
@@ -124,6 +125,7 @@ void gt_chrome_place(struct gt_chrome *chrome, struct gt_row *row, bool foreign_
 void gt_chrome_name_tracks(struct gt_chrome *chrome);
 
 /* dialects.c: the writers that tell what an event is by the name of its pid. */
+bool gt_chrome_may_have_roles(struct gt_text head);
 void gt_chrome_find_role(struct gt_lane *lane, struct gt_text name);
 void gt_chrome_apply_role(struct gt_chrome *chrome, const struct gt_row *row,
 			  const struct gt_chrome_record *record, struct gt_event *event);

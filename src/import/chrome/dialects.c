@@ -5,6 +5,20 @@
 #define COPY_STREAMS 10000
 #define REPEAT_STREAMS 100000
 
+bool gt_chrome_may_have_roles(struct gt_text head)
+{
+	static const char *const signs[] = {
+		"\"kernel_details\"", "\"correlation_id\"", "\"hlo_op\"", "/host:CPU", "\"Op\"",
+		"\"BeginNs\""};
+
+	if (gt_span_has(head, "\"owner_pid\"") || gt_span_has(head, "\"schemaVersion\""))
+		return false;
+	for (size_t i = 0; i < GT_COUNT_OF(signs); i++)
+		if (gt_span_has(head, signs[i]))
+			return true;
+	return false;
+}
+
 static enum gt_lane_role role_of(struct gt_text name)
 {
 	if (gt_span_starts(name, "/") &&

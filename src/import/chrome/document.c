@@ -119,7 +119,7 @@ static int pass_damage(struct document *document)
 
 	/* In a bare array that has shown no event yet, there may be none to find. */
 	if (!document->has_events && !document->chrome.events &&
-	    !gt_span_has(gt_window_text(import->in), "\"ph\""))
+	    !gt_span_has(gt_window_text(document->stream.window), "\"ph\""))
 		return refuse_other_json(import);
 
 	int found = find_next_event(document);
@@ -211,7 +211,8 @@ static int read_system_trace(struct document *document)
 	if (!gt_json_stream_enter(&document->stream, '"'))
 		return 0;
 	for (struct gt_text line; gt_json_stream_line(&document->stream, &line);)
-		if (gt_chrome_ftrace_line(&document->chrome, line) < 0)
+		if (!document->chrome.only_names &&
+		    gt_chrome_ftrace_line(&document->chrome, line) < 0)
 			return -1;
 	return 0;
 }
@@ -273,6 +274,31 @@ static int read_trace(struct document *document)
 	return 0;
 }
 
+/* Where a lane's name tells what its events are, the names must be known first. Their writers put
+ * them in front, but a script that sorts or filters the events need not keep them there. */
+static int read_names_first(struct document *document)
+{
+	struct gt_chrome *chrome = &document->chrome;
+	struct gt_import *import = chrome->import;
+	struct gt_window again;
+
+	if (!import->stored.size || !gt_chrome_may_have_roles(gt_window_text(import->in)))
+		return 0;
+
+	int status = gt_window_init_decoded(&again, gt_bytes_of_file(import->stored), import->label,
+					    NULL, import->err);
+
+	document->stream.window = &again;
+	chrome->only_names = true;
+	status = status < 0 ? -1 : read_trace(document);
+	gt_window_finish(&again);
+	chrome->only_names = false;
+	chrome->unsupported = import->facts.lost = document->damaged = 0;
+	document->stream =
+		(struct gt_json_stream){import->in, import->err, .fault = GT_JSON_NO_FAULT};
+	return status;
+}
+
 static int conclude(struct document *document)
 {
 	struct gt_json_stream *stream = &document->stream;
@@ -326,7 +352,9 @@ static int read_chrome(struct gt_import *import)
 					       .scheduler.import = import},
 				    .stream = {import->in, import->err}};
 	struct gt_chrome *chrome = &document.chrome;
-	int status = read_trace(&document) < 0 ? -1 : conclude(&document);
+	int status = read_names_first(&document) < 0 || read_trace(&document) < 0
+			     ? -1
+			     : conclude(&document);
 
 	status = gt_slices_finish(&chrome->slices, status);
 	status = gt_scheduler_finish(&chrome->scheduler, status);

@@ -339,6 +339,8 @@ int gt_chrome_event(struct gt_chrome *chrome, const struct gt_chrome_record *rec
 	if (!record->present)
 		return 0;
 	chrome->events += phase.size == 1;
+	if (GT_UNLIKELY(chrome->only_names) && phase.size && !gt_span_is(phase, "M"))
+		return 0;
 	switch (phase.size == 1 ? phase.bytes[0] : 0) {
 	case 'M':
 		return gt_chrome_metadata(chrome, record);

@@ -128,8 +128,7 @@ static uint32_t owner_of(struct gt_chrome *chrome, uint32_t lane_index, uint64_t
 
 static void note_host_event(struct gt_chrome *chrome, const struct gt_event *event)
 {
-	/* Only a file with several processes pays for remembering launches. */
-	if (chrome->has_host && chrome->host != event->process && !chrome->launches)
+	if (GT_UNLIKELY(!chrome->launches) && event->kind == GT_EVENT_CALL)
 		chrome->launches = calloc(REMEMBERED_LAUNCHES, sizeof(*chrome->launches));
 	if (chrome->launches && event->kind == GT_EVENT_CALL)
 		chrome->launches[event->correlation % REMEMBERED_LAUNCHES] =

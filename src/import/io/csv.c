@@ -52,6 +52,15 @@ static bool take_line(struct gt_csv *csv, struct gt_text line, bool quoted)
 	}
 }
 
+/* A spreadsheet saves an empty row as its separators. */
+static bool is_blank(struct gt_text line)
+{
+	while (line.size &&
+	       (gt_is_space(line.bytes[0]) || line.bytes[0] == ',' || line.bytes[0] == ';'))
+		line = gt_span_after(line, 1);
+	return !line.size;
+}
+
 int gt_csv_next(struct gt_csv *csv, struct gt_error *err)
 {
 	struct gt_text line;
@@ -61,7 +70,7 @@ int gt_csv_next(struct gt_csv *csv, struct gt_error *err)
 	csv->count = csv->text.size = 0;
 	while ((status = gt_window_line(csv->in, &line, err)) > 0) {
 		csv->line++;
-		if (!quoted && !gt_span_trim(line).size)
+		if (!quoted && is_blank(line))
 			continue;
 		if (!csv->separator)
 			csv->separator = gt_span_has(line, ",")	  ? ','

@@ -28,6 +28,7 @@ enum section {
 	SAW_DISPATCHES = 1 << 2,
 	SAW_COUNTED_KERNELS = 1 << 3,
 	PUT_OFF_RECORDS = 1 << 4,
+	PUT_OFF_COUNTERS = 1 << 5,
 };
 
 struct reader {
@@ -325,7 +326,6 @@ static int read_record(struct reader *reader, struct gt_json_value item)
 		take_member(reader, member, &record);
 	gt_import_set_times(event, record.start, record.end);
 	if (record.is_dispatch) {
-		reader->sections |= SAW_DISPATCHES;
 		gt_rocprof_classify(import, gt_span("KERNEL_DISPATCH"), event);
 		event->stream = record.has_stream ? event->stream : record.queue;
 	} else {
@@ -359,11 +359,6 @@ static int read_counter_values(struct reader *reader, struct gt_json_value item)
 	struct gt_event event = {
 		.start = id_of(start), .kind = GT_EVENT_COUNTER, .process = process_of(reader)};
 	double total = 0;
-
-	if (!event.start)
-		return 0;
-	reader->sections |= SAW_COUNTED_KERNELS;
-
 	/* A counter has a record for each unit of the GPU, one after the other. */
 	for (bool more = true; more;) {
 		struct gt_json_value record = {0};
@@ -386,9 +381,28 @@ static int read_counter_values(struct reader *reader, struct gt_json_value item)
 	return 0;
 }
 
+static int read_dispatch(struct reader *reader, struct gt_json_value item)
+{
+	reader->sections |= SAW_DISPATCHES;
+	return read_record(reader, item);
+}
+
 static int read_counted_kernel(struct reader *reader, struct gt_json_value item)
 {
-	return read_record(reader, gt_json_get(item, "dispatch_data"));
+	struct gt_json_value dispatch = gt_json_get(item, "dispatch_data");
+
+	/* Early releases give it no times. */
+	if (!id_of(gt_json_get(dispatch, "start_timestamp")))
+		return 0;
+	reader->sections |=
+		SAW_COUNTED_KERNELS | (reader->sections & SAW_STRINGS ? 0 : PUT_OFF_COUNTERS);
+	if (reader->second_pass == !!(reader->sections & PUT_OFF_COUNTERS) &&
+	    read_counter_values(reader, item) < 0)
+		return -1;
+	/* A run that only collected counters has its kernels nowhere else. */
+	return reader->second_pass && !(reader->sections & SAW_DISPATCHES)
+		       ? read_record(reader, dispatch)
+		       : 0;
 }
 
 /* How this pass reads the list `key` in the object `section`; NULL to skip it. */
@@ -404,14 +418,8 @@ static item_fn *reader_of(struct reader *reader, const char *section, const char
 		       : !strcmp(key, "marker_api")   ? read_message
 						      : NULL;
 	}
-	if (!strcmp(section, "callback_records")) {
-		if (strcmp(key, "counter_collection") != 0)
-			return NULL;
-		if (!reader->second_pass)
-			return read_counter_values;
-		/* A run that only collected counters has its kernels nowhere else. */
-		return reader->sections & SAW_DISPATCHES ? NULL : read_counted_kernel;
-	}
+	if (!strcmp(section, "callback_records"))
+		return !strcmp(key, "counter_collection") ? read_counted_kernel : NULL;
 	/* A tool that sorts keys puts the records before their names. */
 	if (!reader->second_pass && (!has_names || put_off)) {
 		reader->sections |= PUT_OFF_RECORDS;
@@ -419,6 +427,8 @@ static item_fn *reader_of(struct reader *reader, const char *section, const char
 	}
 	if (reader->second_pass && !put_off)
 		return NULL;
+	if (!strcmp(key, "kernel_dispatch"))
+		return read_dispatch;
 	return gt_span_starts(gt_span(key), "pc_sample") ? count_sample : read_record;
 }
 
@@ -473,7 +483,7 @@ static int read_run(struct reader *reader)
 			return -1;
 	remember(reader, TABLE_SECTIONS, 0, reader->sections);
 	reader->needs_second_pass |=
-		reader->sections & PUT_OFF_RECORDS ||
+		reader->sections & (PUT_OFF_RECORDS | PUT_OFF_COUNTERS) ||
 		(reader->sections & (SAW_COUNTED_KERNELS | SAW_DISPATCHES)) == SAW_COUNTED_KERNELS;
 	return 0;
 }
