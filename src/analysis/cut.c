@@ -71,16 +71,30 @@ static bool launched_by_a_step(const struct cut *cut, const struct gt_event *eve
 	       1;
 }
 
-static bool keeps(const struct cut *cut, const struct gt_event *event)
+/* Nothing says when within its batch a counted call was made. */
+static bool keeps_within(struct cut *cut, struct window window, const struct gt_event *event)
+{
+	if (!overlaps(window, event))
+		return false;
+	if (event->kind != GT_EVENT_CALL_COUNT ||
+	    (event->start >= window.from && gt_event_end(event) <= window.to))
+		return true;
+	gt_catalog_warn(cut->source.catalog,
+			"untimed calls are counted in batches, and those that cross the cut's "
+			"edges are left out; 'trace --all-calls' times each");
+	return false;
+}
+
+static bool keeps(struct cut *cut, const struct gt_event *event)
 {
 	if (!cut->stretches)
-		return overlaps(cut->bounds, event);
+		return keeps_within(cut, cut->bounds, event);
 	if (gt_event_is_gpu_work(event))
 		return launched_by_a_step(cut, event);
 	const struct gt_step *step =
 		latest_step(cut, event->process, event->start + GT_MAX(event->duration - 1, 0));
 
-	return step && overlaps(cut->stretches[step - cut->steps.list.items], event);
+	return step && keeps_within(cut, cut->stretches[step - cut->steps.list.items], event);
 }
 
 static int filter(void *context, const struct gt_event *event, struct gt_error *err)

@@ -24,11 +24,16 @@ static int read_events(struct gt_source *source, const struct gt_query *query, g
 	return 0;
 }
 
+static void keep_source(struct gt_source *source)
+{
+	(void)source;
+}
+
 static int set_up(void **state)
 {
 	struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
 
-	fixture->source = (struct gt_source){.catalog = &fixture->catalog, .read = read_events};
+	fixture->source = (struct gt_source){&fixture->catalog, read_events, keep_source};
 	return (int)gt_catalog_process(&fixture->catalog, 0, 42);
 }
 
@@ -82,6 +87,24 @@ TEST(counted_calls_have_a_count_and_no_time)
 	assert_int_equal(calls->rows.items[1].untimed, 5000);
 	assert_int_equal(calls->rows.items[1].min_ns, GT_UNKNOWN);
 	assert_non_null(strstr(fixture->text, "5,007 of them counted but untimed, 1 failed"));
+}
+
+TEST(a_cut_takes_only_the_batches_of_counted_calls_that_lie_within_it)
+{
+	struct fixture *fixture = *state;
+	struct gt_error err;
+
+	for (int64_t batch = 0; batch < 4; batch++)
+		add(fixture, "query",
+		    (struct gt_event){100 * batch, 100, GT_EVENT_CALL_COUNT, .count = 1u << batch});
+
+	struct gt_source *cut =
+		gt_cut_open(&fixture->source, &(struct gt_cut_options){.time = "50-300ns"}, &err);
+
+	assert_int_equal(gt_report_make(&fixture->report, cut, GT_REPORT_TOTALS, &err), 0);
+	assert_int_equal(fixture->report.totals[GT_EVENT_CALL].all.count, 2 + 4);
+	assert_int_equal(fixture->catalog.warnings.count, 1);
+	gt_source_destroy(cut);
 }
 
 TEST(memory_has_a_peak_and_an_end_whatever_the_order)
@@ -170,6 +193,7 @@ int main(void)
 #define WITH_FIXTURE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 	const struct CMUnitTest tests[] = {
 		WITH_FIXTURE(counted_calls_have_a_count_and_no_time),
+		WITH_FIXTURE(a_cut_takes_only_the_batches_of_counted_calls_that_lie_within_it),
 		WITH_FIXTURE(memory_has_a_peak_and_an_end_whatever_the_order),
 		WITH_FIXTURE(a_sample_is_busy_for_a_share_of_the_time_that_was_timed),
 		WITH_FIXTURE(the_longest_times_do_not_overflow),
