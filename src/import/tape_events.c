@@ -21,6 +21,9 @@ struct binding {
 	gt_name category;
 	uint16_t flags;
 	bool has_launch_field;
+	bool claims_launch;
+	bool has_name_field;	 /* Or a tail that may replace the name. */
+	uint64_t rarely_changed; /* A bit for each field that is copied only when it changes. */
 };
 
 struct gt_tape_decoder {
@@ -31,9 +34,10 @@ struct gt_tape_decoder {
 
 struct gt_tape_decoder *gt_tape_decoder_create(struct gt_catalog *catalog)
 {
-	struct gt_tape_decoder *decoder = calloc(1, sizeof(*decoder));
+	struct gt_tape_decoder *decoder = malloc(sizeof(*decoder));
 
 	if (decoder && (decoder->unpacker = gt_unpacker_create())) {
+		memset(&decoder->arguments, 0, sizeof(decoder->arguments));
 		decoder->arguments.catalog = catalog;
 		return decoder;
 	}
@@ -93,17 +97,25 @@ static void bind(struct gt_tape_decoder *decoder, const struct gt_tape_pass *pas
 		.name = gt_catalog_name(catalog, layout->name),
 		.category = gt_catalog_name(catalog, layout->category),
 		.flags = layout->flags,
+		.has_name_field = layout->tail_role == GT_TAIL_NAME,
 	};
 	for (size_t role = 0; role < GT_COUNT_OF(binding->roles); role++)
 		binding->roles[role] = &zero;
 	binding->roles[GT_ROLE_THREAD] = &binding->thread;
-	if (is_counter)
+	if (is_counter) {
 		binding->roles[GT_ROLE_COUNT] = shape->fields;
+		binding->rarely_changed = 1;
+	}
 	for (size_t i = 0; i < layout->core_count; i++) {
 		unsigned role = layout->fields[i].role;
 
-		if (role <= GT_ROLE_VALUE)
-			binding->roles[GT_MIN(role, GT_ROLE_COUNT)] = &shape->fields[i];
+		if (role == GT_ROLE_ARGUMENT || role > GT_ROLE_VALUE)
+			continue;
+		binding->roles[GT_MIN(role, GT_ROLE_COUNT)] = &shape->fields[i];
+		if (role == GT_ROLE_NAME)
+			binding->has_name_field = true;
+		else if (role != GT_ROLE_CORRELATION)
+			binding->rarely_changed |= (uint64_t)1 << i;
 	}
 	binding->has_launch_field = binding->roles[GT_ROLE_LAUNCH_START] != &zero;
 }
@@ -134,75 +146,118 @@ static inline bool set_times(struct gt_tape_process *process, struct gt_event *e
 	       mend_times(process, event, end);
 }
 
-static inline void fill_roles(struct gt_tape_arguments *names,
-			      const struct gt_tape_process *process, struct binding *binding)
+static inline void fill_name(struct gt_tape_arguments *names, const struct gt_tape_process *process,
+			     struct binding *binding)
+{
+	uint64_t name = *binding->roles[GT_ROLE_NAME];
+
+	binding->event.name = name ? gt_tape_name(names, process, name) : binding->name;
+}
+
+static void fill_rarely_changed(struct gt_tape_arguments *names,
+				const struct gt_tape_process *process, struct binding *binding)
 {
 	const uint64_t *const *roles = binding->roles;
 	struct gt_event *event = &binding->event;
-	uint64_t name = *roles[GT_ROLE_NAME], category = *roles[GT_ROLE_CATEGORY];
-	uint64_t direction = *roles[GT_ROLE_DIRECTION];
+	uint64_t category = *roles[GT_ROLE_CATEGORY], direction = *roles[GT_ROLE_DIRECTION];
 	uint64_t flags = binding->flags | *roles[GT_ROLE_FLAGS] |
 			 (*roles[GT_ROLE_STATUS] ? GT_EVENT_FAILED : 0);
 
-	event->name = name ? gt_tape_name(names, process, name) : binding->name;
 	event->category = category ? gt_tape_name(names, process, category) : binding->category;
 	event->thread = (int64_t)*roles[GT_ROLE_THREAD];
-	event->correlation = *roles[GT_ROLE_CORRELATION];
 	event->device = (int32_t)*roles[GT_ROLE_DEVICE];
 	event->stream = (int64_t)*roles[GT_ROLE_STREAM];
 	event->direction = direction < GT_DIRECTIONS ? (uint8_t)direction : GT_DIRECTION_UNKNOWN;
 	event->bytes = *roles[GT_ROLE_BYTES];
 	event->count = *roles[GT_ROLE_COUNT];
 	event->flags = flags & KNOWN_FLAGS & ~GT_EVENT_HAS_LAUNCH;
-	if (binding->has_launch_field) {
-		int64_t launch = (int64_t)*roles[GT_ROLE_LAUNCH_START];
-		bool known = (launch != event->start || flags & GT_EVENT_HAS_LAUNCH) &&
-			     is_possible(launch);
+	binding->claims_launch = flags & GT_EVENT_HAS_LAUNCH;
+}
 
-		event->launch_start = known ? launch : 0;
-		event->flags |= known ? GT_EVENT_HAS_LAUNCH : 0;
+static inline void fill_launch(struct binding *binding)
+{
+	struct gt_event *event = &binding->event;
+	int64_t launch = (int64_t)*binding->roles[GT_ROLE_LAUNCH_START];
+	bool known = (launch != event->start || binding->claims_launch) && is_possible(launch);
+
+	event->launch_start = known ? launch : 0;
+	event->flags = (event->flags & ~GT_EVENT_HAS_LAUNCH) | (known ? GT_EVENT_HAS_LAUNCH : 0);
+}
+
+/* Returns 1 when the block turns out to be malformed. */
+static inline __attribute__((always_inline)) int deliver_records(struct gt_tape_decoder *decoder,
+								 const struct gt_tape_pass *pass,
+								 const struct gt_block *block,
+								 bool details)
+{
+	struct gt_tape_process *process = pass->process;
+	struct gt_tape_arguments *names = &decoder->arguments;
+	struct gt_walk walk = gt_unpack_begin(decoder->unpacker, block, details);
+	uint32_t bound = 0;
+
+	while (gt_unpack_next(decoder->unpacker, &walk, details)) {
+		struct binding *binding = &decoder->bindings[walk.shape_number];
+		struct gt_event *event = &binding->event;
+		bool is_first = walk.shape_number == bound;
+
+		if (GT_UNLIKELY(is_first))
+			bind(decoder, pass, walk.shape, block->thread, &decoder->bindings[bound++]);
+		if (GT_UNLIKELY(!binding->layout))
+			continue;
+		if (GT_UNLIKELY(is_first || walk.changed & binding->rarely_changed))
+			fill_rarely_changed(names, process, binding);
+		if (is_first || binding->has_name_field)
+			fill_name(names, process, binding);
+		if (GT_UNLIKELY((process->has_horizon && walk.end <= process->horizon) ||
+				!set_times(process, event, walk.start, walk.end)))
+			continue;
+		event->correlation = *binding->roles[GT_ROLE_CORRELATION];
+		if (binding->has_launch_field)
+			fill_launch(binding);
+		if (GT_UNLIKELY(walk.tail_size) && binding->layout->tail_role == GT_TAIL_NAME)
+			event->name =
+				gt_names_add(&names->catalog->names, walk.tail, walk.tail_size);
+		if (details)
+			gt_tape_fill_arguments(names, process, binding->layout, binding->first_key,
+					       walk.shape->fields,
+					       (struct gt_text){walk.tail, walk.tail_size}, event);
+		if (GT_UNLIKELY(pass->deliver(pass->context, event, pass->err) < 0))
+			return -1;
 	}
+	return walk.malformed;
+}
+
+#ifdef __x86_64__
+static GT_WITH_AVX2 int deliver_totals_avx2(struct gt_tape_decoder *decoder,
+					    const struct gt_tape_pass *pass,
+					    const struct gt_block *block)
+{
+	return deliver_records(decoder, pass, block, false);
+}
+#endif
+
+static int deliver_quickest_way(struct gt_tape_decoder *decoder, const struct gt_tape_pass *pass,
+				const struct gt_block *block)
+{
+#ifdef __x86_64__
+	if (!pass->details && gt_has_avx2())
+		return deliver_totals_avx2(decoder, pass, block);
+#endif
+	return deliver_records(decoder, pass, block, pass->details);
 }
 
 int gt_tape_deliver_block(struct gt_tape_decoder *decoder, const struct gt_tape_pass *pass,
 			  size_t index)
 {
-	struct gt_tape_process *process = pass->process;
-	struct gt_unpacker *unpacker = decoder->unpacker;
-	const struct gt_block *block = gt_tape_read_block(process, index, &unpacker->block);
-	bool has_horizon = process->has_horizon;
-	uint32_t bound = 0;
-
-	if (!block)
-		return 0;
-	struct gt_walk walk = gt_unpack_begin(unpacker, block, pass->details);
+	const struct gt_block *block =
+		gt_tape_read_block(pass->process, index, &decoder->unpacker->block);
 
 	decoder->arguments.keys.count = 0;
-	while (gt_unpack_next(unpacker, &walk)) {
-		struct binding *binding = &decoder->bindings[walk.shape_number];
-		struct gt_event *event = &binding->event;
+	int status = block ? deliver_quickest_way(decoder, pass, block) : 0;
 
-		if (GT_UNLIKELY(walk.shape_number == bound)) {
-			bind(decoder, pass, walk.shape, block->thread, binding);
-			bound++;
-		}
-		if (GT_UNLIKELY(!binding->layout || (has_horizon && walk.end <= process->horizon) ||
-				!set_times(process, event, walk.start, walk.end)))
-			continue;
-		fill_roles(&decoder->arguments, process, binding);
-		if (walk.tail_size && binding->layout->tail_role == GT_TAIL_NAME)
-			event->name = gt_names_add(&decoder->arguments.catalog->names, walk.tail,
-						   walk.tail_size);
-		if (walk.wants_details)
-			gt_tape_fill_arguments(&decoder->arguments, process, binding->layout,
-					       binding->first_key, walk.shape->fields,
-					       (struct gt_text){walk.tail, walk.tail_size}, event);
-		if (GT_UNLIKELY(pass->deliver(pass->context, event, pass->err) < 0))
-			return -1;
-	}
-	if (walk.malformed)
-		gt_tape_block_damaged(process, index, "is malformed");
-	return 0;
+	if (status > 0)
+		gt_tape_block_damaged(pass->process, index, "is malformed");
+	return GT_MIN(status, 0);
 }
 
 static gt_name name_or(struct gt_catalog *catalog, struct gt_text text, const char *otherwise)

@@ -5,6 +5,10 @@
 
 /* Chunks that may wait for packing before their writers have to help. */
 #define QUEUE_LIMIT 96
+/* A queue this long means that the packing thread has no core. For the next few chunks each writer
+ * then packs its own, which costs half as much while the chunk is still in its cache. */
+#define LAGGING_QUEUE_LENGTH 6
+#define CHUNKS_PACKED_AFTER_LAG 128
 
 static void set_state(struct gt_chunk *chunk, uint64_t state)
 {
@@ -68,12 +72,10 @@ static bool store(struct gt_tape_writer *writer, const struct gt_chunk *chunk)
 	return gt_writer_flush_names(writer) && gt_writer_store_chunk(writer, chunk, used);
 }
 
-void gt_writer_pack_queued(struct gt_tape_writer *writer)
+static void pack_slot(struct gt_tape_writer *writer, struct gt_slot *slot)
 {
 	struct gt_writer_slots *slots = &writer->slots;
-	struct gt_slot *slot = pop(&slots->queue);
 
-	slots->queue_length--;
 	slots->being_packed++;
 	pthread_mutex_unlock(&slots->lock);
 	bool stored = store(writer, slot->chunk);
@@ -83,6 +85,12 @@ void gt_writer_pack_queued(struct gt_tape_writer *writer)
 		free_slot(slots, slot);
 	slots->being_packed--;
 	pthread_cond_broadcast(&slots->packed);
+}
+
+void gt_writer_pack_queued(struct gt_tape_writer *writer)
+{
+	writer->slots.queue_length--;
+	pack_slot(writer, pop(&writer->slots.queue));
 }
 
 static struct gt_slot *take_slot(struct gt_tape_writer *writer)
@@ -135,6 +143,20 @@ static bool is_empty(const struct gt_chunk *chunk)
 	       !gt_chunk_event_count(chunk);
 }
 
+/* Not while the file is busy: a slow disk is what the queue is for. */
+static bool should_pack_own(struct gt_tape_writer *writer)
+{
+	struct gt_writer_slots *slots = &writer->slots;
+
+	if (slots->queue_length >= LAGGING_QUEUE_LENGTH)
+		slots->own_packs_left = CHUNKS_PACKED_AFTER_LAG;
+	if (!slots->own_packs_left || pthread_mutex_trylock(&writer->output_lock) != 0)
+		return false;
+	pthread_mutex_unlock(&writer->output_lock);
+	slots->own_packs_left--;
+	return true;
+}
+
 static void end_chunk(struct gt_tape_writer *writer, struct gt_slot *slot, bool may_start_thread)
 {
 	struct gt_writer_slots *slots = &writer->slots;
@@ -149,14 +171,15 @@ static void end_chunk(struct gt_tape_writer *writer, struct gt_slot *slot, bool 
 	}
 	slot->chunk->bookkeeping[GT_WORD_SEALED_AT] = now(writer);
 	set_state(slot->chunk, GT_CHUNK_SEALED);
+	if (!writer->live || !(may_start_thread || slots->has_thread) || should_pack_own(writer)) {
+		pack_slot(writer, slot);
+		return;
+	}
 	slot->next = NULL;
 	*(slots->queue ? &slots->queue_end->next : &slots->queue) = slot;
 	slots->queue_end = slot;
 	slots->queue_length++;
-	if (gt_tape_writer_failed(writer))
-		return;
-	if (!writer->live || !(may_start_thread || slots->has_thread) ||
-	    !gt_writer_wake_thread(writer))
+	if (!gt_tape_writer_failed(writer) && !gt_writer_wake_thread(writer))
 		gt_writer_pack_queued(writer);
 }
 

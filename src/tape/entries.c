@@ -177,7 +177,7 @@ bool gt_tape_read_entries(struct gt_tape_process *process, const struct gt_block
 	struct gt_walk walk = gt_unpack_begin(unpacker, block, true);
 	bool intact = true;
 
-	while (gt_unpack_next(unpacker, &walk))
+	while (gt_unpack_next(unpacker, &walk, true))
 		intact &= read_entry(process, &walk);
 	return intact && !walk.malformed;
 }

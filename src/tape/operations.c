@@ -77,7 +77,7 @@ int gt_tape_cursor_next(struct gt_tape_cursor *cursor, const struct gt_record **
 
 	if (cursor->stopped)
 		return 0;
-	while (walk->malformed || !gt_unpack_next(cursor->unpacker, walk)) {
+	while (walk->malformed || !gt_unpack_next(cursor->unpacker, walk, true)) {
 		if (walk->malformed)
 			return stop(cursor, "the next one is malformed", err);
 		if (cursor->next_block == cursor->blocks.count)

@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 /* No column grows to twice the size of its records. */
 #define COLUMN_CAPACITY (2 * GT_CHUNK_SIZE)
@@ -14,14 +17,24 @@ enum method {
 	METHOD_NOISE,	 /* Times: repeats are too rare to pay for the search. */
 	METHOD_PATTERNS, /* Fields. */
 	METHOD_DATA,
-	METHODS
+	METHODS,
+	METHOD_NONE
 };
 
-/* A record's head without its tail size, and the fields of the last record that had it. */
+/* What the records of one type in a block share. */
 struct shape {
-	uint64_t key;
-	uint64_t *previous;
-	uint8_t traits;
+	uint64_t head; /* Inverted, and without a tail size. 0 until the block has one. */
+	const uint64_t *previous;
+	uint64_t launch_delay;
+	uint64_t core_fields; /* A bit for each, except the launch. */
+	uint32_t code;
+	uint32_t extent;
+	uint32_t launch;
+	uint32_t field_count;
+	uint32_t core_count;
+	uint32_t core_mask_size;
+	uint32_t details_mask_size;
+	bool core_tail;
 };
 
 struct gt_packer {
@@ -33,11 +46,9 @@ struct gt_packer {
 	uint8_t *ends[GT_PARTS];
 	uint64_t previous_end;
 	size_t shape_count;
-	size_t value_count;
 	/* Few pages of the rest are ever touched. */
-	uint16_t shape_of_type[GT_TYPES]; /* May be stale. */
-	struct shape shapes[GT_BLOCK_RECORD_LIMIT];
-	uint64_t values[GT_CHUNK_SIZE / 8];
+	uint16_t shape_types[GT_BLOCK_RECORD_LIMIT];
+	struct shape shapes[GT_TYPES];
 	uint8_t columns[GT_PARTS][COLUMN_CAPACITY];
 };
 
@@ -87,7 +98,9 @@ static void add_part(struct gt_packer *packer, enum gt_part_id part, enum method
 		WORTH_COMPRESSING = 48
 	};
 	char *room = gt_buffer_reserve(&packer->block, size);
-	ZSTD_CCtx *context = size >= WORTH_COMPRESSING ? compressor(packer, method) : NULL;
+	ZSTD_CCtx *context = size >= WORTH_COMPRESSING && method != METHOD_NONE
+				     ? compressor(packer, method)
+				     : NULL;
 
 	if (!room || !size)
 		return;
@@ -118,63 +131,98 @@ static void begin_records(struct gt_packer *packer, enum gt_block_kind kind, con
 	packer->header.first = INT64_MAX;
 	packer->header.last = INT64_MIN;
 	packer->traits = traits;
-	packer->previous_end = packer->shape_count = packer->value_count = 0;
+	packer->previous_end = 0;
+	while (packer->shape_count)
+		packer->shapes[packer->shape_types[--packer->shape_count]].head = 0;
 	for (int part = 0; part < GT_PARTS; part++)
 		packer->ends[part] = packer->columns[part];
 }
 
 static struct gt_block *end_records(struct gt_packer *packer)
 {
-	for (int part = 0; part < GT_PARTS; part++)
-		add_part(packer, part, part == GT_PART_TIMES ? METHOD_NOISE : METHOD_PATTERNS,
-			 packer->columns[part],
-			 (size_t)(packer->ends[part] - packer->columns[part]));
+	for (int part = 0; part < GT_PARTS; part++) {
+		size_t size = (size_t)(packer->ends[part] - packer->columns[part]);
+		enum method method = part == GT_PART_TIMES ? METHOD_NOISE : METHOD_PATTERNS;
+
+		/* Times this short are of calls so quick that compressing them would slow them. */
+		if (method == METHOD_NOISE && size * 2 <= (size_t)packer->header.records * 5)
+			method = METHOD_NONE;
+		add_part(packer, part, method, packer->columns[part], size);
+	}
 	return end_block(packer);
 }
 
-static inline uint64_t shape_key(const struct gt_record *record)
+static inline uint64_t inverted(struct gt_record_head head)
 {
-	uint64_t head;
+	uint64_t word;
 
-	memcpy(&head, &record->head, sizeof(head));
-	return head << 24;
+	memcpy(&word, &head, sizeof(word));
+	return ~word;
 }
 
-static size_t add_shape(struct gt_packer *packer, const struct gt_record *record)
+static void add_shape(struct gt_packer *packer, struct gt_record_head head)
 {
-	struct gt_record_head head = record->head;
-	struct shape *shape = &packer->shapes[packer->shape_count];
+	static const uint64_t zeros[sizeof(struct gt_record) / 8 + GT_RECORD_FIELD_LIMIT];
+	struct shape *shape = &packer->shapes[head.type];
+	uint8_t traits = packer->traits ? packer->traits[head.type] : 0;
 
-	*shape = (struct shape){shape_key(record), &packer->values[packer->value_count],
-				packer->traits ? packer->traits[head.type] : 0};
-	if ((shape->traits & GT_TRAIT_LAUNCH) > head.core_count)
-		shape->traits &= GT_TRAIT_CORE_TAIL;
-	memset(shape->previous, 0, head.field_count * sizeof(uint64_t));
-	packer->value_count += head.field_count;
+	*shape = (struct shape){
+		.head = inverted(head),
+		.previous = zeros + sizeof(struct gt_record) / 8,
+		.core_fields = gt_low_bits(head.core_count),
+		.code = (uint32_t)packer->shape_count * 2,
+		.extent = (uint32_t)gt_record_size(head.field_count, 0),
+		.launch = (traits & GT_TRAIT_LAUNCH) <= head.core_count ? traits & GT_TRAIT_LAUNCH
+									: 0,
+		.field_count = head.field_count,
+		.core_count = head.core_count,
+		.core_mask_size = (head.core_count + 7) / 8,
+		.details_mask_size = (head.field_count - head.core_count + 7) / 8,
+		.core_tail = traits & GT_TRAIT_CORE_TAIL,
+	};
+	if (shape->launch)
+		shape->core_fields &= ~((uint64_t)1 << (shape->launch - 1));
 	packer->header.kinds |= 1u << GT_MIN(head.kind, 31);
-	packer->shape_of_type[head.type] = (uint16_t)packer->shape_count;
-	return packer->shape_count++;
+	packer->shape_types[packer->shape_count++] = head.type;
 }
 
-/* A bit for each field that changed, then the changes. */
-static inline uint8_t *put_changes(uint8_t *out, const uint64_t *fields, uint64_t *previous,
-				   unsigned count)
+/* Begins a record that has a tail or is the first of its shape. */
+static uint8_t *put_unusual_head(struct gt_packer *packer, uint8_t *core,
+				 struct gt_record_head head)
 {
-	uint8_t *mask_at = out;
-	uint64_t mask = 0;
+	const struct shape *shape = &packer->shapes[head.type];
+	bool has_tail = head.tail_size;
 
-	out += (count + 7) / 8;
-	for (unsigned i = 0; i < count; i++) {
-		uint64_t change = fields[i] - previous[i];
+	head.tail_size = 0;
+	if (shape->head == inverted(head))
+		return gt_prefixed_put(core, shape->code + has_tail);
+	add_shape(packer, head);
+	core = mempcpy(gt_prefixed_put(core, shape->code + has_tail), &head, 5);
+	*core = (uint8_t)(shape->launch | (shape->core_tail ? GT_TRAIT_CORE_TAIL : 0));
+	return core + 1;
+}
 
-		if (change) {
-			previous[i] = fields[i];
-			mask |= (uint64_t)1 << i;
-			out = gt_prefixed_put_small(out, gt_zigzag(change));
-		}
+/* A bit for each field that differs. */
+typedef uint64_t compare_fn(const uint64_t *fields, const uint64_t *previous, unsigned count);
+
+static inline uint64_t compare(const uint64_t *fields, const uint64_t *previous, unsigned count)
+{
+	uint64_t changed = 0;
+
+	while (count--)
+		changed = changed * 2 + (fields[count] != previous[count]);
+	return changed;
+}
+
+static inline uint8_t *put_changes(uint8_t *out, uint64_t changed, size_t mask_size,
+				   const uint64_t *fields, const uint64_t *previous)
+{
+	memcpy(out, &changed, sizeof(changed));
+	for (out += mask_size; changed; changed &= changed - 1) {
+		size_t i = (unsigned)__builtin_ctzll(changed);
+
+		out = gt_prefixed_put_small(out, gt_zigzag(fields[i] - previous[i]));
 	}
-	for (unsigned i = 0; i < count; i += 8)
-		*mask_at++ = (uint8_t)(mask >> i);
 	return out;
 }
 
@@ -184,72 +232,125 @@ static inline uint8_t *put_tail(uint8_t *out, const struct gt_record *record)
 	return mempcpy(out, gt_record_tail(record), record->head.tail_size);
 }
 
+struct ends {
+	uint8_t *core, *times, *details;
+	uint64_t time;
+};
+
+static inline void widen(struct gt_block *header, uint64_t time)
+{
+	header->first = GT_MIN(header->first, (int64_t)time);
+	header->last = GT_MAX(header->last, (int64_t)time);
+}
+
+/* Most of a traced call's cost to the tape is here, so every instruction counts. */
+static inline __attribute__((always_inline)) void
+put_body(compare_fn *compare_fields, struct gt_block *header, struct shape *shape,
+	 const struct gt_record *record, struct ends *ends)
+{
+	const uint64_t *fields = record->fields, *previous = shape->previous;
+	uint64_t changed = compare_fields(fields, previous, shape->field_count);
+	uint64_t start = (uint64_t)record->start, end = (uint64_t)record->end;
+	uint64_t gap = gt_zigzag(start - ends->time), duration = end - start;
+
+	if (GT_UNLIKELY((int64_t)start < header->first || (int64_t)duration < 0))
+		widen(header, start);
+	header->last = GT_MAX(header->last, (int64_t)end);
+	ends->time = end;
+	ends->times = gt_prefixed_put_pair(ends->times, gap, duration);
+	if (shape->launch) { /* Noise, so it goes among the times. */
+		uint64_t delay = start - fields[shape->launch - 1];
+
+		widen(header, start - delay);
+		ends->times = gt_prefixed_put(ends->times, gt_zigzag(delay - shape->launch_delay));
+		shape->launch_delay = delay;
+	}
+	shape->previous = fields;
+	ends->core = put_changes(ends->core, changed & shape->core_fields, shape->core_mask_size,
+				 fields, previous);
+	if (shape->details_mask_size)
+		ends->details = put_changes(ends->details, changed >> shape->core_count,
+					    shape->details_mask_size, fields + shape->core_count,
+					    previous + shape->core_count);
+}
+
 /* Returns how many bytes were well formed. */
+static inline __attribute__((always_inline)) size_t add_records_with(compare_fn *compare_fields,
+								     struct gt_packer *packer,
+								     const char *records,
+								     size_t size)
+{
+	struct ends ends = {packer->ends[GT_PART_CORE], packer->ends[GT_PART_TIMES],
+			    packer->ends[GT_PART_DETAILS], packer->previous_end};
+	const char *at = records, *limit = records + size;
+
+	for (; at + sizeof(struct gt_record) <= limit; packer->header.records++) {
+		const struct gt_record *record = (const struct gt_record *)at;
+		struct shape *shape = &packer->shapes[record->head.type];
+
+		__builtin_prefetch(at + 1024); /* The chunk may be in another core's cache. */
+		/* A head of all ones would pass for one that no record has had. */
+		if (GT_LIKELY(shape->head == inverted(record->head) && shape->head &&
+			      shape->extent <= (size_t)(limit - at))) {
+			at += shape->extent;
+			ends.core = gt_prefixed_put_small(ends.core, shape->code);
+			put_body(compare_fields, &packer->header, shape, record, &ends);
+			continue;
+		}
+		if (!gt_record_at(at, (size_t)(limit - at), 0))
+			break;
+		at += gt_record_extent(record);
+		ends.core = put_unusual_head(packer, ends.core, record->head);
+		put_body(compare_fields, &packer->header, shape, record, &ends);
+		if (record->head.tail_size && shape->core_tail)
+			ends.core = put_tail(ends.core, record);
+		else if (record->head.tail_size)
+			ends.details = put_tail(ends.details, record);
+	}
+	packer->ends[GT_PART_CORE] = ends.core;
+	packer->ends[GT_PART_TIMES] = ends.times;
+	packer->ends[GT_PART_DETAILS] = ends.details;
+	packer->previous_end = ends.time;
+	return (size_t)(at - records);
+}
+
+#ifdef __x86_64__
+/* Four at a time from the last, so that what it reads in excess is the record's head and times. */
+static inline GT_WITH_AVX2 uint64_t compare_avx2(const uint64_t *fields, const uint64_t *previous,
+						 unsigned count)
+{
+	uint64_t changed = 0;
+
+	for (ptrdiff_t i = (ptrdiff_t)count - 4; i > -4; i -= 4) {
+		__m256i same =
+			_mm256_cmpeq_epi64(_mm256_loadu_si256((const __m256i *)(fields + i)),
+					   _mm256_loadu_si256((const __m256i *)(previous + i)));
+
+		changed = changed * 16 +
+			  ((unsigned)_mm256_movemask_pd(_mm256_castsi256_pd(same)) ^ 15);
+	}
+	return changed >> (-count & 3);
+}
+
+static GT_WITH_AVX2 size_t add_records_avx2(struct gt_packer *packer, const char *records,
+					    size_t size)
+{
+	return add_records_with(compare_avx2, packer, records, size);
+}
+#endif
+
 static size_t add_records(struct gt_packer *packer, const char *records, size_t size)
 {
-	uint8_t *core = packer->ends[GT_PART_CORE], *times = packer->ends[GT_PART_TIMES];
-	uint8_t *details = packer->ends[GT_PART_DETAILS];
-	int64_t first = packer->header.first, last = packer->header.last;
-	uint64_t previous_end = packer->previous_end;
-	const struct gt_record *record;
-	uint32_t count = 0;
-	size_t at = 0;
+	return add_records_with(compare, packer, records, size);
+}
 
-	for (; (record = gt_record_at(records, size, at)); count++) {
-		struct gt_record_head head = record->head;
-		uint64_t start = (uint64_t)record->start, end = (uint64_t)record->end;
-		size_t number = packer->shape_of_type[head.type];
-		bool is_new = number >= packer->shape_count ||
-			      packer->shapes[number].key != shape_key(record);
-
-		at += gt_record_extent(record);
-		if (GT_UNLIKELY(is_new))
-			number = add_shape(packer, record);
-		uint64_t *previous = packer->shapes[number].previous;
-		unsigned traits = packer->shapes[number].traits;
-
-		core = gt_prefixed_put_small(core, number * 2 + (head.tail_size != 0));
-		if (GT_UNLIKELY(is_new)) {
-			core = mempcpy(core, &record->head, 5);
-			*core++ = (uint8_t)traits;
-		}
-		times = gt_prefixed_put(times, gt_zigzag(start - previous_end));
-		times = gt_prefixed_put(times, end - start);
-		previous_end = end;
-		first = GT_MIN(first, (int64_t)start);
-		last = GT_MAX(last, GT_MAX((int64_t)start, (int64_t)end));
-
-		unsigned launch = traits & GT_TRAIT_LAUNCH;
-		uint64_t delay = 0;
-
-		if (launch) { /* Noise, so it goes among the times and never counts as changed. */
-			uint64_t launched = record->fields[launch - 1];
-
-			delay = start - launched;
-			times = gt_prefixed_put(times, gt_zigzag(delay - previous[launch - 1]));
-			previous[launch - 1] = launched;
-			first = GT_MIN(first, (int64_t)launched);
-			last = GT_MAX(last, (int64_t)launched);
-		}
-		core = put_changes(core, record->fields, previous, head.core_count);
-		if (launch)
-			previous[launch - 1] = delay;
-		details =
-			put_changes(details, record->fields + head.core_count,
-				    previous + head.core_count, head.field_count - head.core_count);
-		if (head.tail_size && traits & GT_TRAIT_CORE_TAIL)
-			core = put_tail(core, record);
-		else if (head.tail_size)
-			details = put_tail(details, record);
-	}
-	packer->ends[GT_PART_CORE] = core;
-	packer->ends[GT_PART_TIMES] = times;
-	packer->ends[GT_PART_DETAILS] = details;
-	packer->header.first = first;
-	packer->header.last = last;
-	packer->header.records += count;
-	packer->previous_end = previous_end;
-	return at;
+static size_t add_many_records(struct gt_packer *packer, const char *records, size_t size)
+{
+#ifdef __x86_64__
+	if (gt_has_avx2())
+		return add_records_avx2(packer, records, size);
+#endif
+	return add_records(packer, records, size);
 }
 
 /* Each count becomes a record that spans the time for which the chunk was in use. */
@@ -287,7 +388,7 @@ struct gt_block *gt_pack_chunk(struct gt_packer *packer, const struct gt_chunk *
 		      stream == GT_STREAM_NAMES ? NULL : traits);
 	packer->header.serial = chunk->bookkeeping[GT_WORD_SERIAL];
 	packer->header.thread = (int64_t)chunk->bookkeeping[GT_WORD_THREAD];
-	*size = add_records(packer, chunk->records, GT_MIN(*size, GT_CHUNK_CAPACITY));
+	*size = add_many_records(packer, chunk->records, GT_MIN(*size, GT_CHUNK_CAPACITY));
 	if (stream == GT_STREAM_EVENTS)
 		add_counts(packer, chunk);
 	return end_records(packer);

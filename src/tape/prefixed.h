@@ -5,10 +5,27 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
 #define GT_PREFIXED_LIMIT 9
+
+#ifdef __x86_64__
+/* Loops over these integers are compiled twice, the second time with quicker shifts and counts. */
+#define GT_WITH_AVX2 __attribute__((target("avx2,bmi,bmi2,lzcnt")))
+
+static inline bool gt_has_avx2(void)
+{
+	__builtin_cpu_init(); /* The runtime may get here before any constructor has run. */
+	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+}
+#endif
+
+static inline uint64_t gt_low_bits(unsigned count)
+{
+	return count ? UINT64_MAX >> (64 - count) : 0;
+}
 
 static inline uint64_t gt_zigzag(uint64_t value)
 {
@@ -63,6 +80,17 @@ static inline uint8_t *gt_prefixed_put_small(uint8_t *at, uint64_t value)
 static inline uint64_t gt_prefixed_get_small(const uint8_t **at)
 {
 	return GT_LIKELY(**at & 1) ? *(*at)++ >> 1 : gt_prefixed_get(at);
+}
+
+/* Two, with one test for both being small. */
+static inline uint8_t *gt_prefixed_put_pair(uint8_t *at, uint64_t first, uint64_t second)
+{
+	if ((first | second) >= 128)
+		return gt_prefixed_put(gt_prefixed_put(at, first), second);
+	uint16_t both = (uint16_t)((second << 8 | first) * 2 + 0x101);
+
+	memcpy(at, &both, sizeof(both));
+	return at + 2;
 }
 
 #endif

@@ -7,8 +7,10 @@
 
 struct gt_unpacker *gt_unpacker_create(void)
 {
-	struct gt_unpacker *unpacker = calloc(1, sizeof(*unpacker));
+	struct gt_unpacker *unpacker = malloc(sizeof(*unpacker));
 
+	if (unpacker)
+		memset(unpacker, 0, offsetof(struct gt_unpacker, shapes));
 	if (unpacker && !(unpacker->decompressor = ZSTD_createDCtx())) {
 		free(unpacker);
 		return NULL;
@@ -64,7 +66,7 @@ static bool load_column(struct gt_unpacker *unpacker, const struct gt_block *blo
 struct gt_walk gt_unpack_begin(struct gt_unpacker *unpacker, const struct gt_block *block,
 			       bool details)
 {
-	struct gt_walk walk = {.wants_details = details, .left = block->records, .tail = ""};
+	struct gt_walk walk = {.left = block->records, .tail = ""};
 
 	unpacker->value_count = 0;
 	if (block->records > GT_BLOCK_RECORD_LIMIT ||
@@ -88,6 +90,15 @@ bool gt_unpack_shape(struct gt_unpacker *unpacker, uint32_t number, const uint8_
 
 	memset(fields, 0, head.field_count * sizeof(*fields));
 	unpacker->value_count += head.field_count;
-	unpacker->shapes[number] = (struct gt_shape){head, traits, 0, fields};
+	unpacker->shapes[number] = (struct gt_shape){
+		.head = head,
+		.launch = traits & GT_TRAIT_LAUNCH,
+		.core_tail = traits & GT_TRAIT_CORE_TAIL,
+		.core_mask_size = (head.core_count + 7) / 8,
+		.details_mask_size = (head.field_count - head.core_count + 7) / 8,
+		.core_fields = gt_low_bits(head.core_count),
+		.detail_fields = gt_low_bits(head.field_count - head.core_count),
+		.fields = fields,
+	};
 	return true;
 }

@@ -9,7 +9,12 @@
 /* What the records of one type in a block share. */
 struct gt_shape {
 	struct gt_record_head head; /* Without a tail size. */
-	uint8_t traits;
+	uint8_t launch;		    /* One more than the index of that field, or 0. */
+	bool core_tail;
+	uint8_t core_mask_size;
+	uint8_t details_mask_size;
+	uint64_t core_fields; /* A bit for each. */
+	uint64_t detail_fields;
 	uint64_t launch_delay;
 	uint64_t *fields; /* Of the latest such record. Without details, only the core ones. */
 };
@@ -22,7 +27,6 @@ struct gt_column {
 /* Where a walk over a block stands. It is apart from the unpacker so that it fits in registers. */
 struct gt_walk {
 	struct gt_column core, times, details;
-	bool wants_details;
 	bool malformed;
 	uint32_t left;
 	uint32_t shape_count;
@@ -30,6 +34,7 @@ struct gt_walk {
 	/* The current record. */
 	uint32_t shape_number; /* Shapes are numbered in order of appearance. */
 	struct gt_shape *shape;
+	uint64_t changed; /* A bit for each core field that did, except the launch. */
 	int64_t start;
 	int64_t end;
 	const char *tail; /* Has GT_PREFIXED_LIMIT readable bytes after it. */
@@ -63,18 +68,19 @@ struct gt_walk gt_unpack_begin(struct gt_unpacker *unpacker, const struct gt_blo
 bool gt_unpack_shape(struct gt_unpacker *unpacker, uint32_t number, const uint8_t *at);
 
 /* Columns are padded with more than a record can read, so bounds are checked once for each. */
-static inline void gt_unpack_changes(struct gt_column *column, uint64_t *fields, unsigned count)
+static inline uint64_t gt_unpack_changes(struct gt_column *column, uint64_t *fields, uint64_t all,
+					 size_t mask_size)
 {
 	const uint8_t *at = column->at;
 	uint64_t mask;
 
-	if (!count)
-		return;
 	memcpy(&mask, at, sizeof(mask));
-	at += (count + 7) / 8;
-	for (mask &= UINT64_MAX >> (64 - count); mask; mask &= mask - 1)
-		fields[__builtin_ctzll(mask)] += gt_unzigzag(gt_prefixed_get_small(&at));
+	mask &= all;
+	at += mask_size;
+	for (uint64_t left = mask; left; left &= left - 1)
+		fields[(unsigned)__builtin_ctzll(left)] += gt_unzigzag(gt_prefixed_get_small(&at));
 	column->at = at;
+	return mask;
 }
 
 static inline bool gt_unpack_tail(struct gt_walk *walk, struct gt_column *column)
@@ -95,9 +101,10 @@ static inline bool gt_walk_fail(struct gt_walk *walk)
 	return false;
 }
 
-/* Moves to the next record. False at the end, and where the block is malformed. */
+/* Moves to the next record. False at the end, and where the block is malformed.
+ * `details` is as it was for gt_unpack_begin. */
 static inline __attribute__((always_inline)) bool gt_unpack_next(struct gt_unpacker *unpacker,
-								 struct gt_walk *walk)
+								 struct gt_walk *walk, bool details)
 {
 	if (GT_UNLIKELY(!walk->left))
 		return false;
@@ -112,25 +119,25 @@ static inline __attribute__((always_inline)) bool gt_unpack_next(struct gt_unpac
 	walk->shape_number = (uint32_t)(code / 2);
 	struct gt_shape *shape = walk->shape = &unpacker->shapes[code / 2];
 	uint64_t start = (uint64_t)walk->end + gt_unzigzag(gt_prefixed_get(&walk->times.at));
-	unsigned core_count = shape->head.core_count;
 
 	walk->start = (int64_t)start;
 	walk->end = (int64_t)(start + gt_prefixed_get(&walk->times.at));
-	gt_unpack_changes(&walk->core, shape->fields, core_count);
-	if (shape->traits & GT_TRAIT_LAUNCH) {
+	walk->changed = gt_unpack_changes(&walk->core, shape->fields, shape->core_fields,
+					  shape->core_mask_size);
+	if (shape->launch) {
 		shape->launch_delay += gt_unzigzag(gt_prefixed_get(&walk->times.at));
-		shape->fields[(shape->traits & GT_TRAIT_LAUNCH) - 1] = start - shape->launch_delay;
+		shape->fields[shape->launch - 1] = start - shape->launch_delay;
 	}
-	if (walk->wants_details)
-		gt_unpack_changes(&walk->details, shape->fields + core_count,
-				  shape->head.field_count - core_count);
+	if (details)
+		gt_unpack_changes(&walk->details, shape->fields + shape->head.core_count,
+				  shape->detail_fields, shape->details_mask_size);
 	walk->tail_size = 0;
-	if (code & 1 && (shape->traits & GT_TRAIT_CORE_TAIL
-				 ? !gt_unpack_tail(walk, &walk->core)
-				 : walk->wants_details && !gt_unpack_tail(walk, &walk->details)))
+	if (GT_UNLIKELY(code & 1) &&
+	    (shape->core_tail ? !gt_unpack_tail(walk, &walk->core)
+			      : details && !gt_unpack_tail(walk, &walk->details)))
 		return gt_walk_fail(walk);
 	if (GT_UNLIKELY(walk->core.at > walk->core.end || walk->times.at > walk->times.end ||
-			walk->details.at > walk->details.end))
+			(details && walk->details.at > walk->details.end)))
 		return gt_walk_fail(walk);
 	walk->left--;
 	return true;

@@ -34,6 +34,7 @@ struct gt_writer_slots {
 	struct gt_slot *queue_end;
 	size_t queue_length;
 	size_t being_packed;
+	size_t own_packs_left;
 	uint64_t serials[GT_STREAM_OPERATIONS + 1];
 	bool has_thread;
 	bool closing; /* From then on only gt_tape_writer_close touches the pool's chunks. */

@@ -13,7 +13,7 @@
 
 #define IDLE_LIMIT_NS (250 * GT_NS_PER_MS)
 /* A wake-up costs the program a system call, and chunks are safe while they wait. */
-#define WAKE_AT_QUEUE_LENGTH 4
+#define WAKE_AT_QUEUE_LENGTH 3
 
 static void leave_descriptor_table(void)
 {
