@@ -240,6 +240,9 @@ bool gt_writer_close_slots(struct gt_tape_writer *writer, const struct timespec 
 	struct gt_writer_slots *slots = &writer->slots;
 
 	pthread_mutex_lock(&slots->lock);
+	for (struct gt_slot *slot = slots->newest; slot; slot = slot->older)
+		if (slot->discards && slot->chunk->bookkeeping[GT_WORD_STATE] == GT_CHUNK_OPEN)
+			gt_tape_writer_lose(writer, gt_chunk_event_count(slot->chunk));
 	slots->closing = true;
 	pthread_cond_broadcast(&slots->queued);
 	while (slots->being_packed &&
@@ -248,9 +251,6 @@ bool gt_writer_close_slots(struct gt_tape_writer *writer, const struct timespec 
 	bool is_quiet = !slots->being_packed;
 	struct gt_slot *newest = slots->newest;
 
-	for (struct gt_slot *slot = newest; slot; slot = slot->older)
-		if (slot->discards && slot->chunk->bookkeeping[GT_WORD_STATE] == GT_CHUNK_OPEN)
-			gt_tape_writer_lose(writer, gt_chunk_event_count(slot->chunk));
 	pthread_mutex_unlock(&slots->lock);
 
 	for (struct gt_slot *slot = newest; slot && is_quiet; slot = slot->older) {

@@ -114,6 +114,9 @@ struct gt_tape {
 	bool failed; /* An allocation failed. */
 };
 
+/* Opens one file of a folder, even if nothing in it is intact. */
+struct gt_tape *gt_tape_open_remains(const char *path, struct gt_error *err);
+
 /* Reads a whole block into `room` and checks it. NULL, with a note, when it is damaged. */
 struct gt_block *gt_tape_read_block(struct gt_tape_process *process, size_t index,
 				    struct gt_buffer *room);

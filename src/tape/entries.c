@@ -213,7 +213,11 @@ void gt_tape_note_ending(struct gt_tape_process *process)
 	struct gt_buffer calls = {0};
 
 	list_calls_in_progress(process, &calls);
-	if (process->ending != GT_END_CLEAN)
+	if (process->file->pool == GT_POOL_LIVE)
+		gt_tape_add_note(process, GT_NOTE_INCOMPLETE, GT_NOTE_FOUND,
+				 "the tape is incomplete: it was still running when it was read%s",
+				 gt_buffer_string(&calls));
+	else if (process->ending != GT_END_CLEAN)
 		gt_tape_add_note(process, GT_NOTE_INCOMPLETE, GT_NOTE_DERIVED,
 				 "the tape is incomplete: %s%s", causes[process->ending],
 				 gt_buffer_string(&calls));

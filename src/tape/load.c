@@ -158,9 +158,6 @@ static void note_state(struct gt_tape_file *file, bool index_damaged, const stru
 		gt_tape_note_damage(file, process,
 				    "offset %" PRIu64 ": what follows the end was skipped",
 				    file->intact_size);
-	if (file->pool == GT_POOL_LIVE)
-		gt_tape_add_note(process, GT_NOTE_INCOMPLETE, GT_NOTE_FOUND,
-				 "it was still running when its tape was read");
 	if (file->sealed || file->pool != GT_POOL_ABSENT)
 		return;
 	gt_tape_add_note(process, GT_NOTE_INCOMPLETE, GT_NOTE_FOUND,

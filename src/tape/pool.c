@@ -5,9 +5,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -27,6 +30,7 @@ static bool is_unfit_for_mapping(const char *path)
 		0xfe534d42, /* SMB2 */
 		0x5346414f, /* AFS */
 		0x65735546, /* FUSE */
+		0x2fc12fc1, /* ZFS, which cannot reserve space */
 	};
 	struct statfs status;
 
@@ -100,6 +104,16 @@ static void *reserve_and_map(int fd, uint64_t offset, size_t size)
 	return bytes;
 }
 
+/* Btrfs needs new space for every overwrite of a file that lacks this flag. */
+static void overwrite_in_place(int fd)
+{
+	struct statfs status;
+	int flags = FS_NOCOW_FL;
+
+	if (fstatfs(fd, &status) == 0 && (uint32_t)status.f_type == BTRFS_SUPER_MAGIC)
+		ioctl(fd, FS_IOC_SETFLAGS, &flags);
+}
+
 int gt_pool_create(struct gt_pool *pool, char *path, struct gt_uuid uuid)
 {
 	int fd = path ? open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
@@ -107,6 +121,8 @@ int gt_pool_create(struct gt_pool *pool, char *path, struct gt_uuid uuid)
 
 	while (fd >= 0 && (locked = flock(fd, LOCK_EX)) < 0 && errno == EINTR)
 		continue;
+	if (fd >= 0)
+		overwrite_in_place(fd);
 	*pool = (struct gt_pool){path, path ? reserve_and_map(fd, 0, GT_POOL_HEADER_SIZE)
 					    : map(-1, 0, GT_POOL_HEADER_SIZE)};
 	if (!pool->header) {

@@ -96,10 +96,16 @@ static int open_file(struct gt_tape *tape, const char *path, struct gt_error *er
 		       path);
 }
 
-struct gt_tape *gt_tape_open(const char *path, struct gt_error *err)
+static int open_remains(struct gt_tape *tape, const char *path, struct gt_error *err)
+{
+	return gt_tape_load_file(tape, path, err) ? 0 : -1;
+}
+
+typedef int open_fn(struct gt_tape *tape, const char *path, struct gt_error *err);
+
+static struct gt_tape *open_with(open_fn *open_path, const char *path, struct gt_error *err)
 {
 	struct gt_tape *tape = calloc(1, sizeof(*tape));
-	struct stat status;
 
 	if (!tape) {
 		gt_error_set(err, "%s: out of memory", path);
@@ -107,9 +113,7 @@ struct gt_tape *gt_tape_open(const char *path, struct gt_error *err)
 	}
 	pthread_mutex_init(&tape->lock, NULL);
 	tape->run.tape = tape;
-	int result = stat(path, &status) == 0 && S_ISDIR(status.st_mode)
-			     ? open_folder(tape, path, err)
-			     : open_file(tape, path, err);
+	int result = open_path(tape, path, err);
 
 	for (size_t i = 0; result == 0 && i < tape->processes.count; i++)
 		gt_tape_note_ending(tape->processes.items[i]);
@@ -119,6 +123,19 @@ struct gt_tape *gt_tape_open(const char *path, struct gt_error *err)
 		return tape;
 	gt_tape_close(tape);
 	return NULL;
+}
+
+struct gt_tape *gt_tape_open(const char *path, struct gt_error *err)
+{
+	struct stat status;
+	bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+
+	return open_with(is_folder ? open_folder : open_file, path, err);
+}
+
+struct gt_tape *gt_tape_open_remains(const char *path, struct gt_error *err)
+{
+	return open_with(open_remains, path, err);
 }
 
 static void finish_process(struct gt_tape_process *process)

@@ -174,12 +174,13 @@ static int copy_then_rename(struct gt_tape *tape, const char *out, struct gt_uui
 
 static int repair_file(const char *path, struct gt_repair_result *result, struct gt_error *err)
 {
-	struct gt_tape *tape = gt_tape_open(path, err);
+	struct gt_tape *tape = gt_tape_open_remains(path, err);
 	int status = tape ? gt_tape_verify(tape, err) : -1;
 
 	if (status == 0 && gt_tape_file_needs_repair(tape->files.items[0])) {
 		struct gt_tape_file *file = tape->files.items[0];
-		const char *backup = file->damage_count ? suffixed(file, ".damaged") : NULL;
+		bool has_unread_bytes = file->damage_count || (!file->has_header && file->size);
+		const char *backup = has_unread_bytes ? suffixed(file, ".damaged") : NULL;
 
 		status = copy_then_rename(tape, path, file->uuid, backup, err);
 		if (status == 0) {
@@ -227,7 +228,7 @@ int gt_tape_repair(const char *path, const char *out, struct gt_repair_result *r
 
 		if (out)
 			result->repaired += gt_tape_file_needs_repair(file);
-		else if (file->has_header || file->blocks.count)
+		else
 			status = repair_file(file->path, result, err);
 	}
 	gt_tape_close(tape);

@@ -1,0 +1,142 @@
+/* A tape as a stranger could write it. Checksums would stop a fuzzer at the door, so the first byte
+ * chooses between a file as it is, blocks that are given valid checksums, and a pool. */
+#include "base/file.h"
+#include "import/tape.h"
+#include "tape/contents.h"
+#include "tape/output.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+struct input {
+	const uint8_t *data;
+	size_t size;
+};
+
+/* Zeros stand in for what is past the end. */
+static void take(struct input *in, void *bytes, size_t size)
+{
+	size_t got = GT_MIN(size, in->size);
+
+	memset(bytes, 0, size);
+	memcpy(bytes, in->data, got);
+	in->data += got;
+	in->size -= got;
+}
+
+/* Each block is six bytes (kind, serial, records and the sizes of its parts) and its parts. */
+static void write_blocks(struct gt_tape_output *output, struct input in)
+{
+	struct gt_block *block = malloc(sizeof(*block) + GT_PARTS * 256);
+
+	while (in.size) {
+		uint8_t head[6];
+
+		take(&in, head, sizeof(head));
+		*block = (struct gt_block){.kind = head[0] % 16,
+					   .kinds = UINT32_MAX,
+					   .serial = head[1],
+					   .records = head[2]};
+		for (int part = 0; part < GT_PARTS; part++)
+			block->parts[part] = (struct gt_part){head[3 + part], head[3 + part]};
+		take(&in, block + 1, gt_block_size(block) - sizeof(*block));
+		block->payload_checksum = gt_block_payload_checksum(block);
+		gt_tape_output_append(output, block, 1 + head[0] / 128);
+	}
+	free(block);
+}
+
+/* Each chunk is its stream, the size of its records, an open call and the records. */
+static void write_pool(const char *path, struct input in)
+{
+	static struct gt_chunk chunk;
+	struct gt_pool_header header = {0};
+	int fd = creat(path, 0600);
+
+	gt_pwrite_all(fd, &header, sizeof(header), 0);
+	for (uint64_t index = 0; in.size && index < 4; index++) {
+		uint64_t offset = GT_POOL_HEADER_SIZE + index * GT_CHUNK_SIZE;
+		uint8_t head[2], records[256 * 8];
+
+		take(&in, head, sizeof(head));
+		take(&in, chunk.calls, sizeof(chunk.calls[0]));
+		take(&in, records, chunk.used = head[1] * 8u);
+		chunk.bookkeeping[GT_WORD_STATE] = GT_CHUNK_OPEN;
+		chunk.bookkeeping[GT_WORD_STREAM] = head[0] % 4;
+		chunk.bookkeeping[GT_WORD_SERIAL] = 1 + head[0] / 64;
+		chunk.bookkeeping[GT_WORD_CHECKSUM] = gt_chunk_checksum(&chunk);
+		gt_pwrite_all(fd, &chunk, sizeof(chunk), offset);
+		gt_pwrite_all(fd, records, chunk.used, offset + sizeof(chunk));
+	}
+	close(fd);
+}
+
+static int check_event(void *context, const struct gt_event *event, struct gt_error *err)
+{
+	(void)err;
+	if (event->kind >= GT_EVENT_KINDS || event->direction >= GT_DIRECTIONS ||
+	    event->duration < 0 || event->start < -GT_TIME_LIMIT ||
+	    gt_event_end(event) > GT_TIME_LIMIT)
+		abort();
+	for (uint32_t i = 0; i < event->arg_count; i++)
+		if (event->args[i].type >= GT_ARG_TEXT)
+			*(uint64_t *)context +=
+				gt_hash(event->args[i].text.bytes, event->args[i].text.size);
+	return 0;
+}
+
+static void read_everything(const char *path)
+{
+	struct gt_catalog catalog = {0};
+	struct gt_error err;
+	struct gt_source *source = gt_tape_source_open(path, path, &catalog, 0, &err);
+	struct gt_tape *tape = source ? gt_tape_of_source(source) : NULL;
+	const struct gt_record *record;
+	uint64_t sum = 0;
+
+	for (int details = 0; source && details < 2; details++)
+		gt_source_read(source, &(struct gt_query){.details = details}, check_event, &sum,
+			       &err);
+	for (size_t i = 0; tape && i < gt_tape_process_count(tape); i++) {
+		struct gt_tape_cursor *cursor = gt_tape_operations(gt_tape_process(tape, i), &err);
+
+		while (cursor && gt_tape_cursor_next(cursor, &record, &err) > 0)
+			continue;
+		gt_tape_cursor_close(cursor);
+	}
+	if (tape)
+		gt_tape_verify(tape, &err);
+	gt_source_destroy(source);
+	gt_catalog_finish(&catalog);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	char path[PATH_MAX], pool[PATH_MAX + sizeof(GT_POOL_SUFFIX)];
+	struct gt_tape_output output;
+
+	snprintf(path, sizeof(path), "%s/gputape-fuzz-%d", gt_temp_folder(), (int)getpid());
+	snprintf(pool, sizeof(pool), "%s" GT_POOL_SUFFIX, path);
+	if (!size || gt_tape_output_create(&output, path, (struct gt_uuid){{0}}) < 0)
+		return 0;
+	if (data[0] >= 0x80)
+		gt_write_all(output.fd, data, size);
+	else
+		gt_tape_output_write_header(&output);
+	if (data[0] < 0x40)
+		write_blocks(&output, (struct input){data + 1, size - 1});
+	else if (data[0] < 0x80)
+		write_pool(pool, (struct input){data + 1, size - 1});
+	if (data[0] < 0x20)
+		gt_tape_output_seal(&output);
+	gt_tape_output_finish(&output);
+	read_everything(path);
+	unlink(path);
+	unlink(pool);
+	return 0;
+}
