@@ -19,6 +19,7 @@ static const struct {
 	{"cuda_sync", GT_EVENT_OTHER, DEVICE},
 	{"cuda_event", GT_EVENT_OTHER, DEVICE},
 	{"cuda_profiler_range", GT_EVENT_OTHER, DEVICE},
+	{"mtia_ccp_events", GT_EVENT_OTHER, DEVICE},
 	{"user_annotation", GT_EVENT_MARKER, 0},
 	{"cpu_op", GT_EVENT_FUNCTION, 0},
 	{"python_function", GT_EVENT_FUNCTION, 0},

@@ -83,7 +83,7 @@ static struct gt_event work_in(struct nsys *nsys, struct gt_table *row, enum gt_
 		.stream = gt_table_int(row, WORK_STREAM),
 		.correlation = (uint64_t)gt_table_int(row, WORK_CORRELATION)};
 
-	gt_import_set_times(&event, gt_table_int(row, WORK_START), gt_table_int(row, WORK_END));
+	gt_import_set_times(&event, gt_table_time(row, WORK_START), gt_table_time(row, WORK_END));
 	if (!gt_map_find(&nsys->named_devices, event.process, (uint32_t)event.device)) {
 		gt_map_put(&nsys->named_devices, event.process, (uint32_t)event.device);
 		gt_import_name_device(nsys->import, event.process, event.device,
@@ -212,7 +212,7 @@ static struct gt_event host_event_in(struct nsys *nsys, struct gt_table *row,
 				 .process = gt_import_process(nsys->import, pid_in(global_id)),
 				 .thread = global_id & ID_MASK};
 
-	gt_import_set_times(&event, gt_table_int(row, HOST_START), gt_table_int(row, HOST_END));
+	gt_import_set_times(&event, gt_table_time(row, HOST_START), gt_table_time(row, HOST_END));
 	return event;
 }
 
@@ -355,7 +355,7 @@ static int read_memory_use(void *context, struct gt_table *row)
 	};
 	struct nsys *nsys = context;
 	struct gt_event event = {
-		.start = gt_table_int(row, START),
+		.start = gt_table_time(row, START),
 		.kind = GT_EVENT_ALLOCATION,
 		.flags = GT_EVENT_ON_DEVICE | (gt_table_int(row, IS_FREE) ? GT_EVENT_FREED : 0),
 		.process = gt_import_process(nsys->import, pid_in(gt_table_int(row, PID))),
@@ -382,7 +382,7 @@ static int read_metric(void *context, struct gt_table *row)
 	struct gt_catalog *catalog = nsys->import->catalog;
 	gt_name metric = gt_table_find_name(&nsys->metrics, gt_table_int(row, METRIC));
 	struct gt_buffer *name = &nsys->conventions.text;
-	struct gt_event event = {.start = gt_table_int(row, TIME),
+	struct gt_event event = {.start = gt_table_time(row, TIME),
 				 .kind = GT_EVENT_COUNTER,
 				 .process = nsys->named_devices.count
 						    ? nsys->latest_process
@@ -426,7 +426,7 @@ static int read_switch(void *context, struct gt_table *row)
 	gt_scheduler_thread(&nsys->scheduler, global_id & ID_MASK, pid_in(global_id));
 	return gt_scheduler_switch(
 		&nsys->scheduler,
-		(struct gt_switch){gt_table_int(row, TIME), (int32_t)gt_table_int(row, CPU),
+		(struct gt_switch){gt_table_time(row, TIME), (int32_t)gt_table_int(row, CPU),
 				   (int32_t)(global_id & ID_MASK),
 				   .next_name = (gt_name)gt_map_get(&nsys->thread_names,
 								    (uint64_t)global_id, 0)});

@@ -57,7 +57,7 @@ static int read_api(void *context, struct gt_table *row)
 
 	rpd->latest_pid = gt_table_int(row, API_PID);
 	event.process = gt_import_process(import, rpd->latest_pid);
-	gt_import_set_times(&event, gt_table_int(row, API_START), gt_table_int(row, API_END));
+	gt_import_set_times(&event, gt_table_time(row, API_START), gt_table_time(row, API_END));
 	if (gt_span_is(name, "UserMarker")) {
 		event.kind = GT_EVENT_MARKER;
 		event.name = gt_import_name(import, arguments_of(rpd, row));
@@ -153,7 +153,7 @@ static int read_op(void *context, struct gt_table *row)
 				 .stream = gt_table_int(row, QUEUE)};
 
 	event.name = description && event.kind == GT_EVENT_KERNEL ? description : type;
-	gt_import_set_times(&event, gt_table_int(row, START), gt_table_int(row, END));
+	gt_import_set_times(&event, gt_table_time(row, START), gt_table_time(row, END));
 	gt_conventions_apply_name(&rpd->conventions, &event);
 	if (gt_table_find(&rpd->call_of_op, gt_table_int(row, ID)) &&
 	    gt_table_find(&rpd->calls, gt_table_int(&rpd->call_of_op, 1))) {
@@ -179,7 +179,7 @@ static int read_monitor(void *context, struct gt_table *row)
 	};
 	struct rpd *rpd = context;
 	struct gt_buffer *name = &rpd->conventions.text;
-	struct gt_event event = {.start = gt_table_int(row, START), .kind = GT_EVENT_COUNTER};
+	struct gt_event event = {.start = gt_table_time(row, START), .kind = GT_EVENT_COUNTER};
 
 	if (!gt_decimal_double(gt_table_text(row, VALUE), &event.value))
 		return 0;

@@ -1,5 +1,6 @@
 /* Every importer, chosen by content as for a user's file: seed it with small files of each format.
- * Besides not crashing, a source must keep its promises and agree with itself when read again. */
+ * Besides not crashing, a source must keep its promises, and a whole one must read the same twice.
+ */
 #include "base/file.h"
 #include "import/input.h"
 
@@ -55,6 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (gt_source_read(source, &(struct gt_query){0}, check, &plain, &err) == 0 &&
 		    gt_source_read(source, &(struct gt_query){.details = true}, check, &detailed,
 				   &err) == 0 &&
+		    gt_catalog_complete(source->catalog) &&
 		    (plain.events != detailed.events || plain.sum != detailed.sum))
 			abort();
 	}

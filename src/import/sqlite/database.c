@@ -243,7 +243,14 @@ bool gt_table_find(struct gt_table *table, int64_t key)
 
 	sqlite3_reset(table->row);
 	sqlite3_bind_int64(table->row, 1, rowid ? (int64_t)*rowid : key);
-	return sqlite3_step(table->row) == SQLITE_ROW && gt_table_int(table, 0) == key;
+	int status = sqlite3_step(table->row);
+
+	if (status != SQLITE_ROW && status != SQLITE_DONE)
+		gt_import_damage(table->import,
+				 "some rows of table %s cannot be read, so some events lack names "
+				 "or details",
+				 table->name);
+	return status == SQLITE_ROW && gt_table_int(table, 0) == key;
 }
 
 gt_name gt_table_find_name(struct gt_table *table, int64_t key)

@@ -64,6 +64,12 @@ static inline bool gt_table_has(struct gt_table *table, int column)
 	return sqlite3_column_type(table->row, column) != SQLITE_NULL;
 }
 
+/* A missing time is one that is found impossible. */
+static inline int64_t gt_table_time(struct gt_table *table, int column)
+{
+	return gt_table_has(table, column) ? gt_table_int(table, column) : INT64_MIN;
+}
+
 struct gt_text gt_table_text(struct gt_table *table, int column);
 
 static inline gt_name gt_table_name(struct gt_table *table, int column)
