@@ -37,6 +37,7 @@ struct gt_command {
 	const char *example;
 	const struct gt_option *options;   /* Ends with a zeroed one. */
 	bool runs_program;		   /* The first operand ends the options. */
+	bool is_stand_in;		   /* `name` is that of a program of its own. */
 	int (*run)(int argc, char **argv); /* argv[0] is the name. Returns the exit status. */
 };
 

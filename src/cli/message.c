@@ -37,9 +37,11 @@ int gt_cli_error(const char *format, ...)
 
 int gt_cli_usage_error(const struct gt_command *command, const char *format, ...)
 {
+	const char *program = command->is_stand_in ? "" : "gputape ";
+
 	PRINT_LINE("gputape: error: ", format);
-	fprintf(stderr, "usage: gputape %s %s\n'gputape %s --help' says more.\n", command->name,
-		command->usage, command->name);
+	fprintf(stderr, "usage: %s%s %s\n'%s%s --help' says more.\n", program, command->name,
+		command->usage, program, command->name);
 	return 1;
 }
 

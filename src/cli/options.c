@@ -12,7 +12,8 @@ static struct gt_arena lists;
 
 static void print_help(const struct gt_command *command)
 {
-	printf("usage: gputape %s %s\n\n%s\n\n", command->name, command->usage, command->summary);
+	printf("usage: %s%s %s\n\n%s\n\n", command->is_stand_in ? "" : "gputape ", command->name,
+	       command->usage, command->summary);
 	for (const struct gt_option *option = command->options; option && option->name; option++) {
 		int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
 

@@ -26,9 +26,12 @@ struct gt_replay_plan {
 	const struct gt_range *ranges;
 	size_t range_count;
 	uint64_t peak_bytes;
+	bool timing;   /* `run_timed` will be called. */
 	bool strict;   /* A fault is being sought: leave as little slack round memory as can be. */
 	bool last_try; /* GT_REPLAY_RELAUNCH would now be the end. */
 	void (*warn)(const char *text);
+	/* NULL without a watchdog. Add to it while waiting for something that is no hung kernel. */
+	_Atomic uint64_t *beats;
 };
 
 struct gt_graph_node {

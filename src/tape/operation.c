@@ -1,5 +1,6 @@
 #include "tape/operation.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define FIELD_LIMIT GT_COUNT_OF(((struct gt_op *)0)->fields)
@@ -53,6 +54,27 @@ const char *gt_op_name(enum gt_op_code code)
 static bool is_text(const char *field)
 {
 	return field[0] == '$';
+}
+
+static bool is_address(const char *field)
+{
+	return !strcmp(field, "address") || !strcmp(field, "to") || !strcmp(field, "from");
+}
+
+void gt_op_describe(struct gt_buffer *out, const struct gt_op *op)
+{
+	const char *const *fields = shapes[op->code].fields;
+
+	for (size_t i = 0; fields[i]; i++) {
+		const char *text = (const char *)op->fields[i];
+
+		if (is_text(fields[i]) && text && *text)
+			gt_buffer_printf(out, " %s=%s", fields[i] + 1, text);
+		else if (!is_text(fields[i]) && op->fields[i])
+			gt_buffer_printf(out,
+					 is_address(fields[i]) ? " %s=%#" PRIx64 : " %s=%" PRIu64,
+					 fields[i], op->fields[i]);
+	}
 }
 
 void gt_op_keep_texts(struct gt_op *op, struct gt_names *store)

@@ -244,6 +244,8 @@ int64_t gt_payload_read(struct gt_tape_process *process, struct gt_text payload,
 			size_t piece, void *bytes, struct gt_error *err);
 
 const char *gt_op_name(enum gt_op_code code);
+/* Appends " name=value" for each field that is not 0 or empty. Texts are not escaped. */
+void gt_op_describe(struct gt_buffer *out, const struct gt_op *op);
 /* Points the operation's texts at copies that last as long as `store`. */
 void gt_op_keep_texts(struct gt_op *op, struct gt_names *store);
 

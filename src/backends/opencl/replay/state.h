@@ -1,0 +1,118 @@
+/* What the files of the OpenCL replay back end share. Functions return as a back end's do. */
+#ifndef GT_BACKENDS_OPENCL_REPLAY_STATE_H
+#define GT_BACKENDS_OPENCL_REPLAY_STATE_H
+
+#include "backends/opencl/encoding.h"
+#include "backends/opencl/replay/library.h"
+#include "replay/box.h"
+#include "replay/walk.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct gt_cl_device {
+	cl_device_id id; /* NULL where the recording has no such device. */
+	cl_platform_id platform;
+	cl_context context;
+	cl_command_queue own_queue; /* For GT_STREAM_HOST; it is never left with work. */
+	bool is_cpu;		    /* Its kernels use this process's memory. */
+};
+
+struct gt_cl_stream {
+	cl_command_queue queue;
+	const struct gt_cl_device *device;
+};
+
+/* The `user` of a struct gt_allocation. */
+struct gt_cl_memory {
+	cl_mem object; /* SVM too is wrapped in a buffer, which is how it is copied and filled. */
+	const struct gt_cl_device *device;
+	char *shared;	   /* Where SVM lies, or NULL. */
+	bool is_relocated; /* It is the driver's, and not at its recorded address. */
+	bool is_image;
+	struct gt_cl_image image;
+	struct gt_map sub_buffers; /* By (offset, size). */
+};
+
+struct gt_cl_kernel {
+	cl_kernel kernel;
+	uint64_t code;
+	cl_uint argument_count;
+	pthread_mutex_t lock;	/* From setting its arguments until it is queued. */
+	struct gt_map launched; /* The shapes for which a CPU driver has compiled it. */
+};
+
+struct gt_cl_object {
+	cl_sampler sampler;
+	cl_mem memory;
+};
+
+struct gt_cl_replay {
+	const struct gt_replay_plan *plan;
+	struct gt_cl_device devices[GT_WALK_DEVICE_LIMIT];
+	struct gt_memory memory;
+	GT_ARRAY(struct gt_range) claimed; /* Pages mapped at the recorded addresses of SVM. */
+	bool has_warned_of_relocation;
+	struct gt_map streams, programs, kernels, objects; /* By id. */
+
+	pthread_mutex_t lock; /* Of the events and the sub-buffers. */
+	struct gt_map events;
+};
+
+#define GT_CL_FIND(map, id) ((void *)gt_map_get(&(map), id, 0))
+
+/* devices.c */
+int gt_cl_open_devices(struct gt_cl_replay *replay, struct gt_buffer *description,
+		       struct gt_error *err);
+void gt_cl_close_devices(struct gt_cl_replay *replay);
+
+/* streams.c */
+int gt_cl_create_stream(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
+int gt_cl_destroy_stream(struct gt_cl_replay *replay, uint64_t id, struct gt_error *err);
+/* `device` serves only for GT_STREAM_HOST. */
+cl_command_queue gt_cl_queue_for(struct gt_cl_replay *replay, uint64_t stream,
+				 const struct gt_cl_device *device);
+/* Like gt_cl_check for the status of an enqueue, which an earlier kernel's fault may have spoilt.
+ */
+int gt_cl_check_enqueue(cl_command_queue queue, cl_int status, const char *what,
+			struct gt_error *err);
+int gt_cl_finish(cl_command_queue queue, struct gt_error *err);
+/* `device` may be NULL, for all. */
+int gt_cl_finish_all(struct gt_cl_replay *replay, const struct gt_cl_device *device,
+		     struct gt_error *err);
+int gt_cl_record_event(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
+int gt_cl_wait_event(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
+void gt_cl_destroy_event(struct gt_cl_replay *replay, uint64_t id);
+int gt_cl_sync(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
+
+/* memory.c */
+int gt_cl_claim_addresses(struct gt_cl_replay *replay, struct gt_error *err);
+void gt_cl_release_addresses(struct gt_cl_replay *replay);
+int gt_cl_allocate(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
+int gt_cl_free(struct gt_cl_replay *replay, uint64_t address, struct gt_error *err);
+/* The buffer, sub-buffer or image that a range stands for. NULL on failure. */
+cl_mem gt_cl_object_at(struct gt_cl_replay *replay, uint64_t address, uint64_t size,
+		       struct gt_error *err);
+int gt_cl_create_object(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
+void gt_cl_destroy_object(struct gt_cl_replay *replay, uint64_t id);
+
+/* transfer.c */
+int gt_cl_write(void *state, uint64_t stream, struct gt_place to, struct gt_extent extent,
+		const void *bytes, struct gt_error *err);
+int gt_cl_read(void *state, uint64_t stream, struct gt_place from, struct gt_extent extent,
+	       void *bytes, struct gt_error *err);
+int gt_cl_copy(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
+int gt_cl_fill(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
+
+/* programs.c */
+int gt_cl_load_code(void *state, const struct gt_op *op, const void *bytes, struct gt_error *err);
+void gt_cl_destroy_code(struct gt_cl_replay *replay, uint64_t id);
+
+/* kernels.c */
+int gt_cl_create_kernel(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
+void gt_cl_destroy_kernel(struct gt_cl_replay *replay, uint64_t id);
+/* Unless `ns` is NULL, waits for the kernel and gives its time. */
+int gt_cl_launch(struct gt_cl_replay *replay, const struct gt_op *op, int64_t *ns,
+		 struct gt_error *err);
+
+#endif

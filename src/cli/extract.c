@@ -1,0 +1,129 @@
+#include "base/text.h"
+#include "cli/aligned_input.h"
+#include "cli/replay_options.h"
+#include "cli/replay_report.h"
+#include "cli/result_file.h"
+
+#include <inttypes.h>
+#include <libgen.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define NOT_GIVEN UINT64_MAX
+
+struct settings {
+	struct gt_replay_settings shared;
+	uint64_t launch, node;
+	const char *output;
+	bool force;
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct gt_option options[] = {
+	{"launch", 0, GT_OPTION_NUMBER, FIELD(launch), "N", "which launch, counted from 0"},
+	{"node", 0, GT_OPTION_NUMBER, FIELD(node), "K",
+	 "only this kernel of a graph's launch, counted from 0"},
+	{"output", 'o', GT_OPTION_TEXT, FIELD(output), "OUT", "the tape to write"},
+	{"force", 'f', GT_OPTION_FLAG, FIELD(force), NULL, "replace OUT if it exists"},
+	GT_PROCESS_OPTION,
+	GT_WATCHDOG_OPTION,
+	{0},
+};
+
+static int check_output(const struct settings *settings, const char *input, struct gt_error *err)
+{
+	const char *output = settings->output;
+	char copy[PATH_MAX];
+	struct stat existing;
+	bool exists = stat(output, &existing) == 0;
+
+	snprintf(copy, sizeof(copy), "%s", output);
+	if (gt_cli_same_file(input, output) || gt_cli_same_file(input, dirname(copy)))
+		return gt_fail(err, "%s: is the tape to read, or lies in it; choose another name",
+			       output);
+	if (strcmp(output, "-") == 0 || (exists && !S_ISREG(existing.st_mode)))
+		return gt_fail(err, "%s: is no plain file; choose another name", output);
+	if (exists && !settings->force)
+		return gt_fail(err, "%s: already exists; choose another name, or add --force",
+			       output);
+	return 0;
+}
+
+static void tell_result(const struct settings *settings, const struct gt_replay_result *result)
+{
+	if (result->totals.different)
+		gt_cli_warning("%" PRIu64 " of the %" PRIu64
+			       " read-backs before the launch differed, "
+			       "so its inputs may not be those that the program had",
+			       result->totals.different, result->totals.compared);
+	gt_cli_line(stdout, "%s: launch %" PRIu64 " with %" PRIu64 " allocation%s of %s in all",
+		    settings->output, settings->launch, result->extracted_allocations,
+		    result->extracted_allocations == 1 ? "" : "s",
+		    gt_label_bytes(result->extracted_bytes).text);
+}
+
+/* Returns the exit status, or -1 with err filled. */
+static int extract(struct settings *settings, struct gt_recording *recording, struct gt_error *err)
+{
+	struct gt_replay_options *engine = &settings->shared.engine;
+	struct gt_replay_result result;
+	struct gt_result_file file;
+
+	if (gt_result_file_open(&file, settings->output, err) < 0)
+		return -1;
+	unlink(file.temporary); /* A tape's writer makes its file itself, for its owner alone. */
+	engine->goal = GT_GOAL_EXTRACT;
+	engine->extract = (struct gt_position){settings->launch, settings->node == NOT_GIVEN
+									 ? GT_NO_NODE
+									 : (int64_t)settings->node};
+	engine->extract_path = file.temporary;
+	gt_recording_replay(recording, engine, &result, NULL);
+	if (result.outcome == GT_OUTCOME_FINISHED) {
+		if (gt_result_file_close(&file, 0, err) < 0)
+			return -1;
+		tell_result(settings, &result);
+		return 0;
+	}
+	gt_result_file_close(&file, -1, &result.message);
+	if (result.outcome != GT_OUTCOME_ERROR)
+		gt_cli_error("%s: the replay does not get as far as launch %" PRIu64,
+			     recording->path, settings->launch);
+	return gt_cli_report_replay(recording, engine, &result, false, 0);
+}
+
+static int run(int argc, char **argv)
+{
+	struct settings settings = {
+		.shared = gt_replay_settings_initial(), .launch = NOT_GIVEN, .node = NOT_GIVEN};
+	struct gt_recording recording = {0};
+	struct gt_words paths;
+	struct gt_error err;
+	int status = -1;
+
+	gt_cli_parse(&gt_command_extract, argc, argv, &settings, &paths);
+	if (paths.count != 1)
+		return gt_cli_usage_error(&gt_command_extract, "name one tape");
+	if (settings.launch == NOT_GIVEN)
+		return gt_cli_usage_error(&gt_command_extract, "name the launch with --launch");
+	if (!settings.output)
+		return gt_cli_usage_error(&gt_command_extract, "name the file to write with -o");
+	if (check_output(&settings, paths.items[0], &err) == 0 &&
+	    gt_replay_settings_complete(&settings.shared, &(struct gt_replay_listener){0}, &err) ==
+		    0 &&
+	    gt_recording_open_tape(&recording, paths.items[0], &err) == 0 &&
+	    gt_recording_choose(&recording, settings.shared.process, &err) == 0)
+		status = extract(&settings, &recording, &err);
+	gt_recording_close(&recording);
+	gt_replay_settings_finish(&settings.shared);
+	return status < 0 ? gt_cli_error("%s", err.message) : status;
+}
+
+const struct gt_command gt_command_extract = {
+	.name = "extract",
+	.usage = "TAPE --launch N [--node K] -o OUT",
+	.summary = "write one launch, with the memory that it can reach, as a small tape",
+	.example = "gputape extract train.tape --launch 4711 -o softmax.tape",
+	.options = options,
+	.run = run,
+};

@@ -1,0 +1,1 @@
+gputape_layer(replay gt_tape Threads::Threads m)

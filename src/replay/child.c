@@ -1,0 +1,145 @@
+#include "replay/child.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define POLL_NS (2 * GT_NS_PER_MS)
+/* A longer gap between polls means that both processes were suspended, and counts only this much.
+ */
+#define GAP_LIMIT_NS (100 * GT_NS_PER_MS)
+
+static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
+
+static bool is_fault_signal(int number)
+{
+	for (size_t i = 0; i < GT_COUNT_OF(fault_signals); i++)
+		if (number == fault_signals[i])
+			return true;
+	return false;
+}
+
+static _Noreturn void be_child(const struct gt_plan *plan, const struct gt_pass_setup *setup,
+			       struct gt_board *board, pid_t parent)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (getppid() != parent)
+		_exit(1);
+	/* A fault is expected here, and is the parent's to report. */
+	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+	for (size_t i = 0; i < GT_COUNT_OF(fault_signals); i++)
+		signal(fault_signals[i], SIG_DFL);
+	gt_pass_run(plan, setup, board);
+	exit(0); /* Not _exit: a tracer finishes its output in an exit handler. */
+}
+
+/* Returns true if the child ended by itself. */
+static bool watch(pid_t child, struct gt_board *board, int64_t limit_ns, int *status)
+{
+	int64_t still_ns = 0, polled = gt_clock_monotonic();
+	uint64_t beats = 0;
+
+	for (;;) {
+		pid_t ended = waitpid(child, status, limit_ns ? WNOHANG : 0);
+
+		if (ended == child || (ended < 0 && errno != EINTR))
+			return true;
+		if (limit_ns && still_ns >= limit_ns)
+			break;
+		nanosleep(&(struct timespec){0, POLL_NS}, NULL);
+		int64_t now = gt_clock_monotonic();
+
+		still_ns += GT_MIN(now - polled, GAP_LIMIT_NS);
+		polled = now;
+		if (board->unwatched || board->beats != beats)
+			still_ns = 0;
+		beats = board->beats;
+	}
+	kill(child, SIGKILL);
+	while (waitpid(child, status, 0) < 0 && errno == EINTR)
+		continue;
+	return false;
+}
+
+static void explain_death(struct gt_board *board, int status)
+{
+	struct gt_replay_result *result = &board->result;
+	int number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+
+	result->outcome = is_fault_signal(number) && (board->unconfirmed || !board->unwatched)
+				  ? GT_OUTCOME_FAULT
+				  : GT_OUTCOME_ERROR;
+	if (!number)
+		gt_error_set(&result->message,
+			     "the driver ended the replay with status %d at operation %" PRIu64,
+			     WEXITSTATUS(status), board->index);
+	else if (result->outcome == GT_OUTCOME_FAULT)
+		gt_error_set(&result->message, "the replaying process died of signal %d (%s)",
+			     number, strsignal(number));
+	else
+		gt_error_set(&result->message,
+			     "the replaying process died of signal %d (%s) at operation %" PRIu64
+			     "%s",
+			     number, strsignal(number), board->index,
+			     number == SIGKILL ? "; this machine may be out of memory" : "");
+}
+
+/* The child ran a stranger's code next to the board. */
+static void distrust(struct gt_board *board)
+{
+	struct gt_replay_result *result = &board->result;
+
+	result->message.message[sizeof(result->message.message) - 1] = '\0';
+	result->device[sizeof(result->device) - 1] = '\0';
+	board->suspects.count = GT_MIN(board->suspects.count, GT_SUSPECT_LIMIT);
+	if ((unsigned)result->outcome > GT_OUTCOME_DIVERGED)
+		result->outcome = GT_OUTCOME_FAULT;
+}
+
+void gt_child_run(const struct gt_plan *plan, const struct gt_pass_setup *setup,
+		  struct gt_board *board)
+{
+	struct gt_board *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	int64_t limit_ns = plan->options->watchdog_ns;
+	pid_t parent = getpid(), child = -1;
+	int status = 0;
+
+	signal(SIGCHLD, SIG_DFL);
+	fflush(NULL);
+	if (shared != MAP_FAILED) {
+		memcpy(shared, board, sizeof(*board));
+		child = fork();
+	}
+	if (child == 0)
+		be_child(plan, setup, shared, parent);
+	if (child < 0) {
+		board->result.outcome = GT_OUTCOME_ERROR;
+		gt_error_set(&board->result.message, "cannot start a process: %s; try --in-process",
+			     strerror(errno));
+	} else {
+		bool ended = watch(child, shared, limit_ns, &status);
+
+		memcpy(board, shared, sizeof(*board));
+		distrust(board);
+		if (!board->returned && ended) {
+			explain_death(board, status);
+		} else if (!board->returned) {
+			board->result.outcome = GT_OUTCOME_HANG;
+			gt_error_set(&board->result.message, "a wait for the device took over %s",
+				     gt_label_duration(limit_ns).text);
+		}
+	}
+	if (shared != MAP_FAILED)
+		munmap(shared, sizeof(*shared));
+}

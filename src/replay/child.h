@@ -1,0 +1,11 @@
+/* Runs passes in a child process, so that this one outlives a fault and can stop a hang. */
+#ifndef GT_REPLAY_CHILD_H
+#define GT_REPLAY_CHILD_H
+
+#include "replay/pass.h"
+
+/* Like gt_pass_run. A death or a hang becomes the outcome on the board. */
+void gt_child_run(const struct gt_plan *plan, const struct gt_pass_setup *setup,
+		  struct gt_board *board);
+
+#endif

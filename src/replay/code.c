@@ -1,0 +1,130 @@
+/* Loads code and defines kernels at the first launch that needs them: a framework registers
+ * hundreds of images and runs a few. */
+#include "replay/pass.h"
+#include "replay/threads.h"
+
+#include <stdlib.h>
+
+/* Compiling may take long, so the watchdog looks away, but only once no kernel is running. */
+static int load(struct gt_pass *pass, const struct gt_op *op, const char *bytes, uint64_t index)
+{
+	int status = 0;
+
+	if (pass->options->watchdog_ns)
+		status = gt_pass_settle(pass);
+	else if (pass->threads)
+		status = gt_threads_drain(pass->threads, pass->err);
+	if (status < 0)
+		return status;
+	pass->board->unwatched = true;
+	status = pass->backend->load_code(pass->state, op, bytes, pass->err);
+	gt_pass_beat(pass);
+	pass->board->unwatched = false;
+	if (status == 0 && !gt_map_set(&pass->resident_code, op->code_image.id, 0, index + 1))
+		return gt_fail_memory(pass->err);
+	return status;
+}
+
+int gt_pass_load_code(struct gt_pass *pass, uint64_t id)
+{
+	const struct gt_object *code = gt_walk_object(&pass->walk, GT_OBJECT_CODE, id);
+	uint64_t size = code->op.code_image.size;
+
+	if (gt_map_get(&pass->resident_code, id, 0) == code->index + 1)
+		return 0;
+	int status = gt_pass_unload_code(pass, id);
+	char *bytes = malloc(size + 1);
+
+	if (!bytes)
+		return gt_fail_memory(pass->err);
+	bytes[size] = '\0';
+	for (size_t piece = 0; status == 0 && piece < gt_payload_pieces(size); piece++) {
+		if (gt_payload_read(pass->plan->process, code->op.tail, size, piece,
+				    bytes + piece * GT_BLOB_LIMIT, pass->err) < 0)
+			status = -1;
+		gt_pass_beat(pass);
+	}
+	if (status == 0)
+		status = load(pass, &code->op, bytes, code->index);
+	free(bytes);
+	return status;
+}
+
+/* A replacement is built with the options of the code that it stands in for. */
+static int load_replacement(struct gt_pass *pass, const struct gt_replacement *replacement,
+			    const struct gt_op *original, uint64_t *id)
+{
+	uint64_t which = (replacement - pass->options->replacements) * GT_WALK_DEVICE_LIMIT +
+			 original->code_image.device;
+	uint64_t options = (uint64_t)original->code_image.options;
+	struct gt_op op = *original;
+
+	*id = gt_map_get(&pass->replacement_code, which, options);
+	if (*id && gt_map_find(&pass->resident_code, *id, 0))
+		return 0;
+	if (!*id)
+		*id = GT_OWN_IDS + pass->own_id_count++;
+	if (!gt_map_set(&pass->replacement_code, which, options, *id))
+		return gt_fail_memory(pass->err);
+	op.tail = (struct gt_text){0};
+	op.code_image.id = *id;
+	op.code_image.size = replacement->code.size;
+	op.code_image.format = "";
+	return load(pass, &op, replacement->code.data, 0);
+}
+
+static int replace(struct gt_pass *pass, const struct gt_replacement *replacement,
+		   const struct gt_op *kernel)
+{
+	const struct gt_object *code =
+		gt_walk_object(&pass->walk, GT_OBJECT_CODE, kernel->kernel.code);
+	const struct gt_replay_listener *listener = &pass->options->listener;
+	struct gt_op op = *kernel;
+	int status = load_replacement(pass, replacement, &code->op, &op.kernel.code);
+
+	if (status == 0)
+		status = gt_pass_define(pass, &op);
+	if (status == -1)
+		return gt_fail(pass->err, "%s cannot replace the kernel '%s': %s",
+			       replacement->path, replacement->name, pass->err->message);
+	/* No other key has its second word 0, since a text is never NULL. */
+	uint64_t *told = gt_map_put(&pass->replacement_code, (uint64_t)replacement, 0);
+
+	if (status == 0 && told && !(*told)++ && !pass->setup->is_search && listener->replaced)
+		listener->replaced(replacement->name, replacement->path);
+	return status;
+}
+
+int gt_pass_load_kernel(struct gt_pass *pass, struct gt_object *kernel)
+{
+	if (GT_LIKELY(kernel->loaded))
+		return 0;
+	const struct gt_replacement *replacement =
+		gt_plan_replacement(pass->plan, kernel->op.kernel.name);
+	int status;
+
+	if (replacement)
+		status = replace(pass, replacement, &kernel->op);
+	else if ((status = gt_pass_load_code(pass, kernel->op.kernel.code)) == 0)
+		status = gt_pass_define(pass, &kernel->op);
+	kernel->loaded = status == 0;
+	return status;
+}
+
+int gt_pass_unload_code(struct gt_pass *pass, uint64_t id)
+{
+	return gt_map_remove(&pass->resident_code, id, 0)
+		       ? gt_pass_destroy(pass, GT_OBJECT_CODE, id)
+		       : 0;
+}
+
+int gt_pass_unload_all_code(struct gt_pass *pass)
+{
+	int status = 0;
+
+	for (struct gt_map_entry *entry = NULL;
+	     status == 0 && (entry = gt_map_next(&pass->resident_code, entry));)
+		status = gt_pass_destroy(pass, GT_OBJECT_CODE, entry->key[0]);
+	gt_map_finish(&pass->resident_code);
+	return status;
+}

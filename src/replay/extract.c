@@ -1,0 +1,357 @@
+/* Writes one launch as a tape of its own: the memory that it can reach as it was just before, the
+ * code and objects that it needs, and that memory afterwards as the read-backs to expect. */
+#include "replay/reach.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define GRAPH_ID 1
+
+struct extraction {
+	struct gt_op_writer out;
+	struct gt_reach reach;
+	struct gt_map defined; /* By (kind, id). */
+	struct gt_buffer tail;
+	char *piece;
+	struct gt_op launch; /* Every operation gets its time and thread. */
+	uint64_t checks;
+	bool failed; /* Out of memory. */
+};
+
+static void emit(struct extraction *extraction, struct gt_op op)
+{
+	op.time = extraction->launch.time;
+	op.thread = extraction->launch.thread;
+	gt_op_write(&extraction->out, &op);
+}
+
+static bool is_first_use(struct extraction *extraction, uint64_t kind, uint64_t id)
+{
+	uint64_t *uses = gt_map_put(&extraction->defined, kind, id);
+
+	extraction->failed |= !uses;
+	return uses && !(*uses)++;
+}
+
+/* Defines a device with its settings and one stream, and returns that stream. */
+static uint64_t stream_on(struct gt_pass *pass, uint64_t device)
+{
+	struct extraction *extraction = pass->inspection;
+
+	if (is_first_use(extraction, GT_OBJECT_DEVICE, device)) {
+		emit(extraction, gt_walk_object(&pass->walk, GT_OBJECT_DEVICE, device)->op);
+		for (size_t i = 0; i < pass->walk.settings.count; i++)
+			if (pass->walk.settings.items[i].setting.device == device)
+				emit(extraction, pass->walk.settings.items[i]);
+		emit(extraction, (struct gt_op){.code = GT_OP_STREAM,
+						.stream = {.id = device + 1, .device = device}});
+	}
+	return device + 1;
+}
+
+static uint64_t stream_for(struct gt_pass *pass, const struct gt_allocation *allocation)
+{
+	uint64_t stream = stream_on(pass, gt_allocation_device(allocation));
+
+	return gt_allocation_kind(allocation) == GT_MEMORY_HOST ? GT_STREAM_HOST : stream;
+}
+
+static void wait_for_devices(struct gt_pass *pass)
+{
+	struct extraction *extraction = pass->inspection;
+
+	for (uint64_t device = 0; device < GT_WALK_DEVICE_LIMIT; device++)
+		if (gt_map_find(&extraction->defined, GT_OBJECT_DEVICE, device))
+			emit(extraction, (struct gt_op){.code = GT_OP_SYNC,
+							.sync = {GT_OBJECT_DEVICE, device}});
+}
+
+/* For an operation whose tail is a payload. Blobs keep their digests, so the tail stays. */
+static int emit_with_blobs(struct gt_pass *pass, const struct gt_op *op, uint64_t size)
+{
+	struct extraction *extraction = pass->inspection;
+
+	for (size_t i = 0; size > GT_PAYLOAD_INLINE && i < gt_payload_pieces(size); i++) {
+		int64_t length = gt_payload_read(pass->plan->process, op->tail, size, i,
+						 extraction->piece, pass->err);
+
+		if (length < 0)
+			return -1;
+		gt_tape_writer_blob(extraction->out.writer, extraction->piece, length);
+		gt_pass_beat(pass);
+	}
+	emit(extraction, *op);
+	return 0;
+}
+
+static int define_code(struct gt_pass *pass, uint64_t id)
+{
+	const struct gt_op *op = &gt_walk_object(&pass->walk, GT_OBJECT_CODE, id)->op;
+
+	if (!is_first_use(pass->inspection, GT_OBJECT_CODE, id))
+		return 0;
+	stream_on(pass, op->code_image.device);
+	return emit_with_blobs(pass, op, op->code_image.size);
+}
+
+static int define_kernel(struct gt_pass *pass, const struct gt_op *launch)
+{
+	const struct gt_op *op = &gt_walk_kernel(&pass->walk, launch)->op;
+
+	if (define_code(pass, op->kernel.code) < 0)
+		return -1;
+	if (is_first_use(pass->inspection, GT_OBJECT_KERNEL, op->kernel.id))
+		emit(pass->inspection, *op);
+	return 0;
+}
+
+static int define_memory(struct gt_pass *pass, const struct gt_allocation *allocation)
+{
+	struct gt_replay_result *result = &pass->board->result;
+	struct gt_op op = allocation->op;
+
+	if (op.code == GT_OP_ALLOCATE)
+		op.allocate.stream = 0;
+	else if (define_code(pass, op.global.code) < 0)
+		return -1;
+	emit(pass->inspection, op);
+	result->extracted_allocations++;
+	result->extracted_bytes += allocation->size;
+	return 0;
+}
+
+static struct gt_text payload_of(struct extraction *extraction, const char *bytes, size_t size)
+{
+	extraction->tail.size = 0;
+	gt_payload_add(&extraction->tail, extraction->out.writer, bytes, size);
+	extraction->failed |= extraction->tail.failed;
+	return (struct gt_text){extraction->tail.data, extraction->tail.size};
+}
+
+static int save_input(void *context, const struct gt_allocation *allocation, uint64_t offset,
+		      const char *bytes, size_t size)
+{
+	struct gt_pass *pass = context;
+	struct gt_box box = gt_box_of_range(allocation->address + offset, size);
+	uint64_t stream = stream_for(pass, allocation);
+	bool is_zero = !bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0;
+
+	if (offset == 0 && define_memory(pass, allocation) < 0)
+		return -1;
+	if (!is_zero || gt_allocation_is_global(allocation))
+		emit(pass->inspection,
+		     (struct gt_op){.code = GT_OP_UPLOAD,
+				    .tail = payload_of(pass->inspection, bytes, size),
+				    .upload = {stream, box.place, box.extent, 0, 0}});
+	return 0;
+}
+
+static int save_output(void *context, const struct gt_allocation *allocation, uint64_t offset,
+		       const char *bytes, size_t size)
+{
+	struct gt_pass *pass = context;
+	struct extraction *extraction = pass->inspection;
+	struct gt_box box = gt_box_of_range(allocation->address + offset, size);
+	uint64_t stream = stream_for(pass, allocation), check = ++extraction->checks;
+
+	emit(extraction, (struct gt_op){.code = GT_OP_READBACK,
+					.readback = {stream, box.place, box.extent, check}});
+	emit(extraction, (struct gt_op){.code = GT_OP_EXPECT,
+					.tail = payload_of(extraction, bytes, size),
+					.expect = {check, size, true}});
+	return 0;
+}
+
+static int create_tape(struct gt_pass *pass)
+{
+	static const char *const inherited[] = {"pid", "name", "command", "host", "rank"};
+	struct extraction *extraction = pass->inspection;
+	struct gt_tape_process *process = pass->plan->process;
+	enum gt_note_kind kind;
+	const char *text;
+
+	if (!(extraction->piece = malloc(GT_BLOB_LIMIT)))
+		return gt_fail_memory(pass->err);
+	struct gt_tape_writer *writer = extraction->out.writer = gt_tape_writer_create(
+		pass->options->extract_path, &(struct gt_tape_writer_options){0}, pass->err);
+
+	if (!writer)
+		return -1;
+	for (size_t i = 0; i < GT_COUNT_OF(inherited); i++)
+		if ((text = gt_tape_property(process, inherited[i])))
+			gt_tape_writer_property(writer, inherited[i], "%s", text);
+	gt_tape_writer_property(writer, "extracted_launch", "%" PRIu64, pass->walk.launch);
+	if (pass->node != GT_NO_NODE)
+		gt_tape_writer_property(writer, "extracted_node", "%" PRId64, pass->node);
+	for (size_t i = 0; (text = gt_tape_note(process, i, &kind)); i++)
+		if (kind == GT_NOTE_UNREPLAYABLE)
+			gt_tape_writer_note(writer, kind, text);
+	emit(extraction,
+	     (struct gt_op){.code = GT_OP_SNAPSHOT, .snapshot.first_launch = pass->walk.launch});
+	return 0;
+}
+
+/* Events order a graph against work that an extracted tape does not have. */
+static bool keeps_work(const struct gt_graph_node *node)
+{
+	return node->has_work && node->work.code != GT_OP_RECORD_EVENT &&
+	       node->work.code != GT_OP_WAIT_EVENT;
+}
+
+static int save_graph(struct gt_pass *pass, const struct gt_graph *graph, uint64_t stream)
+{
+	struct extraction *extraction = pass->inspection;
+
+	for (size_t i = 0; i < graph->nodes.count; i++)
+		if (gt_node_is_kernel(&graph->nodes.items[i]) &&
+		    define_kernel(pass, &graph->nodes.items[i].work) < 0)
+			return -1;
+	emit(extraction, (struct gt_op){.code = GT_OP_GRAPH,
+					.graph = {GRAPH_ID, stream - 1, graph->nodes.count}});
+	for (size_t i = 0; i < graph->nodes.count; i++) {
+		const struct gt_graph_node *node = &graph->nodes.items[i];
+		struct gt_text after = {(const char *)node->after,
+					node->after_count * sizeof(*node->after)};
+
+		emit(extraction, (struct gt_op){.code = GT_OP_NODE,
+						.tail = after,
+						.node = {GRAPH_ID, i, keeps_work(node)}});
+		if (keeps_work(node))
+			emit(extraction, node->work);
+	}
+	for (size_t i = 0; i < graph->uploads.count; i++) {
+		struct gt_op upload = graph->uploads.items[i];
+
+		upload.upload.graph = GRAPH_ID;
+		if (emit_with_blobs(pass, &upload, gt_extent_size(upload.upload.extent)) < 0)
+			return -1;
+	}
+	emit(extraction,
+	     (struct gt_op){.code = GT_OP_GRAPH_LAUNCH, .graph_launch = {stream, GRAPH_ID}});
+	return 0;
+}
+
+static int save_launch(struct gt_pass *pass, const struct gt_op *op)
+{
+	struct extraction *extraction = pass->inspection;
+	struct gt_reach *reach = &extraction->reach;
+	const struct gt_graph *graph = op->code == GT_OP_LAUNCH
+					       ? NULL
+					       : gt_walk_graph(&pass->walk, op->graph_launch.graph);
+	const struct gt_object *recorded =
+		gt_walk_object(&pass->walk, GT_OBJECT_STREAM, gt_op_stream(op));
+	struct gt_op launch = *op;
+
+	launch.launch.stream = stream_on(pass, recorded->op.stream.device);
+	reach->pass = pass;
+	gt_reach_add_work(reach, op);
+	for (size_t i = 0; graph && i < graph->nodes.count; i++)
+		if (graph->nodes.items[i].has_work)
+			gt_reach_add_work(reach, &graph->nodes.items[i].work);
+	for (size_t i = 0; graph && i < graph->uploads.count; i++)
+		gt_reach_add_work(reach, &graph->uploads.items[i]);
+	int status = gt_reach_read(reach, true, save_input, pass);
+
+	if (status < 0)
+		return status;
+	for (size_t i = 0; i < reach->objects.count; i++) {
+		stream_on(pass, reach->objects.items[i]->op.object.device);
+		emit(extraction, reach->objects.items[i]->op);
+	}
+	wait_for_devices(pass);
+	if (graph)
+		return save_graph(pass, graph, launch.launch.stream);
+	if (define_kernel(pass, op) < 0)
+		return -1;
+	emit(extraction, launch);
+	return 0;
+}
+
+static int close_tape(struct gt_pass *pass, struct gt_error *err)
+{
+	struct extraction *extraction = pass->inspection;
+	struct gt_tape_writer *writer = extraction->out.writer;
+
+	gt_op_writer_finish(&extraction->out);
+	extraction->out.writer = NULL;
+	pass->ended = true;
+	if (gt_tape_writer_close(writer, GT_ENDING_CLEAN, err) < 0)
+		return -1;
+	return extraction->failed ? gt_fail_memory(err) : 0;
+}
+
+static bool is_wanted(const struct gt_pass *pass, const struct gt_op *op)
+{
+	struct gt_position wanted = pass->options->extract;
+
+	return gt_op_is_launch(op) && pass->walk.launch == wanted.launch &&
+	       pass->node == wanted.node;
+}
+
+static int check_node_exists(struct gt_pass *pass, const struct gt_op *op)
+{
+	struct gt_position wanted = pass->options->extract;
+
+	if (!gt_op_is_launch(op) || pass->walk.launch != wanted.launch ||
+	    wanted.node == GT_NO_NODE || pass->node != GT_NO_NODE)
+		return 0;
+	if (op->code == GT_OP_LAUNCH)
+		return gt_fail(pass->err, "launch %" PRIu64 " is no graph; leave --node out",
+			       wanted.launch);
+	uint64_t count = gt_walk_graph(&pass->walk, op->graph_launch.graph)->kernel_count;
+
+	if ((uint64_t)wanted.node >= count)
+		return gt_fail(pass->err,
+			       "the graph of launch %" PRIu64 " has %" PRIu64
+			       " kernels, which --node counts from 0",
+			       wanted.launch, count);
+	return 0;
+}
+
+static int before(struct gt_pass *pass, const struct gt_op *op)
+{
+	struct extraction *extraction = pass->inspection;
+
+	if (!is_wanted(pass, op))
+		return check_node_exists(pass, op);
+	extraction->launch = *op;
+	int status = gt_pass_settle(pass);
+
+	if (status < 0 || (status = create_tape(pass)) < 0 || (status = save_launch(pass, op)) < 0)
+		return status;
+	pass->board->extracting = true;
+	return pass->setup->inputs_only ? close_tape(pass, pass->err) : 0;
+}
+
+static int after(struct gt_pass *pass, const struct gt_op *op)
+{
+	struct extraction *extraction = pass->inspection;
+
+	if (!is_wanted(pass, op))
+		return 0;
+	wait_for_devices(pass);
+	int status = gt_reach_read(&extraction->reach, false, save_output, pass);
+
+	return status < 0 ? status : close_tape(pass, pass->err);
+}
+
+static int at_end(struct gt_pass *pass)
+{
+	return gt_fail(pass->err, "there is no launch %" PRIu64, pass->options->extract.launch);
+}
+
+static void release(struct gt_pass *pass)
+{
+	struct extraction *extraction = pass->inspection;
+	struct gt_error ignored;
+
+	if (extraction->out.writer)
+		close_tape(pass, &ignored);
+	gt_reach_finish(&extraction->reach);
+	gt_map_finish(&extraction->defined);
+	gt_buffer_finish(&extraction->tail);
+	free(extraction->piece);
+}
+
+const struct gt_inspector gt_inspector_extraction = {before, after, at_end, release,
+						     sizeof(struct extraction)};

@@ -1,0 +1,120 @@
+/* Finds nondeterminism. The first round writes down a hash of every piece of memory that each
+ * kernel can reach, as it is after that kernel, and later rounds hold theirs to it. Up to the first
+ * kernel that differs all inputs were the same, so that one is to blame. */
+#include "base/file.h"
+#include "replay/reach.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+struct fingerprints {
+	FILE *file;
+	uint64_t round;	    /* The one for which the file is positioned. */
+	uint64_t first_odd; /* The count of the earliest kernel that has differed, or 0. */
+	struct gt_replay_totals first_totals;
+};
+
+static int fail_file(struct gt_pass *pass)
+{
+	return gt_fail(pass->err, "cannot keep the kernels' hashes in %s: %s; set TMPDIR",
+		       gt_temp_folder(), strerror(errno));
+}
+
+static void blame(struct gt_pass *pass, const struct gt_allocation *allocation)
+{
+	struct fingerprints *prints = pass->inspection;
+	struct gt_replay_result *result = &pass->board->result;
+
+	prints->first_odd = pass->kernel_count;
+	pass->ended = true;
+	result->outcome = GT_OUTCOME_NONDETERMINISM;
+	result->has_culprit = result->culprit_is_exact = true;
+	result->culprit = gt_pass_position(pass);
+	result->damaged = (struct gt_range){allocation->address, allocation->size};
+	gt_error_set(&result->message,
+		     "from the same inputs, passes 1 and %" PRIu64
+		     " left different bytes in the %" PRIu64 " at %#" PRIx64,
+		     pass->round + 1, allocation->size, allocation->address);
+}
+
+static int visit(void *context, const struct gt_allocation *allocation, uint64_t offset,
+		 const char *bytes, size_t size)
+{
+	struct gt_pass *pass = context;
+	struct fingerprints *prints = pass->inspection;
+	uint64_t hash = gt_hash(bytes, size) ^ (allocation->address + offset), first;
+
+	if (pass->round == 0)
+		return fwrite(&hash, sizeof(hash), 1, prints->file) == 1 ? 0 : fail_file(pass);
+	if (!pass->ended && (fread(&first, sizeof(first), 1, prints->file) != 1 || first != hash))
+		blame(pass, allocation);
+	return ferror(prints->file) ? fail_file(pass) : 0;
+}
+
+static int prepare_file(struct gt_pass *pass)
+{
+	struct fingerprints *prints = pass->inspection;
+
+	if (!prints->file) {
+		int fd = gt_file_temporary(pass->err);
+
+		if (fd < 0)
+			return -1;
+		if (!(prints->file = fdopen(fd, "w+"))) {
+			close(fd);
+			return fail_file(pass);
+		}
+	}
+	if (prints->round != pass->round && fseek(prints->file, 0, SEEK_SET) < 0)
+		return fail_file(pass);
+	prints->round = pass->round;
+	return 0;
+}
+
+static int before(struct gt_pass *pass, const struct gt_op *op)
+{
+	const struct fingerprints *prints = pass->inspection;
+
+	/* Only an earlier kernel would be news. */
+	pass->ended |= op->code == GT_OP_LAUNCH && pass->kernel_count + 1 == prints->first_odd;
+	return 0;
+}
+
+static int after(struct gt_pass *pass, const struct gt_op *op)
+{
+	struct gt_reach reach = {.pass = pass};
+
+	if (op->code != GT_OP_LAUNCH)
+		return 0;
+	int status = prepare_file(pass);
+
+	gt_reach_add_work(&reach, op);
+	if (status == 0)
+		status = gt_reach_read(&reach, true, visit, pass);
+	gt_reach_finish(&reach);
+	return status;
+}
+
+static int at_end(struct gt_pass *pass)
+{
+	struct fingerprints *prints = pass->inspection;
+
+	if (pass->round == 0)
+		prints->first_totals = *pass->totals;
+	return 0;
+}
+
+static void release(struct gt_pass *pass)
+{
+	struct fingerprints *prints = pass->inspection;
+
+	if (prints->first_odd || prints->first_totals.different)
+		*pass->totals = prints->first_totals;
+	if (prints->file)
+		fclose(prints->file);
+}
+
+const struct gt_inspector gt_inspector_fingerprints = {before, after, at_end, release,
+						       sizeof(struct fingerprints)};

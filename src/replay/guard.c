@@ -1,0 +1,351 @@
+/* Finds a write past the end of an allocation that faults nothing.
+ *
+ * Where the recorded addresses leave room, the bytes after an allocation hold a pattern. Where the
+ * next allocation begins at once, its first bytes serve instead: they may not change while only
+ * kernels that have no way to them run. That cannot see a kernel which is given both.
+ *
+ * All guards are checked after each batch of kernels. A careful pass also checks, round every
+ * kernel, those that it points at and those that an earlier pass found broken. */
+#include "replay/pointers.h"
+#include "replay/reach.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define BATCH_LEAST 256
+#define KERNELS_PER_GUARD 8 /* Keeps checking cheaper than launching. */
+#define HEAD_SIZE 64
+/* A larger allocation may be a pool, with most pointers into it nowhere near its end. */
+#define POOL_LEAST (1u << 20)
+
+/* When some bytes were last seen to be right. */
+struct moment {
+	uint64_t kernels; /* How many had run. */
+	uint64_t launch;  /* No later than that of the next. */
+};
+
+struct guard {
+	struct moment sound;
+	uint64_t last_used; /* The count of the last kernel that pointed into the allocation. */
+	bool aims_at_end;   /* That kernel may run off its end. */
+
+	/* The allocation's first bytes, as the guard of the one before it. */
+	bool head_is_known, head_is_at_risk;
+	bool head_is_useless; /* Kernels reach it through pointers in memory. */
+	struct moment head_sound;
+	struct gt_range predecessor;
+	char head[HEAD_SIZE];
+};
+
+struct guards {
+	GT_ARRAY(struct gt_allocation *) used; /* By the kernel at hand. */
+	uint64_t last_batch;
+	uint64_t window, window_launch; /* Of an overrun: how many kernels, from which launch. */
+	bool was_careful;
+	bool failed; /* Out of memory. */
+};
+
+/* No small number and no simple run, so that adding to it or copying along it shows. */
+static char pattern_at(uint64_t address)
+{
+	return (char)(0xa5 ^ ((address * 29) & 0x1e));
+}
+
+static struct moment now(const struct gt_pass *pass)
+{
+	return (struct moment){pass->kernel_count, pass->walk.launch};
+}
+
+static void report(struct gt_pass *pass, const struct gt_allocation *suspect, struct moment since,
+		   struct gt_range overrun, uint64_t distance, bool in_neighbour)
+{
+	struct guards *guards = pass->inspection;
+	struct gt_board *board = pass->board;
+
+	if (board->suspects.count < GT_SUSPECT_LIMIT)
+		board->suspects.addresses[board->suspects.count++] = suspect->address;
+	if (pass->kernel_count - since.kernels <= guards->window)
+		return;
+	guards->window = pass->kernel_count - since.kernels;
+	guards->window_launch = since.launch;
+	pass->ended = true;
+	board->result.outcome = GT_OUTCOME_OVERRUN;
+	board->result.damaged = overrun;
+	gt_error_set(&board->result.message,
+		     "a kernel wrote past the end of the %" PRIu64 " bytes at %#" PRIx64
+		     ", at offset %" PRIu64 "%s",
+		     overrun.size, overrun.address, distance,
+		     in_neighbour ? ", into the next allocation, to which no argument leads" : "");
+}
+
+static int check_tail(struct gt_pass *pass, const struct gt_allocation *allocation)
+{
+	struct gt_margin margin = gt_plan_margin(pass->plan, allocation);
+	uint64_t offset = allocation->size + margin.padding;
+	struct guard *guard = allocation->user;
+
+	if (!margin.guard || guard->sound.kernels == pass->kernel_count)
+		return 0;
+	int status = gt_pass_peek(pass, allocation, offset, pass->scratch, margin.guard);
+
+	for (size_t i = 0; status == 0 && i < margin.guard; i++) {
+		if (pass->scratch[i] != pattern_at(allocation->address + offset + i)) {
+			report(pass, allocation, guard->sound,
+			       (struct gt_range){allocation->address, allocation->size}, offset + i,
+			       false);
+			break;
+		}
+	}
+	guard->sound = now(pass);
+	return status;
+}
+
+/* Whether the kernels since some moment could have got to an allocation by fair means. */
+static int was_reachable(struct gt_pass *pass, const struct gt_allocation *target,
+			 struct moment since, bool *reachable)
+{
+	struct gt_reach reach = {.pass = pass};
+
+	for (size_t i = 0; i < pass->walk.memory.live.count; i++) {
+		struct gt_allocation *allocation = pass->walk.memory.live.items[i];
+		const struct guard *guard = allocation->user;
+
+		if (gt_allocation_is_global(allocation) ||
+		    (allocation != target && guard && guard->last_used > since.kernels))
+			gt_reach_add(&reach, allocation);
+	}
+	int status = gt_reach_read(&reach, true, NULL, NULL);
+
+	*reachable = gt_reach_holds(&reach, target);
+	gt_reach_finish(&reach);
+	return status;
+}
+
+static int check_head(struct gt_pass *pass, const struct gt_allocation *allocation)
+{
+	size_t size = GT_MIN(allocation->size, HEAD_SIZE), same = 0;
+	struct guard *guard = allocation->user;
+	char head[HEAD_SIZE];
+
+	if (!guard->head_is_at_risk || guard->head_sound.kernels == pass->kernel_count)
+		return 0;
+	int status = gt_pass_peek(pass, allocation, 0, head, size);
+
+	while (status == 0 && same < size && head[same] == guard->head[same])
+		same++;
+	if (status == 0 && same < size)
+		status =
+			was_reachable(pass, allocation, guard->head_sound, &guard->head_is_useless);
+	if (status == 0 && same < size && !guard->head_is_useless)
+		report(pass, allocation, guard->head_sound, guard->predecessor,
+		       allocation->address + same - guard->predecessor.address, true);
+	guard->head_is_at_risk = false;
+	guard->head_sound = now(pass);
+	return status;
+}
+
+static int check(struct gt_pass *pass, const struct gt_allocation *allocation)
+{
+	if (!allocation || !allocation->user)
+		return 0;
+	int status = check_tail(pass, allocation);
+
+	return status < 0 ? status : check_head(pass, allocation);
+}
+
+static int check_all(struct gt_pass *pass)
+{
+	struct guards *guards = pass->inspection;
+	int status = gt_pass_settle(pass);
+
+	for (size_t i = 0; status == 0 && i < pass->walk.memory.live.count; i++)
+		status = check(pass, pass->walk.memory.live.items[i]);
+	guards->last_batch = pass->kernel_count;
+	return status;
+}
+
+/* Something is about to write an allocation's first bytes by right. */
+static int give_up_head(struct gt_pass *pass, const struct gt_allocation *allocation)
+{
+	struct guard *guard = allocation->user;
+	int status = check_head(pass, allocation);
+
+	guard->head_is_known = guard->head_is_at_risk = false;
+	return status;
+}
+
+/* The allocation whose first bytes guard this one, or NULL. */
+static struct gt_allocation *lender_of(struct gt_pass *pass, const struct gt_allocation *allocation)
+{
+	struct gt_margin margin = gt_plan_margin(pass->plan, allocation);
+
+	if (margin.guard || !gt_plan_may_extend(allocation))
+		return NULL;
+	struct gt_allocation *next =
+		gt_memory_find(&pass->walk.memory, gt_allocation_end(allocation) + margin.padding);
+
+	return next && gt_plan_may_extend(next) ? next : NULL;
+}
+
+static int borrow_head(struct gt_pass *pass, const struct gt_allocation *allocation)
+{
+	const struct gt_allocation *next = lender_of(pass, allocation);
+	struct guard *guard = next ? next->user : NULL;
+	int status = 0;
+
+	if (!guard || guard->head_is_useless || guard->last_used > pass->kernel_count)
+		return 0;
+	if (gt_pass_is_careful(pass))
+		status = give_up_head(pass, next);
+	if (status == 0 && !guard->head_is_known) {
+		status = gt_pass_peek(pass, next, 0, guard->head, GT_MIN(next->size, HEAD_SIZE));
+		guard->head_sound = now(pass);
+	}
+	guard->head_is_known = guard->head_is_at_risk = true;
+	guard->predecessor = (struct gt_range){allocation->address, allocation->size};
+	return status;
+}
+
+static void note_use(void *context, const struct gt_pointer *pointer)
+{
+	struct gt_pass *pass = context;
+	struct guards *guards = pass->inspection;
+	struct gt_allocation *allocation = pointer->allocation, **slot;
+
+	if (!allocation)
+		return;
+	struct guard *guard = allocation->user;
+
+	if (guard->last_used <= pass->kernel_count) {
+		guard->last_used = pass->kernel_count + 1;
+		guard->aims_at_end = false;
+		if ((slot = gt_array_push(&guards->used)))
+			*slot = allocation;
+		guards->failed |= !slot;
+	}
+	guard->aims_at_end |=
+		pointer->address == allocation->address || allocation->size < POOL_LEAST;
+}
+
+static int before_kernel(struct gt_pass *pass, const struct gt_op *op)
+{
+	struct guards *guards = pass->inspection;
+	bool is_careful = gt_pass_is_careful(pass);
+	int status = is_careful && !guards->was_careful ? check_all(pass) : 0;
+
+	guards->was_careful = is_careful;
+	guards->used.count = 0;
+	gt_pointers_of(&pass->walk, op, note_use, pass);
+	if (guards->failed)
+		return gt_fail_memory(pass->err);
+	for (size_t i = 0; status == 0 && i < guards->used.count; i++) {
+		const struct gt_allocation *allocation = guards->used.items[i];
+
+		status = give_up_head(pass, allocation);
+		if (status == 0 && is_careful)
+			status = check_tail(pass, allocation);
+		if (status == 0 && ((struct guard *)allocation->user)->aims_at_end)
+			status = borrow_head(pass, allocation);
+	}
+	return status;
+}
+
+static int check_nearby(struct gt_pass *pass)
+{
+	const struct gt_suspects *suspects = &pass->setup->suspects;
+	const struct guards *guards = pass->inspection;
+	int status = 0;
+
+	for (size_t i = 0; status == 0 && i < guards->used.count; i++) {
+		const struct gt_allocation *next = lender_of(pass, guards->used.items[i]);
+
+		status = next ? check_head(pass, next) : check_tail(pass, guards->used.items[i]);
+	}
+	for (size_t i = 0; status == 0 && i < suspects->count; i++)
+		status = check(pass, gt_memory_find(&pass->walk.memory, suspects->addresses[i]));
+	return status;
+}
+
+static int after_kernel(struct gt_pass *pass)
+{
+	const struct guards *guards = pass->inspection;
+	uint64_t batch = GT_MAX(BATCH_LEAST, KERNELS_PER_GUARD * pass->walk.memory.live.count);
+	int status = gt_pass_is_careful(pass) ? check_nearby(pass) : 0;
+
+	if (status == 0 && pass->kernel_count - guards->last_batch >= batch)
+		status = check_all(pass);
+	return status;
+}
+
+static int before_write(struct gt_pass *pass, struct gt_box box)
+{
+	const struct gt_memory *memory = &pass->walk.memory;
+	uint64_t end = box.place.address + gt_box_span(box);
+	int status = 0;
+
+	for (size_t i = gt_memory_search(memory, box.place.address);
+	     status == 0 && i < memory->live.count && memory->live.items[i]->address < end; i++)
+		if (box.place.address < memory->live.items[i]->address + HEAD_SIZE)
+			status = give_up_head(pass, memory->live.items[i]);
+	return status;
+}
+
+static int set_guard(struct gt_pass *pass, uint64_t address)
+{
+	struct gt_allocation *allocation = gt_memory_find(&pass->walk.memory, address);
+	struct gt_margin margin = gt_plan_margin(pass->plan, allocation);
+	uint64_t offset = allocation->size + margin.padding;
+	struct guard *guard = allocation->user = calloc(1, sizeof(*guard));
+
+	if (!guard)
+		return gt_fail_memory(pass->err);
+	guard->sound = now(pass);
+	for (size_t i = 0; i < margin.guard; i++)
+		pass->scratch[i] = pattern_at(address + offset + i);
+	return margin.guard ? gt_pass_poke(pass, allocation, offset, pass->scratch, margin.guard)
+			    : 0;
+}
+
+static int before(struct gt_pass *pass, const struct gt_op *op)
+{
+	struct gt_box written;
+
+	if (op->code == GT_OP_LAUNCH)
+		return before_kernel(pass, op);
+	if (op->code == GT_OP_FREE)
+		return check(pass, gt_memory_find(&pass->walk.memory, op->free.address));
+	return gt_box_written(op, &written) ? before_write(pass, written) : 0;
+}
+
+static int after(struct gt_pass *pass, const struct gt_op *op)
+{
+	if (op->code == GT_OP_ALLOCATE || op->code == GT_OP_GLOBAL)
+		return set_guard(pass, op->code == GT_OP_GLOBAL ? op->global.address
+								: op->allocate.address);
+	return op->code == GT_OP_LAUNCH ? after_kernel(pass) : 0;
+}
+
+static int at_end(struct gt_pass *pass)
+{
+	struct guards *guards = pass->inspection;
+	int status = check_all(pass);
+
+	guards->last_batch = 0;
+	return status;
+}
+
+static void release(struct gt_pass *pass)
+{
+	struct guards *guards = pass->inspection;
+	struct gt_board *board = pass->board;
+
+	/* Every kernel has ended, but these are not yet cleared. */
+	if (board->result.outcome == GT_OUTCOME_OVERRUN) {
+		board->unconfirmed = guards->window;
+		board->first_unconfirmed = guards->window_launch;
+	}
+	free(guards->used.items);
+}
+
+const struct gt_inspector gt_inspector_guards = {before, after, at_end, release,
+						 sizeof(struct guards)};

@@ -1,0 +1,185 @@
+/* Launches kernels and graphs. */
+#include "base/clock.h"
+#include "replay/pass.h"
+#include "replay/threads.h"
+
+#include <inttypes.h>
+
+static void note_issued(struct gt_pass *pass, struct gt_position last, uint64_t kernels)
+{
+	struct gt_board *board = pass->board;
+
+	if (GT_UNLIKELY(!pass->totals->first_launch_time))
+		pass->totals->first_launch_time = gt_clock_monotonic();
+	if (!kernels)
+		return;
+	if (!board->unconfirmed)
+		board->first_unconfirmed = last.launch;
+	board->latest = last;
+	board->unconfirmed += kernels;
+}
+
+static void report_progress(struct gt_pass *pass, const struct gt_replay_kernel *kernel)
+{
+	const struct gt_replay_options *options = pass->options;
+	int64_t now = gt_clock_monotonic();
+	bool by_count = options->progress_kernels && kernel->count % options->progress_kernels == 0;
+	bool by_time =
+		options->progress_ns && now - pass->last_progress_time >= options->progress_ns;
+
+	if (kernel->count == 1)
+		pass->first_kernel_time = now;
+	if (kernel->count == 1 || by_time)
+		pass->last_progress_time = now;
+	if (kernel->count == 1 || by_count || by_time)
+		pass->listener->progress(kernel, pass->totals, now - pass->first_kernel_time);
+}
+
+static bool is_filtered_out(const struct gt_pass *pass, const struct gt_op *op)
+{
+	return pass->filter &&
+	       !strstr(gt_walk_kernel(&pass->walk, op)->op.kernel.name, pass->filter);
+}
+
+int gt_pass_launch(struct gt_pass *pass, const struct gt_op *op)
+{
+	const struct gt_replay_options *options = pass->options;
+	struct gt_object *kernel = gt_walk_kernel(&pass->walk, op);
+	bool is_careful = gt_pass_is_careful(pass);
+
+	if (is_filtered_out(pass, op)) {
+		pass->has_skipped = true;
+		return 0;
+	}
+	int status = is_careful ? gt_pass_settle(pass) : 0;
+
+	if (status < 0 || (status = gt_pass_load_kernel(pass, kernel)) < 0)
+		return status;
+	struct gt_task task = {
+		.op = *op,
+		.kernel = {op, kernel->op.kernel.name, pass->walk.index, gt_pass_position(pass),
+			   ++pass->kernel_count},
+		.then_synchronize = is_careful || options->sync_after_launch,
+	};
+
+	if (pass->node == GT_NO_NODE) {
+		pass->totals->launches++;
+		pass->totals->kernels++;
+	}
+	note_issued(pass, task.kernel.position, 1);
+	if (pass->listener->launching)
+		pass->listener->launching(&task.kernel);
+	status = gt_pass_submit(pass, &task);
+	if (status == -1)
+		return gt_fail(pass->err, "launch %" PRIu64 " of '%s': %s", pass->walk.launch,
+			       task.kernel.name, pass->err->message);
+	if (status == 0 && (options->progress_kernels || options->progress_ns) &&
+	    pass->listener->progress)
+		report_progress(pass, &task.kernel);
+	return status;
+}
+
+static bool must_expand(const struct gt_pass *pass, const struct gt_graph *graph)
+{
+	const struct gt_replay_options *options = pass->options;
+
+	return !pass->backend->build_graph || graph->uploads.count || gt_pass_is_careful(pass) ||
+	       options->goal == GT_GOAL_FIND_FAULT || pass->filter || options->sync_after_launch ||
+	       pass->listener->launching;
+}
+
+/* What a host node wrote, once the nodes before it have ended. */
+static int run_uploads(struct gt_pass *pass, const struct gt_graph *graph,
+		       const struct gt_op *launch, size_t node)
+{
+	int status = 0;
+
+	for (size_t i = 0; status == 0 && i < graph->uploads.count; i++) {
+		struct gt_op upload = graph->uploads.items[i];
+		struct gt_task wait = {
+			.op = {.code = GT_OP_SYNC,
+			       .thread = launch->thread,
+			       .sync = {GT_OBJECT_STREAM, launch->graph_launch.stream}}};
+
+		if (upload.upload.node != node)
+			continue;
+		upload.thread = launch->thread;
+		if (upload.upload.stream != GT_STREAM_HOST)
+			upload.upload.stream = launch->graph_launch.stream;
+		status = gt_pass_submit(pass, &wait);
+		if (status == 0)
+			status = gt_pass_perform(pass, &upload);
+	}
+	return status;
+}
+
+/* Nodes wait only for earlier ones, so their order on one stream is a valid one. */
+static int run_nodes(struct gt_pass *pass, const struct gt_graph *graph, const struct gt_op *launch)
+{
+	int64_t kernels = 0;
+	int status = 0;
+
+	for (size_t i = 0; status == 0 && !pass->ended && i < graph->nodes.count; i++) {
+		struct gt_op work = graph->nodes.items[i].work;
+
+		status = run_uploads(pass, graph, launch, i);
+		if (status < 0 || !graph->nodes.items[i].has_work ||
+		    (work.code == GT_OP_WAIT_EVENT &&
+		     !gt_walk_object(&pass->walk, GT_OBJECT_EVENT, work.wait_event.event)))
+			continue;
+		work.fields[0] = launch->graph_launch.stream;
+		work.thread = launch->thread;
+		work.time = launch->time;
+		pass->node = work.code == GT_OP_LAUNCH ? kernels++ : GT_NO_NODE;
+		status = gt_pass_perform(pass, &work);
+	}
+	pass->node = GT_NO_NODE;
+	return status;
+}
+
+static int build(struct gt_pass *pass, struct gt_object *object)
+{
+	const struct gt_graph *graph = object->graph;
+	int status = pass->threads ? gt_threads_drain(pass->threads, pass->err) : 0;
+
+	for (size_t i = 0; status == 0 && i < graph->nodes.count; i++)
+		if (gt_node_is_kernel(&graph->nodes.items[i]))
+			status = gt_pass_load_kernel(
+				pass, gt_walk_kernel(&pass->walk, &graph->nodes.items[i].work));
+	if (status == 0)
+		status = pass->backend->build_graph(pass->state, &object->op, graph->nodes.items,
+						    pass->err);
+	object->loaded = status == 0;
+	object->was_loaded |= object->loaded;
+	return status;
+}
+
+static bool runs_anything(const struct gt_pass *pass, const struct gt_graph *graph)
+{
+	for (size_t i = 0; pass->filter && i < graph->nodes.count; i++)
+		if (gt_node_is_kernel(&graph->nodes.items[i]) &&
+		    !is_filtered_out(pass, &graph->nodes.items[i].work))
+			return true;
+	return !pass->filter;
+}
+
+int gt_pass_launch_graph(struct gt_pass *pass, const struct gt_op *op)
+{
+	struct gt_object *object =
+		gt_walk_object(&pass->walk, GT_OBJECT_GRAPH, op->graph_launch.graph);
+	const struct gt_graph *graph = object->graph;
+	struct gt_position last = {pass->walk.launch, graph->kernel_count == 1 ? 0 : GT_NO_NODE};
+
+	if (runs_anything(pass, graph)) {
+		pass->totals->launches++;
+		pass->totals->graphs++;
+	}
+	if (must_expand(pass, graph))
+		return run_nodes(pass, graph, op);
+	int status = object->loaded ? 0 : build(pass, object);
+
+	if (status < 0)
+		return status;
+	note_issued(pass, last, graph->kernel_count);
+	return gt_pass_submit(pass, &(struct gt_task){.op = *op});
+}

@@ -1,0 +1,126 @@
+#include "replay/memory.h"
+
+#include <stdlib.h>
+
+bool gt_op_copy(struct gt_op *copy, const struct gt_op *op)
+{
+	char *tail = op->tail.size ? malloc(op->tail.size) : NULL;
+
+	*copy = *op;
+	copy->tail = (struct gt_text){tail, tail ? op->tail.size : 0};
+	if (tail)
+		memcpy(tail, op->tail.bytes, op->tail.size);
+	return copy->tail.size == op->tail.size;
+}
+
+void gt_op_release(struct gt_op *copy)
+{
+	free((char *)copy->tail.bytes);
+	copy->tail = (struct gt_text){0};
+}
+
+enum gt_memory_kind gt_allocation_kind(const struct gt_allocation *allocation)
+{
+	return gt_allocation_is_global(allocation) ? GT_MEMORY_DEVICE
+						   : allocation->op.allocate.kind;
+}
+
+uint64_t gt_allocation_device(const struct gt_allocation *allocation)
+{
+	return gt_allocation_is_global(allocation) ? allocation->op.global.device
+						   : allocation->op.allocate.device;
+}
+
+uint64_t gt_allocation_backing(const struct gt_allocation *allocation)
+{
+	return gt_allocation_is_global(allocation) ? 0 : allocation->op.allocate.backing;
+}
+
+size_t gt_memory_search(const struct gt_memory *memory, uint64_t address)
+{
+	size_t low = 0, high = memory->live.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (gt_allocation_end(memory->live.items[middle]) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct gt_allocation *gt_memory_overlap(const struct gt_memory *memory, uint64_t address,
+					uint64_t size)
+{
+	size_t index = gt_memory_search(memory, address);
+
+	if (index == memory->live.count)
+		return NULL;
+	struct gt_allocation *found = memory->live.items[index];
+
+	return found->address <= address || found->address - address < size ? found : NULL;
+}
+
+bool gt_memory_covers(const struct gt_memory *memory, uint64_t address, uint64_t size)
+{
+	for (size_t i = gt_memory_search(memory, address); i < memory->live.count; i++) {
+		const struct gt_allocation *allocation = memory->live.items[i];
+		uint64_t held = gt_allocation_end(allocation) - address;
+
+		if (allocation->address > address)
+			break;
+		if (held >= size)
+			return true;
+		address += held;
+		size -= held;
+	}
+	return false;
+}
+
+static void destroy(struct gt_allocation *allocation)
+{
+	gt_op_release(&allocation->op);
+	free(allocation->user);
+	free(allocation);
+}
+
+struct gt_allocation *gt_memory_add(struct gt_memory *memory, const struct gt_op *op,
+				    uint64_t address, uint64_t size)
+{
+	struct gt_allocation *allocation = calloc(1, sizeof(*allocation));
+	size_t index = gt_memory_search(memory, address);
+
+	if (!allocation)
+		return NULL;
+	if (!gt_op_copy(&allocation->op, op) || !gt_array_push(&memory->live)) {
+		destroy(allocation);
+		return NULL;
+	}
+	struct gt_allocation **slot = memory->live.items + index;
+
+	allocation->address = address;
+	allocation->size = size;
+	allocation->ordinal = memory->made++;
+	memmove(slot + 1, slot, (memory->live.count - 1 - index) * sizeof(*slot));
+	*slot = allocation;
+	return allocation;
+}
+
+void gt_memory_remove(struct gt_memory *memory, struct gt_allocation *allocation)
+{
+	size_t index = gt_memory_search(memory, allocation->address);
+	struct gt_allocation **slot = memory->live.items + index;
+
+	memmove(slot, slot + 1, (--memory->live.count - index) * sizeof(*slot));
+	destroy(allocation);
+}
+
+void gt_memory_finish(struct gt_memory *memory)
+{
+	for (size_t i = 0; i < memory->live.count; i++)
+		destroy(memory->live.items[i]);
+	free(memory->live.items);
+	*memory = (struct gt_memory){0};
+}

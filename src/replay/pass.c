@@ -1,0 +1,304 @@
+#include "replay/pass.h"
+
+#include "base/clock.h"
+#include "replay/prefetch.h"
+#include "replay/threads.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const struct gt_replay_listener deaf;
+
+static void ignore_warning(const char *text)
+{
+	(void)text;
+}
+
+static int allocate(struct gt_pass *pass, const struct gt_op *op)
+{
+	struct gt_margin margin = gt_plan_margin(
+		pass->plan, gt_memory_find(&pass->walk.memory, op->allocate.address));
+	struct gt_op larger = *op;
+
+	larger.allocate.size += margin.padding + margin.guard;
+	return gt_pass_define(pass, &larger);
+}
+
+static int destroy(struct gt_pass *pass, const struct gt_op *op)
+{
+	if (op->destroy.kind == GT_OBJECT_CODE)
+		return gt_pass_unload_code(pass, op->destroy.id);
+	if (op->destroy.kind == GT_OBJECT_GRAPH &&
+	    !gt_walk_object(&pass->walk, GT_OBJECT_GRAPH, op->destroy.id)->was_loaded)
+		return 0;
+	return gt_pass_define(pass, op);
+}
+
+static int dispatch(struct gt_pass *pass, const struct gt_op *op)
+{
+	int status;
+
+	switch (op->code) {
+	case GT_OP_DEVICE:
+	case GT_OP_SNAPSHOT:
+	case GT_OP_CODE:
+	case GT_OP_KERNEL:
+	case GT_OP_GRAPH:
+	case GT_OP_NODE:
+		return 0; /* The walk keeps these until a launch needs them. */
+	case GT_OP_GLOBAL:
+		status = gt_pass_load_code(pass, op->global.code);
+		return status < 0 ? status : gt_pass_define(pass, op);
+	case GT_OP_SETTING:
+	case GT_OP_OBJECT:
+	case GT_OP_STREAM:
+		return gt_pass_define(pass, op);
+	case GT_OP_ALLOCATE:
+		return allocate(pass, op);
+	case GT_OP_FREE:
+		if (gt_allocation_is_global(gt_memory_find(&pass->walk.memory, op->free.address)))
+			return 0;
+		return gt_pass_define(pass, op);
+	case GT_OP_DESTROY:
+		return destroy(pass, op);
+	case GT_OP_READBACK:
+		return gt_pass_read_back(pass, op);
+	case GT_OP_EXPECT:
+		return gt_pass_expect(pass, op);
+	case GT_OP_LAUNCH:
+		return gt_pass_launch(pass, op);
+	case GT_OP_GRAPH_LAUNCH:
+		return gt_pass_launch_graph(pass, op);
+	case GT_OP_SYNC:
+		if (pass->options->skip_device_sync && op->sync.kind != GT_OBJECT_EVENT)
+			return 0;
+		return gt_pass_submit(pass, &(struct gt_task){.op = *op});
+	default:
+		return gt_pass_submit(pass, &(struct gt_task){.op = *op});
+	}
+}
+
+int gt_pass_perform(struct gt_pass *pass, const struct gt_op *op)
+{
+	const struct gt_inspector *inspector = pass->setup->inspector;
+	int status = 0;
+
+	if (inspector && inspector->before)
+		status = inspector->before(pass, op);
+	if (status == 0 && !pass->ended)
+		status = dispatch(pass, op);
+	if (status == 0 && !pass->ended && inspector && inspector->after)
+		status = inspector->after(pass, op);
+	gt_pass_beat(pass);
+	return status;
+}
+
+static int run_operations(struct gt_pass *pass)
+{
+	const struct gt_inspector *inspector = pass->setup->inspector;
+	struct gt_op op;
+	int status;
+
+	while (!pass->ended && (status = gt_walk_next(&pass->walk, &op, pass->err)) != 0) {
+		if (status < 0)
+			return status;
+		pass->board->index = pass->walk.index;
+		if (pass->listener->operation)
+			pass->listener->operation(pass->walk.index, &op);
+		if (op.code == GT_OP_UPLOAD && op.upload.graph)
+			continue;
+		status = gt_pass_perform(pass, &op);
+		if (status == -1)
+			gt_error_set(pass->err, "operation %" PRIu64 " (%s): %s", pass->walk.index,
+				     gt_op_name(op.code), pass->err->message);
+		if (status < 0)
+			return status;
+	}
+	status = gt_pass_settle(pass);
+	if (status == 0 && !pass->ended && inspector && inspector->at_end)
+		status = inspector->at_end(pass);
+	return status;
+}
+
+static int destroy_all(struct gt_pass *pass, enum gt_object_kind kind)
+{
+	int status = 0;
+
+	for (struct gt_map_entry *entry = NULL;
+	     status == 0 && (entry = gt_map_next(&pass->walk.objects, entry));)
+		if (entry->key[0] == kind &&
+		    (kind != GT_OBJECT_GRAPH || ((struct gt_object *)entry->value)->was_loaded))
+			status = gt_pass_destroy(pass, kind, entry->key[1]);
+	return status;
+}
+
+/* Leaves the back end as if the recording had not run. Streams and events hold no data, and the
+ * next round replaces them. */
+static int rewind_backend(struct gt_pass *pass)
+{
+	int status = destroy_all(pass, GT_OBJECT_GRAPH);
+
+	if (status == 0)
+		status = destroy_all(pass, GT_OBJECT_OTHER);
+	for (size_t i = 0; status == 0 && i < pass->walk.memory.live.count; i++) {
+		const struct gt_allocation *allocation = pass->walk.memory.live.items[i];
+		struct gt_op op = {.code = GT_OP_FREE, .free.address = allocation->address};
+
+		if (!gt_allocation_is_global(allocation))
+			status = gt_pass_define(pass, &op);
+	}
+	if (status == 0)
+		status = destroy_all(pass, GT_OBJECT_BACKING);
+	/* Loading code again resets its variables. An extracted launch sets them itself, and is
+	 * better timed with its code warm. */
+	if (status == 0 && !(pass->plan->has_snapshot && pass->plan->launch_count == 1))
+		status = gt_pass_unload_all_code(pass);
+	return status;
+}
+
+/* A later round may show that an earlier kernel is nondeterministic too. */
+static bool may_go_on(enum gt_outcome outcome)
+{
+	return outcome == GT_OUTCOME_FINISHED || outcome == GT_OUTCOME_NONDETERMINISM;
+}
+
+static int run_round(struct gt_pass *pass, bool is_warm_up, bool is_last)
+{
+	const struct gt_replay_options *options = pass->options;
+	const struct gt_pass_setup *setup = pass->setup;
+	bool is_heard = !setup->is_search && (!is_warm_up || options->hear_warm_up);
+	int64_t began = gt_clock_monotonic();
+	int status = 0;
+
+	pass->walk = (struct gt_op_walk){.process = pass->plan->process};
+	pass->listener = is_heard ? &options->listener : &deaf;
+	pass->filter = is_warm_up ? NULL : options->kernel_filter;
+	pass->ended = pass->has_skipped = false;
+	pass->node = GT_NO_NODE;
+	pass->kernel_count = 0;
+	if (options->multi_thread && pass->plan->thread_count > 1 && !setup->inspector &&
+	    setup->careful_from == GT_NEVER) {
+		pass->threads = gt_threads_create(pass);
+		status = pass->threads ? 0 : gt_fail_memory(pass->err);
+	} else {
+		pass->prefetch = gt_prefetch_start(pass->plan->process, pass->plan->large_pieces);
+	}
+	if (status == 0)
+		status = run_operations(pass);
+	pass->totals->wall_ns += gt_clock_monotonic() - began;
+
+	gt_threads_destroy(pass->threads);
+	gt_prefetch_stop(pass->prefetch);
+	pass->threads = NULL;
+	pass->prefetch = NULL;
+	gt_pass_finish_readbacks(pass);
+	if (status == 0 && !is_last && may_go_on(pass->board->result.outcome))
+		status = rewind_backend(pass);
+	gt_walk_finish(&pass->walk);
+	return status;
+}
+
+static int warm_up(struct gt_pass *pass)
+{
+	struct gt_replay_totals *totals = pass->totals;
+	int status = run_round(pass, true, false);
+
+	if (status == 0 && !pass->ended) {
+		totals->launches = totals->kernels = totals->graphs = 0;
+		totals->wall_ns = totals->kernel_ns = totals->graph_ns = 0;
+	}
+	return status;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
+
+	return (left > right) - (left < right);
+}
+
+static int run_rounds(struct gt_pass *pass)
+{
+	struct gt_replay_result *result = &pass->board->result;
+	uint64_t rounds = pass->setup->rounds;
+	int64_t *times = calloc(rounds, sizeof(*times));
+	int status = times ? 0 : gt_fail_memory(pass->err);
+
+	if (status == 0 && pass->options->kernel_filter && !pass->setup->is_search)
+		status = warm_up(pass);
+	for (; status == 0 && pass->round < rounds && may_go_on(result->outcome); pass->round++) {
+		int64_t before = pass->totals->kernel_ns + pass->totals->graph_ns;
+
+		result->passes++;
+		status = run_round(pass, false, pass->round + 1 == rounds);
+		times[pass->round] = pass->totals->kernel_ns + pass->totals->graph_ns - before;
+	}
+	if (pass->round) {
+		qsort(times, pass->round, sizeof(*times), compare_times);
+		result->pass_gpu_ns[0] = times[0];
+		result->pass_gpu_ns[1] = times[pass->round / 2];
+		result->pass_gpu_ns[2] = times[pass->round - 1];
+	}
+	free(times);
+	return status;
+}
+
+static int open_backend(struct gt_pass *pass, const struct gt_replay_plan *needs)
+{
+	const struct gt_replay_listener *listener = &pass->options->listener;
+	struct gt_replay_result *result = &pass->board->result;
+	struct gt_buffer device = {0};
+	int status = pass->backend->open(&pass->state, needs, &device, pass->err);
+
+	snprintf(result->device, sizeof(result->device), "%s", gt_buffer_string(&device));
+	gt_buffer_finish(&device);
+	if (status == 0 && !pass->setup->is_search && listener->opened)
+		listener->opened(result->device, pass->plan->thread_count);
+	return status;
+}
+
+void gt_pass_run(const struct gt_plan *plan, const struct gt_pass_setup *setup,
+		 struct gt_board *board)
+{
+	struct gt_replay_plan needs = plan->needs;
+	struct gt_error err;
+	struct gt_pass pass = {
+		.plan = plan,
+		.options = plan->options,
+		.setup = setup,
+		.backend = plan->backend,
+		.board = board,
+		.totals = &board->result.totals,
+		.err = &err,
+		.inspection = calloc(1, setup->inspector ? setup->inspector->state_size : 1),
+		.scratch = malloc(GT_BLOB_LIMIT),
+	};
+
+	if (setup->is_search)
+		needs.warn = ignore_warning;
+	needs.beats = plan->options->watchdog_ns ? &board->beats : NULL;
+	int status = pass.inspection && pass.scratch ? open_backend(&pass, &needs)
+						     : gt_fail_memory(&err);
+	bool is_open = status == 0;
+
+	board->unwatched = false;
+	if (is_open)
+		status = run_rounds(&pass);
+	if (status < 0) {
+		board->result.message = err;
+		board->result.outcome = status == GT_REPLAY_FAULT      ? GT_OUTCOME_FAULT
+					: status == GT_REPLAY_RELAUNCH ? GT_OUTCOME_RELAUNCH
+								       : GT_OUTCOME_ERROR;
+	}
+	if (pass.inspection && setup->inspector && setup->inspector->release)
+		setup->inspector->release(&pass);
+	board->returned = true;
+	if (is_open)
+		pass.backend->close(pass.state);
+	gt_map_finish(&pass.resident_code);
+	gt_map_finish(&pass.replacement_code);
+	gt_map_finish(&pass.own_streams);
+	free(pass.inspection);
+	free(pass.scratch);
+}

@@ -1,0 +1,182 @@
+/* One run through a recording on a back end. Functions here return 0, -1, GT_REPLAY_FAULT or
+ * GT_REPLAY_RELAUNCH, and fill the pass's `err`. */
+#ifndef GT_REPLAY_PASS_H
+#define GT_REPLAY_PASS_H
+
+#include "replay/box.h"
+#include "replay/plan.h"
+
+#include <stdatomic.h>
+
+#define GT_NEVER UINT64_MAX
+#define GT_SUSPECT_LIMIT 16
+
+/* Allocations near which an overrun was seen, by their addresses. */
+struct gt_suspects {
+	uint64_t addresses[GT_SUSPECT_LIMIT];
+	size_t count;
+};
+
+/* How far the passes have come. A child keeps it in memory that it shares with its parent, who
+ * reads it when the child has ended, died or been stopped. */
+struct gt_board {
+	_Atomic uint64_t beats; /* The watchdog fires when these stop. */
+	_Atomic bool unwatched;
+	bool returned; /* Otherwise the process died, or hung. */
+
+	uint64_t index;		    /* Of the operation at hand. */
+	uint64_t unconfirmed;	    /* Kernels that were launched and not yet seen to end. */
+	uint64_t first_unconfirmed; /* The launch of the first of them. */
+	struct gt_position latest;
+	struct gt_suspects suspects;
+	bool extracting; /* The launch to extract has been reached. */
+	struct gt_replay_result result;
+};
+
+struct gt_pass;
+
+/* Looks on, in a single-threaded pass. It sees a graph's launch, and inside that its nodes if the
+ * graph is expanded. Any member may be NULL. */
+struct gt_inspector {
+	int (*before)(struct gt_pass *pass, const struct gt_op *op);
+	int (*after)(struct gt_pass *pass, const struct gt_op *op);
+	int (*at_end)(struct gt_pass *pass); /* Of each pass that got there. */
+	void (*release)(struct gt_pass *pass);
+	size_t state_size; /* Of the pass's `inspection`, which starts zeroed and spans its rounds.
+			    */
+};
+
+extern const struct gt_inspector gt_inspector_guards, gt_inspector_fingerprints,
+	gt_inspector_extraction;
+
+struct gt_pass_setup {
+	const struct gt_inspector *inspector; /* Or NULL. */
+	uint64_t rounds;
+	/* From this launch on, or GT_NEVER, each kernel runs alone and is waited for. */
+	uint64_t careful_from;
+	bool is_search;	  /* The listener has heard it all before. */
+	bool inputs_only; /* For an extraction whose launch does not survive. */
+	struct gt_suspects suspects;
+};
+
+/* Work for the back end that needs nothing else of the pass's changing state. */
+struct gt_task {
+	struct gt_op op;
+	struct gt_replay_kernel kernel; /* Of a launch; its `op` is set when the task is run. */
+	struct gt_readback *readback;
+	bool then_synchronize;
+};
+
+struct gt_pass {
+	const struct gt_plan *plan;
+	const struct gt_replay_options *options;
+	const struct gt_pass_setup *setup;
+	const struct gt_replay_backend *backend;
+	void *state;
+	struct gt_board *board;
+	struct gt_replay_totals *totals;
+	struct gt_error *err;
+	void *inspection;
+	char *scratch; /* GT_BLOB_LIMIT bytes. */
+
+	struct gt_map resident_code;	/* Id to the index of its operation, plus 1. */
+	struct gt_map replacement_code; /* To an id. */
+	struct gt_map own_streams;	/* By device. */
+	uint64_t own_id_count;
+
+	/* The rest begins anew in each round. */
+	uint64_t round;
+	struct gt_op_walk walk;
+	const struct gt_replay_listener *listener;
+	const char *filter;
+	bool ended;	  /* Set it to stop early. */
+	bool has_skipped; /* The filter has left a kernel out. */
+	int64_t node;	  /* Of the kernel at hand in an expanded graph, or GT_NO_NODE. */
+	uint64_t kernel_count;
+	uint64_t busy_stream; /* The only one with unfinished work: 0 for none, or GT_NEVER. */
+	bool needs_settling;  /* Even so: the back end may be zeroing new memory. */
+	int64_t first_kernel_time, last_progress_time;
+	struct gt_prefetch *prefetch;
+	struct gt_threads *threads;
+	struct gt_readbacks *readbacks;
+};
+
+/* Opens the back end, runs the rounds and fills in the board. */
+void gt_pass_run(const struct gt_plan *plan, const struct gt_pass_setup *setup,
+		 struct gt_board *board);
+
+static inline void gt_pass_beat(struct gt_pass *pass)
+{
+	_Atomic uint64_t *beats = &pass->board->beats;
+
+	atomic_store_explicit(beats, atomic_load_explicit(beats, memory_order_relaxed) + 1,
+			      memory_order_relaxed);
+}
+
+static inline bool gt_pass_is_careful(const struct gt_pass *pass)
+{
+	return pass->walk.launch >= pass->setup->careful_from;
+}
+
+static inline struct gt_position gt_pass_position(const struct gt_pass *pass)
+{
+	return (struct gt_position){pass->walk.launch, pass->node};
+}
+
+/* Does one operation of the tape or of an expanded graph, with the inspector looking on. */
+int gt_pass_perform(struct gt_pass *pass, const struct gt_op *op);
+
+/* queue.c: handing work to the back end, and knowing what has ended. */
+
+/* Runs a task, or gives it to its thread. */
+int gt_pass_submit(struct gt_pass *pass, struct gt_task *task);
+/* Runs a task here and now, in any thread. `scratch` holds GT_BLOB_LIMIT bytes. */
+int gt_pass_execute(struct gt_pass *pass, struct gt_task *task, char *scratch,
+		    struct gt_error *err);
+/* Passes on what defines or destroys, once no other thread is in the back end. */
+int gt_pass_define(struct gt_pass *pass, const struct gt_op *op);
+int gt_pass_destroy(struct gt_pass *pass, enum gt_object_kind kind, uint64_t id);
+/* Waits for all work so far. */
+int gt_pass_settle(struct gt_pass *pass);
+
+/* transfer.c */
+
+int gt_pass_upload(struct gt_pass *pass, const struct gt_op *op, char *scratch,
+		   struct gt_error *err);
+/* Reads one piece of a box's packed bytes. */
+int gt_pass_read_piece(struct gt_pass *pass, uint64_t stream, struct gt_box box, size_t piece,
+		       char *bytes, struct gt_error *err);
+/* For inspectors: at most GT_BLOB_LIMIT bytes of an allocation or its margin, once all work has
+ * ended. */
+int gt_pass_peek(struct gt_pass *pass, const struct gt_allocation *allocation, uint64_t offset,
+		 void *bytes, size_t size);
+int gt_pass_poke(struct gt_pass *pass, const struct gt_allocation *allocation, uint64_t offset,
+		 const void *bytes, size_t size);
+
+static inline size_t gt_piece_size(uint64_t size, size_t piece)
+{
+	return GT_MIN(size - piece * GT_BLOB_LIMIT, GT_BLOB_LIMIT);
+}
+
+/* code.c: loading code only once it is needed. */
+
+int gt_pass_load_code(struct gt_pass *pass, uint64_t id);
+int gt_pass_load_kernel(struct gt_pass *pass, struct gt_object *kernel);
+int gt_pass_unload_code(struct gt_pass *pass, uint64_t id);
+int gt_pass_unload_all_code(struct gt_pass *pass);
+
+/* launch.c */
+
+int gt_pass_launch(struct gt_pass *pass, const struct gt_op *op);
+int gt_pass_launch_graph(struct gt_pass *pass, const struct gt_op *op);
+
+/* readback.c */
+
+int gt_pass_read_back(struct gt_pass *pass, const struct gt_op *op);
+int gt_pass_fetch_readback(struct gt_pass *pass, const struct gt_task *task, char *scratch,
+			   struct gt_error *err);
+int gt_pass_expect(struct gt_pass *pass, const struct gt_op *op);
+/* Counts those that nothing came to expect. */
+void gt_pass_finish_readbacks(struct gt_pass *pass);
+
+#endif

@@ -1,0 +1,304 @@
+#include "replay/plan.h"
+
+#include "replay/box.h"
+#include "replay/prefetch.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define GUARD_LEAST 512
+#define GUARD_ALIGNMENT 4096
+#define ROOM_LIMIT GT_WALK_ALLOCATION_SIZE_LIMIT
+
+struct scan {
+	struct gt_plan *plan;
+	struct gt_op_walk walk;
+	struct gt_map threads;
+	struct gt_map launched; /* The names of kernels, by their address in the tape's strings. */
+	size_t merged_ranges;
+	uint64_t live_bytes;
+	uint64_t padded, cramped, first_cramped;
+	bool failed; /* Out of memory. */
+};
+
+bool gt_plan_may_extend(const struct gt_allocation *allocation)
+{
+	enum gt_memory_kind kind = gt_allocation_kind(allocation);
+
+	return !gt_allocation_is_global(allocation) && !gt_allocation_backing(allocation) &&
+	       (kind == GT_MEMORY_DEVICE || kind == GT_MEMORY_SHARED);
+}
+
+static uint64_t wanted_padding(const struct gt_replay_options *options, uint64_t size)
+{
+	uint64_t padded;
+
+	if (__builtin_mul_overflow(size, options->pad_factor, &padded))
+		padded = UINT64_MAX;
+	padded = GT_MIN(padded, options->pad_max);
+	return padded > size ? padded - size : 0;
+}
+
+struct gt_margin gt_plan_margin(const struct gt_plan *plan, const struct gt_allocation *allocation)
+{
+	struct gt_margin margin = {0};
+
+	/* A tape that is still being written may have grown since the plan was made. */
+	if (!gt_plan_may_extend(allocation) || allocation->ordinal >= plan->rooms.count)
+		return margin;
+	uint64_t room = plan->rooms.items[allocation->ordinal];
+	uint64_t wanted = wanted_padding(plan->options, allocation->size);
+
+	margin.padding = GT_MIN(wanted, room);
+	if (plan->options->goal == GT_GOAL_FIND_FAULT) {
+		/* It ends with a page, so that a write which misses it may well fault. */
+		uint64_t least_end = gt_allocation_end(allocation) + margin.padding + GUARD_LEAST;
+		uint64_t guard = GUARD_LEAST + (-least_end & (GUARD_ALIGNMENT - 1));
+
+		margin.guard = GT_MIN(guard, room - margin.padding);
+	}
+	return margin;
+}
+
+const struct gt_replacement *gt_plan_replacement(const struct gt_plan *plan, const char *name)
+{
+	for (size_t i = 0; i < plan->options->replacement_count; i++)
+		if (strcmp(plan->options->replacements[i].name, name) == 0)
+			return &plan->options->replacements[i];
+	return NULL;
+}
+
+static int compare_ranges(const void *a, const void *b)
+{
+	const struct gt_range *left = a, *right = b;
+
+	return (left->address > right->address) - (left->address < right->address);
+}
+
+static void merge_ranges(struct scan *scan)
+{
+	struct gt_range *ranges = scan->plan->ranges.items;
+	size_t kept = 0;
+
+	if (!ranges)
+		return;
+	qsort(ranges, scan->plan->ranges.count, sizeof(*ranges), compare_ranges);
+	for (size_t i = 1; i < scan->plan->ranges.count; i++) {
+		uint64_t offset = ranges[i].address - ranges[kept].address;
+
+		if (offset <= ranges[kept].size)
+			ranges[kept].size = GT_MAX(ranges[kept].size, offset + ranges[i].size);
+		else
+			ranges[++kept] = ranges[i];
+	}
+	scan->merged_ranges = scan->plan->ranges.count = kept + 1;
+}
+
+static uint64_t device_bytes(const struct gt_allocation *allocation)
+{
+	if (gt_allocation_is_global(allocation) || gt_allocation_kind(allocation) == GT_MEMORY_HOST)
+		return 0;
+	return allocation->size;
+}
+
+static void note_allocation(struct scan *scan, uint64_t address)
+{
+	const struct gt_memory *memory = &scan->walk.memory;
+	size_t index = gt_memory_search(memory, address);
+	struct gt_allocation *const *here = memory->live.items + index;
+	uint64_t *rooms = gt_array_push(&scan->plan->rooms) ? scan->plan->rooms.items : NULL;
+
+	if (!rooms) {
+		scan->failed = true;
+		return;
+	}
+	rooms[here[0]->ordinal] = ROOM_LIMIT;
+	if (index + 1 < memory->live.count)
+		rooms[here[0]->ordinal] =
+			GT_MIN(here[1]->address - gt_allocation_end(here[0]), ROOM_LIMIT);
+	if (index)
+		rooms[here[-1]->ordinal] =
+			GT_MIN(rooms[here[-1]->ordinal], address - gt_allocation_end(here[-1]));
+	scan->live_bytes += device_bytes(here[0]);
+	scan->plan->needs.peak_bytes = GT_MAX(scan->plan->needs.peak_bytes, scan->live_bytes);
+}
+
+/* Only when an allocation goes is its room known. */
+static void note_release(struct scan *scan, const struct gt_allocation *allocation)
+{
+	struct gt_plan *plan = scan->plan;
+	struct gt_margin margin = gt_plan_margin(plan, allocation);
+
+	scan->live_bytes -= device_bytes(allocation);
+	if (gt_plan_may_extend(allocation)) {
+		uint64_t wanted = wanted_padding(plan->options, allocation->size);
+
+		scan->padded += wanted != 0;
+		if (margin.padding < wanted && !scan->cramped++)
+			scan->first_cramped = allocation->address;
+		*(margin.guard ? &plan->guarded : &plan->crowded) += 1;
+	}
+	if (gt_allocation_is_global(allocation) || allocation->address >= GT_ADDRESS_INVENTED)
+		return;
+	struct gt_range *range = gt_array_push(&plan->ranges);
+
+	scan->failed |= !range;
+	if (range)
+		*range = (struct gt_range){allocation->address,
+					   allocation->size + margin.padding + margin.guard};
+	if (plan->ranges.count > 2 * scan->merged_ranges + 1024)
+		merge_ranges(scan);
+}
+
+static void note_kernel(struct scan *scan, const struct gt_op *launch)
+{
+	const char *name = gt_walk_kernel(&scan->walk, launch)->op.kernel.name;
+
+	scan->failed |= !gt_map_put(&scan->launched, (uint64_t)name, 0);
+}
+
+static void note_launch(struct scan *scan, const struct gt_op *op)
+{
+	if (!scan->plan->launch_count++)
+		scan->plan->first_launch = scan->walk.launch;
+	if (op->code == GT_OP_LAUNCH) {
+		note_kernel(scan, op);
+		return;
+	}
+	struct gt_object *object =
+		gt_walk_object(&scan->walk, GT_OBJECT_GRAPH, op->graph_launch.graph);
+
+	for (size_t i = 0; !object->loaded && i < object->graph->nodes.count; i++)
+		if (gt_node_is_kernel(&object->graph->nodes.items[i]))
+			note_kernel(scan, &object->graph->nodes.items[i].work);
+	object->loaded = true;
+}
+
+static void note(struct scan *scan, const struct gt_op *op)
+{
+	struct gt_plan *plan = scan->plan;
+	struct gt_op *device;
+
+	scan->failed |= !gt_map_put(&scan->threads, op->thread, 0);
+	if (op->code == GT_OP_DEVICE && (device = gt_array_push(&plan->devices))) {
+		*device = *op;
+		device->tail = (struct gt_text){0};
+	} else if (op->code == GT_OP_DEVICE) {
+		scan->failed = true;
+	} else if (op->code == GT_OP_SNAPSHOT) {
+		plan->has_snapshot = true;
+	} else if (op->code == GT_OP_ALLOCATE || op->code == GT_OP_GLOBAL) {
+		note_allocation(scan, op->code == GT_OP_GLOBAL ? op->global.address
+							       : op->allocate.address);
+	} else if (op->code == GT_OP_FREE) {
+		note_release(scan, gt_memory_find(&scan->walk.memory, op->free.address));
+	} else if (gt_prefetch_wants(op)) {
+		plan->large_pieces += gt_payload_pieces(gt_extent_size(op->upload.extent));
+	} else if (gt_op_is_launch(op)) {
+		note_launch(scan, op);
+	}
+}
+
+static int choose_backend(struct gt_plan *plan, struct gt_error *err)
+{
+	if (!plan->devices.count)
+		return gt_fail(err, "the recording ends before the program used a device");
+	const char *api = plan->devices.items[0].device.api;
+
+	for (size_t i = 1; i < plan->devices.count; i++)
+		if (strcmp(api, plan->devices.items[i].device.api) != 0)
+			return gt_fail(err,
+				       "the program used both %s and %s; a replay takes one API",
+				       api, plan->devices.items[i].device.api);
+	for (size_t i = 0; (plan->backend = plan->options->backends[i]); i++)
+		if (strcmp(plan->backend->api, api) == 0)
+			return 0;
+	return gt_fail(err,
+		       "it was recorded with %s on %s, and this gputape cannot replay %s; "
+		       "build it where that API's headers are installed",
+		       api, plan->devices.items[0].device.name, api);
+}
+
+/* The name of a launched kernel that holds `part`, and is `part` itself if there is one such. */
+static const char *find_launched(const struct scan *scan, const char *part)
+{
+	const char *found = NULL;
+
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&scan->launched, entry));) {
+		const char *name = (const char *)entry->key[0];
+
+		if (strstr(name, part) && (!found || strlen(name) < strlen(found)))
+			found = name;
+	}
+	return found;
+}
+
+static int check_options(const struct scan *scan, struct gt_error *err)
+{
+	const struct gt_replay_options *options = scan->plan->options;
+	struct gt_error warning;
+
+	for (size_t i = 0; i < options->replacement_count; i++) {
+		const char *name = options->replacements[i].name, *near = find_launched(scan, name);
+
+		if (!near)
+			return gt_fail(err, "no kernel named '%s' is launched, so none is replaced",
+				       name);
+		if (strcmp(near, name) != 0)
+			return gt_fail(err, "no kernel is named exactly '%s'; did you mean '%s'?",
+				       name, near);
+	}
+	if (options->kernel_filter && !find_launched(scan, options->kernel_filter)) {
+		gt_error_set(&warning, "no kernel's recorded name contains '%s'",
+			     options->kernel_filter);
+		options->listener.warn(warning.message);
+	}
+	if (scan->cramped) {
+		gt_error_set(&warning,
+			     "the recorded addresses leave no room for the full padding of %" PRIu64
+			     " of %" PRIu64 " allocations, such as the one at %#" PRIx64,
+			     scan->cramped, scan->padded, scan->first_cramped);
+		options->listener.warn(warning.message);
+	}
+	return 0;
+}
+
+int gt_plan_make(struct gt_plan *plan, struct gt_tape_process *process,
+		 const struct gt_replay_options *options, struct gt_error *err)
+{
+	struct scan scan = {.plan = plan, .walk.process = process};
+	struct gt_op op;
+	int status = 0;
+
+	*plan = (struct gt_plan){.process = process, .options = options};
+	while (!scan.failed && (status = gt_walk_next(&scan.walk, &op, err)) > 0)
+		note(&scan, &op);
+	for (size_t i = 0; !scan.failed && i < scan.walk.memory.live.count; i++)
+		note_release(&scan, scan.walk.memory.live.items[i]);
+	merge_ranges(&scan);
+	if (scan.failed)
+		status = gt_fail_memory(err);
+	if (status == 0 && (status = choose_backend(plan, err)) == 0)
+		status = check_options(&scan, err);
+
+	plan->thread_count = scan.threads.count;
+	plan->needs.devices = plan->devices.items;
+	plan->needs.device_count = plan->devices.count;
+	plan->needs.ranges = plan->ranges.items;
+	plan->needs.range_count = plan->ranges.count;
+	plan->needs.timing = options->timing;
+	plan->needs.strict = options->goal == GT_GOAL_FIND_FAULT;
+	plan->needs.last_try = options->last_try;
+	plan->needs.warn = options->listener.warn;
+	gt_map_finish(&scan.threads);
+	gt_map_finish(&scan.launched);
+	gt_walk_finish(&scan.walk);
+	return status;
+}
+
+void gt_plan_finish(struct gt_plan *plan)
+{
+	free(plan->devices.items);
+	free(plan->ranges.items);
+	free(plan->rooms.items);
+}

@@ -1,0 +1,43 @@
+/* What one reading of the whole recording tells before any of it runs. */
+#ifndef GT_REPLAY_PLAN_H
+#define GT_REPLAY_PLAN_H
+
+#include "replay/replay.h"
+#include "replay/walk.h"
+
+struct gt_plan {
+	struct gt_tape_process *process;
+	const struct gt_replay_options *options;
+	const struct gt_replay_backend *backend;
+	struct gt_replay_plan needs;
+
+	uint64_t first_launch, launch_count;
+	size_t thread_count;
+	bool has_snapshot;
+	uint64_t large_pieces; /* Of uploads: those that are worth reading ahead. */
+	uint64_t guarded, crowded;
+
+	GT_ARRAY(struct gt_op) devices;
+	GT_ARRAY(struct gt_range) ranges;
+	/* By ordinal: the addresses after an allocation that stay free for as long as it lives. */
+	GT_ARRAY(uint64_t) rooms;
+};
+
+/* Bytes that a replay adds after an allocation: first the padding, then the guard. */
+struct gt_margin {
+	uint64_t padding, guard;
+};
+
+/* Finish the plan even when this fails. */
+int gt_plan_make(struct gt_plan *plan, struct gt_tape_process *process,
+		 const struct gt_replay_options *options, struct gt_error *err);
+void gt_plan_finish(struct gt_plan *plan);
+
+/* Whether it is the kind of memory that gets a margin, where there is room. */
+bool gt_plan_may_extend(const struct gt_allocation *allocation);
+struct gt_margin gt_plan_margin(const struct gt_plan *plan, const struct gt_allocation *allocation);
+
+/* NULL when the kernel keeps its recorded code. */
+const struct gt_replacement *gt_plan_replacement(const struct gt_plan *plan, const char *name);
+
+#endif

@@ -1,0 +1,174 @@
+#include "replay/prefetch.h"
+
+#include "replay/box.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+
+#define SLOTS 16
+#define THREAD_LIMIT 8
+#define LARGE (64u << 10)
+
+struct slot {
+	char *bytes;
+	struct gt_digest digest;
+	size_t size;
+	bool ready, good;
+};
+
+/* Piece n lies in slot n % SLOTS from when it is claimed until piece n + 1 is taken. */
+struct gt_prefetch {
+	struct gt_tape_process *process;
+	pthread_t threads[THREAD_LIMIT];
+	size_t thread_count;
+
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct slot slots[SLOTS];
+	uint64_t claimed, taken, total;
+
+	pthread_mutex_t reading; /* Guards the rest, and is taken before `lock`. */
+	struct gt_op_reader *reader;
+	struct gt_op upload;
+	size_t piece, piece_count;
+};
+
+bool gt_prefetch_wants(const struct gt_op *op)
+{
+	return op->code == GT_OP_UPLOAD && !op->upload.graph &&
+	       gt_extent_size(op->upload.extent) >= LARGE;
+}
+
+static bool find_piece(struct gt_prefetch *prefetch, struct gt_digest *digest, size_t *size)
+{
+	struct gt_op *op = &prefetch->upload;
+	struct gt_error ignored;
+
+	while (prefetch->piece == prefetch->piece_count) {
+		if (gt_op_read(prefetch->reader, op, &ignored) <= 0)
+			return false;
+		prefetch->piece = 0;
+		prefetch->piece_count = gt_prefetch_wants(op) ? op->tail.size / sizeof(*digest) : 0;
+	}
+	uint64_t left = gt_extent_size(op->upload.extent) - prefetch->piece * GT_BLOB_LIMIT;
+
+	memcpy(digest, op->tail.bytes + prefetch->piece++ * sizeof(*digest), sizeof(*digest));
+	*size = GT_MIN(left, GT_BLOB_LIMIT);
+	return true;
+}
+
+/* Waits for the next piece's slot. NULL when there are no more. */
+static struct slot *claim(struct gt_prefetch *prefetch)
+{
+	struct slot *slot = NULL;
+	struct gt_digest digest;
+	size_t size;
+
+	pthread_mutex_lock(&prefetch->reading);
+	pthread_mutex_lock(&prefetch->lock);
+	bool found = prefetch->claimed < prefetch->total;
+
+	pthread_mutex_unlock(&prefetch->lock);
+	found = found && find_piece(prefetch, &digest, &size);
+	pthread_mutex_lock(&prefetch->lock);
+	if (!found) {
+		prefetch->total = prefetch->claimed;
+		pthread_cond_broadcast(&prefetch->changed);
+	}
+	while (prefetch->claimed < prefetch->total &&
+	       prefetch->claimed + 1 >= prefetch->taken + SLOTS)
+		pthread_cond_wait(&prefetch->changed, &prefetch->lock);
+	if (found && prefetch->claimed < prefetch->total) {
+		slot = &prefetch->slots[prefetch->claimed++ % SLOTS];
+		slot->digest = digest;
+		slot->size = size;
+	}
+	pthread_mutex_unlock(&prefetch->lock);
+	pthread_mutex_unlock(&prefetch->reading);
+	return slot;
+}
+
+static void *read_ahead(void *argument)
+{
+	struct gt_prefetch *prefetch = argument;
+	struct gt_error ignored;
+
+	for (struct slot *slot; (slot = claim(prefetch));) {
+		if (!slot->bytes)
+			slot->bytes = malloc(GT_BLOB_LIMIT);
+		slot->good = slot->bytes && gt_tape_blob(prefetch->process, slot->digest,
+							 slot->bytes, slot->size, &ignored) >= 0;
+		pthread_mutex_lock(&prefetch->lock);
+		slot->ready = true;
+		pthread_cond_broadcast(&prefetch->changed);
+		pthread_mutex_unlock(&prefetch->lock);
+	}
+	return NULL;
+}
+
+static size_t spare_cores(void)
+{
+	cpu_set_t cores;
+
+	if (sched_getaffinity(0, sizeof(cores), &cores) < 0 || CPU_COUNT(&cores) < 2)
+		return 1;
+	return GT_MIN((size_t)CPU_COUNT(&cores) - 1, THREAD_LIMIT);
+}
+
+struct gt_prefetch *gt_prefetch_start(struct gt_tape_process *process, uint64_t pieces)
+{
+	struct gt_prefetch *prefetch = pieces > 1 ? calloc(1, sizeof(*prefetch)) : NULL;
+	size_t wanted = spare_cores();
+	struct gt_error ignored;
+
+	if (!prefetch)
+		return NULL;
+	prefetch->process = process;
+	prefetch->total = pieces;
+	pthread_mutex_init(&prefetch->lock, NULL);
+	pthread_mutex_init(&prefetch->reading, NULL);
+	pthread_cond_init(&prefetch->changed, NULL);
+	prefetch->reader = gt_op_reader_open(process, &ignored);
+	while (prefetch->reader && prefetch->thread_count < GT_MIN(wanted, pieces) &&
+	       !pthread_create(&prefetch->threads[prefetch->thread_count], NULL, read_ahead,
+			       prefetch))
+		prefetch->thread_count++;
+	if (prefetch->thread_count)
+		return prefetch;
+	gt_prefetch_stop(prefetch);
+	return NULL;
+}
+
+const void *gt_prefetch_take(struct gt_prefetch *prefetch, struct gt_digest digest, size_t size)
+{
+	struct slot *slot = &prefetch->slots[prefetch->taken % SLOTS];
+
+	pthread_mutex_lock(&prefetch->lock);
+	while (!slot->ready && prefetch->taken < prefetch->total)
+		pthread_cond_wait(&prefetch->changed, &prefetch->lock);
+	bool usable = slot->ready && slot->good && slot->size == size &&
+		      gt_digest_equal(slot->digest, digest);
+
+	prefetch->taken += slot->ready;
+	slot->ready = false;
+	pthread_cond_broadcast(&prefetch->changed);
+	pthread_mutex_unlock(&prefetch->lock);
+	return usable ? slot->bytes : NULL;
+}
+
+void gt_prefetch_stop(struct gt_prefetch *prefetch)
+{
+	if (!prefetch)
+		return;
+	pthread_mutex_lock(&prefetch->lock);
+	prefetch->total = 0;
+	pthread_cond_broadcast(&prefetch->changed);
+	pthread_mutex_unlock(&prefetch->lock);
+	for (size_t i = 0; i < prefetch->thread_count; i++)
+		pthread_join(prefetch->threads[i], NULL);
+	for (size_t i = 0; i < SLOTS; i++)
+		free(prefetch->slots[i].bytes);
+	gt_op_reader_close(prefetch->reader);
+	free(prefetch);
+}

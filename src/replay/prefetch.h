@@ -1,0 +1,22 @@
+/* Threads that read and unpack the data of large uploads before a pass gets to them. */
+#ifndef GT_REPLAY_PREFETCH_H
+#define GT_REPLAY_PREFETCH_H
+
+#include "tape/operation.h"
+
+struct gt_prefetch;
+
+/* Whether an operation's pieces come from here. Handing over a small one costs more than it saves.
+ */
+bool gt_prefetch_wants(const struct gt_op *op);
+
+/* Reads the first `pieces` pieces of such operations. NULL if it cannot start, which only costs
+ * time. */
+struct gt_prefetch *gt_prefetch_start(struct gt_tape_process *process, uint64_t pieces);
+/* The next piece, which lasts until the next call. NULL if it is not the one with this digest and
+ * size, or could not be read: the caller then reads it, and learns why. */
+const void *gt_prefetch_take(struct gt_prefetch *prefetch, struct gt_digest digest, size_t size);
+/* Accepts NULL. */
+void gt_prefetch_stop(struct gt_prefetch *prefetch);
+
+#endif

@@ -1,0 +1,132 @@
+/* Hands work to the back end, and keeps track of which kernels are known to have ended. That is
+ * what lets a fault, which shows late, be narrowed down to the launches since. */
+#include "replay/pass.h"
+#include "replay/threads.h"
+
+static void confirm(struct gt_pass *pass)
+{
+	pass->busy_stream = 0;
+	pass->board->unconfirmed = 0;
+}
+
+static int run_launch(struct gt_pass *pass, const struct gt_task *task, struct gt_error *err)
+{
+	const struct gt_op *op = &task->op;
+	bool of_graph = op->code == GT_OP_GRAPH_LAUNCH || task->kernel.position.node != GT_NO_NODE;
+	int64_t ns = 0;
+
+	if (!pass->options->timing)
+		return op->code == GT_OP_LAUNCH ? pass->backend->run(pass->state, op, err)
+						: pass->backend->launch_graph(pass->state, op, err);
+	int status = pass->backend->run_timed(pass->state, op, &ns, err);
+
+	__atomic_fetch_add(of_graph ? &pass->totals->graph_ns : &pass->totals->kernel_ns, ns,
+			   __ATOMIC_RELAXED);
+	return status;
+}
+
+static int synchronize_after(struct gt_pass *pass, struct gt_task *task, struct gt_error *err)
+{
+	const struct gt_replay_listener *listener = pass->listener;
+	bool is_heard = task->op.code == GT_OP_LAUNCH && pass->options->sync_after_launch;
+
+	task->kernel.op = &task->op;
+	if (is_heard && listener->syncing)
+		listener->syncing(&task->kernel);
+	int status = pass->backend->synchronize(pass->state, err);
+
+	if (is_heard && listener->synced)
+		listener->synced(&task->kernel, status == 0);
+	return status;
+}
+
+int gt_pass_execute(struct gt_pass *pass, struct gt_task *task, char *scratch, struct gt_error *err)
+{
+	int status;
+
+	if (gt_op_is_launch(&task->op))
+		status = run_launch(pass, task, err);
+	else if (task->op.code == GT_OP_UPLOAD)
+		status = gt_pass_upload(pass, &task->op, scratch, err);
+	else if (task->op.code == GT_OP_READBACK)
+		status = gt_pass_fetch_readback(pass, task, scratch, err);
+	else
+		status = pass->backend->run(pass->state, &task->op, err);
+	if (status == 0 && task->then_synchronize)
+		status = synchronize_after(pass, task, err);
+	gt_pass_beat(pass);
+	return status;
+}
+
+/* Whether nothing is left running once this task is done. */
+static bool leaves_idle(const struct gt_pass *pass, const struct gt_task *task)
+{
+	const struct gt_op *op = &task->op;
+
+	if (task->then_synchronize)
+		return true;
+	if (op->code == GT_OP_SYNC)
+		return op->sync.kind == GT_OBJECT_DEVICE ? pass->plan->devices.count == 1
+							 : op->sync.kind == GT_OBJECT_STREAM &&
+								   op->sync.id == pass->busy_stream;
+	return gt_op_stream(op) == pass->busy_stream && pass->busy_stream != GT_STREAM_HOST &&
+	       (op->code == GT_OP_READBACK || (gt_op_is_launch(op) && pass->options->timing));
+}
+
+int gt_pass_submit(struct gt_pass *pass, struct gt_task *task)
+{
+	if (task->op.code != GT_OP_SYNC) {
+		uint64_t stream = gt_op_stream(&task->op);
+		bool is_alone = stream != GT_STREAM_HOST &&
+				(!pass->busy_stream || pass->busy_stream == stream);
+
+		if (stream != GT_STREAM_HOST || task->op.code == GT_OP_COPY ||
+		    task->op.code == GT_OP_FILL)
+			pass->busy_stream = is_alone ? stream : GT_NEVER;
+		task->then_synchronize |= pass->options->sync_after_event;
+	}
+	if (pass->threads)
+		return gt_threads_submit(pass->threads, task, pass->err);
+	int status = gt_pass_execute(pass, task, pass->scratch, pass->err);
+
+	if (status == 0 && leaves_idle(pass, task))
+		confirm(pass);
+	return status;
+}
+
+static int drain(struct gt_pass *pass)
+{
+	return pass->threads ? gt_threads_drain(pass->threads, pass->err) : 0;
+}
+
+int gt_pass_define(struct gt_pass *pass, const struct gt_op *op)
+{
+	int status = drain(pass);
+
+	if (status == 0)
+		status = pass->backend->run(pass->state, op, pass->err);
+	pass->needs_settling |= op->code == GT_OP_ALLOCATE;
+	if (op->code == GT_OP_STREAM && op->stream.id == pass->busy_stream)
+		pass->busy_stream = GT_NEVER; /* The id has come to mean another stream. */
+	gt_pass_beat(pass);
+	return status == 0 && pass->options->sync_after_event ? gt_pass_settle(pass) : status;
+}
+
+int gt_pass_destroy(struct gt_pass *pass, enum gt_object_kind kind, uint64_t id)
+{
+	return gt_pass_define(pass, &(struct gt_op){.code = GT_OP_DESTROY, .destroy = {kind, id}});
+}
+
+int gt_pass_settle(struct gt_pass *pass)
+{
+	int status = drain(pass);
+
+	if (status == 0 && (pass->busy_stream || pass->needs_settling))
+		status = pass->backend->synchronize(pass->state, pass->err);
+	if (status == 0) {
+		pass->needs_settling = false;
+		confirm(pass);
+	}
+	gt_pass_beat(pass);
+	return status;
+}

@@ -1,0 +1,36 @@
+/* The memory that some work can reach: what its arguments point into, what that points into, and
+ * so on. A stale pointer counts, and one that a kernel computes from nothing does not. */
+#ifndef GT_REPLAY_REACH_H
+#define GT_REPLAY_REACH_H
+
+#include "replay/pass.h"
+
+/* Start with `pass` set and the rest zeroed. */
+struct gt_reach {
+	struct gt_pass *pass;
+	GT_ARRAY(struct gt_allocation *) allocations; /* In the order in which they were found. */
+	GT_ARRAY(const struct gt_object *) objects;
+	struct gt_map seen;
+	bool failed; /* Out of memory. */
+};
+
+/* Accepts NULL. */
+void gt_reach_add(struct gt_reach *reach, struct gt_allocation *allocation);
+/* What a launch, copy or fill names itself, and the globals of a kernel's code. */
+void gt_reach_add_work(struct gt_reach *reach, const struct gt_op *op);
+
+typedef int gt_piece_fn(void *context, const struct gt_allocation *allocation, uint64_t offset,
+			const char *bytes, size_t size);
+
+/* Reads every allocation piece by piece, and with `follows` adds what it points into. `visit` may
+ * be NULL. Returns as the pass's functions do. */
+int gt_reach_read(struct gt_reach *reach, bool follows, gt_piece_fn *visit, void *context);
+
+static inline bool gt_reach_holds(const struct gt_reach *reach, const void *thing)
+{
+	return gt_map_find(&reach->seen, (uint64_t)thing, 0);
+}
+
+void gt_reach_finish(struct gt_reach *reach);
+
+#endif

@@ -1,0 +1,277 @@
+/* Reads back what the program read back, and holds it to what the program saw. */
+#include "base/file.h"
+#include "replay/pass.h"
+#include "replay/threads.h"
+#include "replay/tolerance.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define KEPT_LIMIT (64u << 20)
+
+/* One that waits for its GT_OP_EXPECT. Digests decide whether it is the same. Its bytes serve only
+ * to look into a difference: they stay in memory while that is cheap, and otherwise go to a file if
+ * there is a tolerance to apply. */
+struct gt_readback {
+	struct gt_difference place;
+	bool is_excused; /* A kernel before it was left out. */
+	char *kept;
+	uint64_t spilled_at; /* Or GT_NEVER. */
+	struct gt_digest digests[];
+};
+
+struct gt_readbacks {
+	struct gt_map pending; /* By check. */
+	uint64_t count;
+	uint64_t kept_bytes;
+	int spill; /* -1 until it is needed. */
+	uint64_t spill_size;
+	char *reloaded; /* A piece from there. */
+};
+
+static void release(struct gt_readbacks *all, struct gt_readback *readback)
+{
+	if (readback->kept)
+		all->kept_bytes -= readback->place.size;
+	free(readback->kept);
+	free(readback);
+}
+
+static int choose_storage(struct gt_pass *pass, struct gt_readback *readback)
+{
+	struct gt_readbacks *all = pass->readbacks;
+	uint64_t size = readback->place.size;
+
+	readback->spilled_at = GT_NEVER;
+	if (size <= GT_PAYLOAD_INLINE ||
+	    (size <= GT_BLOB_LIMIT && all->kept_bytes + size <= KEPT_LIMIT)) {
+		if (!(readback->kept = malloc(size)))
+			return gt_fail_memory(pass->err);
+		all->kept_bytes += size;
+	} else if (pass->options->tolerance.on) {
+		if (all->spill < 0 && (all->spill = gt_file_temporary(pass->err)) < 0)
+			return -1;
+		readback->spilled_at = all->spill_size;
+		all->spill_size += size;
+	}
+	return 0;
+}
+
+/* Takes a pending read-back out of the table, once its bytes have arrived. */
+static int take(struct gt_pass *pass, uint64_t check, struct gt_readback **readback)
+{
+	struct gt_readbacks *all = pass->readbacks;
+
+	*readback = all ? (struct gt_readback *)gt_map_get(&all->pending, check, 0) : NULL;
+	if (!*readback)
+		return 0;
+	int status = pass->threads ? gt_threads_await_waits(pass->threads, pass->err) : 0;
+
+	if (status == 0)
+		gt_map_remove(&all->pending, check, 0);
+	return status;
+}
+
+int gt_pass_read_back(struct gt_pass *pass, const struct gt_op *op)
+{
+	struct gt_box box = {op->readback.from, op->readback.extent};
+	const struct gt_allocation *in = gt_memory_find(&pass->walk.memory, box.place.address);
+	uint64_t size = gt_extent_size(box.extent);
+	struct gt_readback *readback;
+	int status = take(pass, op->readback.check, &readback);
+
+	if (status < 0)
+		return status;
+	if (readback) {
+		pass->totals->skipped++;
+		release(pass->readbacks, readback);
+	}
+	if (!pass->readbacks && (pass->readbacks = calloc(1, sizeof(*pass->readbacks))))
+		pass->readbacks->spill = -1;
+	readback =
+		calloc(1, sizeof(*readback) + gt_payload_pieces(size) * sizeof(struct gt_digest));
+	if (!pass->readbacks || !readback ||
+	    !gt_map_set(&pass->readbacks->pending, op->readback.check, 0, (uint64_t)readback)) {
+		free(readback);
+		return gt_fail_memory(pass->err);
+	}
+	readback->place = (struct gt_difference){.index = pass->walk.index,
+						 .number = pass->readbacks->count++,
+						 .range = {box.place.address, gt_box_span(box)},
+						 .allocation = {in->address, in->size},
+						 .size = size};
+	readback->is_excused = pass->has_skipped;
+	if (choose_storage(pass, readback) < 0)
+		return -1;
+	return gt_pass_submit(pass, &(struct gt_task){.op = *op, .readback = readback});
+}
+
+int gt_pass_fetch_readback(struct gt_pass *pass, const struct gt_task *task, char *scratch,
+			   struct gt_error *err)
+{
+	struct gt_box box = {task->op.readback.from, task->op.readback.extent};
+	struct gt_readback *readback = task->readback;
+	char *bytes = readback->kept ? readback->kept : scratch;
+
+	for (size_t piece = 0; piece < gt_payload_pieces(readback->place.size); piece++) {
+		size_t size = gt_piece_size(readback->place.size, piece);
+		int status =
+			gt_pass_read_piece(pass, task->op.readback.stream, box, piece, bytes, err);
+
+		if (status < 0)
+			return status;
+		readback->digests[piece] = gt_digest_of(bytes, size);
+		if (readback->spilled_at != GT_NEVER &&
+		    gt_pwrite_all(pass->readbacks->spill, bytes, size,
+				  readback->spilled_at + piece * GT_BLOB_LIMIT) < 0)
+			return gt_fail(err, "cannot keep a read-back in %s: %s; set TMPDIR",
+				       gt_temp_folder(), strerror(errno));
+	}
+	return 0;
+}
+
+static struct gt_digest expected_digest(const struct gt_op *op, size_t piece)
+{
+	struct gt_digest digest;
+
+	if (op->expect.size <= GT_PAYLOAD_INLINE)
+		return gt_digest_of(op->tail.bytes, op->tail.size);
+	memcpy(&digest, op->tail.bytes + piece * sizeof(digest), sizeof(digest));
+	return digest;
+}
+
+/* Gives both sides of a piece, the expected one in the scratch space. Returns 0 if one is gone. */
+static int load_piece(struct gt_pass *pass, const struct gt_readback *readback,
+		      const struct gt_op *op, size_t piece, const char **got)
+{
+	struct gt_readbacks *all = pass->readbacks;
+	size_t size = gt_piece_size(op->expect.size, piece);
+
+	if ((!readback->kept && readback->spilled_at == GT_NEVER) ||
+	    (op->expect.size > GT_PAYLOAD_INLINE &&
+	     !gt_tape_has_blob(pass->plan->process, expected_digest(op, piece))))
+		return 0;
+	if (gt_payload_read(pass->plan->process, op->tail, op->expect.size, piece, pass->scratch,
+			    pass->err) < 0)
+		return -1;
+	*got = readback->kept;
+	if (*got)
+		return 1;
+	if (!all->reloaded && !(all->reloaded = malloc(GT_BLOB_LIMIT)))
+		return gt_fail_memory(pass->err);
+	*got = all->reloaded;
+	if (gt_pread_all(all->spill, all->reloaded, size,
+			 readback->spilled_at + piece * GT_BLOB_LIMIT) != (ssize_t)size)
+		return gt_fail(pass->err, "cannot read a file in %s: %s", gt_temp_folder(),
+			       strerror(errno));
+	return 1;
+}
+
+enum verdict {
+	SAME,
+	TOLERATED,
+	DIFFERENT,
+	DIFFERENT_WITHOUT_DATA,
+};
+
+/* Returns an enum verdict, or -1. */
+static int compare(struct gt_pass *pass, struct gt_readback *readback, const struct gt_op *op)
+{
+	struct gt_tolerance tolerance = pass->options->tolerance;
+	unsigned types = tolerance.on ? gt_tolerance_types(op->expect.size) : 0;
+	struct gt_difference *place = &readback->place;
+	enum verdict verdict = SAME;
+
+	for (size_t piece = 0; piece < gt_payload_pieces(op->expect.size); piece++) {
+		size_t size = gt_piece_size(op->expect.size, piece), same = 0;
+		const char *got = NULL;
+
+		if (gt_digest_equal(readback->digests[piece], expected_digest(op, piece)))
+			continue;
+		int loaded = load_piece(pass, readback, op, piece, &got);
+
+		if (loaded < 0)
+			return -1;
+		while (loaded && same < size && got[same] == pass->scratch[same])
+			same++;
+		if (verdict == SAME) {
+			place->offset = piece * GT_BLOB_LIMIT + same;
+			place->offset_is_exact = loaded;
+		}
+		if (!loaded)
+			return types ? DIFFERENT_WITHOUT_DATA : DIFFERENT;
+		if (!(types = gt_tolerance_check(tolerance, types, got, pass->scratch, size)))
+			return DIFFERENT;
+		verdict = TOLERATED;
+		gt_pass_beat(pass);
+	}
+	return verdict;
+}
+
+static void count(struct gt_pass *pass, const struct gt_readback *readback, enum verdict verdict)
+{
+	const struct gt_replay_options *options = pass->options;
+	struct gt_replay_result *result = &pass->board->result;
+	struct gt_replay_totals *totals = pass->totals;
+
+	if (verdict >= DIFFERENT && readback->is_excused) {
+		totals->skipped++;
+		return;
+	}
+	totals->compared++;
+	totals->tolerated += verdict == TOLERATED;
+	totals->without_data += verdict == DIFFERENT_WITHOUT_DATA;
+	if (verdict < DIFFERENT)
+		return;
+	if (!totals->different++ || readback->place.index < result->difference.index)
+		result->difference = readback->place;
+	if (options->divergence_share > 0 && totals->compared >= options->divergence_samples &&
+	    (double)totals->different >= options->divergence_share * (double)totals->compared) {
+		result->outcome = GT_OUTCOME_DIVERGED;
+		gt_error_set(&result->message,
+			     "%" PRIu64 " of %" PRIu64 " read-backs have differed",
+			     totals->different, totals->compared);
+		pass->ended = true;
+	}
+}
+
+int gt_pass_expect(struct gt_pass *pass, const struct gt_op *op)
+{
+	struct gt_readback *readback;
+	int status = take(pass, op->expect.check, &readback);
+
+	if (status < 0 || !readback)
+		return status;
+	if (op->expect.size == readback->place.size)
+		status = compare(pass, readback, op);
+	else
+		status = gt_fail(pass->err,
+				 "it expects %" PRIu64 " bytes of a read-back of %" PRIu64
+				 "; record the program again",
+				 op->expect.size, readback->place.size);
+	if (status >= 0)
+		count(pass, readback, status);
+	release(pass->readbacks, readback);
+	if (!pass->readbacks->pending.count)
+		pass->readbacks->spill_size = 0;
+	return GT_MIN(status, 0);
+}
+
+void gt_pass_finish_readbacks(struct gt_pass *pass)
+{
+	struct gt_readbacks *all = pass->readbacks;
+
+	if (!all)
+		return;
+	pass->totals->skipped += all->pending.count;
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&all->pending, entry));)
+		release(all, (struct gt_readback *)entry->value);
+	gt_map_finish(&all->pending);
+	if (all->spill >= 0)
+		close(all->spill);
+	free(all->reloaded);
+	free(all);
+	pass->readbacks = NULL;
+}

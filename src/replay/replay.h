@@ -1,0 +1,150 @@
+/* The replay engine: runs a recording again and says how that went. It prints nothing. */
+#ifndef GT_REPLAY_REPLAY_H
+#define GT_REPLAY_REPLAY_H
+
+#include "replay/backend.h"
+
+#define GT_REPLAY_REPEAT_LIMIT 1000000
+#define GT_NO_NODE (-1)
+
+/* Which kernel: a launch, and in a graph's launch which of its kernels. */
+struct gt_position {
+	uint64_t launch;
+	int64_t node;
+};
+
+struct gt_replay_totals {
+	uint64_t launches; /* The next two together. */
+	uint64_t kernels;  /* Outside graphs. */
+	uint64_t graphs;
+	uint64_t compared;
+	uint64_t different;
+	uint64_t tolerated;    /* Compared, and equal only within the tolerance. */
+	uint64_t without_data; /* Different, and the tape lacks the data to apply the tolerance. */
+	uint64_t skipped;      /* Read back, with nothing that it could be held to. */
+	int64_t wall_ns;
+	int64_t kernel_ns, graph_ns; /* With `timing`. */
+	int64_t first_launch_time;   /* Monotonic; 0 if there was none. */
+};
+
+/* A kernel that is being launched. */
+struct gt_replay_kernel {
+	const struct gt_op *op;
+	const char *name;
+	uint64_t index; /* Of the operation in the tape. */
+	struct gt_position position;
+	uint64_t count; /* Of the kernels that this pass has launched singly, this one included. */
+};
+
+/* Any may be NULL but `warn`. They are called in the replaying process, which may be a child, and
+ * `syncing` and `synced` from any thread. */
+struct gt_replay_listener {
+	void (*warn)(const char *text);
+	void (*opened)(const char *device, size_t threads);
+	void (*replaced)(const char *name, const char *path);
+	void (*operation)(uint64_t index, const struct gt_op *op);
+	void (*launching)(const struct gt_replay_kernel *kernel);
+	/* Round the wait of `sync_after_launch`. */
+	void (*syncing)(const struct gt_replay_kernel *kernel);
+	void (*synced)(const struct gt_replay_kernel *kernel, bool succeeded);
+	void (*progress)(const struct gt_replay_kernel *kernel,
+			 const struct gt_replay_totals *totals, int64_t elapsed_ns);
+	/* Another pass is about to begin, for this reason. */
+	void (*searching)(const char *reason);
+};
+
+struct gt_replacement {
+	const char *name, *path;
+	struct gt_buffer code;
+};
+
+/* A difference passes if, read as one floating-point type, every element is within
+ * absolute + relative * |expected|. */
+struct gt_tolerance {
+	bool on;
+	double absolute, relative;
+};
+
+enum gt_replay_goal {
+	GT_GOAL_REPLAY,
+	GT_GOAL_FIND_FAULT,
+	GT_GOAL_FIND_NONDETERMINISM,
+	GT_GOAL_EXTRACT,
+};
+
+/* Zeroed, with `backends` and `listener.warn` set, is a plain replay. */
+struct gt_replay_options {
+	const struct gt_replay_backend *const *backends; /* Ends with NULL. */
+	struct gt_replay_listener listener;
+	enum gt_replay_goal goal;
+	bool in_process; /* No child: so no watchdog, and no second pass. */
+	bool last_try;	 /* The caller will not act on GT_OUTCOME_RELAUNCH. */
+	uint64_t repeat; /* Passes; 0 for the goal's default. */
+	int64_t watchdog_ns;
+
+	bool multi_thread, timing;
+	bool skip_device_sync, sync_after_launch, sync_after_event;
+	const char *kernel_filter;
+	bool hear_warm_up; /* The listener hears the pass before a filtered one too. */
+	const struct gt_replacement *replacements;
+	size_t replacement_count;
+	uint64_t pad_factor, pad_max;
+	uint64_t progress_kernels;
+	int64_t progress_ns;
+
+	struct gt_tolerance tolerance;
+	/* Not 0: stop once this share of at least `divergence_samples` read-backs has differed. */
+	double divergence_share;
+	uint64_t divergence_samples;
+
+	struct gt_position extract; /* Without a node, a graph is extracted whole. */
+	const char *extract_path;   /* Must not exist. */
+};
+
+enum gt_outcome {
+	GT_OUTCOME_FINISHED, /* The totals say whether read-backs differed. */
+	GT_OUTCOME_ERROR,
+	GT_OUTCOME_RELAUNCH, /* Start the program anew, for another layout of addresses. */
+	GT_OUTCOME_FAULT,
+	GT_OUTCOME_HANG,
+	GT_OUTCOME_OVERRUN,
+	GT_OUTCOME_NONDETERMINISM,
+	GT_OUTCOME_DIVERGED,
+};
+
+/* The first read-back that differed. */
+struct gt_difference {
+	uint64_t index;	 /* Of its operation. */
+	uint64_t number; /* Among the read-backs, from 0. */
+	struct gt_range range, allocation;
+	uint64_t size;
+	uint64_t offset; /* In its packed bytes: the first that differs, or where that piece begins.
+			  */
+	bool offset_is_exact;
+};
+
+struct gt_replay_result {
+	enum gt_outcome outcome;
+	struct gt_error message; /* For every outcome but the first. */
+	char device[256];
+	struct gt_replay_totals totals;
+	struct gt_difference difference;
+
+	bool has_culprit;
+	bool culprit_is_exact; /* Otherwise it is the likeliest. */
+	struct gt_position culprit;
+	struct gt_range
+		damaged; /* The allocation that was overrun, or that came out differently. */
+
+	uint64_t passes;
+	int64_t pass_gpu_ns[3]; /* With `timing`: the least, the median and the most. */
+	uint64_t guarded;	/* In a search for a fault: allocations with guard bytes, */
+	uint64_t crowded;	/* and those whose neighbour left no room for any. */
+	uint64_t extracted_allocations, extracted_bytes;
+};
+
+/* The process must have operations, and no GPU driver may be loaded yet. */
+void gt_replay(struct gt_tape_process *process, const struct gt_replay_options *options,
+	       struct gt_replay_result *result);
+
+#endif

@@ -1,0 +1,104 @@
+/* Moves bytes to and from the back end, a piece at a time. */
+#include "replay/pass.h"
+#include "replay/prefetch.h"
+
+/* Exactly one of `from` and `to` is set, and holds the packed bytes of the piece. */
+static int move_piece(struct gt_pass *pass, uint64_t stream, struct gt_box box, size_t piece,
+		      const char *from, char *to, struct gt_error *err)
+{
+	size_t size = gt_piece_size(gt_extent_size(box.extent), piece);
+	int status = 0;
+
+	for (size_t done = 0; status == 0 && done < size;) {
+		struct gt_box part = gt_box_part(box, piece * GT_BLOB_LIMIT + done, size - done);
+
+		if (from)
+			status = pass->backend->write(pass->state, stream, part.place, part.extent,
+						      from + done, err);
+		else
+			status = pass->backend->read(pass->state, stream, part.place, part.extent,
+						     to + done, err);
+		done += gt_extent_size(part.extent);
+	}
+	gt_pass_beat(pass);
+	return status;
+}
+
+static const char *prefetched(struct gt_pass *pass, const struct gt_op *op, size_t piece)
+{
+	struct gt_digest digest;
+
+	if (!pass->prefetch || !gt_prefetch_wants(op))
+		return NULL;
+	memcpy(&digest, op->tail.bytes + piece * sizeof(digest), sizeof(digest));
+	return gt_prefetch_take(pass->prefetch, digest,
+				gt_piece_size(gt_extent_size(op->upload.extent), piece));
+}
+
+int gt_pass_upload(struct gt_pass *pass, const struct gt_op *op, char *scratch,
+		   struct gt_error *err)
+{
+	struct gt_box box = {op->upload.to, op->upload.extent};
+	uint64_t size = gt_extent_size(box.extent);
+	int status = 0;
+
+	for (size_t piece = 0; status == 0 && piece < gt_payload_pieces(size); piece++) {
+		const char *bytes = prefetched(pass, op, piece);
+
+		if (!bytes &&
+		    gt_payload_read(pass->plan->process, op->tail, size, piece, scratch, err) < 0)
+			return -1;
+		status = move_piece(pass, op->upload.stream, box, piece, bytes ? bytes : scratch,
+				    NULL, err);
+	}
+	return status;
+}
+
+int gt_pass_read_piece(struct gt_pass *pass, uint64_t stream, struct gt_box box, size_t piece,
+		       char *bytes, struct gt_error *err)
+{
+	return move_piece(pass, stream, box, piece, NULL, bytes, err);
+}
+
+/* Waits for all work, and gives the stream through which the engine itself reaches some memory. */
+static int gain_access(struct gt_pass *pass, const struct gt_allocation *allocation,
+		       uint64_t *stream)
+{
+	uint64_t device = gt_allocation_device(allocation);
+	int status = gt_pass_settle(pass);
+
+	*stream = GT_STREAM_HOST;
+	if (status < 0 || gt_allocation_kind(allocation) == GT_MEMORY_HOST)
+		return status;
+	*stream = gt_map_get(&pass->own_streams, device, 0);
+	if (*stream)
+		return 0;
+	*stream = GT_OWN_IDS + pass->own_id_count++;
+	if (!gt_map_set(&pass->own_streams, device, 0, *stream))
+		return gt_fail_memory(pass->err);
+	return gt_pass_define(pass, &(struct gt_op){.code = GT_OP_STREAM,
+						    .stream = {.id = *stream, .device = device}});
+}
+
+int gt_pass_peek(struct gt_pass *pass, const struct gt_allocation *allocation, uint64_t offset,
+		 void *bytes, size_t size)
+{
+	struct gt_box box = gt_box_of_range(allocation->address + offset, size);
+	uint64_t stream;
+	int status = gain_access(pass, allocation, &stream);
+
+	return status < 0 ? status : move_piece(pass, stream, box, 0, NULL, bytes, pass->err);
+}
+
+int gt_pass_poke(struct gt_pass *pass, const struct gt_allocation *allocation, uint64_t offset,
+		 const void *bytes, size_t size)
+{
+	struct gt_box box = gt_box_of_range(allocation->address + offset, size);
+	uint64_t stream;
+	int status = gain_access(pass, allocation, &stream);
+
+	if (status == 0)
+		status = move_piece(pass, stream, box, 0, bytes, NULL, pass->err);
+	pass->needs_settling = true;
+	return status < 0 ? status : gt_pass_settle(pass);
+}
