@@ -163,11 +163,14 @@ void gt_allocation_write(const struct gt_call *call, int32_t device, uint64_t ke
 	pthread_mutex_unlock(&shared.lock);
 }
 
-void gt_free_write(const struct gt_call *call, uint64_t key)
+uint64_t gt_free_write(const struct gt_call *call, uint64_t key)
 {
 	lock();
+	uint64_t bytes = gt_map_get(&shared.sizes, (uint64_t)call->function->api, key);
+
 	write_free(call, key);
 	pthread_mutex_unlock(&shared.lock);
+	return bytes;
 }
 
 void gt_device_name_write(int32_t device, const char *name)

@@ -37,9 +37,9 @@ void gt_gpu_work_write(const struct gt_gpu_work *work);
 
 /* Memory that `call` allocated on a device or on GT_DEVICE_HOST. `key` is its address or handle. */
 void gt_allocation_write(const struct gt_call *call, int32_t device, uint64_t key, uint64_t bytes);
-/* Call it before the memory is freed, since another thread may then get the same key. Does nothing
- * for an unknown key. */
-void gt_free_write(const struct gt_call *call, uint64_t key);
+/* Call it before the memory is freed, since another thread may then get the same key. Returns its
+ * size, or 0 for an unknown key. */
+uint64_t gt_free_write(const struct gt_call *call, uint64_t key);
 
 void gt_device_name_write(int32_t device, const char *name);
 

@@ -15,8 +15,9 @@ struct gt_substitute {
 	void *function;
 };
 
-#define GT_SUBSTITUTE(function)                                                                    \
-	static const struct gt_substitute *substitute_##function                                   \
+#define GT_SUBSTITUTE(function) GT_SUBSTITUTE_AS(function, function)
+#define GT_SUBSTITUTE_AS(name, function)                                                           \
+	static const struct gt_substitute *substitute_##name                                       \
 		__attribute__((used, retain, section("gt_substitutes"))) =                         \
 			&(const struct gt_substitute)                                              \
 	{                                                                                          \

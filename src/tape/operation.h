@@ -75,6 +75,15 @@ struct gt_place {
 	uint64_t address, row_pitch, slice_pitch;
 };
 
+/* From a box's first byte to past its last. */
+static inline uint64_t gt_place_span(struct gt_place place, struct gt_extent extent)
+{
+	if (!extent.width || !extent.height || !extent.depth)
+		return 0;
+	return extent.width + (extent.height - 1) * place.row_pitch +
+	       (extent.depth - 1) * place.slice_pitch;
+}
+
 struct gt_op {
 	enum gt_op_code code;
 	int64_t time;	/* When the program made the call, on the tape's clock. */

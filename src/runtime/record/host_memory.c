@@ -30,7 +30,7 @@ static size_t count_up_to(uint64_t address)
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (known.sorted.items[middle].allocate.allocate.address <= address)
+		if (known.sorted.items[middle].address <= address)
 			low = middle + 1;
 		else
 			high = middle;
@@ -43,10 +43,7 @@ struct gt_host_memory *gt_host_memory_at(uint64_t address)
 	size_t count = count_up_to(address);
 	struct gt_host_memory *memory = count ? &known.sorted.items[count - 1] : NULL;
 
-	return memory && address - memory->allocate.allocate.address <
-				       memory->allocate.allocate.size
-		       ? memory
-		       : NULL;
+	return memory && address - memory->address < memory->size ? memory : NULL;
 }
 
 struct gt_host_memory *gt_host_memory_number(size_t index)
@@ -59,18 +56,30 @@ bool gt_host_memory_any_escaped(void)
 	return known.escaped;
 }
 
-void gt_record_host_memory(const struct gt_op *allocate, const void *view)
+void gt_record_host_memory(const struct gt_op *definition, const void *view)
 {
+	bool is_global = definition->code == GT_OP_GLOBAL;
+	struct gt_host_memory memory = {
+		.address = is_global ? definition->global.address : definition->allocate.address,
+		.size = is_global ? definition->global.size : definition->allocate.size,
+		.definition = *definition,
+		.view = view};
+
 	gt_process_on_fork(forget);
 	gt_record_lock();
-	gt_record_host_free(allocate->allocate.address);
-	size_t index = count_up_to(allocate->allocate.address);
+	gt_record_host_free(memory.address);
+	/* Kernels reach a global with no argument, and its name may not outlast the call. */
+	if (is_global) {
+		gt_record(definition);
+		gt_host_memory_escape(&memory, NULL);
+	}
+	size_t index = count_up_to(memory.address);
 
 	if (gt_array_push(&known.sorted)) {
 		struct gt_host_memory *place = &known.sorted.items[index];
 
 		memmove(place + 1, place, (known.sorted.count - 1 - index) * sizeof(*place));
-		*place = (struct gt_host_memory){.allocate = *allocate, .view = view};
+		*place = memory;
 	}
 	gt_record_unlock();
 }
@@ -79,10 +88,10 @@ bool gt_record_host_free(uint64_t address)
 {
 	gt_record_lock();
 	struct gt_host_memory *memory = gt_host_memory_at(address);
-	bool found = memory && memory->allocate.allocate.address == address;
+	bool found = memory && memory->address == address;
 
 	if (found) {
-		if (memory->page_hashes)
+		if (memory->page_hashes && memory->definition.code == GT_OP_ALLOCATE)
 			gt_record(&(struct gt_op){GT_OP_FREE, .free = {.address = address}});
 		free(memory->page_hashes);
 		known.escaped -= memory->escaped;
@@ -108,9 +117,9 @@ void gt_host_memory_scan(const void *bytes, size_t size,
 {
 	if (!known.sorted.count)
 		return;
-	const struct gt_op *last = &known.sorted.items[known.sorted.count - 1].allocate;
-	uint64_t lowest = known.sorted.items[0].allocate.allocate.address;
-	uint64_t span = last->allocate.address + last->allocate.size - lowest;
+	const struct gt_host_memory *last = &known.sorted.items[known.sorted.count - 1];
+	uint64_t lowest = known.sorted.items[0].address;
+	uint64_t span = last->address + last->size - lowest;
 
 	for (size_t offset = 0; offset + 8 <= size; offset += 8) {
 		uint64_t word = gt_word_of((const char *)bytes + offset, 8);
@@ -131,12 +140,12 @@ void gt_host_memory_escape(struct gt_host_memory *memory, void *unused)
 
 static size_t page_size(const struct gt_host_memory *memory, size_t page)
 {
-	return GT_MIN(PAGE, memory->allocate.allocate.size - page * PAGE);
+	return GT_MIN(PAGE, memory->size - page * PAGE);
 }
 
 static size_t page_count(const struct gt_host_memory *memory)
 {
-	return (memory->allocate.allocate.size + PAGE - 1) / PAGE;
+	return (memory->size + PAGE - 1) / PAGE;
 }
 
 bool gt_host_memory_define(struct gt_host_memory *memory)
@@ -146,17 +155,19 @@ bool gt_host_memory_define(struct gt_host_memory *memory)
 
 	if (memory->page_hashes)
 		return true;
-	memory->page_hashes = malloc(count * sizeof(uint64_t));
+	memory->page_hashes = calloc(count, sizeof(uint64_t));
 	if (!memory->page_hashes) {
 		gt_process_note(GT_NOTE_UNREPLAYABLE, "the recorder ran out of memory");
 		return false;
 	}
+	if (memory->definition.code == GT_OP_GLOBAL)
+		return true;
 	uint64_t of_zeros = gt_hash(zeros, PAGE);
 
 	for (size_t page = 0; page < count; page++)
 		memory->page_hashes[page] = of_zeros;
 	memory->page_hashes[count - 1] = gt_hash(zeros, page_size(memory, count - 1));
-	gt_record(&memory->allocate);
+	gt_record(&memory->definition);
 	return true;
 }
 
@@ -209,7 +220,7 @@ void gt_host_memory_upload(struct gt_host_memory *memory, uint64_t graph, uint64
 	if (!gt_host_memory_define(memory))
 		return;
 	for (size_t page = 0; next_change(memory, &page, false, &offset, &op.upload.extent);) {
-		op.upload.to.address = memory->allocate.allocate.address + offset;
+		op.upload.to.address = memory->address + offset;
 		gt_record_upload_now(&op, (struct gt_host_box){.bytes = memory->view + offset});
 	}
 }
@@ -221,7 +232,7 @@ void gt_host_memory_read_back(struct gt_host_memory *memory, bool compare)
 
 	for (size_t page = 0;
 	     memory->page_hashes && next_change(memory, &page, true, &offset, &extent);) {
-		struct gt_place from = {.address = memory->allocate.allocate.address + offset};
+		struct gt_place from = {.address = memory->address + offset};
 
 		if (compare)
 			gt_record_expect(gt_record_readback(GT_STREAM_HOST, from, extent), extent,

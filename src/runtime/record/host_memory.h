@@ -6,7 +6,8 @@
 #include "runtime/record/recorder.h"
 
 struct gt_host_memory {
-	struct gt_op allocate;
+	uint64_t address, size;
+	struct gt_op definition;
 	const char *view;
 	uint64_t *page_hashes; /* NULL until it is in the tape. */
 	bool escaped;	       /* A pointer to it was stored, so any launch may reach it. */

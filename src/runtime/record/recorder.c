@@ -22,6 +22,7 @@ static struct recorder {
 	pthread_mutex_t turn; /* Held from gt_record_work_begin to the end. */
 	const struct gt_record_driver *_Atomic driver;
 	struct gt_op_writer out;
+	atomic_bool turn_is_stuck; /* Its holder is blocked, so no one waits for it. */
 	atomic_bool active;
 	_Atomic uint64_t launches, last_id, invented;
 	uint64_t from_launch;
@@ -210,11 +211,21 @@ void gt_record_work_begin(void)
 	work.count = 0;
 	work.scattered = false;
 	work.has_turn = pthread_mutex_trylock(&recorder.turn) == 0;
-	if (!work.has_turn) {
+	if (!work.has_turn && !recorder.turn_is_stuck) {
 		struct timespec limit = gt_timespec(gt_clock_read(CLOCK_REALTIME) + TURN_LIMIT_NS);
 
 		work.has_turn = pthread_mutex_timedlock(&recorder.turn, &limit) == 0;
+		recorder.turn_is_stuck = !work.has_turn;
 	}
+	if (work.has_turn && recorder.turn_is_stuck)
+		recorder.turn_is_stuck = false;
+}
+
+void gt_record_work_will_wait(void)
+{
+	if (work.has_turn)
+		pthread_mutex_unlock(&recorder.turn);
+	work.has_turn = false;
 }
 
 static void take_back(void)
@@ -236,8 +247,7 @@ void gt_record_work_end(bool succeeded)
 		return;
 	if (!succeeded)
 		take_back();
-	if (work.has_turn)
-		pthread_mutex_unlock(&recorder.turn);
+	gt_record_work_will_wait();
 }
 
 static void begin_if_due(void)

@@ -45,6 +45,8 @@ void gt_record_node(const struct gt_op *node, const struct gt_op *work);
  * for a moment, so a call that blocks stops no one. `end` takes the work back if the call failed.
  * Several operations may be added between the two. */
 void gt_record_work_begin(void);
+/* Before a call that waits for the GPU: lets the other threads go on. */
+void gt_record_work_will_wait(void);
 void gt_record_work_end(bool succeeded);
 /* All three steps for one operation. Returns whether the call succeeded. A launch or a graph launch
  * must go through here, which counts it and sees to the host memory that it reaches. */
@@ -65,8 +67,8 @@ uint64_t gt_record_readback(uint64_t stream, struct gt_place from, struct gt_ext
 void gt_record_expect(uint64_t check, struct gt_extent extent, struct gt_host_box arrived);
 
 /* Memory that both kernels and the host reach with no call in between; the host sees it at `view`.
- * It enters the tape only once a launch can reach it. Pass a GT_OP_ALLOCATE. */
-void gt_record_host_memory(const struct gt_op *allocate, const void *view);
+ * It enters the tape only once a launch can reach it. Pass a GT_OP_ALLOCATE or a GT_OP_GLOBAL. */
+void gt_record_host_memory(const struct gt_op *definition, const void *view);
 /* Returns false when no such memory begins at the address. */
 bool gt_record_host_free(uint64_t address);
 bool gt_record_is_host_memory(uint64_t address);

@@ -126,9 +126,10 @@ void gt_record_upload(uint64_t stream, struct gt_place to, struct gt_extent exte
 	if (!bytes_in(extent))
 		return;
 	if (gt_record_is_active())
-		gt_watch_settle(stream, from.bytes,
-				extent.width + (extent.height - 1) * from.row_pitch +
-					(extent.depth - 1) * from.slice_pitch);
+		gt_watch_settle(
+			stream, from.bytes,
+			gt_place_span((struct gt_place){0, from.row_pitch, from.slice_pitch},
+				      extent));
 	gt_watch_scan_upload(from.bytes, extent.width);
 	if (gt_record_is_active())
 		gt_record_upload_now(&(struct gt_op){GT_OP_UPLOAD, .upload = {stream, to, extent}},

@@ -71,7 +71,7 @@ static void say_unordered(void)
 static void add_reached(struct gt_host_memory *memory, void *context)
 {
 	struct gt_reach *reach = context;
-	uint64_t address = memory->allocate.allocate.address;
+	uint64_t address = memory->address;
 
 	for (size_t i = 0; i < reach->addresses.count; i++)
 		if (reach->addresses.items[i] == address)
@@ -189,8 +189,7 @@ static bool is_being_written(const struct gt_reach *reach)
 	for (size_t i = 0; i < reach->addresses.count; i++) {
 		const struct gt_host_memory *memory = gt_host_memory_at(reach->addresses.items[i]);
 
-		if (gt_host_memory_has_writer((uint64_t)memory->view,
-					      memory->allocate.allocate.size))
+		if (gt_host_memory_has_writer((uint64_t)memory->view, memory->size))
 			return true;
 	}
 	return false;

@@ -1,0 +1,340 @@
+/* Modules, libraries, their globals, and the kernels that launches name. */
+#include "backends/cuda/record/record.h"
+#include "base/file.h"
+
+#include <elf.h>
+#include <stdlib.h>
+
+#define WRAPPER_MAGIC 0x466243b1u
+#define FAT_BINARY_MAGIC 0xba55ed50u
+#define PARAMETER_LIMIT 32768
+
+enum owner_kind {
+	MODULE,
+	LIBRARY,
+	MODULE_OF_LIBRARY
+};
+
+static struct gt_map codes;   /* By handle and owner_kind. */
+static struct gt_map kernels; /* By CUfunction or CUkernel. */
+static struct gt_map globals; /* Their code, by address. */
+
+static size_t elf_size(const char *image)
+{
+	Elf64_Ehdr file;
+	Elf64_Shdr section;
+
+	memcpy(&file, image, sizeof(file));
+	size_t size = GT_MAX(file.e_shoff + (size_t)file.e_shnum * file.e_shentsize,
+			     file.e_phoff + (size_t)file.e_phnum * file.e_phentsize);
+
+	for (size_t i = 0; i < file.e_shnum; i++) {
+		memcpy(&section, image + file.e_shoff + i * file.e_shentsize, sizeof(section));
+		/* The types that NVIDIA adds include some that take no room in the file. */
+		if (section.sh_type == SHT_PROGBITS || section.sh_type == SHT_SYMTAB ||
+		    section.sh_type == SHT_STRTAB)
+			size = GT_MAX(size, section.sh_offset + section.sh_size);
+	}
+	return size;
+}
+
+/* The API passes no size. The driver has accepted the image, so its headers can be believed. */
+static struct gt_text measure(const char *image)
+{
+	if (gt_word_of(image, 4) == WRAPPER_MAGIC)
+		image = (const char *)gt_word_of(image + 8, 8);
+	if (gt_word_of(image, 4) == FAT_BINARY_MAGIC)
+		return (struct gt_text){image, gt_word_of(image + 6, 2) + gt_word_of(image + 8, 8)};
+	return (struct gt_text){image,
+				memcmp(image, ELFMAG, SELFMAG) ? strlen(image) : elf_size(image)};
+}
+
+static void add_code(const struct gt_call *call, struct gt_text image)
+{
+	bool is_library = strstr(call->function->name, "Library");
+	struct gt_op op = {GT_OP_CODE, .code_image = {gt_record_new_id(), gt_cuda_own_device(),
+						      image.size, GT_CUDA_API, ""}};
+
+	gt_record_code(&op, image.bytes);
+	gt_record_lock();
+	gt_map_set(&codes, *(uint64_t *)call->args[0], is_library ? LIBRARY : MODULE,
+		   op.code_image.id);
+	gt_record_unlock();
+}
+
+/* Every call that loads code takes the place for its handle, and then the code. */
+static void load_data(struct gt_call *call)
+{
+	if (gt_call_proceed(call))
+		add_code(call, measure((const char *)call->args[1]));
+}
+
+static void load_file(struct gt_call *call)
+{
+	struct gt_buffer image = {0};
+	struct gt_error err;
+
+	if (!gt_call_proceed(call))
+		return;
+	if (gt_file_read((const char *)call->args[1], GT_PAYLOAD_LIMIT, &image, &err) < 0)
+		gt_cuda_cannot("the program loads code that could not be read again: %s",
+			       err.message);
+	else
+		add_code(call, (struct gt_text){image.data, image.size});
+	gt_buffer_finish(&image);
+}
+
+/* Removing moves entries, so the doomed ones are listed first. */
+static void remove_code_from(struct gt_map *map, uint64_t code, bool holds_kernels)
+{
+	GT_ARRAY(struct gt_map_entry) doomed = {0};
+
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(map, entry));)
+		if ((holds_kernels ? ((struct gt_cuda_kernel *)entry->value)->code
+				   : entry->value) == code &&
+		    gt_array_push(&doomed))
+			doomed.items[doomed.count - 1] = *entry;
+	for (size_t i = 0; i < doomed.count; i++) {
+		gt_map_remove(map, doomed.items[i].key[0], doomed.items[i].key[1]);
+		if (holds_kernels)
+			free((void *)doomed.items[i].value);
+	}
+	free(doomed.items);
+}
+
+static void unload(struct gt_call *call)
+{
+	gt_record_lock();
+	uint64_t code = gt_map_get(&codes, call->args[0],
+				   strstr(call->function->name, "Library") ? LIBRARY : MODULE);
+
+	if (code) {
+		for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&globals, entry));)
+			if (entry->value == code)
+				gt_record_host_free(entry->key[0]);
+		gt_record(&(struct gt_op){GT_OP_DESTROY, .destroy = {GT_OBJECT_CODE, code}});
+		remove_code_from(&codes, code, false);
+		remove_code_from(&globals, code, false);
+		remove_code_from(&kernels, code, true);
+	}
+	gt_record_unlock();
+	gt_call_proceed(call);
+}
+
+static void get_module(struct gt_call *call)
+{
+	struct cuLibraryGetModule_args *args = GT_ARGS(cuLibraryGetModule, call);
+
+	if (!gt_call_proceed(call))
+		return;
+	gt_record_lock();
+	gt_map_set(&codes, (uint64_t)*args->pMod, MODULE_OF_LIBRARY,
+		   gt_map_get(&codes, (uint64_t)args->library, LIBRARY));
+	gt_record_unlock();
+}
+
+static uint64_t code_of_module(CUmodule module)
+{
+	uint64_t code = gt_map_get(&codes, (uint64_t)module, MODULE);
+
+	return code ? code : gt_map_get(&codes, (uint64_t)module, MODULE_OF_LIBRARY);
+}
+
+/* The function may be a library's kernel in one context, whose module no call has returned. */
+static uint64_t search_libraries(CUmodule module, const char *name)
+{
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&codes, entry));) {
+		CUlibrary library = (CUlibrary)entry->key[0];
+		uint64_t code = entry->value;
+		CUmodule candidate;
+		CUkernel kernel;
+
+		if (entry->key[1] == LIBRARY &&
+		    GT_CUDA(cuLibraryGetKernel)(&kernel, library, name) == CUDA_SUCCESS &&
+		    GT_CUDA(cuLibraryGetModule)(&candidate, library) == CUDA_SUCCESS &&
+		    candidate == module) {
+			gt_map_set(&codes, (uint64_t)module, MODULE_OF_LIBRARY, code);
+			return code;
+		}
+	}
+	return 0;
+}
+
+struct identity {
+	CUfunction function; /* One of these two is set. */
+	CUkernel kernel;
+	const char *name;
+	uint64_t code;
+};
+
+/* Launches take both kinds of handle, and some, as in cuFFT, come from no public call. */
+static struct identity identify(CUfunction handle)
+{
+	struct identity found = {0};
+	CUlibrary library;
+	CUmodule module;
+
+	if (GT_CUDA(cuFuncGetModule)(&module, handle) == CUDA_SUCCESS &&
+	    GT_CUDA(cuFuncGetName)(&found.name, handle) == CUDA_SUCCESS) {
+		found.function = handle;
+		found.code = code_of_module(module);
+		if (!found.code)
+			found.code = search_libraries(module, found.name);
+	} else if (GT_CUDA(cuKernelGetLibrary) &&
+		   GT_CUDA(cuKernelGetLibrary)(&library, (CUkernel)handle) == CUDA_SUCCESS &&
+		   GT_CUDA(cuKernelGetName)(&found.name, (CUkernel)handle) == CUDA_SUCCESS) {
+		found.kernel = (CUkernel)handle;
+		found.code = gt_map_get(&codes, (uint64_t)library, LIBRARY);
+	}
+	return found;
+}
+
+static bool get_param(const struct identity *of, size_t index, size_t *offset, size_t *size)
+{
+	return (of->kernel ? GT_CUDA(cuKernelGetParamInfo)(of->kernel, index, offset, size)
+			   : GT_CUDA(cuFuncGetParamInfo)(of->function, index, offset, size)) ==
+	       CUDA_SUCCESS;
+}
+
+static void write_definition(const struct identity *of, uint64_t id)
+{
+	static const CUfunction_attribute attributes[] = {
+		CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+		CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+		CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+		CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
+	};
+	struct gt_buffer tail = {0};
+
+	for (size_t i = 0; i < GT_COUNT_OF(attributes); i++) {
+		int value = 0;
+
+		if (of->kernel)
+			GT_CUDA(cuKernelGetAttribute)
+		(&value, attributes[i], of->kernel, (CUdevice)gt_cuda_own_device());
+		else GT_CUDA(cuFuncGetAttribute)(&value, attributes[i], of->function);
+		if (value > 0)
+			gt_argument_add(&tail, GT_ARGUMENT_ATTRIBUTE, attributes[i], &value,
+					sizeof(value));
+	}
+	gt_record(&(struct gt_op){GT_OP_KERNEL, .tail = {tail.data, tail.size},
+				  .kernel = {id, of->code, of->name}});
+	gt_buffer_finish(&tail);
+}
+
+static struct gt_cuda_kernel *define(CUfunction handle)
+{
+	struct identity identity = identify(handle);
+	size_t count = 0, offset, size;
+
+	if (identity.name && !identity.code)
+		gt_cuda_cannot("the code of the kernel %.500s was loaded by no public call",
+			       identity.name);
+	if (!identity.code)
+		return NULL;
+	while (count < PARAMETER_LIMIT && get_param(&identity, count, &offset, &size))
+		count++;
+	struct gt_cuda_kernel *kernel = malloc(sizeof(*kernel) + count * sizeof(*kernel->params));
+
+	if (!kernel || !gt_map_set(&kernels, (uint64_t)handle, 0, (uint64_t)kernel)) {
+		free(kernel);
+		return NULL;
+	}
+	*kernel = (struct gt_cuda_kernel){gt_record_new_id(), identity.code, count};
+	for (size_t i = 0; i < count; i++) {
+		get_param(&identity, i, &offset, &size);
+		kernel->params[i].offset = offset;
+		kernel->params[i].size = size;
+	}
+	write_definition(&identity, kernel->id);
+	return kernel;
+}
+
+const struct gt_cuda_kernel *gt_cuda_kernel(CUfunction handle)
+{
+	struct gt_cuda_kernel *kernel = (void *)gt_map_get(&kernels, (uint64_t)handle, 0);
+
+	if (kernel || !handle)
+		return kernel;
+	if (!GT_CUDA(cuFuncGetParamInfo)) {
+		gt_cuda_cannot("recording kernels needs a driver for CUDA 12.4 or later");
+		return NULL;
+	}
+	CUstreamCaptureMode mode = gt_cuda_own_calls_begin();
+
+	kernel = define(handle);
+	gt_cuda_own_calls_end(mode);
+	return kernel;
+}
+
+/* A new cluster shape makes it another kernel, which its next launch defines. */
+static void set_attribute(struct gt_call *call)
+{
+	uint64_t attribute = gt_cuda_argument(call, "attrib");
+	uint64_t handle = gt_cuda_argument(call, "hfunc") | gt_cuda_argument(call, "kernel");
+
+	if (!gt_call_proceed(call) || attribute < CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH ||
+	    attribute > CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)
+		return;
+	gt_record_lock();
+	free((void *)gt_map_get(&kernels, handle, 0));
+	gt_map_remove(&kernels, handle, 0);
+	gt_record_unlock();
+}
+
+static void define_global(const struct gt_op *global)
+{
+	int is_managed = 0;
+
+	GT_CUDA(cuPointerGetAttribute)
+	(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, global->global.address);
+	if (is_managed)
+		gt_record_host_memory(global, (const void *)global->global.address);
+	else
+		gt_record(global);
+}
+
+static void get_global(struct gt_call *call)
+{
+	struct cuModuleGetGlobal_v2_args *args = GT_ARGS(cuModuleGetGlobal_v2, call), given = *args;
+	CUdeviceptr address;
+	size_t size;
+
+	args->dptr = given.dptr ? given.dptr : &address;
+	args->bytes = given.bytes ? given.bytes : &size;
+	if (gt_call_proceed(call)) {
+		gt_record_lock();
+		uint64_t code = strstr(call->function->name, "Library")
+					? gt_map_get(&codes, (uint64_t)args->hmod, LIBRARY)
+					: code_of_module(args->hmod);
+
+		if (!code)
+			gt_cuda_cannot("the code of the global %.500s was loaded by no public call",
+				       args->name);
+		else if (gt_map_get(&globals, *args->dptr, 0) != code)
+			define_global(&(struct gt_op){
+				GT_OP_GLOBAL, .global = {code, gt_cuda_own_device(), *args->dptr,
+							 *args->bytes, args->name}});
+		gt_map_set(&globals, *args->dptr, 0, code);
+		gt_record_unlock();
+	}
+	*args = given;
+}
+
+const struct gt_hook gt_cuda_code_hooks[] = {
+	{"cuModuleLoadData", load_data},
+	{"cuModuleLoadDataEx", load_data},
+	{"cuModuleLoadFatBinary", load_data},
+	{"cuLibraryLoadData", load_data},
+	{"cuModuleLoad", load_file},
+	{"cuLibraryLoadFromFile", load_file},
+	{"cuModuleUnload", unload},
+	{"cuLibraryUnload", unload},
+	{"cuLibraryGetModule", get_module},
+	{"cuFuncSetAttribute", set_attribute},
+	{"cuKernelSetAttribute", set_attribute},
+	{"cuModuleGetGlobal_v2", get_global},
+	{"cuLibraryGetGlobal", get_global},
+	{"cuLibraryGetManaged", get_global},
+	{NULL, NULL},
+};

@@ -1,0 +1,150 @@
+#include "backends/cuda/record/record.h"
+
+static void add_packed(struct gt_buffer *tail, const struct gt_cuda_kernel *kernel, void **extra)
+{
+	const char *bytes = NULL;
+	size_t size = 0, needed = 0;
+
+	for (; *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+		if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
+			bytes = extra[1];
+		else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE)
+			size = *(size_t *)extra[1];
+	}
+	if (!bytes)
+		return;
+	for (size_t i = 0; i < kernel->param_count; i++)
+		needed = GT_MAX(needed, kernel->params[i].offset + kernel->params[i].size);
+	if (size < needed || size > needed + sizeof(uint64_t))
+		gt_argument_add(tail, GT_ARGUMENT_VALUE, GT_CUDA_PACKED_ARGUMENTS, bytes, size);
+	else
+		for (size_t i = 0; i < kernel->param_count; i++)
+			gt_argument_add(tail, GT_ARGUMENT_VALUE, 0,
+					bytes + kernel->params[i].offset, kernel->params[i].size);
+}
+
+/* How much of an attribute's value matters; 0 for hints, and for what names a handle. */
+static size_t attribute_size(CUlaunchAttributeID id)
+{
+	switch (id) {
+	case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+	case CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION:
+		return 3 * sizeof(unsigned);
+	case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
+	case CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+	case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+	case CU_LAUNCH_ATTRIBUTE_PRIORITY:
+	case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
+		return sizeof(int);
+	case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
+		gt_cuda_cannot("the program has graph nodes that kernels update");
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+bool gt_cuda_describe_launch(const CUlaunchConfig *config, CUfunction function, void **params,
+			     void **extra, struct gt_op *op, struct gt_buffer *tail)
+{
+	gt_record_lock();
+	const struct gt_cuda_kernel *kernel = gt_cuda_kernel(function);
+
+	*op = (struct gt_op){
+		GT_OP_LAUNCH,
+		.launch = {.kernel = kernel ? kernel->id : 0,
+			   .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
+			   .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
+			   .shared_bytes = config->sharedMemBytes}};
+	if (kernel && params)
+		for (size_t i = 0; i < kernel->param_count; i++)
+			gt_argument_add(tail, GT_ARGUMENT_VALUE, 0, params[i],
+					kernel->params[i].size);
+	else if (kernel && extra)
+		add_packed(tail, kernel, extra);
+	gt_record_unlock();
+	for (size_t i = 0; i < config->numAttrs; i++) {
+		size_t size = attribute_size(config->attrs[i].id);
+
+		if (size)
+			gt_argument_add(tail, GT_ARGUMENT_ATTRIBUTE, config->attrs[i].id,
+					&config->attrs[i].value, size);
+	}
+	op->tail = (struct gt_text){tail->data, tail->size};
+	return kernel && !tail->failed;
+}
+
+/* These fire while the kernel runs. After it is a valid moment too. */
+static void record_events(const CUlaunchConfig *config, uint64_t stream)
+{
+	for (size_t i = 0; i < config->numAttrs; i++)
+		if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+		    config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+			gt_record(&(struct gt_op){
+				GT_OP_RECORD_EVENT,
+				.record_event = {
+					stream,
+					gt_cuda_event_recorded(
+						config->attrs[i].value.programmaticEvent.event)}});
+}
+
+static void launch(struct gt_call *call, const CUlaunchConfig *config, CUfunction function,
+		   void **params, void **extra)
+{
+	struct gt_cuda_stream stream = gt_cuda_stream(call, config->hStream);
+	struct gt_buffer tail = {0};
+	struct gt_op op;
+
+	if (!stream.id) {
+		gt_call_proceed(call);
+	} else if (!gt_cuda_describe_launch(config, function, params, extra, &op, &tail)) {
+		if (gt_call_proceed(call))
+			gt_cuda_cannot(
+				"the program launches a kernel that could not be identified");
+	} else {
+		op.launch.stream = stream.id;
+		gt_cuda_read_backs_poll();
+		if (gt_record_work(call, &op))
+			record_events(config, stream.id);
+	}
+	gt_buffer_finish(&tail);
+}
+
+#define CONFIG_OF(args)                                                                            \
+	(args)->gridDimX, (args)->gridDimY, (args)->gridDimZ, (args)->blockDimX,                   \
+		(args)->blockDimY, (args)->blockDimZ, (args)->sharedMemBytes, (args)->hStream
+
+static void launch_plain(struct gt_call *call)
+{
+	struct cuLaunchKernel_args *args = GT_ARGS(cuLaunchKernel, call);
+
+	launch(call, &(CUlaunchConfig){CONFIG_OF(args), NULL, 0}, args->f, args->kernelParams,
+	       args->extra);
+}
+
+static void launch_cooperative(struct gt_call *call)
+{
+	struct cuLaunchCooperativeKernel_args *args = GT_ARGS(cuLaunchCooperativeKernel, call);
+	CUlaunchAttribute cooperative = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+					 .value.cooperative = 1};
+
+	launch(call, &(CUlaunchConfig){CONFIG_OF(args), &cooperative, 1}, args->f,
+	       args->kernelParams, NULL);
+}
+
+static void launch_configured(struct gt_call *call)
+{
+	struct cuLaunchKernelEx_args *args = GT_ARGS(cuLaunchKernelEx, call);
+
+	if (args->config)
+		launch(call, args->config, args->f, args->kernelParams, args->extra);
+	else
+		gt_call_proceed(call);
+}
+
+const struct gt_hook gt_cuda_launch_hooks[] = {
+	{"cuLaunchKernel", launch_plain},
+	{"cuLaunchCooperativeKernel", launch_cooperative},
+	{"cuLaunchKernelEx", launch_configured},
+	{NULL, NULL},
+};

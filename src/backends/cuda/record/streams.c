@@ -1,0 +1,314 @@
+/* Devices, contexts and streams, each defined at its first use. Work that is being captured is not
+ * recorded: its graph is read from the driver when it is instantiated. */
+#include "backends/cuda/record/record.h"
+#include "backends/cuda/trace/trace.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define DEVICE_LIMIT 64
+
+struct stream {
+	struct gt_cuda_stream known;
+	CUcontext context;
+};
+
+static bool device_defined[DEVICE_LIMIT];
+static CUcontext device_contexts[DEVICE_LIMIT];
+static struct gt_map by_handle, by_id, contexts;
+static _Atomic int captures;
+
+uint64_t gt_cuda_argument(const struct gt_call *call, const char *name)
+{
+	for (size_t i = 0; i < call->function->param_count; i++)
+		if (strcmp(call->function->params[i].name, name) == 0)
+			return call->args[i];
+	return 0;
+}
+
+CUstreamCaptureMode gt_cuda_own_calls_begin(void)
+{
+	CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+
+	gt_unobserved_begin();
+	GT_CUDA(cuThreadExchangeStreamCaptureMode)(&mode);
+	return mode;
+}
+
+void gt_cuda_own_calls_end(CUstreamCaptureMode previous)
+{
+	GT_CUDA(cuThreadExchangeStreamCaptureMode)(&previous);
+	gt_unobserved_end();
+}
+
+uint64_t gt_cuda_device(CUdevice device)
+{
+	char name[256] = "", architecture[32];
+	int major = 0, minor = 0;
+	size_t memory = 0;
+
+	gt_record_lock();
+	if (!device_defined[device % DEVICE_LIMIT]) {
+		device_defined[device % DEVICE_LIMIT] = true;
+		GT_CUDA(cuDeviceGetName)(name, sizeof(name), device);
+		GT_CUDA(cuDeviceTotalMem_v2)(&memory, device);
+		GT_CUDA(cuDeviceGetAttribute)
+		(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+		GT_CUDA(cuDeviceGetAttribute)
+		(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+		snprintf(architecture, sizeof(architecture), "sm_%d%d", major, minor);
+		gt_record(&(struct gt_op){
+			GT_OP_DEVICE, .device = {device, memory, GT_CUDA_API, name, architecture}});
+	}
+	gt_record_unlock();
+	return device;
+}
+
+static uint64_t device_of(CUcontext context)
+{
+	gt_record_lock();
+	uint64_t *known = gt_map_find(&contexts, (uint64_t)context, 0), device = known ? *known : 0;
+
+	if (!known && GT_CUDA(cuCtxPushCurrent_v2)(context) == CUDA_SUCCESS) {
+		device = gt_cuda_device(gt_cuda_current_device());
+		GT_CUDA(cuCtxPopCurrent_v2)(&context);
+		gt_map_set(&contexts, (uint64_t)context, 0, device);
+		device_contexts[device % DEVICE_LIMIT] = context;
+	}
+	gt_record_unlock();
+	return device;
+}
+
+static CUcontext own_context(void)
+{
+	CUcontext context = NULL;
+
+	GT_CUDA(cuCtxGetCurrent)(&context);
+	return context;
+}
+
+uint64_t gt_cuda_own_device(void)
+{
+	CUcontext context = own_context();
+
+	return context ? device_of(context) : gt_cuda_device(0);
+}
+
+static struct stream *define(CUstream handle, uint64_t key0, uint64_t key1)
+{
+	struct stream *stream = calloc(1, sizeof(*stream));
+	unsigned flags = 0;
+	int priority = 0;
+
+	if (!stream || GT_CUDA(cuStreamGetCtx)(handle, &stream->context) != CUDA_SUCCESS) {
+		free(stream);
+		return NULL;
+	}
+	GT_CUDA(cuStreamGetFlags)(handle, &flags);
+	GT_CUDA(cuStreamGetPriority)(handle, &priority);
+	stream->known =
+		(struct gt_cuda_stream){handle, gt_record_new_id(), device_of(stream->context)};
+	flags = handle == CU_STREAM_LEGACY	 ? GT_STREAM_DEFAULT
+		: flags & CU_STREAM_NON_BLOCKING ? 0
+						 : GT_STREAM_BLOCKING;
+	gt_record(&(struct gt_op){
+		GT_OP_STREAM, .stream = {stream->known.id, stream->known.device, flags, priority}});
+	gt_map_set(&by_handle, key0, key1, (uint64_t)stream);
+	gt_map_set(&by_id, stream->known.id, 0, (uint64_t)stream);
+	return stream;
+}
+
+bool gt_cuda_any_capture(void)
+{
+	return captures > 0;
+}
+
+struct gt_cuda_stream gt_cuda_stream(const struct gt_call *call, CUstream handle)
+{
+	CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+
+	if (!handle)
+		handle = call->function->traits & GT_TRAIT_OWN_STREAM ? CU_STREAM_PER_THREAD
+								      : CU_STREAM_LEGACY;
+	if (captures && handle != CU_STREAM_LEGACY)
+		GT_CUDA(cuStreamIsCapturing)(handle, &capture);
+	struct gt_cuda_stream result = {.handle = handle};
+
+	if (capture != CU_STREAM_CAPTURE_STATUS_NONE)
+		return result;
+	bool is_default = handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
+	uint64_t key0 = is_default ? (uint64_t)own_context() : (uint64_t)handle;
+	uint64_t key1 =
+		handle == CU_STREAM_PER_THREAD ? (uint64_t)call->thread->id + 1 : is_default;
+
+	gt_record_lock();
+	struct stream *stream = (struct stream *)gt_map_get(&by_handle, key0, key1);
+
+	if (stream || (stream = define(handle, key0, key1)))
+		result = stream->known;
+	gt_record_unlock();
+	return result;
+}
+
+static void forget_stream(struct gt_map_entry entry)
+{
+	struct stream *stream = (struct stream *)entry.value;
+
+	gt_record(&(struct gt_op){GT_OP_DESTROY, .destroy = {GT_OBJECT_STREAM, stream->known.id}});
+	gt_map_remove(&by_id, stream->known.id, 0);
+	gt_map_remove(&by_handle, entry.key[0], entry.key[1]);
+	free(stream);
+}
+
+static void destroy_stream(struct gt_call *call)
+{
+	gt_record_lock();
+	uint64_t stream = gt_map_get(&by_handle, call->args[0], 0);
+
+	if (stream)
+		forget_stream((struct gt_map_entry){{call->args[0], 0}, stream, true});
+	gt_record_unlock();
+	gt_call_proceed(call);
+}
+
+static void forget_context(CUcontext context)
+{
+	struct gt_map_entry *entry = NULL;
+
+	gt_record_lock();
+	while ((entry = gt_map_next(&by_handle, entry))) {
+		if (((struct stream *)entry->value)->context == context) {
+			forget_stream(*entry);
+			entry = NULL;
+		}
+	}
+	uint64_t *device = gt_map_find(&contexts, (uint64_t)context, 0);
+
+	if (device)
+		gt_record(&(struct gt_op){GT_OP_SYNC, .sync = {GT_OBJECT_DEVICE, *device}});
+	gt_map_remove(&contexts, (uint64_t)context, 0);
+	gt_record_unlock();
+}
+
+static void destroy_context(struct gt_call *call)
+{
+	gt_cuda_read_backs_finish();
+	if (gt_call_proceed(call))
+		forget_context((CUcontext)call->args[0]);
+}
+
+static void reset_device(struct gt_call *call)
+{
+	gt_cuda_read_backs_finish();
+	if (gt_call_proceed(call))
+		forget_context(device_contexts[call->args[0] % DEVICE_LIMIT]);
+}
+
+static void release_device(struct gt_call *call)
+{
+	unsigned flags;
+	int active = 1;
+
+	gt_cuda_read_backs_poll();
+	if (gt_call_proceed(call))
+		GT_CUDA(cuDevicePrimaryCtxGetState)((CUdevice)call->args[0], &flags, &active);
+	if (!active) {
+		gt_cuda_read_backs_abandon();
+		forget_context(device_contexts[call->args[0] % DEVICE_LIMIT]);
+	}
+}
+
+static void begin_capture(struct gt_call *call)
+{
+	captures++;
+	if (!gt_call_proceed(call))
+		captures--;
+}
+
+static void end_capture(struct gt_call *call)
+{
+	/* A capture that went wrong ends too. */
+	if (gt_call_proceed(call) || call->status == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+	    call->status == CUDA_ERROR_STREAM_CAPTURE_UNJOINED)
+		captures--;
+}
+
+static void set_limit(struct gt_call *call)
+{
+	struct cuCtxSetLimit_args *args = GT_ARGS(cuCtxSetLimit, call);
+
+	if (gt_call_proceed(call))
+		gt_record(&(struct gt_op){GT_OP_SETTING,
+					  .setting = {gt_cuda_own_device(), GT_CUDA_LIMIT,
+						      args->limit, args->value}});
+}
+
+static bool stream_is_idle(uint64_t id)
+{
+	gt_record_lock();
+	struct stream *known = (struct stream *)gt_map_get(&by_id, id, 0);
+	struct stream stream = known ? *known : (struct stream){0};
+
+	gt_record_unlock();
+	if (!known)
+		return true;
+	CUstreamCaptureMode mode = gt_cuda_own_calls_begin();
+
+	GT_CUDA(cuCtxPushCurrent_v2)(stream.context);
+	bool idle = GT_CUDA(cuStreamQuery)(stream.known.handle) != CUDA_ERROR_NOT_READY;
+
+	GT_CUDA(cuCtxPopCurrent_v2)(&stream.context);
+	gt_cuda_own_calls_end(mode);
+	if (idle)
+		gt_cuda_read_backs_poll();
+	return idle;
+}
+
+static bool synchronize(void)
+{
+	if (captures)
+		return false;
+	for (size_t device = 0; device < DEVICE_LIMIT; device++) {
+		CUcontext context = device_contexts[device];
+
+		if (context && GT_CUDA(cuCtxPushCurrent_v2)(context) == CUDA_SUCCESS) {
+			GT_CUDA(cuCtxSynchronize)();
+			GT_CUDA(cuCtxPopCurrent_v2)(&context);
+		}
+	}
+	gt_cuda_read_backs_poll();
+	return true;
+}
+
+static bool read_memory(uint64_t device, uint64_t address, uint64_t size, void *bytes)
+{
+	CUcontext context = device_contexts[device % DEVICE_LIMIT];
+
+	if (GT_CUDA(cuCtxPushCurrent_v2)(context ? context : own_context()) != CUDA_SUCCESS)
+		return false;
+	bool done = address >= GT_ADDRESS_INVENTED
+			    ? gt_cuda_array_read(address, bytes)
+			    : GT_CUDA(cuMemcpyDtoH_v2)(bytes, address, size) == CUDA_SUCCESS;
+
+	GT_CUDA(cuCtxPopCurrent_v2)(&context);
+	return done;
+}
+
+const struct gt_record_driver gt_cuda_record_driver = {stream_is_idle, synchronize, read_memory};
+
+const struct gt_hook gt_cuda_stream_hooks[] = {
+	{"cuStreamDestroy", destroy_stream},
+	{"cuStreamDestroy_v2", destroy_stream},
+	{"cuStreamBeginCapture", begin_capture},
+	{"cuStreamBeginCapture_v2", begin_capture},
+	{"cuStreamBeginCaptureToGraph", begin_capture},
+	{"cuStreamEndCapture", end_capture},
+	{"cuCtxDestroy", destroy_context},
+	{"cuCtxDestroy_v2", destroy_context},
+	{"cuDevicePrimaryCtxReset", reset_device},
+	{"cuDevicePrimaryCtxReset_v2", reset_device},
+	{"cuDevicePrimaryCtxRelease", release_device},
+	{"cuDevicePrimaryCtxRelease_v2", release_device},
+	{"cuCtxSetLimit", set_limit},
+	{NULL, NULL},
+};

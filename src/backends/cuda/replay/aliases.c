@@ -1,0 +1,174 @@
+/* What the driver places itself: globals, arrays, and the handles of textures and surfaces. */
+#include "backends/cuda/replay/state.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Handles are small numbers, given out in turn. */
+#define HANDLE_SEARCH_LIMIT 16384
+
+static size_t count_up_to(const struct gt_cuda_replay *replay, uint64_t address)
+{
+	size_t low = 0, high = replay->aliases.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (replay->aliases.items[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct gt_cuda_alias *gt_cuda_alias_at(struct gt_cuda_replay *replay, uint64_t address)
+{
+	size_t count = count_up_to(replay, address);
+	struct gt_cuda_alias *alias = count ? &replay->aliases.items[count - 1] : NULL;
+
+	return alias && address - alias->address < alias->size ? alias : NULL;
+}
+
+int gt_cuda_alias_add(struct gt_cuda_replay *replay, struct gt_cuda_alias alias,
+		      struct gt_error *err)
+{
+	size_t index = count_up_to(replay, alias.address);
+
+	if (!gt_array_push(&replay->aliases))
+		return gt_fail_memory(err);
+	struct gt_cuda_alias *place = &replay->aliases.items[index];
+
+	memmove(place + 1, place, (replay->aliases.count - 1 - index) * sizeof(*place));
+	*place = alias;
+	replay->global_count += !alias.array;
+	return 0;
+}
+
+void gt_cuda_alias_remove(struct gt_cuda_replay *replay, struct gt_cuda_alias *alias)
+{
+	if (alias->array)
+		gt_cuda.cuArrayDestroy(alias->array);
+	replay->global_count -= !alias->array;
+	replay->aliases.count--;
+	memmove(alias, alias + 1,
+		(replay->aliases.items + replay->aliases.count - alias) * sizeof(*alias));
+}
+
+CUdeviceptr gt_cuda_locate(struct gt_cuda_replay *replay, uint64_t address)
+{
+	const struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, address);
+
+	return alias && !alias->array ? alias->actual + (address - alias->address) : address;
+}
+
+void gt_cuda_relocate(struct gt_cuda_replay *replay, void *bytes, size_t size)
+{
+	if (!replay->global_count)
+		return;
+	/* Arrays have the highest addresses. */
+	const struct gt_cuda_alias *first = replay->aliases.items,
+				   *last = first + replay->global_count - 1;
+	uint64_t word, span = last->address + last->size - first->address;
+
+	for (size_t at = 0; at + sizeof(word) <= size; at += sizeof(word)) {
+		memcpy(&word, (char *)bytes + at, sizeof(word));
+		if (word - first->address < span) {
+			word = gt_cuda_locate(replay, word);
+			memcpy((char *)bytes + at, &word, sizeof(word));
+		}
+	}
+}
+
+int gt_cuda_array_create(struct gt_cuda_replay *replay, const struct gt_op *op,
+			 struct gt_error *err)
+{
+	struct gt_cuda_alias alias = {.address = op->allocate.address};
+
+	if (op->tail.size == sizeof(alias.shape))
+		memcpy(&alias.shape, op->tail.bytes, sizeof(alias.shape));
+	alias.size = gt_cuda_slice_size(&alias.shape) * GT_MAX(alias.shape.Depth, 1);
+	if (!alias.size || alias.size != op->allocate.size)
+		return gt_fail(
+			err, "an array's description does not match its size: the tape is damaged");
+	GT_TRY(gt_cuda_use_device(replay, op->allocate.device, &alias.device, err));
+	GT_TRY(GT_CU(cuArray3DCreate_v2, &alias.array, &alias.shape));
+	GT_TRY(gt_cuda_alias_add(replay, alias, err));
+	char *zeros = calloc(1, alias.size);
+	int status = zeros ? gt_cuda_write(replay, GT_STREAM_HOST,
+					   (struct gt_place){.address = alias.address},
+					   (struct gt_extent){alias.size, 1, 1}, zeros, err)
+			   : gt_fail_memory(err);
+
+	free(zeros);
+	return status;
+}
+
+static int create_view(const struct gt_cuda_view *view, bool is_surface, unsigned long long *handle,
+		       struct gt_error *err)
+{
+	return is_surface ? GT_CU(cuSurfObjectCreate, handle, &view->resource)
+			  : GT_CU(cuTexObjectCreate, handle, &view->resource, &view->texture,
+				  view->has_view ? &view->view : NULL);
+}
+
+static void destroy_view(bool is_surface, uint64_t handle)
+{
+	(is_surface ? gt_cuda.cuSurfObjectDestroy : gt_cuda.cuTexObjectDestroy)(handle);
+}
+
+/* Makes the object again and again until it gets the recorded handle. */
+static int obtain_handle(const struct gt_cuda_view *view, bool is_surface, struct gt_error *err)
+{
+	unsigned long long *others = malloc(HANDLE_SEARCH_LIMIT * sizeof(*others));
+	size_t count = 0;
+	int status = others ? 0 : gt_fail_memory(err);
+
+	while (!status && !(status = create_view(view, is_surface, &others[count], err)) &&
+	       others[count] != view->handle)
+		if (++count == HANDLE_SEARCH_LIMIT)
+			status = gt_fail(err,
+					 "the driver would not give a texture or surface its "
+					 "recorded handle, %" PRIu64,
+					 view->handle);
+	while (count)
+		destroy_view(is_surface, others[--count]);
+	free(others);
+	return status;
+}
+
+int gt_cuda_view_create(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err)
+{
+	bool is_surface = strcmp(op->object.kind, GT_CUDA_SURFACE) == 0;
+	const struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, op->object.address);
+	struct gt_cuda_device *device;
+	struct gt_cuda_view view;
+
+	if (op->tail.size != sizeof(view) ||
+	    (!is_surface && strcmp(op->object.kind, GT_CUDA_TEXTURE) != 0))
+		return gt_fail(err,
+			       "the tape holds a CUDA object of a kind that needs a newer gputape");
+	memcpy(&view, op->tail.bytes, sizeof(view));
+	if (view.resource.resType == CU_RESOURCE_TYPE_LINEAR ||
+	    view.resource.resType == CU_RESOURCE_TYPE_PITCH2D)
+		view.resource.res.linear.devPtr = gt_cuda_locate(replay, op->object.address);
+	else
+		view.resource.res.array.hArray = alias ? alias->array : NULL;
+	gt_cuda_view_destroy(replay, op->object.id);
+	GT_TRY(gt_cuda_use_device(replay, op->object.device, &device, err));
+	GT_TRY(obtain_handle(&view, is_surface, err));
+	return gt_map_set(&replay->views, op->object.id, is_surface, view.handle)
+		       ? 0
+		       : gt_fail_memory(err);
+}
+
+void gt_cuda_view_destroy(struct gt_cuda_replay *replay, uint64_t id)
+{
+	for (int is_surface = 0; is_surface < 2; is_surface++) {
+		const uint64_t *handle = gt_map_find(&replay->views, id, is_surface);
+
+		if (handle)
+			destroy_view(is_surface, *handle);
+		gt_map_remove(&replay->views, id, is_surface);
+	}
+}

@@ -1,0 +1,137 @@
+#include "backends/cuda/replay/state.h"
+
+#include <stdlib.h>
+
+struct building {
+	struct gt_cuda_replay *replay;
+	struct gt_cuda_device *device;
+	CUgraph graph;
+	CUgraphNode *node;
+	const CUgraphNode *after;
+	size_t after_count;
+};
+
+#define PLACE(at) (at)->node, (at)->graph, (at)->after, (at)->after_count
+
+static int add_prepared(const struct building *at, const struct gt_cuda_launch *launch,
+			struct gt_error *err)
+{
+	const CUlaunchConfig *config = &launch->config;
+	CUDA_KERNEL_NODE_PARAMS_v2 params = {launch->function,
+					     config->gridDimX,
+					     config->gridDimY,
+					     config->gridDimZ,
+					     config->blockDimX,
+					     config->blockDimY,
+					     config->blockDimZ,
+					     config->sharedMemBytes,
+					     launch->params,
+					     launch->extra,
+					     NULL,
+					     NULL};
+
+	GT_TRY(GT_CU(cuGraphAddKernelNode_v2, PLACE(at), &params));
+	for (size_t i = 0; i < config->numAttrs; i++)
+		GT_TRY(GT_CU(cuGraphKernelNodeSetAttribute, *at->node, config->attrs[i].id,
+			     &config->attrs[i].value));
+	return 0;
+}
+
+static int add_kernel(const struct building *at, const struct gt_op *work, struct gt_error *err)
+{
+	struct gt_cuda_launch launch;
+	int status = gt_cuda_launch_prepare(at->replay, work, at->device, &launch, err);
+
+	if (!status)
+		status = add_prepared(at, &launch, err);
+	gt_cuda_launch_finish(&launch);
+	return status;
+}
+
+static int add_work(const struct building *at, const struct gt_op *work, struct gt_error *err)
+{
+	CUDA_MEMSET_NODE_PARAMS fill;
+	CUDA_MEMCPY3D copy;
+	CUevent event;
+
+	switch (work->code) {
+	case GT_OP_LAUNCH:
+		return add_kernel(at, work, err);
+	case GT_OP_COPY:
+		copy = gt_cuda_copy_of(at->replay, work);
+		return GT_CU(cuGraphAddMemcpyNode, PLACE(at), &copy, at->device->context);
+	case GT_OP_FILL:
+		GT_TRY(gt_cuda_fill_of(at->replay, work, &fill, err));
+		return GT_CU(cuGraphAddMemsetNode, PLACE(at), &fill, at->device->context);
+	case GT_OP_RECORD_EVENT:
+		GT_TRY(gt_cuda_event(at->replay, work->record_event.event, &event, err));
+		return GT_CU(cuGraphAddEventRecordNode, PLACE(at), event);
+	case GT_OP_WAIT_EVENT:
+		GT_TRY(gt_cuda_event(at->replay, work->wait_event.event, &event, err));
+		return GT_CU(cuGraphAddEventWaitNode, PLACE(at), event);
+	default:
+		return gt_fail(err, "a CUDA graph cannot hold a %s", gt_op_name(work->code));
+	}
+}
+
+/* `handles` has room for each node's, and then for the longest list of earlier ones. */
+static int add_nodes(struct building *at, const struct gt_graph_node *nodes, size_t count,
+		     CUgraphNode *handles, struct gt_error *err)
+{
+	CUgraphNode *after = handles + count;
+
+	for (size_t index = 0; index < count; index++) {
+		for (size_t i = 0; i < nodes[index].after_count; i++)
+			after[i] = handles[nodes[index].after[i]];
+		at->node = &handles[index];
+		at->after = after;
+		at->after_count = nodes[index].after_count;
+		GT_TRY(nodes[index].has_work ? add_work(at, &nodes[index].work, err)
+					     : GT_CU(cuGraphAddEmptyNode, PLACE(at)));
+	}
+	return 0;
+}
+
+static int instantiate(const struct building *at, uint64_t id, struct gt_error *err)
+{
+	CUgraphExec exec = (CUgraphExec)gt_map_get(&at->replay->graphs, id, 0);
+	CUgraphExecUpdateResultInfo outcome;
+
+	if (exec && gt_cuda.cuGraphExecUpdate_v2(exec, at->graph, &outcome) == CUDA_SUCCESS)
+		return 0;
+	gt_cuda_graph_destroy(at->replay, id);
+	GT_TRY(GT_CU(cuGraphInstantiateWithFlags, &exec, at->graph, 0));
+	if (!gt_map_set(&at->replay->graphs, id, 0, (uint64_t)exec))
+		return gt_fail_memory(err);
+	/* So that its first launch is timed like the others. */
+	return GT_CU(cuGraphUpload, exec, at->device->own_stream);
+}
+
+int gt_cuda_build_graph(void *state, const struct gt_op *op, const struct gt_graph_node *nodes,
+			struct gt_error *err)
+{
+	struct building at = {.replay = state};
+	size_t count = op->graph.node_count, longest = 1;
+
+	for (size_t index = 0; index < count; index++)
+		longest = GT_MAX(longest, nodes[index].after_count);
+	GT_TRY(gt_cuda_use_device(state, op->graph.device, &at.device, err));
+	GT_TRY(GT_CU(cuGraphCreate, &at.graph, 0));
+	CUgraphNode *handles = calloc(count + longest, sizeof(*handles));
+	int status = handles ? add_nodes(&at, nodes, count, handles, err) : gt_fail_memory(err);
+
+	if (!status)
+		status = instantiate(&at, op->graph.id, err);
+	free(handles);
+	gt_cuda.cuGraphDestroy(at.graph);
+	return status;
+}
+
+void gt_cuda_graph_destroy(struct gt_cuda_replay *replay, uint64_t id)
+{
+	CUgraphExec exec = (CUgraphExec)gt_map_get(&replay->graphs, id, 0);
+
+	if (exec)
+		gt_cuda.cuGraphExecDestroy(exec);
+	gt_map_remove(&replay->graphs, id, 0);
+}

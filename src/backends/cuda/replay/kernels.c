@@ -1,0 +1,234 @@
+/* Code, its kernels and globals, and a launch's arguments. */
+#include "backends/cuda/replay/state.h"
+
+#include <stdlib.h>
+
+#define SET_ATTRIBUTE_LIMIT 8
+
+struct kernel {
+	CUkernel handle;
+	uint64_t code;
+	struct {
+		int key, value;
+	} attributes[SET_ATTRIBUTE_LIMIT];
+	size_t attribute_count;
+	GT_ARRAY(size_t) param_sizes;
+	struct {
+		CUfunction function;
+		uint64_t shared_limit;
+	} on[GT_CUDA_DEVICE_LIMIT];
+	char name[];
+};
+
+static void free_kernel(struct kernel *kernel)
+{
+	if (kernel)
+		free(kernel->param_sizes.items);
+	free(kernel);
+}
+
+void gt_cuda_code_destroy(struct gt_cuda_replay *replay, uint64_t id)
+{
+	CUlibrary library = (CUlibrary)gt_map_get(&replay->codes, id, 0);
+
+	if (!library)
+		return;
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&replay->kernels, entry));) {
+		if (entry->value && ((struct kernel *)entry->value)->code == id) {
+			free_kernel((struct kernel *)entry->value);
+			entry->value = 0;
+		}
+	}
+	for (size_t i = replay->aliases.count; i--;)
+		if (!replay->aliases.items[i].array && replay->aliases.items[i].code == id)
+			gt_cuda_alias_remove(replay, &replay->aliases.items[i]);
+	gt_cuda.cuLibraryUnload(library);
+	gt_map_remove(&replay->codes, id, 0);
+}
+
+int gt_cuda_load_code(void *state, const struct gt_op *op, const void *bytes, struct gt_error *err)
+{
+	struct gt_cuda_replay *replay = state;
+	CUlibrary library;
+
+	gt_cuda_code_destroy(replay, op->code_image.id);
+	GT_TRY(GT_CU(cuCtxSetCurrent, replay->first_device->context));
+	GT_TRY(GT_CU(cuLibraryLoadData, &library, bytes, NULL, NULL, 0, NULL, NULL, 0));
+	return gt_map_set(&replay->codes, op->code_image.id, 0, (uint64_t)library)
+		       ? 0
+		       : gt_fail_memory(err);
+}
+
+static int find_kernel(struct gt_cuda_replay *replay, struct kernel *kernel, struct gt_error *err)
+{
+	CUlibrary library = (CUlibrary)gt_map_get(&replay->codes, kernel->code, 0);
+	size_t offset, size;
+
+	GT_TRY(GT_CU(cuCtxSetCurrent, replay->first_device->context));
+	CUresult result = gt_cuda.cuLibraryGetKernel(&kernel->handle, library, kernel->name);
+
+	if (result == CUDA_ERROR_NOT_FOUND)
+		return gt_fail(err, "the code has no kernel %.800s", kernel->name);
+	GT_TRY(gt_cuda_check(result, "loading the kernel's code", err));
+	while (gt_cuda.cuKernelGetParamInfo(kernel->handle, kernel->param_sizes.count, &offset,
+					    &size) == CUDA_SUCCESS) {
+		if (!gt_array_push(&kernel->param_sizes))
+			return gt_fail_memory(err);
+		kernel->param_sizes.items[kernel->param_sizes.count - 1] = size;
+	}
+	return 0;
+}
+
+int gt_cuda_define_kernel(struct gt_cuda_replay *replay, const struct gt_op *op,
+			  struct gt_error *err)
+{
+	size_t name_size = strlen(op->kernel.name) + 1;
+	struct kernel *kernel = calloc(1, sizeof(*kernel) + name_size);
+	uint64_t *slot = kernel ? gt_map_put(&replay->kernels, op->kernel.id, 0) : NULL;
+
+	if (!slot) {
+		free(kernel);
+		return gt_fail_memory(err);
+	}
+	free_kernel((struct kernel *)*slot);
+	*slot = (uint64_t)kernel;
+	kernel->code = op->kernel.code;
+	memcpy(kernel->name, op->kernel.name, name_size);
+	for (const struct gt_argument *attribute = NULL;
+	     (attribute = gt_argument_next(op->tail, attribute)) &&
+	     kernel->attribute_count < SET_ATTRIBUTE_LIMIT;) {
+		kernel->attributes[kernel->attribute_count].key = attribute->key;
+		kernel->attributes[kernel->attribute_count++].value =
+			attribute->size ? (int)attribute->words[0] : 0;
+	}
+	return find_kernel(replay, kernel, err);
+}
+
+int gt_cuda_define_global(struct gt_cuda_replay *replay, const struct gt_op *op,
+			  struct gt_error *err)
+{
+	CUlibrary library = (CUlibrary)gt_map_get(&replay->codes, op->global.code, 0);
+	struct gt_cuda_alias alias = {
+		.address = op->global.address, .size = op->global.size, .code = op->global.code};
+	size_t size = 0;
+
+	GT_TRY(gt_cuda_use_device(replay, op->global.device, &alias.device, err));
+	if (gt_cuda.cuLibraryGetManaged(&alias.actual, &size, library, op->global.name) !=
+	    CUDA_SUCCESS)
+		GT_TRY(GT_CU(cuLibraryGetGlobal, &alias.actual, &size, library, op->global.name));
+	if (size != alias.size)
+		return gt_fail(err, "the global %.800s has another size than it had",
+			       op->global.name);
+	return gt_cuda_alias_add(replay, alias, err);
+}
+
+/* The limits that a program raises before a launch are raised here as the launch needs. */
+static int get_function(struct kernel *kernel, size_t device, uint64_t shared_bytes,
+			CUfunction *function, struct gt_error *err)
+{
+	if (!kernel->on[device].function) {
+		GT_TRY(GT_CU(cuKernelGetFunction, function, kernel->handle));
+		kernel->on[device].function = *function;
+		/* These fail, rightly, on a kernel that was compiled with a value for them. */
+		gt_cuda.cuFuncSetAttribute(*function,
+					   CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+		for (size_t i = 0; i < kernel->attribute_count; i++)
+			gt_cuda.cuFuncSetAttribute(*function, kernel->attributes[i].key,
+						   kernel->attributes[i].value);
+	}
+	*function = kernel->on[device].function;
+	if (shared_bytes > kernel->on[device].shared_limit) {
+		GT_TRY(GT_CU(cuFuncSetAttribute, *function,
+			     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)shared_bytes));
+		kernel->on[device].shared_limit = shared_bytes;
+	}
+	return 0;
+}
+
+static void take_packed(struct gt_cuda_launch *launch, struct gt_argument *argument)
+{
+	void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, argument->words,
+			  CU_LAUNCH_PARAM_BUFFER_SIZE, &launch->packed_size, CU_LAUNCH_PARAM_END};
+
+	launch->packed_size = argument->size;
+	launch->extra = memcpy(launch->packed, packed, sizeof(packed));
+}
+
+static int take_arguments(const struct kernel *kernel, struct gt_text tail,
+			  struct gt_cuda_launch *launch, struct gt_error *err)
+{
+	size_t count = 0, expected = kernel->param_sizes.count;
+
+	for (const struct gt_argument *argument = NULL;
+	     (argument = gt_argument_next(tail, argument));) {
+		if (argument->kind == GT_ARGUMENT_ATTRIBUTE &&
+		    launch->config.numAttrs < GT_CUDA_ATTRIBUTE_LIMIT) {
+			CUlaunchAttribute *attribute =
+				&launch->attributes[launch->config.numAttrs++];
+
+			*attribute = (CUlaunchAttribute){.id = argument->key};
+			memcpy(&attribute->value, argument->words,
+			       GT_MIN(argument->size, GT_CUDA_ATTRIBUTE_SIZE));
+		} else if (argument->key == GT_CUDA_PACKED_ARGUMENTS) {
+			take_packed(launch, (struct gt_argument *)argument);
+		} else if (count < expected && argument->size == kernel->param_sizes.items[count]) {
+			launch->params[count++] = (void *)argument->words;
+		} else {
+			return gt_fail(err,
+				       "the recorded argument %zu, of %u bytes, does not fit the "
+				       "parameters of %.800s",
+				       count, argument->size, kernel->name);
+		}
+	}
+	if (launch->extra)
+		launch->params = NULL;
+	else if (count != expected)
+		return gt_fail(err, "%zu arguments were recorded, and %.800s takes %zu", count,
+			       kernel->name, expected);
+	return 0;
+}
+
+int gt_cuda_launch_prepare(struct gt_cuda_replay *replay, const struct gt_op *op,
+			   struct gt_cuda_device *device, struct gt_cuda_launch *launch,
+			   struct gt_error *err)
+{
+	struct kernel *kernel = (struct kernel *)gt_map_get(&replay->kernels, op->launch.kernel, 0);
+	const uint64_t *grid = op->launch.grid, *block = op->launch.block;
+
+	launch->storage = NULL;
+	if (!kernel)
+		return gt_fail(err, "a launch names a kernel whose code is gone");
+	size_t table_size = (kernel->param_sizes.count + 1) * sizeof(void *);
+
+	launch->storage = launch->params = malloc(table_size + op->tail.size);
+	launch->extra = NULL;
+	launch->config = (CUlaunchConfig){grid[0],
+					  grid[1],
+					  grid[2],
+					  block[0],
+					  block[1],
+					  block[2],
+					  op->launch.shared_bytes,
+					  NULL,
+					  launch->attributes,
+					  0};
+	if (!launch->storage)
+		return gt_fail_memory(err);
+	char *tail = (char *)launch->storage + table_size;
+
+	if (op->tail.size)
+		memcpy(tail, op->tail.bytes, op->tail.size);
+	gt_cuda_relocate(replay, tail, op->tail.size);
+	GT_TRY(take_arguments(kernel, (struct gt_text){tail, op->tail.size}, launch, err));
+	pthread_mutex_lock(&replay->lock);
+	int status = get_function(kernel, device - replay->devices, op->launch.shared_bytes,
+				  &launch->function, err);
+
+	pthread_mutex_unlock(&replay->lock);
+	return status;
+}
+
+void gt_cuda_launch_finish(struct gt_cuda_launch *launch)
+{
+	free(launch->storage);
+}

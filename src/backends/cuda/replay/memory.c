@@ -1,0 +1,282 @@
+/* Gives every allocation its recorded address, so that no pointer needs to be found and changed.
+ * Pinned and managed memory become device memory too: the host's part is played by the tape. */
+#include "backends/cuda/replay/state.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define PAGE (UINT64_C(2) << 20)
+/* The driver honours a wish for an address only at this alignment. */
+#define RESERVATION (UINT64_C(32) << 20)
+#define SEVERAL_STREAMS UINT64_MAX
+
+/* Pages that were mapped together, and must be unmapped together. */
+struct mapping {
+	uint64_t address, size;
+	size_t users;
+	struct gt_cuda_device *device;
+};
+
+static uint64_t round_up(uint64_t value, uint64_t unit)
+{
+	return (value + unit - 1) / unit * unit;
+}
+
+static int reserve_range(struct gt_cuda_replay *replay, struct gt_range range, struct gt_error *err)
+{
+	CUdeviceptr given = 0;
+	CUresult result = gt_cuda.cuMemAddressReserve(&given, range.size, 0, range.address, 0);
+
+	if (result == CUDA_SUCCESS && given == range.address && gt_array_push(&replay->reserved)) {
+		replay->reserved.items[replay->reserved.count - 1] = range;
+		return 0;
+	}
+	if (result == CUDA_SUCCESS)
+		gt_cuda.cuMemAddressFree(given, range.size);
+	gt_error_set(err,
+		     "the driver would not give the recorded addresses 0x%" PRIx64 " to 0x%" PRIx64,
+		     range.address, range.address + range.size);
+	return GT_REPLAY_RELAUNCH;
+}
+
+/* Before any context exists, since a context takes addresses of its own. */
+int gt_cuda_reserve(struct gt_cuda_replay *replay, struct gt_error *err)
+{
+	const struct gt_range *ranges = replay->plan->ranges;
+
+	for (size_t i = 0, count = replay->plan->range_count; i < count;) {
+		uint64_t start = ranges[i].address / RESERVATION * RESERVATION, end = start;
+
+		for (; i < count && ranges[i].address / RESERVATION * RESERVATION <= end; i++)
+			end = round_up(ranges[i].address + ranges[i].size, RESERVATION);
+		GT_TRY(reserve_range(replay, (struct gt_range){start, end - start}, err));
+	}
+	return 0;
+}
+
+static struct mapping *mapping_at(const struct gt_cuda_replay *replay, uint64_t address)
+{
+	return (struct mapping *)gt_map_get(&replay->pages, address / PAGE, 0);
+}
+
+struct gt_cuda_device *gt_cuda_device_at(struct gt_cuda_replay *replay, uint64_t address)
+{
+	const struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, address);
+	const struct mapping *mapping = mapping_at(replay, address);
+
+	return alias ? alias->device : mapping ? mapping->device : replay->first_device;
+}
+
+static void unmap(struct gt_cuda_replay *replay, struct mapping *mapping)
+{
+	gt_cuda.cuMemUnmap(mapping->address, mapping->size);
+	for (uint64_t at = 0; at < mapping->size; at += PAGE)
+		gt_map_remove(&replay->pages, (mapping->address + at) / PAGE, 0);
+	free(mapping);
+}
+
+/* Unmaps the mappings in a range that no allocation uses, or all of them. */
+static void trim(struct gt_cuda_replay *replay, uint64_t address, uint64_t size, bool all)
+{
+	for (uint64_t at = address / PAGE * PAGE; at < address + size; at += PAGE) {
+		struct mapping *mapping = mapping_at(replay, at);
+
+		if (mapping && (all || !mapping->users))
+			unmap(replay, mapping);
+	}
+}
+
+static void trim_everywhere(struct gt_cuda_replay *replay, bool all)
+{
+	for (size_t i = 0; i < replay->reserved.count; i++)
+		trim(replay, replay->reserved.items[i].address, replay->reserved.items[i].size,
+		     all);
+}
+
+static int create(struct gt_cuda_replay *replay, const struct gt_cuda_device *device, uint64_t size,
+		  CUmemGenericAllocationHandle *handle, struct gt_error *err)
+{
+	CUmemAllocationProp properties = {
+		.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+		.location = {CU_MEM_LOCATION_TYPE_DEVICE, device->device}};
+	CUresult result = gt_cuda.cuMemCreate(handle, size, &properties, 0);
+	size_t available = 0, total = 0;
+
+	if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+		GT_TRY(gt_cuda_synchronize(replay, err));
+		GT_TRY(GT_CU(cuCtxSetCurrent, device->context));
+		trim_everywhere(replay, false);
+		result = gt_cuda.cuMemCreate(handle, size, &properties, 0);
+	}
+	if (result != CUDA_ERROR_OUT_OF_MEMORY)
+		return gt_cuda_check(result, "cuMemCreate", err);
+	gt_cuda.cuMemGetInfo_v2(&available, &total);
+	return gt_fail(err,
+		       "the tape needs %s of GPU memory at its peak and %s more now, and this GPU "
+		       "has %s free of %s",
+		       gt_label_bytes(replay->plan->peak_bytes).text, gt_label_bytes(size).text,
+		       gt_label_bytes(available).text, gt_label_bytes(total).text);
+}
+
+static int grant_access(struct gt_cuda_replay *replay, const struct mapping *mapping,
+			struct gt_error *err)
+{
+	for (size_t i = 0; i < replay->plan->device_count; i++) {
+		CUdevice device = replay->devices[replay->plan->devices[i].device.number].device;
+		CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, device},
+					  CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+		int reaches = device == mapping->device->device;
+
+		if (!reaches)
+			gt_cuda.cuDeviceCanAccessPeer(&reaches, device, mapping->device->device);
+		if (reaches)
+			GT_TRY(GT_CU(cuMemSetAccess, mapping->address, mapping->size, &access, 1));
+	}
+	return 0;
+}
+
+static int map(struct gt_cuda_replay *replay, struct mapping wanted,
+	       CUmemGenericAllocationHandle handle, uint64_t offset, struct gt_error *err)
+{
+	GT_TRY(GT_CU(cuMemMap, wanted.address, wanted.size, offset, handle, 0));
+	struct mapping *mapping = malloc(sizeof(*mapping));
+
+	if (!mapping)
+		return gt_fail_memory(err);
+	*mapping = wanted;
+	for (uint64_t at = 0; at < wanted.size; at += PAGE) {
+		if (!gt_map_set(&replay->pages, (wanted.address + at) / PAGE, 0,
+				(uint64_t)mapping)) {
+			unmap(replay, mapping);
+			return gt_fail_memory(err);
+		}
+	}
+	return grant_access(replay, mapping, err);
+}
+
+static int zero(const struct gt_cuda_device *device, uint64_t address, uint64_t size,
+		struct gt_error *err)
+{
+	GT_TRY(GT_CU(cuMemsetD8Async, address, 0, size, device->own_stream));
+	return GT_CU(cuStreamSynchronize, device->own_stream);
+}
+
+static int map_new(struct gt_cuda_replay *replay, struct mapping wanted, struct gt_error *err)
+{
+	CUmemGenericAllocationHandle handle;
+
+	GT_TRY(create(replay, wanted.device, wanted.size, &handle, err));
+	int status = map(replay, wanted, handle, 0, err);
+
+	gt_cuda.cuMemRelease(handle);
+	return status < 0 ? status : zero(wanted.device, wanted.address, wanted.size, err);
+}
+
+static int map_backing(struct gt_cuda_replay *replay, const struct gt_op *op,
+		       struct gt_cuda_device *device, struct gt_error *err)
+{
+	uint64_t left = op->allocate.backing_size -
+			GT_MIN(op->allocate.backing_offset, op->allocate.backing_size);
+	struct mapping wanted = {op->allocate.address,
+				 GT_MIN(op->allocate.size / PAGE * PAGE, left), 0, device};
+	CUmemGenericAllocationHandle handle =
+		gt_map_get(&replay->backings, op->allocate.backing, 0);
+	bool is_new = !handle;
+
+	trim(replay, wanted.address, wanted.size, false);
+	if (is_new) {
+		GT_TRY(create(replay, device, op->allocate.backing_size, &handle, err));
+		if (!gt_map_set(&replay->backings, op->allocate.backing, 0, handle))
+			return gt_fail_memory(err);
+	}
+	GT_TRY(map(replay, wanted, handle, op->allocate.backing_offset, err));
+	return is_new ? zero(device, wanted.address, wanted.size, err) : 0;
+}
+
+void gt_cuda_backing_destroy(struct gt_cuda_replay *replay, uint64_t id)
+{
+	CUmemGenericAllocationHandle handle = gt_map_get(&replay->backings, id, 0);
+
+	if (handle)
+		gt_cuda.cuMemRelease(handle);
+	gt_map_remove(&replay->backings, id, 0);
+}
+
+/* Maps the pages of a range that are missing, and counts it as a user of each mapping there. */
+static int occupy(struct gt_cuda_replay *replay, uint64_t address, uint64_t size,
+		  struct gt_cuda_device *device, struct gt_error *err)
+{
+	for (uint64_t at = address / PAGE * PAGE; at < address + size;) {
+		uint64_t end = at;
+
+		while (end < address + size && !mapping_at(replay, end))
+			end += PAGE;
+		if (end > at)
+			GT_TRY(map_new(replay, (struct mapping){at, end - at, 0, device}, err));
+		struct mapping *mapping = mapping_at(replay, at);
+
+		mapping->users++;
+		at = mapping->address + mapping->size;
+	}
+	return 0;
+}
+
+/* A device allocation in a page that is in use keeps the bytes that were there, as in the program.
+ */
+int gt_cuda_allocate(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err)
+{
+	uint64_t address = op->allocate.address, size = op->allocate.size;
+	struct gt_cuda_device *device;
+
+	if (op->allocate.kind == GT_MEMORY_IMAGE)
+		return gt_cuda_array_create(replay, op, err);
+	if (replay->freeing_stream && replay->freeing_stream != op->allocate.stream)
+		GT_TRY(gt_cuda_synchronize(replay, err));
+	GT_TRY(gt_cuda_use_device(replay, op->allocate.device, &device, err));
+	if (op->allocate.backing)
+		GT_TRY(map_backing(replay, op, device, err));
+	GT_TRY(occupy(replay, address, size, device, err));
+	if (!gt_map_set(&replay->allocations, address, 0, size))
+		return gt_fail_memory(err);
+	return op->allocate.kind == GT_MEMORY_DEVICE ? 0 : zero(device, address, size, err);
+}
+
+/* Memory that is freed in a stream's order may still be in use. It stays mapped, and before any
+ * other stream gets memory the device is waited for, in place of the pool's own bookkeeping. */
+int gt_cuda_free(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err)
+{
+	uint64_t address = op->free.address, size = gt_map_get(&replay->allocations, address, 0);
+	struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, address);
+
+	if (!op->free.stream || alias)
+		GT_TRY(gt_cuda_synchronize(replay, err));
+	else if (replay->freeing_stream != op->free.stream)
+		replay->freeing_stream = replay->freeing_stream ? SEVERAL_STREAMS : op->free.stream;
+	if (alias && !size)
+		gt_cuda_alias_remove(replay, alias);
+	for (uint64_t at = address; at < address + size;) {
+		struct mapping *mapping = mapping_at(replay, at);
+
+		at = mapping->address + mapping->size;
+		if (!--mapping->users && !op->free.stream)
+			unmap(replay, mapping);
+	}
+	gt_map_remove(&replay->allocations, address, 0);
+	return 0;
+}
+
+void gt_cuda_memory_finish(struct gt_cuda_replay *replay)
+{
+	trim_everywhere(replay, true);
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&replay->backings, entry));)
+		gt_cuda.cuMemRelease(entry->value);
+	for (size_t i = 0; i < replay->reserved.count; i++)
+		gt_cuda.cuMemAddressFree(replay->reserved.items[i].address,
+					 replay->reserved.items[i].size);
+	free(replay->reserved.items);
+	free(replay->aliases.items);
+	gt_map_finish(&replay->allocations);
+	gt_map_finish(&replay->pages);
+	gt_map_finish(&replay->backings);
+}

@@ -1,0 +1,195 @@
+#include "backends/cuda/replay/state.h"
+
+#include <stdlib.h>
+
+/* Uploads up to this size may be tables of pointers, some of them to globals. */
+#define RELOCATED_UPLOAD_LIMIT (64u << 10)
+
+struct end {
+	CUmemorytype type;
+	void *host;
+	CUdeviceptr device;
+	CUarray array;
+	size_t x, y, z, pitch, height;
+};
+
+static struct end device_end(struct gt_cuda_replay *replay, struct gt_place place,
+			     struct gt_extent extent)
+{
+	const struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, place.address);
+
+	if (alias && alias->array) {
+		uint64_t offset = place.address - alias->address;
+		uint64_t row = gt_cuda_row_size(&alias->shape),
+			 slice = gt_cuda_slice_size(&alias->shape);
+
+		return (struct end){CU_MEMORYTYPE_ARRAY, .array = alias->array, .x = offset % row,
+				    .y = offset % slice / row, .z = offset / slice};
+	}
+	uint64_t pitch = extent.height * extent.depth > 1 ? GT_MAX(place.row_pitch, extent.width)
+							  : extent.width;
+
+	return (struct end){CU_MEMORYTYPE_DEVICE, .device = gt_cuda_locate(replay, place.address),
+			    .pitch = pitch,
+			    .height = extent.depth > 1 && pitch ? place.slice_pitch / pitch
+								: extent.height};
+}
+
+static struct end host_end(const void *bytes, struct gt_extent extent)
+{
+	return (struct end){CU_MEMORYTYPE_HOST, .host = (void *)bytes, .pitch = extent.width,
+			    .height = extent.height};
+}
+
+#define END(side, end)                                                                             \
+	.side##MemoryType = (end).type, .side##Host = (end).host, .side##Device = (end).device,    \
+	.side##Array = (end).array, .side##XInBytes = (end).x, .side##Y = (end).y,                 \
+	.side##Z = (end).z, .side##Pitch = (end).pitch, .side##Height = (end).height
+
+static CUDA_MEMCPY3D join(struct end to, struct end from, struct gt_extent extent)
+{
+	return (CUDA_MEMCPY3D){END(src, from), END(dst, to), .WidthInBytes = extent.width,
+			       .Height = extent.height, .Depth = extent.depth};
+}
+
+static int queue_copy(const CUDA_MEMCPY3D *copy, CUstream stream, struct gt_error *err)
+{
+	if (copy->Height * copy->Depth > 1 || copy->srcArray || copy->dstArray)
+		return GT_CU(cuMemcpy3DAsync_v2, copy, stream);
+	if (copy->srcHost)
+		return GT_CU(cuMemcpyHtoDAsync_v2, copy->dstDevice, copy->srcHost,
+			     copy->WidthInBytes, stream);
+	if (copy->dstHost)
+		return GT_CU(cuMemcpyDtoHAsync_v2, copy->dstHost, copy->srcDevice,
+			     copy->WidthInBytes, stream);
+	return GT_CU(cuMemcpyDtoDAsync_v2, copy->dstDevice, copy->srcDevice, copy->WidthInBytes,
+		     stream);
+}
+
+CUDA_MEMCPY3D gt_cuda_copy_of(struct gt_cuda_replay *replay, const struct gt_op *op)
+{
+	return join(device_end(replay, op->copy.to, op->copy.extent),
+		    device_end(replay, op->copy.from, op->copy.extent), op->copy.extent);
+}
+
+static int finish_for_host(uint64_t id, CUstream stream, struct gt_error *err)
+{
+	return id == GT_STREAM_HOST ? GT_CU(cuStreamSynchronize, stream) : 0;
+}
+
+int gt_cuda_copy(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err)
+{
+	CUDA_MEMCPY3D copy = gt_cuda_copy_of(replay, op);
+	struct gt_cuda_queue queue;
+
+	GT_TRY(gt_cuda_use_queue(replay, op->copy.stream, op->copy.to.address, &queue, err));
+	GT_TRY(queue_copy(&copy, queue.stream, err));
+	return finish_for_host(op->copy.stream, queue.stream, err);
+}
+
+/* The start of a plain range in an array that is one box there: part of a row, rows, or slices. */
+static struct gt_extent first_box(const struct gt_cuda_alias *alias, uint64_t address,
+				  uint64_t size)
+{
+	uint64_t offset = address - alias->address;
+	uint64_t row = gt_cuda_row_size(&alias->shape), slice = gt_cuda_slice_size(&alias->shape);
+
+	if (offset % row || size < row)
+		return (struct gt_extent){GT_MIN(size, row - offset % row), 1, 1};
+	if (offset % slice || size < slice)
+		return (struct gt_extent){row, GT_MIN(size, slice - offset % slice) / row, 1};
+	return (struct gt_extent){row, slice / row, size / slice};
+}
+
+static int transfer(struct gt_cuda_replay *replay, CUstream stream, struct gt_place place,
+		    struct gt_extent extent, const char *bytes, bool to_device,
+		    struct gt_error *err)
+{
+	const struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, place.address);
+	bool may_cross_rows = alias && alias->array && extent.height * extent.depth == 1;
+
+	for (uint64_t left = extent.width * extent.height * extent.depth; left;) {
+		struct gt_extent box =
+			may_cross_rows ? first_box(alias, place.address, left) : extent;
+		struct end device = device_end(replay, place, box), host = host_end(bytes, box);
+		CUDA_MEMCPY3D copy = to_device ? join(device, host, box) : join(host, device, box);
+		uint64_t size = box.width * box.height * box.depth;
+
+		GT_TRY(queue_copy(&copy, stream, err));
+		place.address += size;
+		bytes += size;
+		left -= size;
+	}
+	return 0;
+}
+
+/* The driver has taken pageable bytes by the time that it returns. */
+int gt_cuda_write(void *state, uint64_t stream, struct gt_place to, struct gt_extent extent,
+		  const void *bytes, struct gt_error *err)
+{
+	struct gt_cuda_replay *replay = state;
+	uint64_t size = extent.width * extent.height * extent.depth;
+	char relocated[RELOCATED_UPLOAD_LIMIT];
+	struct gt_cuda_queue queue;
+
+	if (replay->global_count && size <= sizeof(relocated)) {
+		bytes = memcpy(relocated, bytes, size);
+		gt_cuda_relocate(replay, relocated, size);
+	}
+	GT_TRY(gt_cuda_use_queue(replay, stream, to.address, &queue, err));
+	GT_TRY(transfer(replay, queue.stream, to, extent, bytes, true, err));
+	return finish_for_host(stream, queue.stream, err);
+}
+
+int gt_cuda_read(void *state, uint64_t stream, struct gt_place from, struct gt_extent extent,
+		 void *bytes, struct gt_error *err)
+{
+	struct gt_cuda_queue queue;
+
+	GT_TRY(gt_cuda_use_queue(state, stream, from.address, &queue, err));
+	GT_TRY(transfer(state, queue.stream, from, extent, bytes, false, err));
+	return GT_CU(cuStreamSynchronize, queue.stream);
+}
+
+int gt_cuda_fill_of(struct gt_cuda_replay *replay, const struct gt_op *op,
+		    CUDA_MEMSET_NODE_PARAMS *fill, struct gt_error *err)
+{
+	size_t size = op->tail.size;
+
+	if ((size != 1 && size != 2 && size != 4) || op->fill.extent.depth != 1)
+		return gt_fail(err, "CUDA cannot fill a box with a pattern of %zu bytes", size);
+	*fill = (CUDA_MEMSET_NODE_PARAMS){gt_cuda_locate(replay, op->fill.to.address),
+					  op->fill.to.row_pitch,
+					  0,
+					  size,
+					  op->fill.extent.width / size,
+					  op->fill.extent.height};
+	memcpy(&fill->value, op->tail.bytes, size);
+	return 0;
+}
+
+static int queue_fill(const CUDA_MEMSET_NODE_PARAMS *fill, CUstream stream, struct gt_error *err)
+{
+#define FILL(bits)                                                                                 \
+	(fill->height == 1                                                                         \
+		 ? GT_CU(cuMemsetD##bits##Async, fill->dst, fill->value, fill->width, stream)      \
+		 : GT_CU(cuMemsetD2D##bits##Async, fill->dst, fill->pitch, fill->value,            \
+			 fill->width, fill->height, stream))
+	return fill->elementSize == 1 ? FILL(8) : fill->elementSize == 2 ? FILL(16) : FILL(32);
+#undef FILL
+}
+
+int gt_cuda_fill(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err)
+{
+	CUDA_MEMSET_NODE_PARAMS fill;
+	struct gt_cuda_queue queue;
+
+	/* A stream's write of one wide value. */
+	if (op->tail.size > 4 && op->tail.size == gt_place_span(op->fill.to, op->fill.extent))
+		return gt_cuda_write(replay, op->fill.stream, op->fill.to, op->fill.extent,
+				     op->tail.bytes, err);
+	GT_TRY(gt_cuda_fill_of(replay, op, &fill, err));
+	GT_TRY(gt_cuda_use_queue(replay, op->fill.stream, op->fill.to.address, &queue, err));
+	GT_TRY(queue_fill(&fill, queue.stream, err));
+	return finish_for_host(op->fill.stream, queue.stream, err);
+}

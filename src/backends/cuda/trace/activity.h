@@ -1,0 +1,19 @@
+/* Turns CUPTI's activity records into GPU work on the tape. */
+#ifndef GT_BACKENDS_CUDA_TRACE_ACTIVITY_H
+#define GT_BACKENDS_CUDA_TRACE_ACTIVITY_H
+
+#include "backends/cuda/trace/cupti_library.h"
+
+/* CUPTI's callbacks: for the calls that queue work, and for its buffers. */
+void gt_activity_note_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+			   const void *data);
+void gt_activity_lend(uint8_t **bytes, size_t *size, size_t *record_limit);
+void gt_activity_take_back(CUcontext context, uint32_t stream, uint8_t *bytes, size_t size,
+			   size_t used);
+
+/* CUPTI keeps a buffer until all of its work has ended. This writes the work that has, from the
+ * buffers that it has kept for a while, so that a long or hung kernel hides nothing before it. */
+void gt_activity_peek(void);
+bool gt_activity_any_lent(void);
+
+#endif

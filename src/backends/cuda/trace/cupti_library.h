@@ -1,0 +1,19 @@
+/* CUPTI is loaded on demand, and only once the driver has started: it crashes without one. */
+#ifndef GT_BACKENDS_CUDA_TRACE_CUPTI_LIBRARY_H
+#define GT_BACKENDS_CUDA_TRACE_CUPTI_LIBRARY_H
+
+#include "cuda_api.h"
+
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+
+/* The handle of the program's own copy if it has one, since two copies cannot share a process.
+ * NULL when none is found. */
+void *gt_cupti_library(void);
+void *gt_cupti_symbol(const char *name);
+
+#define GT_CUPTI(function) ((__typeof__(&(function)))gt_cupti_symbol(#function))
+
+const char *gt_cupti_result_name(CUptiResult result);
+
+#endif

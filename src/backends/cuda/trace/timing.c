@@ -1,0 +1,178 @@
+/* Switches CUPTI on and off, and gives it up to a program that wants it. */
+#include "runtime/timing.h"
+
+#include "backends/cuda/trace/activity.h"
+#include "backends/cuda/trace/trace.h"
+#include "base/clock.h"
+#include "runtime/process.h"
+#include "stream/event.h"
+
+#include <pthread.h>
+
+/* Work that was queued just before the end gets this long to finish. */
+#define LAST_WORK_LIMIT_MS 100
+/* Past the number of driver functions, with room for newer drivers. */
+#define CALLBACK_ID_LIMIT 2048
+
+static const CUpti_ActivityKind kinds[] = {
+	CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+	CUPTI_ACTIVITY_KIND_MEMCPY,
+	CUPTI_ACTIVITY_KIND_MEMCPY2,
+	CUPTI_ACTIVITY_KIND_MEMSET,
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static CUpti_SubscriberHandle subscriber;
+static bool running;
+static const char *_Atomic wanted_by_program;
+
+static CUptiResult switch_kinds(bool on)
+{
+	CUptiResult result = CUPTI_SUCCESS;
+
+	for (size_t i = 0; i < GT_COUNT_OF(kinds) && result == CUPTI_SUCCESS; i++)
+		result = (on ? GT_CUPTI(cuptiActivityEnable)
+			     : GT_CUPTI(cuptiActivityDisable))(kinds[i]);
+	return result;
+}
+
+/* Only the calls that queue work get a callback, which learns their correlation ids. */
+static void watch_launches(void)
+{
+	__typeof__(cuptiGetCallbackName) *name_of = GT_CUPTI(cuptiGetCallbackName);
+
+	for (CUpti_CallbackId id = 1; id < CALLBACK_ID_LIMIT; id++) {
+		const char *name = NULL;
+
+		if (name_of(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS || !name)
+			continue;
+		const struct gt_function *function = gt_function_find(&gt_cuda_api, name);
+
+		if (function && function->flags & GT_EVENT_LAUNCHES)
+			GT_CUPTI(cuptiEnableCallback)
+		(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+	}
+}
+
+static void flush(enum gt_collection collection)
+{
+	const struct timespec pause = gt_timespec(GT_NS_PER_MS);
+	size_t dropped = 0;
+
+	GT_CUPTI(cuptiActivityFlushAll)(0);
+	if (collection == GT_COLLECT_ROUTINE) {
+		gt_activity_peek();
+	} else {
+		for (int waited = 0; waited < LAST_WORK_LIMIT_MS && gt_activity_any_lent();
+		     waited++) {
+			nanosleep(&pause, NULL);
+			GT_CUPTI(cuptiActivityFlushAll)(0);
+		}
+		GT_CUPTI(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+	}
+	if (GT_CUPTI(cuptiActivityGetNumDroppedRecords)(NULL, 0, &dropped) == CUPTI_SUCCESS &&
+	    dropped)
+		gt_tape_writer_lose(gt_process_tape(), dropped);
+}
+
+static void stop(void)
+{
+	flush(GT_COLLECT_FINAL);
+	switch_kinds(false);
+	GT_CUPTI(cuptiUnsubscribe)(subscriber);
+	running = false;
+}
+
+static void collect(enum gt_collection collection)
+{
+	pthread_mutex_lock(&lock);
+	if (running && collection == GT_COLLECT_FINAL)
+		stop();
+	else if (running)
+		flush(collection);
+	pthread_mutex_unlock(&lock);
+}
+
+static void switch_to(bool on)
+{
+	pthread_mutex_lock(&lock);
+	CUptiResult result = running ? switch_kinds(on) : CUPTI_SUCCESS;
+
+	if (result != CUPTI_SUCCESS)
+		gt_process_note(GT_NOTE_INCOMPLETE, "CUPTI could not switch GPU timing %s: %s",
+				on ? "on" : "off", gt_cupti_result_name(result));
+	pthread_mutex_unlock(&lock);
+}
+
+static void say_yielded(void)
+{
+	gt_process_note(
+		GT_NOTE_INCOMPLETE,
+		"the program uses CUPTI itself (%s), as torch.profiler does, so from then on its "
+		"kernels and copies were not timed; its calls and markers are all here",
+		wanted_by_program);
+}
+
+static CUptiResult attach(void)
+{
+	CUptiResult result = GT_CUPTI(cuptiSubscribe)(&subscriber, gt_activity_note_call, NULL);
+
+	if (result != CUPTI_SUCCESS)
+		return result;
+	watch_launches();
+	result = GT_CUPTI(cuptiActivityRegisterCallbacks)(gt_activity_lend, gt_activity_take_back);
+	if (result == CUPTI_SUCCESS)
+		result = switch_kinds(gt_timing_on());
+	if (result != CUPTI_SUCCESS)
+		GT_CUPTI(cuptiUnsubscribe)(subscriber);
+	return result;
+}
+
+static void forget(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	running = false;
+}
+
+void gt_cuda_timing_start(void)
+{
+	static const struct gt_timer timer = {collect, switch_to};
+	CUptiResult result;
+
+	gt_process_on_fork(forget);
+	pthread_mutex_lock(&lock);
+	if (wanted_by_program)
+		say_yielded();
+	else if (!GT_CUPTI(cuptiSubscribe))
+		gt_process_note(
+			GT_NOTE_INCOMPLETE,
+			"kernels and copies were not timed, because libcupti was not found; "
+			"install the CUDA toolkit's CUPTI, or name the file in GPUTAPE_CUPTI");
+	else if ((result = attach()) != CUPTI_SUCCESS)
+		gt_process_note(GT_NOTE_INCOMPLETE,
+				"kernels and copies were not timed, because CUPTI answered %s; is "
+				"another profiler attached?",
+				gt_cupti_result_name(result));
+	else
+		running = true;
+	bool started = running;
+
+	pthread_mutex_unlock(&lock);
+	if (started)
+		gt_timing_add(&timer);
+}
+
+void gt_cuda_timing_yield(const char *wanted_function)
+{
+	if (gt_this_thread.unobserved || wanted_by_program)
+		return;
+	gt_unobserved_begin();
+	pthread_mutex_lock(&lock);
+	wanted_by_program = wanted_function;
+	if (running) {
+		stop();
+		say_yielded();
+	}
+	pthread_mutex_unlock(&lock);
+	gt_unobserved_end();
+}
