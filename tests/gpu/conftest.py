@@ -1,0 +1,58 @@
+"""The tests in this folder need an NVIDIA GPU, and skip visibly without one."""
+
+import fcntl
+import hashlib
+import importlib.util
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import run
+
+HERE = Path(__file__).resolve().parent
+PACKAGES = {"cupy_stencil": "cupy", "jax_mlp": "jax", "generate": "transformers", "resnet": "torchvision"}
+
+
+@pytest.fixture(autouse=True, scope="session")
+def gpu():
+    if not shutil.which("nvidia-smi") or "GPU" not in run("nvidia-smi", "-L", status=None).stdout:
+        pytest.skip("this machine has no NVIDIA GPU")
+
+
+@pytest.fixture(scope="session")
+def nvcc():
+    """nvcc(FILE, *FLAGS) compiles a file, of tests/gpu/programs unless its path is absolute, once."""
+    if not shutil.which("nvcc"):
+        pytest.skip("nvcc is not on the PATH")
+    cache = Path(tempfile.gettempdir()) / f"gputape-nvcc-{os.getuid()}"
+    cache.mkdir(mode=0o700, exist_ok=True)
+
+    def compile_once(file, *flags):
+        source = HERE / "programs" / file
+        inputs = [source, *sorted(source.parent.glob("*.h"))]
+        key = hashlib.sha256(repr([flags, *(path.read_bytes() for path in inputs)]).encode()).hexdigest()[:12]
+        built = cache / f"{source.stem}-{key}"
+        with open(f"{built}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not built.exists():
+                run("nvcc", "-O2", "-arch=native", source, "-o", f"{built}.new", *flags, timeout=300)
+                os.rename(f"{built}.new", built)
+        return built
+
+    return compile_once
+
+
+@pytest.fixture
+def workload():
+    """workload(NAME, *ARGUMENTS) is the command that runs a program of tests/gpu/workloads."""
+
+    def command(name, *arguments):
+        package = PACKAGES.get(name, "torch")
+        if not importlib.util.find_spec(package):
+            pytest.skip(f"{package} is not installed")
+        return [sys.executable, HERE / "workloads" / f"{name}.py", *arguments]
+
+    return command

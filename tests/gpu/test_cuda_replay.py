@@ -1,0 +1,177 @@
+"""Recording real CUDA programs, and replaying them without the program."""
+
+import json
+import random
+import re
+import shutil
+
+import pytest
+from harness import BUILD, counts, gputape, report, run
+
+WORKLOADS = ["train_gpt", "resnet", "linalg", "graphs", "triton_tma", "jax_mlp", "cupy_stencil", "compiled", "generate"]
+MEMORY = "plain pinned registered managed globals virtual_memory pool boxes round_trips textures reset".split()
+LAUNCHES = "streams threads unusual driver callbacks captured graph_with_host built".split()
+CASES = [("memory.cu", case) for case in MEMORY] + [("launches.cu", case) for case in LAUNCHES]
+MANY = 10_000
+CULPRIT = random.Random(1).randrange(MANY)
+
+
+def record(tape, *command, options=(), status=0):
+    return gputape("record", "-q", "-o", tape, *options, "--", *command, status=status, timeout=400)
+
+
+def replay(tape, *options, status=0):
+    result = gputape("replay", "--json", *options, tape, status=status, timeout=300)
+    return json.loads(result.stdout), result.stderr
+
+
+def assert_identical(tape, *options):
+    outcome, messages = replay(tape, *options)
+    assert outcome["readbacks"]["compared"] > 0
+    assert outcome["readbacks"]["different"] == 0
+    assert outcome["culprit"] is None
+    assert "warning:" not in messages
+    return outcome
+
+
+def size_of(tape):
+    return sum(file.stat().st_size for file in ([tape] if tape.is_file() else tape.iterdir()))
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_workload_replays_three_times(name, workload, tmp_path):
+    recorded = record(tmp_path / "t", *workload(name))
+    assert "cannot be replayed" not in recorded.stderr
+    for _ in range(3):
+        outcome = assert_identical(tmp_path / "t")
+    print(name, outcome, size_of(tmp_path / "t"), "bytes")
+
+
+@pytest.mark.parametrize(("source", "case"), CASES)
+def test_feature_replays_whole_and_from_a_snapshot(source, case, nvcc, tmp_path):
+    program = nvcc(source, "-lcuda")
+    recorded = record(tmp_path / "whole", program, case)
+    record(tmp_path / "late", program, case, options=["--from-launch", "1", "--thorough"])
+
+    assert "cannot be replayed" not in recorded.stderr
+    if case != "threads":
+        assert recorded.stdout == run(program, case).stdout
+    assert_identical(tmp_path / "whole")
+    assert_identical(tmp_path / "whole", "--multi-thread")
+    assert_identical(tmp_path / "whole", "--sync-after-launch", "--timing")
+    if case != "boxes":  # It has one launch.
+        assert_identical(tmp_path / "late")
+
+
+def test_kernel_that_waits_for_the_host_is_recorded_without_a_deadlock(nvcc, tmp_path):
+    program = nvcc("launches.cu", "-lcuda")
+    recorded = record(tmp_path / "t", program, "handshake")
+
+    assert recorded.stdout == run(program, "handshake").stdout
+    assert "outlasted" in recorded.stderr
+
+
+def test_memory_shared_with_another_process_is_named(nvcc, tmp_path):
+    recorded = record(tmp_path / "t", nvcc("memory.cu", "-lcuda"), "exported")
+
+    assert "cuIpcGetMemHandle" in recorded.stderr
+    assert "cuIpcGetMemHandle" in gputape("info", tmp_path / "t").stdout
+
+
+@pytest.mark.parametrize("form", ["-cubin", "-fatbin", "-ptx"])
+def test_replacement_kernel_is_run_and_checked(form, nvcc, tmp_path):
+    record(tmp_path / "t", nvcc("memory.cu", "-lcuda"), "plain")
+    for name, factor in ("right", 31), ("wrong", 32):
+        (tmp_path / f"{name}.cu").write_text(
+            'extern "C" __global__ void mix(unsigned *data, unsigned salt) {\n'
+            f"int i = blockIdx.x * blockDim.x + threadIdx.x; data[i] = data[i] * {factor} + salt + i; }}\n"
+        )
+    assert_identical(tmp_path / "t", "--replace-kernel", f"mix={nvcc(tmp_path / 'right.cu', form)}")
+    outcome, _ = replay(tmp_path / "t", "--replace-kernel", f"mix={nvcc(tmp_path / 'wrong.cu', form)}", status=2)
+    assert outcome["readbacks"]["different"] == 1
+    gputape("replay", tmp_path / "t", "--replace-kernel", f"mix={tmp_path / 'wrong.cu'}", status=1)
+
+
+@pytest.mark.parametrize(("kind", "node"), [("wild", None), ("graph", 5)])
+def test_wild_write_is_named(kind, node, nvcc, tmp_path):
+    record(tmp_path / "t", nvcc("faults.cu"), kind, CULPRIT, MANY, status=3)
+    for options in [], ["--find-fault"]:
+        culprit = replay(tmp_path / "t", *options, status=1)[0]["culprit"]
+        assert (culprit["launch"], culprit["kernel"], culprit.get("node")) == (CULPRIT, "work", node)
+    told = gputape("replay", "--find-fault", tmp_path / "t", status=1)
+    print(told.stdout, told.stderr)
+    assert f"batch {CULPRIT}" in told.stdout + told.stderr
+
+
+def test_hang_is_named(nvcc, tmp_path):
+    record(tmp_path / "t", nvcc("faults.cu"), "hang", CULPRIT, MANY)
+    outcome, _ = replay(tmp_path / "t", "--find-fault", "--sync-watchdog-ms", "1500", status=124)
+
+    assert outcome["culprit"]["launch"] == CULPRIT
+
+
+def test_race_is_named(nvcc, tmp_path):
+    record(tmp_path / "t", nvcc("faults.cu"), "race", CULPRIT, MANY)
+
+    assert replay(tmp_path / "t", "--find-nondeterminism", status=2)[0]["culprit"]["launch"] == CULPRIT
+
+
+def test_write_just_past_the_end_is_named(nvcc, tmp_path):
+    record(tmp_path / "t", nvcc("faults.cu"), "overrun", CULPRIT, MANY)
+
+    assert_identical(tmp_path / "t")
+    assert replay(tmp_path / "t", "--find-fault", status=1)[0]["culprit"]["launch"] == CULPRIT
+
+
+@pytest.mark.parametrize("name", ["train_gpt", "graphs", "cupy_stencil"])
+def test_healthy_program_has_no_culprit(name, workload, tmp_path):
+    record(tmp_path / "t", *workload(name, *["1"] * (name == "train_gpt")))
+
+    assert replay(tmp_path / "t", "--find-fault")[0]["culprit"] is None
+    assert replay(tmp_path / "t", "--find-nondeterminism")[0]["culprit"] is None
+
+
+def test_end_of_training_replays_and_one_launch_is_extracted(workload, tmp_path):
+    gputape("trace", "-q", "-o", tmp_path / "trace", "--", *workload("train_gpt"))
+    before = report(tmp_path / "trace", "--marker", "^step$", "--steps", "0-13")["kernels"]["count"]
+    record(tmp_path / "t", *workload("train_gpt"), options=["--from-launch", before])
+    outcome = assert_identical(tmp_path / "t")
+    assert outcome["launches"] == report(tmp_path / "trace")["kernels"]["count"] - before
+
+    gputape("extract", tmp_path / "t", "--launch", before + 100, "-o", tmp_path / "one.tape")
+    assert assert_identical(tmp_path / "one.tape", "--timing", "--repeat", "3")
+    for name in "t", "one.tape":
+        gputape("trace", "-q", "-o", tmp_path / f"{name}.timed", "--", BUILD / "bin/gputape", "replay", tmp_path / name)
+    whole, one = (report(tmp_path / f"{name}.timed")["kernels"] for name in ("t", "one.tape"))
+    print(
+        "extracted", size_of(tmp_path / "one.tape"), "of", size_of(tmp_path / "t"), one["total_ns"], whole["total_ns"]
+    )
+    assert one["count"] == 1
+    assert one["total_ns"] < whole["total_ns"] / 10
+
+
+def test_kernel_is_extracted_from_a_graph(nvcc, tmp_path):
+    record(tmp_path / "t", nvcc("launches.cu", "-lcuda"), "captured")
+    gputape("extract", tmp_path / "t", "--launch", "3", "--node", "2", "-o", tmp_path / "one.tape")
+
+    assert assert_identical(tmp_path / "one.tape")["launches"] == 1
+
+
+def test_replay_runs_under_other_tools(nvcc, tmp_path):
+    record(tmp_path / "t", nvcc("memory.cu", "-lcuda"), "plain")
+    command = [BUILD / "bin/gputape", "replay", tmp_path / "t"]
+
+    gputape("trace", "-o", tmp_path / "traced", "--", *command)
+    assert counts(report(tmp_path / "traced")["kernels"]) == {"mix": 1, "combine": 1}
+    assert "PASS" in run(BUILD / "compat/hrr-playback", tmp_path / "t", "--timing").stdout
+    if not shutil.which("compute-sanitizer") or not shutil.which("ncu"):
+        pytest.skip("compute-sanitizer or ncu is not on the PATH")
+    assert "ERROR SUMMARY: 0 errors" in run("compute-sanitizer", *command).stdout
+    assert re.search(r"combine.*\n(.*\n)*.*Duration", run("ncu", "--clock-control", "none", *command).stdout)
+
+
+def test_missing_gpu_names_both_sides(nvcc, tmp_path):
+    record(tmp_path / "t", nvcc("memory.cu", "-lcuda"), "plain")
+    refused = gputape("replay", tmp_path / "t", env={"CUDA_VISIBLE_DEVICES": ""}, status=1)
+
+    assert re.search(r"recorded on NVIDIA.*sm_\d+.*CUDA_ERROR_NO_DEVICE", refused.stderr)
