@@ -397,7 +397,7 @@ static int read_lines(struct atp *atp)
 
 	while ((more = gt_window_line(import->in, &line, import->err)) > 0) {
 		/* A last line without its newline is whole only if it completes its list. */
-		bool cut = import->in->at[-1] != '\n' && atp->row + 1 < atp->rows;
+		bool cut = import->in->at[-1] != import->in->newline && atp->row + 1 < atp->rows;
 
 		atp->line++;
 		line = gt_span_trim(line);

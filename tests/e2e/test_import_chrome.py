@@ -324,7 +324,10 @@ def test_rocprof(tmp_path):
 
 def test_traceconv_context_switches(tmp_path):
     def switch(time, previous, state, name, following):
-        return f"  a b-{previous} (   40) [002] .... {time}: sched_switch: prev_comm=a b prev_pid={previous} prev_prio=120 prev_state={state} ==> next_comm={name} next_pid={following} next_prio=120\n"
+        return (
+            f"  a b-{previous} (   40) [002] .... {time}: sched_switch: prev_comm=a b prev_pid={previous} "
+            f"prev_prio=120 prev_state={state} ==> next_comm={name} next_pid={following} next_prio=120\n"
+        )
 
     text = "# tracer: nop\n" + switch("81.000100", 0, "R", "a b", 41) + switch("81.000350", 41, "S", "swapper", 0)
     (tmp_path / "trace").write_text(json.dumps({"traceEvents": [], "systemTraceEvents": text}))

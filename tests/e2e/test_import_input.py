@@ -12,7 +12,7 @@ import threading
 import zipfile
 
 import pytest
-from harness import gputape, report
+from harness import GPUTAPE, gputape, report, run
 from imported import Imported, database, imported, refusal
 
 
@@ -138,9 +138,14 @@ def test_paths_that_cannot_be_read(tmp_path):
 def test_an_unreadable_file(tmp_path):
     (tmp_path / "secret").write_bytes(trace_of(1))
     (tmp_path / "secret").chmod(0)
-    if os.access(tmp_path / "secret", os.R_OK):
-        pytest.skip("root reads any file")
-    assert "Permission denied" in refusal(tmp_path / "secret")
+    # Root reads any file, unless it gives that up.
+    as_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    if run(*as_a_user, "test", "!", "-r", tmp_path / "secret", status=None).returncode:
+        pytest.skip("this user reads any file")
+    assert (
+        "secret: cannot open: Permission denied"
+        in run(*as_a_user, GPUTAPE, "report", tmp_path / "secret", status=1).stderr
+    )
 
 
 def test_an_endless_pipe_of_something_else_is_not_drained():

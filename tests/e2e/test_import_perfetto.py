@@ -131,7 +131,8 @@ def test_perfetto_reads_the_same(tmp_path):
     trace = imported(tmp_path, INCREMENTAL + SCHEDULER)
     theirs = perfetto(
         tmp_path / "trace",
-        "select name, ts, dur from slice union all select end_state, ts, dur from sched join thread using (utid) where tid > 0 order by ts",
+        "select name, ts, dur from slice "
+        "union all select end_state, ts, dur from sched join thread using (utid) where tid > 0 order by ts",
     )
     ours = (
         trace.rows("name start_ns duration_ns", "function")

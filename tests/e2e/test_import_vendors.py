@@ -142,12 +142,17 @@ CSV_FILES = {
     "marker_api_trace": API_TITLES
     + '"MARKER_CORE_API","say "hi", twice",900,901,1,100,1000\n'.replace('"hi"', '""hi""'),
     "hip_api_trace": API_TITLES + '"HIP_RUNTIME_API","hipLaunchKernel",900,901,2,200,250\n',
-    "kernel_trace": '"Kind","Agent_Id","Stream_Id","Dispatch_Id","Kernel_Name","Correlation_Id","Start_Timestamp","End_Timestamp","Workgroup_Size_X","Grid_Size_X"\n'
+    "kernel_trace": '"Kind","Agent_Id","Stream_Id","Dispatch_Id","Kernel_Name",'
+    '"Correlation_Id","Start_Timestamp","End_Timestamp","Workgroup_Size_X","Grid_Size_X"\n'
     '"KERNEL_DISPATCH","Agent 1",5,1,"saxpy(float*, int)",2,300,377,64,1000\n',
-    "memory_copy_trace": '"Kind","Direction","Source_Agent_Id","Destination_Agent_Id","Correlation_Id","Start_Timestamp","End_Timestamp"\n'
+    "memory_copy_trace": '"Kind","Direction","Source_Agent_Id","Destination_Agent_Id",'
+    '"Correlation_Id","Start_Timestamp","End_Timestamp"\n'
     '"MEMORY_COPY","MEMORY_COPY_DEVICE_TO_HOST","Agent 1","Agent 0",3,400,430\n',
 }
-COUNTERS_CSV = "Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value,Start_Timestamp,End_Timestamp\n1,saxpy,WAVES,16,300,377\n1,saxpy,BUSY,0.5,300,377\n"
+COUNTERS_CSV = (
+    "Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value,Start_Timestamp,End_Timestamp\n"
+    "1,saxpy,WAVES,16,300,377\n1,saxpy,BUSY,0.5,300,377\n"
+)
 
 
 def check_run(trace):
@@ -187,8 +192,10 @@ def test_rocprof_counters_alone(tmp_path):
         lambda text: text.replace(",", "\t").replace("*\t", "*,").encode("utf-16"),
         lambda text: text + text.split("\n")[0],
         lambda text: text.rstrip(),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: "sep=|\n" + text.replace(",", "|").replace("*|", "*,"),
     ],
-    ids=["Windows", "semicolons", "tabs", "titles twice", "no last newline"],
+    ids=["Windows", "semicolons", "tabs", "titles twice", "no last newline", "CR", "sep line"],
 )
 def test_rocprof_csv_however_it_was_saved(tmp_path, save):
     trace = imported(tmp_path, save(CSV_FILES["kernel_trace"]))
@@ -199,7 +206,7 @@ def test_rocprof_csv_faults(tmp_path):
     row = '"MARKER_CORE_API","a "quoted" word\non two lines",900,901,1,100,1000\n'
     trace = imported(tmp_path, API_TITLES + row + "too,short\n" + row[:-3])
     assert trace.rows("name") == [('a "quoted" word\non two lines',)]
-    assert trace.warned("line 4: too few fields") and trace.warned("cut off")
+    assert trace.warned("line 4: a field is missing") and trace.warned("cut off")
 
 
 def record(kind, correlation, start, end, **fields):
@@ -349,10 +356,12 @@ HSA_STATUS_SUCCESS = hsa_amd_memory_async_copy ( dst=0x1;size=4096;num_dep_signa
 =====ocl Timestamp Output=====
 78
 1
-59 clEnqueueNDRangeKernel 270 275 4592 CL_COMMAND_NDRANGE_KERNEL 271 272 280 290 3 0x1 0 0x2 gfx900 0x3 blur {1024,64} {16,4}
+59 clEnqueueNDRangeKernel 270 275 4592 CL_COMMAND_NDRANGE_KERNEL \
+271 272 280 290 3 0x1 0 0x2 gfx900 0x3 blur {1024,64} {16,4}
 =====hsa Kernel Timestamp Output=====
 2
-f(int&comma;&nbsp;int) 0x5 300 377 gfx900 {12} 2 1 HSA_PACKET_TYPE_KERNEL_DISPATCH 0 {workgroup_size_x=64,grid_size_x=128}
+f(int&comma;&nbsp;int) 0x5 300 377 gfx900 {12} 2 1 HSA_PACKET_TYPE_KERNEL_DISPATCH 0 \
+{workgroup_size_x=64,grid_size_x=128}
                        gfx900 {12} 2 1 HSA_PACKET_TYPE_BARRIER_AND 1 {header=0}
 =====Perfmarker Output=====
 77
@@ -364,7 +373,7 @@ clEndPerfMarker     400
 """
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_atp(tmp_path, newline):
     trace = imported(tmp_path, ATP.replace("\n", newline))
     assert trace.rows("name category duration_ns", "marker") == [("my step", "Default", 310), ("named", "late", 4)]

@@ -350,7 +350,7 @@ static int read_chrome(struct gt_import *import)
 					       .conventions.import = import,
 					       .slices.import = import,
 					       .scheduler.import = import},
-				    .stream = {import->in, import->err}};
+				    .stream = {.window = import->in, .err = import->err}};
 	struct gt_chrome *chrome = &document.chrome;
 	int status = read_names_first(&document) < 0 || read_trace(&document) < 0
 			     ? -1

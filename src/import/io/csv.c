@@ -72,13 +72,19 @@ int gt_csv_next(struct gt_csv *csv, struct gt_error *err)
 		csv->line++;
 		if (!quoted && is_blank(line))
 			continue;
+		/* Excel's way to name the separator. */
+		if (!csv->separator && line.size == strlen("sep=,") &&
+		    gt_span_starts(line, "sep=")) {
+			csv->separator = line.bytes[line.size - 1];
+			continue;
+		}
 		if (!csv->separator)
 			csv->separator = gt_span_has(line, ",")	  ? ','
 					 : gt_span_has(line, ";") ? ';'
 								  : '\t';
 		gt_buffer_append(&csv->text, "\n", quoted);
 		quoted = take_line(csv, line, quoted);
-		csv->unterminated = csv->in->at[-1] != '\n';
+		csv->unterminated = csv->in->at[-1] != csv->in->newline;
 		if (!quoted)
 			break;
 		if (csv->text.size > GT_RECORD_LIMIT)

@@ -1,5 +1,7 @@
 #include "import/io/window.h"
 
+#include "import/io/span.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -86,7 +88,13 @@ int gt_window_line(struct gt_window *window, struct gt_text *line, struct gt_err
 {
 	const char *stop;
 
-	while (!(stop = memchr(window->at, '\n', gt_window_size(window))) && !window->ended) {
+	if (!window->newline)
+		window->newline = gt_span_has(gt_window_text(window), "\n") ||
+						  !gt_span_has(gt_window_text(window), "\r")
+					  ? '\n'
+					  : '\r';
+	while (!(stop = memchr(window->at, window->newline, gt_window_size(window))) &&
+	       !window->ended) {
 		size_t held = gt_window_size(window);
 
 		if (held >= GT_RECORD_LIMIT)

@@ -14,7 +14,8 @@
 struct gt_window {
 	const char *at; /* The parser moves this forward. */
 	const char *end;
-	bool ended; /* Nothing follows `end`. */
+	bool ended;   /* Nothing follows `end`. */
+	char newline; /* LF, or CR where the first lines end in that alone; 0 until one is read. */
 	const char *label;
 	struct gt_bytes *source;
 	uint64_t end_offset;
@@ -59,7 +60,7 @@ static inline int gt_window_fill(struct gt_window *window, size_t wanted, struct
 /* Moves `size` bytes on, or to the end. */
 int gt_window_skip(struct gt_window *window, uint64_t size, struct gt_error *err);
 
-/* Returns 1 with the next line, without its LF or CRLF; 0 at the end; or -1. */
+/* Returns 1 with the next line, without its LF, CRLF or CR; 0 at the end; or -1. */
 int gt_window_line(struct gt_window *window, struct gt_text *line, struct gt_error *err);
 
 /* The next `size` bytes as a stream that borrows the window. NULL when out of memory. */

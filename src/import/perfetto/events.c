@@ -368,7 +368,8 @@ int gt_perfetto_track_event(struct gt_perfetto *perfetto, struct gt_sequence *se
 	reading.perfetto = perfetto;
 	reading.sequence = sequence;
 	reading.message = event;
-	reading.present = reading.phase = 0;
+	reading.present = 0;
+	reading.phase = 0;
 	reading.uuid = sequence->default_track;
 	reading.value = 0;
 	reading.track = NULL;

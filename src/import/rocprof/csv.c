@@ -113,7 +113,8 @@ static void read_titles(struct table *table)
 		enum column column = COLUMNS;
 
 		for (size_t known = 0; known < GT_COUNT_OF(titles); known++)
-			if (gt_span_is_any_case(table->csv.fields[i], titles[known].title))
+			if (gt_span_is_any_case(gt_span_trim(table->csv.fields[i]),
+						titles[known].title))
 				column = titles[known].column;
 		if (column < COLUMNS)
 			table->position[column] = (int)i + 1;
@@ -208,7 +209,7 @@ static int read_row(struct table *table)
 		gt_import_cut_off(import);
 		return 0;
 	}
-	if (!whole) {
+	if (!whole || (table->position[KERNEL_NAME] && !text_in(table, KERNEL_NAME).size)) {
 		table->first_malformed =
 			table->malformed++ ? table->first_malformed : table->csv.line;
 		return 0;
@@ -245,6 +246,9 @@ static int read_rows(struct table *table)
 			       "in the files whose names end in _trace.csv");
 		return 0;
 	}
+	if (!table->position[KERNEL_NAME] && !table->position[NAME])
+		gt_import_warn(import,
+			       "it has no column of names, such as Kernel_Name or Function");
 	/* rocprof, which has no such column, reads another clock. */
 	import->facts.has_clock[GT_CLOCK_BOOTTIME] = table->position[CORRELATION];
 	while ((status = gt_csv_next(&table->csv, import->err)) > 0)
@@ -254,7 +258,7 @@ static int read_rows(struct table *table)
 	if (table->malformed)
 		gt_import_damage(import,
 				 "line %" PRIu64
-				 ": too few fields; such rows were left out: %" PRIu64,
+				 ": a field is missing; such rows were left out: %" PRIu64,
 				 table->first_malformed, table->malformed);
 	return status;
 }
@@ -284,6 +288,9 @@ static bool recognise(struct gt_text head)
 					    "Counter_Name",    "TotalDurationNs",
 					    "Logical_Node_Id", "Sample_Timestamp"};
 	struct gt_text rest = gt_span_trim(head);
+	if (gt_span_starts(rest, "sep="))
+		gt_span_split(&rest, '\n');
+
 	struct gt_text first = gt_span_split(&rest, '\n');
 	char line[4096] = "";
 
