@@ -9,7 +9,7 @@
 /* Zeroed but for `catalog` is empty. */
 struct gt_tape_arguments {
 	struct gt_catalog *catalog;
-	GT_ARRAY(struct gt_arg) list;
+	struct gt_buffer list; /* Room for the arguments. */
 	/* For each shape of the block, the keys of its fields and then of its tail. */
 	GT_ARRAY(gt_name) keys;
 	char numbers[GT_RECORD_FIELD_LIMIT][32];

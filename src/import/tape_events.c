@@ -29,15 +29,14 @@ struct binding {
 struct gt_tape_decoder {
 	struct gt_unpacker *unpacker;
 	struct gt_tape_arguments arguments;
-	struct binding bindings[GT_BLOCK_RECORD_LIMIT]; /* Few of these are ever touched. */
+	struct gt_buffer bindings; /* Room for one for each record of the block. */
 };
 
 struct gt_tape_decoder *gt_tape_decoder_create(struct gt_catalog *catalog)
 {
-	struct gt_tape_decoder *decoder = malloc(sizeof(*decoder));
+	struct gt_tape_decoder *decoder = calloc(1, sizeof(*decoder));
 
 	if (decoder && (decoder->unpacker = gt_unpacker_create())) {
-		memset(&decoder->arguments, 0, sizeof(decoder->arguments));
 		decoder->arguments.catalog = catalog;
 		return decoder;
 	}
@@ -51,6 +50,7 @@ void gt_tape_decoder_destroy(struct gt_tape_decoder *decoder)
 		return;
 	gt_unpacker_destroy(decoder->unpacker);
 	gt_tape_arguments_finish(&decoder->arguments);
+	gt_buffer_finish(&decoder->bindings);
 	free(decoder);
 }
 
@@ -193,15 +193,19 @@ static inline __attribute__((always_inline)) int deliver_records(struct gt_tape_
 	struct gt_tape_process *process = pass->process;
 	struct gt_tape_arguments *names = &decoder->arguments;
 	struct gt_walk walk = gt_unpack_begin(decoder->unpacker, block, details);
+	struct binding *bindings = (struct binding *)gt_buffer_reserve(
+		&decoder->bindings, walk.left * sizeof(*bindings));
 	uint32_t bound = 0;
 
+	if (!bindings)
+		return gt_fail_memory(pass->err);
 	while (gt_unpack_next(decoder->unpacker, &walk, details)) {
-		struct binding *binding = &decoder->bindings[walk.shape_number];
+		struct binding *binding = &bindings[walk.shape_number];
 		struct gt_event *event = &binding->event;
 		bool is_first = walk.shape_number == bound;
 
 		if (GT_UNLIKELY(is_first))
-			bind(decoder, pass, walk.shape, block->thread, &decoder->bindings[bound++]);
+			bind(decoder, pass, walk.shape, block->thread, &bindings[bound++]);
 		if (GT_UNLIKELY(!binding->layout))
 			continue;
 		if (GT_UNLIKELY(is_first || walk.changed & binding->rarely_changed))
