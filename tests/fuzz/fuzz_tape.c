@@ -65,7 +65,8 @@ static void write_pool(const char *path, struct input in)
 
 		take(&in, head, sizeof(head));
 		take(&in, chunk.calls, sizeof(chunk.calls[0]));
-		take(&in, records, chunk.used = head[1] * 8u);
+		chunk.used = head[1] * 8u;
+		take(&in, records, chunk.used);
 		chunk.bookkeeping[GT_WORD_STATE] = GT_CHUNK_OPEN;
 		chunk.bookkeeping[GT_WORD_STREAM] = head[0] % 4;
 		chunk.bookkeeping[GT_WORD_SERIAL] = 1 + head[0] / 64;
