@@ -60,6 +60,8 @@ struct work {
 	struct gt_channel channels[GT_EVENT_KINDS]; /* So that a block holds one kind. */
 	struct gt_map heads;			    /* By kind and flags, and groups. */
 	GT_ARRAY(struct numbered) strings;	    /* By catalog name. */
+	struct gt_map
+		next_track; /* By process and a track's position from 1, or 0 for the first. */
 	struct gt_buffer tail;
 	bool failed;
 };
@@ -111,12 +113,22 @@ static void describe_process(struct work *work, uint32_t index)
 		gt_tape_writer_note(writer, GT_NOTE_INCOMPLETE,
 				    "the trace that this tape was made from is incomplete");
 	gt_tape_writer_lose(writer, process->lost);
-	for (size_t i = 0; i < work->catalog->tracks.count; i++) {
-		const struct gt_track *track = &work->catalog->tracks.items[i];
+	for (uint64_t at = 0; (at = gt_map_get(&work->next_track, index, at));) {
+		const struct gt_track *track = &work->catalog->tracks.items[at - 1];
 
-		if (track->process == index)
-			gt_tape_writer_track(writer, track->kind, track->device, track->id,
-					     gt_catalog_text(work->catalog, track->name).bytes);
+		gt_tape_writer_track(writer, track->kind, track->device, track->id,
+				     gt_catalog_text(work->catalog, track->name).bytes);
+	}
+}
+
+static void link_tracks(struct work *work)
+{
+	for (size_t at = work->catalog->tracks.count; at > 0; at--) {
+		uint32_t process = work->catalog->tracks.items[at - 1].process;
+		uint64_t next = gt_map_get(&work->next_track, process, 0);
+
+		work->failed |= !gt_map_set(&work->next_track, process, at, next) ||
+				!gt_map_set(&work->next_track, process, 0, at);
 	}
 }
 
@@ -302,6 +314,7 @@ int gt_export_tape(struct gt_source *source, const char *path, struct gt_error *
 		gt_tape_writer_note(
 			work.writer, GT_NOTE_WARNING,
 			gt_catalog_text(work.catalog, work.catalog->warnings.items[i]).bytes);
+	link_tracks(&work);
 	int status = ordered ? write_events(&work, ordered, err) : -1;
 
 	gt_ordered_destroy(ordered);
@@ -315,6 +328,7 @@ int gt_export_tape(struct gt_source *source, const char *path, struct gt_error *
 	if (status < 0)
 		unlink(path);
 	gt_map_finish(&work.heads);
+	gt_map_finish(&work.next_track);
 	free(work.strings.items);
 	gt_buffer_finish(&work.tail);
 	return status;

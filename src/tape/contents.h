@@ -22,7 +22,8 @@ struct gt_tape_file {
 	uint64_t intact_size; /* Where its last whole block ends. */
 	struct gt_uuid uuid;
 	bool has_header;
-	bool sealed; /* It ends with a footer. */
+	bool sealed;	     /* It ends with a footer. */
+	uint64_t names_cost; /* About the memory that its entries take. */
 	size_t damage_count;
 	struct gt_map damaged_blocks;
 	/* Those from `stored_count` on were made from the pool, and lie in `salvaged`. */
@@ -116,6 +117,9 @@ struct gt_tape {
 
 /* Opens one file of a folder, even if nothing in it is intact. */
 struct gt_tape *gt_tape_open_remains(const char *path, struct gt_error *err);
+
+/* Reads only the start of the file. */
+enum gt_pool_state gt_tape_peek_pool(const char *path);
 
 /* Reads a whole block into `room` and checks it. NULL, with a note, when it is damaged. */
 struct gt_block *gt_tape_read_block(struct gt_tape_process *process, size_t index,

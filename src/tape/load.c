@@ -36,6 +36,20 @@ struct gt_tape_process *gt_tape_file_process(struct gt_tape_file *file, uint32_t
 	return *slot = process;
 }
 
+/* Names stay in memory, and a small file could unpack into any amount of them. */
+static bool names_fit(struct gt_tape_file *file, const struct gt_block *block)
+{
+	enum {
+		ALLOWANCE = 256 << 20,
+		FOR_EACH_STORED_BYTE = 64,
+		ENTRY_COST = 64
+	};
+
+	file->names_cost += (uint64_t)block->records * ENTRY_COST +
+			    block->parts[GT_PART_CORE].size + block->parts[GT_PART_DETAILS].size;
+	return file->names_cost <= ALLOWANCE + file->size * FOR_EACH_STORED_BYTE;
+}
+
 static void read_names(struct gt_tape_process *process, size_t index, struct gt_unpacker *unpacker)
 {
 	const struct gt_block *block = gt_tape_read_block(process, index, &unpacker->block);
@@ -46,7 +60,12 @@ static void read_names(struct gt_tape_process *process, size_t index, struct gt_
 		gt_tape_add_note(process, GT_NOTE_INCOMPLETE, GT_NOTE_DERIVED,
 				 "some names and layouts are missing");
 	process->names_serial = block->serial;
-	if (!gt_tape_read_entries(process, block, unpacker))
+	if (!names_fit(process->file, block))
+		gt_tape_add_note(
+			process, GT_NOTE_INCOMPLETE, GT_NOTE_DERIVED,
+			"its names pass the limit of 256 MiB plus 64 times the size of the "
+			"file; the rest of them were skipped");
+	else if (!gt_tape_read_entries(process, block, unpacker))
 		gt_tape_block_damaged(process, index, "is malformed");
 }
 
@@ -136,6 +155,26 @@ static int find_pool(struct gt_tape_file *file, struct gt_error *err)
 	gt_buffer_finish(&folder);
 	file->pool_path = gt_pool_path(file->path, file->pool_folder, file->uuid);
 	return file->pool_path ? 0 : gt_fail_memory(err);
+}
+
+enum gt_pool_state gt_tape_peek_pool(const char *path)
+{
+	struct gt_tape_file file = {.tape = &(struct gt_tape){0}, .path = (char *)path, .fd = -1};
+	struct gt_pool_header header;
+	struct gt_error err;
+
+	if (open_file(&file, &err) == 0 && read_header(&file, &err) == 0 &&
+	    find_pool(&file, &err) == 0) {
+		int pool = gt_salvage_open(&file, &header, false);
+
+		if (pool >= 0)
+			close(pool);
+	}
+	if (file.fd >= 0)
+		close(file.fd);
+	free(file.pool_folder);
+	free(file.pool_path);
+	return file.pool;
 }
 
 static void note_state(struct gt_tape_file *file, bool index_damaged, const struct gt_gaps *gaps)

@@ -258,18 +258,18 @@ static int append_pool(struct gt_tape_file *file, struct gt_error *err)
 	return written ? 0 : -1;
 }
 
-/* Returns 1 when the file's process is running. A file that is damaged is left for a repair. */
+/* A file that is damaged is left for a repair. */
 static int fold_file(const char *path, struct gt_error *err)
 {
 	struct gt_tape *tape = gt_tape_open(path, &(struct gt_error){""});
 	struct gt_tape_file *file = tape ? tape->files.items[0] : NULL;
-	int status = file && file->pool == GT_POOL_LIVE;
 	struct gt_pool_header header;
 	struct stat now;
+	int status = 0;
 
-	if (!file || status || file->damage_count || tape->processes.count != 1) {
+	if (!file || file->damage_count || tape->processes.count != 1) {
 		gt_tape_close(tape);
-		return status;
+		return 0;
 	}
 	bool has_pool = file->pool == GT_POOL_DEAD;
 	int fd = gt_salvage_open(file, &header, true);
@@ -296,10 +296,11 @@ int gt_tape_fold_pools(const char *path, struct gt_error *err)
 	int running = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		int status = fold_file(folder.files.items[i], err);
+		/* The launcher of every rank comes here, so most files get only a glance. */
+		enum gt_pool_state pool = gt_tape_peek_pool(folder.files.items[i]);
 
-		failed |= status < 0;
-		running += status > 0;
+		failed |= pool == GT_POOL_DEAD && fold_file(folder.files.items[i], err) < 0;
+		running += pool == GT_POOL_LIVE;
 	}
 	gt_tape_folder_finish(&folder);
 	return failed ? -1 : running;

@@ -280,6 +280,27 @@ TEST(what_a_newer_writer_adds_is_skipped_said_and_kept)
 	assert_contains(result.warnings, "records of a kind that this version does not know");
 }
 
+TEST(names_that_unpack_without_bound_are_cut_short)
+{
+	struct gt_packer *packer = gt_packer_create();
+	struct gt_tape_output output;
+	struct check check;
+
+	write_whole_tape();
+	assert_int_equal(gt_tape_output_resume(&output, TAPE, (uint64_t)file_size(TAPE)), 0);
+	for (uint64_t serial = 3; serial < 300; serial++) {
+		struct gt_block *block = gt_pack_bytes(packer, GT_BLOCK_NAMES, "", 0);
+
+		block->serial = serial;
+		block->records = GT_BLOCK_RECORD_LIMIT;
+		assert_int_equal(gt_tape_output_append(&output, block, 1), 0);
+	}
+	gt_tape_output_finish(&output);
+	gt_packer_destroy(packer);
+	assert_contains(check_tape(TAPE, &check).warnings, "names pass the limit");
+	assert_true(check.count == CALLS && !check.wrong);
+}
+
 TEST(another_version_is_refused_by_name)
 {
 	struct gt_file_header header = {.version = 2};
@@ -348,6 +369,7 @@ int main(void)
 		TAPE_TEST(repair_keeps_a_damaged_original),
 		TAPE_TEST(a_tape_inside_a_damaged_block_is_not_read),
 		TAPE_TEST(what_a_newer_writer_adds_is_skipped_said_and_kept),
+		TAPE_TEST(names_that_unpack_without_bound_are_cut_short),
 		TAPE_TEST(another_version_is_refused_by_name),
 		TAPE_TEST(operations_end_at_the_first_damage),
 	};
