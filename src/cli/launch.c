@@ -2,10 +2,10 @@
 
 #include "base/job.h"
 #include "cli/preload.h"
-#include "cli/run_folder.h"
 #include "cli/summary.h"
 #include "cli/supervise.h"
 #include "tape/reader.h"
+#include "tape/run_folder.h"
 
 #include <ctype.h>
 #include <errno.h>

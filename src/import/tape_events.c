@@ -289,6 +289,12 @@ int gt_tape_deliver_unfinished(struct gt_catalog *catalog, const struct gt_tape_
 			.category = name_or(catalog, open->category, layout->category),
 			.thread = open->thread,
 		};
+		/* A range that is named by a string's number has that in its category's place. */
+		if (layout->field_count && layout->fields[0].role == GT_ROLE_NAME &&
+		    !open->name.size) {
+			event.name = name_or(catalog, open->category, layout->name);
+			event.category = gt_catalog_name(catalog, layout->category);
+		}
 		int64_t end = is_possible(process->last_time) ? process->last_time : open->start;
 
 		if (set_times(process, &event, open->start, end) &&

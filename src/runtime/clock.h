@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Zeroed is ready for use. */
@@ -22,14 +23,22 @@ struct gt_thread_clock {
 void gt_clock_probe(void);
 int64_t gt_clock_resync(struct gt_thread_clock *clock);
 
+/* False when the time must come from gt_clock_resync instead. */
+static inline bool gt_clock_extrapolate(const struct gt_thread_clock *clock, int64_t *now)
+{
+	uint64_t ticks = __builtin_ia32_rdtsc() - clock->ticks;
+
+	*now = clock->ns + (int64_t)(ticks * clock->ns_per_tick >> 32);
+	return GT_LIKELY(ticks < clock->valid_ticks);
+}
+
 /* Never goes back on one thread. */
 static inline int64_t gt_clock_now(struct gt_thread_clock *clock)
 {
-	uint64_t ticks = __builtin_ia32_rdtsc() - clock->ticks;
-	int64_t now = GT_LIKELY(ticks < clock->valid_ticks)
-			      ? clock->ns + (int64_t)(ticks * clock->ns_per_tick >> 32)
-			      : gt_clock_resync(clock);
+	int64_t now;
 
+	if (!gt_clock_extrapolate(clock, &now))
+		now = gt_clock_resync(clock);
 	return clock->latest = GT_MAX(now, clock->latest);
 }
 

@@ -24,6 +24,7 @@ static atomic_bool tried;
 static pid_t owner;
 static struct gt_lazy_layout *described;
 static void (*_Atomic forgetters[FORGETTER_LIMIT])(void);
+static void (*_Atomic listeners[FORGETTER_LIMIT])(enum gt_process_stage);
 
 static void complain(const char *message)
 {
@@ -132,6 +133,23 @@ void gt_process_on_fork(void (*forget)(void))
 	}
 }
 
+void gt_process_on_end(void (*tell)(enum gt_process_stage stage))
+{
+	for (size_t i = 0; i < GT_COUNT_OF(listeners); i++) {
+		void (*present)(enum gt_process_stage) = NULL;
+
+		if (atomic_compare_exchange_strong(&listeners[i], &present, tell) ||
+		    present == tell)
+			return;
+	}
+}
+
+static void announce(enum gt_process_stage stage)
+{
+	for (size_t i = 0; i < GT_COUNT_OF(listeners) && listeners[i]; i++)
+		listeners[i](stage);
+}
+
 static void forget_parent(void)
 {
 	pthread_mutex_init(&lock, NULL);
@@ -155,6 +173,7 @@ void gt_process_before_exec(void)
 	if (!owns_tape())
 		return;
 	gt_timing_collect_within_limit();
+	announce(GT_STAGE_EXEC);
 	gt_tape_writer_expect_end(tape, true);
 }
 
@@ -175,8 +194,11 @@ void gt_process_end(enum gt_tape_ending ending)
 		gt_timing_collect_within_limit();
 	else
 		gt_timing_finish();
+	announce(GT_STAGE_ENDING);
 	/* A failure has been reported already. */
 	gt_tape_writer_close(tape, ending, &err);
+	if (ending == GT_ENDING_CLEAN)
+		announce(GT_STAGE_ENDED);
 }
 
 static void end_cleanly(int status, void *unused)

@@ -34,6 +34,15 @@ static inline struct gt_record_head gt_head_of(struct gt_lazy_layout *lazy)
 /* Has a module's `forget` called in every forked child. Repeating it changes nothing. */
 void gt_process_on_fork(void (*forget)(void));
 
+enum gt_process_stage {
+	GT_STAGE_EXEC,	 /* It may fail, and the process go on. */
+	GT_STAGE_ENDING, /* The tape is still open. This may run in a signal handler. */
+	GT_STAGE_ENDED,	 /* The tape was closed cleanly. */
+};
+
+/* Has `tell` called at each stage of a process that has a tape. Repeating it changes nothing. */
+void gt_process_on_end(void (*tell)(enum gt_process_stage stage));
+
 /* These do nothing in the child of a vfork, which shares its parent's memory. */
 void gt_process_before_exec(void);
 void gt_process_exec_failed(void);

@@ -63,3 +63,19 @@ uint64_t gt_setting_number(const char *name)
 
 	return text && gt_parse_uint(text, &value) ? value : 0;
 }
+
+void gt_setting_put(const char *name, const char *value)
+{
+	size_t prefix_size = strlen(PREFIX) + strlen(name) + 1, index = 0;
+
+	load_settings();
+	char *entry = gt_arena_alloc(&texts, prefix_size + strlen(value) + 1);
+
+	if (!entry)
+		return;
+	stpcpy(stpcpy(stpcpy(stpcpy(entry, PREFIX), name), "="), value);
+	while (entries[index] && strncmp(entries[index], entry, prefix_size) != 0)
+		index++;
+	if (index < ENTRY_LIMIT)
+		entries[index] = entry;
+}

@@ -10,6 +10,8 @@
 #define LAGGING_QUEUE_LENGTH 6
 #define CHUNKS_PACKED_AFTER_LAG 128
 
+__thread struct gt_writer_guest gt_writer_guest;
+
 static void set_state(struct gt_chunk *chunk, uint64_t state)
 {
 	__atomic_store_n(&chunk->bookkeeping[GT_WORD_STATE], state, __ATOMIC_RELEASE);
@@ -204,7 +206,7 @@ void gt_channel_advance(struct gt_channel *channel)
 
 	pthread_mutex_lock(&writer->slots.lock);
 	begin_chunk(channel, words[GT_WORD_STREAM], words[GT_WORD_THREAD], full->chunk);
-	end_chunk(writer, full, true);
+	end_chunk(writer, full, !gt_writer_guest.starts_no_thread);
 	pthread_mutex_unlock(&writer->slots.lock);
 	gt_writer_leave(writer, visit);
 }

@@ -8,6 +8,7 @@
 #include "tape/record.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 #define GT_CHUNK_SIZE (256u << 10)
 #define GT_CHUNK_COUNTERS 128
@@ -48,6 +49,14 @@ struct gt_chunk {
 #define GT_CHUNK_CAPACITY (GT_CHUNK_SIZE - sizeof(struct gt_chunk))
 
 struct gt_tape_writer;
+
+/* For code that may run in a signal handler. */
+struct gt_writer_guest {
+	unsigned depth;	       /* Not 0: this thread is inside a writer, and may hold its locks. */
+	bool starts_no_thread; /* Set it, and this thread packs its chunks unless a packer runs. */
+};
+
+extern __thread struct gt_writer_guest gt_writer_guest __attribute__((tls_model("initial-exec")));
 
 struct gt_channel {
 	struct gt_chunk *chunk; /* NULL until opened. It changes in gt_channel_reserve. */

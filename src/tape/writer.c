@@ -40,6 +40,7 @@ void gt_writer_leave(struct gt_tape_writer *writer, struct gt_visit visit)
 		describe_failure(writer, &err);
 		writer->on_failure(err.message);
 	}
+	gt_writer_guest.depth--;
 	pthread_setcancelstate(visit.cancel_state, NULL);
 	errno = visit.saved_errno;
 }
@@ -290,6 +291,7 @@ struct gt_tape_writer *gt_tape_writer_create(const char *path,
 	}
 	if (writer)
 		destroy(writer);
+	gt_writer_guest.depth--;
 	pthread_setcancelstate(visit.cancel_state, NULL);
 	errno = visit.saved_errno;
 	return NULL;

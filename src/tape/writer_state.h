@@ -92,6 +92,7 @@ static inline struct gt_visit gt_writer_enter(void)
 	struct gt_visit visit = {.saved_errno = errno};
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
+	gt_writer_guest.depth++;
 	return visit;
 }
 

@@ -49,6 +49,7 @@ static void pack_until_idle(struct gt_tape_writer *writer)
 
 static void *run_packer(void *writer)
 {
+	gt_writer_guest.depth++;
 	leave_descriptor_table();
 	pack_until_idle(writer);
 	return NULL;

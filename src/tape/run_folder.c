@@ -1,9 +1,9 @@
-#include "cli/run_folder.h"
+#include "tape/run_folder.h"
 
 #include "base/file.h"
 #include "base/job.h"
 #include "base/text.h"
-#include "import/tape.h"
+#include "tape/format.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -63,13 +63,13 @@ static enum gt_claim taken(const char *path, bool is_tape, struct gt_error *err)
 
 static bool is_tape_file(const char *path)
 {
-	char head[64];
+	char head[sizeof(GT_TAPE_MAGIC) - 1];
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	ssize_t size = fd < 0 ? -1 : gt_pread_all(fd, head, sizeof(head), 0);
 
 	if (fd >= 0)
 		close(fd);
-	return size > 0 && gt_tape_recognise(head, size);
+	return size > 0 && memcmp(head, GT_TAPE_MAGIC, (size_t)size) == 0;
 }
 
 /* With `run` locked, since the ranks of a job all arrive at once. */

@@ -1,6 +1,6 @@
 /* The folder of a run. Its file `run` says which job it belongs to and how that ended. */
-#ifndef GT_CLI_RUN_FOLDER_H
-#define GT_CLI_RUN_FOLDER_H
+#ifndef GT_TAPE_RUN_FOLDER_H
+#define GT_TAPE_RUN_FOLDER_H
 
 #include "base/buffer.h"
 
