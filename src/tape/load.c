@@ -159,7 +159,8 @@ static int find_pool(struct gt_tape_file *file, struct gt_error *err)
 
 enum gt_pool_state gt_tape_peek_pool(const char *path)
 {
-	struct gt_tape_file file = {.tape = &(struct gt_tape){0}, .path = (char *)path, .fd = -1};
+	struct gt_tape tape = {.failed = false};
+	struct gt_tape_file file = {.tape = &tape, .path = (char *)path, .fd = -1};
 	struct gt_pool_header header;
 	struct gt_error err;
 
