@@ -155,9 +155,20 @@ static void *look_up_interposed(void *handle, const char *name)
 	return gt_this_thread.unobserved ? real : interposer_of(function);
 }
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+static bool sanitizer_is_starting = true;
+
+__attribute__((constructor)) static void note_sanitizer_started(void)
+{
+	sanitizer_is_starting = false;
+}
+#else
+static const bool sanitizer_is_starting = false;
+#endif
+
 BEFORE_SANITIZERS dlsym_fn *gt_dlsym_choose(void *handle, const char *name)
 {
-	if (handle == RTLD_NEXT)
+	if (handle == RTLD_NEXT || sanitizer_is_starting)
 		return real_dlsym();
 	return find_in_any_api(name) || find_substitute(name) ? look_up_interposed : real_dlsym();
 }
