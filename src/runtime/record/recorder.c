@@ -288,6 +288,17 @@ static bool launch(struct gt_call *call, const struct gt_op *op)
 	return succeeded;
 }
 
+void gt_record_late_launch(const struct gt_op *op)
+{
+	struct gt_reach reach = {.cannot_wait = true};
+
+	gt_watch_before(op, &reach);
+	gt_record(op);
+	gt_watch_after(op, &reach, false);
+	recorder.launches++;
+	free(reach.addresses.items);
+}
+
 bool gt_record_work(struct gt_call *call, const struct gt_op *op)
 {
 	bool succeeded;

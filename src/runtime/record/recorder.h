@@ -20,6 +20,12 @@ struct gt_record_driver {
 /* False, with a note, when the process is recording another API already. */
 bool gt_record_start(const struct gt_record_driver *driver);
 
+/* Makes the waits for work that shares memory with the host at least this long. */
+void gt_record_be_patient(int64_t ns);
+
+/* False until the snapshot, if there is to be one. */
+bool gt_record_is_active(void);
+
 /* The hook of a function that a replay cannot reproduce: it is named if it succeeds. */
 void gt_record_unsupported(struct gt_call *call);
 
@@ -51,6 +57,8 @@ void gt_record_work_end(bool succeeded);
 /* All three steps for one operation. Returns whether the call succeeded. A launch or a graph launch
  * must go through here, which counts it and sees to the host memory that it reaches. */
 bool gt_record_work(struct gt_call *call, const struct gt_op *op);
+/* A launch that was queued earlier, could not run until now, and cannot be waited for. */
+void gt_record_late_launch(const struct gt_op *op);
 
 /* A box in the program's memory. */
 struct gt_host_box {

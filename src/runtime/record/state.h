@@ -5,8 +5,7 @@
 
 #include "runtime/record/recorder.h"
 
-/* These two need no lock. The first is false until the snapshot, if there is to be one. */
-bool gt_record_is_active(void);
+/* Needs no lock. */
 const struct gt_record_driver *gt_record_driver(void);
 
 /* Copies to the tape an operation that has its time and thread. */
@@ -33,6 +32,7 @@ void gt_watch_settle(uint64_t stream, const void *bytes, uint64_t size);
 struct gt_reach {
 	GT_ARRAY(uint64_t) addresses;
 	bool has_host_nodes;
+	bool cannot_wait;
 	bool joins_unfinished_work; /* To wait for it would be in vain. */
 };
 

@@ -18,10 +18,16 @@
 #define SCANNED_UPLOAD_LIMIT (1u << 20)
 
 static struct gt_map graph_reaches;
+static int64_t patience_ns;
 
 static void forget(void)
 {
 	graph_reaches = (struct gt_map){0};
+}
+
+void gt_record_be_patient(int64_t ns)
+{
+	patience_ns = ns;
 }
 
 static bool is_thorough(void)
@@ -47,6 +53,7 @@ static bool wait_for(uint64_t stream)
 	int64_t began = gt_now(), limit = is_thorough() ? THOROUGH_WAIT_LIMIT_NS : WAIT_LIMIT_NS;
 	const struct timespec pause = gt_timespec(SPIN_NS / 10);
 
+	limit = GT_MAX(limit, patience_ns);
 	while (!is_idle(stream)) {
 		int64_t waited = gt_now() - began;
 
@@ -225,7 +232,7 @@ void gt_watch_before(const struct gt_op *launch, struct gt_reach *reach)
 	bool must_wait = is_being_written(reach);
 
 	gt_record_unlock();
-	if (must_wait && wait_for(launch->launch.stream))
+	if (must_wait && !reach->cannot_wait && wait_for(launch->launch.stream))
 		gt_record(&(struct gt_op){GT_OP_SYNC,
 					  .sync = {GT_OBJECT_STREAM, launch->launch.stream}});
 	else if (must_wait)

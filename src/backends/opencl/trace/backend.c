@@ -1,4 +1,6 @@
+#include "backends/opencl/record/hooks.h"
 #include "backends/opencl/trace/trace.h"
+#include "runtime/settings.h"
 
 /* The name is the last argument of both lookups. */
 static void interpose_extension(struct gt_call *call)
@@ -67,12 +69,22 @@ static const struct gt_hook trace_hooks[] = {
 	{0},
 };
 
+static void start(void)
+{
+	if (gt_setting("RECORD"))
+		gt_cl_record_start();
+}
+
 static void forget(void)
 {
 	gt_cl_devices_forget();
 	gt_cl_queues_forget();
 	gt_cl_times_forget();
 	gt_cl_memory_forget();
+	gt_cl_record_forget();
 }
 
-const struct gt_backend gt_opencl_backend = {.trace_hooks = trace_hooks, .forget = forget};
+const struct gt_backend gt_opencl_backend = {.trace_hooks = trace_hooks,
+					     .record_hooks = gt_cl_record_hooks,
+					     .start = start,
+					     .forget = forget};

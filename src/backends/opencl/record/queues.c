@@ -1,0 +1,173 @@
+/* Queues, and every way in which the host learns that their work has ended. To wait for an event
+ * is recorded as waiting for all that its queue has been given, which is never too little. */
+#include "backends/opencl/record/command.h"
+#include "backends/opencl/record/hooks.h"
+#include "runtime/process.h"
+
+#include <stdlib.h>
+
+struct gt_cl_queue *gt_cl_queue_of_stream(uint64_t stream)
+{
+	struct gt_map_entry *place = NULL;
+	struct gt_cl_queue *queue;
+
+	while ((queue = gt_cl_object_next(GT_CL_QUEUE, &place)) && queue->object.id != stream)
+		;
+	return queue;
+}
+
+void gt_cl_queue_sync(struct gt_cl_queue *queue)
+{
+	if (!queue)
+		return;
+	gt_record(&(struct gt_op){GT_OP_SYNC, .sync = {GT_OBJECT_STREAM, queue->object.id}});
+	queue->has_new_work = gt_cl_any_held();
+}
+
+static void sync_handle(cl_command_queue handle, bool only_if_new)
+{
+	gt_record_lock();
+	struct gt_cl_queue *queue = gt_cl_object_find(GT_CL_QUEUE, handle);
+
+	if (queue && (queue->has_new_work || !only_if_new))
+		gt_cl_queue_sync(queue);
+	gt_record_unlock();
+}
+
+static cl_command_queue queue_of(cl_event event)
+{
+	cl_command_queue handle;
+
+	return GT_CL_ASK(clGetEventInfo, event, CL_EVENT_COMMAND_QUEUE, &handle) ? handle : NULL;
+}
+
+static void finish_queue(struct gt_cl_object *object)
+{
+	/* Its events may outlive it, and a wait for those finds no queue. */
+	gt_cl_queue_sync((struct gt_cl_queue *)object);
+	gt_record(&(struct gt_op){GT_OP_DESTROY, .destroy = {GT_OBJECT_STREAM, object->id}});
+}
+
+void gt_cl_record_create_queue(struct gt_call *call)
+{
+	cl_command_queue_properties flags;
+
+	if (!gt_call_proceed(call))
+		return;
+	cl_command_queue handle = (cl_command_queue)call->result;
+
+	if (!GT_CL_ASK(clGetCommandQueueInfo, handle, CL_QUEUE_PROPERTIES, &flags) ||
+	    flags & CL_QUEUE_ON_DEVICE) {
+		gt_process_note(GT_NOTE_UNREPLAYABLE, "the program makes a queue on the device");
+		return;
+	}
+	gt_record_lock();
+	struct gt_cl_queue *queue =
+		gt_cl_object_add(GT_CL_QUEUE, handle, sizeof(*queue), NULL, finish_queue);
+
+	if (queue) {
+		queue->device = gt_cl_record_device(GT_ARGS(clCreateCommandQueue, call)->device);
+		queue->in_order = !(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+		gt_record(
+			&(struct gt_op){GT_OP_STREAM, .stream = {queue->object.id, queue->device}});
+	}
+	gt_record_unlock();
+}
+
+void gt_cl_record_release_queue(struct gt_call *call)
+{
+	cl_command_queue handle = GT_ARGS(clReleaseCommandQueue, call)->command_queue;
+
+	gt_record_lock();
+	const struct gt_cl_queue *queue = gt_cl_object_find(GT_CL_QUEUE, handle);
+	bool is_last = queue && queue->object.references == 1;
+	bool outruns_snapshot = is_last && queue->has_new_work && !gt_record_is_active() &&
+				!gt_cl_any_held() && !gt_cl_in_callback();
+
+	gt_record_unlock();
+	/* A later snapshot could not wait for a queue that is gone. */
+	if (outruns_snapshot)
+		GT_CL(clFinish, handle);
+	if (is_last)
+		gt_cl_drop_probe(handle);
+	gt_cl_record_release(call);
+	gt_cl_arrivals_settle();
+}
+
+void gt_cl_record_finish(struct gt_call *call)
+{
+	gt_call_proceed(call);
+	gt_cl_arrivals_settle();
+	sync_handle(GT_ARGS(clFinish, call)->command_queue, false);
+}
+
+void gt_cl_record_wait(struct gt_call *call)
+{
+	struct clWaitForEvents_args *args = GT_ARGS(clWaitForEvents, call);
+	bool waited = gt_call_proceed(call);
+
+	gt_cl_arrivals_settle();
+	for (cl_uint i = 0; waited && i < args->num_events; i++)
+		sync_handle(queue_of(args->event_list[i]), true);
+}
+
+static void saw_end(cl_event event)
+{
+	gt_cl_arrivals_settle();
+	sync_handle(queue_of(event), true);
+}
+
+void gt_cl_record_event_info(struct gt_call *call)
+{
+	struct clGetEventInfo_args *args = GT_ARGS(clGetEventInfo, call);
+
+	if (args->param_name == CL_EVENT_REFERENCE_COUNT)
+		gt_cl_arrivals_settle();
+	if (!gt_call_proceed(call) || !args->param_value)
+		return;
+	if (args->param_name == CL_EVENT_REFERENCE_COUNT)
+		*(cl_uint *)args->param_value -= gt_cl_arrival_references(args->event);
+	if (args->param_name == CL_EVENT_COMMAND_EXECUTION_STATUS &&
+	    *(cl_int *)args->param_value == CL_COMPLETE)
+		saw_end(args->event);
+}
+
+void gt_cl_record_profiling_info(struct gt_call *call)
+{
+	if (gt_call_proceed(call))
+		saw_end(GT_ARGS(clGetEventProfilingInfo, call)->event);
+}
+
+struct callback {
+	void (*notify)(cl_event event, cl_int status, void *data);
+	void *data;
+	cl_command_queue queue;
+};
+
+static void run_callback(cl_event event, cl_int status, void *data)
+{
+	struct callback callback = *(struct callback *)data;
+
+	free(data);
+	gt_cl_callback_begin(event, status);
+	if (status == CL_COMPLETE)
+		sync_handle(callback.queue, true);
+	callback.notify(event, status, callback.data);
+	gt_cl_callback_end();
+}
+
+void gt_cl_record_event_callback(struct gt_call *call)
+{
+	struct clSetEventCallback_args *args = GT_ARGS(clSetEventCallback, call), given = *args;
+	struct callback *callback = args->pfn_notify ? malloc(sizeof(*callback)) : NULL;
+
+	if (callback) {
+		*callback =
+			(struct callback){given.pfn_notify, given.user_data, queue_of(given.event)};
+		args->pfn_notify = run_callback;
+		args->user_data = callback;
+	}
+	if (!gt_call_proceed(call))
+		free(callback);
+	*args = given;
+}

@@ -1,0 +1,14 @@
+find_library(GPUTAPE_OPENCL_LIBRARY OpenCL)
+if(NOT opencl IN_LIST GPUTAPE_BACKENDS OR NOT GPUTAPE_OPENCL_LIBRARY)
+  return()
+endif()
+
+# These stand for users' programs, which are not built with our sanitizers.
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra;-Wshadow" LINK_OPTIONS "")
+include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+link_libraries(headers_opencl Threads::Threads ${CMAKE_DL_LIBS})
+
+add_executable(opencl_scenes scenes.c
+  scenes_buffers.c scenes_images.c scenes_order.c scenes_programs.c scenes_svm.c scenes_tracing.c
+  scenes_process.c)
+target_link_libraries(opencl_scenes PRIVATE ${GPUTAPE_OPENCL_LIBRARY})
