@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(gputape VERSION 0.1.0 LANGUAGES C ASM)
 
 option(GPUTAPE_TESTS "Build the tests" ON)
+option(GPUTAPE_EXAMPLES "Build the examples" ON)
 option(GPUTAPE_SANITIZE "Build with ASan and UBSan" OFF)
 option(GPUTAPE_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
 option(GPUTAPE_WERROR "Treat warnings as errors" OFF)
@@ -18,6 +19,10 @@ include(cmake/Backends.cmake)
 foreach(layer base stream tape runtime import analysis export replay backends/replay cli)
   add_subdirectory(src/${layer})
 endforeach()
+
+if(GPUTAPE_EXAMPLES)
+  add_subdirectory(examples)
+endif()
 
 if(GPUTAPE_TESTS)
   enable_testing()
