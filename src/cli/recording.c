@@ -32,7 +32,6 @@ void gt_cli_line(FILE *out, const char *format, ...)
 	gt_text_terminal(&line, text, size);
 	gt_buffer_byte(&line, '\n');
 	fputs(gt_buffer_string(&line), out);
-	fflush(out);
 	gt_buffer_finish(&line);
 	free(text);
 }

@@ -29,7 +29,7 @@ void gt_recording_close(struct gt_recording *recording);
 void gt_recording_replay(struct gt_recording *recording, struct gt_replay_options *options,
 			 struct gt_replay_result *result, void (*abandon)(void));
 
-/* Prints a line with its control characters made visible, at once. Any thread. */
+/* Prints a line with its control characters made visible. Any thread. */
 void gt_cli_line(FILE *out, const char *format, ...) GT_PRINTF(2, 3);
 
 #endif

@@ -170,6 +170,7 @@ void gt_replay(struct gt_tape_process *process, const struct gt_replay_options *
 	     check_launch_exists(&plan, &result->message) == 0)) {
 		pursue(&plan, &board);
 		*result = board.result;
+		result->threads = options->multi_thread ? plan.thread_count : 1;
 		result->guarded = plan.guarded;
 		result->crowded = plan.crowded;
 	}

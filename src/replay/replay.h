@@ -136,7 +136,7 @@ struct gt_replay_result {
 	struct gt_range
 		damaged; /* The allocation that was overrun, or that came out differently. */
 
-	uint64_t passes;
+	uint64_t passes, threads;
 	int64_t pass_gpu_ns[3]; /* With `timing`: the least, the median and the most. */
 	uint64_t guarded;	/* In a search for a fault: allocations with guard bytes, */
 	uint64_t crowded;	/* and those whose neighbour left no room for any. */

@@ -234,6 +234,8 @@ struct gt_argument *gt_argument_add(struct gt_buffer *tail, enum gt_argument_kin
 				    uint16_t key, const void *bytes, size_t size);
 /* Walks a tail: pass NULL for the first. NULL at the end, or where an argument does not fit. */
 const struct gt_argument *gt_argument_next(struct gt_text tail, const struct gt_argument *previous);
+/* Without the attributes. */
+size_t gt_argument_count(struct gt_text tail);
 
 /* A payload of up to GT_PAYLOAD_INLINE bytes is those bytes. A larger one is the digests of its
  * pieces, which are blobs of GT_BLOB_LIMIT bytes but for the last. */

@@ -34,6 +34,15 @@ const struct gt_argument *gt_argument_next(struct gt_text tail, const struct gt_
 	return argument_size(argument->size) <= tail.size - offset ? argument : NULL;
 }
 
+size_t gt_argument_count(struct gt_text tail)
+{
+	size_t count = 0;
+
+	for (const struct gt_argument *it = NULL; (it = gt_argument_next(tail, it));)
+		count += it->kind != GT_ARGUMENT_ATTRIBUTE;
+	return count;
+}
+
 void gt_payload_add(struct gt_buffer *tail, struct gt_tape_writer *writer, const void *bytes,
 		    uint64_t size)
 {

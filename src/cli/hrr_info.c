@@ -1,0 +1,235 @@
+#include "cli/hrr_info.h"
+
+#include "base/names.h"
+#include "cli/recording.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define RULE "========================================"
+#define LISTED_KERNELS 20
+
+struct tally {
+	const char *name;
+	uint64_t count;
+};
+
+struct summary {
+	struct gt_hrr_counts counts;
+	struct gt_map threads;
+	GT_ARRAY(struct tally) types;	/* By type. */
+	GT_ARRAY(struct tally) kernels; /* By the number of the name. */
+	struct gt_names names;
+	struct gt_hrr_event first[LISTED_KERNELS];
+	bool failed;
+};
+
+void gt_hrr_add_name(struct gt_buffer *out, const char *name, size_t limit)
+{
+	if (strlen(name) > limit)
+		gt_buffer_printf(out, "%.*s...", (int)limit - 3, name);
+	else
+		gt_buffer_text(out, name);
+}
+
+void gt_hrr_add_triple(struct gt_buffer *out, const uint64_t values[3])
+{
+	gt_buffer_printf(out, "[%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]", values[0], values[1],
+			 values[2]);
+}
+
+struct column {
+	const char *heading;
+	int width; /* 0 for the last. */
+};
+
+static void print_headings(const struct column *columns, bool underlined)
+{
+	for (int line = 0; line <= underlined; line++) {
+		fputs(" ", stdout);
+		for (const struct column *column = columns;; column++) {
+			printf(" %-*.*s", column->width, (int)strlen(column->heading),
+			       line ? "--------------------" : column->heading);
+			if (!column->width)
+				break;
+		}
+		putchar('\n');
+	}
+}
+
+void gt_hrr_print_root(const char *path, int64_t owner_pid, const struct gt_hrr_process *processes,
+		       size_t count)
+{
+	gt_cli_line(stdout, "HRR Archive Root: %s", path);
+	printf(RULE "\nCapture Mode: in-tree\nOwner PID:    %" PRId64 "\nProcesses:    %zu\n\n",
+	       owner_pid, count);
+	print_headings((const struct column[]){{"PID", 12},
+					       {"Parent PID", 12},
+					       {"Complete", 10},
+					       {"Events", 12},
+					       {"Blobs", 10},
+					       {"Path", 0}},
+		       true);
+	for (const struct gt_hrr_process *it = processes; it < processes + count; it++)
+		gt_cli_line(stdout,
+			    "  %-12" PRId64 " %-12" PRId64 " %-10s %-12" PRIu64 " %-10" PRIu64
+			    " %s",
+			    it->pid, it->parent_pid, it->complete ? "yes" : "NO", it->events,
+			    it->blobs, it->path);
+	putchar('\n');
+}
+
+static void count_event(void *context, const struct gt_hrr_event *event)
+{
+	struct gt_hrr_counts *counts = context;
+
+	counts->events++;
+	counts->kernels += event->kernel != NULL;
+}
+
+int gt_hrr_count(struct gt_hrr_archive *archive, struct gt_hrr_counts *counts, struct gt_error *err)
+{
+	*counts = (struct gt_hrr_counts){0};
+	return archive->read(archive, false, count_event, counts, err);
+}
+
+static void add_to(struct summary *summary, struct tally *tally, const char *name)
+{
+	summary->failed |= !tally;
+	if (tally)
+		*tally = (struct tally){name, tally->count + 1};
+}
+
+static void summarise_event(void *context, const struct gt_hrr_event *event)
+{
+	struct summary *summary = context;
+
+	summary->failed |= !gt_map_put(&summary->threads, event->thread, 0);
+	add_to(summary, gt_array_reach(&summary->types, event->type), event->type_name);
+	if (event->kernel) {
+		gt_name name = gt_names_add(&summary->names, event->kernel, strlen(event->kernel));
+		const char *kept = gt_names_get(&summary->names, name).bytes;
+
+		add_to(summary, gt_array_reach(&summary->kernels, name), kept);
+		if (summary->counts.kernels < LISTED_KERNELS) {
+			summary->first[summary->counts.kernels] = *event;
+			summary->first[summary->counts.kernels].kernel = kept;
+		}
+	}
+	count_event(&summary->counts, event);
+}
+
+static void print_head(const struct gt_hrr_archive *archive, const struct summary *summary)
+{
+	static const char *const endings[] = {
+		[GT_HRR_CLEAN] = "yes (clean shutdown)",
+		[GT_HRR_TORN] = "NO (crash-truncated; trailing torn record discarded)",
+		[GT_HRR_NO_TRAILER] = "NO (no shutdown trailer; capture likely crashed)",
+	};
+
+	gt_cli_line(stdout, "HRR Archive: %s", archive->path);
+	printf(RULE "\nComplete:     %s\nRecovered:    %" PRIu64 " events\nEvents:       %" PRIu64
+		    "\nKernels:      %" PRIu64 "\nBlobs:        %" PRIu64 "\nCode Objects: %" PRIu64
+		    "\nThreads:      %zu\n\n",
+	       endings[archive->ending], summary->counts.events, summary->counts.events,
+	       summary->counts.kernels, archive->blobs, archive->code_objects,
+	       summary->threads.count);
+	puts("Event Type Breakdown:");
+	print_headings((const struct column[]){{"Type", 22}, {"Count", 0}}, true);
+	for (size_t i = 0; i < summary->types.count; i++)
+		if (summary->types.items[i].count)
+			printf("  %-22s %" PRIu64 "\n", summary->types.items[i].name,
+			       summary->types.items[i].count);
+	putchar('\n');
+}
+
+static void print_first_kernels(const struct summary *summary)
+{
+	printf("Kernel Summary (first %d):\n", LISTED_KERNELS);
+	print_headings(
+		(const struct column[]){
+			{"ID", 4}, {"Kernel", 50}, {"Grid", 15}, {"Block", 15}, {"SharedMem", 0}},
+		true);
+	for (size_t i = 0; i < GT_MIN(summary->counts.kernels, LISTED_KERNELS); i++) {
+		const struct gt_hrr_event *event = &summary->first[i];
+		struct gt_buffer name = {0}, grid = {0}, block = {0};
+
+		gt_hrr_add_name(&name, event->kernel, 50);
+		gt_hrr_add_triple(&grid, event->grid);
+		gt_hrr_add_triple(&block, event->block);
+		gt_cli_line(stdout, "  %-4zu %-50s %-15s %-15s %" PRIu64, i,
+			    gt_buffer_string(&name), gt_buffer_string(&grid),
+			    gt_buffer_string(&block), event->shared_bytes);
+		gt_buffer_finish(&name);
+		gt_buffer_finish(&grid);
+		gt_buffer_finish(&block);
+	}
+	if (summary->counts.kernels > LISTED_KERNELS)
+		printf("  ... and %" PRIu64 " more\n", summary->counts.kernels - LISTED_KERNELS);
+	putchar('\n');
+}
+
+static int compare_tallies(const void *a, const void *b)
+{
+	const struct tally *left = a, *right = b;
+
+	return strcmp(left->count ? left->name : "", right->count ? right->name : "");
+}
+
+static void print_kernel_counts(struct summary *summary)
+{
+	struct gt_buffer name = {0};
+
+	qsort(summary->kernels.items, summary->kernels.count, sizeof(struct tally),
+	      compare_tallies);
+	puts("Kernel Call Counts:");
+	print_headings((const struct column[]){{"Kernel", 60}, {"Calls", 0}}, true);
+	for (size_t i = 0; i < summary->kernels.count; i++) {
+		const struct tally *tally = &summary->kernels.items[i];
+
+		if (!tally->count)
+			continue;
+		name.size = 0;
+		gt_hrr_add_name(&name, tally->name, 60);
+		gt_cli_line(stdout, "  %-60s %" PRIu64, gt_buffer_string(&name), tally->count);
+	}
+	putchar('\n');
+	gt_buffer_finish(&name);
+}
+
+static void print_event(void *context, const struct gt_hrr_event *event)
+{
+	(void)context;
+	gt_cli_line(stdout, "  %-6" PRIu64 " %-10" PRIu64 " %-16" PRId64 " %-22s %s",
+		    event->sequence, event->thread, event->time, event->type_name, event->details);
+}
+
+int gt_hrr_print_archive(struct gt_hrr_archive *archive, bool with_events, struct gt_error *err)
+{
+	struct summary summary = {0};
+	int status = archive->read(archive, false, summarise_event, &summary, err);
+
+	if (status == 0 && (summary.failed || summary.names.failed))
+		status = gt_fail_memory(err);
+	if (status == 0)
+		print_head(archive, &summary);
+	if (status == 0 && summary.counts.kernels) {
+		print_first_kernels(&summary);
+		print_kernel_counts(&summary);
+	}
+	if (status == 0 && with_events) {
+		puts("Event Log:");
+		print_headings((const struct column[]){{"Seq", 6},
+						       {"Thread", 10},
+						       {"Timestamp(ns)", 16},
+						       {"Type", 22},
+						       {"Details", 0}},
+			       false);
+		status = archive->read(archive, true, print_event, NULL, err);
+	}
+	gt_map_finish(&summary.threads);
+	gt_names_finish(&summary.names);
+	free(summary.types.items);
+	free(summary.kernels.items);
+	return status;
+}

@@ -1,0 +1,58 @@
+/* The layout of hrr-playback's --info, for whatever can describe itself in these terms. */
+#ifndef GT_CLI_HRR_INFO_H
+#define GT_CLI_HRR_INFO_H
+
+#include "base/buffer.h"
+
+struct gt_hrr_process {
+	int64_t pid, parent_pid;
+	bool complete;
+	uint64_t events, blobs;
+	const char *path;
+};
+
+void gt_hrr_print_root(const char *path, int64_t owner_pid, const struct gt_hrr_process *processes,
+		       size_t count);
+
+struct gt_hrr_event {
+	uint64_t sequence, thread;
+	int64_t time;
+	uint16_t type;	       /* Orders the breakdown. */
+	const char *type_name; /* Lasts as long as the archive. */
+	const char *kernel;    /* NULL unless it is a launch; the next three are then set. */
+	uint64_t grid[3], block[3], shared_bytes;
+	const char *details; /* Only when they were asked for. */
+};
+
+typedef void gt_hrr_event_fn(void *context, const struct gt_hrr_event *event);
+
+enum gt_hrr_ending {
+	GT_HRR_CLEAN,
+	GT_HRR_TORN,
+	GT_HRR_NO_TRAILER,
+};
+
+struct gt_hrr_archive {
+	const char *path;
+	/* Delivers every event in order, and may be called again. */
+	int (*read)(struct gt_hrr_archive *archive, bool details, gt_hrr_event_fn *deliver,
+		    void *context, struct gt_error *err);
+	/* Known after one reading. */
+	enum gt_hrr_ending ending;
+	uint64_t blobs, code_objects;
+};
+
+struct gt_hrr_counts {
+	uint64_t events, kernels;
+};
+
+int gt_hrr_count(struct gt_hrr_archive *archive, struct gt_hrr_counts *counts,
+		 struct gt_error *err);
+int gt_hrr_print_archive(struct gt_hrr_archive *archive, bool with_events, struct gt_error *err);
+
+/* Appends a name, or its beginning and "..." if it has more than `limit` bytes. */
+void gt_hrr_add_name(struct gt_buffer *out, const char *name, size_t limit);
+/* Appends "[x,y,z]". */
+void gt_hrr_add_triple(struct gt_buffer *out, const uint64_t values[3]);
+
+#endif
