@@ -1,20 +1,20 @@
 """Exports and merges of tapes that the runtime wrote."""
 
-import shutil
+import json
 import signal
 
 import pytest
 from export_support import ask_perfetto, exported
 from harness import gputape, program, report, run
 
+LAUNCHES = 50
+
 
 @pytest.fixture(scope="module")
-def clpeak(tmp_path_factory):
-    if not shutil.which("clpeak"):
-        pytest.skip("clpeak is not installed")
-    folder = tmp_path_factory.mktemp("clpeak")
-    gputape("trace", "-o", folder / "run.tape", "--", "clpeak", "--kernel-latency")
-    return folder / "run.tape"
+def real_run(tmp_path_factory):
+    tape = tmp_path_factory.mktemp("opencl") / "run.tape"
+    gputape("record", "-o", tape, "--", program("opencl_scenes"), "launches", LAUNCHES)
+    return tape
 
 
 @pytest.fixture
@@ -27,21 +27,22 @@ def recording(tmp_path):
     return folder
 
 
-def test_a_real_program_has_the_counts_of_report_with_arrows_and_memory(clpeak, tmp_path):
-    expected = report(clpeak)
+@pytest.mark.parametrize("extension", ["pftrace", "json"])
+def test_a_real_program_has_the_counts_of_report_with_arrows_and_memory(real_run, tmp_path, extension):
+    expected = report(real_run)
     seen = ask_perfetto(
-        exported(clpeak, tmp_path / "out.pftrace"),
+        exported(real_run, tmp_path / f"out.{extension}"),
         slices="select category, count(*) from slice group by 1",
-        counted="select sum(int_value) from slice join args using (arg_set_id) where key glob '*.gt_calls'",
+        counted="select ifnull(sum(int_value), 0) from slice join args using (arg_set_id) where key glob '*.gt_calls'",
         arrows="select name, count(*) from flow join slice on slice.id = slice_out group by 1",
         memory="select name, cast(max(value) as int) from counter join counter_track t on t.id = track_id group by 1",
     )
     slices, kernels = dict(seen["slices"]), expected["kernels"]["count"]
-    assert slices["kernel"] == kernels > 1000
+    assert slices["kernel"] == kernels == LAUNCHES
     assert slices["cuda_runtime"] + seen["counted"][0][0] == expected["calls"]["count"]
-    assert seen["arrows"] == [("clEnqueueNDRangeKernel", kernels)]
+    assert dict(seen["arrows"])["clEnqueueNDRangeKernel"] == kernels
     [(series, peak)] = seen["memory"]
-    assert series == "GPU 0 memory (bytes)" and peak > 0
+    assert series.startswith("GPU 0 memory (bytes)") and peak > 0
 
 
 @pytest.mark.parametrize("extension", ["pftrace", "json", "tape"])
@@ -60,6 +61,13 @@ def test_merge_packs_a_folder_with_what_replay_needs(recording, tmp_path):
     assert (tmp_path / "packed").is_file() and "cannot be replayed" not in result.stderr
     assert gputape("info", tmp_path / "packed").stdout.count("200 B in 1 blob") == 2
     assert (tmp_path / "packed").stat().st_mode & 0o077 == 0
+
+
+def test_a_packed_recording_replays(real_run, tmp_path):
+    gputape("merge", real_run, "-o", tmp_path / "packed.tape")
+    result = json.loads(gputape("replay", "--json", tmp_path / "packed.tape").stdout)
+    assert result["launches"] == LAUNCHES
+    assert result["readbacks"]["compared"] > 0 == result["readbacks"]["different"]
 
 
 def test_a_cut_of_a_recording_says_that_it_cannot_be_replayed(recording, tmp_path):
