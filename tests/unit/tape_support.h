@@ -9,8 +9,10 @@
 
 #include <ftw.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -126,6 +128,7 @@ static inline pid_t start_child(void (*run)(void))
 	assert_true(child >= 0);
 	if (!child) {
 		setenv("CMOCKA_TEST_ABORT", "1", 1);
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		alarm(60);
 		run();
 		_exit(0);

@@ -1,7 +1,7 @@
 /* The live writer as a guest in a process that may end in any way. */
 #include "base/clock.h"
-#include "tape/format.h"
 #include "tape/repair.h"
+#include "tape/writer_state.h"
 #include "tape_support.h"
 
 #include <errno.h>
@@ -25,6 +25,7 @@ static struct {
 static struct gt_tape_writer_options options;
 static struct gt_tape_writer *writer;
 static struct gt_record_head call;
+static bool paced;
 
 static void tell_failure(const char *message)
 {
@@ -36,6 +37,7 @@ static int set_up(void **state)
 {
 	memset(told, 0, sizeof(*told));
 	options = (struct gt_tape_writer_options){.live = true, .on_failure = tell_failure};
+	paced = false;
 	return enter_scratch(state);
 }
 
@@ -65,7 +67,7 @@ struct tally {
 	struct gt_catalog catalog;
 	uint64_t calls;
 	struct {
-		uint64_t count, lowest, highest, sum, unfinished;
+		uint64_t count, lowest, highest, sum, unfinished, unfinished_count;
 	} threads[THREADS];
 };
 
@@ -78,7 +80,7 @@ static int add_to_tally(void *context, const struct gt_event *event, struct gt_e
 	(void)error;
 	assert_string_equal(gt_catalog_text(&tally->catalog, event->name).bytes, "work");
 	if (event->flags & GT_EVENT_UNFINISHED) {
-		assert_int_equal(thread->unfinished, 0);
+		thread->unfinished_count++;
 		thread->unfinished = (uint64_t)event->start;
 		return 0;
 	}
@@ -125,8 +127,10 @@ static void *call_forever(void *index)
 		atomic_store_explicit(&channel.chunk->calls[0].start, 0, memory_order_release);
 		atomic_store_explicit(&told->returned[(intptr_t)index], place,
 				      memory_order_release);
-		if (place % 1500 ==
-		    0) /* A new layout, which must reach the tape before its records. */
+		if (paced && place % 1000 == 0)
+			usleep(1000);
+		/* A new layout must reach the tape before its records. */
+		if (place % 1500 == 0)
 			head = add_call_layout(writer, "work");
 	}
 	return NULL;
@@ -177,6 +181,7 @@ static void assert_has_every_returned_call(const char *path)
 
 		assert_in_range(count, told->returned[i], told->returned[i] + 1);
 		assert_int_equal(tally.threads[i].highest, count);
+		assert_true(tally.threads[i].unfinished_count <= 1);
 		assert_unbroken(&tally, i);
 		if (tally.threads[i].unfinished) {
 			assert_int_equal(tally.threads[i].unfinished, start_of_call(count + 1));
@@ -229,23 +234,25 @@ TEST(folding_can_be_interrupted_at_any_byte)
 
 TEST(a_running_process_is_read_but_neither_folded_nor_repaired)
 {
-	pid_t child = start_child(call_on_every_thread);
-	struct gt_repair_result repair;
 	struct tally tally;
 
-	wait_for_calls(20000);
-	kill(child, SIGSTOP);
-	assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
-	struct reading result = tally_tape(TAPE, &tally);
+	paced = true;
+	pid_t child = start_child(call_on_every_thread);
 
+	for (uint64_t calls = 1; calls < 60000; calls += 5000) {
+		wait_for_calls(calls);
+		uint64_t returned = told->returned[0];
+		struct reading result = tally_tape(TAPE, &tally);
+
+		assert_int_equal(result.warning_count, 1);
+		assert_contains(result.warnings, "still running");
+		assert_in_range(tally.threads[0].count, returned, tally.threads[0].highest);
+	}
 	assert_int_equal(gt_tape_fold_pools(".", &err), 1);
-	assert_int_equal(gt_tape_repair(".", NULL, &repair, &err), -1);
+	assert_int_equal(gt_tape_repair(".", NULL, &(struct gt_repair_result){0}, &err), -1);
 	kill(child, SIGKILL);
 	wait_for(child);
 	assert_contains(err.message, "still writing");
-	assert_contains(result.warnings, "still running");
-	assert_false(result.complete);
-	assert_true(tally.calls >= 20000);
 	assert_has_every_returned_call(TAPE);
 }
 
@@ -302,6 +309,24 @@ TEST(threads_may_go_on_after_the_close)
 	assert_unbroken(&tally, 1);
 	assert_unbroken(&tally, 2);
 	assert_int_equal(file_size(POOL), -1);
+}
+
+/* As when a signal handler calls exit while its thread is inside the writer. */
+static void close_while_holding_a_lock(void)
+{
+	start_tape();
+	write_calls(0, 10);
+	pthread_mutex_lock(&writer->names.lock);
+	close_tape();
+}
+
+TEST(a_close_that_cannot_get_a_lock_leaves_the_pool)
+{
+	struct tally tally;
+
+	assert_int_equal(wait_for(start_child(close_while_holding_a_lock)), 0);
+	assert_true(file_size(POOL) > 0 && tally_tape(TAPE, &tally).complete);
+	assert_int_equal(tally.calls, 10);
 }
 
 static pthread_barrier_t all_started;
@@ -566,6 +591,7 @@ int main(void)
 		LIVE_TEST(a_pool_on_another_disk_is_found_only_by_its_own_file),
 		LIVE_TEST(the_pool_of_another_file_is_neither_read_nor_removed),
 		LIVE_TEST(threads_may_go_on_after_the_close),
+		LIVE_TEST(a_close_that_cannot_get_a_lock_leaves_the_pool),
 		LIVE_TEST(the_pool_grows_with_live_threads_only),
 		LIVE_TEST(a_size_limit_stops_the_recording_and_counts_the_loss),
 		LIVE_TEST(a_file_that_takes_the_name_is_left_alone),
