@@ -4,10 +4,11 @@ They run on PoCL, and hold what no OpenCL program would give: graphs, neighbours
 them, and mistakes.
 """
 
+import json
 import struct
 import subprocess
 
-from harness import program
+from harness import gputape, program
 
 CODES = """device setting snapshot code kernel global object stream destroy allocate free upload readback expect
     copy fill launch record_event wait_event wait_value sync graph node graph_launch""".split()
@@ -114,3 +115,25 @@ class Tape:
     def write(self, path):
         subprocess.run([program("replay_make_tape"), path], input=b"".join(self.encoded), check=True)
         return path
+
+
+def counting_tape(launches=3, total=None, has_data=True):
+    """Adds 1 to four numbers in each launch, and expects them to have grown by `total`."""
+    tape = Tape()
+    data = tape.allocate(16)
+    tape.upload(data, ints(0, 1, 2, 3))
+    for _ in range(launches):
+        tape.launch("add", data, i32(1), items=4)
+    tape.expect(data, ints(*(i + (launches if total is None else total) for i in range(4))), has_data=has_data)
+    return tape
+
+
+def replay(path, *options, status=0, **more):
+    """The result of a replay as JSON, with what went to stderr under "stderr"."""
+    result = gputape("replay", "--json", path, *options, status=status, **more)
+    return {**json.loads(result.stdout), "stderr": result.stderr}
+
+
+def blamed(result):
+    culprit = result["culprit"]
+    return culprit["launch"], culprit.get("node"), culprit["kernel"]
