@@ -1,0 +1,109 @@
+#include "replay/box.h"
+#include "replay/memory.h"
+#include "replay/tolerance.h"
+
+#include "unit.h"
+
+#include <math.h>
+
+/* Appends the addresses of a box's bytes, in their packed order. */
+static size_t list_addresses(struct gt_box box, uint64_t *addresses)
+{
+	size_t count = 0;
+
+	for (uint64_t z = 0; z < box.extent.depth; z++)
+		for (uint64_t y = 0; y < box.extent.height; y++)
+			for (uint64_t x = 0; x < box.extent.width; x++)
+				addresses[count++] = box.place.address + z * box.place.slice_pitch +
+						     y * box.place.row_pitch + x;
+	return count;
+}
+
+TEST(parts_of_a_box_hold_its_bytes_in_order)
+{
+	uint64_t seed = 1, whole[216], parts[216];
+
+	for (int round = 0; round < 2000; round++) {
+		struct gt_box box = {.place.address = 1000};
+
+		box.extent.width = 1 + next_random(&seed) % 6;
+		box.extent.height = 1 + next_random(&seed) % 6;
+		box.extent.depth = 1 + next_random(&seed) % 6;
+		box.place.row_pitch = box.extent.width + next_random(&seed) % 3;
+		box.place.slice_pitch = box.place.row_pitch * (box.extent.height + round % 2);
+		size_t size = list_addresses(box, whole), done = 0;
+
+		while (done < size) {
+			uint64_t limit = 1 + next_random(&seed) % (size - done);
+			size_t taken = list_addresses(gt_box_part(box, done, limit), parts + done);
+
+			assert_in_range(taken, 1, limit);
+			done += taken;
+		}
+		assert_memory_equal(whole, parts, size * sizeof(*whole));
+		assert_int_equal(gt_box_span(box), whole[size - 1] + 1 - box.place.address);
+	}
+}
+
+TEST(memory_agrees_with_a_table_of_owners)
+{
+	struct gt_allocation *owners[140] = {0};
+	struct gt_memory memory = {0};
+	uint64_t seed = 2;
+
+	for (int round = 0; round < 5000; round++) {
+		uint64_t address = next_random(&seed) % 128, size = 1 + next_random(&seed) % 8;
+		struct gt_allocation *first = NULL;
+		bool is_covered = true;
+
+		for (uint64_t i = address; i < address + size; i++) {
+			first = first ? first : owners[i];
+			is_covered &= owners[i] != NULL;
+		}
+		assert_ptr_equal(gt_memory_overlap(&memory, address, size), first);
+		assert_int_equal(gt_memory_covers(&memory, address, size), is_covered);
+		if (first && round % 4)
+			continue;
+		struct gt_allocation *it =
+			first ? first : gt_memory_add(&memory, &(struct gt_op){0}, address, size);
+
+		for (uint64_t i = it->address; i < gt_allocation_end(it); i++)
+			owners[i] = first ? NULL : it;
+		if (first)
+			gt_memory_remove(&memory, first);
+	}
+	gt_memory_finish(&memory);
+}
+
+static bool is_close(unsigned type, const void *got, const void *expected, size_t size)
+{
+	return gt_tolerance_check((struct gt_tolerance){true, 0.01, 0.01}, type, got, expected,
+				  size);
+}
+
+TEST(each_type_is_read_as_itself)
+{
+	assert_true(is_close(GT_FLOAT_32, (float[]){101, NAN}, (float[]){100, -NAN}, 8));
+	assert_false(is_close(GT_FLOAT_32, (float[]){101.02F}, (float[]){100}, 4));
+	assert_false(is_close(GT_FLOAT_32, (float[]){1}, (float[]){INFINITY}, 4));
+	assert_false(is_close(GT_FLOAT_32, (float[]){NAN}, (float[]){1}, 4));
+	assert_true(is_close(GT_FLOAT_64, (double[]){-0.005}, (double[]){0.004}, 8));
+	/* 100 and 101, then 101.5, in half precision and in bfloat16. */
+	assert_true(is_close(GT_FLOAT_16, (uint16_t[]){0x5650}, (uint16_t[]){0x5640}, 2));
+	assert_false(is_close(GT_FLOAT_16, (uint16_t[]){0x5658}, (uint16_t[]){0x5640}, 2));
+	assert_true(is_close(GT_FLOAT_BRAIN_16, (uint16_t[]){0x42ca}, (uint16_t[]){0x42c8}, 2));
+	assert_false(is_close(GT_FLOAT_BRAIN_16, (uint16_t[]){0x42cb}, (uint16_t[]){0x42c8}, 2));
+	assert_int_equal(gt_tolerance_types(6), GT_FLOAT_16 | GT_FLOAT_BRAIN_16);
+	assert_int_equal(gt_tolerance_types(7), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(parts_of_a_box_hold_its_bytes_in_order),
+		cmocka_unit_test(memory_agrees_with_a_table_of_owners),
+		cmocka_unit_test(each_type_is_read_as_itself),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
