@@ -41,6 +41,12 @@ struct gt_graph_node {
 	size_t after_count;
 };
 
+struct gt_summary {
+	uint64_t hash;
+	uint64_t pointer_count; /* It may pass the room for them. */
+	uint64_t pointers[1022];
+};
+
 struct gt_replay_backend {
 	const char *api; /* As in GT_OP_DEVICE. */
 	/* NULL, or a list that ends with NULL. One of these in the environment shows that a
@@ -79,6 +85,11 @@ struct gt_replay_backend {
 
 	/* Runs a launch, or the launch of a built graph, waits for it and gives its GPU time. */
 	int (*run_timed)(void *state, const struct gt_op *op, int64_t *ns, struct gt_error *err);
+
+	/* May be NULL. On an idle device, hashes whole aligned words that are no image's, and lists
+	 * in any order those whose value lies in `pointers`. */
+	int (*summarize)(void *state, struct gt_range range, struct gt_range pointers,
+			 struct gt_summary *summary, struct gt_error *err);
 };
 
 #endif

@@ -39,12 +39,11 @@ static void blame(struct gt_pass *pass, const struct gt_allocation *allocation)
 		     pass->round + 1, allocation->size, allocation->address);
 }
 
-static int visit(void *context, const struct gt_allocation *allocation, uint64_t offset,
-		 const char *bytes, size_t size)
+static int take(void *context, const struct gt_allocation *allocation, uint64_t hash)
 {
 	struct gt_pass *pass = context;
 	struct fingerprints *prints = pass->inspection;
-	uint64_t hash = gt_hash(bytes, size) ^ (allocation->address + offset), first;
+	uint64_t first;
 
 	if (pass->round == 0)
 		return fwrite(&hash, sizeof(hash), 1, prints->file) == 1 ? 0 : fail_file(pass);
@@ -92,7 +91,7 @@ static int after(struct gt_pass *pass, const struct gt_op *op)
 
 	gt_reach_add_work(&reach, op);
 	if (status == 0)
-		status = gt_reach_read(&reach, true, visit, pass);
+		status = gt_reach_hash(&reach, take, pass);
 	gt_reach_finish(&reach);
 	return status;
 }

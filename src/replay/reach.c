@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#define SMALLEST_SUMMARIZED (64u << 10)
+
 static bool is_new(struct gt_reach *reach, const void *thing)
 {
 	if (!thing || gt_reach_holds(reach, thing))
@@ -108,28 +110,88 @@ static void add_contents(struct gt_reach *reach, uint64_t address, const char *b
 	}
 }
 
-int gt_reach_read(struct gt_reach *reach, bool follows, gt_piece_fn *visit, void *context)
+static int read_from(struct gt_reach *reach, const struct gt_allocation *allocation,
+		     uint64_t offset, bool follows, gt_piece_fn *visit, void *context)
 {
 	struct gt_pass *pass = reach->pass;
+	int status = 0;
 
-	for (size_t i = 0; !reach->failed && i < reach->allocations.count; i++) {
-		const struct gt_allocation *allocation = reach->allocations.items[i];
+	for (; status >= 0 && offset < allocation->size; offset += GT_BLOB_LIMIT) {
+		size_t size = GT_MIN(allocation->size - offset, GT_BLOB_LIMIT);
 
-		for (size_t piece = 0; piece < gt_payload_pieces(allocation->size); piece++) {
-			size_t size = gt_piece_size(allocation->size, piece);
-			uint64_t offset = piece * GT_BLOB_LIMIT;
-			int status = gt_pass_peek(pass, allocation, offset, pass->scratch, size);
-
-			if (status == 0 && follows)
-				add_contents(reach, allocation->address + offset, pass->scratch,
-					     size);
-			if (status == 0 && visit)
-				status = visit(context, allocation, offset, pass->scratch, size);
-			if (status < 0)
-				return status;
-		}
+		status = gt_pass_peek(pass, allocation, offset, pass->scratch, size);
+		if (status == 0 && follows)
+			add_contents(reach, allocation->address + offset, pass->scratch, size);
+		if (status == 0 && visit)
+			status = visit(context, allocation, offset, pass->scratch, size);
 	}
-	return reach->failed ? gt_fail_memory(pass->err) : 0;
+	return status;
+}
+
+int gt_reach_read(struct gt_reach *reach, bool follows, gt_piece_fn *visit, void *context)
+{
+	int status = 0;
+
+	for (size_t i = 0; status >= 0 && !reach->failed && i < reach->allocations.count; i++)
+		status = read_from(reach, reach->allocations.items[i], 0, follows, visit, context);
+	return reach->failed ? gt_fail_memory(reach->pass->err) : status;
+}
+
+struct hashing {
+	gt_hash_fn *take;
+	void *context;
+};
+
+static int hash_piece(void *context, const struct gt_allocation *allocation, uint64_t offset,
+		      const char *bytes, size_t size)
+{
+	const struct hashing *hashing = context;
+
+	return hashing->take(hashing->context, allocation,
+			     gt_hash(bytes, size) ^ (allocation->address + offset));
+}
+
+static int compare_words(const void *a, const void *b)
+{
+	return (*(const uint64_t *)a > *(const uint64_t *)b) -
+	       (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+/* The back end does a large allocation on the device, unless it holds too many pointers. */
+static int hash_allocation(struct gt_reach *reach, const struct gt_allocation *allocation,
+			   struct hashing *hashing)
+{
+	struct gt_pass *pass = reach->pass;
+	struct gt_range words = {allocation->address, allocation->size & ~UINT64_C(7)};
+	struct gt_summary summary;
+
+	if (!pass->backend->summarize || words.size < SMALLEST_SUMMARIZED || words.address % 8 ||
+	    words.address >= GT_ADDRESS_INVENTED)
+		return read_from(reach, allocation, 0, true, hash_piece, hashing);
+	int status = pass->backend->summarize(
+		pass->state, words, gt_pointer_bounds(&pass->walk.memory), &summary, pass->err);
+
+	if (status == 0)
+		status = hashing->take(hashing->context, allocation, summary.hash ^ words.address);
+	if (status < 0)
+		return status;
+	if (summary.pointer_count > GT_COUNT_OF(summary.pointers))
+		return read_from(reach, allocation, 0, true, hash_piece, hashing);
+	/* So that each round visits them in one order. */
+	qsort(summary.pointers, summary.pointer_count, sizeof(uint64_t), compare_words);
+	add_contents(reach, 0, (const char *)summary.pointers,
+		     summary.pointer_count * sizeof(uint64_t));
+	return read_from(reach, allocation, words.size, false, hash_piece, hashing);
+}
+
+int gt_reach_hash(struct gt_reach *reach, gt_hash_fn *take, void *context)
+{
+	struct hashing hashing = {take, context};
+	int status = gt_pass_settle(reach->pass);
+
+	for (size_t i = 0; status >= 0 && !reach->failed && i < reach->allocations.count; i++)
+		status = hash_allocation(reach, reach->allocations.items[i], &hashing);
+	return reach->failed ? gt_fail_memory(reach->pass->err) : status;
 }
 
 void gt_reach_finish(struct gt_reach *reach)

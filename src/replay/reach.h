@@ -26,6 +26,12 @@ typedef int gt_piece_fn(void *context, const struct gt_allocation *allocation, u
  * be NULL. Returns as the pass's functions do. */
 int gt_reach_read(struct gt_reach *reach, bool follows, gt_piece_fn *visit, void *context);
 
+typedef int gt_hash_fn(void *context, const struct gt_allocation *allocation, uint64_t hash);
+
+/* Gives one or more hashes of every allocation, and adds what it points into.
+ */
+int gt_reach_hash(struct gt_reach *reach, gt_hash_fn *take, void *context);
+
 static inline bool gt_reach_holds(const struct gt_reach *reach, const void *thing)
 {
 	return gt_map_find(&reach->seen, (uint64_t)thing, 0);

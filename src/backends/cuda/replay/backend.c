@@ -295,4 +295,5 @@ const struct gt_replay_backend gt_cuda_replay = {
 	.build_graph = gt_cuda_build_graph,
 	.launch_graph = run,
 	.run_timed = run_timed,
+	.summarize = gt_cuda_summarize,
 };

@@ -24,6 +24,7 @@
 	F(cuTexObjectCreate) F(cuTexObjectDestroy) F(cuSurfObjectCreate) F(cuSurfObjectDestroy) \
 	F(cuLibraryLoadData) F(cuLibraryUnload) F(cuLibraryGetKernel) F(cuLibraryGetGlobal) \
 	F(cuLibraryGetManaged) F(cuKernelGetFunction) F(cuKernelGetParamInfo) \
+	F(cuModuleLoadData) F(cuModuleGetFunction) F(cuMemAlloc_v2) \
 	F(cuFuncSetAttribute) F(cuLaunchKernelEx) \
 	F(cuGraphCreate) F(cuGraphDestroy) F(cuGraphAddKernelNode_v2) F(cuGraphKernelNodeSetAttribute) \
 	F(cuGraphAddMemcpyNode) F(cuGraphAddMemsetNode) F(cuGraphAddEmptyNode) \

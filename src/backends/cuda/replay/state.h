@@ -14,6 +14,8 @@ struct gt_cuda_device {
 	CUdevice device;
 	CUstream own_stream; /* For the host's reads and writes; it waits for no other. */
 	CUevent began, ended;
+	CUfunction summarize;
+	CUdeviceptr summary;
 };
 
 struct gt_cuda_queue {
@@ -128,6 +130,11 @@ int gt_cuda_launch_prepare(struct gt_cuda_replay *replay, const struct gt_op *op
 			   struct gt_cuda_device *device, struct gt_cuda_launch *launch,
 			   struct gt_error *err);
 void gt_cuda_launch_finish(struct gt_cuda_launch *launch);
+
+/* summary.c */
+
+int gt_cuda_summarize(void *state, struct gt_range range, struct gt_range pointers,
+		      struct gt_summary *summary, struct gt_error *err);
 
 /* graphs.c */
 
