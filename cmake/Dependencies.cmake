@@ -13,6 +13,7 @@ function(gputape_dependency name package)
 endfunction()
 
 gputape_dependency(zstd libzstd-dev)
+gputape_dependency(lz4 liblz4-dev)
 gputape_dependency(z zlib1g-dev)
 gputape_dependency(iberty libiberty-dev)
 gputape_dependency(sqlite3 libsqlite3-dev m Threads::Threads ${CMAKE_DL_LIBS})

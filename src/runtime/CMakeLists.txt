@@ -4,7 +4,7 @@ add_library(gputape-runtime SHARED ${sources})
 set_target_properties(gputape-runtime PROPERTIES
   C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gputape)
 target_include_directories(gputape-runtime PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(gputape-runtime PRIVATE gt_tape Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(gputape-runtime PRIVATE gt_tape dep::lz4 Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(gputape-runtime PRIVATE
   -Wl,--exclude-libs,ALL -Wl,-Bsymbolic -Wl,-z,now -Wl,-z,nodelete -Wl,-z,start-stop-visibility=hidden)
 if(NOT GPUTAPE_SANITIZE AND NOT GPUTAPE_FUZZ)

@@ -165,5 +165,7 @@ def test_every_function_of_the_driver_is_interposed():
     )
     driver = exported(re.search(r"/\S*libcuda\.so\S*", found.stdout)[0])
 
+    undeclared = {"cuEGLApiInit", "cuMemGetAttribute", "cuMemGetAttribute_v2"}  # No header has them.
+
     assert len(driver) > 600
-    assert driver - exported(GPUTAPE.parent.parent / "lib/gputape/libgputape-runtime.so") == set()
+    assert driver - exported(GPUTAPE.parent.parent / "lib/gputape/libgputape-runtime.so") <= undeclared

@@ -87,6 +87,7 @@ static void managed()
 }
 
 __device__ unsigned table[COUNT] = {1, 2, 3};
+__device__ unsigned unnamed_by_host;
 __constant__ unsigned factor;
 __managed__ unsigned calls = 40;
 
@@ -95,7 +96,10 @@ __global__ void use_globals(unsigned *data)
 	data[threadIdx.x] += table[threadIdx.x] * factor + calls;
 	table[threadIdx.x]++;
 	__syncthreads();
-	calls += !threadIdx.x;
+	if (!threadIdx.x) {
+		calls++;
+		data[BLOCK] += ++unnamed_by_host;
+	}
 }
 
 static void globals()

@@ -1,12 +1,16 @@
 /* Modules, libraries, their globals, and the kernels that launches name. */
 #include "backends/cuda/record/record.h"
+#include "backends/cuda/variables.h"
 #include "base/file.h"
+#include "runtime/settings.h"
 
 #include <elf.h>
 #include <stdlib.h>
 
 #define WRAPPER_MAGIC 0x466243b1u
 #define FAT_BINARY_MAGIC 0xba55ed50u
+/* In place of the names of variables. */
+#define UNREADABLE "?"
 #define PARAMETER_LIMIT 32768
 
 enum owner_kind {
@@ -18,6 +22,9 @@ enum owner_kind {
 static struct gt_map codes;   /* By handle and owner_kind. */
 static struct gt_map kernels; /* By CUfunction or CUkernel. */
 static struct gt_map globals; /* Their code, by address. */
+
+/* By code, until its first launch: the names of its variables, each with a NUL, and one more. */
+static struct gt_map variables;
 
 static size_t elf_size(const char *image)
 {
@@ -49,14 +56,34 @@ static struct gt_text measure(const char *image)
 				memcmp(image, ELFMAG, SELFMAG) ? strlen(image) : elf_size(image)};
 }
 
+static char *list_variables(struct gt_text image, CUdevice device)
+{
+	struct gt_buffer names = {0};
+	int major = 0, minor = 0;
+
+	GT_CUDA(cuDeviceGetAttribute)(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+	GT_CUDA(cuDeviceGetAttribute)(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+	if (!gt_cuda_list_variables(image, 10 * major + minor, &names))
+		gt_buffer_append(&names, UNREADABLE, sizeof(UNREADABLE));
+	if (names.size)
+		gt_buffer_byte(&names, '\0');
+	if (names.failed)
+		gt_buffer_finish(&names);
+	return names.data;
+}
+
 static void add_code(const struct gt_call *call, struct gt_text image)
 {
 	bool is_library = strstr(call->function->name, "Library");
 	struct gt_op op = {GT_OP_CODE, .code_image = {gt_record_new_id(), gt_cuda_own_device(),
 						      image.size, GT_CUDA_API, ""}};
 
+	char *names = list_variables(image, (CUdevice)op.code_image.device);
+
 	gt_record_code(&op, image.bytes);
 	gt_record_lock();
+	if (names && !gt_map_set(&variables, op.code_image.id, 0, (uint64_t)names))
+		free(names);
 	gt_map_set(&codes, *(uint64_t *)call->args[0], is_library ? LIBRARY : MODULE,
 		   op.code_image.id);
 	gt_record_unlock();
@@ -113,6 +140,8 @@ static void unload(struct gt_call *call)
 			if (entry->value == code)
 				gt_record_host_free(entry->key[0]);
 		gt_record(&(struct gt_op){GT_OP_DESTROY, .destroy = {GT_OBJECT_CODE, code}});
+		free((void *)gt_map_get(&variables, code, 0));
+		gt_map_remove(&variables, code, 0);
 		remove_code_from(&codes, code, false);
 		remove_code_from(&globals, code, false);
 		remove_code_from(&kernels, code, true);
@@ -163,6 +192,8 @@ static uint64_t search_libraries(CUmodule module, const char *name)
 struct identity {
 	CUfunction function; /* One of these two is set. */
 	CUkernel kernel;
+	CUmodule module; /* And one of these. */
+	CUlibrary library;
 	const char *name;
 	uint64_t code;
 };
@@ -177,6 +208,7 @@ static struct identity identify(CUfunction handle)
 	if (GT_CUDA(cuFuncGetModule)(&module, handle) == CUDA_SUCCESS &&
 	    GT_CUDA(cuFuncGetName)(&found.name, handle) == CUDA_SUCCESS) {
 		found.function = handle;
+		found.module = module;
 		found.code = code_of_module(module);
 		if (!found.code)
 			found.code = search_libraries(module, found.name);
@@ -184,6 +216,7 @@ static struct identity identify(CUfunction handle)
 		   GT_CUDA(cuKernelGetLibrary)(&library, (CUkernel)handle) == CUDA_SUCCESS &&
 		   GT_CUDA(cuKernelGetName)(&found.name, (CUkernel)handle) == CUDA_SUCCESS) {
 		found.kernel = (CUkernel)handle;
+		found.library = library;
 		found.code = gt_map_get(&codes, (uint64_t)library, LIBRARY);
 	}
 	return found;
@@ -222,6 +255,43 @@ static void write_definition(const struct identity *of, uint64_t id)
 	gt_buffer_finish(&tail);
 }
 
+static void define_global(uint64_t code, CUdeviceptr address, size_t size, const char *name)
+{
+	struct gt_op op = {GT_OP_GLOBAL,
+			   .global = {code, gt_cuda_own_device(), address, size, name}};
+	int is_managed = 0;
+
+	if (gt_map_get(&globals, address, 0) == code || !gt_map_set(&globals, address, 0, code))
+		return;
+	GT_CUDA(cuPointerGetAttribute)(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, address);
+	if (is_managed)
+		gt_record_host_memory(&op, (const void *)address);
+	else
+		gt_record(&op);
+}
+
+/* Kernels change variables that the host has never named, and a snapshot must hold those too. */
+static void define_variables(const struct identity *of)
+{
+	char *names = (char *)gt_map_get(&variables, of->code, 0);
+	CUdeviceptr address;
+	size_t size;
+
+	for (const char *name = names; name && *name; name += strlen(name) + 1) {
+		if (strcmp(name, UNREADABLE) == 0 &&
+		    (gt_setting("FROM_LAUNCH") || gt_setting("DELAY")))
+			gt_process_note(GT_NOTE_WARNING,
+					"some code is in a form whose variables cannot be listed; "
+					"the snapshot holds only those that the host had named");
+		if ((of->library ? GT_CUDA(cuLibraryGetGlobal)(&address, &size, of->library, name)
+				 : GT_CUDA(cuModuleGetGlobal_v2)(&address, &size, of->module,
+								 name)) == CUDA_SUCCESS)
+			define_global(of->code, address, size, name);
+	}
+	gt_map_remove(&variables, of->code, 0);
+	free(names);
+}
+
 static struct gt_cuda_kernel *define(CUfunction handle)
 {
 	struct identity identity = identify(handle);
@@ -246,6 +316,7 @@ static struct gt_cuda_kernel *define(CUfunction handle)
 		kernel->params[i].offset = offset;
 		kernel->params[i].size = size;
 	}
+	define_variables(&identity);
 	write_definition(&identity, kernel->id);
 	return kernel;
 }
@@ -282,18 +353,6 @@ static void set_attribute(struct gt_call *call)
 	gt_record_unlock();
 }
 
-static void define_global(const struct gt_op *global)
-{
-	int is_managed = 0;
-
-	GT_CUDA(cuPointerGetAttribute)
-	(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, global->global.address);
-	if (is_managed)
-		gt_record_host_memory(global, (const void *)global->global.address);
-	else
-		gt_record(global);
-}
-
 static void get_global(struct gt_call *call)
 {
 	struct cuModuleGetGlobal_v2_args *args = GT_ARGS(cuModuleGetGlobal_v2, call), given = *args;
@@ -311,11 +370,8 @@ static void get_global(struct gt_call *call)
 		if (!code)
 			gt_cuda_cannot("the code of the global %.500s was loaded by no public call",
 				       args->name);
-		else if (gt_map_get(&globals, *args->dptr, 0) != code)
-			define_global(&(struct gt_op){
-				GT_OP_GLOBAL, .global = {code, gt_cuda_own_device(), *args->dptr,
-							 *args->bytes, args->name}});
-		gt_map_set(&globals, *args->dptr, 0, code);
+		else
+			define_global(code, *args->dptr, *args->bytes, args->name);
 		gt_record_unlock();
 	}
 	*args = given;

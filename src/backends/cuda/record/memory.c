@@ -96,6 +96,14 @@ void gt_cuda_graph_memory(uint64_t address, uint64_t size)
 	gt_record_unlock();
 }
 
+bool gt_cuda_is_graph_memory(uint64_t address)
+{
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&graph_sizes, entry));)
+		if (address - entry->key[0] < entry->value)
+			return true;
+	return false;
+}
+
 static void add_free(uint64_t address, uint64_t stream)
 {
 	gt_record_lock();

@@ -62,6 +62,8 @@ bool gt_cuda_describe_launch(const CUlaunchConfig *config, CUfunction function, 
 
 /* The memory of a graph's allocation node, which a replay never frees. */
 void gt_cuda_graph_memory(uint64_t address, uint64_t size);
+/* With the recorder's lock. */
+bool gt_cuda_is_graph_memory(uint64_t address);
 /* An array's first byte and pitches; the address is 0 when it is not recorded. */
 struct gt_place gt_cuda_array_place(CUarray array);
 bool gt_cuda_array_read(uint64_t address, void *bytes);

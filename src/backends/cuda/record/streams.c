@@ -291,6 +291,9 @@ static bool read_memory(uint64_t device, uint64_t address, uint64_t size, void *
 			    : GT_CUDA(cuMemcpyDtoH_v2)(bytes, address, size) == CUDA_SUCCESS;
 
 	GT_CUDA(cuCtxPopCurrent_v2)(&context);
+	/* Between its graph's launches it may not exist. */
+	if (!done && gt_cuda_is_graph_memory(address))
+		return memset(bytes, 0, size);
 	return done;
 }
 

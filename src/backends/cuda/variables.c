@@ -1,0 +1,177 @@
+#include "backends/cuda/variables.h"
+
+#include <ctype.h>
+#include <elf.h>
+#include <lz4.h>
+#include <stdlib.h>
+#include <zstd.h>
+
+#define FAT_BINARY_MAGIC 0xba55ed50u
+#define UNPACKED_LIMIT (1u << 30)
+
+struct fat_header {
+	uint32_t magic;
+	uint16_t version, header_size;
+	uint64_t size;
+};
+
+struct fat_entry {
+	uint16_t kind, version;
+	uint32_t header_size;
+	uint64_t size;
+	uint32_t packed_size, options, code_version, architecture, name_offset, name_size;
+	uint64_t flags, reserved, unpacked_size;
+};
+
+enum {
+	KIND_PTX = 1,
+	KIND_CUBIN = 2,
+	PACKED_LZ4 = 0x2000,
+	PACKED_ZSTD = 0x8000
+};
+
+static bool take(struct gt_text from, uint64_t offset, void *value, size_t size)
+{
+	if (offset > from.size || size > from.size - offset)
+		return false;
+	memcpy(value, from.bytes + offset, size);
+	return true;
+}
+
+/* The compiler's own strings and tables, and the empty objects of C++ libraries, never change. */
+static void add_name(struct gt_buffer *names, const char *name, size_t size)
+{
+	if (!size || *name == '$' || memmem(name, size, "_INTERNAL_", 10) ||
+	    (size > 9 && (!memcmp(name, "__unnamed", 9) || !memcmp(name, "__cudart_", 9))))
+		return;
+	gt_buffer_append(names, name, size);
+	gt_buffer_byte(names, '\0');
+}
+
+static bool take_section(struct gt_text cubin, const Elf64_Ehdr *file, size_t index,
+			 Elf64_Shdr *section)
+{
+	return index < file->e_shnum &&
+	       take(cubin, file->e_shoff + index * sizeof(*section), section, sizeof(*section));
+}
+
+static struct gt_text string_in(struct gt_text cubin, const Elf64_Shdr *table, uint64_t offset)
+{
+	if (table->sh_offset >= cubin.size || offset >= cubin.size - table->sh_offset)
+		return (struct gt_text){"", 0};
+	offset += table->sh_offset;
+	return (struct gt_text){cubin.bytes + offset,
+				strnlen(cubin.bytes + offset, cubin.size - offset)};
+}
+
+static bool list_in_cubin(struct gt_text cubin, struct gt_buffer *names)
+{
+	Elf64_Shdr symbols = {0}, strings, section_names, home;
+	Elf64_Ehdr file;
+	Elf64_Sym symbol;
+
+	if (!take(cubin, 0, &file, sizeof(file)) ||
+	    !take_section(cubin, &file, file.e_shstrndx, &section_names))
+		return false;
+	for (size_t index = 0; symbols.sh_type != SHT_SYMTAB; index++)
+		if (!take_section(cubin, &file, index, &symbols))
+			return false;
+	if (!take_section(cubin, &file, symbols.sh_link, &strings))
+		return false;
+	for (uint64_t at = 0; at < symbols.sh_size; at += sizeof(symbol)) {
+		if (!take(cubin, symbols.sh_offset + at, &symbol, sizeof(symbol)))
+			return false;
+		if (!symbol.st_size || !take_section(cubin, &file, symbol.st_shndx, &home))
+			continue;
+		struct gt_text place = string_in(cubin, &section_names, home.sh_name);
+		struct gt_text name = string_in(cubin, &strings, symbol.st_name);
+
+		if (place.size >= 10 && memcmp(place.bytes, ".nv.global", 10) == 0)
+			add_name(names, name.bytes, name.size);
+	}
+	return true;
+}
+
+static bool is_in_name(char letter)
+{
+	return isalnum((unsigned char)letter) || letter == '_' || letter == '$';
+}
+
+/* A declaration is the word ".global", some more, the name, and then one of "[=;". */
+static bool list_in_ptx(struct gt_text ptx, struct gt_buffer *names)
+{
+	const char *end = ptx.bytes + ptx.size;
+
+	for (const char *at = ptx.bytes; (at = memmem(at, end - at, ".global .", 9));) {
+		bool declares = at == ptx.bytes || isspace((unsigned char)at[-1]);
+		const char *stop = at += 9;
+
+		while (stop < end && !strchr("[=;,\n", *stop))
+			stop++;
+		declares &= stop < end && *stop != ',' && *stop != '\n';
+		const char *last = stop, *first;
+
+		while (last > at && last[-1] == ' ')
+			last--;
+		for (first = last; first > at && is_in_name(first[-1]);)
+			first--;
+		if (declares)
+			add_name(names, first, last - first);
+		at = stop;
+	}
+	return true;
+}
+
+static bool list_in_unpacked(struct gt_text image, struct gt_buffer *names)
+{
+	return image.size >= SELFMAG && memcmp(image.bytes, ELFMAG, SELFMAG) == 0
+		       ? list_in_cubin(image, names)
+		       : list_in_ptx(image, names);
+}
+
+static bool list_in_entry(const struct fat_entry *entry, const char *bytes, struct gt_buffer *names)
+{
+	size_t size = entry->unpacked_size;
+
+	if (!(entry->flags & (PACKED_LZ4 | PACKED_ZSTD)))
+		return !entry->packed_size &&
+		       list_in_unpacked((struct gt_text){bytes, entry->size}, names);
+	if (entry->packed_size > entry->size || entry->packed_size > UNPACKED_LIMIT ||
+	    size > UNPACKED_LIMIT)
+		return false;
+	char *unpacked = malloc(size + 1);
+	bool read =
+		unpacked &&
+		size == (entry->flags & PACKED_ZSTD
+				 ? ZSTD_decompress(unpacked, size, bytes, entry->packed_size)
+				 : (size_t)LZ4_decompress_safe(bytes, unpacked,
+							       (int)entry->packed_size, (int)size));
+
+	read = read && list_in_unpacked((struct gt_text){unpacked, size}, names);
+	free(unpacked);
+	return read;
+}
+
+bool gt_cuda_list_variables(struct gt_text image, unsigned architecture, struct gt_buffer *names)
+{
+	struct fat_entry entry, best = {0};
+	const char *best_bytes = NULL;
+	struct fat_header header;
+
+	if (!take(image, 0, &header, sizeof(header)) || header.magic != FAT_BINARY_MAGIC)
+		return list_in_unpacked(image, names);
+	for (uint64_t at = header.header_size; take(image, at, &entry, sizeof(entry));
+	     at += entry.header_size + entry.size) {
+		if (entry.header_size < sizeof(entry) || entry.header_size > image.size - at ||
+		    entry.size > image.size - at - entry.header_size)
+			return false;
+		if ((entry.kind == KIND_PTX || entry.kind == KIND_CUBIN) &&
+		    entry.architecture <= architecture &&
+		    2 * (uint64_t)entry.architecture + entry.kind >
+			    2 * (uint64_t)best.architecture + best.kind) {
+			best = entry;
+			best_bytes = image.bytes + at + entry.header_size;
+		}
+	}
+	return best_bytes && list_in_entry(&best, best_bytes, names);
+}

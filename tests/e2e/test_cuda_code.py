@@ -1,0 +1,54 @@
+"""What can be checked of CUDA code without a GPU, on the output of the real compiler."""
+
+import os
+import random
+import re
+import shutil
+
+import pytest
+from harness import ROOT, program, run
+
+SOURCE = """
+__device__ unsigned counter;
+__device__ float table[64] = {1, 2};
+__managed__ int shared_with_host;
+__constant__ int factor;
+extern "C" __global__ void use(float *out) { out[counter++] = table[factor]++ + shared_with_host; printf("text"); }
+"""
+FORMS = {
+    "cubin": ["-cubin"],
+    "ptx": ["-ptx"],
+    "plain": ["-fatbin", "--no-compress"],
+    "zstd": ["-fatbin", "-Xfatbin=-compress-all"],
+    "lz4": ["-fatbin", "-Xfatbin=-compress-all", "--compress-mode=speed"],
+}
+
+
+def tool(name):
+    path = shutil.which(name, path=os.environ["PATH"] + ":/usr/local/cuda/bin")
+    return path or pytest.skip("the CUDA toolkit is not installed")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_variables_are_listed_and_damage_is_survived(form, tmp_path):
+    (tmp_path / "code.cu").write_text('extern "C" __device__ int printf(const char *, ...);' + SOURCE)
+    run(tool("nvcc"), "-arch=sm_80", *FORMS[form], tmp_path / "code.cu", "-o", tmp_path / "code")
+    listed = run(program("fuzz_cuda_variables"), tmp_path / "code", env={"PRINT_NAMES": 1}).stdout
+    assert sorted(listed.split()) == ["counter", "shared_with_host", "table"]
+
+    whole, chance = (tmp_path / "code").read_bytes(), random.Random(form)
+    for number in range(200):
+        damaged = bytearray(whole[: chance.randrange(1, len(whole))] if number % 4 == 0 else whole)
+        for _ in range(4):
+            damaged[chance.randrange(min(len(damaged), chance.choice([160, 1 << 20])))] = chance.randrange(256)
+        (tmp_path / f"damaged-{number}").write_bytes(damaged)
+    run(program("fuzz_cuda_variables"), *tmp_path.glob("damaged-*"))
+
+
+def test_replay_s_own_kernel_assembles(tmp_path):
+    source = (ROOT / "src/backends/cuda/replay/summary.c").read_text()
+    lines = re.findall(r'"(.*)"', source.split("program[] =")[1].split('";')[0] + '"')
+    (tmp_path / "summary.ptx").write_text("".join(lines).replace("\\n", "\n"))
+    run(tool("ptxas"), "-arch=sm_90", tmp_path / "summary.ptx", "-o", tmp_path / "summary.cubin")
+
+    assert b"gputape_summarize" in (tmp_path / "summary.cubin").read_bytes()
