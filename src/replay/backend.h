@@ -57,8 +57,10 @@ struct gt_replay_backend {
 	 * `device` receives "NAME (ARCHITECTURE)". The plan outlives the state. */
 	int (*open)(void **state, const struct gt_replay_plan *plan, struct gt_buffer *device,
 		    struct gt_error *err);
-	/* Releases everything, so that `open` can begin another pass. */
 	void (*close)(void *state);
+
+	/* May be NULL. All memory has been freed for another pass: forget what was in it. */
+	void (*rewind)(void *state);
 
 	/* A setting, kernel, global, object, stream, destroy, allocate, free, copy, fill, launch,
 	 * record_event, wait_event, wait_value or sync. New memory is zeroed. */

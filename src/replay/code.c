@@ -25,7 +25,7 @@ static int load(struct gt_pass *pass, const struct gt_op *op, const char *bytes,
 	return status;
 }
 
-int gt_pass_load_code(struct gt_pass *pass, uint64_t id)
+static int load_recorded(struct gt_pass *pass, uint64_t id)
 {
 	const struct gt_object *code = gt_walk_object(&pass->walk, GT_OBJECT_CODE, id);
 	uint64_t size = code->op.code_image.size;
@@ -105,9 +105,30 @@ int gt_pass_load_kernel(struct gt_pass *pass, struct gt_object *kernel)
 
 	if (replacement)
 		status = replace(pass, replacement, &kernel->op);
-	else if ((status = gt_pass_load_code(pass, kernel->op.kernel.code)) == 0)
+	else if ((status = load_recorded(pass, kernel->op.kernel.code)) == 0)
 		status = gt_pass_define(pass, &kernel->op);
 	kernel->loaded = status == 0;
+	return status;
+}
+
+int gt_pass_load_global(struct gt_pass *pass, const struct gt_op *op)
+{
+	const struct gt_object *code = gt_walk_object(&pass->walk, GT_OBJECT_CODE, op->global.code);
+	struct gt_op moved = *op;
+	int status = -1;
+
+	if (pass->has_kept_code)
+		return 0;
+	/* Where no other kernel runs, the variable that matters is the replacement's, if it has
+	 * one. */
+	if (pass->plan->sole_replacement) {
+		status = load_replacement(pass, pass->plan->sole_replacement, &code->op,
+					  &moved.global.code);
+		if (status == 0)
+			status = gt_pass_define(pass, &moved);
+	}
+	if (status == -1 && (status = load_recorded(pass, op->global.code)) == 0)
+		status = gt_pass_define(pass, op);
 	return status;
 }
 

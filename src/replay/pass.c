@@ -37,8 +37,6 @@ static int destroy(struct gt_pass *pass, const struct gt_op *op)
 
 static int dispatch(struct gt_pass *pass, const struct gt_op *op)
 {
-	int status;
-
 	switch (op->code) {
 	case GT_OP_DEVICE:
 	case GT_OP_SNAPSHOT:
@@ -48,8 +46,7 @@ static int dispatch(struct gt_pass *pass, const struct gt_op *op)
 	case GT_OP_NODE:
 		return 0; /* The walk keeps these until a launch needs them. */
 	case GT_OP_GLOBAL:
-		status = gt_pass_load_code(pass, op->global.code);
-		return status < 0 ? status : gt_pass_define(pass, op);
+		return gt_pass_load_global(pass, op);
 	case GT_OP_SETTING:
 	case GT_OP_OBJECT:
 	case GT_OP_STREAM:
@@ -150,11 +147,12 @@ static int rewind_backend(struct gt_pass *pass)
 	}
 	if (status == 0)
 		status = destroy_all(pass, GT_OBJECT_BACKING);
+	if (status == 0 && pass->backend->rewind)
+		pass->backend->rewind(pass->state);
 	/* Loading code again resets its variables. An extracted launch sets them itself, and is
 	 * better timed with its code warm. */
-	if (status == 0 && !(pass->plan->has_snapshot && pass->plan->launch_count == 1))
-		status = gt_pass_unload_all_code(pass);
-	return status;
+	pass->has_kept_code = pass->plan->is_extracted;
+	return status < 0 || pass->has_kept_code ? status : gt_pass_unload_all_code(pass);
 }
 
 /* A later round may show that an earlier kernel is nondeterministic too. */

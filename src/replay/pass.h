@@ -83,6 +83,7 @@ struct gt_pass {
 	struct gt_map replacement_code; /* To an id. */
 	struct gt_map own_streams;	/* By device. */
 	uint64_t own_id_count;
+	bool has_kept_code; /* With its globals, from the round before. */
 
 	/* The rest begins anew in each round. */
 	uint64_t round;
@@ -160,7 +161,7 @@ static inline size_t gt_piece_size(uint64_t size, size_t piece)
 
 /* code.c: loading code only once it is needed. */
 
-int gt_pass_load_code(struct gt_pass *pass, uint64_t id);
+int gt_pass_load_global(struct gt_pass *pass, const struct gt_op *op);
 int gt_pass_load_kernel(struct gt_pass *pass, struct gt_object *kernel);
 int gt_pass_unload_code(struct gt_pass *pass, uint64_t id);
 int gt_pass_unload_all_code(struct gt_pass *pass);

@@ -18,6 +18,7 @@ struct scan {
 	size_t merged_ranges;
 	uint64_t live_bytes;
 	uint64_t padded, cramped, first_cramped;
+	bool has_snapshot, has_removals;
 	bool failed; /* Out of memory. */
 };
 
@@ -180,13 +181,14 @@ static void note(struct scan *scan, const struct gt_op *op)
 	struct gt_op *device;
 
 	scan->failed |= !gt_map_put(&scan->threads, op->thread, 0);
+	scan->has_removals |= op->code == GT_OP_FREE || op->code == GT_OP_DESTROY;
 	if (op->code == GT_OP_DEVICE && (device = gt_array_push(&plan->devices))) {
 		*device = *op;
 		device->tail = (struct gt_text){0};
 	} else if (op->code == GT_OP_DEVICE) {
 		scan->failed = true;
 	} else if (op->code == GT_OP_SNAPSHOT) {
-		plan->has_snapshot = true;
+		scan->has_snapshot = true;
 	} else if (op->code == GT_OP_ALLOCATE || op->code == GT_OP_GLOBAL) {
 		note_allocation(scan, op->code == GT_OP_GLOBAL ? op->global.address
 							       : op->allocate.address);
@@ -281,6 +283,9 @@ int gt_plan_make(struct gt_plan *plan, struct gt_tape_process *process,
 	if (status == 0 && (status = choose_backend(plan, err)) == 0)
 		status = check_options(&scan, err);
 
+	if (status == 0 && scan.launched.count == 1)
+		plan->sole_replacement = gt_plan_replacement(plan, find_launched(&scan, ""));
+	plan->is_extracted = scan.has_snapshot && !scan.has_removals && plan->launch_count == 1;
 	plan->thread_count = scan.threads.count;
 	plan->needs.devices = plan->devices.items;
 	plan->needs.device_count = plan->devices.count;

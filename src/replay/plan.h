@@ -13,7 +13,8 @@ struct gt_plan {
 
 	uint64_t first_launch, launch_count;
 	size_t thread_count;
-	bool has_snapshot;
+	bool is_extracted; /* One launch after a snapshot, and nothing is freed or destroyed. */
+	const struct gt_replacement *sole_replacement; /* NULL unless it is for the only kernel. */
 	uint64_t large_pieces; /* Of uploads: those that are worth reading ahead. */
 	uint64_t guarded, crowded;
 

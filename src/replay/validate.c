@@ -278,8 +278,9 @@ static int check_definition(const struct gt_op_walk *walk, const struct gt_op *o
 			return -1;
 		return check_new_range(walk, op->global.address, op->global.size, err);
 	case GT_OP_OBJECT:
-		if (op->object.address && need_range(walk, op->object.address, 1, err) < 0)
-			return -1;
+		/* A snapshot may hold one that has outlived its memory. */
+		if (op->object.address && !gt_memory_find(&walk->memory, op->object.address))
+			return 0;
 		return new_on_device(walk, op->object.id, op->object.device, err);
 	case GT_OP_STREAM:
 		return new_on_device(walk, op->stream.id, op->stream.device, err);

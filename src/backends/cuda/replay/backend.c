@@ -287,6 +287,7 @@ const struct gt_replay_backend gt_cuda_replay = {
 				      "CUDBG_USE_LEGACY_DEBUGGER", NULL},
 	.open = open_replay,
 	.close = close_replay,
+	.rewind = gt_cuda_rewind,
 	.run = run,
 	.load_code = gt_cuda_load_code,
 	.write = gt_cuda_write,

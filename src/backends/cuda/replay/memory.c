@@ -266,6 +266,11 @@ int gt_cuda_free(struct gt_cuda_replay *replay, const struct gt_op *op, struct g
 	return 0;
 }
 
+void gt_cuda_rewind(void *state)
+{
+	trim_everywhere(state, false);
+}
+
 void gt_cuda_memory_finish(struct gt_cuda_replay *replay)
 {
 	trim_everywhere(replay, true);

@@ -75,6 +75,7 @@ int gt_cuda_allocate(struct gt_cuda_replay *replay, const struct gt_op *op, stru
 int gt_cuda_free(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err);
 void gt_cuda_backing_destroy(struct gt_cuda_replay *replay, uint64_t id);
 struct gt_cuda_device *gt_cuda_device_at(struct gt_cuda_replay *replay, uint64_t address);
+void gt_cuda_rewind(void *state);
 void gt_cuda_memory_finish(struct gt_cuda_replay *replay);
 
 /* aliases.c */

@@ -1,0 +1,126 @@
+"""A real OpenCL program that goes wrong at one launch is recorded, and replayed on PoCL."""
+
+import random
+import resource
+import shlex
+
+import pytest
+from harness import BUILD, GPUTAPE, counts, gputape, program, report, run
+from made_tape import blamed, replay
+
+SIGNATURE = "kernel void advance(global uint *data, global const uint *salt, int ailment)"
+
+
+def no_core():
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def record(path, *arguments, status=0, **options):
+    command = ["record", "-q", "-o", path, "--", program("replay_patient"), *arguments]
+    gputape(*command, status=status, preexec_fn=no_core, **options)
+    return path
+
+
+def planted(seed):
+    return random.Random(seed).randrange(10_000)
+
+
+@pytest.fixture(scope="module")
+def healthy(tmp_path_factory):
+    return record(tmp_path_factory.mktemp("healthy") / "run.tape", "none", 300)
+
+
+@pytest.mark.parametrize("options", [[], ["--find-fault"], ["--find-nondeterminism", "--repeat=2"]], ids=str)
+def test_a_healthy_program_matches(healthy, options):
+    result = replay(healthy, *options)
+    assert (result["verdict"], result["launches"], result["readbacks"]["compared"]) == ("match", 300, 3)
+    assert (result["culprit"], result["complete"], result["stderr"]) == (None, True, "")
+
+
+def test_a_corrupted_upload_exits_2(healthy, tmp_path):
+    run(program("replay_corrupt_upload"), healthy, tmp_path / "corrupt.tape")
+    result = replay(tmp_path / "corrupt.tape", status=2)
+    assert result["readbacks"]["different"] == 3 and blamed(result) == (99, None, "advance")
+
+
+def test_a_kernel_author_tries_replacements_on_an_extracted_launch(healthy, tmp_path):
+    out, right, wrong = tmp_path / "one.tape", tmp_path / "right.cl", tmp_path / "wrong.cl"
+    assert "launch 150 with 2 allocations" in gputape("extract", healthy, "--launch", 150, "-o", out).stdout
+    right.write_text(SIGNATURE + "{ size_t i = get_global_id(0); data[i] += 2 * data[i] + salt[i]; }")
+    wrong.write_text(SIGNATURE + "{ size_t i = get_global_id(0); data[i] += salt[i]; }")
+    result = replay(out, "--replace-kernel", f"advance={right}", "--timing", "--repeat", 5)
+    assert (result["launches"], result["readbacks"]["compared"]) == (5, 10)
+    assert blamed(replay(out, "--replace-kernel", f"advance={wrong}", status=2)) == (150, None, "advance")
+    replay(healthy, "--replace-kernel", f"advance={wrong}", status=2)
+
+
+def test_a_wild_write_that_killed_the_program_is_named(tmp_path):
+    at = planted(1)
+    tape = record(tmp_path / "run.tape", "wild", 10_000, at, status=None)
+    for options in ([], ["--find-fault"]):
+        result = replay(tape, *options, status=1)
+        assert (result["verdict"], blamed(result), result["culprit"]["exact"]) == ("fault", (at, None, "advance"), True)
+    culprit = result["culprit"]
+    assert culprit["markers"] == ["training", f"step {at // 100}"]
+    assert culprit["arguments"][2] == {"kind": "value", "bytes": "01000000"}
+    assert [(each["argument"], each["size"]) for each in culprit["allocations"]] == [(0, 4000), (1, 4000)]
+
+    text = gputape("replay", tape, status=1).stdout
+    assert f"\nculprit: launch {at}, advance\n" in text and f"\n  in marker: step {at // 100}\n" in text
+    assert "  argument 0: buffer of 4000 bytes\n    points to offset 0 of 4000 bytes at 0x" in text
+
+
+def test_a_hang_is_named(tmp_path):
+    at = planted(2)
+    tape = record(tmp_path / "run.tape", "hang", 10_000, at, status=None)
+    result = replay(tape, "--find-fault", "--sync-watchdog-ms", 400, status=124)
+    assert (result["verdict"], blamed(result), result["culprit"]["exact"]) == ("hang", (at, None, "advance"), True)
+
+
+def test_a_racy_kernel_is_named(tmp_path):
+    at, threads = planted(3), {"POCL_MAX_PTHREAD_COUNT": 4}
+    tape = record(tmp_path / "run.tape", "race", 10_000, at, env=threads)
+    result = replay(tape, "--find-nondeterminism", "--repeat", 3, status=2, env=threads)
+    assert (result["verdict"], blamed(result)) == ("nondeterministic", (at, None, "advance"))
+    assert result["allocation"]["address"] == result["culprit"]["allocations"][0]["address"]
+
+
+def test_a_write_just_past_the_end_is_named_and_padding_absorbs_it(tmp_path):
+    at = planted(4)
+    tape = record(tmp_path / "run.tape", "overrun", 10_000, at)
+    assert replay(tape)["verdict"] == "match"
+    result = replay(tape, "--find-fault", status=1)
+    assert (result["verdict"], blamed(result), result["culprit"]["exact"]) == ("overrun", (at, None, "advance"), True)
+    padding = {"HIP_HRR_REPLAY_ALLOC_PAD_FACTOR": 2}
+    assert replay(tape, "--find-fault", env=padding)["verdict"] == "match"
+    replay(tape, "--find-fault", env={**padding, "HIP_HRR_REPLAY_ALLOC_PAD_MAX": "0xfa0"}, status=1)
+
+
+def test_a_killed_recording_replays_up_to_the_cut(tmp_path):
+    tape = record(tmp_path / "run.tape", "kill", 1000, 750, status=None)
+    for _ in ("as it is", "repaired"):
+        result = replay(tape)
+        assert (result["launches"], result["readbacks"]["compared"], result["complete"]) == (751, 7, False)
+        assert result["stderr"].startswith("warning: ")
+        gputape("replay", "--repair", tape)
+    assert "\nComplete:     NO (" in run(BUILD / "compat/hrr-playback", "--info", tape).stdout
+
+
+def test_a_replay_can_be_traced_and_that_trace_cannot_be_replayed(healthy, tmp_path):
+    trace = tmp_path / "trace.tape"
+    assert "match: " in gputape("trace", "-o", trace, "--", GPUTAPE, "replay", healthy).stdout
+    assert counts(report(trace)["kernels"]) == {"advance": 300}
+    assert "record it with 'gputape record'" in gputape("replay", trace, status=1).stderr
+
+
+def test_one_of_several_processes_is_chosen(tmp_path):
+    tape, patient = tmp_path / "run.tape", shlex.quote(str(program("replay_patient")))
+    gputape("record", "-q", "-o", tape, "--", "sh", "-c", f"{patient} none 1; RANK=3 WORLD_SIZE=4 {patient} none 2")
+    table = run(BUILD / "compat/hrr-playback", "--info", tape).stdout
+    assert table.startswith(f"HRR Archive Root: {tape}\n") and "\n  PID          Parent PID   Complete " in table
+    listed = gputape("replay", tape, status=1).stderr.partition("choose one with --process: ")[2]
+    first = listed.split()[0]
+    assert f"\n  {first} " in table
+    assert replay(tape, "--process", "rank=3")["launches"] == 2
+    assert replay(tape, "--process", first)["launches"] == 1
+    assert listed in gputape("replay", tape, "--process", "1", status=1).stderr
