@@ -13,6 +13,13 @@
 #define LONGEST_EVENT_DAYS 90
 /* Linux pids have 22 bits. */
 #define SCOPE_SHIFT 40
+#define MOST_HELD_EVENTS 1000
+
+/* Its packed arguments follow. */
+struct held_event {
+	struct gt_event event;
+	size_t args_size;
+};
 
 uint32_t gt_import_process(struct gt_import *import, int64_t pid)
 {
@@ -138,9 +145,14 @@ static int unpack_args(struct gt_import *import, struct gt_event *event)
 	return 0;
 }
 
+static bool is_too_long(const struct gt_event *event)
+{
+	return event->duration > LONGEST_EVENT_DAYS * NS_PER_DAY;
+}
+
 bool gt_import_check_times(struct gt_import *import, struct gt_event *event)
 {
-	bool too_long = event->duration > LONGEST_EVENT_DAYS * NS_PER_DAY;
+	bool too_long = is_too_long(event);
 	/* Drivers leave 0 in a record whose time they never learned. */
 	bool never_set =
 		!event->start &&
@@ -164,7 +176,7 @@ bool gt_import_check_times(struct gt_import *import, struct gt_event *event)
 	return true;
 }
 
-int gt_import_emit(struct gt_import *import, struct gt_event *event)
+static int deliver(struct gt_import *import, struct gt_event *event)
 {
 	if (!gt_import_check_times(import, event))
 		return 0;
@@ -174,6 +186,37 @@ int gt_import_emit(struct gt_import *import, struct gt_event *event)
 	if (GT_UNLIKELY(import->catalog->failed))
 		return gt_fail_memory(import->err);
 	return import->deliver(import->context, event, import->err);
+}
+
+int gt_import_emit(struct gt_import *import, struct gt_event *event)
+{
+	if (GT_LIKELY(import->first_time) || event->start || !gt_event_is_gpu_work(event) ||
+	    import->held_events == MOST_HELD_EVENTS)
+		return deliver(import, event);
+
+	struct held_event held = {*event, import->packed_args.size};
+
+	import->held_events++;
+	import->last_time = GT_MAX(import->last_time, is_too_long(event) ? 0 : event->duration);
+	gt_buffer_append(&import->held, &held, sizeof(held));
+	gt_buffer_append(&import->held, import->packed_args.data, held.args_size);
+	import->packed_args.size = 0;
+	return import->held.failed ? gt_fail_memory(import->err) : 0;
+}
+
+static int deliver_held(struct gt_import *import)
+{
+	struct held_event held;
+
+	for (size_t used = 0; used < import->held.size; used += held.args_size) {
+		memcpy(&held, import->held.data + used, sizeof(held));
+		used += sizeof(held);
+		import->packed_args.size = 0;
+		gt_buffer_append(&import->packed_args, import->held.data + used, held.args_size);
+		if (deliver(import, &held.event) < 0)
+			return -1;
+	}
+	return 0;
 }
 
 static void warn(struct gt_import *import, const char *format, va_list arguments)
@@ -266,7 +309,10 @@ static void conclude(struct gt_import *import)
 int gt_import_finish(struct gt_import *import, int status)
 {
 	if (status == 0)
+		status = deliver_held(import);
+	if (status == 0)
 		conclude(import);
+	gt_buffer_finish(&import->held);
 	gt_buffer_finish(&import->packed_args);
 	free(import->args.items);
 	gt_map_finish(&import->processes);

@@ -31,6 +31,8 @@ struct gt_import {
 
 	struct gt_buffer packed_args;
 	GT_ARRAY(struct gt_arg) args;
+	struct gt_buffer held; /* Work that starts at 0, until other times show whether it can. */
+	unsigned held_events;
 	struct gt_map processes;
 	uint64_t untimed;
 	uint64_t unmeasured;

@@ -210,6 +210,13 @@ def test_impossible_times_leave_the_totals_alone(tmp_path):
     assert trace.processes[0]["lost"] == 4
 
 
+def test_a_start_of_zero_is_judged_by_the_times_around_it(tmp_path):
+    first = kernel("first", 0, 3, note="kept")
+    assert imported(tmp_path, [first, kernel("k", 5, 1)]).rows("name args") == [("first", {"note": "kept"}), ("k", {})]
+    trace = imported(tmp_path, [first, kernel("k", EPOCH_US, 1)])
+    assert trace.rows("name") == [("k",)] and trace.warned("impossible start time: 1")
+
+
 def test_a_cut_anywhere_gives_what_came_before(tmp_path):
     events = [json.dumps(kernel(f"k{i}", i, 1, note='}"]')) for i in range(1, 4)]
     text = '{"traceEvents": [' + ", ".join(events) + '], "rank": 1}'
