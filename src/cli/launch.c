@@ -106,6 +106,8 @@ static void conclude(const struct run *run, int status)
 
 	if (running < 0)
 		gt_cli_warning("%s", err.message);
+	if (gt_functions_wanted(&run->launch->functions))
+		gt_functions_check_run(run->folder);
 	if (run->launch->quiet || gt_job_rank() > 0)
 		return;
 	if (running > 0)
@@ -128,6 +130,10 @@ int gt_launch(const struct gt_launch *launch, char **program, struct gt_buffer *
 		gt_cli_error("cannot run %s: %s", program[0], strerror(cause));
 		return W_EXITCODE(cause == ENOENT ? 127 : 126, 0);
 	}
+	if (gt_functions_wanted(&launch->functions) && gt_functions_apply(&launch->functions))
+		return -1;
+	if (gt_functions_print_only(&launch->functions))
+		return -gt_functions_print(&launch->functions, path);
 	if (gt_installed_path("libgputape-runtime.so", run.runtime, &err) < 0)
 		return -gt_cli_error("%s", err.message);
 	/* A limit on file sizes is an error to report, not a reason to die. */

@@ -2,7 +2,7 @@
 #ifndef GT_CLI_LAUNCH_H
 #define GT_CLI_LAUNCH_H
 
-#include "cli/command.h"
+#include "cli/functions.h"
 
 #include <stddef.h>
 
@@ -19,6 +19,7 @@ struct gt_launch {
 	bool force;
 	bool quiet;
 	bool record;
+	struct gt_function_options functions;
 #define GT_LAUNCH_OPTION(commands, field, name, type, value, help) GT_LAUNCH_TYPE_##type field;
 #include "cli/launch_options.def"
 #undef GT_LAUNCH_OPTION

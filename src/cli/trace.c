@@ -21,6 +21,7 @@
 static const struct gt_option trace_options[] = {
 	OWN_OPTIONS
 #include "cli/launch_options.def"
+		GT_FUNCTION_OPTIONS(offsetof(struct gt_launch, functions)),
 	{0},
 };
 #undef FOR_TRACE
@@ -31,6 +32,7 @@ static const struct gt_option trace_options[] = {
 static const struct gt_option record_options[] = {
 	OWN_OPTIONS
 #include "cli/launch_options.def"
+		GT_FUNCTION_OPTIONS(offsetof(struct gt_launch, functions)),
 	{0},
 };
 

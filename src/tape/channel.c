@@ -10,7 +10,7 @@
 #define LAGGING_QUEUE_LENGTH 6
 #define CHUNKS_PACKED_AFTER_LAG 128
 
-__thread struct gt_writer_guest gt_writer_guest;
+__thread struct gt_writer_guest gt_writer_guest __attribute__((tls_model("initial-exec")));
 
 static void set_state(struct gt_chunk *chunk, uint64_t state)
 {

@@ -1,0 +1,85 @@
+#include "host/filter.h"
+
+#include "base/number.h"
+
+#include <stdlib.h>
+
+static int add_pattern(struct gt_patterns *patterns, const char *text, struct gt_error *err)
+{
+	regex_t *pattern = gt_array_push(&patterns->list);
+	char cause[128];
+
+	if (!pattern)
+		return gt_fail_memory(err);
+	int status = regcomp(pattern, text, REG_EXTENDED | REG_NOSUB);
+
+	if (status == 0)
+		return 0;
+	regerror(status, pattern, cause, sizeof(cause));
+	patterns->list.count--;
+	return gt_fail(err,
+		       "'%.400s' is no regular expression: %s; put \\ before a literal ( [ * or +",
+		       text, cause);
+}
+
+int gt_patterns_add(struct gt_patterns *patterns, const char *lines, struct gt_error *err)
+{
+	char *copy = strdup(lines ? lines : ""), *rest;
+	int status = 0;
+
+	if (!copy)
+		return gt_fail_memory(err);
+	for (char *line = strtok_r(copy, "\r\n", &rest); line && status == 0;
+	     line = strtok_r(NULL, "\r\n", &rest))
+		status = add_pattern(patterns, line, err);
+	free(copy);
+	return status;
+}
+
+bool gt_patterns_match(const struct gt_patterns *patterns, const char *text)
+{
+	for (size_t i = 0; i < patterns->list.count; i++)
+		if (regexec(&patterns->list.items[i], text, 0, NULL, 0) == 0)
+			return true;
+	return false;
+}
+
+void gt_patterns_finish(struct gt_patterns *patterns)
+{
+	for (size_t i = 0; i < patterns->list.count; i++)
+		regfree(&patterns->list.items[i]);
+	free(patterns->list.items);
+}
+
+static int read_size(const char *variable, uint64_t *size, struct gt_error *err)
+{
+	const char *text = getenv(variable);
+
+	if (text && *text && !gt_parse_size(text, size))
+		return gt_fail(err, "'%.400s' is no address range; give a number of bytes", text);
+	return 0;
+}
+
+int gt_function_filter_init(struct gt_function_filter *filter, struct gt_error *err)
+{
+	const char *allow = getenv("GPUTAPE_ALLOW_OVERLAPPING");
+
+	*filter = (struct gt_function_filter){.min_size = 512,
+					      .min_size_with_loop = 64,
+					      .allow_overlapping = allow && *allow == '1'};
+	if (gt_patterns_add(&filter->include, getenv("GPUTAPE_FUNCTION_INCLUDE"), err) < 0 ||
+	    gt_patterns_add(&filter->exclude, getenv("GPUTAPE_FUNCTION_EXCLUDE"), err) < 0 ||
+	    gt_patterns_add(&filter->module_include, getenv("GPUTAPE_MODULE_INCLUDE"), err) < 0 ||
+	    gt_patterns_add(&filter->module_exclude, getenv("GPUTAPE_MODULE_EXCLUDE"), err) < 0 ||
+	    read_size("GPUTAPE_MIN_ADDRESS_RANGE", &filter->min_size, err) < 0)
+		return -1;
+	return read_size("GPUTAPE_MIN_LOOP_ADDRESS_RANGE", &filter->min_size_with_loop, err);
+}
+
+void gt_function_filter_finish(struct gt_function_filter *filter)
+{
+	gt_patterns_finish(&filter->include);
+	gt_patterns_finish(&filter->exclude);
+	gt_patterns_finish(&filter->module_include);
+	gt_patterns_finish(&filter->module_exclude);
+}

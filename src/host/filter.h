@@ -1,0 +1,34 @@
+/* Which functions are traced, and what is kept of them. The commands, the patcher and the runtime
+ * pass this along as GPUTAPE_ variables; docs/functions.md lists them. */
+#ifndef GT_HOST_FILTER_H
+#define GT_HOST_FILTER_H
+
+#include "base/buffer.h"
+
+#include <regex.h>
+
+/* Zeroed has none. */
+struct gt_patterns {
+	GT_ARRAY(regex_t) list;
+};
+
+/* Adds an extended regular expression for each line. Accepts NULL. */
+int gt_patterns_add(struct gt_patterns *patterns, const char *lines, struct gt_error *err);
+bool gt_patterns_match(const struct gt_patterns *patterns, const char *text);
+void gt_patterns_finish(struct gt_patterns *patterns);
+
+struct gt_function_filter {
+	struct gt_patterns include;
+	struct gt_patterns exclude;
+	struct gt_patterns module_include;
+	struct gt_patterns module_exclude;
+	uint64_t min_size;
+	uint64_t min_size_with_loop;
+	bool allow_overlapping;
+};
+
+/* Reads the environment. Call gt_function_filter_finish whatever it returns. */
+int gt_function_filter_init(struct gt_function_filter *filter, struct gt_error *err);
+void gt_function_filter_finish(struct gt_function_filter *filter);
+
+#endif

@@ -1,0 +1,163 @@
+#include "host/functions/heap.h"
+
+#include "runtime/process.h"
+
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define SMALLEST_REGION (UINT64_C(16) << 20)
+#define REGION_LIMIT 24
+#define SIZE_CLASSES 40
+
+void *__real_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *pointer, size_t size);
+void __real_free(void *pointer);
+
+/* A block and its header take 2 to the power of `size_class` bytes. */
+struct block {
+	struct block *next_free;
+	size_t size_class;
+};
+
+static struct region {
+	char *start;
+	size_t size;
+} regions[REGION_LIMIT];
+
+static _Atomic size_t region_count;
+static size_t used_of_last;
+/* Anyone pushes, at any time; only the lock's holder pops. */
+static struct block *_Atomic free_blocks[SIZE_CLASSES];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool is_started;
+
+static bool is_in_use(void)
+{
+	return gt_writer_guest.depth && is_started;
+}
+
+static struct block *block_of(void *pointer)
+{
+	for (size_t i = region_count; i-- > 0;)
+		if ((uintptr_t)pointer - (uintptr_t)regions[i].start < regions[i].size)
+			return (struct block *)pointer - 1;
+	return NULL;
+}
+
+static struct block *carve(size_t size)
+{
+	size_t count = region_count;
+
+	if (!count || size > regions[count - 1].size - used_of_last) {
+		size_t region_size = GT_MAX(size, SMALLEST_REGION << count);
+		void *start = count == REGION_LIMIT
+				      ? MAP_FAILED
+				      : mmap(NULL, region_size, PROT_READ | PROT_WRITE,
+					     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+		if (start == MAP_FAILED)
+			return NULL;
+		regions[count] = (struct region){start, region_size};
+		used_of_last = 0;
+		region_count = ++count;
+	}
+	used_of_last += size;
+	return (struct block *)(regions[count - 1].start + used_of_last - size);
+}
+
+static void *allocate(size_t size, bool zeroed)
+{
+	if (size >> (SIZE_CLASSES - 2))
+		return NULL;
+	size_t size_class = 64 - (size_t)__builtin_clzl(size + sizeof(struct block));
+
+	pthread_mutex_lock(&lock);
+	struct block *block = free_blocks[size_class];
+
+	while (block &&
+	       !atomic_compare_exchange_weak(&free_blocks[size_class], &block, block->next_free))
+		continue;
+	bool is_reused = block;
+
+	block = block ? block : carve((size_t)1 << size_class);
+	pthread_mutex_unlock(&lock);
+	if (!block)
+		return NULL;
+	block->size_class = size_class;
+	return zeroed && is_reused ? memset(block + 1, 0, size) : block + 1;
+}
+
+void *__wrap_malloc(size_t size)
+{
+	return is_in_use() ? allocate(size, false) : __real_malloc(size);
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+	size_t total;
+
+	if (!is_in_use())
+		return __real_calloc(count, size);
+	return __builtin_mul_overflow(count, size, &total) ? NULL : allocate(total, true);
+}
+
+/* What the writer got from the program's allocator before this heap started is never given back. */
+void __wrap_free(void *pointer)
+{
+	struct block *block = block_of(pointer);
+
+	if (!block) {
+		if (!is_in_use())
+			__real_free(pointer);
+		return;
+	}
+	block->next_free = free_blocks[block->size_class];
+	while (!atomic_compare_exchange_weak(&free_blocks[block->size_class], &block->next_free,
+					     block))
+		continue;
+}
+
+void *__wrap_realloc(void *pointer, size_t size)
+{
+	const struct block *block = block_of(pointer);
+
+	if (!block && !is_in_use())
+		return __real_realloc(pointer, size);
+	void *moved = __wrap_malloc(size);
+
+	if (moved && pointer) {
+		size_t room = block ? ((size_t)1 << block->size_class) - sizeof(*block)
+				    : malloc_usable_size(pointer);
+
+		memcpy(moved, pointer, GT_MIN(size, room));
+		__wrap_free(pointer);
+	}
+	return moved;
+}
+
+void *__wrap_reallocarray(void *pointer, size_t count, size_t size)
+{
+	size_t total;
+
+	return __builtin_mul_overflow(count, size, &total) ? NULL : __wrap_realloc(pointer, total);
+}
+
+static void forget_lock(void)
+{
+	pthread_mutex_init(&lock, NULL);
+}
+
+bool gt_heap_start(void)
+{
+	Dl_info allocator, libc;
+
+	is_started = true;
+	gt_process_on_fork(forget_lock);
+	return dladdr((void *)__real_malloc, &allocator) && dladdr(gnu_get_libc_version(), &libc) &&
+	       allocator.dli_fbase == libc.dli_fbase;
+}

@@ -1,0 +1,171 @@
+#include "host/functions/hosttrace.h"
+
+#include "base/buffer.h"
+#include "base/number.h"
+#include "host/functions/helper.h"
+#include "host/functions/standalone.h"
+#include "runtime/api.h"
+#include "runtime/markers.h"
+#include "runtime/process.h"
+#include "runtime/settings.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SMALLEST_RING_KB 1024
+
+/* As they were at the start: programs change their directory and their title. */
+static struct {
+	char directory[PATH_MAX];
+	char folder[NAME_MAX + 1];
+	char converter[PATH_MAX];
+	bool perfetto;
+	bool timemory;
+} run;
+
+static bool is_on(const char *variable, bool otherwise)
+{
+	static const char *const refusals[] = {"0", "off", "false", "no", "n", "f"};
+	const char *value = getenv(variable);
+
+	for (size_t i = 0; value && i < GT_COUNT_OF(refusals); i++)
+		if (strcasecmp(value, refusals[i]) == 0)
+			return false;
+	return value && *value ? true : otherwise;
+}
+
+static void take_components(const char *components)
+{
+	static const char *const measures[][2] = {
+		{"cpu_clock", "cpu"},		{"user_clock", "user"},
+		{"user_mode_time", "user"},	{"system_clock", "system"},
+		{"kernel_mode_time", "system"}, {"peak_rss", "peak-memory"},
+		{"page_faults", "page-faults"}, {"context_switch", "context-switches"},
+		{"read_", "read-bytes"},	{"written_", "written-bytes"},
+	};
+	struct gt_buffer list = {0};
+
+	for (size_t i = 0; components && i < GT_COUNT_OF(measures); i++)
+		if (strcasestr(components, measures[i][0]))
+			gt_buffer_printf(&list, "%s,", measures[i][1]);
+	if (list.size)
+		gt_setting_put("MEASURES", gt_buffer_string(&list));
+	gt_buffer_finish(&list);
+}
+
+static void take_buffer_size(const char *text)
+{
+	uint64_t kilobytes;
+	char bytes[32];
+
+	if (!text || !*text)
+		return;
+	if (!gt_parse_uint(text, &kilobytes) || kilobytes >> 50) {
+		dprintf(STDERR_FILENO, "warning: HOSTTRACE_BUFFER_SIZE_KB is no number of "
+				       "kilobytes, and is ignored\n");
+		return;
+	}
+	snprintf(bytes, sizeof(bytes), "%llu",
+		 (unsigned long long)GT_MAX(kilobytes, SMALLEST_RING_KB) << 10);
+	gt_setting_put("RING", bytes);
+}
+
+/* The stand-in turns this process's tape into hosttrace's files. */
+static void convert(enum gt_process_stage stage)
+{
+	size_t count = 0, kept = 0;
+	char pid[16];
+
+	if (stage != GT_STAGE_ENDED)
+		return;
+	while (environ && environ[count])
+		count++;
+	char *environment[count + 1];
+	char *argv[] = {run.converter,
+			"--convert",
+			run.directory,
+			run.folder,
+			(char *)gt_setting("OUTPUT"),
+			pid,
+			run.perfetto ? "perfetto" : "",
+			run.timemory ? "timemory" : "",
+			NULL};
+
+	for (size_t i = 0; i < count; i++)
+		if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+			environment[kept++] = environ[i];
+	environment[kept] = NULL;
+	snprintf(pid, sizeof(pid), "%d", getpid());
+	if (gt_helper_run(argv, environment, STDERR_FILENO) > 1)
+		dprintf(STDERR_FILENO,
+			"gputape: error: %s did not run; 'gputape export' converts %s\n",
+			run.converter, gt_setting("OUTPUT"));
+}
+
+void gt_hosttrace_start(char usual_tape[PATH_MAX])
+{
+	const char *program = program_invocation_short_name;
+
+	run.perfetto = is_on("HOSTTRACE_USE_PERFETTO", !is_on("HOSTTRACE_USE_TIMEMORY", false));
+	run.timemory = is_on("HOSTTRACE_USE_TIMEMORY", !run.perfetto);
+	gt_setting_put("PROFILE", run.timemory ? "1" : "");
+	gt_setting_put("TIMELINE", run.perfetto ? "1" : "");
+	if (run.timemory)
+		take_components(getenv("HOSTTRACE_COMPONENTS"));
+	if (run.perfetto)
+		take_buffer_size(getenv("HOSTTRACE_BUFFER_SIZE_KB"));
+	if (!getcwd(run.directory, sizeof(run.directory)))
+		run.directory[0] = '.';
+	snprintf(run.folder, sizeof(run.folder), "hosttrace-%.200s-output", program);
+	snprintf(usual_tape, PATH_MAX, "%s/%.200s.tape", run.folder, program);
+	if (!gt_setting("OUTPUT"))
+		mkdir(run.folder, 0777);
+	/* Where it is once installed, and where it is in a build. */
+	gt_helper_path("compat/hosttrace", run.converter);
+	if (access(run.converter, X_OK) < 0)
+		gt_helper_path("../../compat/hosttrace", run.converter);
+	gt_process_on_end(convert);
+}
+
+/* For a program that calls the API and was never instrumented. */
+static void start_alone(void)
+{
+	if (!gt_setting("PRELOAD"))
+		gt_standalone_start("HOSTTRACE=1\0");
+}
+
+GT_EXPORT void hosttrace_push_trace(const char *name)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, start_alone);
+	gt_marker_push(0, name);
+}
+
+GT_EXPORT void hosttrace_pop_trace(const char *name)
+{
+	(void)name;
+	gt_marker_pop(0);
+}
+
+/* Tracing starts with the first call, and ends with the process. */
+GT_EXPORT void hosttrace_trace_init(const char *mode, bool is_rewritten, const char *program)
+{
+	(void)mode;
+	(void)is_rewritten;
+	(void)program;
+}
+
+GT_EXPORT void hosttrace_trace_finalize(void)
+{
+}
+
+GT_EXPORT void hosttrace_trace_set_env(const char *name, const char *value)
+{
+	setenv(name, value, 0);
+}

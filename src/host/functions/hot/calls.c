@@ -1,0 +1,201 @@
+/* The start and the end of every traced call. The list of calls in progress only gives times: the
+ * program's way back is in the thunks, so a wrong guess here cannot harm it. */
+#include "host/functions/lane.h"
+#include "host/functions/thunks.h"
+#include "host/image.h"
+
+/* A call whose frame lay less than this below a new one is over: no other stack is that near. */
+#define SAME_STACK_DISTANCE 2048
+/* Further tail calls take the place of the last, since such a chain may never end. */
+#define TAIL_DEPTH_LIMIT 8
+#define RECORD_SIZE (sizeof(struct gt_record) + sizeof(uint64_t))
+
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline
+
+/* hooks.S calls these. The first returns the thunk that is to call the body, or NULL. */
+void *gt_function_enter(const char *body, const uintptr_t *slot);
+void gt_function_leave(uintptr_t slot);
+
+ALWAYS_INLINE struct gt_lane *claim(uintptr_t slot)
+{
+	struct gt_lane *lane = gt_first_lane;
+
+	if (GT_UNLIKELY(!lane || lane->busy) && !(lane = gt_lane_find(slot)))
+		return NULL;
+	lane->busy = slot;
+	atomic_signal_fence(memory_order_seq_cst);
+	return lane;
+}
+
+ALWAYS_INLINE void release(struct gt_lane *lane)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	lane->busy = 0;
+}
+
+ALWAYS_INLINE int64_t read_clock(struct gt_lane *lane)
+{
+	struct gt_thread_clock *clock = lane->clock;
+	int64_t now;
+
+	if (!gt_clock_extrapolate(clock, &now))
+		now = gt_lane_resync(lane);
+	return clock->latest = GT_MAX(now, clock->latest);
+}
+
+/* The chunk's open ranges hold the innermost calls, for a tape that ends without warning. */
+ALWAYS_INLINE struct gt_open_range *range_of(const struct gt_lane *lane, size_t depth)
+{
+	return &lane->channel.chunk->ranges[(uint32_t)depth % GT_CHUNK_OPEN_RANGES];
+}
+
+ALWAYS_INLINE void show_open(const struct gt_lane *lane, size_t depth)
+{
+	struct gt_open_range *range = range_of(lane, depth);
+
+	range->type = lane->head.type;
+	range->category = lane->calls[depth].name;
+	atomic_store_explicit(&range->start, lane->calls[depth].start, memory_order_release);
+}
+
+ALWAYS_INLINE void write_call(struct gt_lane *lane, const struct gt_open_function *call,
+			      int64_t end)
+{
+	struct gt_channel *channel = &lane->channel;
+
+	if (GT_UNLIKELY(channel->used + RECORD_SIZE > GT_CHUNK_CAPACITY) &&
+	    !gt_lane_service(lane, gt_lane_advance, NULL)) {
+		lane->lost++;
+		return;
+	}
+	struct gt_record *record = (struct gt_record *)(channel->chunk->records + channel->used);
+
+	record->head = lane->head;
+	record->start = call->start;
+	record->end = end;
+	record->fields[0] = call->name;
+	gt_channel_commit(channel, RECORD_SIZE);
+}
+
+/* Ends calls until `depth` are left. */
+ALWAYS_INLINE void end_calls(struct gt_lane *lane, size_t depth)
+{
+	int64_t now = read_clock(lane);
+	struct gt_readings readings;
+
+	if (GT_UNLIKELY(gt_function_mode.measures))
+		gt_readings_take(lane, &readings);
+	for (size_t top = lane->depth; top-- > depth;) {
+		const struct gt_open_function *call = &lane->calls[top];
+
+		lane->depth = top;
+		if (gt_function_mode.timeline)
+			write_call(lane, call, now);
+		if (gt_function_mode.profile)
+			gt_tree_leave(lane, top, (uint64_t)(now - call->start), &readings);
+		atomic_store_explicit(&range_of(lane, top)->start, 0, memory_order_release);
+		if (top >= GT_CHUNK_OPEN_RANGES)
+			show_open(lane, top - GT_CHUNK_OPEN_RANGES);
+	}
+}
+
+/* Ends the calls that an exception or longjmp has left, or that a tail call replaces. Returns the
+ * new call's tail depth. */
+__attribute__((noinline)) static uint32_t end_left_calls(struct gt_lane *lane, uintptr_t slot,
+							 bool is_tail_call)
+{
+	const struct gt_open_function *calls = lane->calls;
+	size_t keep = lane->depth;
+	uint32_t tail_depth = 0;
+
+	for (size_t i = keep; i-- > 0 && calls[i].slot + is_tail_call <= slot;)
+		if (slot - calls[i].slot < SAME_STACK_DISTANCE)
+			keep = i;
+	if (keep && calls[keep - 1].slot == slot) {
+		tail_depth = GT_MIN(calls[keep - 1].tail_depth + 1, TAIL_DEPTH_LIMIT);
+		keep -= calls[keep - 1].tail_depth == TAIL_DEPTH_LIMIT;
+	}
+	if (keep < lane->depth)
+		end_calls(lane, keep);
+	return tail_depth;
+}
+
+ALWAYS_INLINE bool begin_call(struct gt_lane *lane, uint32_t name, uintptr_t slot,
+			      bool is_tail_call)
+{
+	uint32_t tail_depth = 0, node = 0;
+
+	if (GT_UNLIKELY(lane->depth && lane->calls[lane->depth - 1].slot <= slot))
+		tail_depth = end_left_calls(lane, slot, is_tail_call);
+	if (gt_function_mode.profile && !(node = gt_tree_enter(lane, name)))
+		return false;
+	size_t depth = lane->depth;
+
+	lane->calls[depth] =
+		(struct gt_open_function){slot, read_clock(lane), name, node, tail_depth};
+	show_open(lane, depth);
+	lane->depth = depth + 1;
+	return true;
+}
+
+__attribute__((noinline)) static bool prepare(struct gt_lane *lane, const struct gt_probe *probe,
+					      uintptr_t return_address)
+{
+	struct gt_entering entering = {(const char *)probe + probe->name,
+				       (uint64_t *)((char *)probe + probe->word), return_address};
+
+	return !gt_function_mode.is_off && gt_lane_service(lane, gt_lane_prepare, &entering);
+}
+
+void *gt_function_enter(const char *body, const uintptr_t *slot)
+{
+	const struct gt_probe *probe = (const struct gt_probe *)(body - GT_PROBE_BEFORE_BODY);
+	const uint64_t *word = (const uint64_t *)((const char *)probe + probe->word);
+	struct gt_lane *lane = gt_this_thread.unobserved ? NULL : claim((uintptr_t)slot);
+
+	if (GT_UNLIKELY(!lane))
+		return NULL;
+	/* After a tail call the thunk is in place already. */
+	bool is_tail_call = gt_is_thunk(*slot), is_ready = true;
+	void *thunk = is_tail_call ? NULL : gt_thunk_find(*slot);
+
+	if (GT_UNLIKELY(lane->depth == lane->capacity || (!thunk && !is_tail_call) ||
+			*word >> 32 != gt_function_mode.generation)) {
+		is_ready = prepare(lane, probe, *slot);
+		thunk = gt_thunk_find(*slot);
+	}
+	if (GT_UNLIKELY(!is_ready ||
+			!begin_call(lane, (uint32_t)*word, (uintptr_t)slot, is_tail_call))) {
+		lane->lost++;
+		thunk = NULL;
+	}
+	release(lane);
+	return thunk;
+}
+
+void gt_function_leave(uintptr_t slot)
+{
+	struct gt_lane *lane = claim(slot);
+
+	if (GT_UNLIKELY(!lane))
+		return;
+	size_t depth = lane->depth;
+
+	while (depth && GT_UNLIKELY(lane->calls[depth - 1].slot != slot))
+		depth--;
+	/* It is not there if it began before a fork, or was ended while its stack was set aside. */
+	if (GT_LIKELY(depth))
+		end_calls(lane, depth - 1 - lane->calls[depth - 1].tail_depth);
+	release(lane);
+}
+
+void gt_functions_end_all(void)
+{
+	/* Whatever a busy lane was doing will never go on. */
+	for (struct gt_lane *lane = gt_first_lane; lane; lane = lane->inner) {
+		lane->busy = (uintptr_t)__builtin_frame_address(0);
+		if (lane->depth)
+			end_calls(lane, 0);
+		release(lane);
+	}
+}

@@ -1,0 +1,288 @@
+/* The life of lanes, and the services that the hot path asks for. */
+#include "base/clock.h"
+#include "host/functions/heap.h"
+#include "host/functions/lane.h"
+#include "host/functions/thunks.h"
+#include "host/image.h"
+#include "host/measures.h"
+#include "runtime/process.h"
+#include "runtime/settings.h"
+#include "stream/catalog.h"
+#include "stream/event.h"
+
+#include <cpuid.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define FIRST_CAPACITY 128
+/* x87, SSE, AVX and the three parts of AVX-512: all that libc and the packer may change. */
+#define XSAVE_FEATURES 0xe7
+
+struct gt_function_mode gt_function_mode;
+uint32_t gt_xsave_features; /* For hooks.S; 0 without xsave. */
+
+static const struct gt_field name_field = {"name", GT_ROLE_NAME, GT_FIELD_STRING, NULL};
+static struct gt_lazy_layout call_layout = {.layout = {.name = "",
+						       .category = "",
+						       .kind = GT_EVENT_FUNCTION,
+						       .field_count = 1,
+						       .core_count = 1,
+						       .fields = &name_field}};
+
+/* Only services take the lock, so no signal handler ever waits for its own thread. It guards the
+ * thunks and the list, and keeps trees in place while another thread writes them. */
+static struct process_lanes {
+	pthread_mutex_t lock;
+	struct gt_lane *first;
+	uint32_t count;
+} lanes = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static pthread_key_t thread_end;
+
+/* `array` is the address of a pointer. New items are zeroed. */
+static bool resize(void *array, size_t item_size, size_t count, size_t new_count)
+{
+	void *items;
+
+	memcpy(&items, array, sizeof(items));
+	if (!new_count) {
+		if (items)
+			munmap(items, count * item_size);
+		return true;
+	}
+	items = items ? mremap(items, count * item_size, new_count * item_size, MREMAP_MAYMOVE)
+		      : mmap(NULL, new_count * item_size, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (items != MAP_FAILED)
+		memcpy(array, &items, sizeof(items));
+	return items != MAP_FAILED;
+}
+
+static bool resize_calls(struct gt_lane *lane, size_t capacity)
+{
+	if (!resize(&lane->calls, sizeof(*lane->calls), lane->capacity, capacity) ||
+	    (gt_function_mode.measures &&
+	     !resize(&lane->readings_at_start, sizeof(struct gt_readings), lane->capacity,
+		     capacity)))
+		return false;
+	lane->capacity = capacity;
+	return true;
+}
+
+static bool resize_tree(struct gt_lane *lane, uint32_t capacity)
+{
+	if (!resize(&lane->nodes, sizeof(*lane->nodes), lane->node_capacity, capacity) ||
+	    (gt_function_mode.measures &&
+	     !resize(&lane->sums, sizeof(struct gt_readings), lane->node_capacity, capacity)))
+		return false;
+	lane->node_capacity = capacity;
+	return true;
+}
+
+static bool open_lane(struct gt_lane *lane)
+{
+	/* A child of clone or _Fork shares a tape that only its parent can write. */
+	if (getpid() != gt_function_mode.owner)
+		return false;
+	struct gt_tape_writer *tape = gt_process_tape();
+	char name[17] = "";
+
+	gt_function_mode.is_off = !tape;
+	if (!tape || (gt_function_mode.profile && !resize_tree(lane, FIRST_CAPACITY)))
+		return false;
+	lane->node_count = lane->nodes ? GT_OTHER_PATHS_NODE + 1 : 0;
+	lane->thread = gettid();
+	lane->opened_at = gt_clock_monotonic();
+	lane->write_tree_at = lane->opened_at + GT_NS_PER_S;
+	/* Sharing the thread's clock keeps its GPU calls and markers inside its functions. */
+	lane->clock = lane == gt_first_lane ? &gt_this_thread.clock : &lane->own_clock;
+	lane->head = gt_head_of(&call_layout);
+	if (lane == gt_first_lane && !gt_this_thread.id && prctl(PR_GET_NAME, name) == 0)
+		gt_tape_writer_track(tape, GT_TRACK_THREAD, 0, lane->thread, name);
+	gt_channel_open(&lane->channel, tape, GT_STREAM_EVENTS, lane->thread);
+	gt_profile_open_counters(lane);
+	pthread_setspecific(thread_end, lane);
+	pthread_mutex_lock(&lanes.lock);
+	lane->number = ++lanes.count;
+	lane->next = lanes.first;
+	lanes.first = lane;
+	pthread_mutex_unlock(&lanes.lock);
+	return true;
+}
+
+static void report_losses(struct gt_lane *lane)
+{
+	if (lane->lost)
+		gt_tape_writer_lose(lane->channel.writer, lane->lost);
+	lane->lost = 0;
+}
+
+static bool add_thunk(uintptr_t return_address)
+{
+	if (gt_is_thunk(return_address) || gt_thunk_find(return_address))
+		return true;
+	pthread_mutex_lock(&lanes.lock);
+	bool added = gt_thunk_add(return_address);
+
+	pthread_mutex_unlock(&lanes.lock);
+	if (!added)
+		gt_process_note(
+			GT_NOTE_WARNING,
+			"some calls were not traced: they came from more than %d places, or this "
+			"system lets no memory become executable",
+			GT_THUNK_LIMIT);
+	return added;
+}
+
+bool gt_lane_prepare(struct gt_lane *lane, const void *argument)
+{
+	const struct gt_entering *entering = argument;
+	uint64_t generation = gt_function_mode.generation;
+
+	if (!lane->channel.chunk && !open_lane(lane))
+		return false;
+	if (lane->depth == lane->capacity &&
+	    !resize_calls(lane, GT_MAX(2 * lane->capacity, FIRST_CAPACITY)))
+		return false;
+	if (*entering->word >> 32 != generation)
+		__atomic_store_n(entering->word,
+				 generation << 32 | gt_process_string(entering->name),
+				 __ATOMIC_RELAXED);
+	report_losses(lane);
+	return add_thunk(entering->return_address);
+}
+
+bool gt_lane_advance(struct gt_lane *lane, const void *unused)
+{
+	(void)unused;
+	gt_channel_advance(&lane->channel);
+	report_losses(lane);
+	return true;
+}
+
+bool gt_lane_grow_tree(struct gt_lane *lane, const void *unused)
+{
+	(void)unused;
+	pthread_mutex_lock(&lanes.lock);
+	bool grown = resize_tree(lane, 2 * lane->node_capacity);
+
+	pthread_mutex_unlock(&lanes.lock);
+	return grown;
+}
+
+bool gt_lane_write_tree(struct gt_lane *lane, const void *unused)
+{
+	(void)unused;
+	pthread_mutex_lock(&lanes.lock);
+	gt_profile_write(lane, &lane->channel);
+	pthread_mutex_unlock(&lanes.lock);
+	return true;
+}
+
+static bool close_lane(struct gt_lane *lane, const void *unused)
+{
+	struct gt_lane **link = &lanes.first;
+
+	(void)unused;
+	pthread_mutex_lock(&lanes.lock);
+	while (*link != lane)
+		link = &(*link)->next;
+	*link = lane->next;
+	gt_profile_write(lane, &lane->channel);
+	pthread_mutex_unlock(&lanes.lock);
+	report_losses(lane);
+	gt_channel_close(&lane->channel);
+	gt_profile_close_counters(lane);
+	resize_calls(lane, 0);
+	resize_tree(lane, 0);
+	return true;
+}
+
+static void end_thread(void *unused)
+{
+	sigset_t all, previous;
+
+	(void)unused;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	gt_functions_end_all();
+	for (struct gt_lane *lane = gt_first_lane, *inner; lane; lane = inner) {
+		inner = lane->inner;
+		if (!lane->channel.chunk || gt_lane_service(lane, close_lane, NULL))
+			munmap((char *)lane - GT_LANE_STACK_SIZE,
+			       GT_LANE_STACK_SIZE + sizeof(*lane));
+	}
+	gt_first_lane = NULL;
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+}
+
+/* Other threads may still be running: a call that ends meanwhile is as if it had ended later. */
+static bool write_every_tree(struct gt_lane *own, const void *unused)
+{
+	(void)unused;
+	gt_writer_guest.starts_no_thread = true;
+	if (!own->channel.chunk && !open_lane(own))
+		return false;
+	pthread_mutex_lock(&lanes.lock);
+	for (struct gt_lane *lane = lanes.first; lane; lane = lane->next) {
+		gt_profile_write(lane, &own->channel);
+		report_losses(lane);
+	}
+	pthread_mutex_unlock(&lanes.lock);
+	return true;
+}
+
+static void end_process(enum gt_process_stage stage)
+{
+	uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+
+	if (stage == GT_STAGE_ENDED || !lanes.first)
+		return;
+	if (stage == GT_STAGE_ENDING)
+		gt_functions_end_all();
+	struct gt_lane *lane = gt_lane_find(here);
+
+	if (!lane)
+		return;
+	lane->busy = here;
+	gt_lane_service(lane, write_every_tree, NULL);
+	lane->busy = 0;
+}
+
+static void forget_parent(void)
+{
+	lanes = (struct process_lanes){.lock = PTHREAD_MUTEX_INITIALIZER};
+	gt_function_mode.owner = getpid();
+	gt_function_mode.generation++;
+	/* The kernel has done this already, if it is Linux 4.14 or later. */
+	if (gt_first_lane)
+		memset(gt_first_lane, 0, sizeof(*gt_first_lane));
+}
+
+bool gt_lanes_start(void)
+{
+	struct gt_function_mode *mode = &gt_function_mode;
+	unsigned eax, ebx, ecx = 0, edx;
+	struct gt_error err;
+
+	if (mode->generation || !gt_process_tape())
+		return mode->generation;
+	if (gt_measures_parse(gt_setting("MEASURES"), &mode->measures, &err) < 0)
+		gt_process_note(GT_NOTE_WARNING, "GPUTAPE_MEASURES: %s", err.message);
+	mode->profile = gt_setting_number("PROFILE") || gt_setting("MEASURES");
+	mode->timeline = !mode->profile || gt_setting_number("TIMELINE");
+	mode->measures = gt_profile_probe(mode->measures);
+	mode->may_start_thread = gt_heap_start();
+	mode->generation = 1;
+	__get_cpuid(1, &eax, &ebx, &ecx, &edx);
+	gt_xsave_features = ecx & bit_OSXSAVE ? XSAVE_FEATURES : 0;
+	mode->owner = getpid();
+	pthread_key_create(&thread_end, end_thread);
+	gt_process_on_fork(forget_parent);
+	gt_process_on_end(end_process);
+	return true;
+}

@@ -1,0 +1,53 @@
+#include "host/functions/thunks.h"
+
+#include "host/image.h"
+
+#include <sys/mman.h>
+
+_Atomic uint32_t gt_thunk_buckets[GT_THUNK_BUCKETS];
+
+static uint32_t used = GT_THUNK_SIZE, prepared;
+
+/* The unwind entry in hooks.S depends on these lengths. Calling the body, instead of storing a
+ * return address, lets the processor predict both returns. */
+static void write_thunk(char *thunk)
+{
+	/* clang-format off */
+	static const uint8_t code[GT_THUNK_SIZE] = {
+		0xff, 0x54, 0x24, 0xe0,	/* call [rsp-32] */
+		0xff, 0x35, 0, 0, 0, 0,	/* push [rip + the return address] */
+		0xe9, 0, 0, 0, 0,	/* jmp gt_hook_leave */
+		0xcc,
+	};
+	/* clang-format on */
+
+	memcpy(thunk, code, sizeof(code));
+	memcpy(thunk + 6, &(int32_t){GT_THUNKS_SIZE - 10}, 4);
+	memcpy(thunk + 11, &(int32_t){(int32_t)((char *)gt_hook_leave - (thunk + 15))}, 4);
+}
+
+static bool prepare_page(void)
+{
+	char *page = gt_thunks + prepared;
+
+	for (size_t at = 0; at < GT_PAGE; at += GT_THUNK_SIZE)
+		write_thunk(page + at);
+	if (mprotect(page, GT_PAGE, PROT_READ | PROT_EXEC) < 0)
+		return false;
+	prepared += GT_PAGE;
+	return true;
+}
+
+bool gt_thunk_add(uintptr_t address)
+{
+	uint32_t bucket, offset = used;
+
+	if (gt_thunk_search(address, &bucket))
+		return true;
+	if (offset == GT_THUNKS_SIZE || (offset >= prepared && !prepare_page()))
+		return false;
+	used += GT_THUNK_SIZE;
+	memcpy(gt_thunks + GT_THUNKS_SIZE + offset, &address, sizeof(address));
+	gt_thunk_buckets[bucket] = offset;
+	return true;
+}

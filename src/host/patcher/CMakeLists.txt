@@ -1,0 +1,23 @@
+find_library(GPUTAPE_LIB_Zydis Zydis)
+if(NOT GPUTAPE_LIB_Zydis)
+  message(NOTICE "Function tracing is left out, because Zydis is missing: install libzydis-dev.")
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+add_library(gt_patcher STATIC ${sources})
+target_link_libraries(gt_patcher PUBLIC gt_host gt_stream ${GPUTAPE_LIB_Zydis})
+
+add_executable(gputape-patcher main.c)
+target_link_libraries(gputape-patcher PRIVATE gt_patcher)
+set_target_properties(gputape-patcher PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${beside_runtime} BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
+
+# Debian has no archive of Zydis, so a copy of the shared library travels beside the patcher.
+execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${GPUTAPE_LIB_Zydis} OUTPUT_VARIABLE headers)
+if(headers MATCHES "SONAME +([^\n]+)")
+  set(soname ${CMAKE_MATCH_1})
+  file(REAL_PATH ${GPUTAPE_LIB_Zydis} library)
+  configure_file(${library} ${beside_runtime}/${soname} COPYONLY)
+endif()

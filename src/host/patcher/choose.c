@@ -1,0 +1,68 @@
+#include "host/patcher/choose.h"
+
+bool gt_choose_module(const struct gt_function_filter *filter, const char *path, bool only_if_named)
+{
+	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+
+	if (gt_patterns_match(&filter->module_exclude, name))
+		return false;
+	if (filter->module_include.list.count)
+		return gt_patterns_match(&filter->module_include, name);
+	return !only_if_named;
+}
+
+/* A C++ name matches with its parameters or without, so that '^solve$' finds solve(int). */
+static bool name_matches(struct gt_module *module, const struct gt_patterns *patterns,
+			 const char *name)
+{
+	const char *whole = gt_module_demangle(module, name, true);
+
+	return gt_patterns_match(patterns, whole) ||
+	       (whole != name &&
+		gt_patterns_match(patterns, gt_module_demangle(module, name, false)));
+}
+
+static bool matches(struct gt_module *module, const struct gt_patterns *patterns,
+		    const struct gt_host_function *function)
+{
+	if (!patterns->list.count)
+		return false;
+	for (size_t i = 1; i < function->symbol_count; i++)
+		if (name_matches(module, patterns, function->symbols[i].name))
+			return true;
+	return name_matches(module, patterns, function->name);
+}
+
+static bool is_large(const struct gt_function_filter *filter,
+		     const struct gt_host_function *function)
+{
+	return function->size >= filter->min_size ||
+	       (function->has_loop && function->size >= filter->min_size_with_loop);
+}
+
+int gt_choose_functions(struct gt_module *module, const struct gt_function_filter *filter,
+			bool scan_always, struct gt_error *err)
+{
+	bool by_name = filter->include.list.count, any = false;
+
+	for (size_t i = 0; i < module->functions.count; i++) {
+		struct gt_host_function *function = &module->functions.items[i];
+
+		function->is_wanted = (!by_name || matches(module, &filter->include, function)) &&
+				      !matches(module, &filter->exclude, function);
+		any |= function->is_wanted;
+	}
+	if ((any || scan_always) && gt_module_scan(module, err) < 0)
+		return -1;
+	for (size_t i = 0; i < module->functions.count; i++) {
+		struct gt_host_function *function = &module->functions.items[i];
+
+		if (function->is_fragment || (!by_name && !is_large(filter, function)))
+			function->is_wanted = false;
+		if (!function->obstacle && function->overlaps && !filter->allow_overlapping)
+			function->obstacle = "it overlaps another function or has several entries "
+					     "(see --allow-overlapping)";
+		function->is_patched = function->is_wanted && !function->obstacle;
+	}
+	return module->names.names.failed ? gt_fail_memory(err) : 0;
+}

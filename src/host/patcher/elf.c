@@ -1,0 +1,238 @@
+#include "host/patcher/elf.h"
+
+#include "host/image.h"
+
+#include <inttypes.h>
+
+/* Leaves room for the image within the reach of a 32-bit jump. */
+#define SPAN_LIMIT (UINT64_C(15) << 27)
+
+int gt_elf_damaged(const struct gt_elf *elf, uint64_t offset, const char *what,
+		   struct gt_error *err)
+{
+	return gt_fail(err, "%s: offset %" PRIu64 ": damaged: %s; build or copy the file again",
+		       elf->path, offset, what);
+}
+
+static bool holds(const struct gt_elf *elf, uint64_t offset, uint64_t size)
+{
+	return offset <= elf->size && size <= elf->size - offset;
+}
+
+static bool holds_table(const struct gt_elf *elf, uint64_t offset, uint64_t size)
+{
+	return offset % 8 == 0 && holds(elf, offset, size);
+}
+
+const Elf64_Phdr *gt_elf_segment(const struct gt_elf *elf, uint32_t type)
+{
+	for (size_t i = 0; i < elf->header->e_phnum; i++)
+		if (elf->segments[i].p_type == type)
+			return &elf->segments[i];
+	return NULL;
+}
+
+const char *gt_elf_string(struct gt_text table, uint64_t offset)
+{
+	return offset < table.size && !table.bytes[table.size - 1] ? table.bytes + offset : "";
+}
+
+struct gt_text gt_elf_content(const struct gt_elf *elf, const Elf64_Shdr *section)
+{
+	if (!section || section->sh_type == SHT_NOBITS || section->sh_type == SHT_NULL)
+		return (struct gt_text){0};
+	return (struct gt_text){elf->bytes + section->sh_offset, section->sh_size};
+}
+
+static const Elf64_Shdr *section_at(const struct gt_elf *elf, size_t index)
+{
+	return index < elf->section_count ? &elf->sections[index] : NULL;
+}
+
+const Elf64_Shdr *gt_elf_linked(const struct gt_elf *elf, const Elf64_Shdr *section)
+{
+	return section ? section_at(elf, section->sh_link) : NULL;
+}
+
+const char *gt_elf_section_name(const struct gt_elf *elf, const Elf64_Shdr *section)
+{
+	return gt_elf_string(gt_elf_content(elf, section_at(elf, elf->header->e_shstrndx)),
+			     section->sh_name);
+}
+
+const Elf64_Shdr *gt_elf_section(const struct gt_elf *elf, const char *name)
+{
+	for (size_t i = 0; i < elf->section_count; i++)
+		if (strcmp(gt_elf_section_name(elf, &elf->sections[i]), name) == 0)
+			return &elf->sections[i];
+	return NULL;
+}
+
+const Elf64_Dyn *gt_elf_dynamic(const struct gt_elf *elf, int64_t tag)
+{
+	for (size_t i = 0; i < elf->dynamic_count; i++)
+		if (elf->dynamic[i].d_tag == tag)
+			return &elf->dynamic[i];
+	return NULL;
+}
+
+struct gt_text gt_elf_memory(const struct gt_elf *elf, uint64_t address, uint32_t flags)
+{
+	for (size_t i = 0; i < elf->header->e_phnum; i++) {
+		const Elf64_Phdr *segment = &elf->segments[i];
+		uint64_t into = address - segment->p_vaddr;
+
+		if (segment->p_type == PT_LOAD && into < segment->p_filesz &&
+		    (segment->p_flags & flags) == flags)
+			return (struct gt_text){elf->bytes + segment->p_offset + into,
+						segment->p_filesz - into};
+	}
+	return (struct gt_text){0};
+}
+
+static int check_identity(const struct gt_elf *elf, struct gt_error *err)
+{
+	const Elf64_Ehdr *header = elf->header;
+
+	if (elf->size >= 2 && memcmp(elf->bytes, "#!", 2) == 0)
+		return gt_fail(err, "%s: is a script; instrument its interpreter instead",
+			       elf->path);
+	if (elf->size < SELFMAG || memcmp(elf->bytes, ELFMAG, SELFMAG) != 0)
+		return gt_fail(err, "%s: is %s; name an ELF executable or shared library",
+			       elf->path, elf->size ? "not an ELF file" : "empty");
+	if (elf->size < sizeof(*header))
+		return gt_elf_damaged(elf, elf->size, "the file ends inside its header", err);
+	if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
+	    header->e_machine != EM_X86_64)
+		return gt_fail(err,
+			       "%s: is for another architecture; only x86-64 can be instrumented",
+			       elf->path);
+	if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
+		return gt_fail(err, "%s: is not an executable or shared library; link it first",
+			       elf->path);
+	return 0;
+}
+
+static int read_segments(struct gt_elf *elf, struct gt_error *err)
+{
+	const Elf64_Ehdr *header = elf->header;
+	const Elf64_Phdr *first = NULL;
+	uint64_t end = 0;
+
+	if (header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phnum > 1024 ||
+	    !holds_table(elf, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr)))
+		return gt_elf_damaged(elf, offsetof(Elf64_Ehdr, e_phoff),
+				      "the program headers are not in the file", err);
+	elf->segments = (const Elf64_Phdr *)(elf->bytes + header->e_phoff);
+	for (size_t i = 0; i < header->e_phnum; i++) {
+		const Elf64_Phdr *segment = &elf->segments[i];
+		uint64_t place = header->e_phoff + i * sizeof(*segment);
+
+		if (segment->p_filesz && !holds(elf, segment->p_offset, segment->p_filesz))
+			return gt_elf_damaged(elf, place, "a segment lies past the file's end",
+					      err);
+		if (segment->p_type != PT_LOAD)
+			continue;
+		if (segment->p_vaddr < end || segment->p_filesz > segment->p_memsz ||
+		    (segment->p_vaddr | segment->p_memsz) >> 47 ||
+		    (segment->p_vaddr - segment->p_offset) % GT_PAGE)
+			return gt_elf_damaged(elf, place, "a segment cannot be loaded", err);
+		first = first ? first : segment;
+		end = segment->p_vaddr + segment->p_memsz;
+	}
+	if (!first)
+		return gt_elf_damaged(elf, header->e_phoff, "no segment is loaded", err);
+	if (end - first->p_vaddr > SPAN_LIMIT)
+		return gt_fail(err,
+			       "%s: takes more than 1.875 GiB of addresses, so that no jump "
+			       "reaches past it; move its large arrays to the heap",
+			       elf->path);
+	return 0;
+}
+
+static int read_sections(struct gt_elf *elf, struct gt_error *err)
+{
+	const Elf64_Ehdr *header = elf->header;
+
+	if (!header->e_shoff || !header->e_shnum)
+		return 0;
+	if (header->e_shentsize != sizeof(Elf64_Shdr) ||
+	    !holds_table(elf, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)))
+		return gt_elf_damaged(elf, offsetof(Elf64_Ehdr, e_shoff),
+				      "the section headers are not in the file", err);
+	elf->sections = (const Elf64_Shdr *)(elf->bytes + header->e_shoff);
+	elf->section_count = header->e_shnum;
+	for (size_t i = 0; i < elf->section_count; i++) {
+		const Elf64_Shdr *section = &elf->sections[i];
+		uint32_t type = section->sh_type;
+		bool is_table = type == SHT_SYMTAB || type == SHT_DYNSYM || type == SHT_RELA;
+
+		if (type != SHT_NOBITS && type != SHT_NULL &&
+		    !(is_table ? holds_table : holds)(elf, section->sh_offset, section->sh_size))
+			return gt_elf_damaged(elf, header->e_shoff + i * sizeof(*section),
+					      "a section lies past the file's end", err);
+	}
+	return 0;
+}
+
+static uint64_t dynamic_value(const struct gt_elf *elf, int64_t tag)
+{
+	const Elf64_Dyn *entry = gt_elf_dynamic(elf, tag);
+
+	return entry ? entry->d_un.d_val : 0;
+}
+
+static int read_dynamic(struct gt_elf *elf, struct gt_error *err)
+{
+	const Elf64_Phdr *segment = gt_elf_segment(elf, PT_DYNAMIC);
+
+	if (segment && !holds_table(elf, segment->p_offset, segment->p_filesz))
+		return gt_elf_damaged(elf, elf->header->e_phoff, "the dynamic table is misplaced",
+				      err);
+	if (segment) {
+		elf->dynamic = (const Elf64_Dyn *)(elf->bytes + segment->p_offset);
+		elf->dynamic_capacity = segment->p_filesz / sizeof(Elf64_Dyn);
+	}
+	while (elf->dynamic_count < elf->dynamic_capacity &&
+	       elf->dynamic[elf->dynamic_count].d_tag != DT_NULL)
+		elf->dynamic_count++;
+	if (!segment ||
+	    (dynamic_value(elf, DT_FLAGS_1) & DF_1_PIE && !gt_elf_segment(elf, PT_INTERP)))
+		return gt_fail(err,
+			       "%s: is linked statically, so it cannot load the runtime; "
+			       "link it without -static",
+			       elf->path);
+	struct gt_text strings = gt_elf_memory(elf, dynamic_value(elf, DT_STRTAB), 0);
+	uint64_t size = dynamic_value(elf, DT_STRSZ);
+
+	if (!size || size > strings.size || strings.bytes[size - 1])
+		return gt_elf_damaged(elf, segment->p_offset, "the dynamic names are missing", err);
+	elf->dynamic_strings = (struct gt_text){strings.bytes, size};
+	return 0;
+}
+
+static int check_patchable(const struct gt_elf *elf, struct gt_error *err)
+{
+	if (gt_elf_segment(elf, GT_PT_IMAGE))
+		return gt_fail(err, "%s: is instrumented already; start from the original file",
+			       elf->path);
+	if (gt_elf_dynamic(elf, DT_TEXTREL) || dynamic_value(elf, DT_FLAGS) & DF_TEXTREL)
+		return gt_fail(err, "%s: the loader changes its code; compile it with -fPIC",
+			       elf->path);
+	if (gt_elf_section(elf, ".go.buildinfo") || gt_elf_section(elf, ".note.go.buildid"))
+		return gt_fail(err,
+			       "%s: holds Go code, whose collector must find the true return "
+			       "addresses; use Go's own tracer",
+			       elf->path);
+	return 0;
+}
+
+int gt_elf_init(struct gt_elf *elf, const char *path, const void *bytes, size_t size,
+		struct gt_error *err)
+{
+	*elf = (struct gt_elf){.path = path, .bytes = bytes, .size = size, .header = bytes};
+	if (check_identity(elf, err) < 0 || read_segments(elf, err) < 0 ||
+	    read_sections(elf, err) < 0 || read_dynamic(elf, err) < 0)
+		return -1;
+	return check_patchable(elf, err);
+}

@@ -1,0 +1,248 @@
+#include "host/patcher/module.h"
+
+#include <inttypes.h>
+#include <libiberty/demangle.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct discovery {
+	struct gt_module *module;
+	GT_ARRAY(struct gt_unwind_entry) entries;
+};
+
+static int order(uint64_t a, uint64_t b)
+{
+	return (a > b) - (a < b);
+}
+
+/* Of several names for one address, the first is the one that people know. */
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct gt_symbol *a = left, *b = right;
+
+	if (a->address != b->address)
+		return order(a->address, b->address);
+	if (a->is_local != b->is_local)
+		return a->is_local - b->is_local;
+	size_t a_marks = strspn(a->name, "_"), b_marks = strspn(b->name, "_");
+
+	return a_marks != b_marks ? order(a_marks, b_marks) : strcmp(a->name, b->name);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct gt_unwind_entry *a = left, *b = right;
+
+	return order(a->address, b->address);
+}
+
+static bool is_code(const struct gt_elf *elf, uint64_t address, uint64_t size)
+{
+	return size && size <= gt_elf_memory(elf, address, PF_X).size;
+}
+
+static int read_symbols(struct gt_module *module, struct gt_error *err)
+{
+	const struct gt_elf *elf = &module->elf;
+	const Elf64_Shdr *table = NULL;
+
+	for (size_t i = 0; i < elf->section_count; i++)
+		if (elf->sections[i].sh_type == SHT_SYMTAB ||
+		    (elf->sections[i].sh_type == SHT_DYNSYM && !table))
+			table = &elf->sections[i];
+	struct gt_text content = gt_elf_content(elf, table);
+	struct gt_text strings = gt_elf_content(elf, gt_elf_linked(elf, table));
+
+	for (size_t i = 0; i < content.size / sizeof(Elf64_Sym); i++) {
+		const Elf64_Sym *symbol = (const Elf64_Sym *)content.bytes + i;
+		const char *name = gt_elf_string(strings, symbol->st_name);
+
+		if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF ||
+		    !*name || !is_code(elf, symbol->st_value, GT_MAX(symbol->st_size, 1)))
+			continue;
+		struct gt_symbol *added = gt_array_push(&module->symbols);
+
+		if (!added)
+			return gt_fail_memory(err);
+		*added = (struct gt_symbol){symbol->st_value, symbol->st_size, name,
+					    ELF64_ST_BIND(symbol->st_info) == STB_LOCAL};
+	}
+	if (module->symbols.count)
+		qsort(module->symbols.items, module->symbols.count, sizeof(struct gt_symbol),
+		      compare_symbols);
+	return 0;
+}
+
+static int add_entry(void *context, const struct gt_unwind_entry *entry, struct gt_error *err)
+{
+	struct discovery *discovery = context;
+
+	if (!is_code(&discovery->module->elf, entry->address, entry->size))
+		return 0;
+	struct gt_unwind_entry *added = gt_array_push(&discovery->entries);
+
+	if (!added)
+		return gt_fail_memory(err);
+	*added = *entry;
+	return 0;
+}
+
+static int add_function(struct gt_module *module, struct gt_host_function found,
+			struct gt_error *err)
+{
+	char label[256];
+
+	for (size_t i = 0; i < found.symbol_count; i++)
+		found.size = GT_MAX(found.size, found.symbols[i].size);
+	found.size = found.size ? found.size : found.unwind.size;
+	if (!found.size)
+		return 0;
+	if (found.symbol_count) {
+		found.name = found.symbols->name;
+	} else {
+		snprintf(label, sizeof(label), "%.200s+0x%" PRIx64, module->name, found.address);
+		found.name = gt_arena_copy(&module->arena, label, strlen(label));
+	}
+	struct gt_host_function *added = found.name ? gt_array_push(&module->functions) : NULL;
+
+	if (!added)
+		return gt_fail_memory(err);
+	*added = found;
+	return 0;
+}
+
+/* A function is what a symbol or an unwind entry begins, or both. */
+static int merge(struct discovery *discovery, struct gt_error *err)
+{
+	struct gt_module *module = discovery->module;
+	const struct gt_symbol *symbols = module->symbols.items;
+	const struct gt_unwind_entry *entries = discovery->entries.items;
+	size_t symbol = 0, entry = 0;
+
+	while (symbol < module->symbols.count || entry < discovery->entries.count) {
+		struct gt_host_function found = {.address = UINT64_MAX};
+
+		if (symbol < module->symbols.count) {
+			found.address = symbols[symbol].address;
+			found.symbols = &symbols[symbol];
+		}
+		if (entry < discovery->entries.count)
+			found.address = GT_MIN(found.address, entries[entry].address);
+		for (; symbol < module->symbols.count && symbols[symbol].address == found.address;
+		     symbol++)
+			found.symbol_count++;
+		while (entry < discovery->entries.count && entries[entry].address == found.address)
+			found.unwind = entries[entry++];
+		if (add_function(module, found, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static void measure_room(struct gt_module *module)
+{
+	struct gt_host_function *farthest = NULL;
+	size_t next_symbol = 0;
+
+	for (size_t i = 0; i < module->functions.count; i++) {
+		struct gt_host_function *function = &module->functions.items[i];
+		const struct gt_symbol *symbols = module->symbols.items;
+
+		function->room = gt_elf_memory(&module->elf, function->address, PF_X).size;
+		if (i + 1 < module->functions.count)
+			function->room =
+				GT_MIN(function->room, function[1].address - function->address);
+		while (next_symbol < module->symbols.count &&
+		       symbols[next_symbol].address <= function->address)
+			next_symbol++;
+		if (next_symbol < module->symbols.count)
+			function->room = GT_MIN(function->room,
+						symbols[next_symbol].address - function->address);
+		if (function->room < function->size) {
+			function->overlaps = true;
+			function->first_side_entry = function->room;
+		}
+		if (farthest && function->address < farthest->address + farthest->size)
+			function->overlaps = true;
+		if (!farthest ||
+		    function->address + function->size > farthest->address + farthest->size)
+			farthest = function;
+	}
+}
+
+static void mark_linker_stubs(struct gt_module *module)
+{
+	static const char *const names[] = {".plt", ".plt.got", ".plt.sec", ".iplt"};
+
+	for (size_t i = 0; i < GT_COUNT_OF(names); i++) {
+		const Elf64_Shdr *section = gt_elf_section(&module->elf, names[i]);
+
+		for (size_t j = 0; section && j < module->functions.count; j++)
+			if (module->functions.items[j].address - section->sh_addr <
+			    section->sh_size)
+				module->functions.items[j].is_fragment = true;
+	}
+}
+
+int gt_module_init(struct gt_module *module, const char *path, const void *bytes, size_t size,
+		   struct gt_error *err)
+{
+	struct discovery discovery = {.module = module};
+	const char *slash = strrchr(path, '/');
+	int status = -1;
+
+	*module = (struct gt_module){.name = slash ? slash + 1 : path};
+	if (gt_elf_init(&module->elf, path, bytes, size, err) == 0 &&
+	    read_symbols(module, err) == 0 &&
+	    gt_unwind_read(&module->elf, add_entry, &discovery, err) == 0) {
+		if (discovery.entries.count)
+			qsort(discovery.entries.items, discovery.entries.count,
+			      sizeof(struct gt_unwind_entry), compare_entries);
+		status = merge(&discovery, err);
+		measure_room(module);
+		mark_linker_stubs(module);
+	}
+	free(discovery.entries.items);
+	return status;
+}
+
+void gt_module_finish(struct gt_module *module)
+{
+	free(module->symbols.items);
+	free(module->functions.items);
+	gt_catalog_finish(&module->names);
+	gt_arena_finish(&module->arena);
+}
+
+struct gt_host_function *gt_module_function_at(const struct gt_module *module, uint64_t address)
+{
+	size_t low = 0, high = module->functions.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (module->functions.items[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	struct gt_host_function *function = low ? &module->functions.items[low - 1] : NULL;
+
+	return function && address - function->address < function->size ? function : NULL;
+}
+
+const char *gt_module_demangle(struct gt_module *module, const char *name, bool with_parameters)
+{
+	if (strncmp(name, "_Z", 2) != 0)
+		return name;
+	gt_name mangled = gt_catalog_name(&module->names, name);
+	gt_name shown = gt_catalog_demangle(&module->names, mangled);
+	/* The catalog has shown by now that the name does not grow without bound. */
+	char *bare =
+		with_parameters || shown == mangled ? NULL : cplus_demangle_v3(name, DMGL_ANSI);
+
+	if (bare)
+		shown = gt_catalog_name(&module->names, bare);
+	free(bare);
+	return gt_catalog_text(&module->names, shown).bytes;
+}
