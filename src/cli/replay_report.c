@@ -184,9 +184,11 @@ static void print_doubts(const struct gt_replay_options *options,
 				       ? "the filter left out kernels that came before"
 				       : "the tape does not say what the program got");
 	if (options->goal == GT_GOAL_FIND_FAULT && result->crowded)
-		gt_cli_warning("%" PRIu64 " allocation%s no room for guard bytes: a write into the "
-			       "next one is found only if that kernel has no pointer to it",
-			       result->crowded, result->crowded == 1 ? " has" : "s have");
+		gt_cli_warning("%" PRIu64
+			       " allocation%s no room for guard bytes: an overrun there is "
+			       "found only if a kernel's own arguments point at it%s",
+			       result->crowded, result->crowded == 1 ? " has" : "s have",
+			       result->has_blind_spot ? ", and not also at the next" : "");
 }
 
 int gt_cli_report_replay(struct gt_recording *recording, const struct gt_replay_options *options,

@@ -102,6 +102,7 @@ static void distrust(struct gt_board *board)
 	result->message.message[sizeof(result->message.message) - 1] = '\0';
 	result->device[sizeof(result->device) - 1] = '\0';
 	board->suspects.count = GT_MIN(board->suspects.count, GT_SUSPECT_LIMIT);
+	board->unseen.count = GT_MIN(board->unseen.count, GT_MOVE_LIMIT);
 	if ((unsigned)result->outcome > GT_OUTCOME_DIVERGED)
 		result->outcome = GT_OUTCOME_FAULT;
 }

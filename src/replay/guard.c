@@ -2,7 +2,8 @@
  *
  * Where the recorded addresses leave room, the bytes after an allocation hold a pattern. Where the
  * next allocation begins at once, its first bytes serve instead: they may not change while only
- * kernels that have no way to them run. That cannot see a kernel which is given both.
+ * kernels that have no way to them run. That cannot see a kernel which is given both, so such
+ * allocations are listed on the board, for a pass in which they are moved apart.
  *
  * All guards are checked after each batch of kernels. A careful pass also checks, round every
  * kernel, those that it points at and those that an earlier pass found broken. */
@@ -28,6 +29,7 @@ struct guard {
 	struct moment sound;
 	uint64_t last_used; /* The count of the last kernel that pointed into the allocation. */
 	bool aims_at_end;   /* That kernel may run off its end. */
+	bool is_pool, is_unseen;
 
 	/* The allocation's first bytes, as the guard of the one before it. */
 	bool head_is_known, head_is_at_risk;
@@ -66,6 +68,7 @@ static void report(struct gt_pass *pass, const struct gt_allocation *suspect, st
 		board->suspects.addresses[board->suspects.count++] = suspect->address;
 	if (pass->kernel_count - since.kernels <= guards->window)
 		return;
+	overrun.address = gt_moves_undo(pass->plan->moves, overrun.address);
 	guards->window = pass->kernel_count - since.kernels;
 	guards->window_launch = since.launch;
 	pass->ended = true;
@@ -139,6 +142,11 @@ static int check_head(struct gt_pass *pass, const struct gt_allocation *allocati
 	if (status == 0 && same < size && !guard->head_is_useless)
 		report(pass, allocation, guard->head_sound, guard->predecessor,
 		       allocation->address + same - guard->predecessor.address, true);
+	const struct gt_allocation *before =
+		gt_memory_find(&pass->walk.memory, guard->predecessor.address);
+
+	if (guard->head_is_useless && before && before->user)
+		((struct guard *)before->user)->is_unseen = true;
 	guard->head_is_at_risk = false;
 	guard->head_sound = now(pass);
 	return status;
@@ -193,8 +201,12 @@ static int borrow_head(struct gt_pass *pass, const struct gt_allocation *allocat
 	struct guard *guard = next ? next->user : NULL;
 	int status = 0;
 
-	if (!guard || guard->head_is_useless || guard->last_used > pass->kernel_count)
+	if (!guard)
 		return 0;
+	if (guard->head_is_useless || guard->last_used > pass->kernel_count) {
+		((struct guard *)allocation->user)->is_unseen = true;
+		return 0;
+	}
 	if (gt_pass_is_careful(pass))
 		status = give_up_head(pass, next);
 	if (status == 0 && !guard->head_is_known) {
@@ -223,8 +235,10 @@ static void note_use(void *context, const struct gt_pointer *pointer)
 			*slot = allocation;
 		guards->failed |= !slot;
 	}
-	guard->aims_at_end |=
-		pointer->address == allocation->address || allocation->size < POOL_LEAST;
+	if (pointer->address == allocation->address || allocation->size < POOL_LEAST)
+		guard->aims_at_end = true;
+	else
+		guard->is_pool = true;
 }
 
 static int before_kernel(struct gt_pass *pass, const struct gt_op *op)
@@ -306,6 +320,17 @@ static int set_guard(struct gt_pass *pass, uint64_t address)
 			    : 0;
 }
 
+/* For the last time. */
+static int retire(struct gt_pass *pass, const struct gt_allocation *allocation)
+{
+	const struct guard *guard = allocation->user;
+	struct gt_range range = {allocation->address, allocation->size};
+
+	if (guard->is_unseen && !guard->is_pool && !gt_moves_add(&pass->board->unseen, range))
+		pass->board->result.has_blind_spot = true;
+	return check(pass, allocation);
+}
+
 static int before(struct gt_pass *pass, const struct gt_op *op)
 {
 	struct gt_box written;
@@ -313,7 +338,7 @@ static int before(struct gt_pass *pass, const struct gt_op *op)
 	if (op->code == GT_OP_LAUNCH)
 		return before_kernel(pass, op);
 	if (op->code == GT_OP_FREE)
-		return check(pass, gt_memory_find(&pass->walk.memory, op->free.address));
+		return retire(pass, gt_memory_find(&pass->walk.memory, op->free.address));
 	return gt_box_written(op, &written) ? before_write(pass, written) : 0;
 }
 
@@ -328,8 +353,10 @@ static int after(struct gt_pass *pass, const struct gt_op *op)
 static int at_end(struct gt_pass *pass)
 {
 	struct guards *guards = pass->inspection;
-	int status = check_all(pass);
+	int status = 0;
 
+	for (size_t i = 0; status == 0 && i < pass->walk.memory.live.count; i++)
+		status = retire(pass, pass->walk.memory.live.items[i]);
 	guards->last_batch = 0;
 	return status;
 }

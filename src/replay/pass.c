@@ -10,7 +10,7 @@
 
 static const struct gt_replay_listener deaf;
 
-static void ignore_warning(const char *text)
+void gt_ignore_warning(const char *text)
 {
 	(void)text;
 }
@@ -169,7 +169,8 @@ static int run_round(struct gt_pass *pass, bool is_warm_up, bool is_last)
 	int64_t began = gt_clock_monotonic();
 	int status = 0;
 
-	pass->walk = (struct gt_op_walk){.process = pass->plan->process};
+	pass->walk = (struct gt_op_walk){.process = pass->plan->process,
+					 .mover.moves = pass->plan->moves};
 	pass->listener = is_heard ? &options->listener : &deaf;
 	pass->filter = is_warm_up ? NULL : options->kernel_filter;
 	pass->ended = pass->has_skipped = false;
@@ -274,7 +275,7 @@ void gt_pass_run(const struct gt_plan *plan, const struct gt_pass_setup *setup,
 	};
 
 	if (setup->is_search)
-		needs.warn = ignore_warning;
+		needs.warn = gt_ignore_warning;
 	needs.beats = plan->options->watchdog_ns ? &board->beats : NULL;
 	int status = pass.inspection && pass.scratch ? open_backend(&pass, &needs)
 						     : gt_fail_memory(&err);

@@ -29,6 +29,8 @@ struct gt_board {
 	uint64_t first_unconfirmed; /* The launch of the first of them. */
 	struct gt_position latest;
 	struct gt_suspects suspects;
+	/* Allocations that a kernel could have overrun unseen, into another that it also uses. */
+	struct gt_moves unseen;
 	bool extracting; /* The launch to extract has been reached. */
 	struct gt_replay_result result;
 };
@@ -101,6 +103,8 @@ struct gt_pass {
 	struct gt_threads *threads;
 	struct gt_readbacks *readbacks;
 };
+
+void gt_ignore_warning(const char *text);
 
 /* Opens the back end, runs the rounds and fills in the board. */
 void gt_pass_run(const struct gt_plan *plan, const struct gt_pass_setup *setup,

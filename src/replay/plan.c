@@ -266,13 +266,14 @@ static int check_options(const struct scan *scan, struct gt_error *err)
 }
 
 int gt_plan_make(struct gt_plan *plan, struct gt_tape_process *process,
-		 const struct gt_replay_options *options, struct gt_error *err)
+		 const struct gt_replay_options *options, const struct gt_moves *moves,
+		 struct gt_error *err)
 {
-	struct scan scan = {.plan = plan, .walk.process = process};
+	struct scan scan = {.plan = plan, .walk = {.process = process, .mover.moves = moves}};
 	struct gt_op op;
 	int status = 0;
 
-	*plan = (struct gt_plan){.process = process, .options = options};
+	*plan = (struct gt_plan){.process = process, .options = options, .moves = moves};
 	while (!scan.failed && (status = gt_walk_next(&scan.walk, &op, err)) > 0)
 		note(&scan, &op);
 	for (size_t i = 0; !scan.failed && i < scan.walk.memory.live.count; i++)

@@ -8,6 +8,7 @@
 struct gt_plan {
 	struct gt_tape_process *process;
 	const struct gt_replay_options *options;
+	const struct gt_moves *moves; /* Or NULL. */
 	const struct gt_replay_backend *backend;
 	struct gt_replay_plan needs;
 
@@ -31,7 +32,8 @@ struct gt_margin {
 
 /* Finish the plan even when this fails. */
 int gt_plan_make(struct gt_plan *plan, struct gt_tape_process *process,
-		 const struct gt_replay_options *options, struct gt_error *err);
+		 const struct gt_replay_options *options, const struct gt_moves *moves,
+		 struct gt_error *err);
 void gt_plan_finish(struct gt_plan *plan);
 
 /* Whether it is the kind of memory that gets a margin, where there is room. */

@@ -94,6 +94,33 @@ static void narrow(const struct gt_plan *plan, struct gt_board *board)
 	}
 }
 
+/* Runs again with the allocations that have a blind spot moved away from their neighbours. An
+ * overrun counts. Any other failure may come from the move, and says only that it did not work. */
+static void part_neighbours(const struct gt_plan *recorded, struct gt_board *board)
+{
+	struct gt_pass_setup setup = {.inspector = &gt_inspector_guards,
+				      .rounds = 1,
+				      .careful_from = GT_NEVER,
+				      .is_search = true};
+	struct gt_replay_options options = *recorded->options;
+	struct gt_moves moves = board->unseen;
+	struct gt_board again = {.result.outcome = GT_OUTCOME_ERROR};
+	struct gt_plan plan;
+
+	options.listener.warn = gt_ignore_warning;
+	options.last_try = true;
+	if (gt_plan_make(&plan, recorded->process, &options, &moves, &again.result.message) == 0)
+		run(&plan, &setup, &again);
+	if (again.result.outcome == GT_OUTCOME_OVERRUN)
+		narrow(&plan, &again);
+	if (again.result.outcome == GT_OUTCOME_OVERRUN)
+		memcpy(board, &again, sizeof(*board));
+	else if (again.result.outcome != GT_OUTCOME_FINISHED ||
+		 again.result.totals.different > board->result.totals.different)
+		board->result.has_blind_spot = true;
+	gt_plan_finish(&plan);
+}
+
 static void find_nondeterminism(const struct gt_plan *plan, struct gt_board *board)
 {
 	uint64_t rounds = plan->options->repeat ? plan->options->repeat : NONDETERMINISM_ROUNDS;
@@ -156,6 +183,8 @@ static void pursue(const struct gt_plan *plan, struct gt_board *board)
 	else
 		run(plan, &setup, board);
 	narrow(plan, board);
+	if (board->result.outcome == GT_OUTCOME_FINISHED && board->unseen.count)
+		part_neighbours(plan, board);
 }
 
 void gt_replay(struct gt_tape_process *process, const struct gt_replay_options *options,
@@ -165,7 +194,7 @@ void gt_replay(struct gt_tape_process *process, const struct gt_replay_options *
 	struct gt_plan plan;
 
 	*result = (struct gt_replay_result){.outcome = GT_OUTCOME_ERROR};
-	if (gt_plan_make(&plan, process, options, &result->message) == 0 &&
+	if (gt_plan_make(&plan, process, options, NULL, &result->message) == 0 &&
 	    (options->goal != GT_GOAL_EXTRACT ||
 	     check_launch_exists(&plan, &result->message) == 0)) {
 		pursue(&plan, &board);

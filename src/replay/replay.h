@@ -140,6 +140,7 @@ struct gt_replay_result {
 	int64_t pass_gpu_ns[3]; /* With `timing`: the least, the median and the most. */
 	uint64_t guarded;	/* In a search for a fault: allocations with guard bytes, */
 	uint64_t crowded;	/* and those whose neighbour left no room for any. */
+	bool has_blind_spot; /* A kernel used two such neighbours, and they could not be parted. */
 	uint64_t extracted_allocations, extracted_bytes;
 };
 

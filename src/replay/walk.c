@@ -173,6 +173,8 @@ static int read_one(struct gt_op_walk *walk, struct gt_op *op, struct gt_error *
 	int status = gt_op_read(walk->reader, op, err);
 
 	walk->read_count += status > 0;
+	if (status > 0 && walk->mover.moves && !gt_mover_apply(&walk->mover, op))
+		return gt_fail_memory(err);
 	return status;
 }
 
@@ -297,6 +299,7 @@ void gt_walk_finish(struct gt_op_walk *walk)
 	free(walk->settings.items);
 	gt_map_finish(&walk->objects);
 	gt_memory_finish(&walk->memory);
+	gt_buffer_finish(&walk->mover.tail);
 	gt_op_reader_close(walk->reader);
 	*walk = (struct gt_op_walk){.process = walk->process};
 }

@@ -8,6 +8,7 @@
 
 #include "replay/backend.h"
 #include "replay/memory.h"
+#include "replay/moves.h"
 
 #define GT_WALK_DEVICE_LIMIT 256
 #define GT_WALK_ALLOCATION_LIMIT (1u << 18) /* Live at one time. */
@@ -38,9 +39,10 @@ struct gt_object {
 	};
 };
 
-/* Start with `process` set and the rest zeroed. */
+/* Start with `process` set, and `mover.moves` if there are any, and the rest zeroed. */
 struct gt_op_walk {
 	struct gt_tape_process *process;
+	struct gt_mover mover;
 	uint64_t index;	 /* Of the current operation in the tape, from 0. */
 	uint64_t launch; /* The number of the current launch, or else of the next. */
 	struct gt_memory memory;

@@ -24,7 +24,7 @@ def lines(text, start):
 def test_the_summary(path):
     result = playback(counting_tape().write(path), "--timing")
     assert re.sub(r"\d+\.\d ms|(?<=Device  : ).*", "X", result.stdout) == (
-        "[HRR] Archive : 15 events, 3 kernels, 1 blobs, 1 code objects\n"
+        "[HRR] Archive : 16 events, 3 kernels, 1 blobs, 1 code objects\n"
         "[HRR] Threads : 1 captured\n"
         "[HRR] Device  : X\n"
         "[HRR] Mode    : single-threaded\n"
@@ -48,8 +48,8 @@ def test_info_needs_no_gpu(path, tmp_path):
     assert stdout.startswith(
         f"HRR Archive: {path}\n{'=' * 40}\n"
         "Complete:     yes (clean shutdown)\n"
-        "Recovered:    33 events\n"
-        "Events:       33\n"
+        "Recovered:    34 events\n"
+        "Events:       34\n"
         "Kernels:      21\n"
         "Blobs:        1\n"
         "Code Objects: 1\n"
@@ -61,7 +61,7 @@ def test_info_needs_no_gpu(path, tmp_path):
     )
     assert f"  19   {'add':50} [4,1,1]         [1,1,1]         0\n  ... and 1 more\n\n" in stdout
     assert f"  {'add':60} 21\n\nEvent Log:\n" in stdout
-    assert f"  8      1          9                allocate               handle={INVENTED:#x} size=16\n" in stdout
+    assert f"  9      1          10               allocate               handle={INVENTED:#x} size=16\n" in stdout
     assert f"stream=0x1 add [4,1,1]/[1,1,1] args=2 arg[0]=ptr:{INVENTED:#x}\n" in stdout
 
 
@@ -77,18 +77,18 @@ def test_tracing_and_progress(path):
     counting_tape(5).write(path)
     stderr = playback(path, "--trace-kernels", "--trace-sync", "--progress-kernels", 2, "--verbose").stderr
     assert lines(stderr, "[HRR launch]")[1] == (
-        '[HRR launch] seq=11 kernel=2 launch=EXT grid=[4,1,1] block=[1,1,1] shared=0 args=2 snapshots=0 name="add"'
+        '[HRR launch] seq=12 kernel=2 launch=EXT grid=[4,1,1] block=[1,1,1] shared=0 args=2 snapshots=0 name="add"'
     )
     assert not lines(stderr, "[HRR sync")
     assert re.findall(r"\[HRR progress\] elapsed_s=\d+\.\d seq=\d+ kernels=(\d)", stderr) == ["1", "2", "4"]
-    assert "[HRR] Event 8: allocate\n" in stderr
+    assert "[HRR] Event 9: allocate\n" in stderr
 
     variables = {"TRACE_KERNELS": "0", "TRACE_SYNC": "1", "PROGRESS_KERNELS": "5", "PROGRESS_SECONDS": "soon"}
     environment = {f"HIP_HRR_REPLAY_{name}": value for name, value in variables.items()}
     stderr = playback(path, "--sync-after-launch", "--progress-kernels", 1, env=environment).stderr
     assert lines(stderr, "[HRR sync")[:2] == [
-        '[HRR sync begin] seq=10 kernel=1 name="add"',
-        "[HRR sync done] seq=10 kernel=1 status=success",
+        '[HRR sync begin] seq=11 kernel=1 name="add"',
+        "[HRR sync done] seq=11 kernel=1 status=success",
     ]
     assert lines(stderr, "[HRR progress]")[1].endswith('kernels=5 d2h_pass=0 d2h_fail=0 d2h_attempted=0 last="add"')
     assert not lines(stderr, "[HRR launch]") and "PROGRESS_SECONDS=soon is ignored" in stderr
@@ -152,7 +152,7 @@ def test_threads(path):
     tape.launch("add", tape.allocate(4), i32(1))
     result = playback(tape.write(path), "--multi-thread", "--verbose")
     assert "Mode    : multi-threaded\n" in result.stdout and "Threads used   : 2\n" in result.stdout
-    assert "[HRR] T2 [16] launch\n" in result.stderr
+    assert "[HRR] T2 [17] launch\n" in result.stderr
 
 
 def test_usage(path):

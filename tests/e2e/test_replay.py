@@ -2,10 +2,11 @@
 
 import json
 import random
+import re
 import struct
 
 import pytest
-from harness import gputape
+from harness import gputape, program, run
 from made_tape import (
     EVENT,
     IMAGE_MEMORY,
@@ -317,7 +318,7 @@ def test_a_wrong_operation_is_named_before_anything_runs(path, operation, tail, 
     tape.op("graph", 1, 0, 2)
     tape.op(*operation, tail=tail)
     stderr = gputape("replay", tape.write(path), status=1).stderr
-    assert stderr.startswith(f"gputape: error: {path}: operation 10 ({operation[0]}): ") and message in stderr
+    assert stderr.startswith(f"gputape: error: {path}: operation 11 ({operation[0]}): ") and message in stderr
 
 
 def test_files_that_are_no_recording(tmp_path):
@@ -349,3 +350,11 @@ def test_options_that_make_no_sense(path, options):
     assert options[0] in gputape("replay", counting_tape().write(path), *options, status=1).stderr.replace(
         "a search", "--find-fault"
     )
+
+
+def test_random_operations_keep_the_promises_to_a_back_end(tmp_path):
+    chance = random.Random(3)
+    for number in range(400):
+        (tmp_path / str(number)).write_bytes(chance.randbytes(chance.randrange(2, 150)))
+    stderr = run(program("fuzz_replay"), *tmp_path.iterdir(), env={"VERBOSE": 1, "TMPDIR": tmp_path}).stderr
+    assert len(re.findall(r"^[1-9]\d* launches: $", stderr, re.MULTILINE)) > 40

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 from harness import gputape
-from made_tape import LOW_ADDRESS, Tape, blamed, i32, i64, replay
+from made_tape import LOW_ADDRESS, Tape, blamed, i32, i64, ints, replay
 
 FAR = 1 << 28
 
@@ -108,3 +108,28 @@ def test_a_neighbour_that_is_written_by_right_is_no_overrun(path):
     assert (
         f"no room for the full padding of 1 of 2 allocations, such as the one at {LOW_ADDRESS:#x}" in result["stderr"]
     )
+
+
+@pytest.mark.parametrize("index", [127, 128])
+def test_neighbours_that_one_kernel_uses_are_moved_apart(path, index):
+    tape, first, second = crowded_tape()
+    tape.upload(second, ints(9))
+    for launch in range(20):
+        tape.launch("store", first, second, i64(index if launch == 12 else 0))
+    tape.expect(first, ints(9))
+    result = replay(tape.write(path), "--find-fault", status=index - 127)
+    if index == 127:
+        assert result["verdict"] == "match" and "not also at the next" not in result["stderr"]
+    else:
+        assert (result["verdict"], blamed(result)) == ("overrun", (12, None, "store"))
+        assert f"512 bytes at {first.address:#x}, at offset 512" in result["explanation"]
+
+
+def test_a_move_that_breaks_the_program_is_no_fault_of_its_own(path):
+    tape, first, second = crowded_tape()
+    tape.upload(second, struct.pack("<Q", first.address))
+    tape.launch("store", first, second, i64(1))
+    tape.launch("poke_through", second, i64(0))
+    tape.expect(first, ints(7))
+    result = replay(tape.write(path), "--find-fault")
+    assert result["verdict"] == "match" and "and not also at the next" in result["stderr"]

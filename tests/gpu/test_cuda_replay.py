@@ -116,8 +116,9 @@ def test_race_is_named(nvcc, tmp_path):
     assert replay(tmp_path / "t", "--find-nondeterminism", status=2)[0]["culprit"]["launch"] == CULPRIT
 
 
-def test_write_just_past_the_end_is_named(nvcc, tmp_path):
-    record(tmp_path / "t", nvcc("faults.cu"), "overrun", CULPRIT, MANY)
+@pytest.mark.parametrize("kind", ["overrun", "crowded"])
+def test_write_just_past_the_end_is_named(kind, nvcc, tmp_path):
+    record(tmp_path / "t", nvcc("faults.cu"), kind, CULPRIT, MANY)
 
     assert_identical(tmp_path / "t")
     assert replay(tmp_path / "t", "--find-fault", status=1)[0]["culprit"]["launch"] == CULPRIT

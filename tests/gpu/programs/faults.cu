@@ -9,7 +9,8 @@ enum misdeed {
 	WILD,
 	HANG,
 	RACE,
-	OVERRUN
+	OVERRUN,
+	CROWDED
 };
 
 /* Not a multiple of the driver's alignment, so that an overrun lands in no other allocation. */
@@ -26,6 +27,9 @@ extern "C" __global__ void work(unsigned *data, unsigned *tickets, int misdeed)
 		data[1ull << 36] = 1;
 	if (i == 0 && misdeed == OVERRUN)
 		data[SHORT_COUNT] = 1;
+	/* Into the next allocation, where the driver packs them. */
+	if (i == 0 && misdeed == CROWDED)
+		tickets[COUNT] = 1;
 	/* It ends by itself, since the card may be shared. */
 	for (long long began = clock64();
 	     i == 0 && misdeed == HANG && clock64() - began < 5000000000;)
@@ -41,6 +45,7 @@ int main(int argc, char **argv)
 	misdeed wrong = kind == "hang"	    ? HANG
 			: kind == "race"    ? RACE
 			: kind == "overrun" ? OVERRUN
+			: kind == "crowded" ? CROWDED
 			: kind == "none"    ? NONE
 					    : WILD;
 	std::vector<unsigned> back(SHORT_COUNT);
