@@ -16,12 +16,15 @@ include(cmake/Dependencies.cmake)
 include(cmake/Backends.cmake)
 
 # A layer may use only layers before it; docs/architecture.md says which.
-foreach(layer base stream tape runtime host import analysis export replay backends/replay cli)
+foreach(layer base stream tape runtime host import analysis export replay backends/replay cli sdk)
   add_subdirectory(src/${layer})
 endforeach()
 
+include(cmake/Install.cmake)
+
 if(GPUTAPE_EXAMPLES)
   add_subdirectory(examples)
+  add_subdirectory(examples/tools)
 endif()
 
 if(GPUTAPE_TESTS)

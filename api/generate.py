@@ -159,6 +159,11 @@ class Generator:
             f"{self.status(function)}, {result}, {decoded}, &gt_{api.name}_api}},\n"
         )
 
+    def call_names(self) -> str:
+        """For the launcher's filters: each function as tapes name it, and its family."""
+        rows = {(function.name, self.family(function)) for function in self.functions}
+        return "".join(f'{{"{family if name[:2] == "_Z" else name}", "{family}"}},\n' for name, family in sorted(rows))
+
     def source(self) -> str:
         api = self.api
         rows = "".join(map(self.function_row, self.functions))
@@ -189,6 +194,7 @@ def main() -> None:
     generator = Generator(api, header.read(compiler, str(SOURCE / api.header)))
     Path(folder, f"{name}_api.h").write_text(generator.public_header())
     Path(folder, f"{name}_api.c").write_text(generator.source())
+    Path(folder, f"{name}_calls.def").write_text(generator.call_names())
 
 
 if __name__ == "__main__":

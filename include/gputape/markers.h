@@ -29,11 +29,15 @@ struct gputape_marker_table {
 	uint64_t (*start)(const char *name);
 	void (*end)(uint64_t range);
 	void (*name_thread)(const char *name);
+	void (*switch_tracing)(int on);
+	int (*is_tracing)(void);
+	void (*push_in_group)(const char *name, const char *group);
+	void (*pop_in_group)(void);
 };
 
 static inline const struct gputape_marker_table *gputape_markers_(void)
 {
-	static const struct gputape_marker_table absent = {0, NULL, NULL, NULL, NULL, NULL, NULL};
+	static struct gputape_marker_table absent;
 	static const struct gputape_marker_table *found;
 	const struct gputape_marker_table *table = __atomic_load_n(&found, __ATOMIC_RELAXED);
 
@@ -47,6 +51,9 @@ static inline const struct gputape_marker_table *gputape_markers_(void)
 	}
 	return table;
 }
+
+#define GPUTAPE_TABLE_HAS_(member)                                                                 \
+	(gputape_markers_()->size > offsetof(struct gputape_marker_table, member))
 /** @endcond */
 
 /** Opens a range on this thread. Ranges nest. The name is copied. */

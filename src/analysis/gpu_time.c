@@ -231,7 +231,7 @@ void gt_gpu_time_close(struct gt_gpu_time *time)
 		for (int cause = 0; cause < GT_IDLE_CAUSES; cause++)
 			gpu->idle_ns += gpu->idle_by_cause[cause];
 		gpu->span_ns = gpu->busy_ns + gpu->idle_ns;
-		if (process->duty_percent && process->duty_percent < 100)
+		if ((process->duty_percent && process->duty_percent < 100) || process->gpu_timed_ns)
 			close_sample(gpu, time->is_cut ? 0 : process->gpu_timed_ns);
 		gpu->busy_share = gt_share(gpu->busy_ns, gpu->span_ns);
 		gpu->overlap_share = gt_share(gpu->hidden_ns[GT_ACTIVITY_COMMUNICATION],

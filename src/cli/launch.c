@@ -1,10 +1,12 @@
 #include "cli/launch.h"
 
 #include "base/job.h"
+#include "cli/launch_control.h"
 #include "cli/preload.h"
 #include "cli/summary.h"
 #include "cli/supervise.h"
 #include "tape/reader.h"
+#include "tape/requests.h"
 #include "tape/run_folder.h"
 
 #include <ctype.h>
@@ -62,6 +64,7 @@ static void prepare_child(const void *context)
 		launch.pool_dir = pool;
 	gt_preload_set(run->runtime);
 	setenv("GPUTAPE_OUTPUT", run->folder, 1);
+	gt_launch_control_export(&launch);
 	export_field("record", GT_OPTION_FLAG, &launch.record);
 #define GT_LAUNCH_OPTION(commands, field, name, type, value, help)                                 \
 	export_field(#field, GT_OPTION_##type, &launch.field);
@@ -108,6 +111,8 @@ static void conclude(const struct run *run, int status)
 		gt_cli_warning("%s", err.message);
 	if (gt_functions_wanted(&run->launch->functions))
 		gt_functions_check_run(run->folder);
+	if (running == 0 && gt_job_rank() < 0)
+		gt_requests_clear(run->folder);
 	if (run->launch->quiet || gt_job_rank() > 0)
 		return;
 	if (running > 0)
@@ -120,7 +125,8 @@ static void conclude(const struct run *run, int status)
 
 int gt_launch(const struct gt_launch *launch, char **program, struct gt_buffer *tape)
 {
-	struct run run = {.launch = launch};
+	struct gt_launch resolved = *launch;
+	struct run run = {.launch = &resolved};
 	struct gt_error err;
 	char path[PATH_MAX];
 
@@ -134,7 +140,8 @@ int gt_launch(const struct gt_launch *launch, char **program, struct gt_buffer *
 		return -1;
 	if (gt_functions_print_only(&launch->functions))
 		return -gt_functions_print(&launch->functions, path);
-	if (gt_installed_path("libgputape-runtime.so", run.runtime, &err) < 0)
+	if (gt_installed_path("libgputape-runtime.so", run.runtime, &err) < 0 ||
+	    gt_launch_control_resolve(&resolved, &err) < 0)
 		return -gt_cli_error("%s", err.message);
 	/* A limit on file sizes is an error to report, not a reason to die. */
 	run.on_file_limit = signal(SIGXFSZ, SIG_IGN);

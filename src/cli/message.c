@@ -1,3 +1,4 @@
+#include "base/colour.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -63,9 +64,7 @@ void gt_cli_print_warnings(const struct gt_catalog *catalog)
 
 bool gt_cli_colour(int fd)
 {
-	const char *refused = getenv("NO_COLOR");
-
-	return !(refused && *refused) && isatty(fd);
+	return gt_colour_suits(fd);
 }
 
 int gt_cli_finish(int status)

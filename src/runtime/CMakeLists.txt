@@ -16,7 +16,7 @@ foreach(name ${GPUTAPE_BACKENDS})
   set(folder ${PROJECT_SOURCE_DIR}/src/backends/${name})
   get_target_property(includes headers_${name} INTERFACE_INCLUDE_DIRECTORIES)
   list(TRANSFORM includes PREPEND -I)
-  add_custom_command(OUTPUT ${name}_api.c ${name}_api.h
+  add_custom_command(OUTPUT ${name}_api.c ${name}_api.h ${name}_calls.def
     COMMAND ${GPUTAPE_PYTHON} -B ${PROJECT_SOURCE_DIR}/api/generate.py ${name}
       ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_C_COMPILER} ${includes}
     DEPENDS ${generator} ${folder}/headers.h)
@@ -28,7 +28,17 @@ foreach(name ${GPUTAPE_BACKENDS})
   target_link_libraries(gputape-runtime PRIVATE headers_${name})
   string(APPEND declarations "extern struct gt_api gt_${name}_api;\n")
   string(APPEND apis_text "&gt_${name}_api, ")
+  list(APPEND call_lists ${name}_calls.def)
+  string(APPEND call_includes "#include \"${name}_calls.def\"\n")
 endforeach()
+
+# The names of the calls, against which the launcher checks filters.
+file(CONFIGURE OUTPUT names/calls.def CONTENT "${call_includes}")
+add_custom_target(generate_apis DEPENDS ${call_lists})
+add_dependencies(gputape-runtime generate_apis)
+add_library(gt_call_names INTERFACE)
+target_include_directories(gt_call_names INTERFACE ${CMAKE_CURRENT_BINARY_DIR})
+add_dependencies(gt_call_names generate_apis)
 
 file(CONFIGURE OUTPUT apis.c CONTENT
   "#include \"runtime/api.h\"\n${declarations}struct gt_api *const gt_apis[] = {${apis_text}NULL};\n")

@@ -77,13 +77,32 @@ struct gt_hook {
 
 #define GT_SITE_HOOKS 7
 
+/* How gt_call treats a function just now; control/control.c decides. */
+enum gt_route {
+	GT_ROUTE_UNPREPARED,
+	GT_ROUTE_TRACED,
+	GT_ROUTE_DIRECT,  /* Straight to the vendor. */
+	GT_ROUTE_MUTED,	  /* Through its hooks, and into no record. */
+	GT_ROUTE_WATCHED, /* Numbered, printed or shown to tools. */
+};
+
 /* What a process learns about a function, at its first call. */
 struct gt_site {
-	_Atomic bool ready;
+	_Atomic uint8_t route;
+	bool filtered_out;
+	uint16_t tools;	  /* A bit for each that wants its calls. */
 	uint16_t counter; /* Not 0: the type under which its calls are counted. */
 	struct gt_record_head head;
 	void *_Atomic real;
 	gt_hook_fn *hooks[GT_SITE_HOOKS + 1];
+};
+
+/* A kernel launch as the call logs show it. A block of 0 is the driver's choice. */
+struct gt_launch_shape {
+	const char *kernel;
+	uint32_t grid[3], block[3];
+	uint32_t shared_bytes;
+	uint64_t stream;
 };
 
 /* What a back end adds to the description. Any member may be NULL. */
@@ -96,6 +115,8 @@ struct gt_backend {
 	void (*start)(void);
 	/* In a forked child: forget the parent's state, whose locks may be held. */
 	void (*forget)(void);
+	/* Called unobserved, before a call that queues work. False unless it launches a kernel. */
+	bool (*launch_shape)(const struct gt_call *call, struct gt_launch_shape *shape);
 };
 
 struct gt_api {
@@ -118,6 +139,13 @@ extern struct gt_api *const gt_apis[];
 static inline struct gt_site *gt_site_of(const struct gt_function *function)
 {
 	return &function->api->sites[function - function->api->functions];
+}
+
+/* The name that people know it by: a C++ function's is its family's. */
+static inline const char *gt_function_label(const struct gt_function *function)
+{
+	return function->name[0] == '_' && function->name[1] == 'Z' ? function->family
+								    : function->name;
 }
 
 /* NULL when the API has no such function. */

@@ -1,6 +1,8 @@
 /* The hot path of every traced call. */
 #include "runtime/call.h"
 
+#include "runtime/control/control.h"
+#include "runtime/control/switch.h"
 #include "runtime/process.h"
 #include "runtime/site.h"
 #include "stream/event.h"
@@ -56,22 +58,13 @@ static inline __attribute__((always_inline)) void run(struct gt_call *call)
 	errno = call->program_errno;
 }
 
-static uint64_t read_output(const struct gt_param *param, const void *place)
-{
-	if (param->output_size == 8)
-		return gt_word_of(place, 8);
-	uint64_t word = gt_word_of(place, 4);
-
-	return param->type == GT_PARAM_INT ? (uint64_t)(int32_t)word : word;
-}
-
 static uint64_t decode(const struct gt_call *call, const struct gt_param *param, uint64_t word)
 {
 	const char *text = (const char *)word;
 	float single;
 
 	if (param->output_size)
-		word = word && !call->status ? read_output(param, text) : 0;
+		word = word && !call->status ? gt_output_of(param, text) : 0;
 	if (param->type == GT_PARAM_STRING && text)
 		return gt_tape_writer_string(call->thread->calls.writer, text,
 					     strnlen(text, STRING_LIMIT));
@@ -121,7 +114,8 @@ write_record(const struct gt_call *call, struct gt_record_head head, int64_t end
 	gt_channel_commit(channel, size);
 }
 
-static uint64_t run_timed(struct gt_call *call, struct gt_site *site)
+static inline __attribute__((always_inline)) uint64_t run_timed(struct gt_call *call,
+								struct gt_site *site)
 {
 	struct gt_thread *thread = call->thread;
 	struct gt_call *outer = thread->call;
@@ -148,7 +142,8 @@ static uint64_t run_timed(struct gt_call *call, struct gt_site *site)
 }
 
 /* A trivial query that fails is worth a record, which has no duration. */
-static uint64_t run_counted(struct gt_call *call, struct gt_site *site)
+static inline __attribute__((always_inline)) uint64_t run_counted(struct gt_call *call,
+								  struct gt_site *site)
 {
 	struct gt_thread *thread = call->thread;
 
@@ -172,19 +167,68 @@ static __attribute__((noinline)) uint64_t run_untraced(const struct gt_function 
 	return function->status == GT_STATUS_RETURNED ? function->api->status_no_library : 0;
 }
 
-uint64_t gt_call(const struct gt_function *function, struct gt_site *site, uint64_t *args)
+void gt_call_run_traced(struct gt_call *call, struct gt_site *site)
 {
-	struct gt_thread *thread = &gt_this_thread;
+	if (site->counter)
+		run_counted(call, site);
+	else
+		run_timed(call, site);
+}
 
-	if (GT_UNLIKELY(!atomic_load_explicit(&site->ready, memory_order_acquire) ||
-			!thread->calls.chunk || thread->unobserved) &&
-	    !gt_site_prepare(function, site))
-		return run_untraced(function, site->real, args);
-	struct gt_call call = {.function = function,
-			       .args = args,
-			       .thread = thread,
-			       .next_hook = site->hooks,
-			       .real = atomic_load_explicit(&site->real, memory_order_relaxed)};
+void gt_call_run_muted(struct gt_call *call)
+{
+	struct gt_thread *thread = call->thread;
+	struct gt_call *outer = thread->call;
+
+	thread->call = call;
+	call->correlation = ++thread->last_correlation;
+	if (*call->next_hook || !call->switched_off)
+		call->start = gt_clock_now(&thread->clock);
+	run(call);
+	if (GT_LIKELY(thread->call))
+		thread->call = outer;
+}
+
+static __attribute__((noinline)) uint64_t call_traced(const struct gt_function *function,
+						      struct gt_site *site, uint64_t *args)
+{
+	struct gt_call call = gt_call_of(function, site, args);
 
 	return site->counter ? run_counted(&call, site) : run_timed(&call, site);
+}
+
+static __attribute__((noinline)) uint64_t call_muted(const struct gt_function *function,
+						     struct gt_site *site, uint64_t *args)
+{
+	struct gt_call call = gt_call_of(function, site, args);
+
+	call.switched_off = !gt_tracing_on();
+	gt_call_run_muted(&call);
+	return call.result;
+}
+
+static __attribute__((noinline)) uint64_t call_unprepared(const struct gt_function *function,
+							  struct gt_site *site, uint64_t *args)
+{
+	if (!gt_site_prepare(function, site))
+		return run_untraced(function, site->real, args);
+	return gt_call(function, site, args);
+}
+
+/* Only jumps, so that a call while tracing is off pays for no stack frame. */
+uint64_t gt_call(const struct gt_function *function, struct gt_site *site, uint64_t *args)
+{
+	uint8_t route = atomic_load_explicit(&site->route, memory_order_acquire);
+
+	if (GT_UNLIKELY(!gt_this_thread.calls.chunk || gt_this_thread.unobserved))
+		return call_unprepared(function, site, args);
+	if (GT_LIKELY(route == GT_ROUTE_TRACED))
+		return call_traced(function, site, args);
+	if (route == GT_ROUTE_DIRECT)
+		return function->invoke(atomic_load_explicit(&site->real, memory_order_relaxed),
+					args);
+	if (route == GT_ROUTE_MUTED)
+		return call_muted(function, site, args);
+	return route ? gt_control_watch(function, site, args)
+		     : call_unprepared(function, site, args);
 }

@@ -17,10 +17,26 @@ struct gt_call {
 	gt_hook_fn *const *next_hook;
 	void *real;
 	int program_errno; /* Kept aside while hooks run. */
+	bool switched_off; /* Tracing was off when it began, so its GPU work is not wanted. */
 };
 
 /* What every interposer calls. Returns the function's result. */
 uint64_t gt_call(const struct gt_function *function, struct gt_site *site, uint64_t *args);
+
+/* The steps of gt_call, for control/control.c. The site and the thread are prepared. */
+static inline struct gt_call gt_call_of(const struct gt_function *function, struct gt_site *site,
+					uint64_t *args)
+{
+	return (struct gt_call){.function = function,
+				.args = args,
+				.thread = &gt_this_thread,
+				.next_hook = site->hooks,
+				.real = atomic_load_explicit(&site->real, memory_order_relaxed)};
+}
+
+void gt_call_run_traced(struct gt_call *call, struct gt_site *site);
+/* Runs the hooks, and writes no record of the call. */
+void gt_call_run_muted(struct gt_call *call);
 
 /* Returns whether the call succeeded. */
 bool gt_call_proceed(struct gt_call *call);
@@ -41,6 +57,16 @@ static inline uint64_t gt_word_of(const void *value, size_t size)
 
 	memcpy(&word, value, size);
 	return word;
+}
+
+/* What a successful call stored through an output parameter. */
+static inline uint64_t gt_output_of(const struct gt_param *param, const void *place)
+{
+	if (param->output_size == 8)
+		return gt_word_of(place, 8);
+	uint64_t word = gt_word_of(place, 4);
+
+	return param->type == GT_PARAM_INT ? (uint64_t)(int32_t)word : word;
 }
 
 #endif

@@ -1,6 +1,8 @@
 #include "runtime/gpu_events.h"
 
+#include "runtime/control/switch.h"
 #include "runtime/process.h"
+#include "runtime/tools/tools.h"
 #include "stream/catalog.h"
 
 #include <pthread.h>
@@ -87,9 +89,37 @@ static void lock(void)
 	pthread_mutex_lock(&shared.lock);
 }
 
+static void show_to_tools(const struct gt_gpu_work *work, const struct gt_layout *layout)
+{
+	const struct gt_origin *origin = &work->origin;
+	struct gputape_event event = {
+		.kind = work->kind,
+		.flags = work->flags | layout->flags |
+			 (origin->correlation ? GT_EVENT_HAS_LAUNCH : 0),
+		.start = work->start,
+		.duration = work->end - work->start,
+		.name = work->name ? gt_tape_writer_text(gt_process_tape(), work->name)
+				   : layout->name,
+		.thread = origin->thread,
+		.correlation = origin->correlation,
+		.launch_start = origin->start,
+		.stream = work->stream,
+		.device = work->device,
+		.direction = work->direction,
+		.bytes = work->bytes,
+	};
+
+	memcpy(event.grid, work->grid, sizeof(event.grid));
+	memcpy(event.block, work->block, sizeof(event.block));
+	gt_tools_event(&event);
+}
+
 void gt_gpu_work_write(const struct gt_gpu_work *work)
 {
 	const struct gt_origin *origin = &work->origin;
+
+	if (origin->correlation ? origin->switched_off : gt_switch_was_off(work->start))
+		return;
 	uint64_t fields[GT_COUNT_OF(kernel_fields)] = {
 		work->flags | (origin->correlation ? GT_EVENT_HAS_LAUNCH : 0),
 		work->device,
@@ -121,6 +151,8 @@ void gt_gpu_work_write(const struct gt_gpu_work *work)
 		gt_channel_open(&shared.work, gt_process_tape(), GT_STREAM_EVENTS, 0);
 	gt_channel_write(&shared.work, head, work->start, work->end, fields, NULL, 0);
 	pthread_mutex_unlock(&shared.lock);
+	if (gt_tools_want_events())
+		show_to_tools(work, &layout->layout);
 }
 
 /* With the lock held, so that the running totals are in the order of their times. */
@@ -135,7 +167,9 @@ static void write_change(const struct gt_call *call, int32_t device, uint64_t ke
 	int64_t now = gt_now();
 
 	gt_map_set(&shared.in_use, device, 0, in_use);
-	gt_channel_write(&call->thread->calls, gt_head_of(&allocation), now, now, fields, NULL, 0);
+	if (!call->switched_off)
+		gt_channel_write(&call->thread->calls, gt_head_of(&allocation), now, now, fields,
+				 NULL, 0);
 }
 
 static void write_free(const struct gt_call *call, uint64_t key)

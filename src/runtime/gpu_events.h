@@ -10,11 +10,13 @@ struct gt_origin {
 	uint64_t correlation;
 	int64_t start;
 	int64_t thread;
+	bool switched_off; /* Tracing was off, and the work is not written. */
 };
 
 static inline struct gt_origin gt_origin_of(const struct gt_call *call)
 {
-	return (struct gt_origin){call->correlation, call->start, call->thread->id};
+	return (struct gt_origin){call->correlation, call->start, call->thread->id,
+				  call->switched_off};
 }
 
 struct gt_gpu_work {

@@ -1,6 +1,8 @@
 #include "runtime/markers.h"
 
+#include "runtime/control/switch.h"
 #include "runtime/process.h"
+#include "runtime/tools/tools.h"
 #include "stream/catalog.h"
 #include "stream/event.h"
 
@@ -8,6 +10,7 @@
 #include <stdlib.h>
 
 #define NAME_LIMIT 4096
+#define STACK_OF_GROUPS UINT32_MAX
 
 static const struct gt_field fields[] = {
 	{"domain", GT_ROLE_CATEGORY, GT_FIELD_STRING, NULL},
@@ -33,11 +36,12 @@ static struct gt_lazy_layout instant = MARKER_LAYOUT(GT_EVENT_INSTANT, 1);
 static struct gt_lazy_layout crossing = MARKER_LAYOUT(GT_EVENT_ASYNC, 2);
 
 struct range {
-	int64_t start;
+	int64_t start; /* 0 when it began while tracing was off. */
 	int64_t thread;
 	uint32_t domain;
-	int slot;  /* Among its chunk's open ranges, or -1. */
-	int depth; /* Within its domain. */
+	uint32_t stack; /* Its domain, or STACK_OF_GROUPS. */
+	int slot;	/* Among its chunk's open ranges, or -1. */
+	int depth;	/* Within its stack. */
 	struct gt_buffer name;
 };
 
@@ -55,9 +59,27 @@ static struct crossing_ranges {
 	uint64_t last_id;
 } open_ranges = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+static void show_to_tools(const struct gt_lazy_layout *sort, const struct range *range, int64_t end,
+			  const char *name)
+{
+	gt_tools_event(&(struct gputape_event){
+		.kind = GT_EVENT_MARKER,
+		.flags = sort->layout.flags,
+		.start = range->start,
+		.duration = end - range->start,
+		.name = name,
+		.category =
+			range->domain ? gt_tape_writer_text(gt_process_tape(), range->domain) : "",
+		.thread = range->thread,
+	});
+}
+
 static void open_range(struct gt_channel *channel, struct gt_record_head head, struct range *range,
 		       uint32_t domain, const char *name)
 {
+	range->start = 0;
+	if (!gt_tracing_on())
+		return;
 	range->name.size = 0;
 	gt_buffer_append(&range->name, name, name ? strnlen(name, NAME_LIMIT) : 0);
 	range->domain = domain;
@@ -78,17 +100,21 @@ static void open_range(struct gt_channel *channel, struct gt_record_head head, s
 	range->slot = -1;
 }
 
-static void close_range(struct gt_channel *channel, struct gt_record_head head,
-			const struct range *range)
+static void close_range(struct gt_channel *channel, struct gt_lazy_layout *sort,
+			struct range *range)
 {
-	int64_t end = gt_now();
+	if (!range->start)
+		return;
+	int64_t now = gt_now(), end = GT_MAX(now, range->start);
 
-	gt_channel_write(channel, head, range->start, GT_MAX(end, range->start),
+	gt_channel_write(channel, gt_head_of(sort), range->start, end,
 			 (uint64_t[]){range->domain, range->thread}, range->name.data,
 			 range->name.size);
 	if (range->slot >= 0)
 		atomic_store_explicit(&channel->chunk->ranges[range->slot].start, 0,
 				      memory_order_release);
+	if (GT_UNLIKELY(gt_tools_want_events()))
+		show_to_tools(sort, range, end, gt_buffer_string(&range->name));
 }
 
 static struct gt_marker_stack *own_stack(void)
@@ -104,55 +130,87 @@ static struct gt_marker_stack *own_stack(void)
 	return thread->markers;
 }
 
-static int depth_in(const struct gt_marker_stack *stack, uint32_t domain)
+static int depth_in(const struct gt_marker_stack *stack, uint32_t which)
 {
 	int depth = 0;
 
 	for (size_t i = 0; i < stack->depth; i++)
-		depth += stack->ranges.items[i].domain == domain;
+		depth += stack->ranges.items[i].stack == which;
 	return depth;
 }
 
-int gt_marker_push(uint32_t domain, const char *name)
+static inline int push(uint32_t which, uint32_t domain, const char *name)
 {
 	struct gt_marker_stack *stack = own_stack();
 	struct range *range = stack ? gt_array_reach(&stack->ranges, stack->depth) : NULL;
 
 	if (!range)
 		return -1;
-	int depth = stack->depth && range[-1].domain == domain ? range[-1].depth + 1
-							       : depth_in(stack, domain);
+	int depth = stack->depth && range[-1].stack == which ? range[-1].depth + 1
+							     : depth_in(stack, which);
 
 	open_range(&stack->channel, gt_head_of(&nested), range, domain, name);
+	range->stack = which;
 	stack->depth++;
 	return range->depth = depth;
 }
 
-int gt_marker_pop(uint32_t domain)
+int gt_marker_push(uint32_t domain, const char *name)
+{
+	return push(domain, domain, name);
+}
+
+int gt_marker_push_in_group(const char *name, const char *group)
+{
+	return push(STACK_OF_GROUPS, gt_process_string(group && *group ? group : "Default"), name);
+}
+
+static inline int pop(uint32_t which, uint32_t new_domain, const char *new_name)
 {
 	struct gt_marker_stack *stack = gt_this_thread.markers;
 	size_t index = stack ? stack->depth : 0;
 
-	while (index && stack->ranges.items[index - 1].domain != domain)
+	while (index && stack->ranges.items[index - 1].stack != which)
 		index--;
 	if (!index)
 		return -1;
 	struct range *ranges = stack->ranges.items, closed = ranges[index - 1];
 
-	close_range(&stack->channel, gt_head_of(&nested), &closed);
+	if (new_domain)
+		closed.domain = new_domain;
+	if (new_name && *new_name) {
+		closed.name.size = 0;
+		gt_buffer_append(&closed.name, new_name, strnlen(new_name, NAME_LIMIT));
+	}
+	close_range(&stack->channel, &nested, &closed);
 	memmove(&ranges[index - 1], &ranges[index], (stack->depth - index) * sizeof(*ranges));
 	ranges[--stack->depth] = closed;
 	return closed.depth;
 }
 
+int gt_marker_pop(uint32_t domain)
+{
+	return pop(domain, 0, NULL);
+}
+
+int gt_marker_pop_in_group(const char *name, const char *group)
+{
+	return pop(STACK_OF_GROUPS, gt_process_string(group), name);
+}
+
 void gt_marker_instant(uint32_t domain, const char *name)
 {
 	struct gt_marker_stack *stack = own_stack();
+
+	if (!stack || !gt_tracing_on())
+		return;
 	int64_t now = gt_now();
 
-	if (stack)
-		gt_channel_write(&stack->channel, gt_head_of(&instant), now, now,
-				 (uint64_t[]){domain}, name, name ? strnlen(name, NAME_LIMIT) : 0);
+	if (GT_UNLIKELY(gt_tools_want_events()))
+		show_to_tools(&instant, &(struct range){now, gt_this_thread.id, .domain = domain},
+			      now, name);
+	gt_channel_write(&stack->channel, gt_head_of(&instant), now, now, (uint64_t[]){domain},
+			 name, name ? strnlen(name, NAME_LIMIT) : 0);
 }
 
 static void forget_crossing(void)
@@ -188,7 +246,7 @@ void gt_marker_end(uint64_t id)
 	struct range *range = (struct range *)gt_map_get(&open_ranges.by_id, id, 0);
 
 	if (range) {
-		close_range(&open_ranges.channel, gt_head_of(&crossing), range);
+		close_range(&open_ranges.channel, &crossing, range);
 		gt_map_remove(&open_ranges.by_id, id, 0);
 		gt_buffer_finish(&range->name);
 		free(range);

@@ -8,6 +8,10 @@
  * Push and pop return the range's depth from 0, and pop -1 when none is open. */
 int gt_marker_push(uint32_t domain, const char *name);
 int gt_marker_pop(uint32_t domain);
+/* Ranges of every group share one stack. The group is shown as the domain; NULL is "Default". A
+ * name or a group that is given at the end replaces the first. */
+int gt_marker_push_in_group(const char *name, const char *group);
+int gt_marker_pop_in_group(const char *name, const char *group);
 void gt_marker_instant(uint32_t domain, const char *name);
 /* A range that may end on another thread. */
 uint64_t gt_marker_start(uint32_t domain, const char *name);

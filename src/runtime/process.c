@@ -1,6 +1,8 @@
 #include "runtime/process.h"
 
 #include "base/file.h"
+#include "base/text.h"
+#include "runtime/control/control.h"
 #include "runtime/identity.h"
 #include "runtime/settings.h"
 #include "runtime/site.h"
@@ -22,6 +24,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gt_tape_writer *_Atomic tape;
 static atomic_bool tried;
 static pid_t owner;
+static char path[PATH_MAX];
 static struct gt_lazy_layout *described;
 static void (*_Atomic forgetters[FORGETTER_LIMIT])(void);
 static void (*_Atomic listeners[FORGETTER_LIMIT])(enum gt_process_stage);
@@ -34,6 +37,25 @@ static void complain(const char *message)
 	gt_write_all(STDERR_FILENO, line, GT_MIN((size_t)size, sizeof(line) - 1));
 }
 
+void gt_process_complain(const char *format, ...)
+{
+	struct gt_buffer line = {0};
+	char text[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	gt_text_terminal(&line, text, strlen(text));
+	complain(gt_buffer_string(&line));
+	gt_buffer_finish(&line);
+}
+
+const char *gt_process_tape_path(void)
+{
+	return path;
+}
+
 static struct gt_tape_writer *create_tape(const char *folder)
 {
 	struct gt_tape_writer_options options = {.live = true,
@@ -41,7 +63,7 @@ static struct gt_tape_writer *create_tape(const char *folder)
 						 .ring_bytes = gt_setting_number("RING"),
 						 .on_failure = complain};
 	struct gt_tape_writer *writer;
-	char host[HOST_NAME_MAX + 1] = "", path[PATH_MAX], copy[16] = "";
+	char host[HOST_NAME_MAX + 1] = "", copy[16] = "";
 	struct gt_error err, explained;
 	unsigned attempt = 1;
 
@@ -174,6 +196,7 @@ void gt_process_before_exec(void)
 		return;
 	gt_timing_collect_within_limit();
 	announce(GT_STAGE_EXEC);
+	gt_control_before_exec();
 	gt_tape_writer_expect_end(tape, true);
 }
 
@@ -195,6 +218,7 @@ void gt_process_end(enum gt_tape_ending ending)
 	else
 		gt_timing_finish();
 	announce(GT_STAGE_ENDING);
+	gt_control_end(ending);
 	/* A failure has been reported already. */
 	gt_tape_writer_close(tape, ending, &err);
 	if (ending == GT_ENDING_CLEAN)

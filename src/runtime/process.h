@@ -8,6 +8,11 @@
  * NULL when the process is not traced or the tape could not be created. */
 struct gt_tape_writer *gt_process_tape(void);
 
+/* Once there is a tape. */
+const char *gt_process_tape_path(void);
+
+/* A line on the program's stderr. */
+void gt_process_complain(const char *format, ...) GT_PRINTF(1, 2);
 /* Notes a doubt in the tape, once however often it is repeated. */
 void gt_process_note(enum gt_note_kind kind, const char *format, ...) GT_PRINTF(2, 3);
 /* The string's number in the tape. Accepts NULL. */

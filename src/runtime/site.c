@@ -1,5 +1,6 @@
 #include "runtime/site.h"
 
+#include "runtime/control/control.h"
 #include "runtime/process.h"
 #include "runtime/record/recorder.h"
 #include "runtime/settings.h"
@@ -111,6 +112,8 @@ static void fill_site(struct gt_tape_writer *tape, const struct gt_function *fun
 		site->counter = gt_tape_writer_layout(tape, &counted).type;
 	}
 	choose_hooks(function, site);
+	gt_control_describe(function, site);
+	site->route = gt_control_route(function, site);
 }
 
 bool gt_site_prepare(const struct gt_function *function, struct gt_site *site)
@@ -119,17 +122,27 @@ bool gt_site_prepare(const struct gt_function *function, struct gt_site *site)
 	bool traced = gt_function_real(function) && !gt_this_thread.unobserved &&
 		      gt_thread_start(&gt_this_thread);
 
-	if (traced && !site->ready) {
+	if (traced && !site->route) {
 		gt_unobserved_begin();
 		pthread_mutex_lock(&lock);
-		if (!site->ready)
+		if (!site->route)
 			fill_site(gt_process_tape(), function, site);
-		site->ready = true;
 		pthread_mutex_unlock(&lock);
 		gt_unobserved_end();
 	}
 	errno = saved_errno;
 	return traced;
+}
+
+void gt_sites_reroute(void)
+{
+	pthread_mutex_lock(&lock);
+	for (struct gt_api *const *api = gt_apis; *api; api++)
+		for (size_t i = 0; (*api)->started && i < (*api)->function_count; i++)
+			if ((*api)->sites[i].route)
+				(*api)->sites[i].route =
+					gt_control_route(&(*api)->functions[i], &(*api)->sites[i]);
+	pthread_mutex_unlock(&lock);
 }
 
 void gt_sites_forget(void)
@@ -140,7 +153,7 @@ void gt_sites_forget(void)
 			continue;
 		(*api)->started = false;
 		for (size_t i = 0; i < (*api)->function_count; i++)
-			(*api)->sites[i].ready = false;
+			(*api)->sites[i].route = GT_ROUTE_UNPREPARED;
 		if ((*api)->backend->forget)
 			(*api)->backend->forget();
 	}

@@ -7,6 +7,9 @@
  * false when the call cannot be traced; the site's `real` is then set if there is one. */
 bool gt_site_prepare(const struct gt_function *function, struct gt_site *site);
 
+/* After tracing was switched. */
+void gt_sites_reroute(void);
+
 void gt_sites_forget(void);
 
 #endif

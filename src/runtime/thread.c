@@ -1,5 +1,6 @@
 #include "runtime/thread.h"
 
+#include "runtime/control/control.h"
 #include "runtime/markers.h"
 #include "runtime/process.h"
 #include "stream/catalog.h"
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 __thread struct gt_thread gt_this_thread;
+_Atomic unsigned gt_threads_open;
 
 static _Atomic uint64_t threads_seen;
 static pthread_once_t key_once = PTHREAD_ONCE_INIT;
@@ -23,6 +25,7 @@ static void close_thread(void *state)
 	gt_markers_close(thread);
 	gt_channel_close(&thread->calls);
 	thread->calls = (struct gt_channel){0};
+	gt_threads_open--;
 }
 
 static void create_key(void)
@@ -48,6 +51,8 @@ bool gt_thread_open(struct gt_thread *thread)
 	pthread_once(&key_once, create_key);
 	pthread_setspecific(exit_key, thread);
 	gt_channel_open(&thread->calls, tape, GT_STREAM_EVENTS, thread->id);
+	gt_threads_open++;
+	gt_control_join();
 	thread->unobserved--;
 	errno = saved_errno;
 	return true;
@@ -79,7 +84,7 @@ bool gt_thread_spawn(const char *name, void (*run)(void))
 
 void gt_threads_forget(void)
 {
-	threads_seen = 0;
+	threads_seen = gt_threads_open = 0;
 	gt_markers_forget(&gt_this_thread);
 	gt_this_thread = (struct gt_thread){.unobserved = gt_this_thread.unobserved};
 }

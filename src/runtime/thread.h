@@ -6,6 +6,12 @@
 
 #include <stdbool.h>
 
+/* The switch of a thread that has start and stop points of its own. */
+struct gt_window_of_calls {
+	atomic_bool open;
+	struct gt_window_of_calls *next;
+};
+
 struct gt_thread {
 	struct gt_channel calls; /* Open once gt_thread_start has succeeded. */
 	struct gt_thread_clock clock;
@@ -15,11 +21,19 @@ struct gt_thread {
 	uint32_t unobserved;	   /* Not 0: calls are the tracer's own, and pass untraced. */
 	int64_t id;
 	struct gt_marker_stack *markers;
+
+	/* Only while calls are numbered; see control/points.h. */
+	uint32_t number, numbered_depth;
+	uint64_t sequence, next_point;
+	const struct gt_window_of_calls *window;
 };
 
 #define GT_SEQUENCE_BITS 40
 
 extern __thread struct gt_thread gt_this_thread __attribute__((tls_model("initial-exec")));
+
+/* How many threads have begun to be traced and not ended. */
+extern _Atomic unsigned gt_threads_open;
 
 bool gt_thread_open(struct gt_thread *thread);
 

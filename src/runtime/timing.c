@@ -12,6 +12,8 @@
 
 #define TIMER_LIMIT 4
 #define COLLECTION_PERIOD_NS (250 * GT_NS_PER_MS)
+/* Long enough for a launch that began while tracing was on to reach the driver. */
+#define HOLD_AFTER_NS (100 * GT_NS_PER_MS)
 #define COLLECTION_LIMIT_MS 500
 /* Long enough that switching costs little, and no multiple of a round step time. */
 #define DUTY_PERIOD_NS (997 * GT_NS_PER_MS)
@@ -27,6 +29,8 @@ static struct timing {
 	atomic_bool finished;
 	uint64_t duty_percent;
 	int64_t window_start, timed_ns;
+	_Atomic int64_t hold_wanted_at;
+	atomic_bool held;
 } timing = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 bool gt_timing_wanted(void)
@@ -38,6 +42,31 @@ static void collect(enum gt_collection collection)
 {
 	for (size_t i = 0; i < timing.timer_count; i++)
 		timing.timers[i]->collect(collection);
+}
+
+static void switch_timers(bool on)
+{
+	for (size_t i = 0; i < timing.timer_count; i++)
+		if (timing.timers[i]->switch_to)
+			timing.timers[i]->switch_to(on);
+}
+
+/* Without a timer to switch nothing is held, so a start never waits for a collection. */
+static void follow_hold(int64_t now)
+{
+	int64_t wanted_at = timing.hold_wanted_at;
+	bool switchable = false;
+
+	for (size_t i = 0; i < timing.timer_count; i++)
+		switchable |= timing.timers[i]->switch_to != NULL;
+	if (!switchable || timing.held || !wanted_at || now - wanted_at < HOLD_AFTER_NS)
+		return;
+	/* Either a start that comes now sees `held`, or it is seen here. */
+	timing.held = true;
+	if (timing.hold_wanted_at == wanted_at)
+		switch_timers(false);
+	else
+		timing.held = false;
 }
 
 static void account_window(int64_t now)
@@ -61,9 +90,8 @@ static int64_t follow_duty(int64_t now)
 			timing.window_start = now;
 		on = !on;
 		gt_timing_paused = !on;
-		for (size_t i = 0; i < timing.timer_count; i++)
-			if (timing.timers[i]->switch_to)
-				timing.timers[i]->switch_to(on);
+		if (!timing.held)
+			switch_timers(on);
 	}
 	return timing.window_start + (on ? open_ns : DUTY_PERIOD_NS);
 }
@@ -79,6 +107,7 @@ static void keep_collecting(void)
 			int64_t switch_due = follow_duty(now);
 
 			due = GT_MIN(due, switch_due);
+			follow_hold(now);
 			timing.rounds_begun++;
 			collect(GT_COLLECT_ROUTINE);
 			timing.rounds_done++;
@@ -124,6 +153,18 @@ void gt_timing_add(const struct gt_timer *timer)
 	}
 	pthread_mutex_unlock(&timing.lock);
 	atexit(gt_timing_finish);
+}
+
+void gt_timing_hold(bool hold)
+{
+	gt_process_on_fork(forget);
+	timing.hold_wanted_at = hold ? gt_clock_monotonic() : 0;
+	if (hold || !timing.held)
+		return;
+	pthread_mutex_lock(&timing.lock);
+	if (atomic_exchange(&timing.held, false) && gt_timing_on())
+		switch_timers(true);
+	pthread_mutex_unlock(&timing.lock);
 }
 
 void gt_timing_finish(void)

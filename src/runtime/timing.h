@@ -31,6 +31,10 @@ static inline bool gt_timing_on(void)
 	return !atomic_load_explicit(&gt_timing_paused, memory_order_relaxed);
 }
 
+/* Tracing went off or on. Timers stop a while after the first, and run again before the second
+ * returns. */
+void gt_timing_hold(bool hold);
+
 /* The final collection; later calls do nothing. */
 void gt_timing_finish(void);
 /* Asks for a routine collection ahead of its time, and does not wait for it. */

@@ -52,6 +52,8 @@ struct gt_record_head gt_tape_writer_layout(struct gt_tape_writer *writer,
 					    const struct gt_layout *layout);
 /* The string's number, the same each time. The empty string is 0. */
 uint32_t gt_tape_writer_string(struct gt_tape_writer *writer, const char *bytes, size_t size);
+/* The reverse; it lasts as long as a live writer. */
+const char *gt_tape_writer_text(struct gt_tape_writer *writer, uint32_t string);
 /* Names one value of an enumeration. Repeating it adds nothing to the tape. */
 void gt_tape_writer_value_name(struct gt_tape_writer *writer, const char *enumeration,
 			       uint64_t value, const char *name);

@@ -119,6 +119,15 @@ static uint32_t add_text(struct gt_writer_names *names, const char *text)
 	return text ? add_string(names, text, strlen(text)) : 0;
 }
 
+const char *gt_tape_writer_text(struct gt_tape_writer *writer, uint32_t string)
+{
+	struct gt_visit visit = begin(writer);
+	const char *text = gt_names_get(&writer->names.strings, string).bytes;
+
+	end(writer, visit);
+	return text;
+}
+
 uint32_t gt_tape_writer_string(struct gt_tape_writer *writer, const char *bytes, size_t size)
 {
 	struct gt_visit visit = begin(writer);

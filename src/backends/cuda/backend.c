@@ -25,4 +25,7 @@ static void start(void)
 
 /* CUDA refuses to work in the child of a process that has started it, so there is nothing to
  * forget at a fork. */
-const struct gt_backend gt_cuda_backend = {gt_cuda_trace_hooks, record_hooks, start, NULL};
+const struct gt_backend gt_cuda_backend = {.trace_hooks = gt_cuda_trace_hooks,
+					   .record_hooks = record_hooks,
+					   .start = start,
+					   .launch_shape = gt_cuda_launch_shape};

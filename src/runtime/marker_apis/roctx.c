@@ -1,6 +1,7 @@
 /* ROCTx, of both roctracer and the ROCprofiler SDK. These take the place of the library's own
  * functions, which do nothing unless one of AMD's tools is listening. */
 #include "runtime/api.h"
+#include "runtime/control/switch.h"
 #include "runtime/markers.h"
 #include "runtime/symbols.h"
 
@@ -40,3 +41,20 @@ GT_EXPORT int roctxNameOsThread(const char *name)
 	return 0;
 }
 GT_SUBSTITUTE(roctxNameOsThread);
+
+/* Whichever thread is named, these switch the whole process. */
+GT_EXPORT int roctxProfilerPause(uint64_t thread)
+{
+	(void)thread;
+	gt_switch_for_program(false);
+	return 0;
+}
+GT_SUBSTITUTE(roctxProfilerPause);
+
+GT_EXPORT int roctxProfilerResume(uint64_t thread)
+{
+	(void)thread;
+	gt_switch_for_program(true);
+	return 0;
+}
+GT_SUBSTITUTE(roctxProfilerResume);

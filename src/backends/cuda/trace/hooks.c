@@ -1,4 +1,5 @@
 #include "backends/cuda/trace/trace.h"
+#include "runtime/control/switch.h"
 #include "runtime/gpu_events.h"
 #include "runtime/process.h"
 #include "runtime/timing.h"
@@ -114,7 +115,21 @@ static void unmap(struct gt_call *call)
 	gt_call_proceed(call);
 }
 
+static void start_tracing(struct gt_call *call)
+{
+	gt_call_proceed(call);
+	gt_switch_for_program(true);
+}
+
+static void stop_tracing(struct gt_call *call)
+{
+	gt_switch_for_program(false);
+	gt_call_proceed(call);
+}
+
 const struct gt_hook gt_cuda_trace_hooks[] = {
+	{"cuProfilerStart", start_tracing},
+	{"cuProfilerStop", stop_tracing},
 	{"cuInit", initialise},
 	{"cuGetProcAddress", get_address},
 	{"cuGetProcAddress_v2", get_address},

@@ -5,6 +5,8 @@
 
 extern const struct gt_hook gt_cuda_trace_hooks[];
 
+bool gt_cuda_launch_shape(const struct gt_call *call, struct gt_launch_shape *shape);
+
 /* The device of the thread's context, or 0. */
 int32_t gt_cuda_current_device(void);
 

@@ -87,4 +87,5 @@ static void forget(void)
 const struct gt_backend gt_opencl_backend = {.trace_hooks = trace_hooks,
 					     .record_hooks = gt_cl_record_hooks,
 					     .start = start,
-					     .forget = forget};
+					     .forget = forget,
+					     .launch_shape = gt_cl_launch_shape};

@@ -141,7 +141,8 @@ void gt_cl_times_start(void)
 
 bool gt_cl_proceed_timed(struct gt_call *call, struct gt_gpu_work work)
 {
-	if (!gt_timing_on() || !gt_cl_place_work((cl_command_queue)call->args[0], &work))
+	if (call->switched_off || !gt_timing_on() ||
+	    !gt_cl_place_work((cl_command_queue)call->args[0], &work))
 		return gt_call_proceed(call);
 	struct command command = {.before = gt_now(), .work = work};
 

@@ -37,6 +37,7 @@ void gt_cl_memory_forget(void);
 
 /* work.c says what each enqueue does. */
 
+bool gt_cl_launch_shape(const struct gt_call *call, struct gt_launch_shape *shape);
 gt_hook_fn gt_cl_trace_kernel, gt_cl_trace_task, gt_cl_trace_native_kernel, gt_cl_trace_read,
 	gt_cl_trace_write, gt_cl_trace_copy, gt_cl_trace_fill, gt_cl_trace_map, gt_cl_trace_svm_map,
 	gt_cl_trace_unmap, gt_cl_trace_svm_unmap, gt_cl_trace_svm_copy, gt_cl_trace_migrate;

@@ -23,7 +23,7 @@ static uint32_t name_of(cl_kernel kernel)
 }
 
 /* Where the driver chooses the work-group size, the block is 0 and the grid counts work-items. */
-void gt_cl_trace_kernel(struct gt_call *call)
+static struct gt_gpu_work kernel_work(const struct gt_call *call)
 {
 	struct clEnqueueNDRangeKernel_args *args = GT_ARGS(clEnqueueNDRangeKernel, call);
 	const size_t *global = args->global_work_size, *local = args->local_work_size;
@@ -36,7 +36,28 @@ void gt_cl_trace_kernel(struct gt_call *call)
 		work.block[axis] = group;
 		work.grid[axis] = GT_MIN(group ? (items + group - 1) / group : items, UINT32_MAX);
 	}
-	gt_cl_proceed_timed(call, work);
+	return work;
+}
+
+void gt_cl_trace_kernel(struct gt_call *call)
+{
+	if (call->switched_off)
+		gt_call_proceed(call);
+	else
+		gt_cl_proceed_timed(call, kernel_work(call));
+}
+
+bool gt_cl_launch_shape(const struct gt_call *call, struct gt_launch_shape *shape)
+{
+	if (call->function != &gt_opencl_functions[GT_INDEX_clEnqueueNDRangeKernel])
+		return false;
+	struct gt_gpu_work work = kernel_work(call);
+
+	shape->kernel = gt_tape_writer_text(gt_process_tape(), work.name);
+	shape->stream = call->args[0];
+	memcpy(shape->grid, work.grid, sizeof(work.grid));
+	memcpy(shape->block, work.block, sizeof(work.block));
+	return true;
 }
 
 static void single_item(struct gt_call *call, uint32_t name)

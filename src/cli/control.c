@@ -1,0 +1,138 @@
+/* `control`: switches tracing on or off in a run that is in progress. */
+#include "base/clock.h"
+#include "cli/command.h"
+#include "tape/contents.h"
+#include "tape/folder.h"
+#include "tape/requests.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define CHECK_PERIOD_NS (10 * GT_NS_PER_MS)
+/* Whether a process lives is asked less often, since that reads its tape's index. */
+#define CHECKS_PER_VISIT 25
+
+struct settings {
+	int64_t timeout;
+};
+
+static const struct gt_option options[] = {
+	{"timeout", 0, GT_OPTION_DURATION, offsetof(struct settings, timeout), "SECONDS",
+	 "wait this long for the processes to obey (10)"},
+	{0},
+};
+
+static bool is_running(const char *file)
+{
+	struct gt_tape *tape = gt_tape_open(file, &(struct gt_error){""});
+	bool running = tape && tape->files.items[0]->pool == GT_POOL_LIVE;
+
+	gt_tape_close(tape);
+	return running;
+}
+
+static bool has_ended(const char *path, const struct gt_tape_folder *folder)
+{
+	struct gt_tape *tape = gt_tape_open(path, &(struct gt_error){""});
+	bool ended = tape && gt_tape_property(gt_tape_run(tape), "ended");
+
+	gt_tape_close(tape);
+	for (size_t i = 0; ended && i < folder->files.count; i++)
+		ended = !is_running(folder->files.items[i]);
+	return ended;
+}
+
+/* Returns 1 once the process has obeyed, 0 if it has ended, and -1 at the deadline. */
+static int await_answer(const char *file, const struct gt_request *request, int64_t deadline)
+{
+	const struct timespec pause = gt_timespec(CHECK_PERIOD_NS);
+
+	for (unsigned check = 0; !gt_request_answered(file, request); check++) {
+		if (check % CHECKS_PER_VISIT == 0 && !is_running(file))
+			return 0;
+		if (gt_clock_monotonic() >= deadline)
+			return -1;
+		nanosleep(&pause, NULL);
+	}
+	return 1;
+}
+
+/* The folder is listed after the request is made: a process that is not there yet will find it. */
+static int await_answers(const char *path, const struct gt_request *request, int64_t timeout)
+{
+	int64_t deadline = gt_clock_monotonic() + GT_MIN(timeout, INT64_MAX / 2);
+	const char *state = gt_request_starts(request) ? "on" : "off";
+	struct gt_tape_folder folder;
+	struct gt_error err;
+	size_t obeyed = 0, silent = 0;
+	int status = gt_tape_folder_list(path, &folder, &err);
+
+	for (size_t i = 0; status == 0 && i < folder.files.count; i++) {
+		int answer = await_answer(folder.files.items[i], request, deadline);
+
+		obeyed += answer > 0;
+		silent += answer < 0;
+	}
+	gt_tape_folder_finish(&folder);
+	if (status < 0)
+		return gt_cli_error("%s", err.message);
+	if (silent)
+		return gt_cli_error("%s: %zu of %zu processes did not answer in time; one that is "
+				    "suspended obeys when it goes on",
+				    path, silent, silent + obeyed);
+	if (obeyed)
+		printf("tracing is %s in %zu process%s\n", state, obeyed, obeyed == 1 ? "" : "es");
+	else
+		printf("tracing will be %s in each process that begins to use a GPU\n", state);
+	return gt_cli_finish(0);
+}
+
+static int check_run(const char *path, struct gt_error *err)
+{
+	struct gt_tape_folder folder;
+	struct stat status;
+
+	if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
+		return gt_fail(err, "%s: not a folder; name the one that the run is writing", path);
+	int result = gt_tape_folder_list(path, &folder, err);
+
+	if (result == 0 && !folder.run_file)
+		result = gt_fail(err, "%s: not the tape of a 'gputape trace' or 'record'", path);
+	else if (result == 0 && has_ended(path, &folder))
+		result = gt_fail(err, "%s: the run has ended", path);
+	gt_tape_folder_finish(&folder);
+	return result;
+}
+
+static int run(int argc, char **argv)
+{
+	struct settings settings = {10 * GT_NS_PER_S};
+	struct gt_request request;
+	struct gt_words words;
+	struct gt_error err;
+
+	gt_cli_parse(&gt_command_control, argc, argv, &settings, &words);
+	bool start = words.count == 2 && strcmp(words.items[1], "start") == 0;
+
+	if (!start && (words.count != 2 || strcmp(words.items[1], "stop") != 0))
+		return gt_cli_usage_error(&gt_command_control,
+					  "name the tape, and then 'start' or 'stop'");
+	const char *path = words.items[0];
+
+	if (check_run(path, &err) < 0)
+		return gt_cli_error("%s", err.message);
+	if (gt_request_post(path, start, &request) < 0)
+		return gt_cli_error("%s: cannot make a symbolic link there: %s", path,
+				    strerror(errno));
+	return await_answers(path, &request, settings.timeout);
+}
+
+const struct gt_command gt_command_control = {
+	.name = "control",
+	.usage = "TAPE start|stop",
+	.summary = "switch tracing on or off in a program that is running",
+	.example = "gputape control server.tape start",
+	.options = options,
+	.run = run,
+};

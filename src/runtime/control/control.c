@@ -1,0 +1,169 @@
+#include "runtime/control/control.h"
+
+#include "runtime/control/points.h"
+#include "runtime/control/schedule.h"
+#include "runtime/control/switch.h"
+#include "runtime/print/print.h"
+#include "runtime/process.h"
+#include "runtime/settings.h"
+#include "runtime/tools/tools.h"
+#include "stream/event.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool started;
+static bool logged, numbered;
+
+static void forget(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	started = false;
+}
+
+static void start(void)
+{
+	bool start_off = gt_setting("START_DISABLED");
+
+	logged = gt_print_start();
+	numbered = gt_points_start(&start_off) || logged;
+	gt_schedule_start(!start_off);
+	gt_tools_start();
+}
+
+void gt_control_join(void)
+{
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	if (!started) {
+		gt_process_on_fork(forget);
+		/* Outside the lock, which a library's constructor may be waiting for. */
+		gt_tools_load();
+		pthread_mutex_lock(&lock);
+		if (!started)
+			start();
+		started = true;
+		pthread_mutex_unlock(&lock);
+	}
+	gt_schedule_keep();
+	gt_tools_keep();
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+/* The launcher has turned every pattern into the functions' own names, one a line. */
+static bool is_listed(const char *list, const char *name)
+{
+	size_t size = strlen(name);
+
+	for (const char *at = list; (at = strstr(at, name)); at += size)
+		if ((at == list || at[-1] == '\n') && (!at[size] || at[size] == '\n'))
+			return true;
+	return false;
+}
+
+void gt_control_describe(const struct gt_function *function, struct gt_site *site)
+{
+	const char *included = gt_setting("INCLUDE_CALLS"), *excluded = gt_setting("EXCLUDE_CALLS");
+	const char *name = gt_function_label(function);
+
+	site->filtered_out =
+		(included && !is_listed(included, name)) || (excluded && is_listed(excluded, name));
+	if (site->filtered_out)
+		gt_process_note(GT_NOTE_WARNING,
+				"some calls were filtered out, and totals cover only the rest");
+	site->tools = site->filtered_out ? 0 : gt_tools_wanting(function);
+}
+
+/* Hooks keep the tracer's state and a recording whole, and GPU work needs its launch. */
+static bool needs_call(const struct gt_function *function, const struct gt_site *site)
+{
+	return *site->hooks || function->flags & GT_EVENT_LAUNCHES;
+}
+
+enum gt_route gt_control_route(const struct gt_function *function, const struct gt_site *site)
+{
+	if (numbered)
+		return GT_ROUTE_WATCHED;
+	if (gt_tracing_off || site->filtered_out)
+		return needs_call(function, site) ? GT_ROUTE_MUTED : GT_ROUTE_DIRECT;
+	return site->tools ? GT_ROUTE_WATCHED : GT_ROUTE_TRACED;
+}
+
+static void run_kept(struct gt_call *call, struct gt_site *site)
+{
+	if (site->tools)
+		gt_tools_run(call, site);
+	else
+		gt_call_run_traced(call, site);
+}
+
+static __attribute__((noinline)) void run_logged(struct gt_call *call, struct gt_site *site)
+{
+	struct gt_printed printed = gt_print_entry(call);
+
+	if (call->switched_off)
+		gt_call_run_muted(call);
+	else
+		run_kept(call, site);
+	gt_print_exit(call, printed);
+}
+
+static __attribute__((noinline)) void join(struct gt_thread *thread)
+{
+	gt_points_join(thread);
+	gt_print_new_thread();
+}
+
+static __attribute__((noinline)) uint64_t run_seen(const struct gt_function *function,
+						   struct gt_site *site, uint64_t *args, bool on)
+{
+	struct gt_call call = gt_call_of(function, site, args);
+
+	call.switched_off = !on;
+	if (logged && !site->filtered_out)
+		run_logged(&call, site);
+	else if (on && !site->filtered_out)
+		run_kept(&call, site);
+	else
+		gt_call_run_muted(&call);
+	return call.result;
+}
+
+uint64_t gt_control_watch(const struct gt_function *function, struct gt_site *site, uint64_t *args)
+{
+	struct gt_thread *thread = &gt_this_thread;
+
+	if (!numbered)
+		return run_seen(function, site, args, true);
+	if (GT_UNLIKELY(!thread->number))
+		join(thread);
+	/* What a library calls beneath the program's call varies from run to run. */
+	if (!thread->numbered_depth++)
+		gt_points_count(thread);
+	bool on = gt_tracing_on();
+	uint64_t result = on || logged || needs_call(function, site)
+				  ? run_seen(function, site, args, on)
+				  : function->invoke(site->real, args);
+
+	/* It is 0 already in the child of a fork made during the call. */
+	thread->numbered_depth -= thread->numbered_depth > 0;
+	return result;
+}
+
+void gt_control_before_exec(void)
+{
+	gt_tools_deliver_within_limit(false);
+}
+
+void gt_control_end(enum gt_tape_ending ending)
+{
+	if (ending == GT_ENDING_ABRUPT) {
+		gt_tools_deliver_within_limit(true);
+		return;
+	}
+	gt_tools_finish();
+	gt_points_finish();
+	gt_switch_finish();
+}

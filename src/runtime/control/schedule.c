@@ -1,0 +1,132 @@
+#include "runtime/control/schedule.h"
+
+#include "base/clock.h"
+#include "runtime/control/switch.h"
+#include "runtime/process.h"
+#include "runtime/service.h"
+#include "runtime/settings.h"
+#include "tape/requests.h"
+
+#include <string.h>
+
+#define POLL_PERIOD_NS (50 * GT_NS_PER_MS)
+
+static void run(void);
+
+static struct gt_service service = {.name = "gputape-control", .run = run};
+
+/* A forked child keeps all of this, and so goes on as its parent would. */
+static struct {
+	bool loaded;
+	int64_t start_at; /* 0 once it has passed. */
+	int64_t duration;
+	int64_t stop_at;    /* 0 when no stop is due. */
+	int64_t seen_since; /* The start that `stop_at` follows from. */
+	struct gt_request obeyed;
+} schedule;
+
+static int64_t later(int64_t time, int64_t length)
+{
+	return time + GT_MIN(length, INT64_MAX - time);
+}
+
+static int64_t setting_ns(const char *name)
+{
+	return (int64_t)GT_MIN(gt_setting_number(name), INT64_MAX);
+}
+
+/* Times count from the launch of the run, however late a process joins it. */
+static bool load(bool on, int64_t now)
+{
+	int64_t launch = setting_ns("LAUNCH_TIME"), delay = setting_ns("DELAY");
+
+	if (!launch || launch > now)
+		launch = now;
+	schedule.loaded = true;
+	schedule.duration = setting_ns("DURATION");
+	/* A recording's delay is its snapshot's. */
+	if (delay && !gt_setting("RECORD")) {
+		launch = later(launch, delay);
+		on = launch <= now;
+		schedule.start_at = on ? 0 : launch;
+	}
+	if (on && schedule.duration)
+		schedule.stop_at = later(launch, schedule.duration);
+	return on && (!schedule.stop_at || now < schedule.stop_at);
+}
+
+static bool take_request(void)
+{
+	struct gt_request request = gt_request_latest(gt_setting("OUTPUT"));
+
+	if (!*request.text || strcmp(request.text, schedule.obeyed.text) == 0)
+		return false;
+	schedule.obeyed = request;
+	return true;
+}
+
+void gt_schedule_start(bool on)
+{
+	service.running = false;
+	on = schedule.loaded ? !gt_tracing_off : load(on, gt_clock_monotonic());
+	if (take_request()) {
+		on = gt_request_starts(&schedule.obeyed);
+		schedule.stop_at = 0;
+	}
+	gt_switch_start(on);
+	schedule.seen_since = schedule.stop_at ? gt_switch_on_since() : 0;
+	if (*schedule.obeyed.text)
+		gt_request_answer(gt_process_tape_path(), &schedule.obeyed);
+}
+
+/* Each start, whatever its cause, lasts for the duration. */
+static void follow_duration(int64_t now)
+{
+	int64_t since = gt_switch_on_since();
+
+	if (since != schedule.seen_since)
+		schedule.stop_at = later(since, schedule.duration);
+	schedule.seen_since = since;
+	if (since && now >= schedule.stop_at)
+		gt_switch_all(false);
+	if (!since || now >= schedule.stop_at)
+		schedule.stop_at = 0;
+}
+
+static void round_of_checks(void)
+{
+	int64_t now = gt_clock_monotonic();
+	int64_t due = now + (schedule.duration ? GT_MIN(GT_MAX(schedule.duration, GT_NS_PER_MS),
+							POLL_PERIOD_NS)
+					       : POLL_PERIOD_NS);
+
+	if (schedule.start_at && now >= schedule.start_at) {
+		schedule.start_at = 0;
+		gt_switch_all(true);
+	}
+	if (take_request()) {
+		gt_switch_all(gt_request_starts(&schedule.obeyed));
+		gt_request_answer(gt_process_tape_path(), &schedule.obeyed);
+	}
+	if (schedule.duration)
+		follow_duration(now);
+	if (schedule.start_at)
+		due = GT_MIN(due, schedule.start_at);
+	if (schedule.stop_at)
+		due = GT_MIN(due, schedule.stop_at);
+	struct timespec until = gt_timespec(due);
+
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
+static void run(void)
+{
+	gt_service_repeat(&service, round_of_checks);
+}
+
+void gt_schedule_keep(void)
+{
+	if (!gt_service_keep(&service) && (schedule.start_at || schedule.duration))
+		gt_process_note(GT_NOTE_WARNING, "no thread could be started, so --delay and "
+						 "--duration had no effect");
+}

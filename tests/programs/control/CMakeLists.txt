@@ -1,0 +1,25 @@
+if(NOT opencl IN_LIST GPUTAPE_BACKENDS)
+  return()
+endif()
+find_library(GPUTAPE_OPENCL_LIBRARY OpenCL)
+if(NOT GPUTAPE_OPENCL_LIBRARY)
+  return()
+endif()
+
+# These stand for users' programs and tools, which are not built with our sanitizers.
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra;-Wshadow" LINK_OPTIONS "")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+link_libraries(headers_opencl Threads::Threads ${CMAKE_DL_LIBS})
+
+add_executable(control_script script.c)
+target_include_directories(control_script PRIVATE ${PROJECT_SOURCE_DIR}/include/gputape/compat)
+target_link_libraries(control_script PRIVATE ${GPUTAPE_OPENCL_LIBRARY})
+
+foreach(name first second)
+  add_library(probe_${name} MODULE probe_tool.c)
+  target_compile_definitions(probe_${name} PRIVATE TOOL_NAME="${name}")
+  target_link_libraries(probe_${name} PRIVATE gputape::gputape ${GPUTAPE_OPENCL_LIBRARY})
+endforeach()
+add_library(empty_tool MODULE empty_tool.c)
+target_link_libraries(empty_tool PRIVATE gputape::gputape)
