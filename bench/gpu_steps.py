@@ -11,13 +11,19 @@ import sys
 from pathlib import Path
 
 WORKLOADS = Path(__file__).resolve().parent.parent / "tests/gpu/workloads"
+CORES = sorted(os.sched_getaffinity(0))[-4:]
 
 
 def main() -> None:
     folder, width = Path(sys.argv[1]), sys.argv[2]
     sys.path.insert(0, str(WORKLOADS))
+    os.environ["OMP_NUM_THREADS"] = "1"
     sys.argv[1:] = ["5", width]
     program = runpy.run_path(str(WORKLOADS / "train_gpt.py"))
+    # Cores differ, so every process gets the same few.
+    for thread in os.listdir("/proc/self/task"):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), CORES)
     profiler = program["torch"].profiler
     with contextlib.ExitStack() as stack:
         if os.environ.get("TORCH_PROFILER"):

@@ -242,8 +242,9 @@ static int run_timed(void *state, const struct gt_op *op, int64_t *ns, struct gt
 static void close_replay(void *state)
 {
 	struct gt_cuda_replay *replay = state;
-	struct gt_map *maps[] = {&replay->queues,  &replay->events, &replay->codes,
-				 &replay->kernels, &replay->views,  &replay->graphs};
+	struct gt_map *maps[] = {&replay->queues,	&replay->events,  &replay->codes,
+				 &replay->replacements, &replay->kernels, &replay->views,
+				 &replay->graphs};
 	struct gt_map_entry *entry;
 
 	while ((entry = gt_map_next(&replay->queues, NULL)))

@@ -25,7 +25,7 @@
 	F(cuLibraryLoadData) F(cuLibraryUnload) F(cuLibraryGetKernel) F(cuLibraryGetGlobal) \
 	F(cuLibraryGetManaged) F(cuKernelGetFunction) F(cuKernelGetParamInfo) \
 	F(cuModuleLoadData) F(cuModuleGetFunction) F(cuMemAlloc_v2) \
-	F(cuFuncSetAttribute) F(cuLaunchKernelEx) \
+	F(cuFuncGetAttribute) F(cuFuncSetAttribute) F(cuLaunchKernelEx) \
 	F(cuGraphCreate) F(cuGraphDestroy) F(cuGraphAddKernelNode_v2) F(cuGraphKernelNodeSetAttribute) \
 	F(cuGraphAddMemcpyNode) F(cuGraphAddMemsetNode) F(cuGraphAddEmptyNode) \
 	F(cuGraphAddEventRecordNode) F(cuGraphAddEventWaitNode) F(cuGraphInstantiateWithFlags) \

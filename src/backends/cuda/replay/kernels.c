@@ -12,7 +12,8 @@ struct kernel {
 		int key, value;
 	} attributes[SET_ATTRIBUTE_LIMIT];
 	size_t attribute_count;
-	GT_ARRAY(size_t) param_sizes;
+	bool is_replacement;
+	GT_ARRAY(size_t) param_sizes; /* Of a replacement. */
 	struct {
 		CUfunction function;
 		uint64_t shared_limit;
@@ -44,6 +45,7 @@ void gt_cuda_code_destroy(struct gt_cuda_replay *replay, uint64_t id)
 			gt_cuda_alias_remove(replay, &replay->aliases.items[i]);
 	gt_cuda.cuLibraryUnload(library);
 	gt_map_remove(&replay->codes, id, 0);
+	gt_map_remove(&replay->replacements, id, 0);
 }
 
 int gt_cuda_load_code(void *state, const struct gt_op *op, const void *bytes, struct gt_error *err)
@@ -54,7 +56,9 @@ int gt_cuda_load_code(void *state, const struct gt_op *op, const void *bytes, st
 	gt_cuda_code_destroy(replay, op->code_image.id);
 	GT_TRY(GT_CU(cuCtxSetCurrent, replay->first_device->context));
 	GT_TRY(GT_CU(cuLibraryLoadData, &library, bytes, NULL, NULL, 0, NULL, NULL, 0));
-	return gt_map_set(&replay->codes, op->code_image.id, 0, (uint64_t)library)
+	return gt_map_set(&replay->codes, op->code_image.id, 0, (uint64_t)library) &&
+			       gt_map_set(&replay->replacements, op->code_image.id, 0,
+					  !*op->code_image.format)
 		       ? 0
 		       : gt_fail_memory(err);
 }
@@ -70,7 +74,9 @@ static int find_kernel(struct gt_cuda_replay *replay, struct kernel *kernel, str
 	if (result == CUDA_ERROR_NOT_FOUND)
 		return gt_fail(err, "the code has no kernel %.800s", kernel->name);
 	GT_TRY(gt_cuda_check(result, "loading the kernel's code", err));
-	while (gt_cuda.cuKernelGetParamInfo(kernel->handle, kernel->param_sizes.count, &offset,
+	/* The count is learnt from a call that fails, which compute-sanitizer would report. */
+	while (kernel->is_replacement &&
+	       gt_cuda.cuKernelGetParamInfo(kernel->handle, kernel->param_sizes.count, &offset,
 					    &size) == CUDA_SUCCESS) {
 		if (!gt_array_push(&kernel->param_sizes))
 			return gt_fail_memory(err);
@@ -93,6 +99,7 @@ int gt_cuda_define_kernel(struct gt_cuda_replay *replay, const struct gt_op *op,
 	free_kernel((struct kernel *)*slot);
 	*slot = (uint64_t)kernel;
 	kernel->code = op->kernel.code;
+	kernel->is_replacement = gt_map_get(&replay->replacements, kernel->code, 0);
 	memcpy(kernel->name, op->kernel.name, name_size);
 	for (const struct gt_argument *attribute = NULL;
 	     (attribute = gt_argument_next(op->tail, attribute)) &&
@@ -113,9 +120,9 @@ int gt_cuda_define_global(struct gt_cuda_replay *replay, const struct gt_op *op,
 	size_t size = 0;
 
 	GT_TRY(gt_cuda_use_device(replay, op->global.device, &alias.device, err));
-	if (gt_cuda.cuLibraryGetManaged(&alias.actual, &size, library, op->global.name) !=
+	if (gt_cuda.cuLibraryGetGlobal(&alias.actual, &size, library, op->global.name) !=
 	    CUDA_SUCCESS)
-		GT_TRY(GT_CU(cuLibraryGetGlobal, &alias.actual, &size, library, op->global.name));
+		GT_TRY(GT_CU(cuLibraryGetManaged, &alias.actual, &size, library, op->global.name));
 	if (size != alias.size)
 		return gt_fail(err, "the global %.800s has another size than it had",
 			       op->global.name);
@@ -129,12 +136,17 @@ static int get_function(struct kernel *kernel, size_t device, uint64_t shared_by
 	if (!kernel->on[device].function) {
 		GT_TRY(GT_CU(cuKernelGetFunction, function, kernel->handle));
 		kernel->on[device].function = *function;
-		/* These fail, rightly, on a kernel that was compiled with a value for them. */
 		gt_cuda.cuFuncSetAttribute(*function,
 					   CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
-		for (size_t i = 0; i < kernel->attribute_count; i++)
-			gt_cuda.cuFuncSetAttribute(*function, kernel->attributes[i].key,
-						   kernel->attributes[i].value);
+		for (size_t i = 0; i < kernel->attribute_count; i++) {
+			int present = 0;
+
+			/* A value that the kernel was compiled with cannot be set. */
+			gt_cuda.cuFuncGetAttribute(&present, kernel->attributes[i].key, *function);
+			if (present <= 0)
+				gt_cuda.cuFuncSetAttribute(*function, kernel->attributes[i].key,
+							   kernel->attributes[i].value);
+		}
 	}
 	*function = kernel->on[device].function;
 	if (shared_bytes > kernel->on[device].shared_limit) {
@@ -171,7 +183,9 @@ static int take_arguments(const struct kernel *kernel, struct gt_text tail,
 			       GT_MIN(argument->size, GT_CUDA_ATTRIBUTE_SIZE));
 		} else if (argument->key == GT_CUDA_PACKED_ARGUMENTS) {
 			take_packed(launch, (struct gt_argument *)argument);
-		} else if (count < expected && argument->size == kernel->param_sizes.items[count]) {
+		} else if (!kernel->is_replacement ||
+			   (count < expected &&
+			    argument->size == kernel->param_sizes.items[count])) {
 			launch->params[count++] = (void *)argument->words;
 		} else {
 			return gt_fail(err,
@@ -182,7 +196,7 @@ static int take_arguments(const struct kernel *kernel, struct gt_text tail,
 	}
 	if (launch->extra)
 		launch->params = NULL;
-	else if (count != expected)
+	else if (kernel->is_replacement && count != expected)
 		return gt_fail(err, "%zu arguments were recorded, and %.800s takes %zu", count,
 			       kernel->name, expected);
 	return 0;
@@ -198,7 +212,7 @@ int gt_cuda_launch_prepare(struct gt_cuda_replay *replay, const struct gt_op *op
 	launch->storage = NULL;
 	if (!kernel)
 		return gt_fail(err, "a launch names a kernel whose code is gone");
-	size_t table_size = (kernel->param_sizes.count + 1) * sizeof(void *);
+	size_t table_size = (op->tail.size / sizeof(struct gt_argument) + 1) * sizeof(void *);
 
 	launch->storage = launch->params = malloc(table_size + op->tail.size);
 	launch->extra = NULL;

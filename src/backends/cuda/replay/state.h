@@ -39,7 +39,7 @@ struct gt_cuda_replay {
 	struct gt_cuda_device *first_device;
 	pthread_mutex_t
 		lock; /* For what work defines as it goes: events, and kernels' functions. */
-	struct gt_map queues, events, codes, kernels, views, graphs;
+	struct gt_map queues, events, codes, replacements, kernels, views, graphs;
 
 	GT_ARRAY(struct gt_range) reserved;
 	struct gt_map allocations; /* By address. */
