@@ -40,10 +40,9 @@ def steps(folder: Path) -> None:
     first_launches = []
 
     def replayed() -> float:
-        """From the first launch until the command has ended."""
-        result = run([GPUTAPE, "replay", "--json", tape])
-        first_launches.append(float(json.loads(result.stdout)["first_launch_ns"]) / 1e9)
-        return result.seconds - first_launches[-1]
+        result = json.loads(run([GPUTAPE, "replay", "--json", tape]).stdout)
+        first_launches.append(int(result["first_launch_ns"]) / 1e9)
+        return int(result["end_ns"]) / 1e9 - first_launches[-1]
 
     times = medians(
         ROUNDS, {"program": lambda: int(run([PATIENT, "none", str(LAUNCHES)]).stdout) / 1e9, "replay": replayed}

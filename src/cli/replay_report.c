@@ -143,8 +143,8 @@ static void print_json(const struct gt_recording *recording,
 			 totals->launches, totals->graphs, totals->compared, totals->different,
 			 totals->tolerated, totals->skipped, totals->wall_ns);
 	if (totals->first_launch_time && result->outcome == GT_OUTCOME_FINISHED)
-		gt_buffer_printf(&out, ", \"first_launch_ns\": %" PRId64,
-				 totals->first_launch_time - began);
+		gt_buffer_printf(&out, ", \"first_launch_ns\": %" PRId64 ", \"end_ns\": %" PRId64,
+				 totals->first_launch_time - began, totals->end_time - began);
 	if (options->timing)
 		add_times(&out, result);
 	if (options->goal == GT_GOAL_FIND_FAULT)
@@ -173,7 +173,8 @@ static void print_doubts(const struct gt_replay_options *options,
 
 	if (totals->without_data)
 		gt_cli_warning("the tolerance was not applied to %" PRIu64
-			       " read-back%s, of which the tape holds only hashes",
+			       " read-back%s, of which the tape holds only hashes; raise record's "
+			       "--readback-data",
 			       totals->without_data, plural(totals->without_data, "s"));
 	if (result->outcome != GT_OUTCOME_FINISHED)
 		return;

@@ -1,6 +1,7 @@
 #include "replay/child.h"
 
 #include "base/clock.h"
+#include "base/progress.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -14,10 +15,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define POLL_NS (2 * GT_NS_PER_MS)
+#define POLL_NS (50 * GT_NS_PER_MS)
 /* A longer gap between polls means that both processes were suspended, and counts only this much.
  */
-#define GAP_LIMIT_NS (100 * GT_NS_PER_MS)
+#define GAP_LIMIT_NS (4 * POLL_NS)
 
 static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
 
@@ -43,20 +44,29 @@ static _Noreturn void be_child(const struct gt_plan *plan, const struct gt_pass_
 	exit(0); /* Not _exit: a tracer finishes its output in an exit handler. */
 }
 
-/* Returns true if the child ended by itself. */
-static bool watch(pid_t child, struct gt_board *board, int64_t limit_ns, int *status)
+/* A bar would get in the way of the child's own lines. */
+static bool may_show_progress(const struct gt_replay_options *options)
 {
-	int64_t still_ns = 0, polled = gt_clock_monotonic();
+	const struct gt_replay_listener *listener = &options->listener;
+
+	return !listener->operation && !listener->launching && !listener->syncing &&
+	       !options->progress_kernels && !options->progress_ns;
+}
+
+/* Returns false if the child has hung, and true once it has ended. `signals` holds SIGCHLD. */
+static bool await_end(const struct gt_plan *plan, pid_t child, const struct gt_board *board,
+		      const sigset_t *signals, int *status)
+{
+	int64_t limit_ns = plan->options->watchdog_ns, still_ns = 0, polled = gt_clock_monotonic();
+	struct timespec pause = gt_timespec(limit_ns ? GT_MIN(limit_ns / 8, POLL_NS) : POLL_NS);
 	uint64_t beats = 0;
 
-	for (;;) {
-		pid_t ended = waitpid(child, status, limit_ns ? WNOHANG : 0);
-
-		if (ended == child || (ended < 0 && errno != EINTR))
-			return true;
+	while (waitpid(child, status, WNOHANG) == 0) {
 		if (limit_ns && still_ns >= limit_ns)
-			break;
-		nanosleep(&(struct timespec){0, POLL_NS}, NULL);
+			return false;
+		if (may_show_progress(plan->options))
+			gt_progress_report("replaying", NULL, board->index, plan->operation_count);
+		sigtimedwait(signals, NULL, &pause);
 		int64_t now = gt_clock_monotonic();
 
 		still_ns += GT_MIN(now - polled, GAP_LIMIT_NS);
@@ -65,10 +75,28 @@ static bool watch(pid_t child, struct gt_board *board, int64_t limit_ns, int *st
 			still_ns = 0;
 		beats = board->beats;
 	}
-	kill(child, SIGKILL);
-	while (waitpid(child, status, 0) < 0 && errno == EINTR)
-		continue;
-	return false;
+	return true;
+}
+
+/* Returns true if the child ended by itself. */
+static bool watch(const struct gt_plan *plan, pid_t child, const struct gt_board *board,
+		  int *status)
+{
+	sigset_t signals, before;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	pthread_sigmask(SIG_BLOCK, &signals, &before);
+	bool ended = await_end(plan, child, board, &signals, status);
+
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	gt_progress_end();
+	if (!ended) {
+		kill(child, SIGKILL);
+		while (waitpid(child, status, 0) < 0 && errno == EINTR)
+			continue;
+	}
+	return ended;
 }
 
 static void explain_death(struct gt_board *board, int status)
@@ -129,7 +157,7 @@ void gt_child_run(const struct gt_plan *plan, const struct gt_pass_setup *setup,
 		gt_error_set(&board->result.message, "cannot start a process: %s; try --in-process",
 			     strerror(errno));
 	} else {
-		bool ended = watch(child, shared, limit_ns, &status);
+		bool ended = watch(plan, child, shared, &status);
 
 		memcpy(board, shared, sizeof(*board));
 		distrust(board);

@@ -185,7 +185,8 @@ static int run_round(struct gt_pass *pass, bool is_warm_up, bool is_last)
 	}
 	if (status == 0)
 		status = run_operations(pass);
-	pass->totals->wall_ns += gt_clock_monotonic() - began;
+	pass->totals->end_time = gt_clock_monotonic();
+	pass->totals->wall_ns += pass->totals->end_time - began;
 
 	gt_threads_destroy(pass->threads);
 	gt_prefetch_stop(pass->prefetch);

@@ -287,6 +287,7 @@ int gt_plan_make(struct gt_plan *plan, struct gt_tape_process *process,
 	if (status == 0 && scan.launched.count == 1)
 		plan->sole_replacement = gt_plan_replacement(plan, find_launched(&scan, ""));
 	plan->is_extracted = scan.has_snapshot && !scan.has_removals && plan->launch_count == 1;
+	plan->operation_count = scan.walk.read_count;
 	plan->thread_count = scan.threads.count;
 	plan->needs.devices = plan->devices.items;
 	plan->needs.device_count = plan->devices.count;

@@ -12,7 +12,7 @@ struct gt_plan {
 	const struct gt_replay_backend *backend;
 	struct gt_replay_plan needs;
 
-	uint64_t first_launch, launch_count;
+	uint64_t operation_count, first_launch, launch_count;
 	size_t thread_count;
 	bool is_extracted; /* One launch after a snapshot, and nothing is freed or destroyed. */
 	const struct gt_replacement *sole_replacement; /* NULL unless it is for the only kernel. */

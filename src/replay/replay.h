@@ -25,6 +25,7 @@ struct gt_replay_totals {
 	int64_t wall_ns;
 	int64_t kernel_ns, graph_ns; /* With `timing`. */
 	int64_t first_launch_time;   /* Monotonic; 0 if there was none. */
+	int64_t end_time;
 };
 
 /* A kernel that is being launched. */
