@@ -1,9 +1,11 @@
 """Runs a program with its host functions traced, in either mode."""
 
 import collections
+import json
 import os
 import re
 import shutil
+from decimal import Decimal
 from pathlib import Path
 
 from harness import BUILD, SANITIZED, counts, gputape, report, run
@@ -52,3 +54,16 @@ def check_counts(tape, expected):
 def listed(binary, which, *options, kind="functions"):
     lines = gputape("instrument", *options, f"--print-{which}", kind, "--", binary).stdout.splitlines()
     return [line[4:] for line in lines if line.startswith("    ")]
+
+
+Span = collections.namedtuple("Span", "start end category")
+
+
+def spans(tape, *patterns):
+    """For each pattern, the events whose names match, in order of time."""
+    text = gputape("export", tape, "--format", "json", "-o", "-").stdout
+    events = [event for event in json.loads(text, parse_float=Decimal)["traceEvents"] if event["ph"] == "X"]
+    return [
+        sorted(Span(e["ts"], e["ts"] + e["dur"], e["cat"]) for e in events if re.search(pattern, e["name"]))
+        for pattern in patterns
+    ]

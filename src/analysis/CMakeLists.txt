@@ -1,4 +1,4 @@
-gputape_layer(analysis gt_stream)
+gputape_layer(analysis gt_stream m)
 
 # The compiler's dependency files do not list what .incbin reads.
 file(GLOB page_files CONFIGURE_DEPENDS view/page/*)

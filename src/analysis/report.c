@@ -56,6 +56,7 @@ static int order_marker(struct gt_report *report, const struct gt_event *marker,
 
 static int add_other(struct gt_report *report, const struct gt_event *event, struct gt_error *err)
 {
+	report->has_profile |= gt_is_profile_event(report->source->catalog, event);
 	if (event->kind == GT_EVENT_ALLOCATION)
 		return gt_memory_use_add(&report->memory, event, err);
 	if (event->kind != GT_EVENT_CALL_COUNT || !event->count)
@@ -77,7 +78,8 @@ static int add_event(void *context, const struct gt_event *event, struct gt_erro
 	if (GT_UNLIKELY(!extent))
 		return gt_fail_memory(err);
 	if (GT_UNLIKELY(!extent->any))
-		*extent = (struct gt_extent){true, INT64_MAX, INT64_MIN, INT64_MAX, INT64_MIN};
+		*extent =
+			(struct gt_extent){true, false, INT64_MAX, INT64_MIN, INT64_MAX, INT64_MIN};
 	report->events++;
 	extent->start = GT_MIN(extent->start, event->start);
 	extent->end = GT_MAX(extent->end, gt_event_end(event));
@@ -104,6 +106,7 @@ static int add_event(void *context, const struct gt_event *event, struct gt_erro
 	}
 	if (event->kind == GT_EVENT_CALL)
 		return report->depth ? order_call(report, event, err) : 0;
+	extent->has_functions |= event->kind == GT_EVENT_FUNCTION;
 	if (event->kind == GT_EVENT_MARKER && event->duration)
 		return order_marker(report, event, row, err);
 	return 0;
@@ -217,6 +220,46 @@ static void measure_span(struct gt_report *report)
 					      : report->end_ns - report->start_ns;
 }
 
+/* A process that kept only a profile has its functions' totals there. */
+static int add_profiles(struct gt_report *report, struct gt_error *err)
+{
+	if (gt_call_tree_make(&report->call_tree, report->source, 0, err) < 0)
+		return -1;
+	for (size_t i = 0; i < report->call_tree.rows.count; i++) {
+		const struct gt_call_node *node = &report->call_tree.rows.items[i];
+
+		if (!node->count || node->process >= report->extents.count ||
+		    report->extents.items[node->process].has_functions)
+			continue;
+		struct gt_total *row = gt_totals_row(&report->totals[GT_EVENT_FUNCTION],
+						     report->source->catalog, node->name);
+
+		if (!row)
+			return gt_fail_memory(err);
+		gt_accumulate(&row->count, node->count);
+		gt_accumulate(&row->total_ns, node->own_total_ns);
+		row->min_ns = GT_MIN(row->min_ns, node->min_ns);
+		row->max_ns = GT_MAX(row->max_ns, node->max_ns);
+	}
+	return 0;
+}
+
+int gt_report_nest_functions(struct gt_report *report, struct gt_error *err)
+{
+	bool has_functions = false;
+
+	for (size_t i = 0; i < report->extents.count; i++)
+		has_functions |= report->extents.items[i].has_functions;
+	if (!has_functions)
+		return 0;
+	gt_call_tree_finish(&report->call_tree);
+	int status = gt_call_tree_make(&report->call_tree, report->source,
+				       GT_KIND_BIT(GT_EVENT_FUNCTION), err);
+
+	gt_progress_end();
+	return status;
+}
+
 static int latest_first(const void *left, const void *right)
 {
 	const struct gt_unfinished *a = left, *b = right;
@@ -233,7 +276,8 @@ int gt_report_make(struct gt_report *report, struct gt_source *source, enum gt_r
 	if (gt_source_read(source, &(struct gt_query){0}, add_event, report, err) < 0)
 		return -1;
 	measure_span(report);
-	if (analyse_in_order(report, err) < 0)
+	if (analyse_in_order(report, err) < 0 ||
+	    (report->has_profile && add_profiles(report, err) < 0))
 		return -1;
 	gt_progress_end();
 	for (size_t kind = 0; kind < GT_COUNT_OF(report->totals); kind++)
@@ -255,6 +299,7 @@ void gt_report_finish(struct gt_report *report)
 	gt_gpu_time_finish(&report->gpu_time);
 	gt_collectives_finish(&report->collectives);
 	gt_memory_use_finish(&report->memory);
+	gt_call_tree_finish(&report->call_tree);
 	gt_overview_finish(&report->overview);
 	gt_work_queue_finish(&report->work);
 	gt_marker_time_finish(&report->marker_time);

@@ -2,6 +2,7 @@
 #ifndef GT_ANALYSIS_REPORT_H
 #define GT_ANALYSIS_REPORT_H
 
+#include "analysis/call_tree.h"
 #include "analysis/collectives.h"
 #include "analysis/marker_time.h"
 #include "analysis/memory_use.h"
@@ -29,6 +30,7 @@ struct gt_unfinished {
 
 struct gt_extent {
 	bool any;
+	bool has_functions;
 	int64_t start;
 	int64_t end;
 	int64_t work_start;
@@ -47,6 +49,8 @@ struct gt_report {
 	struct gt_collectives collectives;
 	struct gt_memory_use memory;
 	struct gt_overview overview;
+	struct gt_call_tree call_tree; /* Of the profiles, if there are any. */
+	bool has_profile;
 	int64_t unfinished_count;
 	GT_ARRAY(struct gt_unfinished) unfinished; /* At most GT_UNFINISHED_LIMIT, latest first. */
 
@@ -58,6 +62,8 @@ struct gt_report {
 /* Call gt_report_finish after it, whatever it returns. */
 int gt_report_make(struct gt_report *report, struct gt_source *source, enum gt_report_depth depth,
 		   struct gt_error *err);
+/* Adds to the call tree the processes that have every call instead of a profile. */
+int gt_report_nest_functions(struct gt_report *report, struct gt_error *err);
 void gt_report_finish(struct gt_report *report);
 
 #endif

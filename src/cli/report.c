@@ -15,9 +15,13 @@
 /* The other sections have columns of their own, which would make one table very wide. */
 #define CSV_SECTIONS "kernels,copies,memsets,calls,markers,functions,gpus"
 
+/* A page gets a flame graph unasked, unless the second pass that it takes would be long. */
+#define QUICK_EVENT_LIMIT 1000000
+
 struct settings {
 	struct gt_presentation presentation;
 	const char *html;
+	bool call_tree;
 	struct gt_cut_options cut;
 	struct gt_words offsets;
 };
@@ -34,6 +38,8 @@ struct job {
 static const struct gt_option options[] = {
 	{"html", 0, GT_OPTION_TEXT, offsetof(struct settings, html), "OUT",
 	 "write one offline page, with charts and a timeline"},
+	{"call-tree", 0, GT_OPTION_FLAG, offsetof(struct settings, call_tree), NULL,
+	 "add each thread's call tree, which a profile always has"},
 	GT_FORMAT_OPTIONS(offsetof(struct settings, presentation)),
 	GT_SECTION_OPTIONS(offsetof(struct settings, presentation)),
 	GT_CUT_OPTIONS(offsetof(struct settings, cut)),
@@ -110,6 +116,9 @@ static int make_report(struct job *job, const struct gt_words *paths,
 	    open_part(job, paths, settings, err) < 0 ||
 	    gt_report_make(&job->report, job->source,
 			   settings->html ? GT_REPORT_OVERVIEW : GT_REPORT_EXPLAINED, err) < 0)
+		return -1;
+	if ((settings->call_tree || (settings->html && job->report.events <= QUICK_EVENT_LIMIT)) &&
+	    gt_report_nest_functions(&job->report, err) < 0)
 		return -1;
 	document->catalog = job->source->catalog;
 	document->title = gt_cli_title(document->catalog, paths, &settings->cut);

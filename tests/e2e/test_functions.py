@@ -1,11 +1,9 @@
 """Traced programs behave as they do alone, and their calls are counted exactly."""
 
-import json
 import signal
-from decimal import Decimal
 
 import pytest
-from functions import MODES, RUNTIME_FOLDER, check_counts, listed, plain_environment, split_output, traced
+from functions import MODES, RUNTIME_FOLDER, check_counts, listed, plain_environment, spans, split_output, traced
 from harness import BUILD, SANITIZED, counts, gputape, program, report, run
 
 SCENES = """floating_point vectors registers shapes stack_arguments recursion tail_calls longjmp swapcontext signals
@@ -90,18 +88,23 @@ def test_a_killed_program_keeps_its_calls_and_shows_the_innermost_open_ones(tmp_
 
 def test_calls_nest_on_the_timeline(tmp_path):
     _, tape = traced("memory", tmp_path, program("functions_exceptions"), options=("--functions", "^demo::"))
-    gputape("export", tape, "-o", tmp_path / "t.json")
-    events = json.loads((tmp_path / "t.json").read_text(), parse_float=Decimal)
-    spans = [(e["ts"], e["ts"] + e["dur"], e["name"]) for e in events["traceEvents"] if e["ph"] == "X"]
-    catchers = [span for span in spans if "catcher" in span[2]]
-    assert len(catchers) == 100
-    assert all(any(outer[0] <= start and end <= outer[1] for outer in catchers) for start, end, _ in spans)
+    catchers, everything = spans(tape, "catcher", ".")
+    assert (len(catchers), len(everything)) == (100, 1200)
+    assert all(any(outer.start <= call.start and call.end <= outer.end for outer in catchers) for call in everything)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_gpu_calls_lie_inside_the_functions_that_made_them(tmp_path, mode):
+    _, tape = traced(mode, tmp_path, program("opencl_scenes"), "launches", "20", options=("-I", "^main$"))
+    (main,), launches = spans(tape, "^main$", "^clEnqueueNDRangeKernel$")
+    assert len(launches) == report(tape)["kernels"]["count"] == 20
+    assert main.start < launches[0].start and launches[-1].end < main.end
 
 
 def test_unsafe_functions_are_listed_with_the_reason():
     skipped = dict(line.split(": ", 1) for line in listed(program("functions_scenes"), "skipped", "-I", "."))
     assert skipped.pop("has_two_entries").startswith("it overlaps")
-    assert {name: reason for name, reason in skipped.items() if name != "_start"} == {
+    assert skipped == {
         "too_short": "it is shorter than a jump",
         "loops_over_call": "a branch leads into its first bytes",
         "switches_to_its_start": "a branch leads into its first bytes",

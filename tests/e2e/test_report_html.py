@@ -1,11 +1,10 @@
 """`gputape report --html`, in Chromium."""
 
-import html
 import json
 import re
-import shutil
 
 import pytest
+from browser import read_in_chromium
 from harness import gputape, program, run
 from made_traces import Trace
 
@@ -41,20 +40,6 @@ document.body.appendChild(document.createElement("pre")).textContent = JSON.stri
 </script>"""
 
 
-def read_in_chromium(page, folder):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not browser:
-        pytest.skip("chromium is not installed")
-    (folder / "read.html").write_text(page.read_text() + READER)
-    result = run(
-        *[browser, "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"],
-        *["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={folder / 'profile'}", "--window-size=1300,900"],
-        *["--enable-logging=stderr", "--dump-dom", (folder / "read.html").as_uri()],
-    )
-    assert "CONSOLE" not in result.stderr, result.stderr
-    return json.loads(html.unescape(re.search("<pre>(.*)</pre>", result.stdout)[1]))
-
-
 def test_the_page_draws_sorts_filters_and_zooms_and_names_stay_text(tmp_path):
     trace = Trace()
     for step in range(4):
@@ -65,7 +50,7 @@ def test_the_page_draws_sorts_filters_and_zooms_and_names_stay_text(tmp_path):
     gputape("report", "--html", page, trace.save(tmp_path / "t.json"))
     assert not re.search(r"https?:|\bsrc=[\"']|\bhref=[\"']|url\(|@import", page.read_text())
 
-    seen = read_in_chromium(page, tmp_path)
+    seen = read_in_chromium(page, tmp_path, READER)
     assert seen["sections"][:3] == ["timeline", "steps", "gpus"] and "calls" in seen["sections"]
     assert seen["names"][:3] == [*HOSTILE[:2], "\\x1b[2J&amp;"] and seen["images"] == 0
     assert seen["by_count"][0] == "often"

@@ -110,3 +110,22 @@ int gt_view_end(FILE *out, struct gt_buffer *buffer, struct gt_error *err)
 	gt_buffer_finish(buffer);
 	return failed ? gt_fail_memory(err) : 0;
 }
+
+struct gt_table gt_table_top(const struct gt_table *table, size_t count, struct gt_buffer *room)
+{
+	struct gt_table top = *table;
+
+	top.row_count = GT_MIN(table->row_count, count);
+	if (!table->is_tree || top.row_count == table->row_count)
+		return top;
+	room->size = 0;
+	for (size_t i = 0; i < table->row_count; i++) {
+		const struct gt_tree_place *place = gt_table_row(table, i);
+
+		if ((size_t)place->rank < count)
+			gt_buffer_append(room, place, table->row_size);
+	}
+	top.rows = room->data;
+	top.row_count = room->size / table->row_size;
+	return top;
+}

@@ -3,6 +3,7 @@
 #ifndef GT_ANALYSIS_VIEW_DOCUMENT_H
 #define GT_ANALYSIS_VIEW_DOCUMENT_H
 
+#include "analysis/call_tree.h"
 #include "base/text.h"
 #include "stream/catalog.h"
 
@@ -57,8 +58,9 @@ struct gt_table {
 	const struct gt_column *total_columns;
 	const void *totals;
 	const char *rows_key;
-	bool whole; /* Text does not stop at the top rows. */
-	bool quiet; /* People are not shown it. */
+	bool whole;   /* Text does not stop at the top rows. */
+	bool is_tree; /* Each row begins with a struct gt_tree_place. */
+	bool quiet;   /* People are not shown it. */
 };
 
 /* Initialises the three members that point at a GT_ARRAY. */
@@ -92,6 +94,9 @@ static inline const void *gt_table_row(const struct gt_table *table, size_t inde
 {
 	return (const char *)table->rows + index * table->row_size;
 }
+
+/* The first `count` rows, or of a tree the largest; `room` holds them if they had to be copied. */
+struct gt_table gt_table_top(const struct gt_table *table, size_t count, struct gt_buffer *room);
 
 bool gt_table_shows(const struct gt_table *table, const struct gt_column *column);
 

@@ -6,13 +6,15 @@
 #include <inttypes.h>
 
 #define ROW_LIMIT 500
+#define TREE_ROW_LIMIT 2000
 #define TEXT_LIMIT 300
 #define CAUTION_LIMIT 20
 #define STEP_CHARTS 8
 #define BARS_PER_CHART 1000
 
 extern const char gt_page_html[], gt_page_css[];
-extern const char gt_page_widgets_js[], gt_page_timeline_js[], gt_page_report_js[];
+extern const char gt_page_widgets_js[], gt_page_timeline_js[], gt_page_flame_js[],
+	gt_page_report_js[];
 
 void gt_html_string(struct gt_buffer *out, struct gt_text text, size_t limit)
 {
@@ -68,11 +70,12 @@ void gt_html_end_list(struct gt_buffer *out, const char *ending)
 static void write_table(struct gt_buffer *out, const struct gt_catalog *catalog,
 			const struct gt_table *whole)
 {
-	struct gt_table table = *whole;
+	struct gt_buffer room = {0};
+	struct gt_table table =
+		gt_table_top(whole, whole->is_tree ? TREE_ROW_LIMIT : ROW_LIMIT, &room);
 	const struct gt_column *shown[GT_COLUMN_LIMIT];
 	size_t count = 0;
 
-	table.row_count = GT_MIN(table.row_count, ROW_LIMIT);
 	gt_buffer_printf(out, "{\"key\":\"%s\",\"title\":\"%s\",\"more\":%zu", table.key,
 			 table.title, whole->row_count - table.row_count);
 	write_name(out, ",\"remark\":", catalog, table.remark);
@@ -92,7 +95,13 @@ static void write_table(struct gt_buffer *out, const struct gt_catalog *catalog,
 			write_cell(out, catalog, shown[i], gt_table_row(&table, row));
 		gt_html_end_list(out, "],");
 	}
+	gt_html_end_list(out, "],\"depths\":[");
+	for (size_t row = 0; table.is_tree && row < table.row_count; row++)
+		gt_buffer_printf(out, "%" PRId64 ",",
+				 ((const struct gt_tree_place *)gt_table_row(&table, row))->depth);
 	gt_html_end_list(out, "]},");
+	out->failed |= room.failed;
+	gt_buffer_finish(&room);
 }
 
 static void write_series(struct gt_buffer *out, const struct gt_catalog *catalog,
@@ -208,8 +217,8 @@ int gt_write_html(FILE *file, const struct gt_document *document, const struct g
 		else
 			putc_unlocked(data.data[i], file);
 	}
-	fprintf(file, "\n</script>\n<script>\n%s\n%s\n%s</script>\n</html>\n", gt_page_widgets_js,
-		gt_page_timeline_js, gt_page_report_js);
+	fprintf(file, "\n</script>\n<script>\n%s\n%s\n%s\n%s</script>\n</html>\n",
+		gt_page_widgets_js, gt_page_timeline_js, gt_page_flame_js, gt_page_report_js);
 	data.size = 0;
 	return gt_view_end(file, &data, err);
 }

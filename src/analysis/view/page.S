@@ -12,6 +12,7 @@
 	embed gt_page_css, "analysis/view/page/page.css"
 	embed gt_page_widgets_js, "analysis/view/page/widgets.js"
 	embed gt_page_timeline_js, "analysis/view/page/timeline.js"
+	embed gt_page_flame_js, "analysis/view/page/flame.js"
 	embed gt_page_report_js, "analysis/view/page/report.js"
 
 	.section .note.GNU-stack, "", %progbits

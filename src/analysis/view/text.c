@@ -2,6 +2,8 @@
 
 #define GAP 2
 #define SHORTEST_NAME 24
+#define TREE_ROWS_PER_TOP 4 /* A tree spends rows on the way down. */
+#define DEEPEST_INDENT 40
 #define ELLIPSIS "..."
 
 #define BOLD "\x1b[1m"
@@ -15,6 +17,7 @@ struct page {
 	struct gt_text_style style;
 	struct gt_buffer out;
 	struct gt_buffer cell;
+	struct gt_buffer rows;
 };
 
 /* The name goes last, where any length leaves the figures in line. */
@@ -24,6 +27,7 @@ struct layout {
 	size_t count;
 	const struct gt_column *name;
 	size_t name_width;
+	bool is_tree;
 };
 
 static bool starts_character(char byte)
@@ -103,8 +107,14 @@ static void write_row(struct page *page, const struct layout *layout, const void
 				 left ? padding : 0, "");
 	}
 	if (layout->name) {
-		gt_buffer_printf(&page->out, "%*s", GAP, "");
-		write_shortened(page, cell_text(page, layout->name, row), layout->name_width);
+		size_t depth = row && layout->is_tree
+				       ? (size_t)((const struct gt_tree_place *)row)->depth
+				       : 0;
+		size_t indent = 2 * GT_MIN(depth, DEEPEST_INDENT);
+
+		gt_buffer_printf(&page->out, "%*s", GAP + (int)indent, "");
+		write_shortened(page, cell_text(page, layout->name, row),
+				GT_MAX(layout->name_width, indent + SHORTEST_NAME) - indent);
 	}
 	end_line(page);
 }
@@ -140,10 +150,13 @@ static void lay_out(struct page *page, const struct gt_table *table, struct layo
 static void write_table(struct page *page, const struct gt_table *table)
 {
 	struct gt_table shown = *table;
-	struct layout layout = {0};
+	struct layout layout = {.is_tree = table->is_tree};
 
 	if (page->style.top && !table->whole)
-		shown.row_count = GT_MIN(shown.row_count, page->style.top);
+		shown = gt_table_top(table,
+				     GT_MIN(page->style.top, table->row_count) *
+					     (table->is_tree ? TREE_ROWS_PER_TOP : 1),
+				     &page->rows);
 	if (!page->style.compact)
 		end_line(page);
 	paint(page, BOLD);
@@ -155,7 +168,7 @@ static void write_table(struct page *page, const struct gt_table *table)
 	paint(page, DIM);
 	write_row(page, &layout, NULL);
 	for (size_t i = 0; i < shown.row_count; i++)
-		write_row(page, &layout, gt_table_row(table, i));
+		write_row(page, &layout, gt_table_row(&shown, i));
 	if (shown.row_count < table->row_count) {
 		paint(page, DIM);
 		gt_buffer_printf(
@@ -183,7 +196,8 @@ int gt_write_text(FILE *file, const struct gt_document *document, struct gt_text
 	for (size_t i = 0; i < document->tables.count; i++)
 		if (document->tables.items[i].row_count && !document->tables.items[i].quiet)
 			write_table(&page, &document->tables.items[i]);
-	page.out.failed |= page.cell.failed;
+	page.out.failed |= page.cell.failed || page.rows.failed;
+	gt_buffer_finish(&page.rows);
 	gt_buffer_finish(&page.cell);
 	return gt_view_end(file, &page.out, err);
 }

@@ -24,6 +24,7 @@ static struct {
 	char directory[PATH_MAX];
 	char folder[NAME_MAX + 1];
 	char converter[PATH_MAX];
+	pid_t pid;
 	bool perfetto;
 	bool timemory;
 } run;
@@ -94,6 +95,7 @@ static void convert(enum gt_process_stage stage)
 			pid,
 			run.perfetto ? "perfetto" : "",
 			run.timemory ? "timemory" : "",
+			getpid() != run.pid ? "forked" : "",
 			NULL};
 
 	for (size_t i = 0; i < count; i++)
@@ -111,6 +113,7 @@ void gt_hosttrace_start(char usual_tape[PATH_MAX])
 {
 	const char *program = program_invocation_short_name;
 
+	run.pid = getpid();
 	run.perfetto = is_on("HOSTTRACE_USE_PERFETTO", !is_on("HOSTTRACE_USE_TIMEMORY", false));
 	run.timemory = is_on("HOSTTRACE_USE_TIMEMORY", !run.perfetto);
 	gt_setting_put("PROFILE", run.timemory ? "1" : "");

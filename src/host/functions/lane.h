@@ -67,12 +67,15 @@ struct gt_lane {
 	struct gt_readings *sums;	       /* By node. */
 	struct gt_counter counters[GT_COUNTERS];
 	uint64_t own_bytes_read;
+	uint64_t peak;
+	uint64_t faults_at_peak;
 
 	uint32_t number;
 	int64_t thread;
 	int64_t opened_at;
 	struct gt_lane *next; /* Of all the process's. */
 	struct gt_thread_clock own_clock;
+	char text[4096]; /* For files of /proc. */
 	_Alignas(64) char saved_registers[3072];
 };
 

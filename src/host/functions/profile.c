@@ -163,6 +163,9 @@ void gt_profile_write(struct gt_lane *lane, struct gt_channel *channel)
 		if (!parent->calls)
 			parent->min_ns = 1;
 		write_node(lane, channel, index, now);
+		/* Once more, empty, so that the tape spans the time that was profiled. */
+		if (!node->parent)
+			write_node(lane, channel, index, lane->opened_at);
 	}
 	/* A crash costs at most an eighth of the run, and a long run is written few times. */
 	lane->write_tree_at = now + GT_MAX(GT_NS_PER_S, (now - lane->opened_at) / 8);

@@ -170,10 +170,13 @@ static void measure_room(struct gt_module *module)
 	}
 }
 
-static void mark_linker_stubs(struct gt_module *module)
+static void mark_start_and_linker_stubs(struct gt_module *module)
 {
 	static const char *const names[] = {".plt", ".plt.got", ".plt.sec", ".iplt"};
+	struct gt_host_function *start = gt_module_function_at(module, module->elf.header->e_entry);
 
+	if (start && gt_elf_segment(&module->elf, PT_INTERP))
+		start->is_fragment = true;
 	for (size_t i = 0; i < GT_COUNT_OF(names); i++) {
 		const Elf64_Shdr *section = gt_elf_section(&module->elf, names[i]);
 
@@ -200,7 +203,7 @@ int gt_module_init(struct gt_module *module, const char *path, const void *bytes
 			      sizeof(struct gt_unwind_entry), compare_entries);
 		status = merge(&discovery, err);
 		measure_room(module);
-		mark_linker_stubs(module);
+		mark_start_and_linker_stubs(module);
 	}
 	free(discovery.entries.items);
 	return status;

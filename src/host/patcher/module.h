@@ -25,7 +25,7 @@ struct gt_host_function {
 	bool has_loop;
 	uint64_t first_side_entry; /* The lowest offset past 0 that is reached from elsewhere. */
 	uint64_t displaced;	   /* How many bytes must move to its stub. */
-	bool is_fragment;	   /* A cold part of another function, or a stub of the linker's. */
+	bool is_fragment;	   /* No call enters it: a cold part, a linker's stub, _start. */
 	bool overlaps;		   /* With another function, or it has several entries. */
 	bool needs_caller;	   /* Its result depends on its return address. */
 	const char *obstacle;	   /* Why it cannot be patched, or NULL. */

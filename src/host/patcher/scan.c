@@ -260,9 +260,7 @@ static void scan_function(struct scan *scan, struct gt_host_function *function)
 		}
 		if (function->unwind.size)
 			frame = gt_frame_at(&walk, address);
-		if (frame.is_outermost && !at)
-			function->obstacle = "it is not entered by a call";
-		else if (!at && !gt_frame_is_fresh(frame))
+		if (!at && !gt_frame_is_fresh(frame))
 			function->is_fragment = true;
 		examine_operand(scan, &instruction, frame);
 		if (!function->unwind.size && !scan->branches.list.count)
@@ -319,10 +317,7 @@ static void follow_edges(struct scan *scan)
 static const char *find_obstacle(const struct scan *scan, const struct gt_host_function *function)
 {
 	const struct traits *traits = traits_of(scan, function);
-	const struct gt_elf *elf = &scan->module->elf;
 
-	if (function->address == elf->header->e_entry && gt_elf_segment(elf, PT_INTERP))
-		return "it is not entered by a call";
 	if (function->needs_caller)
 		return "it depends on its return address";
 	if (is_doubtful(scan, function) && (traits->uses_red_zone || traits->enters_another))

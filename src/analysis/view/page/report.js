@@ -55,6 +55,7 @@ function stepChart(box, series) {
 
 // A table's figure, by the table's key.
 const FIGURES = {
+  call_tree: flameGraph,
   gpus: (box, table) =>
     stackedBars(box, table, [
       ["compute", "compute", "compute_ns"],
@@ -138,10 +139,10 @@ drawTimeline(report.timeline);
 for (const table of report.tables) {
   const box = section(table.key, table.title, table.remark);
   FIGURES[table.key]?.(box, table);
-  if (table.key !== "steps") sortableTable(box, table);
+  if (table.key !== "steps" && table.key !== "call_tree") sortableTable(box, table);
   else {
     const details = add(box, "details");
-    add(details, "summary", "more", "Each step");
+    add(details, "summary", "more", table.key === "steps" ? "Each step" : "Each path");
     sortableTable(details, table);
   }
 }

@@ -31,34 +31,66 @@ static uint64_t nanoseconds(struct timeval time)
 	return (uint64_t)(time.tv_sec * GT_NS_PER_S + time.tv_usec * 1000);
 }
 
-static void read_usage(uint64_t *values)
+/* The file is opened each time, so that no descriptor is held. */
+static void read_text(struct gt_lane *lane, const char *path)
+{
+	long fd = gt_system_call(open, path, O_RDONLY | O_CLOEXEC, 0, 0);
+	long size = fd < 0 ? 0 : gt_system_call(read, fd, lane->text, sizeof(lane->text) - 1, 0);
+
+	if (fd >= 0)
+		gt_system_call(close, fd, 0, 0, 0);
+	lane->text[GT_MAX(size, 0)] = '\0';
+	lane->own_bytes_read += (uint64_t)GT_MAX(size, 0);
+}
+
+static uint64_t number_after(const char *text, const char *key)
+{
+	uint64_t number = 0;
+	size_t matched = 0;
+
+	for (; *text && key[matched]; text++)
+		matched = *text == key[matched] ? matched + 1 : *text == key[0];
+	while (*text == ' ' || *text == '\t')
+		text++;
+	for (; *text >= '0' && *text <= '9'; text++)
+		number = number * 10 + (uint64_t)(*text - '0');
+	return number;
+}
+
+/* getrusage's peak begins at that of whatever started the program. The true one is slow to read,
+ * but this thread cannot have raised it without a page fault. */
+static uint64_t read_peak(struct gt_lane *lane, uint64_t faults)
+{
+	if (gt_function_mode.measures & 1u << GT_MEASURE_peak_memory_bytes &&
+	    (!lane->peak || faults != lane->faults_at_peak)) {
+		read_text(lane, "/proc/thread-self/status");
+		lane->peak = number_after(lane->text, "\nVmHWM:") * 1024;
+		lane->faults_at_peak = faults;
+	}
+	return lane->peak;
+}
+
+static void read_usage(struct gt_lane *lane, uint64_t *values)
 {
 	struct rusage usage;
 
 	gt_system_call(getrusage, RUSAGE_THREAD, &usage, 0, 0);
 	values[GT_MEASURE_user_ns] = nanoseconds(usage.ru_utime);
 	values[GT_MEASURE_system_ns] = nanoseconds(usage.ru_stime);
-	values[GT_MEASURE_peak_memory_bytes] = (uint64_t)usage.ru_maxrss * 1024;
 	values[GT_MEASURE_page_faults] = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
 	values[GT_MEASURE_context_switches] = (uint64_t)(usage.ru_nvcsw + usage.ru_nivcsw);
+	values[GT_MEASURE_peak_memory_bytes] = read_peak(lane, values[GT_MEASURE_page_faults]);
 }
 
-/* The file begins "rchar: N\nwchar: N\n". It is opened each time, so that no descriptor is held. */
 static void read_io(struct gt_lane *lane, uint64_t *values)
 {
-	long fd = gt_system_call(open, "/proc/thread-self/io", O_RDONLY | O_CLOEXEC, 0, 0);
-	uint64_t figures[2] = {0};
-	char text[64];
-	long size = fd < 0 ? 0 : gt_system_call(read, fd, text, sizeof(text), 0);
+	uint64_t own = lane->own_bytes_read;
 
-	if (fd >= 0)
-		gt_system_call(close, fd, 0, 0, 0);
-	for (long at = 0, line = 0; at < size && line < 2; line += text[at++] == '\n')
-		if (text[at] >= '0' && text[at] <= '9')
-			figures[line] = figures[line] * 10 + (uint64_t)(text[at] - '0');
-	values[GT_MEASURE_read_bytes] = size > 0 ? figures[0] - lane->own_bytes_read : 0;
-	values[GT_MEASURE_written_bytes] = figures[1];
-	lane->own_bytes_read += (uint64_t)GT_MAX(size, 0);
+	read_text(lane, "/proc/thread-self/io");
+	uint64_t bytes = number_after(lane->text, "rchar:");
+
+	values[GT_MEASURE_read_bytes] = bytes > own ? bytes - own : 0;
+	values[GT_MEASURE_written_bytes] = number_after(lane->text, "\nwchar:");
 }
 
 static uint64_t read_counter(struct gt_lane *lane, const struct gt_counter *counter)
@@ -77,7 +109,7 @@ void gt_readings_take(struct gt_lane *lane, struct gt_readings *readings)
 	struct timespec cpu;
 
 	if (wants(USAGE))
-		read_usage(readings->values);
+		read_usage(lane, readings->values);
 	if (wants(IO))
 		read_io(lane, readings->values);
 	for (int i = 0; wants(COUNTER) && i < GT_COUNTERS; i++)
