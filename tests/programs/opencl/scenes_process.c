@@ -42,6 +42,8 @@ SCENE(ends)
 		_exit(5);
 	if (strcmp(argument, "crash") == 0) {
 		sleep(1);
+		/* Past the handler that PoCL installs. */
+		signal(SIGSEGV, SIG_DFL);
 		raise(SIGSEGV);
 	}
 	cl_event never = clCreateUserEvent(context, NULL);

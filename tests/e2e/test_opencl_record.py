@@ -1,0 +1,72 @@
+"""Each part of OpenCL, recorded and replayed on PoCL."""
+
+import os
+import signal
+
+import pytest
+from harness import gputape
+from scenes import FEATURES, TWO_DEVICES, assert_replays, record, replay, running, scene
+
+
+@pytest.mark.parametrize("name", FEATURES)
+def test_feature(tmp_path, name):
+    assert_replays(tmp_path, [name], *FEATURES[name])
+
+
+def test_two_devices(tmp_path):
+    assert_replays(tmp_path, ["two_queues"], 40, 1, env=TWO_DEVICES)
+
+
+def test_threads_replay_concurrently(tmp_path):
+    tape = assert_replays(tmp_path, ["threads"], 100, 100)
+    assert replay(tape, "--multi-thread")["readbacks"]["compared"] == 100
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "launches", "compared"),
+    [
+        ("buffers", 2, 1, 3),
+        ("sub_buffers", 1, 1, 1),
+        ("sampled_images", 1, 1, 2),
+        ("coarse_svm", 1, 1, 2),
+        ("fine_svm", 3, 3, 5),
+        ("two_queues", 30, 10, 1),
+    ],
+)
+def test_a_snapshot_holds_what_came_before(tmp_path, name, first, launches, compared):
+    assert_replays(tmp_path, [name], launches, compared, "--from-launch", first)
+
+
+def test_delay(tmp_path):
+    record(tmp_path / "run.tape", scene("slow_steps", 100), "--delay", "0.9")
+    result = replay(tmp_path / "run.tape")
+    assert result["verdict"] == "match"
+    assert 0 < result["launches"] == result["readbacks"]["compared"] <= 100
+
+
+def test_a_start_that_never_comes_is_said(tmp_path):
+    result = record(tmp_path / "run.tape", scene("launches", 2), "--from-launch", 5)
+    assert "ended after 2 launches, before its recording was to begin" in result.stderr
+
+
+def test_only_thorough_sees_a_host_pointer_written_without_a_map(tmp_path):
+    record(tmp_path / "quick.tape", scene("unmapped_host_pointer"))
+    assert replay(tmp_path / "quick.tape", status=2)["verdict"] == "different"
+    assert_replays(tmp_path, ["unmapped_host_pointer"], 2, 2, "--thorough")
+
+
+@pytest.mark.parametrize(
+    ("name", "function"), [("native_kernel", "clEnqueueNativeKernel"), ("extensions", "clEnqueueCommandBufferKHR")]
+)
+def test_what_cannot_be_replayed_is_named(tmp_path, name, function):
+    said = record(tmp_path / "run.tape", scene(name)).stderr
+    assert "cannot be replayed" in said and function in said
+    shown = gputape("info", tmp_path / "run.tape")
+    assert function in shown.stdout + shown.stderr
+
+
+def test_a_killed_recording_replays_up_to_the_cut(tmp_path):
+    with running(tmp_path / "run.tape", scene("ends", "wait"), how="record") as (tracer, _):
+        os.killpg(tracer.pid, signal.SIGKILL)
+    result = replay(tmp_path / "run.tape")
+    assert (result["verdict"], result["complete"], result["launches"]) == ("match", False, 10)

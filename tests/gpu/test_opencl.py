@@ -1,0 +1,41 @@
+"""The scenes that run on PoCL, on NVIDIA's OpenCL."""
+
+import ctypes.util
+
+import pytest
+from harness import counts, report
+from scenes import FEATURES, alone, assert_replays, assert_work_follows_its_call, events, scene, trace
+
+
+@pytest.fixture(autouse=True)
+def nvidia_platform(monkeypatch, tmp_path):
+    """Containers often have the driver's library and no file that registers it."""
+    if not ctypes.util.find_library("OpenCL"):
+        pytest.skip("no OpenCL loader is installed")
+    (tmp_path / "nvidia.icd").write_text("libnvidia-opencl.so.1\n")
+    monkeypatch.setenv("OCL_ICD_VENDORS", f"{tmp_path}/")
+    monkeypatch.setenv("SCENES_PLATFORM", "NVIDIA")
+
+
+def test_trace(tmp_path):
+    tape = tmp_path / "run.tape"
+    assert alone("launches", 1000).stdout == trace(tape, scene("launches", 1000)).stdout
+    assert_work_follows_its_call(events(tape))
+    assert counts(report(tape)["kernels"]) == {"stir": 1000}
+
+
+def test_profiling_is_hidden(tmp_path):
+    assert alone("questions").stdout == trace(tmp_path / "run.tape", scene("questions")).stdout
+
+
+@pytest.mark.parametrize("name", FEATURES)
+def test_feature(tmp_path, name):
+    assert_replays(tmp_path, [name], *FEATURES[name])
+
+
+def test_fill_of_an_image_made_from_a_buffer(tmp_path):
+    assert_replays(tmp_path, ["image_of_buffer", "fill"], 2, 2)
+
+
+def test_snapshot(tmp_path):
+    assert_replays(tmp_path, ["sampled_images"], 1, 2, "--from-launch", 1)

@@ -1,0 +1,17 @@
+# These stand for users' programs, which are not built with our sanitizers.
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra;-Wshadow" LINK_OPTIONS "")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
+
+add_executable(markers_own own.c)
+target_include_directories(markers_own PRIVATE ${PROJECT_SOURCE_DIR}/include)
+
+add_library(idle_roctx SHARED idle_roctx.c)
+add_executable(markers_roctx roctx.c)
+target_link_libraries(markers_roctx PRIVATE idle_roctx)
+
+find_path(GPUTAPE_NVTX_INCLUDE nvtx3/nvToolsExt.h HINTS ${GPUTAPE_CUDA_INCLUDE})
+if(GPUTAPE_NVTX_INCLUDE)
+  add_executable(markers_nvtx nvtx.c)
+  target_include_directories(markers_nvtx SYSTEM PRIVATE ${GPUTAPE_NVTX_INCLUDE})
+endif()
