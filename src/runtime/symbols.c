@@ -150,8 +150,12 @@ static void *look_up_interposed(void *handle, const char *name)
 	if (found != real && found != interposer_of(function))
 		return found; /* Another library's function of the same name, such as an ICD's. */
 	/* Without the vendor's library, the lookup must fail as it would without us. */
-	if (!real)
-		return real_dlsym()(RTLD_NEXT, name);
+	if (!real) {
+		/* Not a tail call, which would make it the program's RTLD_NEXT. */
+		void *volatile next = real_dlsym()(RTLD_NEXT, name);
+
+		return next;
+	}
 	return gt_this_thread.unobserved ? real : interposer_of(function);
 }
 
