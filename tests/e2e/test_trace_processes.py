@@ -76,10 +76,10 @@ def test_a_program_that_closes_every_descriptor(tape, tmp_path):
 
 
 def exported_by(library):
-    if not shutil.which("nm"):
-        pytest.skip("nm is not installed")
-    lines = run("nm", "-D", "--defined-only", library).stdout.splitlines()
-    return {line.split()[2].split("@")[0] for line in lines if line.split()[1] != "A"}
+    if not shutil.which("readelf"):
+        pytest.skip("readelf is not installed")
+    rows = (line.split() for line in run("readelf", "--dyn-syms", "--wide", library).stdout.splitlines()[3:])
+    return {row[7].split("@")[0] for row in rows if row[5] != "HIDDEN" and row[6] not in ("UND", "ABS")}
 
 
 def test_every_function_of_the_real_loader_is_interposed():
@@ -94,6 +94,7 @@ def test_the_runtime_needs_only_libc_and_exports_only_what_it_interposes():
     needed = set(re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", RUNTIME).stdout))
     assert needed - {"ld-linux-x86-64.so.2"} == {"libc.so.6"}
     libc = exported_by(re.search(r"libc\.so\S* => (\S+)", run("ldd", RUNTIME).stdout)[1])
-    apis = r"(cl|cu|cuda|cupti|hip|roctx|nccl)[A-Z]\w+|__hip\w+|hsa_\w+|P?MPI_\w+|gputape_\w+|InitializeInjection\w*"
-    others = {name for name in exported_by(RUNTIME) - libc if not re.fullmatch(apis, name)}
+    apis = r"(cl|cu|cupti|_*hip|hsa_|roctx|amdt|nccl|P?MPI_|hosttrace_|gputape_|InitializeInjection)\w+"
+    hooks = r"__gmon_start__|__cyg_profile_func_\w+|OnLoad|OnUnload"
+    others = {name for name in exported_by(RUNTIME) - libc if not re.fullmatch(f"{apis}|{hooks}", name)}
     assert others == set()

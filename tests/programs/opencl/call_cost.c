@@ -1,6 +1,6 @@
 /* opencl_call_cost call|clock THREADS COUNT: each thread makes COUNT calls that do nothing, or
  * reads the clock twice as often. Prints the nanoseconds of one, as a thread's own CPU time and as
- * its share of the whole process's. */
+ * its share of the whole process's, then the peak of resident memory in KiB. */
 #include "backends/opencl/headers.h"
 #include "base/clock.h"
 
@@ -26,6 +26,19 @@ static void *run(void *reads_clock)
 	return NULL;
 }
 
+/* Not getrusage, which also counts what ran in this process before exec. */
+static long peak_kib(void)
+{
+	FILE *status = fopen("/proc/self/status", "r");
+	char line[256] = "";
+
+	while (status && fgets(line, sizeof(line), status) && strncmp(line, "VmHWM:", 6) != 0)
+		;
+	if (status)
+		fclose(status);
+	return strtol(line + 6, NULL, 10);
+}
+
 int main(int argc, char **argv)
 {
 	pthread_t threads[THREAD_LIMIT];
@@ -43,7 +56,7 @@ int main(int argc, char **argv)
 		pthread_join(threads[i], NULL);
 	double calls = (double)(thread_count * count);
 
-	printf("%.2f %.2f\n", (double)in_threads / calls,
-	       (double)(gt_clock_read(CLOCK_PROCESS_CPUTIME_ID) - began) / calls);
+	printf("%.2f %.2f %ld\n", (double)in_threads / calls,
+	       (double)(gt_clock_read(CLOCK_PROCESS_CPUTIME_ID) - began) / calls, peak_kib());
 	return 0;
 }

@@ -37,8 +37,8 @@ static void question(cl_command_queue asked, cl_mem buffer)
 	printf("waiting with %u references\n", references_of(event));
 	CHECK(clSetUserEventStatus(start, CL_COMPLETE));
 	CHECK(clFinish(asked));
-	/* The driver's own thread lets go a moment later. */
-	for (int tries = 0; tries < 1000 && references_of(event) > 1; tries++)
+	/* The driver's own thread lets go a moment later, and the queue may keep one. */
+	for (int tries = 0; tries < 1000 && references_of(event) > 2; tries++)
 		usleep(100);
 	printf("ended with %u references\n", references_of(event));
 	printf("times: %d\n",
