@@ -18,7 +18,7 @@ static void keep_stack(struct gt_blame *blame, const struct gt_event *event)
 		const struct gt_arg *arg = &event->args[i];
 
 		if (arg->type == GT_ARG_TEXT &&
-		    !strcmp(gt_catalog_text(&blame->recording->catalog, arg->key).bytes, "stack")) {
+		    !strcmp(gt_catalog_text(blame->recording->catalog, arg->key).bytes, "stack")) {
 			blame->stack.size = 0;
 			gt_buffer_append(&blame->stack, arg->text.bytes, arg->text.size);
 		}
@@ -59,7 +59,7 @@ static int compare_markers(const void *a, const void *b)
 bool gt_blame_find(struct gt_blame *blame, struct gt_recording *recording,
 		   const struct gt_replay_result *result)
 {
-	struct gt_catalog *catalog = &recording->catalog;
+	struct gt_catalog *catalog = recording->catalog;
 	struct gt_error err;
 
 	*blame = (struct gt_blame){.recording = recording, .is_exact = result->culprit_is_exact};
@@ -191,7 +191,7 @@ static void print_arguments(const struct gt_blame *blame, FILE *out, const char 
 
 static struct gt_text marker_name(const struct gt_blame *blame, size_t index)
 {
-	return gt_catalog_text(&blame->recording->catalog, blame->markers.items[index].name);
+	return gt_catalog_text(blame->recording->catalog, blame->markers.items[index].name);
 }
 
 void gt_blame_print(const struct gt_blame *blame, FILE *out, const char *prefix)

@@ -4,7 +4,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "import/tape.h"
+#include "import/input.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -14,6 +14,7 @@
 /* "ATTEMPT WARNINGS": which start of the program this is, and how many warnings were printed. */
 #define RELAUNCH_VARIABLE "GPUTAPE_RELAUNCHED"
 #define ATTEMPT_LIMIT 8
+#define REMEDY "record it with 'gputape record'"
 #define LISTED_PROCESSES 8
 
 static unsigned long warning_count, warnings_printed_before;
@@ -39,10 +40,15 @@ void gt_cli_line(FILE *out, const char *format, ...)
 int gt_recording_open_tape(struct gt_recording *recording, const char *path, struct gt_error *err)
 {
 	*recording = (struct gt_recording){.path = path, .is_complete = true};
-	recording->source = gt_tape_source_open(path, path, &recording->catalog, 0, err);
+	recording->source = gt_input_open((char *const *)&recording->path, 1, err);
 	if (!recording->source)
 		return -1;
-	recording->tape = gt_tape_of_source(recording->source);
+	recording->catalog = recording->source->catalog;
+	recording->tape = gt_input_tape(recording->source);
+	if (!recording->tape)
+		return gt_fail(err,
+			       "%s: is not one tape, and only a tape holds code and data; " REMEDY,
+			       path);
 	return 0;
 }
 
@@ -65,14 +71,14 @@ static void list_processes(const struct gt_recording *recording, struct gt_buffe
 	size_t count = 0;
 
 	for (size_t i = 0; i < gt_tape_process_count(recording->tape); i++) {
-		const struct gt_process *process = &recording->catalog.processes.items[i];
+		const struct gt_process *process = &recording->catalog->processes.items[i];
 
 		if (!gt_tape_has_operations(gt_tape_process(recording->tape, i)) ||
 		    count++ >= LISTED_PROCESSES)
 			continue;
 		gt_buffer_printf(list, "%s%" PRId64 " (%.40s, ", count > 1 ? ", " : "",
 				 process->pid,
-				 gt_catalog_text(&recording->catalog, process->name).bytes);
+				 gt_catalog_text(recording->catalog, process->name).bytes);
 		if (process->rank >= 0)
 			gt_buffer_printf(list, "rank=%d, ", process->rank);
 		gt_buffer_printf(list, "index=%zu)", i);
@@ -90,7 +96,7 @@ int gt_recording_choose(struct gt_recording *recording, const char *wanted, stru
 		struct gt_tape_process *process = gt_tape_process(recording->tape, i);
 
 		if (gt_tape_has_operations(process) &&
-		    is_wanted(&recording->catalog.processes.items[i], i, wanted)) {
+		    is_wanted(&recording->catalog->processes.items[i], i, wanted)) {
 			recording->process = process;
 			recording->index = i;
 			matches++;
@@ -100,12 +106,11 @@ int gt_recording_choose(struct gt_recording *recording, const char *wanted, stru
 		return 0;
 	list_processes(recording, &list);
 	if (!list.size) {
-		gt_cli_print_warnings(&recording->catalog);
-		gt_error_set(
-			err,
-			"%s: holds no GPU work with its code and data, so it cannot be replayed; "
-			"record it with 'gputape record'",
-			recording->path);
+		gt_cli_print_warnings(recording->catalog);
+		gt_error_set(err,
+			     "%s: holds no GPU work with its code and data, so it cannot be "
+			     "replayed; " REMEDY,
+			     recording->path);
 	} else if (matches) {
 		gt_error_set(err, "%s: several processes used a GPU; choose one with --process: %s",
 			     recording->path, gt_buffer_string(&list));
@@ -120,7 +125,6 @@ int gt_recording_choose(struct gt_recording *recording, const char *wanted, stru
 void gt_recording_close(struct gt_recording *recording)
 {
 	gt_source_destroy(recording->source);
-	gt_catalog_finish(&recording->catalog);
 }
 
 static void warn(const char *text)
@@ -138,7 +142,8 @@ static void tell_notes(struct gt_recording *recording, const struct gt_tape_proc
 	for (const char *text; (text = gt_tape_note(process, *told, &kind)); ++*told) {
 		gt_error_set(&line, "%s: %s%s", recording->path,
 			     kind == GT_NOTE_UNREPLAYABLE ? "cannot be replayed: " : "", text);
-		warn(line.message);
+		warn(strncmp(text, line.message, strlen(recording->path) + 1) ? line.message
+									      : text);
 		recording->is_complete &= kind == GT_NOTE_WARNING;
 	}
 }

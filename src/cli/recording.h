@@ -9,7 +9,7 @@
 
 struct gt_recording {
 	const char *path;
-	struct gt_catalog catalog;
+	struct gt_catalog *catalog;
 	struct gt_source *source; /* The tape's events. */
 	struct gt_tape *tape;
 	struct gt_tape_process *process;

@@ -119,6 +119,9 @@ static int read_replacement(struct gt_replacement *replacement, char *word, stru
 	gt_buffer_string(&replacement->code);
 	if (replacement->code.failed)
 		return gt_fail_memory(err);
+	if (!strncmp(replacement->code.data, "\x1f\x8b", 2) ||
+	    !strncmp(replacement->code.data, "\x28\xb5\x2f\xfd", 4))
+		return gt_fail(err, "%s: is compressed; unpack it first", replacement->path);
 	return replacement->code.size ? 0 : gt_fail(err, "%s: is empty", replacement->path);
 }
 

@@ -1,5 +1,6 @@
 """The replay engine and its options, on tapes that are written by hand and run on PoCL."""
 
+import gzip
 import json
 import random
 import re
@@ -39,6 +40,11 @@ def test_a_match_has_the_promised_keys(path):
     assert (result["verdict"], result["launches"], result["culprit"]) == ("match", 3, None)
     assert result["readbacks"] == {"compared": 1, "different": 0, "within_tolerance": 0, "skipped": 0}
     assert "recorded on some CPU" in result["stderr"]
+
+
+def test_a_compressed_tape_replays(path):
+    path.write_bytes(gzip.compress(counting_tape().write(path).read_bytes()))
+    assert replay(path)["verdict"] == "match"
 
 
 def test_a_tape_without_read_backs_is_unverified(path):
@@ -242,6 +248,7 @@ def test_replacements(tmp_path):
         (doubling, f"sum={file}", "no kernel named 'sum' is launched"),
         (doubling, "add=", "NAME=PATH"),
         (doubling, f"add={tmp_path}/absent.cl", "absent.cl"),
+        (gzip.compress(doubling), f"add={file}", "is compressed"),
         (b"", f"add={file}", "is empty"),
         (doubling.decode().encode("utf-16"), f"add={file}", "UTF-16"),
         (b"kernel void add(global int *data, int amount) { oops; }", f"add={file}", "oops"),
@@ -329,7 +336,7 @@ def test_files_that_are_no_recording(tmp_path):
         gputape("replay", name, status=1, cwd=tmp_path).stderr.split(": ", 3)[3]
         for name in ("absent", "empty", "trace.json", "folder")
     }
-    assert len(messages) == 4
+    assert len(messages) == 4 and any("record it with 'gputape record'" in message for message in messages)
 
 
 @pytest.mark.parametrize(

@@ -233,7 +233,7 @@ static int replay(struct gt_recording *recording, struct gt_error *err)
 
 static int show_info(struct gt_recording *recording, struct gt_error *err)
 {
-	gt_cli_print_warnings(&recording->catalog);
+	gt_cli_print_warnings(recording->catalog);
 	if (!settings.process && gt_tape_process_count(recording->tape) != 1)
 		return gt_hrr_print_tape_root(recording->tape, recording->path, err);
 	if (!settings.process)
@@ -256,7 +256,7 @@ static int repair(struct gt_recording *recording, const char *path, struct gt_er
 	if (gt_tape_repair(path, NULL, &result, err) < 0 ||
 	    gt_recording_open_tape(recording, path, err) < 0)
 		return -1;
-	gt_cli_print_warnings(&recording->catalog);
+	gt_cli_print_warnings(recording->catalog);
 	for (size_t i = 0; i < gt_tape_process_count(recording->tape); i++) {
 		archive = gt_hrr_tape_of(gt_tape_process(recording->tape, i), path);
 		if (gt_hrr_count(&archive.archive, &counts, err) < 0)
