@@ -1,27 +1,29 @@
 /* Loads code and defines kernels at the first launch that needs them: a framework registers
  * hundreds of images and runs a few. */
 #include "replay/pass.h"
-#include "replay/threads.h"
 
 #include <stdlib.h>
 
-/* Compiling may take long, so the watchdog looks away, but only once no kernel is running. */
 static int load(struct gt_pass *pass, const struct gt_op *op, const char *bytes, uint64_t index)
 {
-	int status = 0;
+	int status = gt_pass_look_away(pass);
 
-	if (pass->options->watchdog_ns)
-		status = gt_pass_settle(pass);
-	else if (pass->threads)
-		status = gt_threads_drain(pass->threads, pass->err);
-	if (status < 0)
-		return status;
-	pass->board->unwatched = true;
-	status = pass->backend->load_code(pass->state, op, bytes, pass->err);
-	gt_pass_beat(pass);
-	pass->board->unwatched = false;
+	if (status == 0)
+		status = pass->backend->load_code(pass->state, op, bytes, pass->err);
+	gt_pass_look_back(pass);
 	if (status == 0 && !gt_map_set(&pass->resident_code, op->code_image.id, 0, index + 1))
 		return gt_fail_memory(pass->err);
+	return status;
+}
+
+/* A driver may compile code only when a kernel or a global in it is asked for. */
+static int look_up(struct gt_pass *pass, const struct gt_op *op)
+{
+	int status = gt_pass_look_away(pass);
+
+	if (status == 0)
+		status = gt_pass_define(pass, op);
+	gt_pass_look_back(pass);
 	return status;
 }
 
@@ -83,7 +85,7 @@ static int replace(struct gt_pass *pass, const struct gt_replacement *replacemen
 	int status = load_replacement(pass, replacement, &code->op, &op.kernel.code);
 
 	if (status == 0)
-		status = gt_pass_define(pass, &op);
+		status = look_up(pass, &op);
 	if (status == -1)
 		return gt_fail(pass->err, "%s cannot replace the kernel '%s': %s",
 			       replacement->path, replacement->name, pass->err->message);
@@ -106,7 +108,7 @@ int gt_pass_load_kernel(struct gt_pass *pass, struct gt_object *kernel)
 	if (replacement)
 		status = replace(pass, replacement, &kernel->op);
 	else if ((status = load_recorded(pass, kernel->op.kernel.code)) == 0)
-		status = gt_pass_define(pass, &kernel->op);
+		status = look_up(pass, &kernel->op);
 	kernel->loaded = status == 0;
 	return status;
 }
@@ -125,10 +127,10 @@ int gt_pass_load_global(struct gt_pass *pass, const struct gt_op *op)
 		status = load_replacement(pass, pass->plan->sole_replacement, &code->op,
 					  &moved.global.code);
 		if (status == 0)
-			status = gt_pass_define(pass, &moved);
+			status = look_up(pass, &moved);
 	}
 	if (status == -1 && (status = load_recorded(pass, op->global.code)) == 0)
-		status = gt_pass_define(pass, op);
+		status = look_up(pass, op);
 	return status;
 }
 

@@ -1,7 +1,6 @@
 /* Launches kernels and graphs. */
 #include "base/clock.h"
 #include "replay/pass.h"
-#include "replay/threads.h"
 
 #include <inttypes.h>
 
@@ -17,6 +16,12 @@ static void note_issued(struct gt_pass *pass, struct gt_position last, uint64_t 
 		board->first_unconfirmed = last.launch;
 	board->latest = last;
 	board->unconfirmed += kernels;
+}
+
+static bool reports_progress(const struct gt_pass *pass)
+{
+	return (pass->options->progress_kernels || pass->options->progress_ns) &&
+	       pass->listener->progress;
 }
 
 static void report_progress(struct gt_pass *pass, const struct gt_replay_kernel *kernel)
@@ -73,8 +78,7 @@ int gt_pass_launch(struct gt_pass *pass, const struct gt_op *op)
 	if (status == -1)
 		return gt_fail(pass->err, "launch %" PRIu64 " of '%s': %s", pass->walk.launch,
 			       task.kernel.name, pass->err->message);
-	if (status == 0 && (options->progress_kernels || options->progress_ns) &&
-	    pass->listener->progress)
+	if (status == 0 && reports_progress(pass))
 		report_progress(pass, &task.kernel);
 	return status;
 }
@@ -85,7 +89,7 @@ static bool must_expand(const struct gt_pass *pass, const struct gt_graph *graph
 
 	return !pass->backend->build_graph || graph->uploads.count || gt_pass_is_careful(pass) ||
 	       options->goal == GT_GOAL_FIND_FAULT || pass->filter || options->sync_after_launch ||
-	       pass->listener->launching;
+	       pass->listener->launching || reports_progress(pass);
 }
 
 /* What a host node wrote, once the nodes before it have ended. */
@@ -140,15 +144,16 @@ static int run_nodes(struct gt_pass *pass, const struct gt_graph *graph, const s
 static int build(struct gt_pass *pass, struct gt_object *object)
 {
 	const struct gt_graph *graph = object->graph;
-	int status = pass->threads ? gt_threads_drain(pass->threads, pass->err) : 0;
+	int status = 0;
 
 	for (size_t i = 0; status == 0 && i < graph->nodes.count; i++)
 		if (gt_node_is_kernel(&graph->nodes.items[i]))
 			status = gt_pass_load_kernel(
 				pass, gt_walk_kernel(&pass->walk, &graph->nodes.items[i].work));
-	if (status == 0)
+	if (status == 0 && (status = gt_pass_look_away(pass)) == 0)
 		status = pass->backend->build_graph(pass->state, &object->op, graph->nodes.items,
 						    pass->err);
+	gt_pass_look_back(pass);
 	object->loaded = status == 0;
 	object->was_loaded |= object->loaded;
 	return status;

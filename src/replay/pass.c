@@ -172,7 +172,8 @@ static int run_round(struct gt_pass *pass, bool is_warm_up, bool is_last)
 	pass->walk = (struct gt_op_walk){.process = pass->plan->process,
 					 .mover.moves = pass->plan->moves};
 	pass->listener = is_heard ? &options->listener : &deaf;
-	pass->filter = is_warm_up ? NULL : options->kernel_filter;
+	pass->board->is_filtered = setup->is_filtered && !is_warm_up;
+	pass->filter = pass->board->is_filtered ? options->kernel_filter : NULL;
 	pass->ended = pass->has_skipped = false;
 	pass->node = GT_NO_NODE;
 	pass->kernel_count = 0;
@@ -225,7 +226,7 @@ static int run_rounds(struct gt_pass *pass)
 	int64_t *times = calloc(rounds, sizeof(*times));
 	int status = times ? 0 : gt_fail_memory(pass->err);
 
-	if (status == 0 && pass->options->kernel_filter && !pass->setup->is_search)
+	if (status == 0 && pass->setup->is_filtered && !pass->setup->is_search)
 		status = warm_up(pass);
 	for (; status == 0 && pass->round < rounds && may_go_on(result->outcome); pass->round++) {
 		int64_t before = pass->totals->kernel_ns + pass->totals->graph_ns;

@@ -31,7 +31,8 @@ struct gt_board {
 	struct gt_suspects suspects;
 	/* Allocations that a kernel could have overrun unseen, into another that it also uses. */
 	struct gt_moves unseen;
-	bool extracting; /* The launch to extract has been reached. */
+	bool is_filtered; /* Not in the pass that warms up. */
+	bool extracting;  /* The launch to extract has been reached. */
 	struct gt_replay_result result;
 };
 
@@ -56,7 +57,8 @@ struct gt_pass_setup {
 	uint64_t rounds;
 	/* From this launch on, or GT_NEVER, each kernel runs alone and is waited for. */
 	uint64_t careful_from;
-	bool is_search;	  /* The listener has heard it all before. */
+	bool is_search; /* The listener has heard it all before. */
+	bool is_filtered;
 	bool inputs_only; /* For an extraction whose launch does not survive. */
 	struct gt_suspects suspects;
 };
@@ -143,6 +145,10 @@ int gt_pass_define(struct gt_pass *pass, const struct gt_op *op);
 int gt_pass_destroy(struct gt_pass *pass, enum gt_object_kind kind, uint64_t id);
 /* Waits for all work so far. */
 int gt_pass_settle(struct gt_pass *pass);
+/* Round a call that may compile. The watchdog looks away only once no kernel is running, and no
+ * other thread is in the back end. */
+int gt_pass_look_away(struct gt_pass *pass);
+void gt_pass_look_back(struct gt_pass *pass);
 
 /* transfer.c */
 

@@ -130,3 +130,17 @@ int gt_pass_settle(struct gt_pass *pass)
 	gt_pass_beat(pass);
 	return status;
 }
+
+int gt_pass_look_away(struct gt_pass *pass)
+{
+	int status = pass->options->watchdog_ns ? gt_pass_settle(pass) : drain(pass);
+
+	pass->board->unwatched = status == 0;
+	return status;
+}
+
+void gt_pass_look_back(struct gt_pass *pass)
+{
+	gt_pass_beat(pass);
+	pass->board->unwatched = false;
+}

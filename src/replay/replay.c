@@ -62,6 +62,11 @@ static void announce_search(const struct gt_plan *plan, const struct gt_board *b
 	plan->options->listener.searching(reason.message);
 }
 
+static bool is_vague(const struct gt_board *board)
+{
+	return is_failure_of_a_kernel(board->result.outcome) && board->unconfirmed > 1;
+}
+
 /* Runs the window again until one launch is to blame, or the failure does not come back. */
 static void narrow(const struct gt_plan *plan, struct gt_board *board)
 {
@@ -72,11 +77,15 @@ static void narrow(const struct gt_plan *plan, struct gt_board *board)
 				      .is_search = true};
 	struct gt_board again;
 
-	for (int i = 0; i < SEARCH_LIMIT && is_failure_of_a_kernel(board->result.outcome) &&
-			board->unconfirmed > 1 && !stays_in_process(plan);
-	     i++) {
+	if (is_vague(board) && stays_in_process(plan)) {
+		gt_error_set(&board->result.message, "%s; --find-fault names the exact launch",
+			     board->result.message.message);
+		return;
+	}
+	for (int i = 0; i < SEARCH_LIMIT && is_vague(board); i++) {
 		announce_search(plan, board);
 		setup.careful_from = GT_MIN(setup.careful_from, board->first_unconfirmed);
+		setup.is_filtered = board->is_filtered;
 		setup.suspects = board->suspects;
 		run(plan, &setup, &again);
 		/* Many slow kernels in one wait are no hang. */
@@ -174,6 +183,7 @@ static void pursue(const struct gt_plan *plan, struct gt_board *board)
 	struct gt_pass_setup setup = {.rounds = GT_MAX(options->repeat, 1),
 				      .careful_from = GT_NEVER};
 
+	setup.is_filtered = options->kernel_filter != NULL;
 	if (options->goal == GT_GOAL_FIND_FAULT)
 		setup.inspector = &gt_inspector_guards;
 	if (options->goal == GT_GOAL_FIND_NONDETERMINISM)

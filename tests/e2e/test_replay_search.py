@@ -38,6 +38,11 @@ def test_a_kernel_inside_a_graph_is_named(path, index, verdict):
     assert (result["verdict"], blamed(result), result["culprit"]["exact"]) == (verdict, (2, 1, "poke"), True)
 
 
+def test_a_fault_in_the_pass_before_a_filtered_one_is_named(path):
+    result = replay(graph_with(FAR).write(path), "--kernel-filter", "add", status=1)
+    assert (blamed(result), result["culprit"]["exact"]) == ((2, 1, "poke"), True)
+
+
 def test_a_launch_that_faults_is_extracted_without_outputs(tmp_path):
     source, out = graph_with(FAR).write(tmp_path / "in.tape"), tmp_path / "out.tape"
     result = gputape("extract", source, "--launch", 3, "-o", out, status=1)
