@@ -71,6 +71,7 @@ struct gputape_process {
 	uint64_t lost;	       /**< Records that are known to be missing. */
 	uint32_t incomplete;   /**< Not 0: cut off, damaged or ended uncleanly. */
 	uint32_t duty_percent; /**< Not 0: only about this share of its GPU work was timed. */
+	uint64_t selective;    /**< Not 0: tracing was off at times, or calls were filtered out. */
 };
 
 /** Returns 0 to go on. The event lasts for the call, and its names as long as the reader. */

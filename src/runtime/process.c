@@ -123,6 +123,14 @@ void gt_process_note(enum gt_note_kind kind, const char *format, ...)
 	}
 }
 
+void gt_process_note_left_out(const char *what)
+{
+	struct gt_tape_writer *writer = gt_process_tape();
+
+	if (writer && gt_tape_writer_note(writer, GT_NOTE_WARNING, what))
+		gt_tape_writer_property(writer, "selective", "1");
+}
+
 uint32_t gt_process_string(const char *text)
 {
 	struct gt_tape_writer *writer = text ? gt_process_tape() : NULL;

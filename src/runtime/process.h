@@ -15,6 +15,8 @@ const char *gt_process_tape_path(void);
 void gt_process_complain(const char *format, ...) GT_PRINTF(1, 2);
 /* Notes a doubt in the tape, once however often it is repeated. */
 void gt_process_note(enum gt_note_kind kind, const char *format, ...) GT_PRINTF(2, 3);
+/* The same for something that the user chose to leave out. */
+void gt_process_note_left_out(const char *what);
 /* The string's number in the tape. Accepts NULL. */
 uint32_t gt_process_string(const char *text);
 

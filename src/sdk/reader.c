@@ -253,6 +253,7 @@ int gputape_reader_process(const struct gputape_reader *reader, size_t index,
 		.lost = known->lost,
 		.incomplete = known->incomplete,
 		.duty_percent = known->duty_percent,
+		.selective = known->selective,
 	};
 
 	return gt_sized_give(process, &out);

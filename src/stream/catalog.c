@@ -143,6 +143,14 @@ bool gt_catalog_complete(const struct gt_catalog *catalog)
 	return true;
 }
 
+bool gt_catalog_selective(const struct gt_catalog *catalog)
+{
+	for (size_t i = 0; i < catalog->processes.count; i++)
+		if (catalog->processes.items[i].selective)
+			return true;
+	return false;
+}
+
 uint64_t gt_catalog_lost(const struct gt_catalog *catalog)
 {
 	uint64_t lost = 0;

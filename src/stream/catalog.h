@@ -21,6 +21,7 @@ struct gt_process {
 	gt_name boot_id;       /* Monotonic and boot clocks are comparable where this is equal. */
 	int32_t rank;	       /* -1 when unknown. */
 	bool incomplete;       /* Cut off, damaged or ended uncleanly; a warning says how. */
+	bool selective;	       /* Tracing was off at times, or calls were filtered out. */
 	uint64_t lost;	       /* Records known to be missing. */
 	uint32_t duty_percent; /* Not 0: only about this share of the GPU work was timed. */
 	int64_t gpu_timed_ns;  /* With a duty: how long GPU timing was on. */
@@ -83,6 +84,7 @@ gt_name gt_catalog_track_name(const struct gt_catalog *catalog, struct gt_track 
 void gt_catalog_warn(struct gt_catalog *catalog, const char *format, ...) GT_PRINTF(2, 3);
 
 bool gt_catalog_complete(const struct gt_catalog *catalog);
+bool gt_catalog_selective(const struct gt_catalog *catalog);
 uint64_t gt_catalog_lost(const struct gt_catalog *catalog);
 
 #endif

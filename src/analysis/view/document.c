@@ -42,6 +42,12 @@ void gt_document_caution_about(struct gt_document *document, const struct gt_cat
 						   "%s is incomplete: the figures cover only what "
 						   "was recorded and could be read.",
 						   subject));
+	if (gt_catalog_selective(trace))
+		gt_document_caution(document,
+				    gt_name_printf(catalog,
+						   "%s is part of a run: tracing was off at times, "
+						   "or calls were filtered out.",
+						   subject));
 	if (duty)
 		gt_document_caution(
 			document, gt_name_printf(catalog,

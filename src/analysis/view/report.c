@@ -4,6 +4,7 @@
 struct facts {
 	bool complete;
 	bool sampled;
+	bool selective;
 	int64_t lost;
 	int64_t processes;
 	int64_t duty_percent;
@@ -15,9 +16,11 @@ struct facts {
 #define FACT(member, type) GT_COLUMN(facts, member, #member, "", type, ALWAYS)
 
 static const struct gt_column fact_columns[] = {
-	FACT(complete, FLAG), FACT(lost, COUNT),	 FACT(processes, COUNT),
-	FACT(sampled, FLAG),  FACT(duty_percent, COUNT), FACT(events, COUNT),
-	FACT(start_ns, ID),   FACT(span_ns, TIME),	 {0},
+	FACT(complete, FLAG),	FACT(lost, COUNT),
+	FACT(processes, COUNT), FACT(selective, FLAG),
+	FACT(sampled, FLAG),	FACT(duty_percent, COUNT),
+	FACT(events, COUNT),	FACT(start_ns, ID),
+	FACT(span_ns, TIME),	{0},
 };
 
 static const struct gt_column unfinished_columns[] = {
@@ -90,6 +93,7 @@ int gt_view_report(struct gt_document *document, const struct gt_report *report,
 		.complete = gt_catalog_complete(catalog),
 		.lost = gt_amount(gt_catalog_lost(catalog)),
 		.processes = (int64_t)catalog->processes.count,
+		.selective = gt_catalog_selective(catalog),
 		.sampled = duty,
 		.duty_percent = duty ? duty : 100,
 		.events = report->events,

@@ -16,3 +16,4 @@ target_link_options(gputape-runtime PRIVATE
 # What programs that call hosttrace's API link to.
 file(MAKE_DIRECTORY ${beside_runtime})
 file(CREATE_LINK libgputape-runtime.so ${beside_runtime}/libhosttrace.so SYMBOLIC)
+install(FILES ${beside_runtime}/libhosttrace.so DESTINATION lib/gputape)

@@ -5,6 +5,7 @@
 #include "host/functions/thunks.h"
 #include "host/image.h"
 #include "host/measures.h"
+#include "runtime/control/control.h"
 #include "runtime/process.h"
 #include "runtime/settings.h"
 #include "stream/catalog.h"
@@ -284,5 +285,6 @@ bool gt_lanes_start(void)
 	pthread_key_create(&thread_end, end_thread);
 	gt_process_on_fork(forget_parent);
 	gt_process_on_end(end_process);
+	gt_control_join_if_scheduled();
 	return true;
 }

@@ -52,6 +52,18 @@ void gt_control_join(void)
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
+void gt_control_join_if_scheduled(void)
+{
+	uint32_t unobserved = gt_this_thread.unobserved;
+
+	if (!gt_setting("START_DISABLED") && !gt_setting("DELAY") && !gt_setting("DURATION") &&
+	    !gt_setting("START_AT"))
+		return;
+	gt_this_thread.unobserved = 0;
+	gt_thread_start(&gt_this_thread);
+	gt_this_thread.unobserved = unobserved;
+}
+
 /* The launcher has turned every pattern into the functions' own names, one a line. */
 static bool is_listed(const char *list, const char *name)
 {
@@ -71,8 +83,8 @@ void gt_control_describe(const struct gt_function *function, struct gt_site *sit
 	site->filtered_out =
 		(included && !is_listed(included, name)) || (excluded && is_listed(excluded, name));
 	if (site->filtered_out)
-		gt_process_note(GT_NOTE_WARNING,
-				"some calls were filtered out, and totals cover only the rest");
+		gt_process_note_left_out(
+			"some calls were filtered out, and totals cover only the rest");
 	site->tools = site->filtered_out ? 0 : gt_tools_wanting(function);
 }
 

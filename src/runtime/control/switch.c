@@ -40,9 +40,9 @@ static void begin_gap(int64_t now)
 
 	if (!state.gaps.chunk) {
 		gt_channel_open(&state.gaps, gt_process_tape(), GT_STREAM_EVENTS, getpid());
-		gt_process_note(GT_NOTE_WARNING,
-				"tracing was off for part of the run, and totals cover only the "
-				"rest; the timeline shows when, as \"" GAP_NAME "\"");
+		gt_process_note_left_out(
+			"tracing was off for part of the run, and totals cover only the "
+			"rest; the timeline shows when, as \"" GAP_NAME "\"");
 	}
 	if (state.periods_on)
 		state.on_ns += now - state.on_since;

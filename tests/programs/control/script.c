@@ -175,7 +175,7 @@ static void await_line(void)
 		;
 }
 
-static void mark_often(long count)
+__attribute__((noipa)) static void mark_often(long count)
 {
 	for (long i = 0; i < count; i++)
 		gputape_mark("often");

@@ -3,6 +3,7 @@
 #include "host/functions/lane.h"
 #include "host/functions/thunks.h"
 #include "host/image.h"
+#include "runtime/control/switch.h"
 
 /* A call whose frame lay less than this below a new one is over: no other stack is that near. */
 #define SAME_STACK_DISTANCE 2048
@@ -151,7 +152,8 @@ void *gt_function_enter(const char *body, const uintptr_t *slot)
 {
 	const struct gt_probe *probe = (const struct gt_probe *)(body - GT_PROBE_BEFORE_BODY);
 	const uint64_t *word = (const uint64_t *)((const char *)probe + probe->word);
-	struct gt_lane *lane = gt_this_thread.unobserved ? NULL : claim((uintptr_t)slot);
+	struct gt_lane *lane =
+		gt_this_thread.unobserved || !gt_tracing_on() ? NULL : claim((uintptr_t)slot);
 
 	if (GT_UNLIKELY(!lane))
 		return NULL;
