@@ -112,6 +112,9 @@ write_record(const struct gt_call *call, struct gt_record_head head, int64_t end
 	if (GT_UNLIKELY(call->status))
 		name_status(call);
 	gt_channel_commit(channel, size);
+	/* A framework's work between two calls leaves time to fetch the next record's place. */
+	__builtin_prefetch((char *)record + size + 64, 1);
+	__builtin_prefetch((char *)record + size + 128, 1);
 }
 
 static inline __attribute__((always_inline)) uint64_t run_timed(struct gt_call *call,

@@ -37,8 +37,9 @@ static CUptiResult switch_kinds(bool on)
 }
 
 /* Only the calls that queue work get a callback, which learns their correlation ids. */
-static void watch_launches(void)
+static void watch_launches(bool on)
 {
+	__typeof__(cuptiEnableCallback) *enable = GT_CUPTI(cuptiEnableCallback);
 	__typeof__(cuptiGetCallbackName) *name_of = GT_CUPTI(cuptiGetCallbackName);
 
 	for (CUpti_CallbackId id = 1; id < CALLBACK_ID_LIMIT; id++) {
@@ -49,9 +50,21 @@ static void watch_launches(void)
 		const struct gt_function *function = gt_function_find(&gt_cuda_api, name);
 
 		if (function && function->flags & GT_EVENT_LAUNCHES)
-			GT_CUPTI(cuptiEnableCallback)
-		(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+			enable(on, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
 	}
+}
+
+/* In an order that leaves no work without its call. CUPTI still costs something while it is off,
+ * but to detach it waits for the device and is unsafe while other threads make calls. */
+static CUptiResult switch_all(bool on)
+{
+	if (on)
+		watch_launches(true);
+	CUptiResult result = switch_kinds(on);
+
+	if (!on)
+		watch_launches(false);
+	return result;
 }
 
 static void flush(enum gt_collection collection)
@@ -96,7 +109,7 @@ static void collect(enum gt_collection collection)
 static void switch_to(bool on)
 {
 	pthread_mutex_lock(&lock);
-	CUptiResult result = running ? switch_kinds(on) : CUPTI_SUCCESS;
+	CUptiResult result = running ? switch_all(on) : CUPTI_SUCCESS;
 
 	if (result != CUPTI_SUCCESS)
 		gt_process_note(GT_NOTE_INCOMPLETE, "CUPTI could not switch GPU timing %s: %s",
@@ -119,10 +132,9 @@ static CUptiResult attach(void)
 
 	if (result != CUPTI_SUCCESS)
 		return result;
-	watch_launches();
 	result = GT_CUPTI(cuptiActivityRegisterCallbacks)(gt_activity_lend, gt_activity_take_back);
 	if (result == CUPTI_SUCCESS)
-		result = switch_kinds(gt_timing_on());
+		result = switch_all(gt_timing_on());
 	if (result != CUPTI_SUCCESS)
 		GT_CUPTI(cuptiUnsubscribe)(subscriber);
 	return result;
