@@ -21,6 +21,7 @@ foreach(layer base stream tape runtime host import analysis export replay backen
 endforeach()
 
 include(cmake/Install.cmake)
+add_subdirectory(packaging)
 
 if(GPUTAPE_EXAMPLES)
   add_subdirectory(examples)

@@ -1,7 +1,7 @@
 # The short way in; CMake is underneath. CMAKE_FLAGS passes options to it.
 BUILD ?= build
 
-.PHONY: all demo test test-gpu lint packages clean
+.PHONY: all demo test test-gpu bench bench-gpu dist lint packages clean
 all:
 	@cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja)) \
 		--log-level=NOTICE $(CMAKE_FLAGS)
@@ -22,6 +22,17 @@ test:
 
 test-gpu: all
 	@GPUTAPE_BUILD=$(BUILD) python3 -B -m pytest -rs tests/gpu
+
+bench:
+	@scripts/install-packages build demo test bench
+	@$(MAKE) --no-print-directory all
+	@GPUTAPE_BUILD=$(abspath $(BUILD)) bench/run cpu
+
+bench-gpu: all
+	@GPUTAPE_BUILD=$(abspath $(BUILD)) bench/run gpu
+
+dist: all
+	@cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/dist
 
 lint:
 	@scripts/install-packages lint

@@ -37,4 +37,7 @@ install(FILES ${PROJECT_BINARY_DIR}/gputape.pc DESTINATION lib/pkgconfig)
 install(DIRECTORY include/gputape DESTINATION include)
 install(DIRECTORY docs/ DESTINATION share/doc/gputape PATTERN Doxyfile EXCLUDE)
 install(DIRECTORY examples/tools DESTINATION share/doc/gputape/examples)
+# The libraries that travel beside a helper program.
+install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/gputape/ DESTINATION lib/gputape
+  FILES_MATCHING PATTERN "lib*.so.*")
 install(FILES LICENSE DESTINATION share/doc/gputape)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -13,6 +14,7 @@ BUILD = Path(os.environ.get("GPUTAPE_BUILD", ROOT / "build")).resolve()
 GPUTAPE = BUILD / "bin" / "gputape"
 SHARED = ROOT.parent / "shared"
 SANITIZED = os.environ.get("GPUTAPE_SANITIZED") == "1"
+COMMANDS = re.findall(r"^GT_COMMAND\((\w+)\)", (ROOT / "src/cli/commands.def").read_text(), re.M)
 
 
 def run(*command, status=0, env=None, timeout=120, **options):
