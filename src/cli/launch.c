@@ -111,7 +111,7 @@ static void conclude(const struct run *run, int status)
 		gt_cli_warning("%s", err.message);
 	if (gt_functions_wanted(&run->launch->functions))
 		gt_functions_check_run(run->folder);
-	if (running == 0 && gt_job_rank() < 0)
+	if (running == 0)
 		gt_requests_clear(run->folder);
 	if (run->launch->quiet || gt_job_rank() > 0)
 		return;

@@ -205,7 +205,8 @@ static __attribute__((noinline)) uint64_t call_muted(const struct gt_function *f
 {
 	struct gt_call call = gt_call_of(function, site, args);
 
-	call.switched_off = !gt_tracing_on();
+	/* The switch may have moved since the route was read. */
+	call.switched_off = !site->filtered_out || !gt_tracing_on();
 	gt_call_run_muted(&call);
 	return call.result;
 }

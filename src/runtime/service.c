@@ -2,6 +2,38 @@
 
 #include "runtime/thread.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
+static pthread_key_t first_thread_key;
+static atomic_bool first_thread_lives;
+
+static void note_first_thread_ended(void *unused)
+{
+	(void)unused;
+	first_thread_lives = false;
+}
+
+static void watch_first_thread(void)
+{
+	first_thread_lives =
+		gettid() == getpid() && !pthread_setspecific(first_thread_key, &first_thread_key);
+}
+
+/* A server's main thread may never use a GPU, while its workers come and go. */
+__attribute__((constructor)) static void start_watching(void)
+{
+	if (pthread_key_create(&first_thread_key, note_first_thread_ended))
+		return;
+	watch_first_thread();
+	pthread_atfork(NULL, NULL, watch_first_thread);
+}
+
+static bool is_needed(void)
+{
+	return first_thread_lives || gt_threads_open;
+}
+
 bool gt_service_keep(struct gt_service *service)
 {
 	if (atomic_exchange(&service->running, true) ||
@@ -15,8 +47,8 @@ void gt_service_repeat(struct gt_service *service, void (*round)(void))
 {
 	/* A thread may begin just as this one gives up, and find it still running. */
 	do {
-		while (gt_threads_open)
+		while (is_needed())
 			round();
 		service->running = false;
-	} while (gt_threads_open && !atomic_exchange(&service->running, true));
+	} while (is_needed() && !atomic_exchange(&service->running, true));
 }

@@ -1,5 +1,5 @@
-/* A thread of the tracer's that repeats a round for as long as any traced thread lives. It never
- * keeps alive a program whose own threads have all ended. */
+/* A thread of the tracer's that repeats a round for as long as the main thread or any traced one
+ * lives. It never keeps alive a program whose own threads have all ended. */
 #ifndef GT_RUNTIME_SERVICE_H
 #define GT_RUNTIME_SERVICE_H
 

@@ -84,7 +84,8 @@ bool gt_thread_spawn(const char *name, void (*run)(void))
 
 void gt_threads_forget(void)
 {
-	threads_seen = gt_threads_open = 0;
+	threads_seen = 0;
+	gt_threads_open = 0;
 	gt_markers_forget(&gt_this_thread);
 	gt_this_thread = (struct gt_thread){.unobserved = gt_this_thread.unobserved};
 }

@@ -107,6 +107,12 @@ def test_a_recording_replays_whatever_is_left_out(tmp_path):
     assert (replayed["launches"], replayed["readbacks"]["compared"], replayed["readbacks"]["different"]) == (6, 2, 0)
 
 
+def test_launches_and_kernels_are_kept_together_while_another_thread_switches(tmp_path):
+    tape = kept(tmp_path, [], "open launch=1 flicker launch=3000 read")
+    launches = {event["correlation"] for event in tape.events if event["name"] == "clEnqueueNDRangeKernel"}
+    assert launches and launches == {correlation for (correlation,) in tape.rows("correlation", "kernel")}
+
+
 def test_a_forked_child_goes_on_as_its_parent_was(tmp_path):
     assert kept(tmp_path, [], "calls=1 stop fork calls=1 start calls=1").numbers() == [1, 3]
     assert kept(tmp_path, ["--start-disabled"], "calls=1 start fork calls=1").numbers() == [2]
@@ -212,6 +218,12 @@ def test_control_switches_a_running_program(tmp_path):
     assert Kept(tmp_path).numbers() == [2, 3, 6]
     assert not [path for path in tape.iterdir() if path.is_symlink()]
     assert "the run has ended" in gputape("control", tape, "start", status=1).stderr
+
+
+def test_control_reaches_a_process_whose_workers_have_all_ended(tmp_path):
+    with running(tmp_path, [], "threads=1,1 sleep=150 wait threads=1,2"):
+        assert "is off in 1 process" in gputape("control", tmp_path / "run.tape", "stop").stdout
+    assert Kept(tmp_path).numbers() == [THREAD_STRIDE + 1]
 
 
 def test_control_reaches_a_process_before_its_first_call(tmp_path):

@@ -49,7 +49,8 @@ static void add_lane(const struct gt_call_point *first, const struct gt_call_poi
 
 bool gt_points_start(bool *start_off)
 {
-	points.count = lanes.count = threads_numbered = 0;
+	points.count = lanes.count = 0;
+	threads_numbered = 0;
 	load("START_AT", "HIP_DB_START_API", true);
 	load("STOP_AT", "HIP_DB_STOP_API", false);
 	for (size_t first = 0, end = 0; first < points.count; first = end) {

@@ -79,7 +79,8 @@ static bool start_tool(struct gputape_tool *tool, const char *path)
 
 static void forget(void)
 {
-	gt_tool_count = gt_tools_alive = 0;
+	gt_tool_count = 0;
+	gt_tools_alive = 0;
 	gt_tools_take_events = gt_tools_take_measurements = false;
 }
 

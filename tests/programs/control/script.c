@@ -112,6 +112,16 @@ static void run_threads(long count, long calls)
 		pthread_join(threads[i], NULL);
 }
 
+static void *flicker(void *unused)
+{
+	for (;; usleep(20)) {
+		gputape_stop_tracing();
+		usleep(20);
+		gputape_start_tracing();
+	}
+	return unused;
+}
+
 /* NAME:A:B calls the process's function NAME, whose arguments are strings or numbers. */
 static void call_by_name(char *value)
 {
@@ -138,7 +148,7 @@ static void use_hip_macros(void)
 	do {                                                                                       \
 		int64_t began = gt_clock_monotonic();                                              \
 		for (long i = 0; i < (count); i++)                                                 \
-			statement;                                                                 \
+			(statement);                                                               \
 		double each = (double)(gt_clock_monotonic() - began) / (double)(count);            \
 		(best) = each < (best) ? each : (best);                                            \
 	} while (0)
@@ -202,6 +212,7 @@ static void obey(const char *name, char *value)
 	WORD("release", clSetUserEventStatus(gate, CL_COMPLETE))
 	WORD("start", gputape_start_tracing())
 	WORD("stop", gputape_stop_tracing())
+	WORD("flicker", pthread_create(&(pthread_t){0}, NULL, flicker, NULL))
 	WORD("ask", dprintf(STDOUT_FILENO, "tracing %d\n", gputape_is_tracing()))
 	WORD("push", gputape_push(value))
 	WORD("pop", gputape_pop())
