@@ -4,7 +4,8 @@ Each pattern is a regular expression for whole names of function families. A fam
 with its per-thread variant.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 NOTHING = "(?!)"
 
@@ -25,6 +26,16 @@ class Description:
     """The name of the parameter that receives the status, where that is not returned."""
     status_not_ready: str = "0"
     own_stream_suffix: str = NOTHING
+    own_stream_variants: str = NOTHING
+    """Functions whose per-thread variant older headers do not declare."""
+    supplement: str = ""
+    """A header, relative to src/, with prototypes that are used where the vendor's headers lack them."""
+    mangled: Mapping[str, str] = field(default_factory=dict)
+    """C++ symbols, each with the function that it is another name for."""
+    flattened: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """Structures passed by value, with their members' types. Each member becomes a parameter."""
+    handle_types: str = NOTHING
+    """Structures that only wrap a 64-bit handle."""
     address_types: str = NOTHING
     """Integer types that read best in hexadecimal."""
     not_outputs: str = NOTHING

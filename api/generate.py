@@ -6,7 +6,7 @@ The output is only tables and one-line functions; src/runtime/api.h says what th
 import importlib
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import header
@@ -28,27 +28,32 @@ class Parameter:
     """How the word reads: the end of a name in enum gt_param_type."""
     is_output: bool = False
     enumeration: str = ""
+    is_structure: bool = False
 
     @property
     def is_castable(self) -> bool:
-        return self.is_output or self.type in WORD_TYPES
+        return self.is_output or (self.type in WORD_TYPES and not self.is_structure)
 
 
 class Generator:
     def __init__(self, api: Description, declared: Header) -> None:
         self.api = api
         self.header = declared
-        self.functions = [declared.prototypes[name] for name in sorted(declared.prototypes)]
-        self.functions = [function for function in self.functions if matches(api.functions, function.name)]
+        known = {name: function for name, function in declared.prototypes.items() if matches(api.functions, name)}
+        variants = {name + api.own_stream_suffix: name for name in known if matches(api.own_stream_variants, name)}
+        for name, original in {**variants, **api.mangled}.items():
+            known[name] = replace(known[original], name=name)
+        self.functions = [known[name] for name in sorted(known)]
         self.enumerations: dict[str, list[str]] = {}
 
     def family(self, function: Prototype) -> str:
-        return re.sub(f"(?:{self.api.own_stream_suffix})$", "", function.name)
+        return self.api.mangled.get(function.name) or re.sub(f"(?:{self.api.own_stream_suffix})$", "", function.name)
 
     def classify(self, base: str) -> tuple[str, str]:
         """A type that is no pointer itself, as its kind and the name of its enumeration."""
         chain = self.header.chain(base)
-        if any(name in self.header.pointers or matches(self.api.address_types, name) for name in chain):
+        addresses = f"{self.api.address_types}|{self.api.handle_types}"
+        if any(name in self.header.pointers or matches(addresses, name) for name in chain):
             return "POINTER", ""
         for name in chain:
             if name in self.header.enumerations:
@@ -66,7 +71,8 @@ class Generator:
             return Parameter(declarator, "POINTER")
         kind, enumeration = self.classify(declarator.base)
         if declarator.stars == 0:
-            return Parameter(declarator, kind, enumeration=enumeration)
+            is_structure = matches(self.api.handle_types, declarator.base)
+            return Parameter(declarator, kind, enumeration=enumeration, is_structure=is_structure)
         if declarator.stars == 1 and declarator.base == "char" and declarator.is_const:
             return Parameter(declarator, "POINTER" if matches(self.api.not_strings, path) else "STRING")
         if declarator.is_const or declarator.name == self.api.status_parameter or matches(self.api.not_outputs, path):
@@ -77,11 +83,18 @@ class Generator:
             return Parameter(declarator, "POINTER")
         return Parameter(declarator, kind, is_output=True, enumeration=enumeration)
 
+    def members(self, declarator: Declarator) -> dict[str, Declarator]:
+        """What a parameter is shown as, by what follows its name in C."""
+        members = None if declarator.stars else self.api.flattened.get(declarator.base)
+        if not members:
+            return {"": declarator}
+        return {f".{name}": Declarator(f"{declarator.name}_{name}", f"{kind} {{}}") for name, kind in members.items()}
+
     def parameters(self, function: Prototype) -> list[Parameter]:
-        return [self.parameter(function, declarator) for declarator in function.params]
+        return [self.parameter(function, part) for whole in function.params for part in self.members(whole).values()]
 
     def status(self, function: Prototype) -> str:
-        names = [param.name for param in function.params]
+        names = [param.declarator.name for param in self.parameters(function)]
         if self.api.status_parameter in names:
             return str(names.index(self.api.status_parameter))
         returned = function.result.stars == 0 and function.result.base == self.api.status_type
@@ -94,6 +107,10 @@ class Generator:
         )
         return f"struct __attribute__((may_alias)) {function.name}_args {{\n{members}}};\n" if members else ""
 
+    def declaration(self, function: Prototype) -> str:
+        formals = ", ".join(param.declare(f"a{position}") for position, param in enumerate(function.params))
+        return f"{function.result.declare('')} {function.name}({formals or 'void'})"
+
     def public_header(self) -> str:
         name = self.api.name
         indices = "".join(f"\tGT_INDEX_{function.name},\n" for function in self.functions)
@@ -104,14 +121,17 @@ class Generator:
             f"extern const struct gt_function gt_{name}_functions[];\nenum {{\n{indices}}};\n"
             f"#define GT_{name.upper()}(f) "
             f"((__typeof__(&(f)))gt_function_real(&gt_{name}_functions[GT_INDEX_##f]))\n"
+            + "".join(f"{self.declaration(function)};\n" for function in self.functions if self.api.supplement)
             + "".join(map(self.arguments_struct, self.functions))
         )
 
     def code(self, index: int, function: Prototype) -> str:
         """The interposer, which packs the arguments, and the function that unpacks them."""
         name, packed, unpacked = function.name, [], []
-        for position, param in enumerate(self.parameters(function)):
-            given, cast, word = f"a{position}", param.declarator.declare(""), f"args[{position}]"
+        shapes = [self.members(whole) for whole in function.params]
+        values = [f"a{position}{member}" for position, shape in enumerate(shapes) for member in shape]
+        for position, (given, param) in enumerate(zip(values, self.parameters(function), strict=True)):
+            cast, word = param.declarator.declare(""), f"args[{position}]"
             if param.is_castable:
                 packed.append(f"(uint64_t){given}")
                 unpacked.append(f"({cast}){word}")
@@ -121,14 +141,17 @@ class Generator:
             else:
                 packed.append(f"gt_word_of(&{given}, sizeof({given}))")
                 unpacked.append(f"((union {{ uint64_t word; {cast} value; }}){{{word}}}).value")
-        formals = ", ".join(param.declare(f"a{position}") for position, param in enumerate(function.params))
+        actuals = []
+        for whole, shape in zip(function.params, shapes, strict=True):
+            parts = ", ".join(unpacked.pop(0) for _ in shape)
+            actuals.append(parts if "" in shape else f"({whole.declare('')}){{{parts}}}")
         result = function.result.declare("")
-        real = f"((__typeof__(&{name}))real)({', '.join(unpacked)})"
+        real = f"((__typeof__(&{name}))real)({', '.join(actuals)})"
         traced = f"gt_call(&gt_{self.api.name}_functions[{index}], &sites[{index}], args)"
         return (
             f"static uint64_t invoke_{name}(void *real, const uint64_t *args)\n"
             f"{{ (void)args; return {f'{real}, 0' if result == 'void' else f'(uint64_t){real}'}; }}\n"
-            f"GT_EXPORT {result} {name}({formals or 'void'})\n"
+            f"GT_EXPORT {self.declaration(function)}\n"
             f"{{ uint64_t args[] = {{{', '.join(packed) or '0'}}}; "
             f"{traced if result == 'void' else f'return ({result}){traced}'}; }}\n"
         )
@@ -147,7 +170,7 @@ class Generator:
             return " | ".join(["0", *(bit for bit, pattern in patterns.items() if matches(pattern, family))])
 
         traits = bits(GT_TRAIT_TRIVIAL=api.trivial, GT_TRAIT_INERT=f"{api.inert}|{api.trivial}")
-        traits += " | GT_TRAIT_OWN_STREAM" * (family != function.name)
+        traits += " | GT_TRAIT_OWN_STREAM" * (family != function.name and function.name not in api.mangled)
         flags = bits(GT_EVENT_LAUNCHES=api.launches, GT_EVENT_GRAPH=api.graph_launches, GT_EVENT_WAITS=api.waits)
         rows = f"(const struct gt_param[]){{{', '.join(map(self.parameter_row, params))}}}" if params else "NULL"
         decoded = sum(1 << i for i, param in enumerate(params) if param.is_output or param.type in ("STRING", "FLOAT"))
@@ -191,7 +214,7 @@ class Generator:
 def main() -> None:
     name, folder, *compiler = sys.argv[1:]
     api: Description = importlib.import_module(name).API
-    generator = Generator(api, header.read(compiler, str(SOURCE / api.header)))
+    generator = Generator(api, header.read(compiler, str(SOURCE / (api.supplement or api.header))))
     Path(folder, f"{name}_api.h").write_text(generator.public_header())
     Path(folder, f"{name}_api.c").write_text(generator.source())
     Path(folder, f"{name}_calls.def").write_text(generator.call_names())

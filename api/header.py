@@ -112,7 +112,7 @@ def add_statement(header: Header, text: str) -> None:
     elif "{" not in text and (function := re.fullmatch(r"([\w *]*[ *])(\w+) ?\((.*)\)", text)):
         words = [word for word in split_outside_brackets(function[3], ",") if word not in ("", "void")]
         params = tuple(parse_parameter(word, index) for index, word in enumerate(words))
-        header.prototypes[function[2]] = Prototype(function[2], Declarator("", function[1] + "{}"), params)
+        header.prototypes.setdefault(function[2], Prototype(function[2], Declarator("", function[1] + "{}"), params))
 
 
 def read(compiler: Sequence[str], path: str) -> Header:

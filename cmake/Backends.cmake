@@ -30,3 +30,14 @@ if(GPUTAPE_CUDA_INCLUDE)
 endif()
 gputape_backend(cuda "install version 13 of the CUDA toolkit, or set CUDA_HOME to it"
   ${GPUTAPE_CUDA_INCLUDE} ${GPUTAPE_CUPTI_INCLUDE} ${PROJECT_SOURCE_DIR}/src/backends/cuda/interop)
+
+# HIP's GPU times come from the HSA calls beneath it.
+set(rocm_roots $ENV{ROCM_PATH} /opt/rocm)
+find_path(GPUTAPE_HSA_INCLUDE hsa/hsa_ext_amd.h HINTS ${rocm_roots} PATH_SUFFIXES include)
+find_path(GPUTAPE_HIP_INCLUDE hip/hip_runtime_api.h HINTS ${rocm_roots} PATH_SUFFIXES include)
+gputape_backend(hsa "install libhsa-runtime-dev, or set ROCM_PATH" ${GPUTAPE_HSA_INCLUDE})
+if(NOT hsa IN_LIST GPUTAPE_BACKENDS)
+  set(GPUTAPE_HIP_INCLUDE NOTFOUND)
+endif()
+gputape_backend(hip "install libamdhip64-dev and libhsa-runtime-dev, or set ROCM_PATH"
+  ${GPUTAPE_HIP_INCLUDE} ${GPUTAPE_HSA_INCLUDE})

@@ -4,7 +4,7 @@ add_library(gputape-runtime SHARED ${sources})
 set_target_properties(gputape-runtime PROPERTIES
   C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gputape)
 target_include_directories(gputape-runtime PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(gputape-runtime PRIVATE gt_tape dep::lz4 Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(gputape-runtime PRIVATE gt_tape dep::lz4 dep::z Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(gputape-runtime PRIVATE
   -Wl,--exclude-libs,ALL -Wl,-Bsymbolic -Wl,-z,now -Wl,-z,nodelete -Wl,-z,start-stop-visibility=hidden)
 if(NOT GPUTAPE_SANITIZE AND NOT GPUTAPE_FUZZ)
@@ -15,11 +15,12 @@ file(GLOB generator CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/api/*.py)
 foreach(name ${GPUTAPE_BACKENDS})
   set(folder ${PROJECT_SOURCE_DIR}/src/backends/${name})
   get_target_property(includes headers_${name} INTERFACE_INCLUDE_DIRECTORIES)
+  file(GLOB headers ${folder}/*headers.h)
   list(TRANSFORM includes PREPEND -I)
   add_custom_command(OUTPUT ${name}_api.c ${name}_api.h ${name}_calls.def
     COMMAND ${GPUTAPE_PYTHON} -B ${PROJECT_SOURCE_DIR}/api/generate.py ${name}
       ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_C_COMPILER} ${includes}
-    DEPENDS ${generator} ${folder}/headers.h)
+    DEPENDS ${generator} ${headers})
   # Unpacking arguments has nothing for a sanitizer to check, and thousands of functions.
   set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${name}_api.c PROPERTIES
     COMPILE_OPTIONS "-fno-sanitize=all;-O2;-g0;-fno-stack-protector")

@@ -75,6 +75,11 @@ struct gt_hook {
 	gt_hook_fn *run;
 };
 
+/* Fills an array with the hooks of several tables. Filling it again changes nothing. */
+#define GT_HOOKS_JOIN(array, ...)                                                                  \
+	gt_hooks_join(array, GT_COUNT_OF(array), (const struct gt_hook *const[]){__VA_ARGS__, NULL})
+void gt_hooks_join(struct gt_hook *array, size_t room, const struct gt_hook *const *tables);
+
 #define GT_SITE_HOOKS 7
 
 /* How gt_call treats a function just now; control/control.c decides. */
@@ -117,6 +122,9 @@ struct gt_backend {
 	void (*forget)(void);
 	/* Called unobserved, before a call that queues work. False unless it launches a kernel. */
 	bool (*launch_shape)(const struct gt_call *call, struct gt_launch_shape *shape);
+	/* The trace hooks also run for unobserved calls, which another API makes on the tracer's
+	 * behalf. Such a call has no start and no correlation. */
+	bool hooks_see_all;
 };
 
 struct gt_api {

@@ -126,6 +126,7 @@ static inline __attribute__((always_inline)) uint64_t run_timed(struct gt_call *
 	size_t slot = GT_MIN(depth, GT_CHUNK_OPEN_CALLS - 1);
 	struct gt_open_call *open = &thread->calls.chunk->calls[slot];
 
+	call->outer = outer;
 	thread->call = call;
 	call->correlation = ++thread->last_correlation;
 	open->type = site->head.type;
@@ -160,9 +161,25 @@ static inline __attribute__((always_inline)) uint64_t run_counted(struct gt_call
 	return call->result;
 }
 
+static uint64_t run_hook_only(const struct gt_function *function, void *real, uint64_t *args)
+{
+	gt_hook_fn *hooks[2] = {
+		gt_hook_find(function->api->backend->trace_hooks, function->family)};
+	struct gt_call call = {.function = function,
+			       .args = args,
+			       .thread = &gt_this_thread,
+			       .next_hook = hooks,
+			       .real = real};
+
+	run(&call);
+	return call.result;
+}
+
 static __attribute__((noinline)) uint64_t run_untraced(const struct gt_function *function,
 						       void *real, uint64_t *args)
 {
+	if (real && gt_this_thread.unobserved && function->api->backend->hooks_see_all)
+		return run_hook_only(function, real, args);
 	if (real)
 		return function->invoke(real, args);
 	if (function->status >= 0 && args[function->status])
@@ -183,6 +200,7 @@ void gt_call_run_muted(struct gt_call *call)
 	struct gt_thread *thread = call->thread;
 	struct gt_call *outer = thread->call;
 
+	call->outer = outer;
 	thread->call = call;
 	call->correlation = ++thread->last_correlation;
 	if (*call->next_hook || !call->switched_off)

@@ -14,6 +14,7 @@ struct gt_call {
 	int64_t start;
 	uint64_t correlation; /* 0 for a call that is only counted. */
 	struct gt_thread *thread;
+	struct gt_call *outer; /* The timed call that this timed one was made in, or NULL. */
 	gt_hook_fn *const *next_hook;
 	void *real;
 	int program_errno; /* Kept aside while hooks run. */

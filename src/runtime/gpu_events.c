@@ -62,6 +62,13 @@ static const struct gt_field allocation_fields[] = {
 
 static struct gt_lazy_layout kernel =
 	LAYOUT("kernel", GT_EVENT_KERNEL, GT_EVENT_ON_DEVICE, kernel_fields, WORK_FIELD_COUNT + 1);
+static struct gt_lazy_layout barrier = {.layout = {.name = "Barrier",
+						   .category = "",
+						   .kind = GT_EVENT_OTHER,
+						   .flags = GT_EVENT_ON_DEVICE,
+						   .field_count = WORK_FIELD_COUNT,
+						   .core_count = WORK_FIELD_COUNT,
+						   .fields = transfer_fields}};
 static struct gt_lazy_layout fill = TRANSFER("Memset", GT_EVENT_MEMSET);
 static struct gt_lazy_layout copies[GT_DIRECTIONS] = {
 	TRANSFER("Memcpy", GT_EVENT_COPY),	TRANSFER("Memcpy HtoD", GT_EVENT_COPY),
@@ -139,6 +146,8 @@ void gt_gpu_work_write(const struct gt_gpu_work *work)
 		}
 		rest[7] = work->shared_bytes;
 		rest[8] = work->registers;
+	} else if (work->kind == GT_EVENT_OTHER) {
+		layout = &barrier;
 	} else {
 		layout = work->kind == GT_EVENT_COPY ? &copies[work->direction] : &fill;
 		rest[0] = work->bytes;

@@ -20,7 +20,7 @@ static inline struct gt_origin gt_origin_of(const struct gt_call *call)
 }
 
 struct gt_gpu_work {
-	enum gt_event_kind kind; /* A kernel, copy or memset. */
+	enum gt_event_kind kind; /* A kernel, copy or memset; GT_EVENT_OTHER is a barrier. */
 	uint16_t flags;		 /* GT_EVENT_GRAPH and GT_EVENT_UNFINISHED. */
 	int64_t start, end;	 /* On the tape's clock. */
 	struct gt_origin origin;

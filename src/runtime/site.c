@@ -7,6 +7,7 @@
 #include "runtime/thread.h"
 #include "stream/event.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 
@@ -58,7 +59,9 @@ static struct gt_record_head describe(struct gt_tape_writer *tape,
 	if (function->result_type >= 0)
 		fields[count++] = (struct gt_field){"result", GT_ROLE_ARGUMENT,
 						    field_type(function->result_type), NULL};
-	return gt_tape_writer_layout(tape, &(struct gt_layout){.name = function->name,
+	const char *name = strncmp(function->name, "_Z", 2) ? function->name : function->family;
+
+	return gt_tape_writer_layout(tape, &(struct gt_layout){.name = name,
 							       .category = function->api->name,
 							       .kind = GT_EVENT_CALL,
 							       .flags = function->flags,
@@ -67,12 +70,23 @@ static struct gt_record_head describe(struct gt_tape_writer *tape,
 							       .fields = fields});
 }
 
-static gt_hook_fn *find_hook(const struct gt_hook *table, const char *family)
+gt_hook_fn *gt_hook_find(const struct gt_hook *table, const char *family)
 {
 	for (; table && table->family; table++)
 		if (strcmp(table->family, family) == 0)
 			return table->run;
 	return NULL;
+}
+
+void gt_hooks_join(struct gt_hook *array, size_t room, const struct gt_hook *const *tables)
+{
+	for (; *tables; tables++) {
+		for (const struct gt_hook *hook = *tables; hook->family; hook++) {
+			room--;
+			assert(room && "the array of hooks is too small");
+			*array++ = *hook;
+		}
+	}
 }
 
 static void choose_hooks(const struct gt_function *function, struct gt_site *site)
@@ -81,12 +95,12 @@ static void choose_hooks(const struct gt_function *function, struct gt_site *sit
 	gt_hook_fn **next = site->hooks;
 
 	if (gt_setting("RECORD")) {
-		*next = find_hook(backend->record_hooks, function->family);
+		*next = gt_hook_find(backend->record_hooks, function->family);
 		if (!*next && !(function->traits & GT_TRAIT_INERT))
 			*next = gt_record_unsupported;
 		next += *next != NULL;
 	}
-	*next = find_hook(backend->trace_hooks, function->family);
+	*next = gt_hook_find(backend->trace_hooks, function->family);
 	next += *next != NULL;
 	*next = NULL;
 }

@@ -9,6 +9,8 @@ bool gt_site_prepare(const struct gt_function *function, struct gt_site *site);
 
 /* After tracing was switched. */
 void gt_sites_reroute(void);
+/* NULL when the table, which may be NULL, has none. */
+gt_hook_fn *gt_hook_find(const struct gt_hook *table, const char *family);
 
 void gt_sites_forget(void);
 

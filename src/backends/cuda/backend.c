@@ -8,19 +8,11 @@ static struct gt_hook record_hooks[RECORD_HOOK_LIMIT + 1];
 
 static void start(void)
 {
-	static const struct gt_hook *const tables[] = {
-		gt_cuda_stream_hooks, gt_cuda_code_hooks,  gt_cuda_launch_hooks,
-		gt_cuda_memory_hooks, gt_cuda_array_hooks, gt_cuda_copy_hooks,
-		gt_cuda_sync_hooks,   gt_cuda_graph_hooks, gt_cuda_callback_hooks,
-	};
-	size_t count = 0;
-
 	if (gt_setting("RECORD") && gt_record_start(&gt_cuda_record_driver))
-		for (size_t i = 0; i < GT_COUNT_OF(tables); i++)
-			for (const struct gt_hook *hook = tables[i];
-			     hook->family && count < RECORD_HOOK_LIMIT; hook++)
-				record_hooks[count++] = *hook;
-	record_hooks[count].family = NULL;
+		GT_HOOKS_JOIN(record_hooks, gt_cuda_stream_hooks, gt_cuda_code_hooks,
+			      gt_cuda_launch_hooks, gt_cuda_memory_hooks, gt_cuda_array_hooks,
+			      gt_cuda_copy_hooks, gt_cuda_sync_hooks, gt_cuda_graph_hooks,
+			      gt_cuda_callback_hooks);
 }
 
 /* CUDA refuses to work in the child of a process that has started it, so there is nothing to

@@ -1,0 +1,136 @@
+/* HIP's part in timing. It gives each packet a completion signal only while it believes that a
+ * profiler wants its activity records. The records themselves are not used: they tie work to its
+ * call only through a structure that changes between versions, and they come only when HIP next
+ * flushes a stream. */
+#include "runtime/timing.h"
+#include "backends/hip/trace/trace.h"
+#include "backends/hip/trace/transfer.h"
+#include "backends/hsa/trace/trace.h"
+#include "runtime/process.h"
+
+#include <stdlib.h>
+
+#define OWN_KERNEL_PREFIX "__amd_rocclr_"
+#define DOMAIN_OPERATIONS 2
+#define OPERATION_DISPATCH 0
+
+typedef int tracer_fn(int domain, uint32_t operation, void *data);
+
+/* HIP has room for one, so a profiler inside the program is served through ours. */
+static tracer_fn *_Atomic programs_tracer;
+static atomic_bool started, saw_work, hip_ran_kernels;
+
+/* Without data, HIP asks whether something is wanted; 0 means yes. */
+static int answer(int domain, uint32_t operation, void *data)
+{
+	tracer_fn *theirs = programs_tracer;
+
+	if (domain != DOMAIN_OPERATIONS)
+		return theirs ? theirs(domain, operation, data) : -1;
+	bool they_want = theirs && theirs(domain, operation, NULL) == 0;
+
+	if (!data)
+		return they_want || gt_timing_on() ? 0 : -1;
+	if (operation == OPERATION_DISPATCH && !they_want)
+		hip_ran_kernels = true;
+	return they_want ? theirs(domain, operation, data) : 0;
+}
+
+static void register_tracer(struct gt_call *call)
+{
+	if (started)
+		programs_tracer = (tracer_fn *)call->args[0];
+	else
+		gt_call_proceed(call);
+}
+
+/* HIP 5.2 has other hooks, under which it deadlocks on a stream's callback. It reads this variable
+ * when it starts, which is after the first call that we see. */
+static void ask_for_signals(void)
+{
+	if (GT_HIP(hipRegisterTracerCallback))
+		GT_HIP(hipRegisterTracerCallback)(answer);
+	else
+		setenv("HIP_FORCE_QUEUE_PROFILING", "1", 0);
+}
+
+static int32_t device_at(const struct gt_hip_end *end, int32_t own)
+{
+	return end->symbol || end->is_array ? own
+					    : gt_hsa_device_at((const void *)end->place.address);
+}
+
+static enum gt_direction direction_of(const struct gt_hip_transfer *transfer, int32_t own)
+{
+	if (transfer->kind == hipMemcpyHostToDevice)
+		return GT_DIRECTION_HOST_TO_DEVICE;
+	if (transfer->kind == hipMemcpyDeviceToHost)
+		return GT_DIRECTION_DEVICE_TO_HOST;
+	return gt_hsa_direction(device_at(&transfer->to, own), device_at(&transfer->from, own));
+}
+
+/* HIP fills and copies with kernels of its own, and may split one transfer into several. Their
+ * arguments are private, so the first gets all the bytes that the copy engines have not moved. */
+static void describe_transfer(const struct gt_call *call, bool by_kernel, struct gt_gpu_work *work)
+{
+	static __thread uint64_t counted_call __attribute__((tls_model("initial-exec")));
+	struct gt_hip_transfer transfer = gt_hip_transfer_of(call);
+
+	if (!transfer.extent.width)
+		return;
+	if (work->kind == GT_EVENT_COPY && !transfer.pattern_size)
+		work->direction = direction_of(&transfer, work->device);
+	if (by_kernel && counted_call != call->correlation)
+		work->bytes =
+			transfer.extent.width * transfer.extent.height * transfer.extent.depth;
+	counted_call = call->correlation;
+}
+
+static void describe(const struct gt_call *call, const char *kernel, struct gt_gpu_work *work)
+{
+	hipStream_t stream = gt_hip_stream_of(call);
+
+	saw_work = true;
+	if (kernel && strncmp(kernel, OWN_KERNEL_PREFIX, strlen(OWN_KERNEL_PREFIX)) == 0) {
+		const char *job = kernel + strlen(OWN_KERNEL_PREFIX);
+
+		if (strncmp(job, "fill", 4) == 0)
+			work->kind = GT_EVENT_MEMSET;
+		else if (strncmp(job, "copy", 4) == 0)
+			work->kind = GT_EVENT_COPY;
+	}
+	if (!(call->function->flags & GT_EVENT_LAUNCHES))
+		return;
+	if (work->kind != GT_EVENT_KERNEL && strstr(call->function->name, "Mem"))
+		describe_transfer(call, kernel, work);
+	if (stream == hipStreamPerThread)
+		work->stream =
+			gt_hsa_lane(work->device, ~(uint64_t)call->thread->id, "per-thread stream");
+	else
+		work->stream = gt_hsa_lane(work->device, (uint64_t)stream,
+					   stream ? "stream" : "default stream");
+}
+
+static void say_if_blind(void)
+{
+	if (hip_ran_kernels && !saw_work)
+		gt_process_note(
+			GT_NOTE_WARNING,
+			"HIP ran kernels, and none was seen beneath its call (as with "
+			"AMD_DIRECT_DISPATCH=0): GPU work is missing, or not tied to its calls");
+}
+
+void gt_hip_timing_start(void)
+{
+	static const struct gt_hsa_client client = {&gt_hip_api, describe};
+
+	gt_hsa_set_client(&client);
+	ask_for_signals();
+	if (!atomic_exchange(&started, true))
+		atexit(say_if_blind);
+}
+
+const struct gt_hook gt_hip_timing_hooks[] = {
+	{"hipRegisterTracerCallback", register_tracer},
+	{NULL, NULL},
+};

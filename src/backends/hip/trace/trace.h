@@ -1,0 +1,14 @@
+#ifndef GT_BACKENDS_HIP_TRACE_TRACE_H
+#define GT_BACKENDS_HIP_TRACE_TRACE_H
+
+#include "hip_api.h"
+
+extern const struct gt_hook gt_hip_trace_hooks[], gt_hip_timing_hooks[];
+
+/* Has HIP give its work completion signals, by which the HSA back end times it. */
+void gt_hip_timing_start(void);
+
+/* The size of what an allocating call that succeeded has allocated. */
+uint64_t gt_hip_allocated_bytes(const struct gt_call *call);
+
+#endif

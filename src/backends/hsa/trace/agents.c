@@ -1,0 +1,90 @@
+/* Numbers for devices, and for the lanes on them. */
+#include "backends/hsa/trace/trace.h"
+#include "runtime/process.h"
+#include "stream/catalog.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#define GPU_LIMIT 256
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static uint64_t gpus[GPU_LIMIT];
+static int32_t gpu_count;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct gt_map lanes;
+
+static hsa_status_t add_agent(hsa_agent_t agent, void *unused)
+{
+	hsa_device_type_t type = HSA_DEVICE_TYPE_CPU;
+	char product[65] = "", processor[65] = "", name[160];
+
+	(void)unused;
+	GT_HSA(hsa_agent_get_info)(agent, HSA_AGENT_INFO_DEVICE, &type);
+	if (type != HSA_DEVICE_TYPE_GPU || gpu_count == GPU_LIMIT)
+		return HSA_STATUS_SUCCESS;
+	GT_HSA(hsa_agent_get_info)
+	(agent, (hsa_agent_info_t)HSA_AMD_AGENT_INFO_PRODUCT_NAME, product);
+	GT_HSA(hsa_agent_get_info)(agent, HSA_AGENT_INFO_NAME, processor);
+	snprintf(name, sizeof(name), "%s (%s)", product, processor);
+	gt_device_name_write(gpu_count, name);
+	gpus[gpu_count++] = agent.handle;
+	return HSA_STATUS_SUCCESS;
+}
+
+static void find_gpus(void)
+{
+	GT_HSA(hsa_iterate_agents)(add_agent, NULL);
+}
+
+int32_t gt_hsa_device(hsa_agent_t agent)
+{
+	pthread_once(&once, find_gpus);
+	for (int32_t device = 0; device < gpu_count; device++)
+		if (gpus[device] == agent.handle)
+			return device;
+	return GT_DEVICE_HOST;
+}
+
+int32_t gt_hsa_device_at(const void *address)
+{
+	hsa_amd_pointer_info_t info = {.size = sizeof(info)};
+
+	if (!address || !GT_HSA(hsa_amd_pointer_info) ||
+	    GT_HSA(hsa_amd_pointer_info)((void *)address, &info, NULL, NULL, NULL) !=
+		    HSA_STATUS_SUCCESS ||
+	    info.type == HSA_EXT_POINTER_TYPE_UNKNOWN || info.type == HSA_EXT_POINTER_TYPE_LOCKED)
+		return GT_DEVICE_HOST;
+	return gt_hsa_device(info.agentOwner);
+}
+
+enum gt_direction gt_hsa_direction(int32_t to_device, int32_t from_device)
+{
+	if (to_device == GT_DEVICE_HOST)
+		return from_device == GT_DEVICE_HOST ? GT_DIRECTION_HOST_TO_HOST
+						     : GT_DIRECTION_DEVICE_TO_HOST;
+	if (from_device == GT_DEVICE_HOST)
+		return GT_DIRECTION_HOST_TO_DEVICE;
+	return from_device == to_device ? GT_DIRECTION_DEVICE_TO_DEVICE : GT_DIRECTION_PEER;
+}
+
+int64_t gt_hsa_lane(int32_t device, uint64_t key, const char *title)
+{
+	char name[64];
+
+	pthread_mutex_lock(&lock);
+	uint64_t *lane = gt_map_put(&lanes, device, key);
+
+	if (lane && !*lane) {
+		*lane = lanes.count;
+		snprintf(name, sizeof(name), "%s %" PRIu64, title, *lane);
+		gt_tape_writer_track(gt_process_tape(), GT_TRACK_STREAM, device, (int64_t)*lane,
+				     name);
+	}
+	int64_t number = lane ? (int64_t)*lane : 0;
+
+	pthread_mutex_unlock(&lock);
+	return number;
+}

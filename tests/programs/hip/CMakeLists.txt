@@ -1,0 +1,43 @@
+# HIP programs, compiled once by hipcc and linked with each HIP runtime that is here, and the test
+# double for the GPU that they run on. AMD's libraries and these programs are never sanitized.
+find_program(HIPCC hipcc HINTS $ENV{ROCM_PATH}/bin /opt/rocm/bin)
+if(NOT HIPCC OR NOT hip IN_LIST GPUTAPE_BACKENDS)
+  message(NOTICE "The HIP tests are left out: they need hipcc.")
+  return()
+endif()
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
+set(out ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+file(GLOB_RECURSE simulator CONFIGURE_DEPENDS simulated_hsa/*.c)
+add_library(simulated_hsa SHARED ${simulator})
+set_target_properties(simulated_hsa PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${out})
+target_include_directories(simulated_hsa PRIVATE simulated_hsa)
+target_compile_options(simulated_hsa PRIVATE -Wall -Wshadow $<$<BOOL:${GPUTAPE_WERROR}>:-Werror>)
+target_link_options(simulated_hsa PRIVATE -Wl,-Bsymbolic)
+target_link_libraries(simulated_hsa PRIVATE headers_hsa Threads::Threads)
+
+function(hip_compile output source)
+  add_custom_command(OUTPUT ${output} DEPENDS ${source} kernels.h
+    COMMAND ${HIPCC} --offload-arch=gfx90a ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${output})
+endfunction()
+
+hip_compile(scenes.o scenes.hip -O1 -fPIC -fno-exceptions -c)
+set(bare -O1 -nogpuinc -nogpulib -fno-gpu-rdc)
+hip_compile(${out}/module.co module.hip ${bare} -DSTEP=1 --genco)
+hip_compile(${out}/module_step_2.hsaco module.hip ${bare} -DSTEP=2 --cuda-device-only --no-gpu-bundle-output -c)
+add_custom_target(hip_objects ALL DEPENDS scenes.o ${out}/module.co ${out}/module_step_2.hsaco)
+
+# scripts/install-hip-6 puts the second one there.
+find_library(GPUTAPE_HIP_SYSTEM amdhip64 HINTS $ENV{ROCM_PATH}/lib /opt/rocm/lib)
+find_library(GPUTAPE_HIP_6 amdhip64 NO_DEFAULT_PATH
+  PATHS $ENV{XDG_CACHE_HOME}/gputape/hip-6.3/lib $ENV{HOME}/.cache/gputape/hip-6.3/lib)
+foreach(runtime system 6)
+  string(TOUPPER GPUTAPE_HIP_${runtime} library)
+  if(${library})
+    add_executable(hip_scenes_${runtime} ${CMAKE_CURRENT_BINARY_DIR}/scenes.o)
+    add_dependencies(hip_scenes_${runtime} hip_objects)
+    set_target_properties(hip_scenes_${runtime} PROPERTIES LINKER_LANGUAGE C)
+    target_link_options(hip_scenes_${runtime} PRIVATE -Wl,--allow-shlib-undefined)
+    target_link_libraries(hip_scenes_${runtime} PRIVATE ${${library}} Threads::Threads ${CMAKE_DL_LIBS})
+  endif()
+endforeach()
