@@ -254,3 +254,11 @@ uint64_t gt_call(const struct gt_function *function, struct gt_site *site, uint6
 	return route ? gt_control_watch(function, site, args)
 		     : call_unprepared(function, site, args);
 }
+
+uint64_t gt_call_word(const struct gt_call *call, const char *name)
+{
+	for (size_t i = 0; i < call->function->param_count; i++)
+		if (strcmp(call->function->params[i].name, name) == 0)
+			return call->args[i];
+	return 0;
+}

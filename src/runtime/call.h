@@ -51,6 +51,9 @@ static inline struct gt_call *gt_call_current(void)
 /* A call's arguments by name and type: GT_ARGS(cuMemAlloc_v2, call)->bytesize. */
 #define GT_ARGS(function, call) ((struct function##_args *)(call)->args)
 
+/* The argument of this name, or 0. It lets one hook serve a call's many variants. */
+uint64_t gt_call_word(const struct gt_call *call, const char *name);
+
 /* The word of a value of at most 8 bytes that no cast converts. */
 static inline uint64_t gt_word_of(const void *value, size_t size)
 {

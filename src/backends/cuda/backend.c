@@ -8,7 +8,7 @@ static struct gt_hook record_hooks[RECORD_HOOK_LIMIT + 1];
 
 static void start(void)
 {
-	if (gt_setting("RECORD") && gt_record_start(&gt_cuda_record_driver))
+	if (gt_setting("RECORD") && gt_streams_start(&gt_cuda_record_driver))
 		GT_HOOKS_JOIN(record_hooks, gt_cuda_stream_hooks, gt_cuda_code_hooks,
 			      gt_cuda_launch_hooks, gt_cuda_memory_hooks, gt_cuda_array_hooks,
 			      gt_cuda_copy_hooks, gt_cuda_sync_hooks, gt_cuda_graph_hooks,

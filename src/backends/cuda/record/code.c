@@ -104,8 +104,8 @@ static void load_file(struct gt_call *call)
 	if (!gt_call_proceed(call))
 		return;
 	if (gt_file_read((const char *)call->args[1], GT_PAYLOAD_LIMIT, &image, &err) < 0)
-		gt_cuda_cannot("the program loads code that could not be read again: %s",
-			       err.message);
+		gt_record_cannot("the program loads code that could not be read again: %s",
+				 err.message);
 	else
 		add_code(call, (struct gt_text){image.data, image.size});
 	gt_buffer_finish(&image);
@@ -298,8 +298,8 @@ static struct gt_cuda_kernel *define(CUfunction handle)
 	size_t count = 0, offset, size;
 
 	if (identity.name && !identity.code)
-		gt_cuda_cannot("the code of the kernel %.500s was loaded by no public call",
-			       identity.name);
+		gt_record_cannot("the code of the kernel %.500s was loaded by no public call",
+				 identity.name);
 	if (!identity.code)
 		return NULL;
 	while (count < PARAMETER_LIMIT && get_param(&identity, count, &offset, &size))
@@ -328,10 +328,10 @@ const struct gt_cuda_kernel *gt_cuda_kernel(CUfunction handle)
 	if (kernel || !handle)
 		return kernel;
 	if (!GT_CUDA(cuFuncGetParamInfo)) {
-		gt_cuda_cannot("recording kernels needs a driver for CUDA 12.4 or later");
+		gt_record_cannot("recording kernels needs a driver for CUDA 12.4 or later");
 		return NULL;
 	}
-	CUstreamCaptureMode mode = gt_cuda_own_calls_begin();
+	int mode = gt_cuda_own_calls_begin();
 
 	kernel = define(handle);
 	gt_cuda_own_calls_end(mode);
@@ -341,8 +341,8 @@ const struct gt_cuda_kernel *gt_cuda_kernel(CUfunction handle)
 /* A new cluster shape makes it another kernel, which its next launch defines. */
 static void set_attribute(struct gt_call *call)
 {
-	uint64_t attribute = gt_cuda_argument(call, "attrib");
-	uint64_t handle = gt_cuda_argument(call, "hfunc") | gt_cuda_argument(call, "kernel");
+	uint64_t attribute = gt_call_word(call, "attrib");
+	uint64_t handle = gt_call_word(call, "hfunc") | gt_call_word(call, "kernel");
 
 	if (!gt_call_proceed(call) || attribute < CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH ||
 	    attribute > CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)
@@ -368,8 +368,9 @@ static void get_global(struct gt_call *call)
 					: code_of_module(args->hmod);
 
 		if (!code)
-			gt_cuda_cannot("the code of the global %.500s was loaded by no public call",
-				       args->name);
+			gt_record_cannot(
+				"the code of the global %.500s was loaded by no public call",
+				args->name);
 		else
 			define_global(code, *args->dptr, *args->bytes, args->name);
 		gt_record_unlock();

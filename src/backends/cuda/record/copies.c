@@ -1,5 +1,4 @@
-/* Every form of copy is first put into the most general one, and then becomes an upload, a
- * read-back or a copy by where its two ends are. */
+/* Every form of copy is first put into the most general one. */
 #include "backends/cuda/record/record.h"
 
 static bool is_on_host(CUmemorytype type, uint64_t address)
@@ -16,11 +15,11 @@ static bool is_on_host(CUmemorytype type, uint64_t address)
 	return found != CU_MEMORYTYPE_DEVICE;
 }
 
-static struct gt_cuda_end describe_end(CUmemorytype type, const void *host, CUdeviceptr device,
+static struct gt_copy_end describe_end(CUmemorytype type, const void *host, CUdeviceptr device,
 				       CUarray array, size_t pitch, size_t height,
 				       const size_t at[3])
 {
-	struct gt_cuda_end end = {.place = {type == CU_MEMORYTYPE_HOST ? (uint64_t)host : device,
+	struct gt_copy_end end = {.place = {type == CU_MEMORYTYPE_HOST ? (uint64_t)host : device,
 					    pitch, pitch * height}};
 
 	if (type == CU_MEMORYTYPE_ARRAY)
@@ -37,90 +36,50 @@ static struct gt_cuda_end describe_end(CUmemorytype type, const void *host, CUde
 		     (copy)->side##Array, (copy)->side##Pitch, (copy)->side##Height,               \
 		     (size_t[]){(copy)->side##XInBytes, (copy)->side##Y, (copy)->side##Z})
 
-struct gt_cuda_copy gt_cuda_describe_copy(const CUDA_MEMCPY3D *copy)
+struct gt_copy gt_cuda_describe_copy(const CUDA_MEMCPY3D *copy)
 {
-	return (struct gt_cuda_copy){DESCRIBE_END(copy, dst),
-				     DESCRIBE_END(copy, src),
-				     {copy->WidthInBytes, copy->Height, copy->Depth}};
+	return (struct gt_copy){.to = DESCRIBE_END(copy, dst),
+				.from = DESCRIBE_END(copy, src),
+				.extent = {copy->WidthInBytes, copy->Height, copy->Depth},
+				.form = copy};
 }
 
-static struct gt_host_box box_of(struct gt_place place)
+bool gt_cuda_repeat_copy(const struct gt_copy *given, void *room, void *stream)
 {
-	return (struct gt_host_box){(const void *)place.address, place.row_pitch,
-				    place.slice_pitch};
-}
+	struct gt_extent extent = given->extent;
+	uint64_t source = given->from.place.address;
+	CUDA_MEMCPY3D copy = *(const CUDA_MEMCPY3D *)given->form;
 
-static bool is_asynchronous(const struct gt_call *call)
-{
-	return strstr(call->function->name, "Async");
-}
-
-/* Adds the work that can be added ahead of the call. */
-static void add_copy(uint64_t stream, const struct gt_cuda_copy *copy)
-{
-	if (copy->to.on_host)
-		return;
-	if (copy->from.on_host)
-		gt_record_upload(stream, copy->to.place, copy->extent, box_of(copy->from.place));
-	else
-		gt_record(&(struct gt_op){GT_OP_COPY, .copy = {stream, copy->to.place,
-							       copy->from.place, copy->extent}});
-}
-
-static bool read_back_now(struct gt_call *call, uint64_t stream, const struct gt_cuda_copy *copy)
-{
-	uint64_t check = gt_record_readback(stream, copy->from.place, copy->extent);
-
-	gt_record_work_will_wait();
-	if (!gt_call_proceed(call))
-		return false;
-	gt_record_expect(check, copy->extent, box_of(copy->to.place));
-	return true;
+	if (extent.height * extent.depth == 1 && source < GT_ADDRESS_INVENTED)
+		return GT_CUDA(cuMemcpyDtoHAsync_v2)(room, source, extent.width, stream) ==
+		       CUDA_SUCCESS;
+	copy.dstXInBytes = copy.dstY = copy.dstZ = 0;
+	copy.dstMemoryType = CU_MEMORYTYPE_HOST;
+	copy.dstHost = room;
+	copy.dstPitch = extent.width;
+	copy.dstHeight = extent.height;
+	return GT_CUDA(cuMemcpy3DAsync_v2)(&copy, stream) == CUDA_SUCCESS;
 }
 
 static void copy_general(struct gt_call *call, const CUDA_MEMCPY3D *general)
 {
-	struct gt_cuda_stream stream =
-		gt_cuda_stream(call, (CUstream)gt_cuda_argument(call, "hStream"));
-	struct gt_cuda_copy copy =
-		stream.id ? gt_cuda_describe_copy(general) : (struct gt_cuda_copy){0};
-	uint64_t span = gt_place_span(copy.to.place, copy.extent);
-	bool waits = !is_asynchronous(call), succeeded;
+	struct gt_stream stream = gt_cuda_stream(call, (CUstream)gt_call_word(call, "hStream"));
+	struct gt_copy copy = stream.id ? gt_cuda_describe_copy(general) : (struct gt_copy){0};
 
-	if (!span || !copy.to.place.address || !copy.from.place.address) {
-		gt_call_proceed(call);
-		return;
-	}
+	copy.waits = !strstr(call->function->name, "Async");
 	/* The driver returns from a copy to pageable memory only when it is done. */
-	bool arrives_later =
-		copy.to.on_host && !waits && gt_record_is_host_memory(copy.to.place.address);
-
-	gt_cuda_read_backs_poll();
-	gt_record_work_begin();
-	if (copy.to.on_host && !copy.from.on_host) {
-		succeeded = arrives_later ? gt_cuda_read_back_later(call, stream, general)
-					  : read_back_now(call, stream.id, &copy);
-	} else {
-		add_copy(stream.id, &copy);
-		if (waits)
-			gt_record_work_will_wait();
-		succeeded = gt_call_proceed(call);
-		if (succeeded && arrives_later)
-			gt_cuda_host_write_queued(stream, copy.to.place.address, span);
-	}
-	gt_record_work_end(succeeded);
-	if (succeeded && waits && copy.from.on_host)
-		gt_record(&(struct gt_op){GT_OP_SYNC, .sync = {GT_OBJECT_STREAM, stream.id}});
-	gt_cuda_read_backs_poll();
+	copy.arrives_later =
+		copy.to.on_host && !copy.waits && gt_record_is_host_memory(copy.to.place.address);
+	gt_record_copy_call(call, stream, &copy);
 }
 
 #define LINEAR_END(copy, call, side)                                                               \
 	do {                                                                                       \
-		(copy).side##Array = (CUarray)gt_cuda_argument(call, #side "Array");               \
-		(copy).side##XInBytes = gt_cuda_argument(call, #side "Offset");                    \
-		(copy).side##Device = gt_cuda_argument(call, #side) |                              \
-				      gt_cuda_argument(call, #side "Device") |                     \
-				      gt_cuda_argument(call, #side "Host");                        \
+		(copy).side##Array = (CUarray)gt_call_word(call, #side "Array");                   \
+		(copy).side##XInBytes = gt_call_word(call, #side "Offset");                        \
+		(copy).side##Device = gt_call_word(call, #side) |                                  \
+				      gt_call_word(call, #side "Device") |                         \
+				      gt_call_word(call, #side "Host");                            \
 		(copy).side##MemoryType =                                                          \
 			(copy).side##Array ? CU_MEMORYTYPE_ARRAY : CU_MEMORYTYPE_UNIFIED;          \
 	} while (0)
@@ -128,7 +87,7 @@ static void copy_general(struct gt_call *call, const CUDA_MEMCPY3D *general)
 static void copy_linear(struct gt_call *call)
 {
 	CUDA_MEMCPY3D copy = {
-		.WidthInBytes = gt_cuda_argument(call, "ByteCount"), .Height = 1, .Depth = 1};
+		.WidthInBytes = gt_call_word(call, "ByteCount"), .Height = 1, .Depth = 1};
 
 	LINEAR_END(copy, call, dst);
 	LINEAR_END(copy, call, src);
@@ -164,7 +123,7 @@ static void copy_box(struct gt_call *call)
 	copy_general(call, &box);
 }
 
-static struct gt_cuda_copy batch_member(const struct cuMemcpyBatchAsync_args *args, size_t index)
+static struct gt_copy batch_member(const struct cuMemcpyBatchAsync_args *args, size_t index)
 {
 	return gt_cuda_describe_copy(&(CUDA_MEMCPY3D){.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
 						      .srcDevice = args->srcs[index],
@@ -178,15 +137,14 @@ static struct gt_cuda_copy batch_member(const struct cuMemcpyBatchAsync_args *ar
 static void copy_batch(struct gt_call *call)
 {
 	struct cuMemcpyBatchAsync_args *args = GT_ARGS(cuMemcpyBatchAsync, call);
-	struct gt_cuda_stream stream =
-		gt_cuda_stream(call, (CUstream)gt_cuda_argument(call, "hStream"));
+	struct gt_stream stream = gt_cuda_stream(call, (CUstream)gt_call_word(call, "hStream"));
 	size_t count = stream.id && args->dsts && args->srcs && args->sizes ? args->count : 0;
 
 	gt_record_work_begin();
 	for (size_t i = 0; i < count; i++) {
-		struct gt_cuda_copy copy = batch_member(args, i);
+		struct gt_copy copy = batch_member(args, i);
 
-		add_copy(stream.id, &copy);
+		gt_record_copy_ahead(stream.id, &copy);
 	}
 	gt_record_work_end(gt_call_proceed(call));
 	for (size_t i = 0; i < count && !call->status; i++) {
@@ -194,14 +152,13 @@ static void copy_batch(struct gt_call *call)
 			continue;
 		gt_process_note(GT_NOTE_WARNING,
 				"what a batch of copies reads back is not compared by a replay");
-		gt_cuda_host_write_queued(stream, args->dsts[i], args->sizes[i]);
+		gt_host_write_queued(stream, args->dsts[i], args->sizes[i]);
 	}
 }
 
 static void fill(struct gt_call *call)
 {
-	struct gt_cuda_stream stream =
-		gt_cuda_stream(call, (CUstream)gt_cuda_argument(call, "hStream"));
+	struct gt_stream stream = gt_cuda_stream(call, (CUstream)gt_call_word(call, "hStream"));
 	const char *name = call->function->name;
 	bool is_plane = strstr(name, "D2D");
 	uint64_t size = strstr(name, "D32") ? 4 : strstr(name, "D16") ? 2 : 1;
@@ -210,12 +167,8 @@ static void fill(struct gt_call *call)
 			   .fill = {stream.id,
 				    {call->args[0], is_plane ? call->args[1] : 0, 0},
 				    {value[1] * size, is_plane ? value[2] : 1, 1}}};
-	uint64_t span = gt_place_span(op.fill.to, op.fill.extent);
 
-	if (stream.id && span && !gt_record_is_host_memory(op.fill.to.address))
-		gt_record_work(call, &op);
-	else if (gt_call_proceed(call) && stream.id && span)
-		gt_cuda_host_write_queued(stream, op.fill.to.address, span);
+	gt_record_fill_call(call, stream, &op);
 }
 
 #define BOTH_FORMS(name, version, hook)                                                            \

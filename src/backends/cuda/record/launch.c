@@ -37,7 +37,7 @@ static size_t attribute_size(CUlaunchAttributeID id)
 	case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
 		return sizeof(int);
 	case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
-		gt_cuda_cannot("the program has graph nodes that kernels update");
+		gt_record_cannot("the program has graph nodes that kernels update");
 		return 0;
 	default:
 		return 0;
@@ -84,14 +84,14 @@ static void record_events(const CUlaunchConfig *config, uint64_t stream)
 				GT_OP_RECORD_EVENT,
 				.record_event = {
 					stream,
-					gt_cuda_event_recorded(
+					gt_event_recorded(
 						config->attrs[i].value.programmaticEvent.event)}});
 }
 
 static void launch(struct gt_call *call, const CUlaunchConfig *config, CUfunction function,
 		   void **params, void **extra)
 {
-	struct gt_cuda_stream stream = gt_cuda_stream(call, config->hStream);
+	struct gt_stream stream = gt_cuda_stream(call, config->hStream);
 	struct gt_buffer tail = {0};
 	struct gt_op op;
 
@@ -99,11 +99,11 @@ static void launch(struct gt_call *call, const CUlaunchConfig *config, CUfunctio
 		gt_call_proceed(call);
 	} else if (!gt_cuda_describe_launch(config, function, params, extra, &op, &tail)) {
 		if (gt_call_proceed(call))
-			gt_cuda_cannot(
+			gt_record_cannot(
 				"the program launches a kernel that could not be identified");
 	} else {
 		op.launch.stream = stream.id;
-		gt_cuda_read_backs_poll();
+		gt_read_backs_poll();
 		if (gt_record_work(call, &op))
 			record_events(config, stream.id);
 	}

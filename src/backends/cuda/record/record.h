@@ -4,18 +4,12 @@
 
 #include "backends/cuda/encoding.h"
 #include "cuda_api.h"
-#include "runtime/process.h"
-#include "runtime/record/recorder.h"
+#include "runtime/record/streams/graph.h"
 
-extern const struct gt_record_driver gt_cuda_record_driver;
+extern const struct gt_stream_driver gt_cuda_record_driver;
 extern const struct gt_hook gt_cuda_stream_hooks[], gt_cuda_code_hooks[], gt_cuda_launch_hooks[],
 	gt_cuda_memory_hooks[], gt_cuda_array_hooks[], gt_cuda_copy_hooks[], gt_cuda_sync_hooks[],
 	gt_cuda_graph_hooks[], gt_cuda_callback_hooks[];
-
-#define gt_cuda_cannot(...) gt_process_note(GT_NOTE_UNREPLAYABLE, __VA_ARGS__)
-
-/* The argument of this name, or 0. It lets one hook serve a call's many variants. */
-uint64_t gt_cuda_argument(const struct gt_call *call, const char *name);
 
 /* Streams and devices */
 
@@ -23,22 +17,12 @@ uint64_t gt_cuda_argument(const struct gt_call *call, const char *name);
 uint64_t gt_cuda_device(CUdevice device);
 uint64_t gt_cuda_own_device(void);
 
-struct gt_cuda_stream {
-	CUstream handle; /* Never 0, so that it means the same to every variant of a call. */
-	uint64_t id; /* 0 while it is being captured, and for a handle that the driver refuses. */
-	uint64_t device;
-};
-
-struct gt_cuda_stream gt_cuda_stream(const struct gt_call *call, CUstream handle);
+/* Its handle is never 0. */
+struct gt_stream gt_cuda_stream(const struct gt_call *call, void *handle);
 bool gt_cuda_any_capture(void);
-/* The id of an event that is being recorded. */
-uint64_t gt_cuda_event_recorded(CUevent event);
-/* A graph that records events is being launched. */
-void gt_cuda_events_may_change(void);
 
-/* Between these the recorder's own calls are untraced, and break no other thread's capture. */
-CUstreamCaptureMode gt_cuda_own_calls_begin(void);
-void gt_cuda_own_calls_end(CUstreamCaptureMode previous);
+int gt_cuda_own_calls_begin(void);
+void gt_cuda_own_calls_end(int previous);
 
 /* Code */
 
@@ -60,47 +44,19 @@ bool gt_cuda_describe_launch(const CUlaunchConfig *config, CUfunction function, 
 
 /* Memory */
 
-/* The memory of a graph's allocation node, which a replay never frees. */
-void gt_cuda_graph_memory(uint64_t address, uint64_t size);
-/* With the recorder's lock. */
-bool gt_cuda_is_graph_memory(uint64_t address);
 /* An array's first byte and pitches; the address is 0 when it is not recorded. */
 struct gt_place gt_cuda_array_place(CUarray array);
 bool gt_cuda_array_read(uint64_t address, void *bytes);
 
-struct gt_cuda_end {
-	struct gt_place place;
-	bool on_host; /* Managed memory counts, since the host can reach it. */
-};
+struct gt_copy gt_cuda_describe_copy(const CUDA_MEMCPY3D *copy);
+bool gt_cuda_repeat_copy(const struct gt_copy *copy, void *room, void *stream);
 
-struct gt_cuda_copy {
-	struct gt_cuda_end to, from;
-	struct gt_extent extent;
-};
+/* Graphs */
 
-struct gt_cuda_copy gt_cuda_describe_copy(const CUDA_MEMCPY3D *copy);
-
-/* Makes an asynchronous call that copies to the host, and sees that what arrives is expected. */
-bool gt_cuda_read_back_later(struct gt_call *call, struct gt_cuda_stream stream,
-			     const CUDA_MEMCPY3D *copy);
-/* The stream's latest work writes this host memory, and needs no check. */
-void gt_cuda_host_write_queued(struct gt_cuda_stream stream, uint64_t address, uint64_t size);
-/* Adds the expectations of the read-backs that have arrived. Not with the recorder's lock. */
-void gt_cuda_read_backs_poll(void);
-/* The same before the host memory at this address goes, with a wait for those bound for it. */
-void gt_cuda_read_backs_leave(uint64_t address);
-/* The same before a context goes, and forgets the rest. */
-void gt_cuda_read_backs_finish(void);
-/* After a context has gone. */
-void gt_cuda_read_backs_abandon(void);
-
-/* Host callbacks */
-
-struct gt_cuda_callback;
-
-/* The recorder's own wrapper behind a host node's parameters, or NULL. */
-struct gt_cuda_callback *gt_cuda_callback_of(const CUDA_HOST_NODE_PARAMS *params);
-void gt_cuda_callback_wrap(CUhostFn *function, void **data);
-void gt_cuda_callback_place(struct gt_cuda_callback *callback, uint64_t graph, uint64_t node);
+/* Replaces a node's work. `source` has a kernel's attributes; NULL keeps those that it had. */
+void gt_cuda_node_set(struct gt_node *node, const CUgraphNodeParams *params, CUgraphNode source);
+bool gt_cuda_node_read(void *handle, struct gt_node *node, struct gt_node_extras *extras);
+bool gt_cuda_graph_nodes(void *graph, void **handles, size_t *count);
+bool gt_cuda_node_dependencies(void *node, void **handles, size_t *count);
 
 #endif

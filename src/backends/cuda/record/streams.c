@@ -9,7 +9,7 @@
 #define DEVICE_LIMIT 64
 
 struct stream {
-	struct gt_cuda_stream known;
+	struct gt_stream known;
 	CUcontext context;
 };
 
@@ -18,15 +18,7 @@ static CUcontext device_contexts[DEVICE_LIMIT];
 static struct gt_map by_handle, by_id, contexts;
 static _Atomic int captures;
 
-uint64_t gt_cuda_argument(const struct gt_call *call, const char *name)
-{
-	for (size_t i = 0; i < call->function->param_count; i++)
-		if (strcmp(call->function->params[i].name, name) == 0)
-			return call->args[i];
-	return 0;
-}
-
-CUstreamCaptureMode gt_cuda_own_calls_begin(void)
+int gt_cuda_own_calls_begin(void)
 {
 	CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
 
@@ -35,8 +27,10 @@ CUstreamCaptureMode gt_cuda_own_calls_begin(void)
 	return mode;
 }
 
-void gt_cuda_own_calls_end(CUstreamCaptureMode previous)
+void gt_cuda_own_calls_end(int begun)
 {
+	CUstreamCaptureMode previous = begun;
+
 	GT_CUDA(cuThreadExchangeStreamCaptureMode)(&previous);
 	gt_unobserved_end();
 }
@@ -106,8 +100,7 @@ static struct stream *define(CUstream handle, uint64_t key0, uint64_t key1)
 	}
 	GT_CUDA(cuStreamGetFlags)(handle, &flags);
 	GT_CUDA(cuStreamGetPriority)(handle, &priority);
-	stream->known =
-		(struct gt_cuda_stream){handle, gt_record_new_id(), device_of(stream->context)};
+	stream->known = (struct gt_stream){handle, gt_record_new_id(), device_of(stream->context)};
 	flags = handle == CU_STREAM_LEGACY	 ? GT_STREAM_DEFAULT
 		: flags & CU_STREAM_NON_BLOCKING ? 0
 						 : GT_STREAM_BLOCKING;
@@ -123,7 +116,7 @@ bool gt_cuda_any_capture(void)
 	return captures > 0;
 }
 
-struct gt_cuda_stream gt_cuda_stream(const struct gt_call *call, CUstream handle)
+struct gt_stream gt_cuda_stream(const struct gt_call *call, void *handle)
 {
 	CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
 
@@ -132,7 +125,7 @@ struct gt_cuda_stream gt_cuda_stream(const struct gt_call *call, CUstream handle
 								      : CU_STREAM_LEGACY;
 	if (captures && handle != CU_STREAM_LEGACY)
 		GT_CUDA(cuStreamIsCapturing)(handle, &capture);
-	struct gt_cuda_stream result = {.handle = handle};
+	struct gt_stream result = {.handle = handle};
 
 	if (capture != CU_STREAM_CAPTURE_STATUS_NONE)
 		return result;
@@ -192,14 +185,14 @@ static void forget_context(CUcontext context)
 
 static void destroy_context(struct gt_call *call)
 {
-	gt_cuda_read_backs_finish();
+	gt_read_backs_finish();
 	if (gt_call_proceed(call))
 		forget_context((CUcontext)call->args[0]);
 }
 
 static void reset_device(struct gt_call *call)
 {
-	gt_cuda_read_backs_finish();
+	gt_read_backs_finish();
 	if (gt_call_proceed(call))
 		forget_context(device_contexts[call->args[0] % DEVICE_LIMIT]);
 }
@@ -209,11 +202,11 @@ static void release_device(struct gt_call *call)
 	unsigned flags;
 	int active = 1;
 
-	gt_cuda_read_backs_poll();
+	gt_read_backs_poll();
 	if (gt_call_proceed(call))
 		GT_CUDA(cuDevicePrimaryCtxGetState)((CUdevice)call->args[0], &flags, &active);
 	if (!active) {
-		gt_cuda_read_backs_abandon();
+		gt_read_backs_abandon();
 		forget_context(device_contexts[call->args[0] % DEVICE_LIMIT]);
 	}
 }
@@ -252,7 +245,7 @@ static bool stream_is_idle(uint64_t id)
 	gt_record_unlock();
 	if (!known)
 		return true;
-	CUstreamCaptureMode mode = gt_cuda_own_calls_begin();
+	int mode = gt_cuda_own_calls_begin();
 
 	GT_CUDA(cuCtxPushCurrent_v2)(stream.context);
 	bool idle = GT_CUDA(cuStreamQuery)(stream.known.handle) != CUDA_ERROR_NOT_READY;
@@ -260,7 +253,7 @@ static bool stream_is_idle(uint64_t id)
 	GT_CUDA(cuCtxPopCurrent_v2)(&stream.context);
 	gt_cuda_own_calls_end(mode);
 	if (idle)
-		gt_cuda_read_backs_poll();
+		gt_read_backs_poll();
 	return idle;
 }
 
@@ -276,7 +269,7 @@ static bool synchronize(void)
 			GT_CUDA(cuCtxPopCurrent_v2)(&context);
 		}
 	}
-	gt_cuda_read_backs_poll();
+	gt_read_backs_poll();
 	return true;
 }
 
@@ -292,12 +285,62 @@ static bool read_memory(uint64_t device, uint64_t address, uint64_t size, void *
 
 	GT_CUDA(cuCtxPopCurrent_v2)(&context);
 	/* Between its graph's launches it may not exist. */
-	if (!done && gt_cuda_is_graph_memory(address))
+	if (!done && gt_is_graph_memory(address))
 		return memset(bytes, 0, size);
 	return done;
 }
 
-const struct gt_record_driver gt_cuda_record_driver = {stream_is_idle, synchronize, read_memory};
+static bool pin(void *bytes, size_t size)
+{
+	return GT_CUDA(cuMemHostRegister_v2)(bytes, size, CU_MEMHOSTREGISTER_PORTABLE) ==
+	       CUDA_SUCCESS;
+}
+
+static void unpin(void *bytes)
+{
+	GT_CUDA(cuMemHostUnregister)(bytes);
+}
+
+static void *add_fence(void *stream)
+{
+	CUcontext context = NULL;
+	CUevent fence = NULL;
+
+	GT_CUDA(cuStreamGetCtx)(stream, &context);
+	if (GT_CUDA(cuCtxPushCurrent_v2)(context) != CUDA_SUCCESS)
+		return NULL;
+	bool added = GT_CUDA(cuEventCreate)(&fence, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS &&
+		     GT_CUDA(cuEventRecord)(fence, stream) == CUDA_SUCCESS;
+
+	GT_CUDA(cuCtxPopCurrent_v2)(&context);
+	return added ? fence : NULL;
+}
+
+static enum gt_fence_state check_fence(void *fence, bool wait)
+{
+	CUresult result = wait ? GT_CUDA(cuEventSynchronize)(fence) : GT_CUDA(cuEventQuery)(fence);
+
+	if (result == CUDA_ERROR_NOT_READY)
+		return GT_FENCE_PENDING;
+	GT_CUDA(cuEventDestroy_v2)(fence);
+	return result == CUDA_SUCCESS ? GT_FENCE_PASSED : GT_FENCE_BROKEN;
+}
+
+const struct gt_stream_driver gt_cuda_record_driver = {
+	.base = {stream_is_idle, synchronize, read_memory},
+	.stream = gt_cuda_stream,
+	.own_device = gt_cuda_own_device,
+	.own_calls_begin = gt_cuda_own_calls_begin,
+	.own_calls_end = gt_cuda_own_calls_end,
+	.pin = pin,
+	.unpin = unpin,
+	.repeat_copy = gt_cuda_repeat_copy,
+	.fence_add = add_fence,
+	.fence_check = check_fence,
+	.graph_nodes = gt_cuda_graph_nodes,
+	.node_dependencies = gt_cuda_node_dependencies,
+	.node_read = gt_cuda_node_read,
+};
 
 const struct gt_hook gt_cuda_stream_hooks[] = {
 	{"cuStreamDestroy", destroy_stream},

@@ -10,7 +10,7 @@
 #define LARGEST_PIXEL 16
 
 static struct allocations {
-	struct gt_cl_ranges ranges;
+	struct gt_intervals ranges;
 	uint64_t next_address;
 } allocations;
 
@@ -21,7 +21,7 @@ void gt_cl_allocations_forget(void)
 
 struct gt_cl_memory *gt_cl_memory_at(uint64_t address)
 {
-	char *range = (char *)gt_cl_range_find(&allocations.ranges, address, 1);
+	char *range = (char *)gt_interval_find(&allocations.ranges, address, 1);
 
 	return range ? (struct gt_cl_memory *)(range - offsetof(struct gt_cl_memory, range)) : NULL;
 }
@@ -30,7 +30,7 @@ static void end_allocation(struct gt_cl_memory *memory)
 {
 	if (gt_cl_memory_at(memory->range.address) != memory)
 		return;
-	gt_cl_range_remove(&allocations.ranges, &memory->range);
+	gt_interval_remove(&allocations.ranges, &memory->range);
 	if (memory->watched)
 		gt_record_host_free(memory->range.address);
 	else
@@ -58,7 +58,7 @@ static void add_part(void *handle, struct gt_cl_memory *whole, struct gt_cl_memo
 
 	if (!part)
 		return;
-	part->range = (struct gt_cl_range){whole->range.address + offset, size};
+	part->range = (struct gt_interval){whole->range.address + offset, size};
 	part->context = whole->context;
 	part->watched = whole->watched ? whole->watched + offset : NULL;
 	part->is_svm = whole->is_svm;
@@ -81,7 +81,7 @@ static void allocate(struct gt_cl_memory *memory, enum gt_memory_kind kind)
 
 	if (kind == GT_MEMORY_IMAGE)
 		op.tail = (struct gt_text){(char *)&memory->image, sizeof(memory->image)};
-	if (!gt_cl_range_add(&allocations.ranges, &memory->range))
+	if (!gt_interval_add(&allocations.ranges, &memory->range))
 		gt_cl_say_out_of_memory();
 	if (memory->watched)
 		gt_record_host_memory(&op, memory->watched);
@@ -175,7 +175,7 @@ void gt_cl_record_create_buffer(struct gt_call *call)
 		add_part(handle, svm, NULL, (uint64_t)args->host_ptr - svm->range.address,
 			 args->size);
 	if (memory) {
-		memory->range = (struct gt_cl_range){invent_address(args->size), args->size};
+		memory->range = (struct gt_interval){invent_address(args->size), args->size};
 		memory->context = (cl_context)call->args[0];
 		memory->hides_copy_flag = zeroed;
 		if (is_hosted && is_watched_anyway(memory->context))
@@ -257,7 +257,7 @@ static void add_image(const struct gt_call *call, const cl_image_desc *descripti
 	if (memory) {
 		uint64_t size = image.pixel_size * image.width * image.rows * image.slices;
 
-		memory->range = (struct gt_cl_range){invent_address(size), size};
+		memory->range = (struct gt_interval){invent_address(size), size};
 		memory->context = (cl_context)call->args[0];
 		memory->hides_copy_flag = zeroed;
 		memory->image = image;
@@ -372,13 +372,13 @@ void gt_cl_record_svm_alloc(struct gt_call *call)
 	bool watched =
 		args->flags & CL_MEM_SVM_FINE_GRAIN_BUFFER || is_watched_anyway(args->context);
 	void *pointer = (void *)call->result;
-	struct gt_cl_range *stale;
+	struct gt_interval *stale;
 
 	if (!watched)
 		zero_on_device(args->context, pointer, args->size);
 	gt_record_lock();
 	/* What lay here went with its context, or lingers. */
-	while ((stale = gt_cl_range_find(&allocations.ranges, call->result, args->size))) {
+	while ((stale = gt_interval_find(&allocations.ranges, call->result, args->size))) {
 		struct gt_cl_memory *earlier = gt_cl_memory_at(stale->address);
 
 		end_allocation(earlier);
@@ -387,7 +387,7 @@ void gt_cl_record_svm_alloc(struct gt_call *call)
 	struct gt_cl_memory *memory = add_memory(pointer, NULL);
 
 	if (memory) {
-		memory->range = (struct gt_cl_range){call->result, args->size};
+		memory->range = (struct gt_interval){call->result, args->size};
 		memory->context = args->context;
 		memory->watched = watched ? pointer : NULL;
 		memory->is_svm = true;

@@ -6,7 +6,7 @@
 
 #include "backends/opencl/devices.h"
 #include "backends/opencl/encoding.h"
-#include "backends/opencl/ranges.h"
+#include "base/intervals.h"
 #include "runtime/record/recorder.h"
 
 enum gt_cl_kind {
@@ -40,7 +40,7 @@ struct gt_cl_queue {
 /* A buffer, a sub-buffer, an image or an SVM allocation. */
 struct gt_cl_memory {
 	struct gt_cl_object object;
-	struct gt_cl_range range; /* In the recording. */
+	struct gt_interval range; /* In the recording. */
 	cl_context context;
 	char *watched; /* Not NULL: the host reaches it here at any time, with no call. */
 	bool is_svm;   /* Or lies in SVM, so that its address is a real one. */

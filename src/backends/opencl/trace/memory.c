@@ -2,7 +2,7 @@
  * driver's own count would include the commands that still use it. */
 #include "backends/opencl/trace/trace.h"
 
-#include "backends/opencl/ranges.h"
+#include "base/intervals.h"
 #include "base/map.h"
 
 #include <pthread.h>
@@ -12,7 +12,7 @@ static struct memory {
 	pthread_mutex_t lock;
 	struct gt_map references, parents; /* By handle. */
 	struct gt_map mapped_bytes;	   /* By handle and pointer. */
-	struct gt_cl_ranges svm;
+	struct gt_intervals svm;
 } memory = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void gt_cl_memory_forget(void)
@@ -76,11 +76,11 @@ void gt_cl_trace_release_memory(struct gt_call *call)
 
 static void drop_svm(struct gt_call *call, uint64_t address, uint64_t size)
 {
-	struct gt_cl_range *range;
+	struct gt_interval *range;
 
-	while ((range = gt_cl_range_find(&memory.svm, address, size))) {
+	while ((range = gt_interval_find(&memory.svm, address, size))) {
 		gt_free_write(call, range->address);
-		gt_cl_range_remove(&memory.svm, range);
+		gt_interval_remove(&memory.svm, range);
 		free(range);
 	}
 }
@@ -88,16 +88,16 @@ static void drop_svm(struct gt_call *call, uint64_t address, uint64_t size)
 void gt_cl_trace_svm_alloc(struct gt_call *call)
 {
 	struct clSVMAlloc_args *args = GT_ARGS(clSVMAlloc, call);
-	struct gt_cl_range *range;
+	struct gt_interval *range;
 
 	gt_call_proceed(call);
 	if (!call->result || !(range = malloc(sizeof(*range))))
 		return;
-	*range = (struct gt_cl_range){call->result, args->size};
+	*range = (struct gt_interval){call->result, args->size};
 	pthread_mutex_lock(&memory.lock);
 	/* What lay here went with its context. */
 	drop_svm(call, range->address, range->size);
-	if (!gt_cl_range_add(&memory.svm, range))
+	if (!gt_interval_add(&memory.svm, range))
 		free(range);
 	pthread_mutex_unlock(&memory.lock);
 	gt_allocation_write(call, gt_cl_device_number(gt_cl_device_of(args->context)), call->result,
@@ -129,7 +129,7 @@ void gt_cl_trace_enqueue_svm_free(struct gt_call *call)
 bool gt_cl_is_svm(const void *pointer)
 {
 	pthread_mutex_lock(&memory.lock);
-	bool found = gt_cl_range_find(&memory.svm, (uint64_t)pointer, 1);
+	bool found = gt_interval_find(&memory.svm, (uint64_t)pointer, 1);
 
 	pthread_mutex_unlock(&memory.lock);
 	return found;

@@ -2,7 +2,7 @@
  * buffer, and a program can learn that it has arrived in ways that no call shows. So the same bytes
  * are also copied into a ring of the recorder's own, where they can wait. Only when that is full is
  * the program's buffer hashed, at the first call that finds the copy done. */
-#include "backends/cuda/record/record.h"
+#include "runtime/record/streams/streams.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@
 #define RING_ALIGNMENT 256
 
 struct pending {
-	CUevent done; /* NULL once it has been dealt with. */
+	void *done; /* NULL once it has been dealt with. */
 	uint64_t check;
 	struct gt_extent extent;
 	struct gt_host_box arrived;
@@ -40,105 +40,82 @@ static char *take_room(uint64_t size)
 	if (!ring) {
 		ring = mmap(NULL, RING_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 			    -1, 0);
-		atexit(gt_cuda_read_backs_poll);
+		atexit(gt_read_backs_poll);
 	}
 	if (!ring_is_pinned && ring != MAP_FAILED)
-		ring_is_pinned =
-			GT_CUDA(cuMemHostRegister_v2)(ring, RING_SIZE,
-						      CU_MEMHOSTREGISTER_PORTABLE) == CUDA_SUCCESS;
+		ring_is_pinned = gt_streams->pin(ring, RING_SIZE);
 	if (!ring_is_pinned)
 		return NULL;
 	ring_head = (start + size + RING_ALIGNMENT - 1) / RING_ALIGNMENT * RING_ALIGNMENT;
 	return ring + start % RING_SIZE;
 }
 
-static bool stage(struct pending *pending, const CUDA_MEMCPY3D *given, uint64_t source,
-		  CUstream stream)
+static void stage(struct pending *pending, const struct gt_copy *copy, void *stream)
 {
-	struct gt_extent extent = pending->extent;
-	CUDA_MEMCPY3D copy = *given;
+	struct gt_extent extent = copy->extent;
 	char *room = take_room(extent.width * extent.height * extent.depth);
 
-	if (!room)
-		return false;
-	copy.dstXInBytes = copy.dstY = copy.dstZ = 0;
-	copy.dstMemoryType = CU_MEMORYTYPE_HOST;
-	copy.dstHost = room;
-	copy.dstPitch = extent.width;
-	copy.dstHeight = extent.height;
-	bool is_plain = extent.height * extent.depth == 1 && source < GT_ADDRESS_INVENTED;
-
-	if ((is_plain ? GT_CUDA(cuMemcpyDtoHAsync_v2)(room, source, extent.width, stream)
-		      : GT_CUDA(cuMemcpy3DAsync_v2)(&copy, stream)) != CUDA_SUCCESS)
-		return false;
-	pending->arrived = (struct gt_host_box){room, extent.width, extent.width * extent.height};
-	return true;
+	if (room && gt_streams->repeat_copy(copy, room, stream))
+		pending->arrived =
+			(struct gt_host_box){room, extent.width, extent.width * extent.height};
 }
 
 /* With the lock, among the recorder's own calls. */
-static void enqueue(struct pending pending, CUstream stream)
+static void enqueue(struct pending pending, void *stream)
 {
-	CUcontext context = NULL;
-
-	GT_CUDA(cuStreamGetCtx)(stream, &context);
-	if (GT_CUDA(cuCtxPushCurrent_v2)(context) != CUDA_SUCCESS)
-		return;
 	pending.ring_end = ring_head;
-	if (GT_CUDA(cuEventCreate)(&pending.done, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS &&
-	    GT_CUDA(cuEventRecord)(pending.done, stream) == CUDA_SUCCESS && gt_array_push(&queue)) {
+	pending.done = gt_streams->fence_add(stream);
+	if (pending.done && gt_array_push(&queue)) {
 		queue.items[queue.count - 1] = pending;
 		outstanding++;
 		gt_record_host_writer_begin(pending.address, pending.size);
 	}
-	GT_CUDA(cuCtxPopCurrent_v2)(&context);
 }
 
-static CUstreamCaptureMode enter(void)
+static int enter(void)
 {
 	pthread_mutex_lock(&lock);
-	return gt_cuda_own_calls_begin();
+	return gt_streams->own_calls_begin();
 }
 
-static void leave(CUstreamCaptureMode mode)
+static void leave(int mode)
 {
-	gt_cuda_own_calls_end(mode);
+	gt_streams->own_calls_end(mode);
 	pthread_mutex_unlock(&lock);
 }
 
-bool gt_cuda_read_back_later(struct gt_call *call, struct gt_cuda_stream stream,
-			     const CUDA_MEMCPY3D *general)
+bool gt_read_back_later(struct gt_call *call, struct gt_stream stream, const struct gt_copy *copy)
 {
-	struct gt_cuda_copy copy = gt_cuda_describe_copy(general);
-	struct gt_place to = copy.to.place;
+	struct gt_place to = copy->to.place;
 	struct pending pending = {
-		.check = gt_record_readback(stream.id, copy.from.place, copy.extent),
-		.extent = copy.extent,
+		.check = gt_record_readback(stream.id, copy->from.place, copy->extent),
+		.extent = copy->extent,
 		.arrived = {(const void *)to.address, to.row_pitch, to.slice_pitch},
 		.address = to.address,
-		.size = gt_place_span(to, copy.extent)};
+		.size = gt_place_span(to, copy->extent)};
 
 	if (!gt_call_proceed(call))
 		return false;
-	CUstreamCaptureMode mode = enter();
+	int mode = enter();
 
 	if (pending.check)
-		stage(&pending, general, copy.from.place.address, stream.handle);
+		stage(&pending, copy, stream.handle);
 	enqueue(pending, stream.handle);
 	leave(mode);
 	return true;
 }
 
-void gt_cuda_host_write_queued(struct gt_cuda_stream stream, uint64_t address, uint64_t size)
+void gt_host_write_queued(struct gt_stream stream, uint64_t address, uint64_t size)
 {
-	CUstreamCaptureMode mode = enter();
+	int mode = enter();
 
 	enqueue((struct pending){.address = address, .size = size}, stream.handle);
 	leave(mode);
 }
 
-static void retire(struct pending *pending, CUresult result)
+static void retire(struct pending *pending, enum gt_fence_state state)
 {
-	if (result == CUDA_SUCCESS)
+	if (state == GT_FENCE_PASSED)
 		gt_record_expect(pending->check, pending->extent, pending->arrived);
 	gt_record_host_writer_end(pending->address, pending->size);
 	pending->done = NULL;
@@ -152,22 +129,17 @@ static void settle(uint64_t low, uint64_t high)
 
 	if (!outstanding)
 		return;
-	CUstreamCaptureMode mode = enter();
+	int mode = enter();
 
 	for (struct pending *pending = queue.items; pending < queue.items + queue.count;
 	     pending++) {
-		CUevent done = pending->done;
+		bool wait = pending->address >= low && pending->address < high;
+		enum gt_fence_state state = pending->done
+						    ? gt_streams->fence_check(pending->done, wait)
+						    : GT_FENCE_PENDING;
 
-		if (!done)
-			continue;
-		CUresult result = pending->address >= low && pending->address < high
-					  ? GT_CUDA(cuEventSynchronize)(done)
-					  : GT_CUDA(cuEventQuery)(done);
-
-		if (result != CUDA_ERROR_NOT_READY) {
-			retire(pending, result);
-			GT_CUDA(cuEventDestroy_v2)(done);
-		}
+		if (state != GT_FENCE_PENDING)
+			retire(pending, state);
 	}
 	for (; retired < queue.count && !queue.items[retired].done; retired++)
 		ring_tail = queue.items[retired].ring_end;
@@ -176,39 +148,39 @@ static void settle(uint64_t low, uint64_t high)
 	leave(mode);
 }
 
-void gt_cuda_read_backs_poll(void)
+void gt_read_backs_poll(void)
 {
 	settle(0, 0);
 }
 
-void gt_cuda_read_backs_leave(uint64_t address)
+bool gt_read_backs_outstanding(void)
 {
-	CUdeviceptr base;
-	size_t size;
-
-	if (outstanding && gt_record_is_host_memory(address) &&
-	    GT_CUDA(cuMemGetAddressRange_v2)(&base, &size, address) == CUDA_SUCCESS)
-		settle(base, base + size);
+	return outstanding;
 }
 
-void gt_cuda_read_backs_finish(void)
+void gt_read_backs_leave(uint64_t address, uint64_t size)
+{
+	settle(address, address + size);
+}
+
+void gt_read_backs_finish(void)
 {
 	settle(0, UINT64_MAX);
-	CUstreamCaptureMode mode = enter();
+	int mode = enter();
 
 	if (ring_is_pinned)
-		GT_CUDA(cuMemHostUnregister)(ring);
+		gt_streams->unpin(ring);
 	ring_is_pinned = false;
 	leave(mode);
 }
 
-void gt_cuda_read_backs_abandon(void)
+void gt_read_backs_abandon(void)
 {
 	pthread_mutex_lock(&lock);
 	for (size_t i = 0; i < queue.count; i++)
 		if (queue.items[i].done)
-			retire(&queue.items[i], CUDA_ERROR_CONTEXT_IS_DESTROYED);
+			retire(&queue.items[i], GT_FENCE_BROKEN);
 	queue.count = 0;
 	pthread_mutex_unlock(&lock);
-	gt_cuda_read_backs_finish();
+	gt_read_backs_finish();
 }

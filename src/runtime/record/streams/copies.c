@@ -1,0 +1,70 @@
+/* A copy becomes an upload, a read-back or a copy by where its two ends are. */
+#include "runtime/record/streams/streams.h"
+
+static struct gt_host_box box_of(struct gt_place place)
+{
+	return (struct gt_host_box){(const void *)place.address, place.row_pitch,
+				    place.slice_pitch};
+}
+
+void gt_record_copy_ahead(uint64_t stream, const struct gt_copy *copy)
+{
+	if (copy->to.on_host)
+		return;
+	if (copy->from.on_host)
+		gt_record_upload(stream, copy->to.place, copy->extent, box_of(copy->from.place));
+	else
+		gt_record(&(struct gt_op){GT_OP_COPY, .copy = {stream, copy->to.place,
+							       copy->from.place, copy->extent}});
+}
+
+static bool read_back_now(struct gt_call *call, uint64_t stream, const struct gt_copy *copy)
+{
+	uint64_t check = gt_record_readback(stream, copy->from.place, copy->extent);
+
+	gt_record_work_will_wait();
+	if (!gt_call_proceed(call))
+		return false;
+	gt_record_expect(check, copy->extent, box_of(copy->to.place));
+	return true;
+}
+
+void gt_record_copy_call(struct gt_call *call, struct gt_stream stream, const struct gt_copy *copy)
+{
+	uint64_t span = gt_place_span(copy->to.place, copy->extent);
+	bool succeeded;
+
+	if (!stream.id || !span || !copy->to.place.address || !copy->from.place.address) {
+		gt_call_proceed(call);
+		return;
+	}
+	gt_read_backs_poll();
+	gt_record_work_begin();
+	if (copy->to.on_host && !copy->from.on_host) {
+		succeeded = copy->arrives_later ? gt_read_back_later(call, stream, copy)
+						: read_back_now(call, stream.id, copy);
+	} else {
+		gt_record_copy_ahead(stream.id, copy);
+		if (copy->waits)
+			gt_record_work_will_wait();
+		succeeded = gt_call_proceed(call);
+		if (succeeded && copy->arrives_later)
+			gt_host_write_queued(stream, copy->to.place.address, span);
+	}
+	gt_record_work_end(succeeded);
+	if (succeeded && copy->waits && copy->from.on_host)
+		gt_record(&(struct gt_op){GT_OP_SYNC, .sync = {GT_OBJECT_STREAM, stream.id}});
+	/* After a failure, a call of ours could change the error that the program then asks for. */
+	if (succeeded)
+		gt_read_backs_poll();
+}
+
+void gt_record_fill_call(struct gt_call *call, struct gt_stream stream, const struct gt_op *fill)
+{
+	uint64_t span = gt_place_span(fill->fill.to, fill->fill.extent);
+
+	if (stream.id && span && !gt_record_is_host_memory(fill->fill.to.address))
+		gt_record_work(call, fill);
+	else if (gt_call_proceed(call) && stream.id && span)
+		gt_host_write_queued(stream, fill->fill.to.address, span);
+}
