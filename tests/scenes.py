@@ -9,7 +9,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import GPUTAPE, gputape, program, run
+from harness import GPUTAPE, SANITIZED, gputape, program, run
 
 SKIPPED = 77
 TWO_DEVICES = {"POCL_DEVICES": "pthread pthread"}
@@ -116,6 +116,10 @@ def assert_replays(tmp_path, words, launches, compared, *flags, env=None):
     recorded = record(tape, scene(*words), *flags, **options)
     assert recorded.stdout == expected
     assert "gputape:" not in recorded.stderr
+    if SANITIZED and words[0] in ("coarse_svm", "fine_svm"):
+        pytest.skip("this SVM holds pointers into ASan's heap, whose addresses a replay cannot have")
+    if words[0] == "image_of_buffer":
+        env = {"ASAN_OPTIONS": "detect_leaks=0"}  # PoCL 3.1 leaks such an image's context.
     result = replay(tape, env=env)
     assert (result["verdict"], result["complete"]) == ("match", True)
     assert (result["launches"], result["readbacks"]["compared"]) == (launches, compared)

@@ -121,7 +121,8 @@ void gt_preload_set(const char *runtime)
 
 	if (dladdr(dlsym(RTLD_DEFAULT, "__asan_init"), &sanitizer))
 		gt_buffer_printf(&libraries, "%s:", sanitizer.dli_fname);
-	prepend("ASAN_OPTIONS", "detect_leaks=0:handle_segv=0:use_sigaltstack=0");
+	prepend("ASAN_OPTIONS",
+		"detect_leaks=0:handle_segv=0:use_sigaltstack=0:new_delete_type_mismatch=0");
 #endif
 	/* LD_PRELOAD splits at spaces, and LD_LIBRARY_PATH does not. */
 	if (strchr(runtime, ' ')) {

@@ -92,8 +92,12 @@ SCENE(launches)
 	open_program();
 	cl_mem buffer = buffer_of(1);
 
-	for (cl_uint round = 0; round < strtoul(argument, NULL, 10); round++)
+	for (cl_uint round = 0; round < strtoul(argument, NULL, 10); round++) {
 		stir(queue, buffer, round, NULL, NULL);
+		/* PoCL slows down with the square of a queue's length. */
+		if (round % 100 == 99)
+			CHECK(clFinish(queue));
+	}
 	see_buffer(queue, buffer);
 }
 
