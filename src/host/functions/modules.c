@@ -147,7 +147,7 @@ static void visit_modules(void)
 	errno = saved_errno;
 }
 
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define MAY_RUN_BEFORE_CONSTRUCTORS false
 #else
 #define MAY_RUN_BEFORE_CONSTRUCTORS true
@@ -158,7 +158,7 @@ static bool is_constructed;
 /* The start-up code of every executable and library calls this, where it is defined, before any
  * constructor; it is how gprof begins. Interposing dlopen instead would come too late for those,
  * and would change which library the loader takes to be the caller. */
-GT_EXPORT __attribute__((no_sanitize("address", "undefined"))) void __gmon_start__(void)
+GT_EXPORT __attribute__((no_sanitize("address", "undefined", "thread"))) void __gmon_start__(void)
 {
 	if (is_constructed || (MAY_RUN_BEFORE_CONSTRUCTORS && environ))
 		visit_modules();
