@@ -64,7 +64,8 @@ static int find_patcher(char path[PATH_MAX])
 
 	if (gt_installed_path(GT_PATCHER_NAME, path, &err) == 0)
 		return 0;
-	return gt_cli_error("%s, with Zydis (libzydis-dev) present", err.message);
+	return gt_cli_error("%s, with Zydis and elfutils (libzydis-dev, libdw-dev) present",
+			    err.message);
 }
 
 int gt_functions_apply(const struct gt_function_options *options)

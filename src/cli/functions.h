@@ -40,7 +40,7 @@ struct gt_function_options {
 	GT_FUNCTION_OPTION(base, include, "functions", 0, LIST, "REGEX", "trace the host functions whose names match, whatever their size"), \
 	GT_FUNCTION_OPTION(base, include, "function-include", 'I', LIST, "REGEX", "the same"), \
 	GT_FUNCTION_OPTION(base, exclude, "function-exclude", 'E', LIST, "REGEX", "leave out the functions whose names match"), \
-	GT_FUNCTION_OPTION(base, module_include, "module-include", 0, LIST, "REGEX", "only functions in the executables and libraries that match"), \
+	GT_FUNCTION_OPTION(base, module_include, "module-include", 0, LIST, "REGEX", "only functions in the executables, libraries or source files that match"), \
 	GT_FUNCTION_OPTION(base, module_exclude, "module-exclude", 0, LIST, "REGEX", "no function in those that match"), \
 	GT_FUNCTION_OPTION(base, min_size, "min-address-range", 0, TEXT, "BYTES", "with no --functions, take those at least this long (512)"), \
 	GT_FUNCTION_OPTION(base, min_size_with_loop, "min-loop-address-range", 0, TEXT, "BYTES", "and those with a loop that are at least this long (64)"), \

@@ -1,6 +1,7 @@
 """Traced programs behave as they do alone, and their calls are counted exactly."""
 
 import signal
+from pathlib import Path
 
 import pytest
 from functions import MODES, RUNTIME_FOLDER, check_counts, listed, plain_environment, spans, split_output, traced
@@ -38,6 +39,25 @@ def test_exceptions(tmp_path, mode, name, arguments):
     found = counts(report(check_same(mode, tmp_path, program(name), *arguments))["functions"])
     if name.endswith("static"):
         assert found["__cxa_throw"] == 100, "the C++ library inside the program is traced too"
+
+
+def unwinder(name):
+    path = Path("/usr/lib/x86_64-linux-gnu") / name
+    if SANITIZED or not path.exists():
+        pytest.skip("the sanitizer must come first" if SANITIZED else f"{name} is not installed")
+    return path
+
+
+def test_exceptions_with_llvms_unwinder(tmp_path):
+    check_same("memory", tmp_path, program("functions_exceptions"), env={"LD_PRELOAD": unwinder("libunwind.so.1")})
+
+
+def test_the_unwinder_that_cannot_pass_a_traced_call_is_named_with_the_remedy(tmp_path):
+    binary, library = program("functions_exceptions"), unwinder("libunwind.so.8")
+    result, tape = traced("memory", tmp_path, binary, env={"LD_PRELOAD": library})
+    assert result.stdout == run(binary).stdout
+    assert "LD_PRELOAD=libgcc_s.so.1" in gputape("report", tape).stderr
+    check_same("memory", tmp_path, binary, env={"LD_PRELOAD": f"libgcc_s.so.1:{library}"})
 
 
 def test_exceptions_through_a_patched_unwinder(tmp_path):

@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import signal
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -61,10 +63,13 @@ def test_cpython_passes_its_own_tests(tmp_path, mode, tests):
         PYTHON, "-c", "from importlib.util import find_spec; assert find_spec('test.test_bisect')", status=None
     ).returncode:
         pytest.skip("libpython3-testsuite is not installed")
-    result, tape = traced(mode, tmp_path, PYTHON, "-m", "test", *tests, cwd=tmp_path, timeout=3000)
+    # A shell's background jobs ignore SIGINT, which test_generators needs.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    result, tape = traced(mode, tmp_path, PYTHON, "-m", "test", *tests, cwd=tmp_path, timeout=3000, preexec_fn=heed)
     assert "Tests result: SUCCESS" in result.stdout or "Result: SUCCESS" in result.stdout
     facts = report(tape)
     assert facts["functions"]["count"] > 1_000_000 and facts["lost"] == 0
+    print(f"{facts['functions']['count']:,} calls in {facts['processes']} processes")
 
 
 def test_sqlite_patched_in_memory_and_rewritten(tmp_path):

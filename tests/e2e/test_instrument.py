@@ -50,6 +50,20 @@ def test_selection(sizes, options, expected):
     assert listed(sizes, "instrumented", *options.split()) == expected.split()
 
 
+def test_source_files_are_modules_and_a_debug_file_gives_names(tmp_path):
+    (tmp_path / "one.c").write_text("void first(void) {}\nint main(void) { return 0; }")
+    (tmp_path / "two.c").write_text("static void second(void) {}\nvoid third(void) { second(); }")
+    run("cc", "-g", "-gz", "-Wl,--build-id", "one.c", "two.c", "-o", "app", cwd=tmp_path)
+    run("objcopy", "--only-keep-debug", "app", "app.debug", cwd=tmp_path)
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", "app", "bare", cwd=tmp_path)
+    for binary in (tmp_path / "app", tmp_path / "bare"):
+        assert listed(binary, "instrumented", "-I", ".", "--module-include", r"^two\.c$") == ["second", "third"]
+        assert listed(binary, "instrumented", "-I", ".", "--module-exclude", "two") == ["first", "main"]
+
+    run("cc", "-g", "-O1", "-Wl,--build-id", "one.c", "two.c", "-o", "app.debug", cwd=tmp_path)
+    assert all("bare+0x" in name for name in listed(tmp_path / "bare", "available")), "another build's is not used"
+
+
 def test_listings(sizes):
     assert {"small", "large", "main"} <= set(listed(sizes, "available"))
     assert listed(sizes, "instrumented", "-E", "loop", kind="pair") == ["[sizes] --> [ 601 ][large]"]
@@ -112,6 +126,7 @@ def test_files_that_are_refused(tmp_path, sizes):
         ((tmp_path / "done").read_bytes(), "instrumented already"),
         (compile_c(tmp_path / "static", SIZES, "-static").read_bytes(), "linked statically"),
         (compile_c(tmp_path / "static", SIZES, "-static-pie").read_bytes(), "linked statically"),
+        (compile_c(tmp_path / "managed", SIZES + "void caml_call_gc(void) {}").read_bytes(), "runtime of OCaml"),
     ]
     (tmp_path / "out").write_text("kept")
     for content, message in cases:

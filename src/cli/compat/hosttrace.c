@@ -17,7 +17,7 @@ static const char usage[] =
 	"  -o, --output OUT                    the copy of an executable or shared library\n"
 	"  -I, -R, --function-include REGEX... only these functions, whatever their size\n"
 	"  -E, --function-exclude REGEX...     not these\n"
-	"  -MI, -MR, --module-include REGEX... only these executables and libraries\n"
+	"  -MI, -MR, --module-include REGEX... only these binaries or source files\n"
 	"  -ME, --module-exclude REGEX...      not these\n"
 	"  -r, --min-address-range BYTES       the shortest function to take (512)\n"
 	"  --min-address-range-loop BYTES      the same for one with a loop (64)\n"

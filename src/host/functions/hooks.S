@@ -117,6 +117,7 @@ end gt_call_preserving
 #define DW_CFA_def_cfa_expression 0x0f
 #define DW_CFA_expression 0x10
 #define DW_CFA_val_expression 0x16
+#define DW_OP_deref 0x06
 #define DW_OP_const1s 0x09
 #define DW_OP_const4u 0x0c
 #define DW_OP_and 0x1a
@@ -129,16 +130,17 @@ end gt_call_preserving
 /* 8 after a thunk's push, and 0 before it. */
 #define PUSHED RIP, DW_OP_lit(15), DW_OP_and, DW_OP_lit(10), DW_OP_ge, DW_OP_lit(3), DW_OP_shl
 #define BYTES(value) (value) & 255, ((value) >> 8) & 255, ((value) >> 16) & 255, (value) >> 24
+/* The address of the current thunk's data, plus `offset`. */
+#define DATA(offset) RIP, DW_OP_const1s, 256 - GT_THUNK_SIZE, DW_OP_and, DW_OP_const4u, BYTES(GT_THUNKS_SIZE + offset), DW_OP_plus
 
-/* thunks.c writes the code. A thunk has no frame, but libgcc tells frames apart by their canonical
- * address, so it claims one 4 bytes up and gives the caller's rsp by a rule of its own. It must have
- * no personality routine: LLVM's unwinder would take it for the frame that catches. */
+/* thunks.c writes the code and its data. There must be no personality routine: LLVM's unwinder
+ * would take a thunk for the frame that catches. */
 	.section .bss.gt_thunks, "aw", @nobits
 	.p2align 12
 function gt_thunks
-	.cfi_escape DW_CFA_def_cfa_expression, 11, RSP_PLUS(4), PUSHED, DW_OP_plus
+	.cfi_escape DW_CFA_def_cfa_expression, 24, RSP_PLUS(0), PUSHED, DW_OP_plus, DATA(8), DW_OP_deref, DW_OP_plus
 	.cfi_escape DW_CFA_val_expression, 7, 11, RSP_PLUS(0), PUSHED, DW_OP_plus
-	.cfi_escape DW_CFA_expression, 16, 11, RIP, DW_OP_const1s, 256 - GT_THUNK_SIZE, DW_OP_and, DW_OP_const4u, BYTES(GT_THUNKS_SIZE), DW_OP_plus
+	.cfi_escape DW_CFA_expression, 16, 11, DATA(0)
 	.skip GT_THUNKS_SIZE
 end gt_thunks
 	.skip GT_THUNKS_SIZE

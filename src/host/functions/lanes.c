@@ -272,6 +272,13 @@ bool gt_lanes_start(void)
 
 	if (mode->generation || !gt_process_tape())
 		return mode->generation;
+	if (!gt_thunks_start()) {
+		gt_process_note(GT_NOTE_INCOMPLETE,
+				"no function was traced, because this program's exceptions go "
+				"through libunwind.so.8, which cannot pass a traced call; run it "
+				"with LD_PRELOAD=libgcc_s.so.1");
+		return false;
+	}
 	if (gt_measures_parse(gt_setting("MEASURES"), &mode->measures, &err) < 0)
 		gt_process_note(GT_NOTE_WARNING, "GPUTAPE_MEASURES: %s", err.message);
 	mode->profile = gt_setting_number("PROFILE") || gt_setting("MEASURES");

@@ -6,7 +6,7 @@
 
 #define GT_THUNK_SIZE 16
 #define GT_THUNK_LIMIT (1 << 19)
-/* A thunk's return address lies this far past it. */
+/* A thunk's return address lies this far past it, and then the offset of its frame. */
 #define GT_THUNKS_SIZE (GT_THUNK_LIMIT * GT_THUNK_SIZE)
 
 #ifndef __ASSEMBLER__
@@ -52,6 +52,8 @@ static inline void *gt_thunk_find(uintptr_t address)
 	return offset ? gt_thunks + offset : (void *)0;
 }
 
+/* Before the first thunk is added. False if the program's exceptions could not pass one. */
+bool gt_thunks_start(void);
 /* One thread at a time. False when there is no room, or no memory may be made executable. */
 bool gt_thunk_add(uintptr_t address);
 #endif

@@ -1,13 +1,16 @@
 find_library(GPUTAPE_LIB_Zydis Zydis)
-if(NOT GPUTAPE_LIB_Zydis)
-  message(NOTICE "Function tracing is left out, because Zydis is missing: install libzydis-dev.")
+find_library(GPUTAPE_LIB_dw NAMES libdw.a dw)
+find_library(GPUTAPE_LIB_elf NAMES libelf.a elf)
+if(NOT GPUTAPE_LIB_Zydis OR NOT GPUTAPE_LIB_dw OR NOT GPUTAPE_LIB_elf)
+  message(NOTICE "Function tracing is left out: install libzydis-dev and libdw-dev.")
   return()
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(gt_patcher STATIC ${sources})
-target_link_libraries(gt_patcher PUBLIC gt_host gt_stream ${GPUTAPE_LIB_Zydis})
+target_link_libraries(gt_patcher PUBLIC gt_host gt_stream ${GPUTAPE_LIB_Zydis}
+  ${GPUTAPE_LIB_dw} ${GPUTAPE_LIB_elf} dep::z dep::zstd)
 
 add_executable(gputape-patcher main.c)
 target_link_libraries(gputape-patcher PRIVATE gt_patcher)

@@ -1,14 +1,43 @@
 #include "host/patcher/choose.h"
 
-bool gt_choose_module(const struct gt_function_filter *filter, const char *path, bool only_if_named)
-{
-	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+#include "host/patcher/debug_info.h"
 
-	if (gt_patterns_match(&filter->module_exclude, name))
-		return false;
-	if (filter->module_include.list.count)
-		return gt_patterns_match(&filter->module_include, name);
-	return !only_if_named;
+static bool file_matches(const struct gt_patterns *patterns, const char *path)
+{
+	const char *slash = path ? strrchr(path, '/') : NULL;
+
+	return path && gt_patterns_match(patterns, slash ? slash + 1 : path);
+}
+
+bool gt_module_is_named(const struct gt_function_filter *filter, const char *path)
+{
+	return file_matches(&filter->module_include, path) &&
+	       !file_matches(&filter->module_exclude, path);
+}
+
+bool gt_module_is_chosen(const struct gt_function_filter *filter, const char *path)
+{
+	return filter->module_include.list.count ? gt_module_is_named(filter, path)
+						 : !file_matches(&filter->module_exclude, path);
+}
+
+/* A function has two modules: its executable or library, and its source file. */
+static void choose_by_module(struct gt_module *module, const struct gt_function_filter *filter)
+{
+	bool is_excluded = file_matches(&filter->module_exclude, module->name);
+	bool is_chosen = gt_module_is_chosen(filter, module->name), is_wanted = false;
+
+	if (!is_excluded && (!is_chosen || filter->module_exclude.list.count))
+		gt_module_find_sources(module);
+	for (size_t i = 0; i < module->functions.count && !is_excluded; i++) {
+		struct gt_host_function *function = &module->functions.items[i];
+
+		if (!i || function->source != function[-1].source)
+			is_wanted = (is_chosen ||
+				     file_matches(&filter->module_include, function->source)) &&
+				    !file_matches(&filter->module_exclude, function->source);
+		function->is_wanted = is_wanted;
+	}
 }
 
 /* A C++ name matches with its parameters or without, so that '^solve$' finds solve(int). */
@@ -45,10 +74,12 @@ int gt_choose_functions(struct gt_module *module, const struct gt_function_filte
 {
 	bool by_name = filter->include.list.count, any = false;
 
+	choose_by_module(module, filter);
 	for (size_t i = 0; i < module->functions.count; i++) {
 		struct gt_host_function *function = &module->functions.items[i];
 
-		function->is_wanted = (!by_name || matches(module, &filter->include, function)) &&
+		function->is_wanted = function->is_wanted &&
+				      (!by_name || matches(module, &filter->include, function)) &&
 				      !matches(module, &filter->exclude, function);
 		any |= function->is_wanted;
 	}

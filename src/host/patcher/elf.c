@@ -2,7 +2,12 @@
 
 #include "host/image.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* Leaves room for the image within the reach of a 32-bit jump. */
 #define SPAN_LIMIT (UINT64_C(15) << 27)
@@ -12,6 +17,33 @@ int gt_elf_damaged(const struct gt_elf *elf, uint64_t offset, const char *what,
 {
 	return gt_fail(err, "%s: offset %" PRIu64 ": damaged: %s; build or copy the file again",
 		       elf->path, offset, what);
+}
+
+static int map_open_file(const char *path, int fd, struct gt_text *content, struct gt_error *err)
+{
+	struct stat status = {0};
+
+	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+		return gt_fail(err, "%s: is %s; name an executable or shared library", path,
+			       S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+	content->size = (size_t)status.st_size;
+	content->bytes =
+		content->size ? mmap(NULL, content->size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
+	return content->bytes == MAP_FAILED
+		       ? gt_fail(err, "%s: cannot read: %s", path, strerror(errno))
+		       : 0;
+}
+
+int gt_elf_map(const char *path, struct gt_text *content, struct gt_error *err)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0)
+		return gt_fail(err, "%s: cannot open: %s", path, strerror(errno));
+	int status = map_open_file(path, fd, content, err);
+
+	close(fd);
+	return status;
 }
 
 static bool holds(const struct gt_elf *elf, uint64_t offset, uint64_t size)
@@ -219,12 +251,14 @@ static int check_patchable(const struct gt_elf *elf, struct gt_error *err)
 	if (gt_elf_dynamic(elf, DT_TEXTREL) || dynamic_value(elf, DT_FLAGS) & DF_TEXTREL)
 		return gt_fail(err, "%s: the loader changes its code; compile it with -fPIC",
 			       elf->path);
-	if (gt_elf_section(elf, ".go.buildinfo") || gt_elf_section(elf, ".note.go.buildid"))
-		return gt_fail(err,
-			       "%s: holds Go code, whose collector must find the true return "
-			       "addresses; use Go's own tracer",
-			       elf->path);
 	return 0;
+}
+
+int gt_elf_init_sections(struct gt_elf *elf, const char *path, const void *bytes, size_t size,
+			 struct gt_error *err)
+{
+	*elf = (struct gt_elf){.path = path, .bytes = bytes, .size = size, .header = bytes};
+	return check_identity(elf, err) < 0 ? -1 : read_sections(elf, err);
 }
 
 int gt_elf_init(struct gt_elf *elf, const char *path, const void *bytes, size_t size,

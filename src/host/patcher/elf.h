@@ -20,9 +20,15 @@ struct gt_elf {
 	struct gt_text dynamic_strings;
 };
 
+/* The file stays mapped until the process ends. */
+int gt_elf_map(const char *path, struct gt_text *content, struct gt_error *err);
+
 /* Borrows `path` and `bytes`, which are aligned to 8. Refuses what cannot be instrumented. */
 int gt_elf_init(struct gt_elf *elf, const char *path, const void *bytes, size_t size,
 		struct gt_error *err);
+/* For a file of which only the sections are wanted. */
+int gt_elf_init_sections(struct gt_elf *elf, const char *path, const void *bytes, size_t size,
+			 struct gt_error *err);
 int gt_elf_damaged(const struct gt_elf *elf, uint64_t offset, const char *what,
 		   struct gt_error *err);
 

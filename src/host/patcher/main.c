@@ -11,10 +11,7 @@
 #include "host/patcher/rewrite.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct job {
@@ -34,31 +31,13 @@ static void say(const char *prefix, const char *message)
 	gt_buffer_finish(&line);
 }
 
-/* The file stays mapped until the process ends. */
-static int open_module(struct job *job, const char *path)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	struct stat status;
-
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return gt_fail(&job->err, "%s: cannot open: %s", path, strerror(errno));
-	if (!S_ISREG(status.st_mode))
-		return gt_fail(&job->err, "%s: is %s; name an executable or shared library", path,
-			       S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
-	size_t size = (size_t)status.st_size;
-	void *bytes = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
-
-	if (bytes == MAP_FAILED)
-		return gt_fail(&job->err, "%s: cannot read: %s", path, strerror(errno));
-	return gt_module_init(&job->module, path, bytes, size, &job->err);
-}
-
 static int analyse(struct job *job, const char *path, bool scan_always)
 {
-	if (open_module(job, path) < 0)
+	struct gt_text content;
+
+	if (gt_elf_map(path, &content, &job->err) < 0 ||
+	    gt_module_init(&job->module, path, content.bytes, content.size, &job->err) < 0)
 		return -1;
-	if (!gt_choose_module(&job->filter, path, false))
-		return scan_always ? gt_module_scan(&job->module, &job->err) : 0;
 	return gt_choose_functions(&job->module, &job->filter, scan_always, &job->err);
 }
 
@@ -74,11 +53,13 @@ static int plan(struct job *job, const char *path, bool only_if_named)
 	const struct gt_stubs *stubs = &job->stubs;
 	struct gt_plan head = {0};
 
-	if (!gt_choose_module(&job->filter, path, only_if_named))
+	if (only_if_named && !gt_module_is_named(&job->filter, path))
 		return write_out(job, &head, sizeof(head));
 	if (analyse(job, path, false) < 0 ||
 	    gt_stubs_make(&job->stubs, &job->module, (char *[]){NULL}, &job->err) < 0) {
-		gt_buffer_printf(&job->text, "no function was traced in %s", job->err.message);
+		if (gt_module_is_chosen(&job->filter, path))
+			gt_buffer_printf(&job->text, "no function was traced in %s",
+					 job->err.message);
 	} else {
 		gt_describe_skipped(&job->text, &job->module);
 		head = (struct gt_plan){(uint32_t)stubs->patches.count,

@@ -1,5 +1,7 @@
 #include "host/patcher/module.h"
 
+#include "host/patcher/debug_info.h"
+
 #include <inttypes.h>
 #include <libiberty/demangle.h>
 #include <stdio.h>
@@ -43,7 +45,9 @@ static bool is_code(const struct gt_elf *elf, uint64_t address, uint64_t size)
 
 static int read_symbols(struct gt_module *module, struct gt_error *err)
 {
-	const struct gt_elf *elf = &module->elf;
+	const struct gt_elf *elf = module->debug.bytes && gt_elf_section(&module->debug, ".symtab")
+					   ? &module->debug
+					   : &module->elf;
 	const Elf64_Shdr *table = NULL;
 
 	for (size_t i = 0; i < elf->section_count; i++)
@@ -58,7 +62,7 @@ static int read_symbols(struct gt_module *module, struct gt_error *err)
 		const char *name = gt_elf_string(strings, symbol->st_name);
 
 		if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF ||
-		    !*name || !is_code(elf, symbol->st_value, GT_MAX(symbol->st_size, 1)))
+		    !*name || !is_code(&module->elf, symbol->st_value, GT_MAX(symbol->st_size, 1)))
 			continue;
 		struct gt_symbol *added = gt_array_push(&module->symbols);
 
@@ -187,6 +191,37 @@ static void mark_start_and_linker_stubs(struct gt_module *module)
 	}
 }
 
+/* These runtimes find their way through the stack by its return addresses, or keep none there. */
+static int refuse_managed_code(const struct gt_module *module, struct gt_error *err)
+{
+	static const char *const signs[][2] = {{"_ZN2v88internal", "V8"},
+					       {"caml_call_gc", "OCaml"},
+					       {"caml_c_call", "OCaml"},
+					       {"hs_init_ghc", "Haskell"}};
+	const char *language = gt_elf_section(&module->elf, ".go.buildinfo") ? "Go" : NULL;
+
+	for (size_t i = 0; i < module->symbols.count && !language; i++)
+		for (size_t k = 0; k < GT_COUNT_OF(signs); k++)
+			if (strncmp(module->symbols.items[i].name, signs[k][0],
+				    strlen(signs[k][0])) == 0)
+				language = signs[k][1];
+	if (language)
+		return gt_fail(err,
+			       "%s: holds the runtime of %s, whose collector needs the stack as it "
+			       "left it; "
+			       "use that language's own tracer",
+			       module->elf.path, language);
+	return 0;
+}
+
+static int find_names(struct gt_module *module, struct gt_error *err)
+{
+	if (!gt_elf_section(&module->elf, ".debug_info") &&
+	    !gt_debug_file_open(&module->elf, &module->debug, module->debug_path))
+		module->debug = (struct gt_elf){0};
+	return read_symbols(module, err) < 0 ? -1 : refuse_managed_code(module, err);
+}
+
 int gt_module_init(struct gt_module *module, const char *path, const void *bytes, size_t size,
 		   struct gt_error *err)
 {
@@ -196,7 +231,7 @@ int gt_module_init(struct gt_module *module, const char *path, const void *bytes
 
 	*module = (struct gt_module){.name = slash ? slash + 1 : path};
 	if (gt_elf_init(&module->elf, path, bytes, size, err) == 0 &&
-	    read_symbols(module, err) == 0 &&
+	    find_names(module, err) == 0 &&
 	    gt_unwind_read(&module->elf, add_entry, &discovery, err) == 0) {
 		if (discovery.entries.count)
 			qsort(discovery.entries.items, discovery.entries.count,

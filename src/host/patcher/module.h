@@ -5,6 +5,8 @@
 #include "host/patcher/unwind.h"
 #include "stream/catalog.h"
 
+#include <limits.h>
+
 struct gt_symbol {
 	uint64_t address;
 	uint64_t size;
@@ -17,6 +19,8 @@ struct gt_host_function {
 	uint64_t size;
 	uint64_t room;	  /* Up to the next function. */
 	const char *name; /* As the file spells it, or FILE+0xADDRESS. */
+	const char
+		*source; /* Of its compilation unit; NULL unless that was looked for and found. */
 	const struct gt_symbol *symbols;
 	size_t symbol_count;
 	struct gt_unwind_entry unwind; /* Its size is 0 when there is none. */
@@ -37,6 +41,8 @@ struct gt_host_function {
 
 struct gt_module {
 	struct gt_elf elf;
+	struct gt_elf debug; /* Zeroed unless `elf` is stripped and has a debug file. */
+	char debug_path[PATH_MAX];
 	const char *name; /* Without its folder. */
 	GT_ARRAY(struct gt_symbol) symbols;
 	GT_ARRAY(struct gt_host_function) functions; /* By address. */
