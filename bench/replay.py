@@ -48,7 +48,7 @@ def steps(folder: Path) -> None:
         ROUNDS, {"program": lambda: int(run([PATIENT, "none", str(LAUNCHES)]).stdout) / 1e9, "replay": replayed}
     )
     detail = f"{times['replay']:.2f} s against {times['program']:.2f} s for {LAUNCHES:,} launches"
-    goal("replayed steps, beside the program's", times["replay"] / times["program"], "×", at_most=1, detail=detail)
+    goal("a bare loop of launches, replayed", times["replay"] / times["program"], "×", at_most=1, detail=detail)
     goal("first launch of a replay", max(first_launches), " s", at_most=2, detail="the slowest round")
 
 
