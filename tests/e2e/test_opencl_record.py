@@ -56,13 +56,19 @@ def test_only_thorough_sees_a_host_pointer_written_without_a_map(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "function"), [("native_kernel", "clEnqueueNativeKernel"), ("extensions", "clEnqueueCommandBufferKHR")]
+    ("name", "cause"),
+    [
+        ("native_kernel", "clEnqueueNativeKernel"),
+        ("extensions", "clEnqueueCommandBufferKHR"),
+        ("cancelled", "user event"),
+        ("system_svm", "clSVMAlloc"),
+    ],
 )
-def test_what_cannot_be_replayed_is_named(tmp_path, name, function):
+def test_what_cannot_be_replayed_is_named(tmp_path, name, cause):
     said = record(tmp_path / "run.tape", scene(name)).stderr
-    assert "cannot be replayed" in said and function in said
+    assert "cannot be replayed" in said and cause in said
     shown = gputape("info", tmp_path / "run.tape")
-    assert function in shown.stdout + shown.stderr
+    assert cause in shown.stdout + shown.stderr
 
 
 def test_a_killed_recording_replays_up_to_the_cut(tmp_path):

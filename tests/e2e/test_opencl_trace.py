@@ -115,7 +115,7 @@ def test_a_program_that_exits_at_once_keeps_its_kernel(tmp_path):
         assert counts(report(tmp_path / f"{number}.tape")["kernels"]) == {"stir": 1}
 
 
-def test_more_launches_than_one_batch(tape):
+def test_ten_thousand_launches(tape):
     trace(tape, scene("launches", 10000))
     summary = report(tape)
     assert (summary["kernels"]["count"], summary["latency"][0]["early"]) == (10000, 0)

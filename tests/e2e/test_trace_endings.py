@@ -125,6 +125,7 @@ def test_a_full_or_read_only_disk_leaves_the_program_unharmed(tmp_path, mount, c
     result = run("unshare", "-rm", "sh", "-c", script, tmp_path, *command)
     assert result.stdout.startswith("digest")
     assert cause in result.stderr
+    assert mount != "size=2m" or "lost" in result.stderr
 
 
 def test_a_limit_on_file_sizes_leaves_the_program_unharmed(tape):

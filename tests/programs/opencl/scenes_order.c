@@ -179,6 +179,15 @@ SCENE(user_events)
 	pthread_join(thread, NULL);
 }
 
+SCENE(cancelled)
+{
+	open_device();
+	cl_event start = clCreateUserEvent(context, NULL);
+
+	write_later(queue, buffer_of(1), numbers(2), start);
+	CHECK(clSetUserEventStatus(start, -1));
+}
+
 static void launch_more(cl_event event, cl_int status, void *buffer)
 {
 	(void)event;
@@ -203,6 +212,34 @@ SCENE(launch_in_callback)
 	CHECK(clSetUserEventStatus(start, CL_COMPLETE));
 	sem_wait(&called);
 	see_buffer(queue, buffer);
+}
+
+static sem_t resume;
+
+static void wait_for_main(cl_event event, cl_int status, void *content)
+{
+	on_read(event, status, content);
+	sem_wait(&resume);
+}
+
+/* The callback of a read waits for this thread, which meanwhile uses another queue. */
+SCENE(slow_callback)
+{
+	cl_uint content[COUNT];
+
+	open_device();
+	sem_init(&called, 0, 0);
+	sem_init(&resume, 0, 0);
+	cl_command_queue other = new_queue(device, 0);
+	cl_event start = clCreateUserEvent(context, NULL);
+
+	CHECK(clSetEventCallback(read_later(queue, buffer_of(1), content, start), CL_COMPLETE,
+				 wait_for_main, content));
+	CHECK(clSetUserEventStatus(start, CL_COMPLETE));
+	sem_wait(&called);
+	CHECK(clFinish(other));
+	sem_post(&resume);
+	CHECK(clFinish(queue));
 }
 
 static void *work_alone(void *content)

@@ -44,6 +44,26 @@ SCENE(cloned_kernel)
 	see_buffer(queue, buffer);
 }
 
+SCENE(sub_device)
+{
+	cl_device_id part;
+
+	find_devices();
+	if (clCreateSubDevices(
+		    device,
+		    (cl_device_partition_property[]){CL_DEVICE_PARTITION_BY_COUNTS, 1,
+						     CL_DEVICE_PARTITION_BY_COUNTS_LIST_END, 0},
+		    1, &part, NULL))
+		skip("the device cannot be divided");
+	REQUIRE((context = clCreateContext(NULL, 1, &part, NULL, NULL, NULL)));
+	queue = new_queue(part, 0);
+	program = build(source, NULL);
+	cl_mem buffer = buffer_of(1);
+
+	stir(queue, buffer, 1, NULL, NULL);
+	see_buffer(queue, buffer);
+}
+
 SCENE(task)
 {
 	open_program();

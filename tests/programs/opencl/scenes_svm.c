@@ -84,6 +84,12 @@ SCENE(fine_svm)
 	clSVMFree(context, memory);
 }
 
+SCENE(system_svm)
+{
+	open_program();
+	CHECK(clSetKernelArgSVMPointer(new_kernel(program, "stir"), 0, numbers(1)));
+}
+
 SCENE(buffer_in_svm)
 {
 	open_program();

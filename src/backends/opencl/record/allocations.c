@@ -75,9 +75,10 @@ static uint64_t invent_address(uint64_t size)
 
 static void allocate(struct gt_cl_memory *memory, enum gt_memory_kind kind)
 {
-	struct gt_op op = {GT_OP_ALLOCATE,
-			   .allocate = {memory->range.address, memory->range.size, kind,
-					gt_cl_record_device(gt_cl_device_of(memory->context))}};
+	struct gt_op op = {
+		GT_OP_ALLOCATE,
+		.allocate = {memory->range.address, memory->range.size, kind,
+			     .device = gt_cl_record_device(gt_cl_device_of(memory->context))}};
 
 	if (kind == GT_MEMORY_IMAGE)
 		op.tail = (struct gt_text){(char *)&memory->image, sizeof(memory->image)};

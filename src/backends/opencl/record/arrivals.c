@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #define POLL_NS (GT_NS_PER_MS / 20)
+#define SETTLE_EVERY 256
 
 struct arrival {
 	uint64_t id;
@@ -17,12 +18,14 @@ struct arrival {
 	struct gt_place to;
 	struct gt_extent extent;
 	cl_event event;
-	bool has_ended; /* Only its event is left to release. */
+	bool has_ended;	  /* Only its event is left to release. */
+	bool in_callback; /* The program's, which may be waiting for the thread that settles. */
 };
 
 static struct arrivals {
 	/* One thread at a time asks about the events and releases them, and only it removes. */
 	pthread_mutex_t settling;
+	_Atomic uint64_t added;
 	GT_ARRAY(struct arrival) list; /* In the order of their ids. */
 } arrivals = {.settling = PTHREAD_MUTEX_INITIALIZER};
 
@@ -49,6 +52,9 @@ static struct arrival *find(uint64_t id)
 
 uint64_t gt_cl_arrival_add(void)
 {
+	/* A program that relies on callbacks alone makes no call that settles. */
+	if (++arrivals.added % SETTLE_EVERY == 0)
+		gt_cl_arrivals_settle();
 	gt_record_lock();
 	struct arrival *arrival = gt_array_push(&arrivals.list);
 	uint64_t id = arrival ? arrival->id = gt_record_new_id() : 0;
@@ -161,7 +167,7 @@ void gt_cl_arrivals_settle(void)
 	for (size_t i = 0; i < arrivals.list.count; i++) {
 		cl_event event = arrivals.list.items[i].event;
 
-		if (!event)
+		if (!event || arrivals.list.items[i].in_callback)
 			continue;
 		gt_record_unlock();
 		cl_int status = gt_cl_event_status(event);
@@ -222,19 +228,30 @@ void gt_cl_arrivals_abandon(const void *pointer)
 	gt_record_unlock();
 }
 
-void gt_cl_callback_begin(cl_event event, cl_int status)
+static void mark_callback(cl_event event, cl_int status, bool running)
 {
-	callback_depth++;
 	gt_record_lock();
-	/* Some drivers run the latest callback first. */
-	for (size_t i = 0; status == CL_COMPLETE && i < arrivals.list.count; i++)
-		if (arrivals.list.items[i].event == event)
-			end(&arrivals.list.items[i], true);
+	for (size_t i = 0; status == CL_COMPLETE && i < arrivals.list.count; i++) {
+		struct arrival *arrival = &arrivals.list.items[i];
+
+		if (arrival->event != event)
+			continue;
+		/* Some drivers run the latest callback first. */
+		end(arrival, true);
+		arrival->in_callback = running;
+	}
 	gt_record_unlock();
 }
 
-void gt_cl_callback_end(void)
+void gt_cl_callback_begin(cl_event event, cl_int status)
 {
+	callback_depth++;
+	mark_callback(event, status, true);
+}
+
+void gt_cl_callback_end(cl_event event, cl_int status)
+{
+	mark_callback(event, status, false);
 	callback_depth--;
 }
 

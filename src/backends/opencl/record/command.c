@@ -46,11 +46,10 @@ static bool find_order(struct gt_cl_command *command, cl_command_queue handle,
 		gt_record_unlock();
 	}
 	gt_record_lock();
-	struct gt_cl_queue *queue = gt_cl_object_find(GT_CL_QUEUE, handle);
+	const struct gt_cl_queue *queue = gt_cl_object_find(GT_CL_QUEUE, handle);
 
 	if (queue) {
 		command->stream = queue->object.id;
-		queue->has_new_work = true;
 		gt_cl_find_gates(command, queue, events);
 	}
 	gt_record_unlock();
@@ -153,6 +152,10 @@ static void follow_up(struct gt_call *call, struct gt_cl_command *command,
 		gt_cl_arrival_place(command->arrival, command->to.place, command->extent);
 	}
 	gt_record_lock();
+	struct gt_cl_queue *queue = gt_cl_queue_of_stream(command->stream);
+
+	if (queue)
+		queue->has_new_work = true;
 	if (events->event)
 		gt_cl_handle_reused(*events->event);
 	if (command->gates.count)

@@ -111,7 +111,7 @@ bool gt_cl_arrivals_await(struct gt_place box, struct gt_extent extent, bool pat
 void gt_cl_arrivals_abandon(const void *pointer);
 /* Around each of the program's event callbacks, inside which no event may be asked about. */
 void gt_cl_callback_begin(cl_event event, cl_int status);
-void gt_cl_callback_end(void);
+void gt_cl_callback_end(cl_event event, cl_int status);
 bool gt_cl_in_callback(void);
 /* How many references to the event are the recorder's. */
 cl_uint gt_cl_arrival_references(cl_event event);

@@ -68,7 +68,9 @@ int32_t gt_cl_record_device(cl_device_id device);
 
 /* The queue of this stream, or NULL. */
 struct gt_cl_queue *gt_cl_queue_of_stream(uint64_t stream);
+/* Accepts NULL. */
 void gt_cl_queue_sync(struct gt_cl_queue *queue);
+void gt_cl_streams_forget(void);
 
 /* The allocation that holds an address of the recording, or NULL. */
 struct gt_cl_memory *gt_cl_memory_at(uint64_t address);

@@ -6,14 +6,16 @@
 
 #include <stdlib.h>
 
+static struct gt_map by_stream;
+
+void gt_cl_streams_forget(void)
+{
+	by_stream = (struct gt_map){0};
+}
+
 struct gt_cl_queue *gt_cl_queue_of_stream(uint64_t stream)
 {
-	struct gt_map_entry *place = NULL;
-	struct gt_cl_queue *queue;
-
-	while ((queue = gt_cl_object_next(GT_CL_QUEUE, &place)) && queue->object.id != stream)
-		;
-	return queue;
+	return (struct gt_cl_queue *)gt_map_get(&by_stream, stream, 0);
 }
 
 void gt_cl_queue_sync(struct gt_cl_queue *queue)
@@ -46,6 +48,7 @@ static void finish_queue(struct gt_cl_object *object)
 	/* Its events may outlive it, and a wait for those finds no queue. */
 	gt_cl_queue_sync((struct gt_cl_queue *)object);
 	gt_record(&(struct gt_op){GT_OP_DESTROY, .destroy = {GT_OBJECT_STREAM, object->id}});
+	gt_map_remove(&by_stream, object->id, 0);
 }
 
 void gt_cl_record_create_queue(struct gt_call *call)
@@ -66,10 +69,12 @@ void gt_cl_record_create_queue(struct gt_call *call)
 		gt_cl_object_add(GT_CL_QUEUE, handle, sizeof(*queue), NULL, finish_queue);
 
 	if (queue) {
+		if (!gt_map_set(&by_stream, queue->object.id, 0, (uint64_t)queue))
+			gt_cl_say_out_of_memory();
 		queue->device = gt_cl_record_device(GT_ARGS(clCreateCommandQueue, call)->device);
 		queue->in_order = !(flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-		gt_record(
-			&(struct gt_op){GT_OP_STREAM, .stream = {queue->object.id, queue->device}});
+		gt_record(&(struct gt_op){GT_OP_STREAM,
+					  .stream = {queue->object.id, .device = queue->device}});
 	}
 	gt_record_unlock();
 }
@@ -105,10 +110,16 @@ void gt_cl_record_wait(struct gt_call *call)
 {
 	struct clWaitForEvents_args *args = GT_ARGS(clWaitForEvents, call);
 	bool waited = gt_call_proceed(call);
+	cl_command_queue previous = NULL;
 
 	gt_cl_arrivals_settle();
-	for (cl_uint i = 0; waited && i < args->num_events; i++)
-		sync_handle(queue_of(args->event_list[i]), true);
+	for (cl_uint i = 0; waited && i < args->num_events; i++) {
+		cl_command_queue handle = queue_of(args->event_list[i]);
+
+		if (handle != previous)
+			sync_handle(handle, false);
+		previous = handle;
+	}
 }
 
 static void saw_end(cl_event event)
@@ -151,9 +162,9 @@ static void run_callback(cl_event event, cl_int status, void *data)
 	free(data);
 	gt_cl_callback_begin(event, status);
 	if (status == CL_COMPLETE)
-		sync_handle(callback.queue, true);
+		sync_handle(callback.queue, false);
 	callback.notify(event, status, callback.data);
-	gt_cl_callback_end();
+	gt_cl_callback_end(event, status);
 }
 
 void gt_cl_record_event_callback(struct gt_call *call)
