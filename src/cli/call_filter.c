@@ -11,6 +11,7 @@
 
 #define FILE_LIMIT (1u << 20)
 #define PATTERN_LIMIT 1024
+#define REPEATED_GROUP_LIMIT 8
 #define MISSPELLING_EDITS 2
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define SEPARATORS ",; \t\r\n\"'"
@@ -104,10 +105,13 @@ static int mark_expression(struct choice *choice, const char *word, size_t *coun
 	char cause[200] = "counted repeats, back-references and stacked repeats are not supported";
 	bool is_costly = strchr(word, '{');
 	regex_t expression;
+	int repeated_groups = 0;
 
 	for (const char *at = word; *at; at++)
 		is_costly |= (*at == '\\' && at[1] >= '1' && at[1] <= '9') ||
 			     (strchr("*+?", *at) && at[1] && strchr("*+", at[1]));
+	for (const char *at = word; (at = strstr(at, ")+")); at++)
+		is_costly |= ++repeated_groups > REPEATED_GROUP_LIMIT;
 	int status =
 		is_costly ? 0 : regcomp(&expression, word, REG_EXTENDED | REG_ICASE | REG_NOSUB);
 
