@@ -58,8 +58,20 @@ bool gt_thread_open(struct gt_thread *thread)
 	return true;
 }
 
+static _Atomic unsigned threads_starting;
+
+/* ASan holds locks while a thread starts, and a child forked just then would hang on them. */
+static void await_start_under_sanitizer(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+	for (int waited = 0; threads_starting && waited < 10000; waited++)
+		usleep(100);
+#endif
+}
+
 static void *run_unobserved(void *run)
 {
+	threads_starting--;
 	gt_unobserved_begin();
 	((void (*)(void))run)();
 	return NULL;
@@ -70,6 +82,7 @@ bool gt_thread_spawn(const char *name, void (*run)(void))
 	sigset_t all, previous;
 	pthread_t thread;
 
+	threads_starting++;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &previous);
 	bool started = pthread_create(&thread, NULL, run_unobserved, (void *)run) == 0;
@@ -78,6 +91,9 @@ bool gt_thread_spawn(const char *name, void (*run)(void))
 	if (started) {
 		pthread_setname_np(thread, name);
 		pthread_detach(thread);
+		await_start_under_sanitizer();
+	} else {
+		threads_starting--;
 	}
 	return started;
 }
@@ -86,6 +102,7 @@ void gt_threads_forget(void)
 {
 	threads_seen = 0;
 	gt_threads_open = 0;
+	threads_starting = 0;
 	gt_markers_forget(&gt_this_thread);
 	gt_this_thread = (struct gt_thread){.unobserved = gt_this_thread.unobserved};
 }

@@ -25,6 +25,7 @@ struct gt_thread {
 	/* Only while calls are numbered; see control/points.h. */
 	uint32_t number, numbered_depth;
 	uint64_t sequence, next_point;
+	const struct gt_api *numbered_api;
 	const struct gt_window_of_calls *window;
 };
 

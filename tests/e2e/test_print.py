@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from harness import GPUTAPE
+from harness import GPUTAPE, gputape, program
 from scripted import THREAD_STRIDE, Kept, command, kept, traced
 
 RED, GREEN, CYAN, PLAIN = "\033[31m", "\033[32m", "\033[36m", "\033[0m"
@@ -109,6 +109,23 @@ def test_hip_trace_api_chooses_by_mask(tmp_path):
     launch = "1.10 hipLaunchKernel 'add' gridDim:{4,1,1} groupDim:{16,1,1} sharedMem:+0"
     assert calls("0xa") == ["clCreateBuffer", "clEnqueueNDRangeKernel", launch]
     assert calls("20") == ["clEnqueueReadBuffer", "clWaitForEvents"]
+
+
+def on_simulated_hip(folder, *options, **variables):
+    """The real HIP runtime, over the test double for HSA."""
+    words = ["trace", "-q", "-f", "-o", folder / "run.tape", *options, "--", program("hip_scenes_6"), "basic"]
+    preload = {"LD_PRELOAD": program("libsimulated_hsa.so"), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    return gputape(*words, env=preload | variables, timeout=60).stderr
+
+
+def test_what_hip_calls_beneath_the_program_gets_no_number(tmp_path):
+    lines = on_simulated_hip(tmp_path, "--print", HIP_TRACE_API=1).splitlines()
+    assert not [line for line in lines if "hip-api" in line and ("hsa_" in line or "tid:1" not in line)]
+    beneath = [line for line in lines if "-> hsa_" in line]
+    assert beneath and all(re.match(r"\d+\.\d+   +->", line) for line in beneath)
+    launches = [line.split()[0] for line in lines if "-> hipLaunchKernel" in line]
+    on_simulated_hip(tmp_path, "--start-at", launches[1], "--stop-at", launches[2])
+    assert (len(launches), len(Kept(tmp_path).names("kernel")), Kept(tmp_path).names("copy")) == (3, 1, [])
 
 
 def test_hip_trace_api_color(tmp_path):

@@ -143,24 +143,41 @@ static __attribute__((noinline)) uint64_t run_seen(const struct gt_function *fun
 	return call.result;
 }
 
+/* What a library calls beneath the program varies from run to run, and gets no number. An API that
+ * can lie beneath another, and was seen to, is that library's on its own threads too. */
+static uint32_t levels_of(const struct gt_function *function, const struct gt_thread *thread)
+{
+	static const struct gt_api *_Atomic lower_api;
+
+	if (GT_LIKELY(!function->api->backend->hooks_see_all))
+		return 1;
+	if (thread->numbered_depth && !lower_api && thread->numbered_api != function->api)
+		lower_api = function->api;
+	return !thread->numbered_depth && lower_api == function->api ? 2 : 1;
+}
+
 uint64_t gt_control_watch(const struct gt_function *function, struct gt_site *site, uint64_t *args)
 {
 	struct gt_thread *thread = &gt_this_thread;
 
 	if (!numbered)
 		return run_seen(function, site, args, true);
-	if (GT_UNLIKELY(!thread->number))
-		join(thread);
-	/* What a library calls beneath the program's call varies from run to run. */
-	if (!thread->numbered_depth++)
+	uint32_t levels = levels_of(function, thread);
+
+	thread->numbered_depth += levels;
+	if (thread->numbered_depth == 1) {
+		if (GT_UNLIKELY(!thread->number))
+			join(thread);
+		thread->numbered_api = function->api;
 		gt_points_count(thread);
+	}
 	bool on = gt_tracing_on();
 	uint64_t result = on || logged || needs_call(function, site)
 				  ? run_seen(function, site, args, on)
 				  : function->invoke(site->real, args);
 
 	/* It is 0 already in the child of a fork made during the call. */
-	thread->numbered_depth -= thread->numbered_depth > 0;
+	thread->numbered_depth -= GT_MIN(levels, thread->numbered_depth);
 	return result;
 }
 

@@ -113,7 +113,7 @@ struct gt_printed gt_print_entry(const struct gt_call *call)
 		print_entry(call);
 	gt_hip_log_entry(call);
 	errno = saved_errno;
-	return (struct gt_printed){gt_now(), call->thread->number};
+	return (struct gt_printed){gt_now(), call->thread->id};
 }
 
 void gt_print_exit(const struct gt_call *call, struct gt_printed entry)
@@ -122,7 +122,7 @@ void gt_print_exit(const struct gt_call *call, struct gt_printed entry)
 	int saved_errno = errno;
 
 	/* In the child of a fork made during the call, the call is the parent's. */
-	if (call->thread->number != entry.thread)
+	if (call->thread->id != entry.thread)
 		return;
 	gt_hip_log_exit(call, duration);
 	if (printing && !call->switched_off)

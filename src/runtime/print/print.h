@@ -11,7 +11,7 @@ void gt_print_new_thread(void);
 
 struct gt_printed {
 	int64_t start;
-	uint32_t thread;
+	int64_t thread;
 };
 
 struct gt_printed gt_print_entry(const struct gt_call *call);
