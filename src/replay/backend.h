@@ -14,6 +14,14 @@
 #define GT_REPLAY_FAULT (-2)	/* GPU work faulted, now or earlier; the device is unusable. */
 #define GT_REPLAY_RELAUNCH (-3) /* A recorded address is taken; a new process may have it free. */
 
+/* Returns a failure from the enclosing function. */
+#define GT_TRY(expression)                                                                         \
+	do {                                                                                       \
+		int status_ = (expression);                                                        \
+		if (status_ < 0)                                                                   \
+			return status_;                                                            \
+	} while (0)
+
 struct gt_range {
 	uint64_t address, size;
 };

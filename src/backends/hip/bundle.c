@@ -58,14 +58,24 @@ static struct gt_text without_triple(struct gt_text id)
 		     : (struct gt_text){"", 0};
 }
 
-struct gt_text gt_hip_processor(struct gt_text target)
+bool gt_hip_target_fits(struct gt_text code, const char *gpu)
 {
-	struct gt_text processor = without_triple(target);
-	const char *features = memchr(processor.bytes, ':', processor.size);
+	struct gt_text target = without_triple(code);
+	const char *features = memchr(target.bytes, ':', target.size);
+	size_t length = features ? (size_t)(features - target.bytes) : target.size;
 
-	if (features)
-		processor.size = features - processor.bytes;
-	return processor;
+	if (!length || memmem(target.bytes, length, "generic", strlen("generic")))
+		return true;
+	return length == strcspn(gpu, ":") && memcmp(target.bytes, gpu, length) == 0;
+}
+
+const struct gt_hip_bundle_entry *gt_hip_bundle_entry_for(const struct gt_hip_bundle *bundle,
+							  const char *target)
+{
+	for (size_t i = 0; i < bundle->entries.count; i++)
+		if (gt_hip_target_fits(bundle->entries.items[i].target, target))
+			return &bundle->entries.items[i];
+	return NULL;
 }
 
 static int add_entry(struct gt_hip_bundle *bundle, struct gt_text target, struct gt_text code,

@@ -27,7 +27,11 @@ int gt_hip_bundle_open(struct gt_hip_bundle *bundle, const void *bytes, size_t l
 		       struct gt_error *err);
 void gt_hip_bundle_finish(struct gt_hip_bundle *bundle);
 
-/* The processor in a target, an ISA name or an entry's id: gfx90a in "...--gfx90a:xnack-". */
-struct gt_text gt_hip_processor(struct gt_text target);
+/* The entry for a GPU whose target is such as gfx90a:sramecc+:xnack-, or NULL. It goes by the
+ * processor alone. A code object on its own, or for a generic processor, is taken to fit. */
+const struct gt_hip_bundle_entry *gt_hip_bundle_entry_for(const struct gt_hip_bundle *bundle,
+							  const char *target);
+/* Whether code for one target may run on another. The first may begin with its triple. */
+bool gt_hip_target_fits(struct gt_text code, const char *gpu);
 
 #endif

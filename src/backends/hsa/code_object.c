@@ -259,6 +259,14 @@ const struct gt_hsa_kernel *gt_hsa_code_kernel(const struct gt_hsa_code *code, c
 		       code->kernels.count, sizeof(*code->kernels.items), compare_kernels);
 }
 
+const struct gt_hsa_variable *gt_hsa_code_variable(const struct gt_hsa_code *code, const char *name)
+{
+	for (size_t i = 0; i < code->variables.count; i++)
+		if (strcmp(code->variables.items[i].name, name) == 0)
+			return &code->variables.items[i];
+	return NULL;
+}
+
 void gt_hsa_code_finish(struct gt_hsa_code *code)
 {
 	free(code->kernels.items);

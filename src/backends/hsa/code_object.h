@@ -38,8 +38,10 @@ struct gt_hsa_code {
  */
 int gt_hsa_code_measure(const void *bytes, size_t limit, size_t *size, struct gt_error *err);
 int gt_hsa_code_read(struct gt_hsa_code *code, struct gt_text file, struct gt_error *err);
-/* NULL when it has none of this name. */
+/* These two return NULL when it has none of this name. */
 const struct gt_hsa_kernel *gt_hsa_code_kernel(const struct gt_hsa_code *code, const char *name);
+const struct gt_hsa_variable *gt_hsa_code_variable(const struct gt_hsa_code *code,
+						   const char *name);
 void gt_hsa_code_finish(struct gt_hsa_code *code);
 
 #endif

@@ -46,12 +46,4 @@ int gt_cuda_check(CUresult result, const char *function, struct gt_error *err);
 /* Calls the driver, with `err` in scope. */
 #define GT_CU(function, ...) gt_cuda_check(gt_cuda.function(__VA_ARGS__), #function, err)
 
-/* Returns a failure from the enclosing function. */
-#define GT_TRY(expression)                                                                         \
-	do {                                                                                       \
-		int status_ = (expression);                                                        \
-		if (status_ < 0)                                                                   \
-			return status_;                                                            \
-	} while (0)
-
 #endif

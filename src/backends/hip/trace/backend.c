@@ -1,13 +1,24 @@
+#include "backends/hip/record/record.h"
 #include "backends/hip/trace/trace.h"
+#include "runtime/settings.h"
 #include "runtime/timing.h"
 
-static struct gt_hook trace_hooks[32];
+static struct gt_hook trace_hooks[48], record_hooks[192];
 
 static void start(void)
 {
-	GT_HOOKS_JOIN(trace_hooks, gt_hip_trace_hooks, gt_hip_timing_hooks);
+	GT_HOOKS_JOIN(trace_hooks, gt_hip_trace_hooks, gt_hip_timing_hooks, gt_hip_symbol_hooks);
 	if (gt_timing_wanted())
 		gt_hip_timing_start();
+	if (gt_setting("RECORD") && gt_streams_start(&gt_hip_record_driver))
+		GT_HOOKS_JOIN(record_hooks, gt_hip_stream_hooks, gt_hip_code_hooks,
+			      gt_hip_launch_hooks, gt_hip_memory_hooks, gt_hip_copy_hooks,
+			      gt_hip_graph_hooks);
 }
 
-const struct gt_backend gt_hip_backend = {.trace_hooks = trace_hooks, .start = start};
+/* HIP does not work in the child of a process that has started it, and until then there is nothing
+ * to forget. */
+const struct gt_backend gt_hip_backend = {.trace_hooks = trace_hooks,
+					  .record_hooks = record_hooks,
+					  .start = start,
+					  .launch_shape = gt_hip_launch_shape};

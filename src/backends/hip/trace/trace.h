@@ -3,7 +3,7 @@
 
 #include "hip_api.h"
 
-extern const struct gt_hook gt_hip_trace_hooks[], gt_hip_timing_hooks[];
+extern const struct gt_hook gt_hip_trace_hooks[], gt_hip_timing_hooks[], gt_hip_symbol_hooks[];
 
 /* Has HIP give its work completion signals, by which the HSA back end times it. */
 void gt_hip_timing_start(void);

@@ -280,7 +280,8 @@ hsa_status_t hsa_amd_vmem_handle_create(hsa_amd_memory_pool_t pool, size_t size,
 {
 	if (!size || size % PAGE || size > POOL_BYTES)
 		return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
-	struct region *memory = malloc(sizeof(*memory));
+	/* HIP takes a handle for an address, with that many bytes behind it. */
+	struct region *memory = (struct region *)map(0, size, PROT_READ | PROT_WRITE);
 
 	*memory = (struct region){0, size, new_bytes(size), MAPPED, pool.handle / POOL_KINDS};
 	return SIM_ANSWER(handle, void *, memory);
@@ -293,7 +294,7 @@ hsa_status_t hsa_amd_vmem_handle_release(hsa_amd_vmem_alloc_handle_t handle)
 	/* Memory that was ever mapped may still be. */
 	if (!memory->address)
 		munmap(memory->bytes, memory->size);
-	free(memory);
+	munmap(memory, memory->size);
 	return HSA_STATUS_SUCCESS;
 }
 

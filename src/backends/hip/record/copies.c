@@ -1,0 +1,124 @@
+/* Copies and fills, in any of their forms but those for arrays. */
+#include "backends/hip/record/record.h"
+#include "backends/hsa/trace/trace.h"
+
+static struct gt_copy_end describe_end(const struct gt_hip_end *end, uint64_t device, bool in_graph)
+{
+	struct gt_copy_end described = {.place = end->place};
+
+	if (end->is_array)
+		return (struct gt_copy_end){0};
+	if (end->symbol) {
+		gt_record_lock();
+		uint64_t address = gt_hip_variable_address(end->symbol, device);
+
+		gt_record_unlock();
+		described.place.address = address ? address + end->place.address : 0;
+		return described;
+	}
+	/* HIP goes by the address, whatever kind of copy it is told to make. */
+	struct gt_hip_location location = gt_hip_locate(end->place.address);
+
+	described.on_host =
+		location.is_known
+			? location.on_host
+			: gt_hsa_device_at((const void *)end->place.address) == GT_DEVICE_HOST;
+	described.place.address = in_graph ? location.for_kernels : location.for_host;
+	return described;
+}
+
+struct gt_copy gt_hip_describe_copy(const struct gt_hip_transfer *transfer, uint64_t device,
+				    bool in_graph)
+{
+	return (struct gt_copy){.to = describe_end(&transfer->to, device, in_graph),
+				.from = describe_end(&transfer->from, device, in_graph),
+				.extent = transfer->extent};
+}
+
+bool gt_hip_repeat_copy(const struct gt_copy *copy, void *room, void *stream)
+{
+	struct gt_extent extent = copy->extent;
+	struct gt_place from = copy->from.place;
+	hipError_t result = hipSuccess;
+
+	if (extent.height * extent.depth == 1)
+		return GT_HIP(hipMemcpyDtoHAsync)(room, (void *)from.address, extent.width,
+						  stream) == hipSuccess;
+	for (uint64_t z = 0; z < extent.depth && result == hipSuccess; z++)
+		result = GT_HIP(hipMemcpy2DAsync)(
+			(char *)room + z * extent.width * extent.height, extent.width,
+			(void *)(from.address + z * from.slice_pitch), from.row_pitch, extent.width,
+			extent.height, hipMemcpyDeviceToHost, stream);
+	return result == hipSuccess;
+}
+
+static void copy_any(struct gt_call *call)
+{
+	struct gt_hip_transfer transfer = gt_hip_transfer_of(call);
+	struct gt_stream stream = gt_hip_stream(call);
+
+	if (!stream.id) {
+		if (gt_call_proceed(call))
+			gt_hip_copy_captured(stream.handle, &transfer);
+		return;
+	}
+	struct gt_copy copy = gt_hip_describe_copy(&transfer, stream.device, false);
+	bool is_plain = copy.extent.height * copy.extent.depth == 1;
+
+	copy.waits = !strstr(call->function->name, "Async");
+	/* HIP returns from a plain copy to pageable memory only when it is done. */
+	copy.arrives_later = copy.to.on_host && !copy.waits &&
+			     (!is_plain || gt_hip_locate(copy.to.place.address).is_known);
+	gt_record_copy_call(call, stream, &copy);
+	if (!call->status && copy.extent.width &&
+	    (!copy.to.place.address || !copy.from.place.address))
+		gt_record_cannot(
+			"the program copies to or from an array, or a symbol that is not recorded");
+}
+
+static void fill_any(struct gt_call *call)
+{
+	struct gt_hip_transfer fill = gt_hip_transfer_of(call);
+	struct gt_stream stream = gt_hip_stream(call);
+	struct gt_hip_location location = gt_hip_locate(fill.to.place.address);
+	struct gt_op op = {GT_OP_FILL, .tail = {(const char *)&fill.pattern, fill.pattern_size},
+			   .fill = {stream.id, fill.to.place, fill.extent}};
+	uint64_t span = gt_place_span(fill.to.place, fill.extent);
+
+	if (!location.is_known || !location.on_host)
+		gt_record_fill_call(call, stream, &op);
+	else if (gt_call_proceed(call) && stream.id && span)
+		gt_host_write_queued(stream, location.for_host, span);
+}
+
+#define BOTH_FORMS(name, hook)                                                                     \
+	{name, hook},                                                                              \
+	{                                                                                          \
+		name "Async", hook                                                                 \
+	}
+
+const struct gt_hook gt_hip_copy_hooks[] = {
+	BOTH_FORMS("hipMemcpy", copy_any),
+	BOTH_FORMS("hipMemcpyHtoD", copy_any),
+	BOTH_FORMS("hipMemcpyDtoH", copy_any),
+	BOTH_FORMS("hipMemcpyDtoD", copy_any),
+	BOTH_FORMS("hipMemcpyPeer", copy_any),
+	BOTH_FORMS("hipMemcpyToSymbol", copy_any),
+	BOTH_FORMS("hipMemcpyFromSymbol", copy_any),
+	BOTH_FORMS("hipMemcpy2D", copy_any),
+	BOTH_FORMS("hipMemcpyParam2D", copy_any),
+	BOTH_FORMS("hipMemcpy3D", copy_any),
+	BOTH_FORMS("hipDrvMemcpy3D", copy_any),
+	{"hipMemcpyWithStream", copy_any},
+	{"hipDrvMemcpy2DUnaligned", copy_any},
+	BOTH_FORMS("hipMemset", fill_any),
+	BOTH_FORMS("hipMemsetD8", fill_any),
+	BOTH_FORMS("hipMemsetD16", fill_any),
+	BOTH_FORMS("hipMemsetD32", fill_any),
+	BOTH_FORMS("hipMemsetD2D8", fill_any),
+	BOTH_FORMS("hipMemsetD2D16", fill_any),
+	BOTH_FORMS("hipMemsetD2D32", fill_any),
+	BOTH_FORMS("hipMemset2D", fill_any),
+	BOTH_FORMS("hipMemset3D", fill_any),
+	{NULL, NULL},
+};

@@ -1,0 +1,339 @@
+/* Devices and streams, each defined at its first use. Work that is being captured is not recorded:
+ * its graph is read when it is instantiated. */
+#include "backends/hip/properties.h"
+#include "backends/hip/record/record.h"
+
+#include <stdlib.h>
+
+#define DEVICE_LIMIT 64
+
+static struct gt_hip_properties *devices[DEVICE_LIMIT];
+static struct gt_map by_handle, by_id; /* To a struct gt_stream. */
+static _Atomic int captures;
+
+int gt_hip_own_calls_begin(void)
+{
+	hipStreamCaptureMode mode = hipStreamCaptureModeRelaxed;
+
+	gt_unobserved_begin();
+	GT_HIP(hipThreadExchangeStreamCaptureMode)(&mode);
+	return mode;
+}
+
+void gt_hip_own_calls_end(int previous)
+{
+	GT_HIP(hipThreadExchangeStreamCaptureMode)(&(hipStreamCaptureMode){previous});
+	gt_unobserved_end();
+}
+
+static int current_device(void)
+{
+	int device = 0;
+
+	GT_HIP(hipGetDevice)(&device);
+	return GT_MAX(device, 0);
+}
+
+int gt_hip_enter_device(uint64_t device)
+{
+	int previous = current_device();
+
+	if (previous != (int)device)
+		GT_HIP(hipSetDevice)((int)device);
+	return previous;
+}
+
+uint64_t gt_hip_device(int device)
+{
+	struct gt_hip_properties **known = &devices[device % DEVICE_LIMIT];
+	hipError_t (*get)(void *, int) = (void *)GT_HIP(hipGetDevicePropertiesR0000);
+
+	if (!get)
+		get = (void *)GT_HIP(hipGetDeviceProperties);
+	gt_record_lock();
+	if (!*known && (*known = calloc(1, sizeof(**known))) && get(*known, device) == hipSuccess)
+		gt_record(&(struct gt_op){GT_OP_DEVICE,
+					  .device = {device, (*known)->memory_bytes, GT_HIP_API,
+						     (*known)->name, (*known)->target}});
+	gt_record_unlock();
+	return device;
+}
+
+uint64_t gt_hip_own_device(void)
+{
+	return gt_hip_device(current_device());
+}
+
+const char *gt_hip_device_target(uint64_t device)
+{
+	return devices[device % DEVICE_LIMIT] ? devices[device % DEVICE_LIMIT]->target : "";
+}
+
+static struct gt_stream *define(hipStream_t handle, uint64_t key0, uint64_t key1)
+{
+	bool is_default = !handle || handle == hipStreamPerThread;
+	int device = is_default ? current_device() : GT_HIP(hipGetStreamDeviceId)(handle),
+	    priority = 0;
+	struct gt_stream *stream = device >= 0 ? malloc(sizeof(*stream)) : NULL;
+	unsigned flags = 0;
+
+	if (!stream)
+		return NULL;
+	*stream = (struct gt_stream){handle, gt_record_new_id(), gt_hip_device(device)};
+	if (!*gt_hip_device_target(device)) {
+		free(stream);
+		return NULL;
+	}
+	if (!is_default) {
+		GT_HIP(hipStreamGetFlags)(handle, &flags);
+		GT_HIP(hipStreamGetPriority)(handle, &priority);
+	}
+	flags = !handle ? GT_STREAM_DEFAULT : flags & hipStreamNonBlocking ? 0 : GT_STREAM_BLOCKING;
+	gt_record(&(struct gt_op){GT_OP_STREAM,
+				  .stream = {stream->id, stream->device, flags, priority}});
+	gt_map_set(&by_handle, key0, key1, (uint64_t)stream);
+	gt_map_set(&by_id, stream->id, 0, (uint64_t)stream);
+	return stream;
+}
+
+struct gt_stream gt_hip_stream(const struct gt_call *call)
+{
+	hipStream_t handle = gt_hip_stream_of(call);
+	hipStreamCaptureStatus capture = hipStreamCaptureStatusNone;
+	struct gt_stream result = {.handle = handle};
+
+	if (captures && handle)
+		GT_HIP(hipStreamIsCapturing)(handle, &capture);
+	if (capture != hipStreamCaptureStatusNone)
+		return result;
+	bool is_default = !handle || handle == hipStreamPerThread;
+	uint64_t key0 = is_default ? (uint64_t)current_device() : (uint64_t)handle;
+	uint64_t key1 = handle == hipStreamPerThread ? (uint64_t)call->thread->id + 1 : is_default;
+
+	gt_record_lock();
+	struct gt_stream *stream = (struct gt_stream *)gt_map_get(&by_handle, key0, key1);
+
+	if (stream || (stream = define(handle, key0, key1)))
+		result = *stream;
+	gt_record_unlock();
+	return result;
+}
+
+static struct gt_stream stream_of_call(const struct gt_call *call, void *handle)
+{
+	(void)handle;
+	return gt_hip_stream(call);
+}
+
+static void forget_stream(struct gt_map_entry entry)
+{
+	struct gt_stream *stream = (struct gt_stream *)entry.value;
+
+	gt_record(&(struct gt_op){GT_OP_DESTROY, .destroy = {GT_OBJECT_STREAM, stream->id}});
+	gt_map_remove(&by_id, stream->id, 0);
+	gt_map_remove(&by_handle, entry.key[0], entry.key[1]);
+	free(stream);
+}
+
+static void destroy_stream(struct gt_call *call)
+{
+	gt_record_lock();
+	uint64_t stream = gt_map_get(&by_handle, call->args[0], 0);
+
+	if (stream)
+		forget_stream((struct gt_map_entry){{call->args[0], 0}, stream, true});
+	gt_record_unlock();
+	gt_call_proceed(call);
+}
+
+static void reset_device(struct gt_call *call)
+{
+	struct gt_map_entry *entry = NULL;
+
+	gt_read_backs_finish();
+	if (!gt_call_proceed(call))
+		return;
+	uint64_t device = gt_hip_own_device();
+
+	gt_record_lock();
+	gt_record(&(struct gt_op){GT_OP_SYNC, .sync = {GT_OBJECT_DEVICE, device}});
+	while ((entry = gt_map_next(&by_handle, entry))) {
+		if (((struct gt_stream *)entry->value)->device == device) {
+			forget_stream(*entry);
+			entry = NULL;
+		}
+	}
+	gt_hip_memory_drop(device);
+	gt_record_unlock();
+}
+
+static void sync_device(struct gt_call *call)
+{
+	if (gt_call_proceed(call))
+		gt_record_sync(GT_OBJECT_DEVICE, gt_hip_own_device());
+}
+
+static void begin_capture(struct gt_call *call)
+{
+	captures++;
+	if (!gt_call_proceed(call))
+		captures--;
+}
+
+static void end_capture(struct gt_call *call)
+{
+	/* A capture that went wrong ends too. */
+	if (gt_call_proceed(call) || call->status == hipErrorStreamCaptureInvalidated ||
+	    call->status == hipErrorStreamCaptureUnjoined)
+		captures--;
+}
+
+static void set_limit(struct gt_call *call)
+{
+	if (gt_call_proceed(call))
+		gt_record(&(struct gt_op){GT_OP_SETTING,
+					  .setting = {gt_hip_own_device(), GT_HIP_LIMIT,
+						      call->args[0], call->args[1]}});
+}
+
+/* (stream, address, value, flags), and a mask for a wait. */
+static void use_value(struct gt_call *call)
+{
+	uint64_t stream = gt_hip_stream(call).id, size = strstr(call->function->name, "64") ? 8 : 4;
+	bool waits = strstr(call->function->name, "Wait");
+
+	if (waits && call->args[4] != gt_word_of(&(uint64_t){UINT64_MAX}, size)) {
+		gt_record_unsupported(call);
+		return;
+	}
+	gt_record_work_begin();
+	if (stream)
+		gt_record_value(stream, gt_hip_locate(call->args[1]).for_kernels, size,
+				call->args[2], waits ? &call->args[3] : NULL);
+	gt_record_work_end(gt_call_proceed(call));
+}
+
+static bool stream_is_idle(uint64_t id)
+{
+	gt_record_lock();
+	struct gt_stream *known = (struct gt_stream *)gt_map_get(&by_id, id, 0);
+	struct gt_stream stream = known ? *known : (struct gt_stream){0};
+
+	gt_record_unlock();
+	if (!known)
+		return true;
+	int mode = gt_hip_own_calls_begin(), previous = gt_hip_enter_device(stream.device);
+	bool idle = GT_HIP(hipStreamQuery)(stream.handle) != hipErrorNotReady;
+
+	gt_hip_enter_device(previous);
+	gt_hip_own_calls_end(mode);
+	if (idle)
+		gt_read_backs_poll();
+	return idle;
+}
+
+static bool synchronize(void)
+{
+	if (captures)
+		return false;
+	int previous = current_device();
+
+	for (uint64_t device = 0; device < DEVICE_LIMIT; device++) {
+		if (devices[device]) {
+			gt_hip_enter_device(device);
+			GT_HIP(hipDeviceSynchronize)();
+		}
+	}
+	gt_hip_enter_device(previous);
+	gt_read_backs_poll();
+	return true;
+}
+
+static bool read_memory(uint64_t device, uint64_t address, uint64_t size, void *bytes)
+{
+	int previous = gt_hip_enter_device(device);
+	bool done = GT_HIP(hipMemcpyDtoH)(bytes, (void *)address, size) == hipSuccess;
+
+	gt_hip_enter_device(previous);
+	/* A graph's memory is mapped only from its first launch on. */
+	if (!done && gt_is_graph_memory(address))
+		return memset(bytes, 0, size);
+	return done;
+}
+
+static bool pin(void *bytes, size_t size)
+{
+	return GT_HIP(hipHostRegister)(bytes, size, hipHostRegisterPortable) == hipSuccess;
+}
+
+static void unpin(void *bytes)
+{
+	GT_HIP(hipHostUnregister)(bytes);
+}
+
+static void *add_fence(void *stream)
+{
+	int device = GT_HIP(hipGetStreamDeviceId)(stream);
+	int previous = gt_hip_enter_device(GT_MAX(device, 0));
+	hipEvent_t fence = NULL;
+	bool added = GT_HIP(hipEventCreateWithFlags)(&fence, hipEventDisableTiming |
+								     hipEventReleaseToSystem) ==
+			     hipSuccess &&
+		     GT_HIP(hipEventRecord)(fence, stream) == hipSuccess;
+
+	gt_hip_enter_device(previous);
+	return added ? fence : NULL;
+}
+
+static enum gt_fence_state check_fence(void *fence, bool wait)
+{
+	hipError_t result =
+		wait ? GT_HIP(hipEventSynchronize)(fence) : GT_HIP(hipEventQuery)(fence);
+
+	if (result == hipErrorNotReady)
+		return GT_FENCE_PENDING;
+	GT_HIP(hipEventDestroy)(fence);
+	return result == hipSuccess ? GT_FENCE_PASSED : GT_FENCE_BROKEN;
+}
+
+const struct gt_stream_driver gt_hip_record_driver = {
+	.base = {stream_is_idle, synchronize, read_memory},
+	.stream = stream_of_call,
+	.own_device = gt_hip_own_device,
+	.own_calls_begin = gt_hip_own_calls_begin,
+	.own_calls_end = gt_hip_own_calls_end,
+	.pin = pin,
+	.unpin = unpin,
+	.repeat_copy = gt_hip_repeat_copy,
+	.fence_add = add_fence,
+	.fence_check = check_fence,
+	.graph_nodes = gt_hip_graph_nodes,
+	.node_dependencies = gt_hip_node_dependencies,
+	.node_read = gt_hip_node_read,
+};
+
+const struct gt_hook gt_hip_stream_hooks[] = {
+	{"hipStreamDestroy", destroy_stream},
+	{"hipStreamBeginCapture", begin_capture},
+	{"hipStreamBeginCaptureToGraph", begin_capture},
+	{"hipStreamEndCapture", end_capture},
+	{"hipStreamSynchronize", gt_hook_sync_stream},
+	{"hipStreamQuery", gt_hook_sync_stream},
+	{"hipStreamWaitEvent", gt_hook_wait_event},
+	{"hipStreamAddCallback", gt_hook_queue_callback},
+	{"hipLaunchHostFunc", gt_hook_queue_callback},
+	{"hipStreamWaitValue32", use_value},
+	{"hipStreamWaitValue64", use_value},
+	{"hipStreamWriteValue32", use_value},
+	{"hipStreamWriteValue64", use_value},
+	{"hipEventRecord", gt_hook_record_event},
+	{"hipEventRecordWithFlags", gt_hook_record_event},
+	{"hipEventSynchronize", gt_hook_sync_event},
+	{"hipEventQuery", gt_hook_sync_event},
+	{"hipEventDestroy", gt_hook_destroy_event},
+	{"hipDeviceSynchronize", sync_device},
+	{"hipCtxSynchronize", sync_device},
+	{"hipDeviceReset", reset_device},
+	{"hipDeviceSetLimit", set_limit},
+	{NULL, NULL},
+};

@@ -1,0 +1,83 @@
+#include "backends/hip/replay/library.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct gt_hip_library gt_hip;
+
+static void *open_library(void)
+{
+	static const char *const names[] = {"libamdhip64.so.7", "libamdhip64.so.6",
+					    "libamdhip64.so.5", "libamdhip64.so"};
+	const char *folders[] = {getenv("ROCM_PATH"), "", "/opt/rocm"};
+	char path[PATH_MAX];
+	void *library = NULL;
+
+	for (size_t i = 0; i < GT_COUNT_OF(folders); i++) {
+		for (size_t k = 0; folders[i] && !library && k < GT_COUNT_OF(names); k++) {
+			snprintf(path, sizeof(path), "%s%s%s", folders[i],
+				 *folders[i] ? "/lib/" : "", names[k]);
+			library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+		}
+	}
+	return library;
+}
+
+static void *either(void *library, const char *name, const char *older_name)
+{
+	void *address = dlsym(library, name);
+
+	return address ? address : dlsym(library, older_name);
+}
+
+int gt_hip_load(struct gt_error *err)
+{
+	static const struct {
+		const char *name;
+		size_t offset;
+	} functions[] = {
+#define LOCATE(function) {#function, offsetof(struct gt_hip_library, function)},
+		GT_HIP_REPLAY_FUNCTIONS(LOCATE)
+#undef LOCATE
+	};
+	void *library = open_library();
+
+	if (!library)
+		return gt_fail(err, "this machine has no HIP runtime (libamdhip64); install ROCm, "
+				    "or set ROCM_PATH to it");
+	for (size_t i = 0; i < GT_COUNT_OF(functions); i++) {
+		void *address = dlsym(library, functions[i].name);
+
+		if (!address)
+			return gt_fail(err,
+				       "this machine's HIP lacks %s; a replay needs 5.2 or later",
+				       functions[i].name);
+		memcpy((char *)&gt_hip + functions[i].offset, &address, sizeof(address));
+	}
+	gt_hip.get_properties =
+		either(library, "hipGetDevicePropertiesR0000", "hipGetDeviceProperties");
+	gt_hip.launch_items = either(library, "hipExtModuleLaunchKernel",
+				     "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_"
+				     "tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j");
+	gt_hip.launch_cooperative = dlsym(library, "hipModuleLaunchCooperativeKernel");
+	gt_hip.set_limit = dlsym(library, "hipDeviceSetLimit");
+	if (!gt_hip.get_properties || !gt_hip.launch_items)
+		return gt_fail(err, "this machine's HIP lacks hipGetDeviceProperties or "
+				    "hipExtModuleLaunchKernel");
+	return 0;
+}
+
+/* More often, AMD's runtime ends the process when a kernel faults. */
+int gt_hip_check(hipError_t result, const char *function, struct gt_error *err)
+{
+	if (result == hipSuccess)
+		return 0;
+	gt_error_set(err, "%s failed: %s", function, gt_hip.hipGetErrorName(result));
+	return result == hipErrorIllegalAddress || result == hipErrorLaunchFailure ||
+			       result == hipErrorLaunchTimeOut || result == hipErrorAssert ||
+			       result == hipErrorECCNotCorrectable
+		       ? GT_REPLAY_FAULT
+		       : -1;
+}

@@ -1,0 +1,122 @@
+#include "backends/hip/replay/state.h"
+#include "replay/box.h"
+
+#include <stdlib.h>
+
+static struct gt_place on_device(const struct gt_hip_replay *replay, struct gt_place place)
+{
+	place.address = (uint64_t)gt_hip_actual(replay, place.address);
+	return place;
+}
+
+static struct gt_place packed(const void *bytes, struct gt_extent extent)
+{
+	return (struct gt_place){(uint64_t)bytes, extent.width, extent.width * extent.height};
+}
+
+static void *row_of(struct gt_place place, uint64_t y, uint64_t z)
+{
+	return (void *)(place.address + y * place.row_pitch + z * place.slice_pitch);
+}
+
+static int copy_box(struct gt_place to, struct gt_place from, struct gt_extent extent,
+		    hipMemcpyKind kind, hipStream_t stream, struct gt_error *err)
+{
+	for (uint64_t z = 0; z < extent.depth; z++)
+		GT_TRY(extent.height == 1
+			       ? GT_HIP_CALL(hipMemcpyAsync, row_of(to, 0, z), row_of(from, 0, z),
+					     extent.width, kind, stream)
+			       : GT_HIP_CALL(hipMemcpy2DAsync, row_of(to, 0, z), to.row_pitch,
+					     row_of(from, 0, z), from.row_pitch, extent.width,
+					     extent.height, kind, stream));
+	return 0;
+}
+
+int gt_hip_copy(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_error *err)
+{
+	struct gt_hip_queue queue;
+
+	GT_TRY(gt_hip_use_queue(replay, op->copy.stream, op->copy.to.address, &queue, err));
+	return copy_box(on_device(replay, op->copy.to), on_device(replay, op->copy.from),
+			op->copy.extent, hipMemcpyDeviceToDevice, queue.stream, err);
+}
+
+static int fill_row(void *row, uint64_t width, uint32_t pattern, size_t size, hipStream_t stream,
+		    struct gt_error *err)
+{
+	if (size == 1)
+		return GT_HIP_CALL(hipMemsetD8Async, row, pattern, width, stream);
+	return size == 2 ? GT_HIP_CALL(hipMemsetD16Async, row, pattern, width / 2, stream)
+			 : GT_HIP_CALL(hipMemsetD32Async, row, (int)pattern, width / 4, stream);
+}
+
+int gt_hip_fill(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_error *err)
+{
+	struct gt_place to = on_device(replay, op->fill.to);
+	struct gt_extent extent = op->fill.extent;
+	size_t size = op->tail.size;
+	struct gt_hip_queue queue;
+	uint32_t pattern = 0;
+
+	if (size != 1 && size != 2 && size != 4)
+		return gt_fail(err, "HIP cannot fill with a pattern of %zu bytes", size);
+	memcpy(&pattern, op->tail.bytes, size);
+	GT_TRY(gt_hip_use_queue(replay, op->fill.stream, op->fill.to.address, &queue, err));
+	for (uint64_t z = 0; z < extent.depth; z++) {
+		if (size == 1 && extent.height > 1) {
+			GT_TRY(GT_HIP_CALL(hipMemset2DAsync, row_of(to, 0, z), to.row_pitch,
+					   (int)pattern, extent.width, extent.height,
+					   queue.stream));
+			continue;
+		}
+		for (uint64_t y = 0; y < extent.height; y++)
+			GT_TRY(fill_row(row_of(to, y, z), extent.width, pattern, size, queue.stream,
+					err));
+	}
+	return 0;
+}
+
+static void translate_rows(const struct gt_hip_replay *replay, enum gt_hip_way way,
+			   struct gt_place place, struct gt_extent extent, char *bytes)
+{
+	for (uint64_t z = 0; z < extent.depth; z++)
+		for (uint64_t y = 0; y < extent.height; y++, bytes += extent.width)
+			gt_hip_translate(replay, way, (uint64_t)row_of(place, y, z), bytes,
+					 extent.width);
+}
+
+int gt_hip_write(void *state, uint64_t stream, struct gt_place to, struct gt_extent extent,
+		 const void *bytes, struct gt_error *err)
+{
+	struct gt_hip_queue queue;
+	char *translated = NULL;
+
+	GT_TRY(gt_hip_use_queue(state, stream, to.address, &queue, err));
+	if (gt_hip_has_moves(state)) {
+		if (!(translated = malloc(gt_extent_size(extent))))
+			return gt_fail_memory(err);
+		bytes = memcpy(translated, bytes, gt_extent_size(extent));
+		translate_rows(state, GT_HIP_TO_REPLAY, to, extent, translated);
+	}
+	int status = copy_box(on_device(state, to), packed(bytes, extent), extent,
+			      hipMemcpyHostToDevice, queue.stream, err);
+
+	/* Only of a plain copy is it certain that HIP has taken the bytes by now. */
+	if (!status && (stream == GT_STREAM_HOST || extent.height > 1))
+		status = GT_HIP_CALL(hipStreamSynchronize, queue.stream);
+	free(translated);
+	return status;
+}
+
+int gt_hip_read(void *state, uint64_t stream, struct gt_place from, struct gt_extent extent,
+		void *bytes, struct gt_error *err)
+{
+	struct gt_hip_queue queue;
+
+	GT_TRY(gt_hip_use_queue(state, stream, from.address, &queue, err));
+	GT_TRY(copy_box(packed(bytes, extent), on_device(state, from), extent,
+			hipMemcpyDeviceToHost, queue.stream, err));
+	GT_TRY(GT_HIP_CALL(hipStreamSynchronize, queue.stream));
+	translate_rows(state, GT_HIP_TO_RECORDED, from, extent, bytes);
+	return 0;
+}
