@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -94,4 +95,27 @@ int gt_file_temporary(struct gt_error *err)
 			       gt_temp_folder(), strerror(errno));
 	unlink(path);
 	return fd;
+}
+
+int gt_temp_folder_make(char *path, struct gt_error *err)
+{
+	snprintf(path, PATH_MAX, "%s/gputape-XXXXXX", gt_temp_folder());
+	if (mkdtemp(path))
+		return 0;
+	*path = '\0';
+	return gt_fail(err,
+		       "%s: cannot create a temporary folder: %s; set TMPDIR to a writable one",
+		       gt_temp_folder(), strerror(errno));
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	(void)status, (void)type, (void)place;
+	remove(path);
+	return 0;
+}
+
+void gt_temp_folder_remove(const char *path)
+{
+	nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

@@ -18,5 +18,9 @@ int gt_file_read(const char *path, size_t limit, struct gt_buffer *out, struct g
 const char *gt_temp_folder(void);
 /* A file there that has no name and goes when it is closed. */
 int gt_file_temporary(struct gt_error *err);
+/* A new folder there for its owner alone. `path` has room for PATH_MAX, and is empty on failure. */
+int gt_temp_folder_make(char *path, struct gt_error *err);
+/* Removes such a folder with all that it holds. */
+void gt_temp_folder_remove(const char *path);
 
 #endif

@@ -116,6 +116,21 @@ void gt_text_csv(struct gt_buffer *out, const char *bytes, size_t size)
 	gt_buffer_byte(out, '"');
 }
 
+static bool html_plain(char byte)
+{
+	return byte >= ' ' && !strchr("<>&\"'\x7f", byte);
+}
+
+static void html_escape(struct gt_buffer *out, char byte)
+{
+	gt_buffer_printf(out, byte < ' ' || byte == 0x7f ? "\\x%02x" : "&#%d;", byte);
+}
+
+void gt_text_html(struct gt_buffer *out, const char *bytes, size_t size)
+{
+	transcribe(out, bytes, size, html_plain, html_escape);
+}
+
 void gt_text_terminal(struct gt_buffer *out, const char *bytes, size_t size)
 {
 	const unsigned char *in = (const unsigned char *)bytes;

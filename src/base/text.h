@@ -14,6 +14,8 @@ void gt_text_utf8(struct gt_buffer *out, const char *bytes, size_t size);
 void gt_text_json(struct gt_buffer *out, const char *bytes, size_t size);
 /* A CSV field. Text that a spreadsheet would run as a formula gets an apostrophe in front. */
 void gt_text_csv(struct gt_buffer *out, const char *bytes, size_t size);
+/* The content of an HTML element or of a quoted attribute. */
+void gt_text_html(struct gt_buffer *out, const char *bytes, size_t size);
 /* One line for a terminal: control characters become \xNN. */
 void gt_text_terminal(struct gt_buffer *out, const char *bytes, size_t size);
 

@@ -13,6 +13,7 @@ enum gt_option_type {
 	GT_OPTION_NUMBER,   /* uint64_t */
 	GT_OPTION_SIZE,	    /* uint64_t: "64M" */
 	GT_OPTION_DURATION, /* int64_t nanoseconds: "1.5", "20ms" */
+	GT_OPTION_REFUSED,  /* Another tool's option that a stand-in lacks; `help` says why. */
 };
 
 struct gt_words {
@@ -29,6 +30,11 @@ struct gt_option {
 	const char *value; /* What --help calls its value. */
 	const char *help;
 };
+
+#define GT_REFUSED_OPTION(name, letter, reason)                                                    \
+	{                                                                                          \
+		name, letter, GT_OPTION_REFUSED, 0, NULL, reason                                   \
+	}
 
 struct gt_command {
 	const char *name;

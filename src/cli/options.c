@@ -15,6 +15,8 @@ static void print_help(const struct gt_command *command)
 	printf("usage: %s%s %s\n\n%s\n\n", command->is_stand_in ? "" : "gputape ", command->name,
 	       command->usage, command->summary);
 	for (const struct gt_option *option = command->options; option && option->name; option++) {
+		if (option->type == GT_OPTION_REFUSED)
+			continue;
 		int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
 
 		width += printf("--%s %s", option->name, option->value ? option->value : "");
@@ -83,6 +85,8 @@ static const char *store(const struct gt_option *option, char *value, void *fiel
 	case GT_OPTION_DURATION:
 		return gt_parse_duration(value, field) ? NULL
 						       : "a time such as 1.5s, 20ms or 300us";
+	case GT_OPTION_REFUSED:
+		break;
 	}
 	return NULL;
 }
@@ -111,6 +115,8 @@ void gt_cli_parse(const struct gt_command *command, int argc, char **argv, void 
 		}
 		const struct gt_option *option = find_option(command, word, &value);
 
+		if (option->type == GT_OPTION_REFUSED)
+			exit(gt_cli_error("--%s is not supported: %s", option->name, option->help));
 		if (option->type != GT_OPTION_FLAG && !value) {
 			if (++i == argc)
 				exit(gt_cli_usage_error(command, "%s needs %s", word,

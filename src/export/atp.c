@@ -12,6 +12,7 @@
 /* The format has copies only as this call, which its readers know by the number. */
 #define COPY_CALL "hsa_amd_memory_async_copy"
 #define COPY_CALL_NUMBER 128
+#define HOST_AGENT UINT32_MAX
 #define UNKNOWN_CALL_NUMBER (-1)
 
 enum section {
@@ -128,6 +129,23 @@ static void add_call(struct atp *atp, const struct gt_slice *slice)
 	add_row(atp, SECTION_CALL_TIMES, tid, event->start);
 }
 
+static gt_name device_name(const struct atp *atp, const struct gt_event *event)
+{
+	return gt_catalog_track_name(atp->catalog, (struct gt_track){.kind = GT_TRACK_DEVICE,
+								     .process = event->process,
+								     .id = event->device});
+}
+
+static void put_agent(struct atp *atp, const char *key, const struct gt_event *event, bool is_host)
+{
+	gt_buffer_printf(&atp->row, ";%s={%" PRIu32 ",", key,
+			 is_host ? HOST_AGENT : (uint32_t)event->device);
+	put_name(atp, is_host ? 0 : device_name(atp, event),
+		 is_host ? "Host" : "<UnknownDeviceName>", 1);
+	atp->row.size -= !atp->row.failed;
+	gt_buffer_byte(&atp->row, '}');
+}
+
 static void add_copy(struct atp *atp, const struct gt_slice *slice)
 {
 	const struct gt_event *event = slice->event;
@@ -144,6 +162,10 @@ static void add_copy(struct atp *atp, const struct gt_slice *slice)
 	size_t first = atp->row.size;
 
 	gt_buffer_printf(&atp->row, "size=%" PRIu64, event->bytes);
+	if (event->direction) {
+		put_agent(atp, "src_agent", event, gt_direction_from_host(event->direction));
+		put_agent(atp, "dst_agent", event, gt_direction_to_host(event->direction));
+	}
 	put_arguments(atp, event, first);
 	add_row(atp, SECTION_CALLS, tid, call_start);
 	gt_buffer_printf(&atp->row,
@@ -156,13 +178,11 @@ static void add_copy(struct atp *atp, const struct gt_slice *slice)
 static void add_kernel(struct atp *atp, const struct gt_slice *slice)
 {
 	const struct gt_event *event = slice->event;
-	struct gt_track device = {
-		.kind = GT_TRACK_DEVICE, .process = event->process, .id = event->device};
 
 	put_name(atp, slice->name, "<UnknownKernelName>", 50);
 	gt_buffer_printf(&atp->row, "0x%-18" PRIx32 " %-20" PRId64 " %-20" PRId64 " ", slice->name,
 			 event->start, gt_event_end(event));
-	put_name(atp, gt_catalog_track_name(atp->catalog, device), "<UnknownDeviceName>", 64);
+	put_name(atp, device_name(atp, event), "<UnknownDeviceName>", 64);
 	size_t first = atp->row.size;
 
 	gt_buffer_printf(&atp->row, "{%" PRIu32 "}", (uint32_t)event->device);

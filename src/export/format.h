@@ -10,6 +10,7 @@ struct gt_export {
 	struct gt_output *output; /* For a format that streams. */
 	const char *path;	  /* For one that seeks: a file that it creates. */
 	const char *label;	  /* What messages call the result. */
+	const void *subject;	  /* For a writer that needs more than the events. */
 	bool crlf;
 };
 

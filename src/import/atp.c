@@ -265,6 +265,17 @@ static bool take_cl_command(struct atp *atp, struct gt_text row, struct gt_event
 	return true;
 }
 
+/* "...;src_agent={7,gfx900};..." */
+static void add_agent_arg(struct atp *atp, struct gt_text arguments, const char *key,
+			  const char *sign)
+{
+	struct gt_text rest = gt_span_past(arguments, sign), agent = gt_span_split(&rest, '}');
+
+	if (agent.size)
+		gt_import_text_arg(atp->import, key,
+				   gt_catalog_text(atp->import->catalog, take_name(atp, &agent)));
+}
+
 static int read_call(struct atp *atp, struct gt_text row, struct gt_text arguments)
 {
 	struct gt_event call = {
@@ -293,7 +304,14 @@ static int read_call(struct atp *atp, struct gt_text row, struct gt_text argumen
 		add_call_args(atp, arguments);
 	if (gt_import_emit(atp->import, &call) < 0)
 		return -1;
-	return has_work ? gt_import_emit(atp->import, &work) : 0;
+	if (!has_work)
+		return 0;
+	if (work.kind == GT_EVENT_COPY) {
+		add_agent_arg(atp, arguments, "src_agent", "src_agent={");
+		add_agent_arg(atp, arguments, "dst_agent", "dst_agent={");
+		gt_import_int_arg(atp->import, "call index", atp->row);
+	}
+	return gt_import_emit(atp->import, &work);
 }
 
 /* The key is the thread, then twice the row's number, plus 1 for its times. */
@@ -325,6 +343,7 @@ static int emit_calls(struct atp *atp)
 					    paired ? atp->arguments.size : 0};
 
 		atp->thread = record.key.major;
+		atp->row = record.key.minor / 2;
 		if (read_call(atp, (struct gt_text){record.bytes, record.size}, arguments) < 0)
 			return -1;
 	}

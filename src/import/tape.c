@@ -214,7 +214,8 @@ static int read_tape(struct gt_source *source, const struct gt_query *query, gt_
 					    context,
 					    err};
 
-		status = read_process(self, decoder, query, &pass);
+		if (!query->only_process || query->only_process == self->indexes.items[i] + 1)
+			status = read_process(self, decoder, query, &pass);
 	}
 	gt_tape_decoder_destroy(decoder);
 	gt_progress_end();

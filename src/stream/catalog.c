@@ -56,7 +56,8 @@ gt_name gt_catalog_demangle(struct gt_catalog *catalog, gt_name name)
 {
 	struct gt_text text = gt_catalog_text(catalog, name);
 
-	if (strncmp(text.bytes, "_Z", 2) != 0 || text.size > LONGEST_MANGLED_NAME)
+	if (catalog->keeps_mangled || strncmp(text.bytes, "_Z", 2) != 0 ||
+	    text.size > LONGEST_MANGLED_NAME)
 		return name;
 	gt_name *known = gt_array_reach(&catalog->demangled, name);
 

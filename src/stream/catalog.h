@@ -50,7 +50,8 @@ struct gt_catalog {
 	GT_ARRAY(struct gt_process) processes;
 	GT_ARRAY(struct gt_track) tracks; /* Only those that have a name. */
 	GT_ARRAY(gt_name) warnings;
-	bool failed; /* An allocation failed. */
+	bool keeps_mangled; /* The user asked that nothing be demangled. */
+	bool failed;	    /* An allocation failed. */
 
 	struct gt_map process_by_key;
 	struct gt_map track_by_key;

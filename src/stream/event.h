@@ -110,6 +110,16 @@ static inline bool gt_event_is_gpu_work(const struct gt_event *event)
 	       event->kind == GT_EVENT_MEMSET;
 }
 
+static inline bool gt_direction_from_host(enum gt_direction direction)
+{
+	return direction == GT_DIRECTION_HOST_TO_DEVICE || direction == GT_DIRECTION_HOST_TO_HOST;
+}
+
+static inline bool gt_direction_to_host(enum gt_direction direction)
+{
+	return direction == GT_DIRECTION_DEVICE_TO_HOST || direction == GT_DIRECTION_HOST_TO_HOST;
+}
+
 /* "call", "kernel" and so on. */
 const char *gt_event_kind_name(enum gt_event_kind kind);
 /* "HtoD", "DtoH" and so on. */

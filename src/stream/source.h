@@ -11,10 +11,11 @@
  * was asked for, and never less: the limits only let a tape skip chunks. The reader may narrow
  * the bounds as events arrive. */
 struct gt_query {
-	bool details;	     /* Grids, blocks and arguments. */
-	uint32_t kinds;	     /* GT_KIND_BITs; 0 for all. */
-	bool graph_launches; /* Calls with GT_EVENT_GRAPH too, whatever `kinds` says. */
-	bool bounded;	     /* Only what overlaps from..to, or was launched then. */
+	bool details;	       /* Grids, blocks and arguments. */
+	uint32_t kinds;	       /* GT_KIND_BITs; 0 for all. */
+	bool graph_launches;   /* Calls with GT_EVENT_GRAPH too, whatever `kinds` says. */
+	uint32_t only_process; /* Its index plus 1; 0 for all. */
+	bool bounded;	       /* Only what overlaps from..to, or was launched then. */
 	int64_t from;
 	int64_t to;
 };

@@ -113,7 +113,8 @@ def test_atp_has_the_rows_that_its_readers_expect(source, tmp_path):
     assert header.startswith("TraceFileVersion=3.2\n") and "\nApplicationArgs=train.py --fast\n" in header
     assert [" ".join(row) for row in sections.pop("hsa API Trace Output")] == [
         *[str(PID), "3", "cudaLaunchKernel ( )", "cudaMemcpyAsync ( )"],
-        "HSA_STATUS_SUCCESS = hsa_amd_memory_async_copy ( size=4096 )",
+        "HSA_STATUS_SUCCESS = hsa_amd_memory_async_copy"
+        " ( size=4096;src_agent={0,Model&nbsp;GPU};dst_agent={4294967295,Host} )",
     ]
     assert sections.pop("hsa Timestamp Output")[2:] == [
         ["-1", "cudaLaunchKernel", "100", "120"],

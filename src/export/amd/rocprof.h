@@ -1,0 +1,14 @@
+/* The files of rocprof, the tool before rocprofv3. */
+#ifndef GT_EXPORT_AMD_ROCPROF_H
+#define GT_EXPORT_AMD_ROCPROF_H
+
+#include "export/format.h"
+
+/* results.json: Chrome's format, with a lane for each domain. */
+int gt_rocprof_write_timeline(const struct gt_export *export, struct gt_error *err);
+/* results.stats.csv and its like: of all the source's events. */
+int gt_rocprof_write_statistics(const struct gt_export *export, struct gt_error *err);
+/* results.csv: a row for each kernel. */
+int gt_rocprof_write_kernels(const struct gt_export *export, struct gt_error *err);
+
+#endif
