@@ -1,0 +1,49 @@
+"""The stand-ins for AMD's profilers write their usual files for a CUDA program."""
+
+import json
+
+import pytest
+from amd_tools import PAGES, page, stand_in, table
+from harness import counts, report
+
+KERNELS = 20
+
+
+@pytest.fixture
+def app(nvcc):
+    return [nvcc("launches.cu", "-lcuda"), "streams"]
+
+
+def test_rocprofv3(app, tmp_path):
+    stand_in("rocprofv3", "--sys-trace", "--stats", "-T", "-d", tmp_path, "-o", "run", "--", *app)
+    kernels = table(tmp_path / "run_kernel_trace.csv")
+    calls = {row["Correlation_Id"]: row for row in table(tmp_path / "run_hip_api_trace.csv")}
+    assert {row["Name"]: row["Calls"] for row in table(tmp_path / "run_kernel_stats.csv")} == {"linger": 10, "mix": 10}
+    for row in kernels:
+        call = calls[row["Correlation_Id"]]
+        assert (call["Domain"], call["Function"][:8]) == ("CUDA_API", "cuLaunch")
+        assert call["Start_Timestamp"] <= row["Start_Timestamp"] < row["End_Timestamp"]
+        assert row["VGPR_Count"] > 0
+        assert row["Grid_Size_X"] % row["Workgroup_Size_X"] == 0
+    assert [row["Function"] for row in table(tmp_path / "run_marker_api_trace.csv")] == ["rounds"]
+    directions = {row["Direction"] for row in table(tmp_path / "run_memory_copy_trace.csv")}
+    assert directions == {"MEMORY_COPY_HOST_TO_DEVICE", "MEMORY_COPY_DEVICE_TO_HOST"}
+    assert "NVIDIA" in table(tmp_path / "run_agent_info.csv")[1]["Product_Name"]
+    assert report(tmp_path)["kernels"]["count"] == KERNELS
+
+
+def test_rocprof(app, tmp_path):
+    stand_in("rocprof", "--hip-trace", "--roctx-trace", "--stats", *app, cwd=tmp_path)
+    assert json.loads((tmp_path / "results.json").read_text())["traceEvents"]
+    summary = report(tmp_path / "results.json")
+    assert (summary["kernels"]["count"], counts(summary["markers"])) == (KERNELS, {"rounds": 1})
+    assert sum(row["Calls"] for row in table(tmp_path / "results.stats.csv")) == KERNELS
+
+
+def test_rocm_profiler(app, tmp_path):
+    atp = tmp_path / "app.atp"
+    stand_in("rocm-profiler", "-o", atp, "-A", "-T", *app)
+    assert report(atp)["kernels"]["count"] == KERNELS
+    assert all(page(atp, name) for name in PAGES)
+    assert page(atp, "HSATop10KernelSummary")[0]["Kernel Name"] == "linger"
+    assert any(row["Kernel Name"].startswith("mix") for row in page(atp, "HSAKernelSummary"))
