@@ -1,12 +1,15 @@
 """Recording real CUDA programs, and replaying them without the program."""
 
 import json
+import os
 import random
 import re
 import shutil
+import signal
+import subprocess
 
 import pytest
-from harness import BUILD, counts, gputape, report, run
+from harness import BUILD, GPUTAPE, counts, gputape, report, run
 
 WORKLOADS = ["train_gpt", "resnet", "linalg", "graphs", "triton_tma", "jax_mlp", "cupy_stencil", "compiled", "generate"]
 MEMORY = "plain pinned registered managed globals virtual_memory pool boxes round_trips textures reset".split()
@@ -61,6 +64,24 @@ def test_feature_replays_whole_and_from_a_snapshot(source, case, nvcc, tmp_path)
     assert_identical(tmp_path / "whole", "--sync-after-launch", "--timing")
     if case != "boxes":  # It has one launch.
         assert_identical(tmp_path / "late")
+
+
+def test_per_thread_default_stream_replays(nvcc, tmp_path):
+    record(tmp_path / "t", nvcc("memory.cu", "-lcuda", "--default-stream=per-thread"), "pinned")
+
+    assert "cuLaunchKernel_ptsz" in counts(report(tmp_path / "t")["calls"])
+    assert_identical(tmp_path / "t")
+
+
+def test_killed_recording_replays_up_to_the_cut(nvcc, tmp_path):
+    command = [GPUTAPE, "record", "-o", tmp_path / "t", "--", nvcc("launches.cu", "-lcuda"), "stall"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as recorder:
+        recorder.stdout.readline()
+        os.killpg(recorder.pid, signal.SIGKILL)
+    outcome, _ = replay(tmp_path / "t", "--sync-watchdog-ms", "500", status=124)
+
+    assert not outcome["complete"]
+    assert (outcome["culprit"]["launch"], outcome["culprit"]["kernel"]) == (51, "linger")
 
 
 def test_kernel_that_waits_for_the_host_is_recorded_without_a_deadlock(nvcc, tmp_path):
@@ -142,7 +163,7 @@ def test_end_of_training_replays_and_one_launch_is_extracted(workload, tmp_path)
     gputape("extract", tmp_path / "t", "--launch", before + 100, "-o", tmp_path / "one.tape")
     assert assert_identical(tmp_path / "one.tape", "--timing", "--repeat", "3")
     for name in "t", "one.tape":
-        gputape("trace", "-q", "-o", tmp_path / f"{name}.timed", "--", BUILD / "bin/gputape", "replay", tmp_path / name)
+        gputape("trace", "-q", "-o", tmp_path / f"{name}.timed", "--", GPUTAPE, "replay", tmp_path / name)
     whole, one = (report(tmp_path / f"{name}.timed")["kernels"] for name in ("t", "one.tape"))
     print(
         "extracted", size_of(tmp_path / "one.tape"), "of", size_of(tmp_path / "t"), one["total_ns"], whole["total_ns"]
@@ -160,7 +181,7 @@ def test_kernel_is_extracted_from_a_graph(nvcc, tmp_path):
 
 def test_replay_runs_under_other_tools(nvcc, tmp_path):
     record(tmp_path / "t", nvcc("memory.cu", "-lcuda"), "plain")
-    command = [BUILD / "bin/gputape", "replay", tmp_path / "t"]
+    command = [GPUTAPE, "replay", tmp_path / "t"]
 
     gputape("trace", "-o", tmp_path / "traced", "--", *command)
     assert counts(report(tmp_path / "traced")["kernels"]) == {"mix": 1, "combine": 1}
