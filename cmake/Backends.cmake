@@ -23,12 +23,12 @@ set(cuda_roots $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda /opt/cuda)
 find_path(GPUTAPE_CUDA_INCLUDE cudaProfiler.h HINTS ${cuda_roots} PATH_SUFFIXES include)
 find_path(GPUTAPE_CUPTI_INCLUDE cupti.h HINTS ${cuda_roots} PATH_SUFFIXES include extras/CUPTI/include)
 if(GPUTAPE_CUDA_INCLUDE)
-  file(STRINGS ${GPUTAPE_CUDA_INCLUDE}/cuda.h cuda_version REGEX "^#define CUDA_VERSION 13")
+  file(STRINGS ${GPUTAPE_CUDA_INCLUDE}/cuda.h cuda_version REGEX "^#define CUDA_VERSION (120[89]|1[3-9])")
   if(NOT cuda_version)
     set(GPUTAPE_CUDA_INCLUDE NOTFOUND)
   endif()
 endif()
-gputape_backend(cuda "install version 13 of the CUDA toolkit, or set CUDA_HOME to it"
+gputape_backend(cuda "install the CUDA toolkit, 12.8 or later, or set CUDA_HOME to it"
   ${GPUTAPE_CUDA_INCLUDE} ${GPUTAPE_CUPTI_INCLUDE} ${PROJECT_SOURCE_DIR}/src/backends/cuda/interop)
 
 # HIP's GPU times come from the HSA calls beneath it.

@@ -15,6 +15,7 @@ extern const struct gt_hook gt_cuda_stream_hooks[], gt_cuda_code_hooks[], gt_cud
 
 /* Defines the device in the tape if need be, and returns its number. */
 uint64_t gt_cuda_device(CUdevice device);
+uint64_t gt_cuda_device_of(CUcontext context);
 uint64_t gt_cuda_own_device(void);
 
 /* Its handle is never 0. */

@@ -58,7 +58,7 @@ uint64_t gt_cuda_device(CUdevice device)
 	return device;
 }
 
-static uint64_t device_of(CUcontext context)
+uint64_t gt_cuda_device_of(CUcontext context)
 {
 	gt_record_lock();
 	uint64_t *known = gt_map_find(&contexts, (uint64_t)context, 0), device = known ? *known : 0;
@@ -85,7 +85,7 @@ uint64_t gt_cuda_own_device(void)
 {
 	CUcontext context = own_context();
 
-	return context ? device_of(context) : gt_cuda_device(0);
+	return context ? gt_cuda_device_of(context) : gt_cuda_device(0);
 }
 
 static struct stream *define(CUstream handle, uint64_t key0, uint64_t key1)
@@ -100,7 +100,8 @@ static struct stream *define(CUstream handle, uint64_t key0, uint64_t key1)
 	}
 	GT_CUDA(cuStreamGetFlags)(handle, &flags);
 	GT_CUDA(cuStreamGetPriority)(handle, &priority);
-	stream->known = (struct gt_stream){handle, gt_record_new_id(), device_of(stream->context)};
+	stream->known =
+		(struct gt_stream){handle, gt_record_new_id(), gt_cuda_device_of(stream->context)};
 	flags = handle == CU_STREAM_LEGACY	 ? GT_STREAM_DEFAULT
 		: flags & CU_STREAM_NON_BLOCKING ? 0
 						 : GT_STREAM_BLOCKING;

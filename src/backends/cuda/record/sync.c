@@ -4,13 +4,10 @@
 static void sync_context(struct gt_call *call)
 {
 	CUcontext context = (CUcontext)gt_call_word(call, "ctx");
-	CUdevice device = 0;
 
-	if (!gt_call_proceed(call))
-		return;
-	if (context)
-		GT_CUDA(cuCtxGetDevice_v2)(&device, context);
-	gt_record_sync(GT_OBJECT_DEVICE, context ? gt_cuda_device(device) : gt_cuda_own_device());
+	if (gt_call_proceed(call))
+		gt_record_sync(GT_OBJECT_DEVICE,
+			       context ? gt_cuda_device_of(context) : gt_cuda_own_device());
 }
 
 static void add_memory_operation(uint64_t stream, const CUstreamBatchMemOpParams *operation)

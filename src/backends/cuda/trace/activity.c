@@ -109,8 +109,8 @@ static enum gt_direction direction_of(uint8_t kind)
  * program's. The times are still CUPTI's, and 0 where the work has not got that far. */
 static bool parse(const CUpti_Activity *record, struct gt_gpu_work *work)
 {
-	const CUpti_ActivityKernel10 *kernel = (const void *)record;
-	const CUpti_ActivityMemcpy6 *copy = (const void *)record;
+	const CUpti_ActivityKernel9 *kernel = (const void *)record;
+	const CUpti_ActivityMemcpy5 *copy = (const void *)record;
 	const CUpti_ActivityMemcpyPtoP4 *peer = (const void *)record;
 	const CUpti_ActivityMemset4 *fill = (const void *)record;
 
@@ -191,7 +191,7 @@ static void write_work(const CUpti_Activity *record, struct gt_gpu_work *work, i
 	if (work->start < work->origin.start)
 		gt_process_note(GT_NOTE_WARNING, "CUPTI timed some GPU work before its call");
 	if (work->kind == GT_EVENT_KERNEL)
-		work->name = gt_process_string(((const CUpti_ActivityKernel10 *)record)->name);
+		work->name = gt_process_string(((const CUpti_ActivityKernel9 *)record)->name);
 	gt_gpu_work_write(work);
 }
 
