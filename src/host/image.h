@@ -50,6 +50,9 @@ struct gt_probe {
 };
 
 #define GT_PROBE_BEFORE_BODY 24
+/* In place of a name, for a signpost: no call is traced there, but some are being left. */
+#define GT_PROBE_CATCH 1
+#define GT_PROBE_LONGJMP 2
 
 /* A jump to `stub` replaces the first of the `size` bytes that the stub has taken over. */
 struct gt_patch {
@@ -59,7 +62,7 @@ struct gt_patch {
 	uint32_t stub;
 };
 
-/* After it come the patches by address, the fixups, the image and the warning. A fixup is the
+/* After it come the patches, the fixups, the image and the warning. A fixup is the
  * offset of a 32-bit distance into the module, reckoned as if the image lay at address 0. */
 struct gt_plan {
 	uint32_t patch_count;

@@ -41,6 +41,22 @@ def test_exceptions(tmp_path, mode, name, arguments):
         assert found["__cxa_throw"] == 100, "the C++ library inside the program is traced too"
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    "name, arguments, left",
+    [
+        ("functions_scenes", ["rest_after_longjmp"], "^fall$"),
+        ("functions_scenes_fixed", ["rest_after_longjmp"], "^fall$"),
+        ("functions_exceptions", ["catch", "and rest"], "thrower"),
+        ("functions_exceptions_static", ["catch", "and rest"], "thrower"),
+    ],
+)
+def test_a_call_that_was_left_does_not_get_the_time_after_it(tmp_path, mode, name, arguments, left):
+    _, tape = traced(mode, tmp_path, program(name), *arguments, options=("-I", left, "-I", "^main$"))
+    (main,), calls = spans(tape, "^main$", left)
+    assert main.end - max(call.end for call in calls) >= 60_000
+
+
 def unwinder(name):
     path = Path("/usr/lib/x86_64-linux-gnu") / name
     if SANITIZED or not path.exists():

@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	    gt_list_functions(&text, &module, "available", "table", &err) == 0 &&
 	    gt_stubs_make(&stubs, &module, (char *[]){NULL}, &err) == 0) {
 		gt_describe_skipped(&text, &module);
-		for (size_t i = 1; i < stubs.patches.count; i++)
+		for (size_t i = 1; i < stubs.function_count; i++)
 			if (stubs.patches.items[i - 1].address + GT_JUMP_SIZE >
 			    stubs.patches.items[i].address)
 				abort();

@@ -58,6 +58,7 @@ struct gt_lane {
 	struct gt_channel channel;
 	struct gt_lane *inner;
 	uint64_t lost;
+	int64_t jumped_at; /* The time of a longjmp whose calls have not been ended yet. */
 
 	struct gt_tree_node *nodes;
 	uint32_t node_count;

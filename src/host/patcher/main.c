@@ -86,7 +86,7 @@ static int rewrite(struct job *job, const char *path, const char *folder, char *
 	gt_describe_skipped(&job->text, &job->module);
 	if (job->text.size)
 		say("warning", gt_buffer_string(&job->text));
-	if (!job->stubs.patches.count)
+	if (!job->stubs.function_count)
 		say("warning",
 		    "no function is instrumented; '--print-available functions' lists them, "
 		    "and -I picks one of any size");
@@ -94,7 +94,7 @@ static int rewrite(struct job *job, const char *path, const char *folder, char *
 		available += !job->module.functions.items[i].is_fragment;
 	job->text.size = 0;
 	gt_buffer_printf(&job->text, "instrumented %zu of the %zu functions of %s",
-			 job->stubs.patches.count, available, path);
+			 job->stubs.function_count, available, path);
 	say("gputape", gt_buffer_string(&job->text));
 	return 0;
 }

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+const char *const gt_stub_sections[] = {".plt", ".plt.got", ".plt.sec", ".iplt", NULL};
+
 struct discovery {
 	struct gt_module *module;
 	GT_ARRAY(struct gt_unwind_entry) entries;
@@ -176,13 +178,12 @@ static void measure_room(struct gt_module *module)
 
 static void mark_start_and_linker_stubs(struct gt_module *module)
 {
-	static const char *const names[] = {".plt", ".plt.got", ".plt.sec", ".iplt"};
 	struct gt_host_function *start = gt_module_function_at(module, module->elf.header->e_entry);
 
 	if (start && gt_elf_segment(&module->elf, PT_INTERP))
 		start->is_fragment = true;
-	for (size_t i = 0; i < GT_COUNT_OF(names); i++) {
-		const Elf64_Shdr *section = gt_elf_section(&module->elf, names[i]);
+	for (size_t i = 0; gt_stub_sections[i]; i++) {
+		const Elf64_Shdr *section = gt_elf_section(&module->elf, gt_stub_sections[i]);
 
 		for (size_t j = 0; section && j < module->functions.count; j++)
 			if (module->functions.items[j].address - section->sh_addr <
@@ -248,6 +249,7 @@ void gt_module_finish(struct gt_module *module)
 {
 	free(module->symbols.items);
 	free(module->functions.items);
+	free(module->signposts.items);
 	gt_catalog_finish(&module->names);
 	gt_arena_finish(&module->arena);
 }

@@ -2,6 +2,7 @@
 #ifndef GT_HOST_PATCHER_MODULE_H
 #define GT_HOST_PATCHER_MODULE_H
 
+#include "host/image.h"
 #include "host/patcher/unwind.h"
 #include "stream/catalog.h"
 
@@ -39,6 +40,15 @@ struct gt_host_function {
 	bool is_patched;
 };
 
+/* A place that tells the runtime that calls are being left without returning. */
+struct gt_signpost {
+	struct gt_host_function place; /* Only its address and what is displaced count. */
+	int32_t probe_name;
+};
+
+/* The sections of the linker's stubs; NULL after the last. */
+extern const char *const gt_stub_sections[];
+
 struct gt_module {
 	struct gt_elf elf;
 	struct gt_elf debug; /* Zeroed unless `elf` is stripped and has a debug file. */
@@ -46,6 +56,7 @@ struct gt_module {
 	const char *name; /* Without its folder. */
 	GT_ARRAY(struct gt_symbol) symbols;
 	GT_ARRAY(struct gt_host_function) functions; /* By address. */
+	GT_ARRAY(struct gt_signpost) signposts;
 	struct gt_catalog names;
 	struct gt_arena arena;
 };

@@ -2,6 +2,7 @@
  * but a call to it leads there, and its return address only if nothing depends on its value. */
 #include "host/image.h"
 #include "host/patcher/displace.h"
+#include "host/patcher/imports.h"
 
 #include <stdlib.h>
 
@@ -27,7 +28,7 @@ struct scan {
 	struct gt_module *module;
 	struct traits *traits;
 	GT_ARRAY(struct edge) edges;
-	struct gt_map caller_sensitive_slots;
+	struct gt_map imports;
 	uint64_t table_entries;
 	/* Of the function in hand. */
 	struct gt_host_function *function;
@@ -49,13 +50,6 @@ static void note_side_entry(struct gt_host_function *function, uint64_t address)
 		function->first_side_entry = offset;
 }
 
-/* The loader looks at who called these, and a tail call would show it our return address. */
-static bool is_caller_sensitive(const char *name)
-{
-	return !strcmp(name, "dlopen") || !strcmp(name, "dlmopen") || !strcmp(name, "dlsym") ||
-	       !strcmp(name, "dlvsym");
-}
-
 static void read_relocations(struct scan *scan, const Elf64_Shdr *section)
 {
 	const struct gt_elf *elf = &scan->module->elf;
@@ -71,35 +65,15 @@ static void read_relocations(struct scan *scan, const Elf64_Shdr *section)
 
 		if (ELF64_R_TYPE(relocation->r_info) == R_X86_64_RELATIVE)
 			note_side_entry(gt_module_function_at(scan->module, label), label);
-		else if (index < symbols.size / sizeof(Elf64_Sym) &&
-			 is_caller_sensitive(
-				 gt_elf_string(elf->dynamic_strings,
-					       ((const Elf64_Sym *)symbols.bytes)[index].st_name)))
-			scan->failed |= !gt_map_set(&scan->caller_sensitive_slots,
-						    relocation->r_offset, 0, 1);
+		if (index >= symbols.size / sizeof(Elf64_Sym))
+			continue;
+		enum gt_import import = gt_import_named(gt_elf_string(
+			elf->dynamic_strings, ((const Elf64_Sym *)symbols.bytes)[index].st_name));
+
+		if (import != GT_IMPORT_OTHER)
+			scan->failed |=
+				!gt_map_set(&scan->imports, relocation->r_offset, 0, import);
 	}
-}
-
-static bool jumps_to_loader(const struct scan *scan, const struct gt_instruction *jump)
-{
-	return jump->flow == GT_FLOW_INDIRECT_JUMP && jump->base == GT_BASE_RIP &&
-	       gt_map_get(&scan->caller_sensitive_slots, (uint64_t)jump->displacement, 0);
-}
-
-/* A linker's stub is that jump, perhaps after an endbr64. */
-static bool is_loader_stub(const struct scan *scan, uint64_t address)
-{
-	struct gt_instruction instruction;
-
-	for (int i = 0; i < 2 && scan->caller_sensitive_slots.count;
-	     i++, address += instruction.size) {
-		if (!gt_instruction_decode(gt_elf_memory(&scan->module->elf, address, PF_X),
-					   address, &instruction))
-			return false;
-		if (instruction.flow != GT_FLOW_ON)
-			return jumps_to_loader(scan, &instruction);
-	}
-	return false;
 }
 
 /* Whether a branch backwards closes a loop. Compilers also jump back to a shared way out. */
@@ -149,8 +123,10 @@ static void follow_outside(struct scan *scan, const struct gt_instruction *instr
 	struct gt_host_function *functions = scan->module->functions.items;
 	struct gt_host_function *to = gt_module_function_at(scan->module, instruction->target);
 	bool is_call = instruction->flow == GT_FLOW_CALL;
+	uint64_t stub_size;
 
-	if (!is_call && is_loader_stub(scan, instruction->target))
+	if (!is_call && gt_import_of_stub(&scan->imports, &scan->module->elf, instruction->target,
+					  &stub_size) == GT_IMPORT_LOADER)
 		scan->function->needs_caller = true;
 	if (!to)
 		return;
@@ -267,7 +243,8 @@ static void scan_function(struct scan *scan, struct gt_host_function *function)
 			guess_frame(&frame, &instruction);
 		scan->branches.has_indirect |= instruction.flow == GT_FLOW_INDIRECT_JUMP &&
 					       instruction.base != GT_BASE_RIP;
-		function->needs_caller |= jumps_to_loader(scan, &instruction);
+		function->needs_caller |=
+			gt_import_of_jump(&scan->imports, &instruction) == GT_IMPORT_LOADER;
 		if (gt_instruction_is_direct(&instruction))
 			(instruction.target - function->address < size
 				 ? follow_inside
@@ -349,10 +326,11 @@ int gt_module_scan(struct gt_module *module, struct gt_error *err)
 	follow_edges(&scan);
 	for (size_t i = 0; i < count; i++)
 		functions[i].obstacle = find_obstacle(&scan, &functions[i]);
+	scan.failed |= !gt_find_signposts(module, &scan.imports);
 	free(scan.traits);
 	free(scan.edges.items);
 	free(scan.branches.list.items);
 	free(scan.references.items);
-	gt_map_finish(&scan.caller_sensitive_slots);
+	gt_map_finish(&scan.imports);
 	return scan.failed ? gt_fail_memory(err) : 0;
 }

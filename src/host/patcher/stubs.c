@@ -69,6 +69,23 @@ static size_t probe_offset(const struct gt_stubs *stubs, size_t index)
 	return stubs->patches.items[index].stub - PROBE_BEFORE_STUB;
 }
 
+static void add_signposts(struct gt_stubs *stubs, const struct gt_module *module)
+{
+	for (size_t i = 0; i < module->signposts.count; i++) {
+		const struct gt_signpost *signpost = &module->signposts.items[i];
+		const struct gt_host_function *function =
+			gt_module_function_at(module, signpost->place.address);
+
+		if (function && function->is_patched)
+			continue;
+		add_stub(stubs, module, &signpost->place);
+		if (!stubs->image.bytes.failed)
+			put_distance(&stubs->image.bytes,
+				     probe_offset(stubs, stubs->patches.count - 1), 0,
+				     (size_t)signpost->probe_name);
+	}
+}
+
 static void add_names(struct gt_stubs *stubs, const struct gt_module *module)
 {
 	struct gt_buffer *bytes = &stubs->image.bytes;
@@ -110,6 +127,9 @@ int gt_stubs_make(struct gt_stubs *stubs, const struct gt_module *module, char *
 	for (size_t i = 0; i < module->functions.count; i++)
 		if (module->functions.items[i].is_patched)
 			add_stub(stubs, module, &module->functions.items[i]);
+	stubs->function_count = stubs->patches.count;
+	if (stubs->function_count)
+		add_signposts(stubs, module);
 	if (bytes->failed)
 		return gt_fail_memory(err);
 	add_names(stubs, module);

@@ -7,7 +7,8 @@
 /* Zeroed is empty. */
 struct gt_stubs {
 	struct gt_code image;
-	GT_ARRAY(struct gt_patch) patches;
+	GT_ARRAY(struct gt_patch) patches; /* Those of functions, then of signposts. */
+	size_t function_count;
 };
 
 /* Makes the image for the functions that are marked as patched. `settings` are NAME=VALUE, and end

@@ -66,7 +66,13 @@ int main(int argc, char **)
 
 	for (int i = 0; i < 100; i++)
 		sum = demo::catcher(sum % 1000, i);
-	if (argc > 1) {
+	if (argc > 2) {
+		try {
+			demo::thrower(0);
+		} catch (...) {
+			usleep(60000);
+		}
+	} else if (argc > 1) {
 		pthread_create(&thread, nullptr, demo::cancelled, nullptr);
 		pthread_join(thread, nullptr);
 	}

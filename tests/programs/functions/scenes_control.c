@@ -68,6 +68,13 @@ SCENE(longjmp)
 	printf("%ld\n", tiny(1));
 }
 
+SCENE(rest_after_longjmp)
+{
+	if (!setjmp(landing))
+		fall(2);
+	usleep(60000);
+}
+
 static ucontext_t scheduler, tasks[2];
 static long task_sum;
 

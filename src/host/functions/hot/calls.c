@@ -79,9 +79,8 @@ ALWAYS_INLINE void write_call(struct gt_lane *lane, const struct gt_open_functio
 }
 
 /* Ends calls until `depth` are left. */
-ALWAYS_INLINE void end_calls(struct gt_lane *lane, size_t depth)
+ALWAYS_INLINE void end_calls(struct gt_lane *lane, size_t depth, int64_t now)
 {
-	int64_t now = read_clock(lane);
 	struct gt_readings readings;
 
 	if (GT_UNLIKELY(gt_function_mode.measures))
@@ -100,6 +99,18 @@ ALWAYS_INLINE void end_calls(struct gt_lane *lane, size_t depth)
 	}
 }
 
+/* The same for calls that will not return. Those older than a longjmp ended with it. */
+__attribute__((noinline)) static void abandon_calls(struct gt_lane *lane, size_t depth)
+{
+	size_t older = depth;
+
+	while (older < lane->depth && lane->calls[older].start <= lane->jumped_at)
+		older++;
+	end_calls(lane, older, read_clock(lane));
+	end_calls(lane, depth, lane->jumped_at);
+	lane->jumped_at = 0;
+}
+
 /* Ends the calls that an exception or longjmp has left, or that a tail call replaces. Returns the
  * new call's tail depth. */
 __attribute__((noinline)) static uint32_t end_left_calls(struct gt_lane *lane, uintptr_t slot,
@@ -107,18 +118,19 @@ __attribute__((noinline)) static uint32_t end_left_calls(struct gt_lane *lane, u
 {
 	const struct gt_open_function *calls = lane->calls;
 	size_t keep = lane->depth;
-	uint32_t tail_depth = 0;
 
 	for (size_t i = keep; i-- > 0 && calls[i].slot + is_tail_call <= slot;)
 		if (slot - calls[i].slot < SAME_STACK_DISTANCE)
 			keep = i;
-	if (keep && calls[keep - 1].slot == slot) {
-		tail_depth = GT_MIN(calls[keep - 1].tail_depth + 1, TAIL_DEPTH_LIMIT);
-		keep -= calls[keep - 1].tail_depth == TAIL_DEPTH_LIMIT;
-	}
 	if (keep < lane->depth)
-		end_calls(lane, keep);
-	return tail_depth;
+		abandon_calls(lane, keep);
+	if (!keep || calls[keep - 1].slot != slot)
+		return 0;
+	if (calls[keep - 1].tail_depth == TAIL_DEPTH_LIMIT) {
+		end_calls(lane, keep - 1, read_clock(lane));
+		return TAIL_DEPTH_LIMIT;
+	}
+	return calls[keep - 1].tail_depth + 1;
 }
 
 ALWAYS_INLINE bool begin_call(struct gt_lane *lane, uint32_t name, uintptr_t slot,
@@ -148,6 +160,17 @@ __attribute__((noinline)) static bool prepare(struct gt_lane *lane, const struct
 	return !gt_function_mode.is_off && gt_lane_service(lane, gt_lane_prepare, &entering);
 }
 
+/* At a catch the stack is unwound already. After a longjmp, only the next event shows how far. */
+__attribute__((noinline)) static void
+pass_signpost(struct gt_lane *lane, const struct gt_probe *probe, const uintptr_t *slot)
+{
+	if (lane->depth)
+		end_left_calls(lane, (uintptr_t)slot, gt_is_thunk(*slot));
+	if (lane->depth && probe->name == GT_PROBE_LONGJMP)
+		lane->jumped_at = read_clock(lane);
+	release(lane);
+}
+
 void *gt_function_enter(const char *body, const uintptr_t *slot)
 {
 	const struct gt_probe *probe = (const struct gt_probe *)(body - GT_PROBE_BEFORE_BODY);
@@ -163,6 +186,10 @@ void *gt_function_enter(const char *body, const uintptr_t *slot)
 
 	if (GT_UNLIKELY(lane->depth == lane->capacity || (!thunk && !is_tail_call) ||
 			*word >> 32 != gt_function_mode.generation)) {
+		if (probe->name <= GT_PROBE_LONGJMP) {
+			pass_signpost(lane, probe, slot);
+			return NULL;
+		}
 		is_ready = prepare(lane, probe, *slot);
 		thunk = gt_thunk_find(*slot);
 	}
@@ -186,8 +213,11 @@ void gt_function_leave(uintptr_t slot)
 	while (depth && GT_UNLIKELY(lane->calls[depth - 1].slot != slot))
 		depth--;
 	/* It is not there if it began before a fork, or was ended while its stack was set aside. */
-	if (GT_LIKELY(depth))
-		end_calls(lane, depth - 1 - lane->calls[depth - 1].tail_depth);
+	if (GT_LIKELY(depth)) {
+		if (GT_UNLIKELY(depth < lane->depth))
+			abandon_calls(lane, depth);
+		end_calls(lane, depth - 1 - lane->calls[depth - 1].tail_depth, read_clock(lane));
+	}
 	release(lane);
 }
 
@@ -197,7 +227,7 @@ void gt_functions_end_all(void)
 	for (struct gt_lane *lane = gt_first_lane; lane; lane = lane->inner) {
 		lane->busy = (uintptr_t)__builtin_frame_address(0);
 		if (lane->depth)
-			end_calls(lane, 0);
+			end_calls(lane, 0, read_clock(lane));
 		release(lane);
 	}
 }

@@ -1,0 +1,26 @@
+/* The functions of other modules that matter to tracing, and the ways to them. */
+#ifndef GT_HOST_PATCHER_IMPORTS_H
+#define GT_HOST_PATCHER_IMPORTS_H
+
+#include "host/patcher/instruction.h"
+#include "host/patcher/module.h"
+
+enum gt_import {
+	GT_IMPORT_OTHER,
+	GT_IMPORT_CATCH = GT_PROBE_CATCH,
+	GT_IMPORT_LONGJMP = GT_PROBE_LONGJMP,
+	GT_IMPORT_LOADER, /* It looks at who called it. */
+};
+
+enum gt_import gt_import_named(const char *name);
+
+/* `slots` maps the address of an entry of the global offset table to its enum gt_import. */
+enum gt_import gt_import_of_jump(const struct gt_map *slots, const struct gt_instruction *jump);
+/* A linker's stub is that jump, perhaps after an endbr64. Sets `size` to that of both. */
+enum gt_import gt_import_of_stub(const struct gt_map *slots, const struct gt_elf *elf,
+				 uint64_t address, uint64_t *size);
+
+/* Fills module->signposts, after the scan. False when out of memory. */
+bool gt_find_signposts(struct gt_module *module, const struct gt_map *slots);
+
+#endif
