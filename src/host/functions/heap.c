@@ -17,6 +17,8 @@ void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *pointer, size_t size);
 void __real_free(void *pointer);
+/* In a program built with LeakSanitizer, which must see the pointers that this heap holds. */
+__attribute__((weak)) void __lsan_register_root_region(const void *start, size_t size);
 
 /* A block and its header take 2 to the power of `size_class` bytes. */
 struct block {
@@ -63,6 +65,8 @@ static struct block *carve(size_t size)
 		if (start == MAP_FAILED)
 			return NULL;
 		regions[count] = (struct region){start, region_size};
+		if (__lsan_register_root_region)
+			__lsan_register_root_region(start, region_size);
 		used_of_last = 0;
 		region_count = ++count;
 	}
@@ -106,7 +110,16 @@ void *__wrap_calloc(size_t count, size_t size)
 	return __builtin_mul_overflow(count, size, &total) ? NULL : allocate(total, true);
 }
 
-/* What the writer got from the program's allocator before this heap started is never given back. */
+/* What the writer got from the program's allocator before this heap started cannot be given back
+ * now. It is little, and is kept in sight of leak checkers. */
+static void keep_for_ever(void *pointer)
+{
+	void **holder = allocate(sizeof(*holder), false);
+
+	if (holder)
+		*holder = pointer;
+}
+
 void __wrap_free(void *pointer)
 {
 	struct block *block = block_of(pointer);
@@ -114,6 +127,8 @@ void __wrap_free(void *pointer)
 	if (!block) {
 		if (!is_in_use())
 			__real_free(pointer);
+		else if (pointer)
+			keep_for_ever(pointer);
 		return;
 	}
 	block->next_free = free_blocks[block->size_class];

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from functions import MODES, RUNTIME_FOLDER, check_counts, listed, plain_environment, spans, split_output, traced
-from harness import BUILD, SANITIZED, counts, gputape, program, report, run
+from harness import BUILD, ROOT, SANITIZED, counts, gputape, program, report, run
 
 SCENES = """floating_point vectors registers shapes stack_arguments recursion tail_calls longjmp swapcontext signals
 signals_that_never_return cancellation backtrace errno fork vfork bare_fork exit threads""".split()
@@ -87,6 +87,14 @@ def test_exceptions_through_a_patched_unwinder(tmp_path):
 def test_a_traced_allocator_is_never_entered_twice(tmp_path, mode):
     tape = check_same(mode, tmp_path, program("functions_allocator"), timeout=20)
     assert counts(report(tape)["functions"])["carve"] >= 60000
+
+
+@pytest.mark.skipif(SANITIZED, reason="it would be checked with leak detection off")
+@pytest.mark.parametrize("mode", MODES)
+def test_a_program_built_with_a_sanitizer_finds_no_fault_of_the_tracers(tmp_path, mode):
+    run("cc", "-O1", "-fsanitize=address", ROOT / "examples/functions/overhead.c", "-o", tmp_path / "checked")
+    _, tape = traced(mode, tmp_path, tmp_path / "checked", "2", "20000")
+    assert check_counts(tape, {"tiny": 40000})["complete"]
 
 
 @pytest.mark.parametrize("mode", MODES)
