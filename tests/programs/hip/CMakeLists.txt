@@ -16,8 +16,12 @@ target_compile_options(simulated_hsa PRIVATE -Wall -Wshadow $<$<BOOL:${GPUTAPE_W
 target_link_options(simulated_hsa PRIVATE -Wl,-Bsymbolic)
 target_link_libraries(simulated_hsa PRIVATE headers_hsa Threads::Threads)
 
+add_executable(hsa_direct hsa_direct.c)
+target_link_libraries(hsa_direct PRIVATE simulated_hsa headers_hsa)
+
+file(GLOB headers CONFIGURE_DEPENDS *.h)
 function(hip_compile output source)
-  add_custom_command(OUTPUT ${output} DEPENDS ${source} kernels.h
+  add_custom_command(OUTPUT ${output} DEPENDS ${source} ${headers}
     COMMAND ${HIPCC} --offload-arch=gfx90a ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${output})
 endfunction()
 
@@ -39,5 +43,11 @@ foreach(runtime system 6)
     set_target_properties(hip_scenes_${runtime} PROPERTIES LINKER_LANGUAGE C)
     target_link_options(hip_scenes_${runtime} PRIVATE -Wl,--allow-shlib-undefined)
     target_link_libraries(hip_scenes_${runtime} PRIVATE ${${library}} Threads::Threads ${CMAKE_DL_LIBS})
+
+    add_executable(hip_call_cost_${runtime} ../opencl/call_cost.c)
+    target_compile_definitions(hip_call_cost_${runtime} PRIVATE CALL_HIP)
+    target_include_directories(hip_call_cost_${runtime} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    target_link_options(hip_call_cost_${runtime} PRIVATE -Wl,--allow-shlib-undefined)
+    target_link_libraries(hip_call_cost_${runtime} PRIVATE ${${library}} headers_hip Threads::Threads)
   endif()
 endforeach()

@@ -1,103 +1,5 @@
 // hip_scenes SCENE...: runs each scene, and prints its name and a digest of what it read back.
-#include "kernels.h"
-
-#include <hip/hip_ext.h>
-
-#include <cstdio>
-#include <cstring>
-#include <dlfcn.h>
-#include <pthread.h>
-#include <signal.h>
-#include <unistd.h>
-
-#define CHECK(call) check(call, #call)
-
-// Calls that HIP 5.2 lacks are looked up.
-#define LOOK_UP(name, ...) reinterpret_cast<hipError_t (*)(__VA_ARGS__)>(dlsym(RTLD_DEFAULT, #name))
-
-enum {
-	COUNT = 1000,
-	BYTES = COUNT * sizeof(float),
-	BLOCK = 256,
-	GRID = 4
-};
-
-static _Atomic unsigned digest;
-
-static void check(hipError_t status, const char *call)
-{
-	if (status == hipSuccess)
-		return;
-	printf("%s: %s\n", call, hipGetErrorName(status));
-	exit(3);
-}
-
-static void note(const void *bytes, size_t size)
-{
-	unsigned hash = 0;
-
-	for (size_t i = 0; i < size; i++)
-		hash = hash * 31 + static_cast<const unsigned char *>(bytes)[i];
-	digest += hash;
-}
-
-static void expect(float found, float wanted)
-{
-	if (found == wanted)
-		return;
-	printf("found %g in place of %g\n", found, wanted);
-	exit(4);
-}
-
-static float *count_up(float *values)
-{
-	for (int i = 0; i < COUNT; i++)
-		values[i] = i;
-	return values;
-}
-
-// Device memory that holds 0, 1, 2...
-static float *ramp()
-{
-	float values[COUNT], *device;
-
-	CHECK(hipMalloc(&device, BYTES));
-	CHECK(hipMemcpy(device, count_up(values), BYTES, hipMemcpyHostToDevice));
-	return device;
-}
-
-static void expect_at_10(const float *device, float wanted)
-{
-	float values[COUNT];
-
-	CHECK(hipMemcpy(values, device, BYTES, hipMemcpyDefault));
-	expect(values[10], wanted);
-	note(values, BYTES);
-}
-
-static hipStream_t new_stream(unsigned flags = hipStreamNonBlocking)
-{
-	hipStream_t stream;
-
-	CHECK(hipStreamCreateWithFlags(&stream, flags));
-	return stream;
-}
-
-static hipEvent_t new_event()
-{
-	hipEvent_t event;
-
-	CHECK(hipEventCreate(&event));
-	return event;
-}
-
-static float *pinned()
-{
-	float *values;
-
-	CHECK(hipHostMalloc(&values, BYTES));
-	return count_up(values);
-}
+#include "graph_scenes.h"
 
 static void basic()
 {
@@ -143,6 +45,8 @@ static void copies()
 	expect_at_10(y, 20);
 	CHECK(hipMemcpy2D(values, 44, box, pitch, 40, 10, hipMemcpyDefault));
 	expect(values[12], 21);
+	CHECK(hipMemcpy2DAsync(values, 44, box, pitch, 36, 9, hipMemcpyDeviceToHost, 0));
+	CHECK(hipDeviceSynchronize());
 
 	hipMemcpy3DParms cube = {};
 
@@ -274,61 +178,102 @@ static void modules()
 	CHECK(hipModuleUnload(module));
 }
 
-static void captured_graph()
+static void module_in_memory()
 {
-	hipStream_t stream = new_stream();
-	float *x = ramp(), *y = ramp(), *staged = pinned(), *result = pinned();
-	hipGraph_t graph;
-	hipGraphExec_t executable;
+	static char image[1 << 16];
+	FILE *file = fopen(getenv("MODULE"), "rb");
+	hipModule_t module;
+	hipFunction_t advance;
+	float *x = ramp();
+	int count = COUNT;
+	void *params[] = {&x, &count};
 
-	CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
-	CHECK(hipMemcpyAsync(x, staged, BYTES, hipMemcpyHostToDevice, stream));
-	CHECK(hipMemsetAsync(y, 0, BYTES, stream));
-	saxpy<<<GRID, BLOCK, 0, stream>>>(COUNT, 2, x, y);
-	saxpy<<<GRID, BLOCK, 0, stream>>>(COUNT, 3, x, y);
-	CHECK(hipMemcpyAsync(result, y, BYTES, hipMemcpyDeviceToHost, stream));
-	CHECK(hipStreamEndCapture(stream, &graph));
-	CHECK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
-	for (int round = 1; round <= 3; round++) {
-		staged[10] = round;
-		CHECK(hipGraphLaunch(executable, stream));
-		CHECK(hipStreamSynchronize(stream));
-		expect(result[10], 5 * round);
-		note(result, BYTES);
-	}
-	CHECK(hipGraphExecDestroy(executable));
-	CHECK(hipGraphDestroy(graph));
+	expect(file && fread(image, 1, sizeof(image), file) > 0, true);
+	CHECK(hipModuleLoadData(&module, image));
+	CHECK(hipModuleGetFunction(&advance, module, "advance"));
+	CHECK(hipModuleLaunchKernel(advance, GRID, 1, 1, BLOCK, 1, 1, 0, 0, params, nullptr));
+	expect_at_10(x, 11);
 }
 
-static void built_graph()
+static void other_launches()
 {
-	hipStream_t stream = new_stream();
-	float *x = ramp(), *y = ramp(), factor = 2;
+	hipStream_t first = new_stream(), second = new_stream();
+	hipEvent_t began = new_event(), ended = new_event();
+	float *x = ramp(), *flag = ramp(), factor = 1;
 	int count = COUNT;
-	void *params[] = {&count, &factor, &x, &y};
-	hipKernelNodeParams kernel = {};
-	hipGraph_t graph;
-	hipGraphNode_t copy, launch;
-	hipGraphExec_t executable;
+	void *kernel = reinterpret_cast<void *>(saxpy), *params[] = {&count, &factor, &x, &x};
 
-	kernel.func = reinterpret_cast<void *>(saxpy);
-	kernel.gridDim = GRID;
-	kernel.blockDim = BLOCK;
-	kernel.kernelParams = params;
-	CHECK(hipGraphCreate(&graph, 0));
-	CHECK(hipGraphAddKernelNode(&launch, graph, nullptr, 0, &kernel));
-	CHECK(hipGraphAddMemcpyNode1D(&copy, graph, nullptr, 0, y, x, BYTES,
-				      hipMemcpyDeviceToDevice));
-	CHECK(hipGraphAddDependencies(graph, &copy, &launch, 1));
-	CHECK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
-	CHECK(hipGraphLaunch(executable, stream));
-	CHECK(hipStreamSynchronize(stream));
-	expect_at_10(y, 30);
-	factor = 5;
-	CHECK(hipGraphExecKernelNodeSetParams(executable, launch, &kernel));
-	CHECK(hipGraphLaunch(executable, stream));
-	CHECK(hipStreamSynchronize(stream));
-	expect_at_10(y, 60);
+	CHECK(hipExtLaunchKernel(kernel, GRID, BLOCK, params, 0, first, began, ended, 0));
+	CHECK(hipStreamWaitEvent(second, ended, 0));
+	saxpy<<<GRID, BLOCK, 0, second>>>(COUNT, 2, x, x);
+	CHECK(hipStreamWriteValue32(second, flag + 10, 0x40400000, 0));
+	CHECK(hipStreamSynchronize(second));
+	expect_at_10(x, 60);
+	expect_at_10(flag, 3);
+}
+
+static void cooperative()
+{
+	float *x = ramp(), factor = 1;
+	int count = COUNT;
+	void *params[] = {&count, &factor, &x, &x};
+
+	CHECK(hipLaunchCooperativeKernel(reinterpret_cast<void *>(saxpy), GRID, BLOCK, params, 0,
+					 0));
+	CHECK(hipDeviceSynchronize());
+	expect_at_10(x, 20);
+}
+
+// Two mappings make one buffer. The structure is HIP 6's.
+static void virtual_memory()
+{
+	const int properties[8] = {hipMemAllocationTypePinned, 0, hipMemLocationTypeDevice, 0};
+	const hipMemAccessDesc access = {{hipMemLocationTypeDevice, 0},
+					 hipMemAccessFlagsProtReadWrite};
+	const size_t page = 4096;
+	float *x = ramp(), values[COUNT];
+	char *buffer;
+
+	CHECK(hipMemAddressReserve(reinterpret_cast<void **>(&buffer), 2 * page, 0, nullptr, 0));
+	for (char *at : {buffer, buffer + page}) {
+		hipMemGenericAllocationHandle_t handle;
+
+		CHECK(hipMemCreate(&handle, page,
+				   reinterpret_cast<const hipMemAllocationProp *>(properties), 0));
+		CHECK(hipMemMap(at, page, 0, handle, 0));
+		CHECK(hipMemSetAccess(at, page, &access, 1));
+		CHECK(hipMemcpy(at, count_up(values), BYTES, hipMemcpyDefault));
+	}
+	saxpy<<<GRID, BLOCK>>>(COUNT, 4, reinterpret_cast<float *>(buffer + page), x);
+	expect_at_10(x, 50);
+	CHECK(hipMemUnmap(buffer, page));
+}
+
+static _Atomic int kernels_reported;
+
+static int count_kernels(int domain, unsigned operation, void *record)
+{
+	if (domain != 2 || operation != 0)
+		return -1;
+	kernels_reported += record != nullptr;
+	return 0;
+}
+
+// As PyTorch's profiler does, through roctracer.
+static void own_profiler()
+{
+	LOOK_UP(hipRegisterTracerCallback, decltype(count_kernels))(count_kernels);
+	basic();
+	for (int waited = 0; waited < 5000 && kernels_reported < 3; waited++)
+		usleep(1000);
+	expect(kernels_reported, 3);
+}
+
+static void marked()
+{
+	LOOK_UP(roctxRangePushA, const char *)("three launches");
+	basic();
+	LOOK_UP(roctxRangePop, void)();
 }
 
 static void *work_on_own_stream(void *number)
@@ -427,7 +372,7 @@ static void missing_sync()
 {
 	float *x = pinned();
 
-	spin<<<1, 1>>>(200000);
+	spin<<<1, 1>>>(700000);
 	saxpy<<<GRID, BLOCK>>>(COUNT, 1, x, x);
 	expect(x[10], 20);
 }
@@ -456,13 +401,6 @@ static void hang()
 	spin<<<1, 1>>>(600000000);
 	fflush(stdout);
 	_exit(0);
-}
-
-static void exit_at_once()
-{
-	spin<<<1, 1>>>(1);
-	spin<<<1, 1>>>(1);
-	usleep(20000);
 }
 
 #define SCENE(name)                                                                                \
@@ -495,7 +433,14 @@ static const struct {
 	SCENE(host_reads_device),
 	SCENE(fault),
 	SCENE(hang),
-	SCENE(exit_at_once),
+	SCENE(nested_graph),
+	SCENE(graph_memory),
+	SCENE(module_in_memory),
+	SCENE(other_launches),
+	SCENE(cooperative),
+	SCENE(virtual_memory),
+	SCENE(own_profiler),
+	SCENE(marked),
 };
 
 int main(int argc, char **argv)

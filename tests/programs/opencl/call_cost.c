@@ -1,8 +1,15 @@
 /* opencl_call_cost call|clock THREADS COUNT: each thread makes COUNT calls that do nothing, or
  * reads the clock twice as often. Prints the nanoseconds of one, as a thread's own CPU time and as
  * its share of the whole process's, then the peak of resident memory in KiB. */
-#include "backends/opencl/headers.h"
 #include "base/clock.h"
+
+#ifdef CALL_HIP
+#include "backends/hip/headers.h"
+#define EMPTY_CALL() hipDeviceGetCacheConfig(&(hipFuncCache_t){0})
+#else
+#include "backends/opencl/headers.h"
+#define EMPTY_CALL() clUnloadCompiler()
+#endif
 
 #include <pthread.h>
 #include <stdio.h>
@@ -21,7 +28,7 @@ static void *run(void *reads_clock)
 	for (long i = 0; reads_clock && i < 2 * count; i++)
 		gt_clock_monotonic();
 	for (long i = 0; !reads_clock && i < count; i++)
-		clUnloadCompiler();
+		EMPTY_CALL();
 	in_threads += gt_clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
 	return NULL;
 }
@@ -47,7 +54,7 @@ int main(int argc, char **argv)
 	if (thread_count < 1 || thread_count > THREAD_LIMIT)
 		return 64;
 	count = strtol(argv[3], NULL, 10);
-	clUnloadCompiler();
+	EMPTY_CALL();
 	int64_t began = gt_clock_read(CLOCK_PROCESS_CPUTIME_ID);
 
 	for (long i = 0; i < thread_count; i++)

@@ -84,11 +84,11 @@ static void allocate(struct gt_call *call)
 	struct gt_stream stream = is_ordered ? gt_hip_stream(call) : (struct gt_stream){0};
 	uint64_t address = gt_call_proceed(call) ? *(uint64_t *)call->args[0] : 0;
 
-	/* One that is captured belongs to its graph. */
-	if (!address || (is_ordered && !stream.id))
+	/* One that is captured belongs to its graph, except in a HIP that has no such nodes. */
+	if (!address || (is_ordered && !stream.id && GT_HIP(hipGraphAddMemAllocNode)))
 		return;
 	uint64_t size = gt_hip_allocated_bytes(call),
-		 device = is_ordered ? stream.device : gt_hip_own_device();
+		 device = stream.id ? stream.device : gt_hip_own_device();
 
 	add((struct range){{address, size}, false, address, address, device});
 	gt_record_device_memory(address, size, device, stream.id);

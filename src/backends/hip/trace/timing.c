@@ -98,6 +98,8 @@ static void describe(const struct gt_call *call, const char *kernel, struct gt_g
 			work->kind = GT_EVENT_MEMSET;
 		else if (strncmp(job, "copy", 4) == 0)
 			work->kind = GT_EVENT_COPY;
+		else if (strncmp(job, "streamOps", 9) == 0)
+			work->kind = GT_EVENT_OTHER;
 	}
 	if (!(call->function->flags & GT_EVENT_LAUNCHES))
 		return;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define COPY_LANE_KEY 1
+#define QUEUE_INFO_AGENT 0
 
 struct queue {
 	hsa_queue_t *ring;
@@ -163,14 +164,10 @@ static void store_index(struct gt_call *call)
 	gt_call_proceed(call);
 }
 
-static void create_queue(struct gt_call *call)
+static void add_queue(hsa_queue_t *ring, hsa_agent_t agent)
 {
-	struct hsa_queue_create_args *args = GT_ARGS(hsa_queue_create, call);
-
-	if (!gt_call_proceed(call) || gt_hsa_device(args->agent) == GT_DEVICE_HOST)
+	if (gt_hsa_device(agent) == GT_DEVICE_HOST)
 		return;
-	hsa_queue_t *ring = *args->queue;
-
 	GT_HSA(hsa_amd_profiling_set_profiler_enabled)(ring, true);
 	pthread_mutex_lock(&lock);
 	uint64_t *slot = gt_map_put(&by_doorbell, ring->doorbell_signal.handle, 0);
@@ -178,8 +175,27 @@ static void create_queue(struct gt_call *call)
 	if (slot && !*slot)
 		*slot = (uint64_t)malloc(sizeof(struct queue));
 	if (slot && *slot)
-		*(struct queue *)*slot = (struct queue){ring, args->agent};
+		*(struct queue *)*slot = (struct queue){ring, agent};
 	pthread_mutex_unlock(&lock);
+}
+
+static void create_queue(struct gt_call *call)
+{
+	struct hsa_queue_create_args *args = GT_ARGS(hsa_queue_create, call);
+
+	if (gt_call_proceed(call))
+		add_queue(*args->queue, args->agent);
+}
+
+/* The newest HIP makes its queues with a call that we do not know, and then makes this one. */
+static void enable_profiling(struct gt_call *call)
+{
+	hsa_queue_t *ring = (hsa_queue_t *)call->args[0];
+	hsa_agent_t agent;
+
+	if (gt_call_proceed(call) && GT_HSA(hsa_amd_queue_get_info) &&
+	    GT_HSA(hsa_amd_queue_get_info)(ring, QUEUE_INFO_AGENT, &agent) == HSA_STATUS_SUCCESS)
+		add_queue(ring, agent);
 }
 
 static void destroy_queue(struct gt_call *call)
@@ -259,6 +275,7 @@ const struct gt_hook gt_hsa_queue_hooks[] = {
 	UPDATES("hsa_queue_cas_write_index", swap_index),
 	STORES("hsa_queue_store_write_index", store_index),
 	{"hsa_queue_create", create_queue},
+	{"hsa_amd_profiling_set_profiler_enabled", enable_profiling},
 	{"hsa_queue_destroy", destroy_queue},
 	{"hsa_amd_memory_async_copy", copy},
 	{"hsa_amd_memory_async_copy_on_engine", copy},

@@ -7,8 +7,11 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* How far before its launch a start may seem to be, by the error between the clocks. */
-#define CLOCK_SLACK_NS GT_NS_PER_MS
+/* Work may begin before we see it, since a GPU needs no doorbell while it is busy. A start that is
+ * earlier by more than this was left in the signal by other work. */
+#define EARLY_START_LIMIT_NS GT_NS_PER_S
+/* How long an ending process waits for the work that is in flight. */
+#define GRACE_MS 100
 
 struct pending {
 	struct gt_gpu_work work; /* Its start is when it was submitted. */
@@ -69,7 +72,8 @@ static void write_done(struct pending *pending)
 	hsa_amd_profiling_dispatch_time_t time = {0};
 	hsa_amd_profiling_async_copy_time_t copy_time = {0};
 	struct gt_gpu_work *work = &pending->work;
-	int64_t submitted = work->start;
+	int64_t earliest = work->origin.correlation ? work->origin.start - GT_NS_PER_MS
+						    : work->start - EARLY_START_LIMIT_NS;
 
 	if (pending->agent.handle) {
 		GT_HSA(hsa_amd_profiling_get_dispatch_time)(pending->agent, pending->signal, &time);
@@ -79,7 +83,7 @@ static void write_done(struct pending *pending)
 	}
 	work->start = to_tape_clock(time.start);
 	work->end = to_tape_clock(time.end);
-	if (!time.start || time.end < time.start || work->start < submitted - CLOCK_SLACK_NS)
+	if (!time.start || time.end < time.start || work->start < earliest)
 		lose(work, "HSA gave no valid times for it");
 	else
 		gt_gpu_work_write(work);
@@ -157,6 +161,16 @@ static void collect_locked(bool for_good)
 static void collect(enum gt_collection collection)
 {
 	pthread_mutex_lock(&flight.lock);
+	for (int waited = 0;
+	     collection == GT_COLLECT_FINAL && waited < GRACE_MS && flight.pending.count;
+	     waited++) {
+		collect_locked(false);
+		struct timespec pause = gt_timespec(flight.pending.count ? GT_NS_PER_MS : 0);
+
+		pthread_mutex_unlock(&flight.lock);
+		nanosleep(&pause, NULL);
+		pthread_mutex_lock(&flight.lock);
+	}
 	if (flight.pending.count)
 		collect_locked(collection == GT_COLLECT_FINAL);
 	flight.finished |= collection == GT_COLLECT_FINAL;

@@ -72,9 +72,21 @@ hsa_status_t hsa_queue_create(hsa_agent_t agent, uint32_t size, hsa_queue_type32
 					     .base_address = ring,
 					     .size = size,
 					     .id = count++}};
+	queue->max_cu_id = agent.handle;
 	hsa_signal_create(-1, 0, NULL, &queue->hsa_queue.doorbell_signal);
 	sim_spawn(consume, queue);
 	return SIM_ANSWER(result, void *, queue);
+}
+
+/* The same under a name that no tool knows, as the newest HSA has one. */
+SIM_ALIAS(sim_queue_create, hsa_queue_create);
+
+/* The oldest headers lack it. A member that nothing else uses holds the agent. */
+hsa_status_t hsa_amd_queue_get_info(hsa_queue_t *queue, unsigned attribute, void *value)
+{
+	if (attribute)
+		sim_abort("unknown queue attribute %#x", attribute);
+	return SIM_ANSWER(value, uint64_t, ((amd_queue_t *)queue)->max_cu_id);
 }
 
 /* Its thread stays, idle. */

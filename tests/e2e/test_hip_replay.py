@@ -1,0 +1,129 @@
+"""Recording HIP programs and replaying them, on the simulated device."""
+
+import hashlib
+import re
+import struct
+import zlib
+from collections import Counter
+
+import pytest
+from harness import gputape, program
+from hip_device import RUNTIMES, Hip
+
+SCENES = """basic pointers copies symbols streams host_memory callbacks pool modules module_in_memory other_launches
+    captured_graph built_graph nested_graph graph_memory threads per_thread looked_up two_devices errors""".split()
+SINCE_HIP_6 = ["cooperative", "virtual_memory"]
+TWO_GPUS = {"SIMULATED_HSA_GPUS": 2}
+SAXPY = "_Z5saxpyifPKfPf"
+
+
+@pytest.fixture(scope="module", params=RUNTIMES)
+def hip(request):
+    return Hip(request.param)
+
+
+@pytest.fixture(scope="module")
+def recorded(hip, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hip")
+    scenes = SCENES + ([] if hip.is_old else SINCE_HIP_6)
+    env = {**TWO_GPUS, "SIMULATED_HSA_LOG": folder / "recorded.log"}
+    assert hip.under("record", folder / "run.tape", scenes, env=env).stdout == hip.alone(*scenes, env=TWO_GPUS).stdout
+    return folder / "run.tape"
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """Recorded on HIP 6 with a compressed bundle."""
+    folder = tmp_path_factory.mktemp("hip")
+    plain = program("module.co").read_bytes()
+    data = zlib.compress(plain)
+    header = struct.pack("<4sHHII8s", b"CCOB", 2, 0, 24 + len(data), len(plain), hashlib.md5(plain).digest())
+    (folder / "packed.co").write_bytes(header + data)
+    Hip("6").under("record", folder / "run.tape", ["module_in_memory", "basic"], env={"MODULE": folder / "packed.co"})
+    return folder / "run.tape"
+
+
+def dispatches(log, with_addresses):
+    """What the device was sent. A translated pointer keeps its place within a page."""
+    text = log.read_text()
+    if not with_addresses:
+        text = re.sub(r"(...)(.)......7f0000", lambda word: f"{word[1][:2]}{word[2]}<page>", text)
+    # No replay can choose where a variable is, and one launch has a pointer to one.
+    return Counter(re.sub(rf"({SAXPY} 1,1,1 1,1,1 0 .{{16}}).{{16}}", r"\1<variable>", text).splitlines())
+
+
+def assert_matches(result):
+    assert (result["verdict"], result["complete"], result["readbacks"]["different"]) == ("match", True, 0), result
+
+
+def test_a_replay_sends_the_same_dispatches_and_every_read_back_matches(hip, recorded):
+    log = recorded.with_name("replayed.log")
+    result = hip.replay(recorded, env={**TWO_GPUS, "SIMULATED_HSA_LOG": log})
+    assert_matches(result)
+    assert result["launches"] == (48 if hip.is_old else 50)
+    assert result["readbacks"]["compared"] >= 35
+    translated = "pointers are translated" in result["stderr"]
+    assert translated == hip.is_old
+    assert ("warning" in result["stderr"]) == translated
+    assert dispatches(log, not translated) == dispatches(recorded.with_name("recorded.log"), not translated)
+
+
+@pytest.mark.parametrize("flags", ["--multi-thread --repeat 2 --pad-factor 2", "--timing --sync-after-launch"])
+def test_replay_options(hip, recorded, flags):
+    assert_matches(hip.replay(recorded, *flags.split(), env=TWO_GPUS))
+
+
+def test_too_few_gpus_or_none(hip, recorded):
+    assert "recorded on 2 GPUs, and this machine has 1" in hip.replay(recorded, status=1)["stderr"]
+    none = hip.replay(recorded, status=1, env={"LD_PRELOAD": "", "ROCR_VISIBLE_DEVICES": "-1"})
+    assert re.search(r"Simulated device \(gfx90a.*no AMD GPU", none["stderr"])
+
+
+def test_a_snapshot_and_an_extracted_launch(tmp_path):
+    hip, tape = Hip("6"), tmp_path / "run.tape"
+    hip.under("record", tape, ["symbols", "pointers", "captured_graph"], "--from-launch", "1")
+    result = hip.replay(tape)
+    assert_matches(result)
+    assert result["launches"] == 6
+    gputape("extract", tape, "--launch", "3", "-o", tmp_path / "one.tape", **hip.options())
+    result = hip.replay(tmp_path / "one.tape")
+    assert_matches(result)
+    assert result["launches"] == 1
+
+
+def test_an_older_hip_replays_a_compressed_bundle(small):
+    assert_matches(Hip("system").replay(small, "--kernel-filter", "saxpy"))
+
+
+def test_a_replaced_kernel_runs_and_is_blamed(small):
+    result = Hip("system").replay(small, "--replace-kernel", f"advance={program('module_step_2.hsaco')}", status=2)
+    assert (result["culprit"]["launch"], result["culprit"]["kernel"]) == (0, "advance")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "change", "message"),
+    [
+        ("advance", lambda code: code[:-100], "cut off or damaged"),
+        ("advance", lambda code: code.replace(b"gfx90a", b"gfx942"), "the code is for amdgcn-amd-amdhsa--gfx942"),
+        ("advance", lambda code: code.replace(b".args\x92", b".args\xc1"), "metadata is damaged"),
+        (SAXPY, lambda code: code, f"no kernel named '{SAXPY}'"),
+    ],
+)
+def test_an_unfit_replacement_gets_a_clear_error(small, tmp_path, kernel, change, message):
+    path = tmp_path / "new.hsaco"
+    path.write_bytes(change(program("module_step_2.hsaco").read_bytes()))
+    stderr = Hip("system").replay(small, "--replace-kernel", f"{kernel}={path}", status=1)["stderr"]
+    assert message in stderr and str(path) in stderr
+
+
+def test_the_kernel_that_killed_the_program_is_found(tmp_path):
+    hip, tape = Hip("6"), tmp_path / "run.tape"
+    assert "Memory access fault" in hip.under("record", tape, ["fault"], status=None).stderr
+    culprit = hip.replay(tape, "--find-fault", status=1)["culprit"]
+    assert (culprit["launch"], culprit["kernel"]) == (1, "add_bias(float*, int)")
+
+
+def test_the_watchdog_names_a_hung_kernel(tmp_path):
+    hip, tape = Hip("system"), tmp_path / "run.tape"
+    hip.under("record", tape, ["hang"])
+    assert hip.replay(tape, "--sync-after-launch", "--sync-watchdog-ms", "1500", status=124)["culprit"]["launch"] == 1
