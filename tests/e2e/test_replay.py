@@ -282,7 +282,7 @@ def test_svm_whose_address_is_taken_in_every_start_is_translated(path):
     tape.launch("add", Memory(data.address + 4, 4), i32(3))
     tape.expect(data, ints(0, 3))
     stderr = replay(tape.write(path), "--kernel-filter", "absent")["stderr"]
-    assert stderr.count("pointer arguments are translated") == stderr.count("no kernel's recorded name") == 1
+    assert stderr.count("pointers into it are translated") == stderr.count("no kernel's recorded name") == 1
 
 
 def test_a_missing_device_names_both_sides(tmp_path):

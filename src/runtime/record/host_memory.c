@@ -136,6 +136,9 @@ void gt_host_memory_escape(struct gt_host_memory *memory, void *unused)
 	(void)unused;
 	known.escaped += !memory->escaped;
 	memory->escaped = true;
+	/* Ahead of the data that points to it, for a replay that must translate the pointer. */
+	if (gt_record_is_active())
+		gt_host_memory_define(memory);
 }
 
 static size_t page_size(const struct gt_host_memory *memory, size_t page)

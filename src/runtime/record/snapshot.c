@@ -171,9 +171,10 @@ static void save(uint64_t device, uint64_t address, uint64_t size, uint64_t step
 	char *bytes = malloc(GT_MAX(GT_MIN(size, step), 1));
 
 	for (uint64_t done = 0; done < size; done += step) {
-		struct gt_op upload = {GT_OP_UPLOAD, .upload = {GT_STREAM_HOST,
-								{.address = address + done},
-								{GT_MIN(step, size - done), 1, 1}}};
+		struct gt_op upload = {GT_OP_UPLOAD,
+				       .upload = {GT_STREAM_HOST,
+						  {.address = address + done},
+						  .extent = {GT_MIN(step, size - done), 1, 1}}};
 		size_t length = upload.upload.extent.width;
 
 		if (!bytes || !gt_record_driver()->read(device, address + done, length, bytes)) {
@@ -197,6 +198,10 @@ static void write_definition(struct definition *definition)
 	gt_record_emit(op);
 	if (definition->work)
 		gt_record_emit(&definition->work->op);
+}
+
+static void write_contents(const struct gt_op *op)
+{
 	if (op->code == GT_OP_GLOBAL)
 		save(op->global.device, op->global.address, op->global.size, GT_BLOB_LIMIT, false);
 	/* Watched host memory is saved by the first launch that reaches it. */
@@ -210,8 +215,12 @@ void gt_snapshot_write(uint64_t first_launch)
 {
 	gt_record(&(struct gt_op){GT_OP_SNAPSHOT, .snapshot = {first_launch}});
 	for (size_t i = 0; i < GT_COUNT_OF(kept_codes); i++) {
+		for (struct definition *next = kept.lists[kept_codes[i]].first; next;
+		     next = next->next)
+			write_definition(next);
+		/* Only now, since they may point into any allocation. */
 		while (kept.lists[kept_codes[i]].first) {
-			write_definition(kept.lists[kept_codes[i]].first);
+			write_contents(&kept.lists[kept_codes[i]].first->op);
 			drop(kept.lists[kept_codes[i]].first);
 		}
 	}

@@ -35,6 +35,7 @@ static void close_replay(void *state)
 	destroy_all(replay, &replay->objects, GT_OBJECT_OTHER);
 	for (size_t i = replay->memory.live.count; i--;)
 		gt_cl_free(replay, replay->memory.live.items[i]->address, &ignored);
+	gt_cl_relocations_finish(replay);
 	gt_map_finish(&replay->kernels);
 	gt_memory_finish(&replay->memory);
 	gt_cl_close_devices(replay);

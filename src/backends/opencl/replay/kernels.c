@@ -41,13 +41,19 @@ int gt_cl_create_kernel(struct gt_cl_replay *replay, const struct gt_op *op, str
 	return gt_cl_check(result, "create the kernel", err);
 }
 
-static void *translate(const struct gt_cl_replay *replay, uint64_t address)
+static cl_int set_value(const struct gt_cl_replay *replay, cl_kernel kernel, cl_uint index,
+			const struct gt_argument *argument)
 {
-	const struct gt_allocation *allocation = gt_memory_find(&replay->memory, address);
-	const struct gt_cl_memory *memory = allocation ? allocation->user : NULL;
+	void *copy = replay->relocated.count ? malloc(argument->size) : NULL;
 
-	return memory && memory->shared ? memory->shared + (address - allocation->address)
-					: (void *)address;
+	if (copy)
+		gt_cl_translate_words(replay, 0, memcpy(copy, argument->words, argument->size),
+				      argument->size, gt_cl_actual_address);
+	cl_int result =
+		gt_cl.SetKernelArg(kernel, index, argument->size, copy ? copy : argument->words);
+
+	free(copy);
+	return result;
 }
 
 static int set_argument(struct gt_cl_replay *replay, cl_kernel kernel, cl_uint index,
@@ -59,8 +65,8 @@ static int set_argument(struct gt_cl_replay *replay, cl_kernel kernel, cl_uint i
 
 	switch (argument->kind) {
 	case GT_ARGUMENT_POINTER:
-		result = gt_cl.SetKernelArgSVMPointer(kernel, index,
-						      translate(replay, argument->words[0]));
+		result = gt_cl.SetKernelArgSVMPointer(
+			kernel, index, (void *)gt_cl_actual_address(replay, argument->words[0]));
 		break;
 	case GT_ARGUMENT_BUFFER:
 		if (argument->words[0] && !(memory = gt_cl_object_at(replay, argument->words[0],
@@ -79,7 +85,7 @@ static int set_argument(struct gt_cl_replay *replay, cl_kernel kernel, cl_uint i
 							      &object->memory);
 		break;
 	default:
-		result = gt_cl.SetKernelArg(kernel, index, argument->size, argument->words);
+		result = set_value(replay, kernel, index, argument);
 	}
 	if (gt_cl_check(result, "set it", err) < 0)
 		return gt_fail(err, "argument %u does not suit the kernel: %s", index,
@@ -102,6 +108,11 @@ static int set_arguments(struct gt_cl_replay *replay, const struct gt_cl_kernel 
 	if (count != kernel->argument_count)
 		return gt_fail(err, "the kernel takes %u arguments, and %u were recorded",
 			       kernel->argument_count, count);
+	/* A driver refuses this for the SVM of another platform, which the kernel cannot use. */
+	if (replay->relocated.count)
+		gt_cl.SetKernelExecInfo(kernel->kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS,
+					replay->relocated.count * sizeof(void *),
+					replay->relocated.items);
 	return 0;
 }
 

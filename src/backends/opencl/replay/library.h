@@ -19,7 +19,7 @@
 	F(GetEventProfilingInfo) F(GetKernelInfo) F(GetPlatformIDs) F(GetPlatformInfo) \
 	F(GetProgramBuildInfo) F(LinkProgram) F(ReleaseCommandQueue) F(ReleaseContext) \
 	F(ReleaseEvent) F(ReleaseKernel) F(ReleaseMemObject) F(ReleaseProgram) F(ReleaseSampler) \
-	F(RetainContext) F(RetainEvent) F(SetKernelArg) F(SetKernelArgSVMPointer) \
+	F(RetainContext) F(RetainEvent) F(SetKernelArg) F(SetKernelArgSVMPointer) F(SetKernelExecInfo) \
 	F(SetMemObjectDestructorCallback) F(SVMAlloc) F(SVMFree) F(WaitForEvents)
 /* clang-format on */
 

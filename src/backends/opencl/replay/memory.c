@@ -149,13 +149,16 @@ static int create_shared(struct gt_cl_replay *replay, struct gt_cl_memory *memor
 		return gt_cl_check(result, "allocate them", err);
 	}
 	if (!replay->has_warned_of_relocation)
-		replay->plan->warn("SVM cannot have its recorded addresses here: pointer arguments "
-				   "are translated, and pointers stored in memory are not");
+		replay->plan->warn(
+			"SVM cannot have its recorded addresses here: pointers into it are "
+			"translated, so a kernel that computes with their values will differ");
 	replay->has_warned_of_relocation = true;
 	memory->shared = gt_cl.SVMAlloc(context, CL_MEM_READ_WRITE, size, 0);
 	memory->is_relocated = memory->shared != NULL;
 	if (!memory->shared)
 		return gt_fail(err, "the device has no SVM, or too little");
+	if (gt_cl_relocation_add(replay, memory->shared, op, err) < 0)
+		return -1;
 	return create_zeroed(memory, size, memory->shared, err);
 }
 
@@ -257,8 +260,10 @@ int gt_cl_free(struct gt_cl_replay *replay, uint64_t address, struct gt_error *e
 	gt_map_finish(&memory->sub_buffers);
 	if (memory->object)
 		gt_cl.ReleaseMemObject(memory->object);
-	if (memory->is_relocated)
+	if (memory->is_relocated) {
+		gt_cl_relocation_end(replay, memory->shared);
 		gt_cl.SVMFree(memory->device->context, memory->shared);
+	}
 	gt_memory_remove(&replay->memory, allocation);
 	return status;
 }

@@ -4,6 +4,7 @@
 
 #include "backends/opencl/encoding.h"
 #include "backends/opencl/replay/library.h"
+#include "base/intervals.h"
 #include "replay/box.h"
 #include "replay/walk.h"
 
@@ -53,6 +54,8 @@ struct gt_cl_replay {
 	struct gt_memory memory;
 	GT_ARRAY(struct gt_range) claimed; /* Pages mapped at the recorded addresses of SVM. */
 	bool has_warned_of_relocation;
+	struct gt_intervals relocations; /* Of SVM that lies elsewhere, by where it does. */
+	GT_ARRAY(void *) relocated;	 /* Those that are live. */
 	struct gt_map streams, programs, kernels, objects; /* By id. */
 
 	pthread_mutex_t lock; /* Of the events and the sub-buffers. */
@@ -95,6 +98,19 @@ cl_mem gt_cl_object_at(struct gt_cl_replay *replay, uint64_t address, uint64_t s
 		       struct gt_error *err);
 int gt_cl_create_object(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
 void gt_cl_destroy_object(struct gt_cl_replay *replay, uint64_t id);
+
+/* relocation.c */
+int gt_cl_relocation_add(struct gt_cl_replay *replay, void *shared, const struct gt_op *op,
+			 struct gt_error *err);
+void gt_cl_relocation_end(struct gt_cl_replay *replay, const void *shared);
+void gt_cl_relocations_finish(struct gt_cl_replay *replay);
+/* Each leaves alone what is not in SVM. */
+uint64_t gt_cl_actual_address(const struct gt_cl_replay *replay, uint64_t address);
+uint64_t gt_cl_recorded_address(const struct gt_cl_replay *replay, uint64_t address);
+/* Applies one of those to the words of some bytes that belong at `address`. */
+void gt_cl_translate_words(const struct gt_cl_replay *replay, uint64_t address, void *bytes,
+			   size_t size,
+			   uint64_t (*translate)(const struct gt_cl_replay *, uint64_t));
 
 /* transfer.c */
 int gt_cl_write(void *state, uint64_t stream, struct gt_place to, struct gt_extent extent,

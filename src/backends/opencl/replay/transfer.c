@@ -1,6 +1,8 @@
 /* Turns boxes of bytes into OpenCL's ranges, rectangles and regions of images. */
 #include "backends/opencl/replay/state.h"
 
+#include <stdlib.h>
+
 #include <inttypes.h>
 
 /* A box within one memory object. For an image, `origin` and `region` count pixels. */
@@ -124,13 +126,32 @@ static int move(struct gt_cl_replay *replay, uint64_t stream, struct gt_box box,
 int gt_cl_write(void *state, uint64_t stream, struct gt_place to, struct gt_extent extent,
 		const void *bytes, struct gt_error *err)
 {
-	return move(state, stream, (struct gt_box){to, extent}, bytes, NULL, err);
+	const struct gt_cl_replay *replay = state;
+	size_t size = gt_extent_size(extent);
+
+	if (!replay->relocated.count)
+		return move(state, stream, (struct gt_box){to, extent}, bytes, NULL, err);
+	void *copy = malloc(size);
+
+	if (!copy)
+		return gt_fail_memory(err);
+	gt_cl_translate_words(replay, to.address, memcpy(copy, bytes, size), size,
+			      gt_cl_actual_address);
+	int status = move(state, stream, (struct gt_box){to, extent}, copy, NULL, err);
+
+	free(copy);
+	return status;
 }
 
 int gt_cl_read(void *state, uint64_t stream, struct gt_place from, struct gt_extent extent,
 	       void *bytes, struct gt_error *err)
 {
-	return move(state, stream, (struct gt_box){from, extent}, NULL, bytes, err);
+	int status = move(state, stream, (struct gt_box){from, extent}, NULL, bytes, err);
+
+	if (status == 0)
+		gt_cl_translate_words(state, from.address, bytes, gt_extent_size(extent),
+				      gt_cl_recorded_address);
+	return status;
 }
 
 static int end_enqueue(cl_command_queue queue, uint64_t stream, cl_int result, const char *what,
