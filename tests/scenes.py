@@ -9,7 +9,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import GPUTAPE, SANITIZED, gputape, program, run
+from harness import GPUTAPE, gputape, program, run
 
 SKIPPED = 77
 TWO_DEVICES = {"POCL_DEVICES": "pthread pthread"}
@@ -27,7 +27,7 @@ FEATURES = {
     "late_reads": (5, 6),
     "through_the_host": (21, 2),
     "reads_into_one_place": (3, 1),
-    "out_of_order": (3, 1),
+    "out_of_order": (4, 1),
     "user_events": (2, 1),
     "launch_in_callback": (2, 1),
     "slow_callback": (0, 1),
@@ -39,7 +39,7 @@ FEATURES = {
     "binary": (1, 1),
     "included_file": (1, 1),
     "linked": (1, 1),
-    "coarse_svm": (2, 2),
+    "coarse_svm": (2, 3),
     "fine_svm": (6, 9),
     "buffer_in_svm": (2, 1),
 }
@@ -118,8 +118,6 @@ def assert_replays(tmp_path, words, launches, compared, *flags, env=None):
     recorded = record(tape, scene(*words), *flags, **options)
     assert recorded.stdout == expected
     assert "gputape:" not in recorded.stderr
-    if SANITIZED and words[0] in ("coarse_svm", "fine_svm"):
-        pytest.skip("this SVM holds pointers into ASan's heap, whose addresses a replay cannot have")
     if words[0] == "image_of_buffer":
         env = {"ASAN_OPTIONS": "detect_leaks=0"}  # PoCL 3.1 leaks such an image's context.
     result = replay(tape, env=env)

@@ -28,7 +28,7 @@ def test_threads_replay_concurrently(tmp_path):
         ("buffers", 2, 1, 3),
         ("sub_buffers", 1, 1, 1),
         ("sampled_images", 1, 1, 2),
-        ("coarse_svm", 1, 1, 2),
+        ("coarse_svm", 1, 1, 3),
         ("fine_svm", 3, 3, 5),
         ("two_queues", 30, 10, 1),
     ],

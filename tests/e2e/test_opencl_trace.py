@@ -37,7 +37,16 @@ def test_kernels_copies_and_memory_are_those_of_the_program(tape):
         ("sampled_images", [("DtoH", 4096)] * 4),
         (
             "coarse_svm",
-            [("DtoH", 4096), ("HtoD", 4096), ("fill", 4096), ("DtoD", 64), ("HtoD", 8), ("DtoH", 4096), ("DtoH", 4096)],
+            [
+                ("DtoH", 4096),
+                ("HtoD", 4096),
+                ("fill", 4096),
+                ("DtoD", 64),
+                ("HtoD", 8),
+                ("DtoH", 8),
+                ("DtoH", 4096),
+                ("DtoH", 4096),
+            ],
         ),
     ],
 )
@@ -73,7 +82,7 @@ def test_the_program_cannot_tell_that_profiling_is_on(tape, how):
 def test_two_devices_in_one_process(tape):
     trace(tape, scene("two_queues"), env=TWO_DEVICES)
     rows = events(tape)
-    kernels = [row for row in rows if row["kind"] == "kernel"]
+    kernels = sorted((row for row in rows if row["kind"] == "kernel"), key=lambda row: row["correlation"])
     assert [(row["device"], row["stream"]) for row in kernels] == [(0, 1), (1, 2)] * 20
     assert_work_follows_its_call(rows)
     assert len(report(tape)["gpus"]) == 2

@@ -25,12 +25,14 @@ def test_trace(tmp_path):
 
 
 def test_profiling_is_hidden(tmp_path):
-    assert alone("questions").stdout == trace(tmp_path / "run.tape", scene("questions")).stdout
+    expected, traced = alone("questions").stdout, trace(tmp_path / "run.tape", scene("questions")).stdout
+    assert [pair for pair in zip(expected.split("\n"), traced.split("\n"), strict=True) if pair[0] != pair[1]] == []
 
 
 @pytest.mark.parametrize("name", FEATURES)
 def test_feature(tmp_path, name):
-    assert_replays(tmp_path, [name], *FEATURES[name])
+    # The driver refuses some copies from an image to a buffer, traced or not.
+    assert_replays(tmp_path, [name, "lenient"], *FEATURES[name])
 
 
 def test_fill_of_an_image_made_from_a_buffer(tmp_path):

@@ -64,6 +64,13 @@ static void change_through_map(cl_mem image, const size_t *origin, const size_t 
 	CHECK(clEnqueueUnmapMemObject(queue, image, mapped, 0, NULL, NULL));
 }
 
+/* With the argument "lenient", a refusal is only printed. */
+static void attempt(cl_int status)
+{
+	printf("%d ", status);
+	REQUIRE(status == CL_SUCCESS || strcmp(argument, "lenient") == 0);
+}
+
 static void move_pixels(cl_image_desc description, const size_t *whole)
 {
 	const size_t origin[] = {1, whole[1] > 1, whole[2] > 1};
@@ -72,13 +79,13 @@ static void move_pixels(cl_image_desc description, const size_t *whole)
 	       second = new_image(description, numbers(2));
 	cl_mem buffer = buffer_of(3);
 
-	CHECK(clEnqueueWriteImage(queue, first, CL_TRUE, origin, part, 64, 0, numbers(4), 0, NULL,
-				  NULL));
-	CHECK(clEnqueueCopyImage(queue, first, second, corner, origin, part, 0, NULL, NULL));
-	CHECK(clEnqueueCopyImageToBuffer(queue, second, buffer, corner, part, 16, 0, NULL, NULL));
-	CHECK(clEnqueueCopyBufferToImage(queue, buffer, first, 8, corner, part, 0, NULL, NULL));
-	CHECK(clEnqueueFillImage(queue, second, (cl_uint[]){1, 2, 3, 4}, corner, part, 0, NULL,
-				 NULL));
+	attempt(clEnqueueWriteImage(queue, first, CL_TRUE, origin, part, 64, 0, numbers(4), 0, NULL,
+				    NULL));
+	attempt(clEnqueueCopyImage(queue, first, second, corner, origin, part, 0, NULL, NULL));
+	attempt(clEnqueueCopyImageToBuffer(queue, second, buffer, corner, part, 16, 0, NULL, NULL));
+	attempt(clEnqueueCopyBufferToImage(queue, buffer, first, 8, corner, part, 0, NULL, NULL));
+	attempt(clEnqueueFillImage(queue, second, (cl_uint[]){1, 2, 3, 4}, corner, part, 0, NULL,
+				   NULL));
 	change_through_map(first, origin, part);
 	see_image(first, whole);
 	see_image(second, whole);

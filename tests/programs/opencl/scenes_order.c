@@ -125,6 +125,7 @@ SCENE(two_queues)
 /* The first launch is held back, and the second overtakes it. */
 SCENE(out_of_order)
 {
+	cl_int status = CL_QUEUED;
 	cl_event second;
 
 	open_program();
@@ -132,12 +133,23 @@ SCENE(out_of_order)
 	cl_event start = clCreateUserEvent(context, NULL);
 	cl_mem buffer = buffer_of(1);
 
+	stir(queue, buffer, 0, NULL, NULL);
+	CHECK(clFinish(queue));
 	stir(loose, buffer, 1, start, NULL);
 	stir(loose, buffer, 2, NULL, &second);
 	CHECK(clEnqueueBarrier(loose));
 	stir(loose, buffer, 3, NULL, NULL);
-	CHECK(clWaitForEvents(1, &second));
+	CHECK(clFlush(loose));
+	for (int waited = 0; waited < 3000 && status != CL_COMPLETE; waited++) {
+		usleep(1000);
+		CHECK(clGetEventInfo(second, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(status),
+				     &status, NULL));
+	}
 	CHECK(clSetUserEventStatus(start, CL_COMPLETE));
+	if (status != CL_COMPLETE) {
+		CHECK(clFinish(loose));
+		skip("the driver runs an out-of-order queue in order");
+	}
 	CHECK(clEnqueueBarrierWithWaitList(loose, 0, NULL, NULL));
 	see_buffer(loose, buffer);
 }

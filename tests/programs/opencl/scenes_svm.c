@@ -44,7 +44,7 @@ SCENE(coarse_svm)
 	cl_uint content[COUNT];
 
 	open_program();
-	cl_uint *memory = new_svm(0), *hidden = new_svm(0), *table = new_svm(0);
+	cl_uint *memory = new_svm(0), *table = new_svm(0), *hidden = new_svm(0);
 
 	CHECK(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_WRITE, memory, BYTES, 0, NULL, NULL));
 	memcpy(memory, numbers(1), BYTES);
@@ -54,6 +54,7 @@ SCENE(coarse_svm)
 	copy(table, &hidden, sizeof(hidden));
 	stir_svm(memory, 1);
 	follow(memory, table, hidden);
+	copy(content, table, sizeof(hidden));
 	copy(content, hidden, BYTES);
 	see(content, BYTES);
 	CHECK(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_READ, memory, BYTES, 0, NULL, NULL));

@@ -159,24 +159,25 @@ void gt_cl_trace_set_queue_property(struct gt_call *call)
 	args->properties = asked;
 }
 
+/* Drivers differ in how they repeat a list, so the question goes to a queue made with the
+ * program's own. */
 static void answer_properties(struct gt_call *call, const struct queue *queue)
 {
-	struct clGetCommandQueueInfo_args *args = GT_ARGS(clGetCommandQueueInfo, call),
-					  given = *args;
-	size_t size = queue->property_count * sizeof(cl_queue_properties);
+	cl_command_queue *asked = &GT_ARGS(clGetCommandQueueInfo, call)->command_queue;
+	cl_command_queue given = *asked, twin = NULL;
+	cl_context context;
+	cl_device_id device;
 
-	/* The driver still says whether it knows the question. */
-	args->param_value = NULL;
+	if (GT_OPENCL(clCreateCommandQueueWithProperties) &&
+	    GT_CL_ASK(clGetCommandQueueInfo, given, CL_QUEUE_CONTEXT, &context) &&
+	    GT_CL_ASK(clGetCommandQueueInfo, given, CL_QUEUE_DEVICE, &device))
+		twin = GT_CL(clCreateCommandQueueWithProperties, context, device,
+			     queue->property_count ? queue->properties : NULL, NULL);
+	*asked = twin ? twin : given;
 	gt_call_proceed(call);
-	*args = given;
-	if (call->status)
-		return;
-	if (args->param_value && args->param_value_size < size)
-		gt_cl_fail(call, CL_INVALID_VALUE);
-	else if (args->param_value)
-		memcpy(args->param_value, queue->properties, size);
-	if (args->param_value_size_ret)
-		*args->param_value_size_ret = size;
+	*asked = given;
+	if (twin)
+		GT_CL(clReleaseCommandQueue, twin);
 }
 
 void gt_cl_trace_queue_info(struct gt_call *call)

@@ -11,6 +11,8 @@
 
 /* So many new events are collected at once, which keeps the driver's memory flat. */
 #define BATCH 4096
+/* So many of them refine the offsets before any is written. */
+#define LOOK_AHEAD 64
 
 struct command {
 	cl_event event;
@@ -110,6 +112,16 @@ static void add(command_list *list, const struct command *command)
 		gt_tape_writer_lose(gt_process_tape(), 1);
 }
 
+static void look_ahead(const command_list *list)
+{
+	int64_t start;
+
+	for (size_t i = 0; i < GT_MIN(list->count, LOOK_AHEAD); i++)
+		if (read_time(list->items[i].event, CL_PROFILING_COMMAND_START, &start) &&
+		    gt_cl_event_status(list->items[i].event) == CL_COMPLETE)
+			align(&list->items[i], start);
+}
+
 static void collect(enum gt_collection collection)
 {
 	size_t left = 0;
@@ -119,6 +131,7 @@ static void collect(enum gt_collection collection)
 
 	times.waiting = (command_list){0};
 	pthread_mutex_unlock(&times.lock);
+	look_ahead(&taken);
 	for (size_t i = 0; i < taken.count; i++)
 		if (!collect_one(&taken.items[i], collection))
 			taken.items[left++] = taken.items[i];
