@@ -6,7 +6,11 @@
 
 /* -1 outside a job. */
 int gt_job_rank(void);
-/* Appends a line's worth of text that the ranks of one run share and no other run does. */
+/* How many ranks it has; 0 when that is unknown. */
+int gt_job_size(void);
+/* Whether the launcher started this very program, and not a script that ran it. */
+bool gt_job_started_this(void);
+/* Appends a line's worth of text that the ranks of one run share and no other job does. */
 void gt_job_identity(struct gt_buffer *out);
 
 #endif

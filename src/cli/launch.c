@@ -105,15 +105,16 @@ static void conclude(const struct run *run, int status)
 		gt_run_folder_add(run->folder, "ended", "signal %d", WTERMSIG(status));
 	else
 		gt_run_folder_add(run->folder, "ended", "exit %d", WEXITSTATUS(status));
+	bool is_last = gt_run_folder_leave(run->folder);
 	int running = gt_tape_fold_pools(run->folder, &err);
 
 	if (running < 0)
 		gt_cli_warning("%s", err.message);
-	if (gt_functions_wanted(&run->launch->functions))
+	if (is_last && gt_functions_wanted(&run->launch->functions))
 		gt_functions_check_run(run->folder);
 	if (running == 0)
 		gt_requests_clear(run->folder);
-	if (run->launch->quiet || gt_job_rank() > 0)
+	if (run->launch->quiet || !is_last)
 		return;
 	if (running > 0)
 		gt_cli_note("%d of the run's processes are still writing; when they have ended, "

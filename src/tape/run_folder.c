@@ -12,6 +12,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -72,13 +73,27 @@ static bool is_tape_file(const char *path)
 	return size > 0 && memcmp(head, GT_TAPE_MAGIC, (size_t)size) == 0;
 }
 
+/* How many lines of the file begin so. */
+static int count_lines(int run, const char *beginning)
+{
+	struct stat status;
+	char *text = fstat(run, &status) == 0 ? calloc(1, (size_t)status.st_size + 1) : NULL;
+	int count = 0;
+
+	if (text && gt_pread_all(run, text, (size_t)status.st_size, 0) > 0)
+		for (const char *at = text; (at = strstr(at, beginning)); at++)
+			count += at == text || at[-1] == '\n';
+	free(text);
+	return count;
+}
+
 /* With `run` locked, since the ranks of a job all arrive at once. */
 static enum gt_claim claim_locked(const char *path, int run, bool replace, char *const *program,
 				  struct gt_error *err)
 {
 	struct gt_buffer text = {0};
 	enum gt_claim claim = GT_CLAIM_MADE;
-	char present[64] = "";
+	char present[64] = "", joined[32] = "";
 
 	gt_buffer_text(&text, "job=");
 	gt_job_identity(&text);
@@ -92,13 +107,19 @@ static enum gt_claim claim_locked(const char *path, int run, bool replace, char 
 	}
 	gt_buffer_byte(&text, '\n');
 	gt_pread_all(run, present, sizeof(present) - 1, 0);
-	if (strncmp(present, gt_buffer_string(&text), job_size) == 0)
+	if (gt_job_rank() >= 0)
+		snprintf(joined, sizeof(joined), "joined=%d\n", gt_job_rank());
+	/* A rank that comes twice is in a later run, of a script that the launcher started. */
+	if (strncmp(present, gt_buffer_string(&text), job_size) == 0 &&
+	    !(*joined && count_lines(run, joined)))
 		claim = GT_CLAIM_MADE;
 	else if (!replace && (*present || sweep(path, false)))
 		claim = taken(path, true, err);
 	else if (sweep(path, true) < 0 || ftruncate(run, 0) < 0 ||
 		 gt_write_all(run, text.data, text.size) < 0)
 		claim = unwritable(path, err);
+	if (claim == GT_CLAIM_MADE)
+		gt_write_all(run, joined, strlen(joined));
 	gt_buffer_finish(&text);
 	return claim;
 }
@@ -150,6 +171,20 @@ enum gt_claim gt_run_folder_claim(const char *path, bool replace, char *const *p
 
 	close(run);
 	return claim;
+}
+
+bool gt_run_folder_leave(const char *path)
+{
+	int run = gt_job_size() > 1 ? open_run(path) : -1;
+
+	if (run < 0)
+		return gt_job_rank() <= 0;
+	flock(run, LOCK_EX);
+	dprintf(run, "left=%d\n", gt_job_rank());
+	bool is_last = count_lines(run, "left=") == gt_job_size();
+
+	close(run);
+	return is_last;
 }
 
 void gt_run_folder_add(const char *path, const char *key, const char *format, ...)

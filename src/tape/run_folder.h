@@ -14,6 +14,9 @@ enum gt_claim {
 enum gt_claim gt_run_folder_claim(const char *path, bool replace, char *const *program,
 				  struct gt_error *err);
 
+/* Says that this rank is done. Returns whether it is the last of its job, or in no job. */
+bool gt_run_folder_leave(const char *path);
+
 void gt_run_folder_add(const char *path, const char *key, const char *format, ...) GT_PRINTF(3, 4);
 
 #endif

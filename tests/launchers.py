@@ -1,0 +1,36 @@
+"""Starting the ranks of a job on this machine, with Open MPI's launcher or MPICH's."""
+
+import shutil
+
+import pytest
+from harness import GPUTAPE, program, run
+
+FAMILIES = ["openmpi", "mpich"]
+# Shared memory only, as root if need be, and with more ranks than cores.
+ENVIRONMENT = {
+    "OMPI_ALLOW_RUN_AS_ROOT": 1,
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1,
+    "OMPI_MCA_rmaps_base_oversubscribe": 1,
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_mpi_yield_when_idle": 1,
+    "HWLOC_COMPONENTS": "-opencl,-gl",
+    "UCX_TLS": "self,sm",
+}
+
+
+def mpirun(family, *words, env=None, **options):
+    launcher = shutil.which(f"mpirun.{family}")
+    if not launcher:
+        pytest.skip(f"mpirun.{family} is not installed")
+    place = ["-hosts", "localhost"] if family == "mpich" else []
+    return run(launcher, *place, *words, env={**ENVIRONMENT, **(env or {})}, **options)
+
+
+def mpi_scene(family, *words):
+    return [program(f"mpi_scenes_{family}"), *words]
+
+
+def trace_job(family, ranks, tape, command, *flags, **options):
+    return mpirun(family, "-n", ranks, GPUTAPE, "trace", "-o", tape, *flags, "--", *command, **options)
