@@ -41,3 +41,6 @@ if(NOT hsa IN_LIST GPUTAPE_BACKENDS)
 endif()
 gputape_backend(hip "install libamdhip64-dev and libhsa-runtime-dev, or set ROCM_PATH"
   ${GPUTAPE_HIP_INCLUDE} ${GPUTAPE_HSA_INCLUDE})
+
+# It declares its own interface, which RCCL shares.
+gputape_backend(nccl "" ${PROJECT_SOURCE_DIR}/src/backends/nccl)

@@ -57,6 +57,9 @@ static int order_marker(struct gt_report *report, const struct gt_event *marker,
 static int add_other(struct gt_report *report, const struct gt_event *event, struct gt_error *err)
 {
 	report->has_profile |= gt_is_profile_event(report->source->catalog, event);
+	if (event->kind == GT_EVENT_SCHEDULED && report->depth >= GT_REPORT_EXPLAINED)
+		return gt_thread_time_add(&report->thread_time, report->source->catalog, event,
+					  err);
 	if (event->kind == GT_EVENT_ALLOCATION)
 		return gt_memory_use_add(&report->memory, event, err);
 	if (event->kind != GT_EVENT_CALL_COUNT || !event->count)
@@ -112,6 +115,55 @@ static int add_event(void *context, const struct gt_event *event, struct gt_erro
 	return 0;
 }
 
+struct closer_look {
+	struct gt_report *report;
+	bool at_stacks, at_mpi, at_nccl;
+};
+
+static int add_details(void *context, const struct gt_event *event, struct gt_error *err)
+{
+	const struct closer_look *look = context;
+	struct gt_report *report = look->report;
+	struct gt_catalog *catalog = report->source->catalog;
+
+	if (look->at_stacks && catalog->processes.items[event->process].has_stacks &&
+	    gt_line_time_add(&report->line_time, catalog, event, err) < 0)
+		return -1;
+	if (look->at_nccl && event->kind == GT_EVENT_CALL &&
+	    gt_nccl_calls_add(&report->nccl, catalog, &report->work, event, err) < 0)
+		return -1;
+	return look->at_mpi ? gt_mpi_time_add(&report->mpi, catalog, event, err) : 0;
+}
+
+/* Arguments are slow to read, so they get a second pass, and only where they have a use. */
+static int look_closer(struct gt_report *report, struct gt_error *err)
+{
+	struct gt_catalog *catalog = report->source->catalog;
+	const struct gt_totals *calls = &report->totals[GT_EVENT_CALL];
+	struct closer_look look = {.report = report};
+
+	for (size_t i = 0; i < catalog->processes.count; i++)
+		look.at_stacks |= catalog->processes.items[i].has_stacks;
+	for (size_t i = 0; i < calls->rows.count; i++) {
+		const char *name = gt_catalog_text(catalog, calls->rows.items[i].name).bytes;
+
+		look.at_mpi |= strncmp(name, "MPI_", strlen("MPI_")) == 0;
+		look.at_nccl |= strncmp(name, "nccl", strlen("nccl")) == 0;
+	}
+	struct gt_query query = {.details = true,
+				 .kinds = GT_KIND_BIT(GT_EVENT_CALL) |
+					  GT_KIND_BIT(GT_EVENT_CALL_COUNT) |
+					  (look.at_stacks ? GT_KIND_BIT(GT_EVENT_KERNEL) : 0)};
+
+	if (!look.at_stacks && !look.at_mpi && !look.at_nccl)
+		return 0;
+	if (gt_source_read(report->source, &query, add_details, &look, err) < 0 ||
+	    gt_line_time_join(&report->line_time, catalog, err) < 0 ||
+	    gt_nccl_calls_order(&report->nccl, err) < 0)
+		return -1;
+	return gt_mpi_meetings_number(&report->mpi.meetings, err);
+}
+
 /* Indexed by name, so that the text is searched once a name and not once a kernel. */
 static bool *find_communication(const struct gt_report *report)
 {
@@ -130,7 +182,10 @@ static int explain_work(struct gt_report *report, struct gt_work *work, enum gt_
 {
 	if (activity == GT_ACTIVITY_COMMUNICATION) {
 		work->name = gt_catalog_demangle(report->source->catalog, work->name);
-		if (gt_collectives_add(&report->collectives, work,
+		struct gt_work partner = *work;
+
+		partner.name = gt_nccl_calls_qualify(&report->nccl, report->source->catalog, work);
+		if (gt_collectives_add(&report->collectives, &partner,
 				       report->gpu_time.lanes[work->lane].gpu, err) < 0)
 			return -1;
 	}
@@ -188,7 +243,7 @@ static int analyse_in_order(struct gt_report *report, struct gt_error *err)
 	if (gt_marker_time_close(&report->marker_time, &report->totals[GT_EVENT_MARKER], err) < 0)
 		return -1;
 	gt_marker_time_finish(&report->marker_time);
-	return gt_collectives_close(&report->collectives, &report->gpu_time, err);
+	return gt_thread_time_sweep(&report->thread_time, err);
 }
 
 static void measure_span(struct gt_report *report)
@@ -267,21 +322,33 @@ static int latest_first(const void *left, const void *right)
 	return gt_compare(b->start_ns, a->start_ns);
 }
 
-int gt_report_make(struct gt_report *report, struct gt_source *source, enum gt_report_depth depth,
-		   struct gt_error *err)
+int gt_report_gather(struct gt_report *report, struct gt_source *source, enum gt_report_depth depth,
+		     struct gt_error *err)
 {
-	struct gt_catalog *catalog = source->catalog;
-
 	*report = (struct gt_report){.source = source, .depth = depth};
 	if (gt_source_read(source, &(struct gt_query){0}, add_event, report, err) < 0)
 		return -1;
 	measure_span(report);
-	if (analyse_in_order(report, err) < 0 ||
+	if (depth >= GT_REPORT_EXPLAINED && look_closer(report, err) < 0)
+		return -1;
+	return analyse_in_order(report, err);
+}
+
+int gt_report_conclude(struct gt_report *report, struct gt_error *err)
+{
+	struct gt_catalog *catalog = report->source->catalog;
+
+	measure_span(report);
+	if (gt_collectives_close(&report->collectives, &report->gpu_time, err) < 0 ||
+	    gt_mpi_time_close(&report->mpi, catalog, err) < 0 ||
 	    (report->has_profile && add_profiles(report, err) < 0))
 		return -1;
 	gt_progress_end();
 	for (size_t kind = 0; kind < GT_COUNT_OF(report->totals); kind++)
 		gt_totals_close(&report->totals[kind], catalog);
+	gt_totals_close(&report->line_time.lines, catalog);
+	gt_nccl_calls_close(&report->nccl, catalog);
+	gt_thread_time_close(&report->thread_time, catalog);
 	gt_memory_use_close(&report->memory, catalog);
 	for (size_t i = 0; i < report->unfinished.count; i++)
 		report->unfinished.items[i].pid =
@@ -292,12 +359,23 @@ int gt_report_make(struct gt_report *report, struct gt_source *source, enum gt_r
 	return catalog->failed || catalog->names.failed ? gt_fail_memory(err) : 0;
 }
 
+int gt_report_make(struct gt_report *report, struct gt_source *source, enum gt_report_depth depth,
+		   struct gt_error *err)
+{
+	return gt_report_gather(report, source, depth, err) < 0 ? -1
+								: gt_report_conclude(report, err);
+}
+
 void gt_report_finish(struct gt_report *report)
 {
 	for (size_t kind = 0; kind < GT_COUNT_OF(report->totals); kind++)
 		gt_totals_finish(&report->totals[kind]);
 	gt_gpu_time_finish(&report->gpu_time);
 	gt_collectives_finish(&report->collectives);
+	gt_nccl_calls_finish(&report->nccl);
+	gt_mpi_time_finish(&report->mpi);
+	gt_line_time_finish(&report->line_time);
+	gt_thread_time_finish(&report->thread_time);
 	gt_memory_use_finish(&report->memory);
 	gt_call_tree_finish(&report->call_tree);
 	gt_overview_finish(&report->overview);

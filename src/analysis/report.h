@@ -4,16 +4,20 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/collectives.h"
+#include "analysis/line_time.h"
 #include "analysis/marker_time.h"
 #include "analysis/memory_use.h"
+#include "analysis/mpi_time.h"
+#include "analysis/nccl_calls.h"
 #include "analysis/overview.h"
+#include "analysis/thread_time.h"
 
 #define GT_UNFINISHED_LIMIT 1000
 
 enum gt_report_depth {
 	GT_REPORT_TOTALS,    /* Only what needs no order. */
 	GT_REPORT_BUSY,	     /* And each GPU's time. */
-	GT_REPORT_EXPLAINED, /* And markers' GPU time, and collectives. */
+	GT_REPORT_EXPLAINED, /* And markers' GPU time, communication, lines and threads. */
 	GT_REPORT_OVERVIEW,  /* And a timeline. */
 };
 
@@ -47,6 +51,10 @@ struct gt_report {
 	struct gt_totals totals[GT_EVENT_FUNCTION + 1]; /* By kind. */
 	struct gt_gpu_time gpu_time;
 	struct gt_collectives collectives;
+	struct gt_nccl_calls nccl;
+	struct gt_mpi_time mpi;
+	struct gt_line_time line_time;
+	struct gt_thread_time thread_time;
 	struct gt_memory_use memory;
 	struct gt_overview overview;
 	struct gt_call_tree call_tree; /* Of the profiles, if there are any. */
@@ -62,6 +70,11 @@ struct gt_report {
 /* Call gt_report_finish after it, whatever it returns. */
 int gt_report_make(struct gt_report *report, struct gt_source *source, enum gt_report_depth depth,
 		   struct gt_error *err);
+/* Its two halves. The first is what each process's events say alone, and report_parts.h can add
+ * other processes' to it. */
+int gt_report_gather(struct gt_report *report, struct gt_source *source, enum gt_report_depth depth,
+		     struct gt_error *err);
+int gt_report_conclude(struct gt_report *report, struct gt_error *err);
 /* Adds to the call tree the processes that have every call instead of a profile. */
 int gt_report_nest_functions(struct gt_report *report, struct gt_error *err);
 void gt_report_finish(struct gt_report *report);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "stream/stack.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,17 +13,19 @@
 static const char *const argument_kinds[] = {"value", "pointer", "buffer", "local", "object"};
 static const char *const memory_kinds[] = {"device", "host", "shared", "image"};
 
-static void keep_stack(struct gt_blame *blame, const struct gt_event *event)
+/* The Python frames come first, since they are the ones that the user wrote. */
+static void keep_stack(struct gt_blame *blame, const struct gt_event *call)
 {
-	for (size_t i = 0; i < event->arg_count; i++) {
-		const struct gt_arg *arg = &event->args[i];
+	struct gt_catalog *catalog = blame->recording->catalog;
+	struct gt_text native = gt_event_text(call, gt_catalog_name(catalog, GT_STACK_NATIVE_KEY));
+	struct gt_text python = gt_event_text(call, gt_catalog_name(catalog, GT_STACK_PYTHON_KEY));
 
-		if (arg->type == GT_ARG_TEXT &&
-		    !strcmp(gt_catalog_text(blame->recording->catalog, arg->key).bytes, "stack")) {
-			blame->stack.size = 0;
-			gt_buffer_append(&blame->stack, arg->text.bytes, arg->text.size);
-		}
-	}
+	if (!native.size)
+		return;
+	blame->stack.size = 0;
+	gt_buffer_append(&blame->stack, python.bytes, python.size);
+	gt_buffer_text(&blame->stack, python.size ? "\n" : "");
+	gt_buffer_append(&blame->stack, native.bytes, native.size);
 }
 
 static int see_event(void *context, const struct gt_event *event, struct gt_error *err)

@@ -60,6 +60,8 @@ static void set_number(struct gt_process *process, struct gt_text key, int64_t n
 		process->incomplete |= number != 0;
 	else if (gt_span_is(key, "selective"))
 		process->selective = number != 0;
+	else if (gt_span_is(key, "stacks"))
+		process->has_stacks = number;
 	else if (gt_span_is(key, "lost"))
 		process->lost = (uint64_t)GT_MIN(number, UINT32_MAX);
 	else if (gt_span_is(key, "duty_percent") && number <= 100)

@@ -33,6 +33,11 @@ foreach(name ${GPUTAPE_BACKENDS})
   string(APPEND call_includes "#include \"${name}_calls.def\"\n")
 endforeach()
 
+# MPI's libraries share no binary interface, so its calls are listed by hand.
+string(APPEND declarations "extern struct gt_api gt_mpi_api;\n")
+string(APPEND apis_text "&gt_mpi_api, ")
+string(APPEND call_includes "#include \"host/mpi/names.def\"\n")
+
 # The names of the calls, against which the launcher checks filters.
 file(CONFIGURE OUTPUT names/calls.def CONTENT "${call_includes}")
 add_custom_target(generate_apis DEPENDS ${call_lists})

@@ -110,12 +110,23 @@ struct gt_launch_shape {
 	uint64_t stream;
 };
 
+#define GT_EXTRA_LIMIT 4
+
+/* Arguments that a call gains in the tape. The hook runs before all others, and fills the call's
+ * `extras` in the order of the fields. */
+struct gt_extras {
+	gt_hook_fn *hook;
+	struct gt_field fields[GT_EXTRA_LIMIT]; /* Those without a name are unused. */
+};
+
 /* What a back end adds to the description. Any member may be NULL. */
 struct gt_backend {
 	const struct gt_hook *trace_hooks;
 	/* Used by `gputape record`, outside the trace hooks. A function that has none and is not
 	 * inert is named as unreplayable. */
 	const struct gt_hook *record_hooks;
+	/* NULL for a function that has none. */
+	const struct gt_extras *(*extras)(const struct gt_function *function);
 	/* Called before a process's first call into the API, with the tape open. */
 	void (*start)(void);
 	/* In a forked child: forget the parent's state, whose locks may be held. */
@@ -129,7 +140,7 @@ struct gt_backend {
 
 struct gt_api {
 	const char *name;
-	const char *library;		     /* How the file name of its library begins. */
+	const char *library; /* How the file name of its library begins; empty for any. */
 	const struct gt_function *functions; /* Sorted by name. */
 	void *const *interposers;
 	struct gt_site *sites;

@@ -108,7 +108,9 @@ write_record(const struct gt_call *call, struct gt_record_head head, int64_t end
 		field[i] = decode(call, &function->params[i], field[i]);
 	}
 	if (function->result_type >= 0)
-		field[count] = call->result;
+		field[count++] = call->result;
+	for (size_t i = 0; GT_UNLIKELY(field + count + i < record->fields + head.field_count); i++)
+		field[count + i] = call->extras[i];
 	if (GT_UNLIKELY(call->status))
 		name_status(call);
 	gt_channel_commit(channel, size);

@@ -17,7 +17,8 @@ struct gt_call {
 	struct gt_call *outer; /* The timed call that this timed one was made in, or NULL. */
 	gt_hook_fn *const *next_hook;
 	void *real;
-	int program_errno; /* Kept aside while hooks run. */
+	uint64_t extras[GT_EXTRA_LIMIT]; /* See struct gt_extras. */
+	int program_errno;		 /* Kept aside while hooks run. */
 	bool switched_off; /* Tracing was off when it began, so its GPU work is not wanted. */
 };
 

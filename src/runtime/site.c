@@ -39,7 +39,8 @@ static void name_values(struct gt_tape_writer *tape, const struct gt_enumeration
 
 /* call.c fills the fields in this order. */
 static struct gt_record_head describe(struct gt_tape_writer *tape,
-				      const struct gt_function *function)
+				      const struct gt_function *function,
+				      const struct gt_extras *extras)
 {
 	struct gt_field fields[GT_RECORD_FIELD_LIMIT] = {
 		{"status", GT_ROLE_STATUS, GT_FIELD_INT, function->api->statuses->name},
@@ -59,6 +60,8 @@ static struct gt_record_head describe(struct gt_tape_writer *tape,
 	if (function->result_type >= 0)
 		fields[count++] = (struct gt_field){"result", GT_ROLE_ARGUMENT,
 						    field_type(function->result_type), NULL};
+	for (size_t i = 0; extras && i < GT_EXTRA_LIMIT && extras->fields[i].name; i++)
+		fields[count++] = extras->fields[i];
 	const char *name = strncmp(function->name, "_Z", 2) ? function->name : function->family;
 
 	return gt_tape_writer_layout(tape, &(struct gt_layout){.name = name,
@@ -89,11 +92,14 @@ void gt_hooks_join(struct gt_hook *array, size_t room, const struct gt_hook *con
 	}
 }
 
-static void choose_hooks(const struct gt_function *function, struct gt_site *site)
+static void choose_hooks(const struct gt_function *function, const struct gt_extras *extras,
+			 struct gt_site *site)
 {
 	const struct gt_backend *backend = function->api->backend;
 	gt_hook_fn **next = site->hooks;
 
+	if (extras)
+		*next++ = extras->hook;
 	if (gt_setting("RECORD")) {
 		*next = gt_hook_find(backend->record_hooks, function->family);
 		if (!*next && !(function->traits & GT_TRAIT_INERT))
@@ -117,7 +123,10 @@ static void fill_site(struct gt_tape_writer *tape, const struct gt_function *fun
 		if (api->backend->start)
 			api->backend->start();
 	}
-	site->head = describe(tape, function);
+	const struct gt_extras *extras =
+		api->backend->extras ? api->backend->extras(function) : gt_stack_extras(function);
+
+	site->head = describe(tape, function, extras);
 	site->counter = 0;
 	if (function->traits & GT_TRAIT_TRIVIAL && !gt_setting("ALL_CALLS")) {
 		struct gt_layout counted = {
@@ -125,7 +134,7 @@ static void fill_site(struct gt_tape_writer *tape, const struct gt_function *fun
 
 		site->counter = gt_tape_writer_layout(tape, &counted).type;
 	}
-	choose_hooks(function, site);
+	choose_hooks(function, extras, site);
 	gt_control_describe(function, site);
 	site->route = gt_control_route(function, site);
 }

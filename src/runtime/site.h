@@ -12,6 +12,9 @@ void gt_sites_reroute(void);
 /* NULL when the table, which may be NULL, has none. */
 gt_hook_fn *gt_hook_find(const struct gt_hook *table, const char *family);
 
+/* A launch's call stacks, when they were asked for; else NULL. It is in host/stacks. */
+const struct gt_extras *gt_stack_extras(const struct gt_function *function);
+
 void gt_sites_forget(void);
 
 #endif

@@ -39,6 +39,7 @@ void *gt_dlsym_real(void *handle, const char *name)
 
 struct search {
 	const char *prefix;
+	size_t skipped; /* How many that match come before the one wanted. */
 	char path[PATH_MAX];
 };
 
@@ -48,7 +49,9 @@ static int match_library(struct dl_phdr_info *library, size_t size, void *contex
 	const char *slash = strrchr(library->dlpi_name, '/');
 
 	(void)size;
-	if (strncmp(slash ? slash + 1 : library->dlpi_name, search->prefix, strlen(search->prefix)))
+	if (strncmp(slash ? slash + 1 : library->dlpi_name, search->prefix,
+		    strlen(search->prefix)) ||
+	    search->skipped--)
 		return 0;
 	snprintf(search->path, sizeof(search->path), "%s", library->dlpi_name);
 	return 1;
@@ -56,11 +59,35 @@ static int match_library(struct dl_phdr_info *library, size_t size, void *contex
 
 void *gt_library_loaded(const char *prefix)
 {
-	struct search search = {prefix, ""};
+	struct search search = {.prefix = prefix};
 
 	if (!dl_iterate_phdr(match_library, &search))
 		return NULL;
 	return dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+void *gt_symbol_anywhere(const char *name)
+{
+	void *found = gt_dlsym_real(RTLD_NEXT, name);
+
+	for (size_t index = 0; !found; index++) {
+		struct search search = {.prefix = "", .skipped = index};
+
+		if (!dl_iterate_phdr(match_library, &search))
+			return NULL;
+		void *library = *search.path ? dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+
+		if (!library) {
+			dlerror();
+			continue;
+		}
+		found = gt_dlsym_real(library, name);
+		if (gt_is_own_code(found))
+			found = NULL;
+		if (!found)
+			dlclose(library);
+	}
+	return found;
 }
 
 static int compare_name(const void *name, const void *function)
@@ -94,6 +121,8 @@ void *gt_function_real(const struct gt_function *function)
 
 	if (GT_LIKELY(real))
 		return real;
+	if (!*function->api->library)
+		return site->real = gt_symbol_anywhere(function->name);
 	/* A library opened with RTLD_LOCAL is beyond the reach of RTLD_NEXT. */
 	void *library = gt_library_loaded(function->api->library);
 

@@ -22,6 +22,7 @@ struct gt_process {
 	int32_t rank;	       /* -1 when unknown. */
 	bool incomplete;       /* Cut off, damaged or ended uncleanly; a warning says how. */
 	bool selective;	       /* Tracing was off at times, or calls were filtered out. */
+	bool has_stacks;       /* Its launches carry the arguments of stream/stack.h. */
 	uint64_t lost;	       /* Records known to be missing. */
 	uint32_t duty_percent; /* Not 0: only about this share of the GPU work was timed. */
 	int64_t gpu_timed_ns;  /* With a duty: how long GPU timing was on. */

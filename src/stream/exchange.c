@@ -231,6 +231,7 @@ void gt_exchange_describe_process(struct gt_exchange *exchange, uint32_t index, 
 		 gt_catalog_text(catalog, process->boot_id));
 	add_uint(exchange, gt_catalog_name(catalog, "incomplete"), process->incomplete);
 	add_uint(exchange, gt_catalog_name(catalog, "selective"), process->selective);
+	add_uint(exchange, gt_catalog_name(catalog, "stacks"), process->has_stacks);
 	add_uint(exchange, gt_catalog_name(catalog, "lost"), process->lost);
 	add_uint(exchange, gt_catalog_name(catalog, "duty_percent"), process->duty_percent);
 	add_uint(exchange, gt_catalog_name(catalog, "gpu_timed_ns"),

@@ -1,0 +1,66 @@
+#include "analysis/user_frame.h"
+
+#include "stream/stack.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+
+/* Wildcards for whole frames. */
+static const char *const python_libraries[] = {"*/site-packages/*",
+					       "*/dist-packages/*",
+					       "*/lib/python3*/*",
+					       "*/lib64/python3*/*",
+					       "*/torchinductor_*",
+					       "<frozen *",
+					       "<eval_with_key>*",
+					       "<generated code*",
+					       "<pyopencl *",
+					       GT_STACK_CUT,
+					       NULL};
+
+/* After the places of libraries come the parts of a runtime that is linked into the program. */
+static const char *const native_libraries[] = {"* (*/lib/*",
+					       "* (*/lib64/*",
+					       "* (*-packages/*",
+					       "* (*/python3*+0x*",
+					       "?? (+0x*",
+					       "_start (*",
+					       "__*",
+					       "libcudart*",
+					       "cuda[A-Z]*",
+					       "* cuda[A-Z]*",
+					       "hip[A-Z]*",
+					       GT_STACK_CUT,
+					       NULL};
+
+static bool matches_any(struct gt_text frame, const char *const *patterns)
+{
+	char text[PATH_MAX];
+
+	snprintf(text, sizeof(text), "%.*s", (int)GT_MIN(frame.size, sizeof(text)), frame.bytes);
+	for (; *patterns; patterns++)
+		if (fnmatch(*patterns, text, 0) == 0)
+			return true;
+	return false;
+}
+
+static struct gt_text first_outside(struct gt_text stack, const char *const *libraries)
+{
+	for (size_t at = 0; at < stack.size;) {
+		const char *begin = stack.bytes + at, *end = memchr(begin, '\n', stack.size - at);
+		struct gt_text frame = {begin, end ? (size_t)(end - begin) : stack.size - at};
+
+		if (frame.size && !matches_any(frame, libraries))
+			return frame;
+		at += frame.size + 1;
+	}
+	return (struct gt_text){"", 0};
+}
+
+struct gt_text gt_user_frame(struct gt_text python_stack, struct gt_text native_stack)
+{
+	struct gt_text frame = first_outside(python_stack, python_libraries);
+
+	return frame.size ? frame : first_outside(native_stack, native_libraries);
+}

@@ -1,0 +1,206 @@
+/* A communicator's name is its members, and how many with the same members were made before it.
+ * Making one is collective, so the members count alike. */
+#include "host/mpi/communicators.h"
+
+#include "base/buffer.h"
+#include "base/hash.h"
+#include "base/map.h"
+#include "host/mpi/library.h"
+#include "runtime/process.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define RECENT_BITS 6
+#define LONGEST_LIST 48
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Read without the lock, so a dropped communicator is kept for reuse and never freed. */
+static struct gt_mpi_communicator *_Atomic recent[1 << RECENT_BITS];
+static struct gt_mpi_communicator *spare;
+static struct gt_map by_handle, namesakes;
+static int64_t last_number;
+
+struct members {
+	int count;
+	int *ranks; /* In MPI_COMM_WORLD. */
+};
+
+static struct members members_of(uint64_t handle, int (*get_group)(uint64_t, uint64_t *))
+{
+	uint64_t group = 0, world = 0;
+	struct members members = {0};
+
+	get_group(handle, &group);
+	gt_mpi.Comm_group(gt_mpi.world, &world);
+	gt_mpi.Group_size(group, &members.count);
+	int *own = calloc((size_t)members.count + 1, sizeof(*own));
+
+	for (int i = 0; own && i < members.count; i++)
+		own[i] = i;
+	/* Translating may take the square of the size. */
+	if (own && handle != gt_mpi.world) {
+		members.ranks = calloc((size_t)members.count + 1, sizeof(*own));
+		if (members.ranks)
+			gt_mpi.Group_translate_ranks(group, members.count, own, world,
+						     members.ranks);
+		free(own);
+	} else {
+		members.ranks = own;
+	}
+	members.count = members.ranks ? members.count : 0;
+	gt_mpi.Group_free(&group);
+	gt_mpi.Group_free(&world);
+	return members;
+}
+
+/* "ranks 0-3,8"; a long list ends with a hash of all of it. */
+static void list_members(struct gt_buffer *out, struct members members)
+{
+	const int *ranks = members.ranks;
+	size_t begin = out->size;
+
+	gt_buffer_text(out, members.count == 1 ? "rank " : "ranks ");
+	for (int first = 0, last; first < members.count; first = last + 1) {
+		if (out->size - begin > LONGEST_LIST) {
+			gt_buffer_printf(
+				out, ",... (%d, %08" PRIx32 ")", members.count,
+				(uint32_t)gt_hash(ranks, (size_t)members.count * sizeof(int)));
+			return;
+		}
+		for (last = first; last + 1 < members.count && ranks[last + 1] == ranks[last] + 1;)
+			last++;
+		gt_buffer_text(out, first ? "," : "");
+		if (ranks[first] == GT_MPI_UNDEFINED)
+			gt_buffer_byte(out, '?');
+		else
+			gt_buffer_int(out, ranks[first]);
+		if (last > first)
+			gt_buffer_printf(out, "-%d", ranks[last]);
+	}
+}
+
+static void name_members(struct gt_buffer *name, struct gt_mpi_communicator *made, uint64_t handle)
+{
+	struct members local = members_of(handle, gt_mpi.Comm_group), peers = local;
+
+	if (made->is_inter) {
+		peers = members_of(handle, gt_mpi.Comm_remote_group);
+		bool local_first = !local.count || !peers.count || *local.ranks < *peers.ranks;
+
+		list_members(name, local_first ? local : peers);
+		gt_buffer_text(name, " with ");
+		list_members(name, local_first ? peers : local);
+		free(local.ranks);
+	} else if (handle == gt_mpi.world) {
+		gt_buffer_text(name, "world");
+	} else {
+		list_members(name, local);
+	}
+	made->peer_count = peers.count;
+	made->peers = peers.ranks;
+}
+
+/* Those that are first seen in use, which ranks may do in different orders, are counted apart. */
+static void describe(struct gt_mpi_communicator *made, uint64_t handle, bool is_new)
+{
+	struct gt_buffer name = {0};
+	int is_inter = 0;
+
+	gt_mpi.Comm_test_inter(handle, &is_inter);
+	gt_mpi.Comm_rank(handle, &made->rank);
+	made->is_inter = is_inter;
+	name_members(&name, made, handle);
+	pthread_mutex_lock(&lock);
+	uint64_t *count = gt_map_put(&namesakes, gt_hash(name.data, name.size), is_new);
+
+	if (count && handle != gt_mpi.world)
+		gt_buffer_printf(&name, " %c%" PRIu64, is_new ? '#' : '~', ++*count);
+	made->number = ++last_number;
+	pthread_mutex_unlock(&lock);
+	gt_tape_writer_value_name(gt_process_tape(), GT_MPI_COMMUNICATORS, (uint64_t)made->number,
+				  gt_buffer_string(&name));
+	gt_buffer_finish(&name);
+}
+
+static struct gt_mpi_communicator *_Atomic *recent_slot(uint64_t handle)
+{
+	return &recent[handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+}
+
+static struct gt_mpi_communicator *add(uint64_t handle, bool is_new)
+{
+	int has_world = 0;
+
+	/* A program that uses only sessions has none. */
+	gt_mpi.Initialized(&has_world);
+	if (!has_world || handle == gt_mpi.null_communicator || !gt_process_tape())
+		return NULL;
+	pthread_mutex_lock(&lock);
+	struct gt_mpi_communicator *made = spare ? spare : calloc(1, sizeof(*made));
+
+	spare = made ? made->next_spare : NULL;
+	pthread_mutex_unlock(&lock);
+	if (!made)
+		return NULL;
+	describe(made, handle, is_new);
+	made->handle = handle;
+	pthread_mutex_lock(&lock);
+	gt_map_set(&by_handle, handle, 0, (uint64_t)made);
+	pthread_mutex_unlock(&lock);
+	return made;
+}
+
+static __attribute__((noinline)) const struct gt_mpi_communicator *look_up(uint64_t handle)
+{
+	static pthread_mutex_t first_use = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&first_use);
+	pthread_mutex_lock(&lock);
+	struct gt_mpi_communicator *found = (void *)gt_map_get(&by_handle, handle, 0);
+
+	pthread_mutex_unlock(&lock);
+	found = found ? found : add(handle, false);
+	pthread_mutex_unlock(&first_use);
+	return *recent_slot(handle) = found;
+}
+
+const struct gt_mpi_communicator *gt_mpi_communicator(uint64_t handle)
+{
+	const struct gt_mpi_communicator *found = *recent_slot(handle);
+
+	return GT_LIKELY(found && found->handle == handle) ? found : look_up(handle);
+}
+
+const struct gt_mpi_communicator *gt_mpi_communicator_made(uint64_t handle)
+{
+	gt_mpi_communicator_drop(handle);
+	return add(handle, true);
+}
+
+int64_t gt_mpi_communicator_drop(uint64_t handle)
+{
+	pthread_mutex_lock(&lock);
+	struct gt_mpi_communicator *found = (void *)gt_map_get(&by_handle, handle, 0);
+	int64_t number = found ? found->number : 0;
+
+	if (found) {
+		gt_map_remove(&by_handle, handle, 0);
+		found->handle = 0;
+		free(found->peers);
+		found->next_spare = spare;
+		spare = found;
+	}
+	pthread_mutex_unlock(&lock);
+	return number;
+}
+
+void gt_mpi_communicators_forget(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	by_handle = namesakes = (struct gt_map){0};
+	spare = NULL;
+	for (size_t i = 0; i < GT_COUNT_OF(recent); i++)
+		recent[i] = NULL;
+}

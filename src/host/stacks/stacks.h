@@ -1,0 +1,18 @@
+/* The two call stacks of a launch, as stream/stack.h describes their text. */
+#ifndef GT_HOST_STACKS_STACKS_H
+#define GT_HOST_STACKS_STACKS_H
+
+#include "base/buffer.h"
+
+/* Of each stack. The innermost frames are kept. */
+#define GT_STACK_FRAME_LIMIT 256
+
+/* Appends the calling thread's Python frames, if it has any. The GIL need not be held. */
+void gt_python_stack_describe(struct gt_buffer *out);
+
+/* Appends the frame that returns to `address`. One thread at a time. */
+void gt_native_frame_describe(struct gt_buffer *out, const void *address);
+/* After a library was unloaded, when addresses may have new meanings. */
+void gt_native_frames_forget(void);
+
+#endif

@@ -1,0 +1,17 @@
+# Each program once for every MPI library that is installed, by that library's own compiler.
+foreach(family openmpi mpich)
+  find_program(GPUTAPE_MPICC_${family} mpicc.${family})
+  if(NOT GPUTAPE_MPICC_${family})
+    continue()
+  endif()
+  set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpi_scenes_${family})
+  add_custom_command(OUTPUT ${program}
+    COMMAND ${GPUTAPE_MPICC_${family}} -O2 -Wall -Wextra ${CMAKE_CURRENT_SOURCE_DIR}/scenes.c -o ${program}
+    DEPENDS scenes.c)
+  add_custom_target(build_mpi_scenes_${family} ALL DEPENDS ${program})
+endforeach()
+
+add_library(simulated_nccl SHARED simulated_nccl.c)
+target_include_directories(simulated_nccl PRIVATE ${PROJECT_SOURCE_DIR}/src)
+set_target_properties(simulated_nccl PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
