@@ -4,7 +4,9 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/hrr/translation.h"
 #include "import/input.h"
+#include "import/tape.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -37,9 +39,33 @@ void gt_cli_line(FILE *out, const char *format, ...)
 	free(text);
 }
 
+/* Returns as gt_hrr_folders_find does. */
+static int open_archive(struct gt_recording *recording, struct gt_error *err)
+{
+	struct gt_hrr_folders folders;
+	int status = gt_hrr_folders_find(&folders, recording->path, err);
+	char tape[32];
+
+	if (status > 0)
+		recording->translation = gt_hrr_translate(&folders, err);
+	gt_hrr_folders_finish(&folders);
+	if (status <= 0 || recording->translation < 0)
+		return status ? -1 : 0;
+	snprintf(tape, sizeof(tape), "/proc/self/fd/%d", recording->translation);
+	recording->catalog = &recording->own_catalog;
+	recording->source = gt_tape_source_open(tape, recording->path, recording->catalog, 0, err);
+	if (recording->source)
+		recording->tape = gt_tape_of_source(recording->source);
+	return recording->source ? 1 : -1;
+}
+
 int gt_recording_open_tape(struct gt_recording *recording, const char *path, struct gt_error *err)
 {
 	*recording = (struct gt_recording){.path = path, .is_complete = true};
+	int is_archive = open_archive(recording, err);
+
+	if (is_archive)
+		return GT_MIN(is_archive, 0);
 	recording->source = gt_input_open((char *const *)&recording->path, 1, err);
 	if (!recording->source)
 		return -1;
@@ -125,6 +151,9 @@ int gt_recording_choose(struct gt_recording *recording, const char *wanted, stru
 void gt_recording_close(struct gt_recording *recording)
 {
 	gt_source_destroy(recording->source);
+	gt_catalog_finish(&recording->own_catalog);
+	if (recording->translation > 0)
+		close(recording->translation);
 }
 
 static void warn(const char *text)

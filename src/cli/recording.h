@@ -16,6 +16,9 @@ struct gt_recording {
 	size_t index; /* Of the process, in the tape and in the catalog. */
 	size_t notes_told;
 	bool is_complete;
+	/* For an HRR archive: the tape that was made of it. */
+	int translation;
+	struct gt_catalog own_catalog;
 };
 
 /* Close the recording even when one of these fails. `wanted` is what --process said, or NULL. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/hrr/archive.h"
 #include "import/tape.h"
 #include "tape/repair.h"
 
@@ -37,12 +38,39 @@ static void print_result(const char *path, const char *out, const struct gt_repa
 	gt_buffer_finish(&line);
 }
 
+/* Returns as gt_hrr_folders_find does. */
+static int repair_archive(const char *path, const char *out, struct gt_error *err)
+{
+	struct gt_hrr_folders folders;
+	int status = gt_hrr_folders_find(&folders, path, err), repaired = 0;
+	uint64_t events;
+
+	if (status > 0 && out)
+		status = gt_fail(
+			err, "%s: an HRR archive is repaired in place; copy it, and drop -o", path);
+	if (status > 0 && (repaired = gt_hrr_repair_all(&folders, path, &events, err)) < 0)
+		status = -1;
+	if (status > 0) {
+		struct gt_repair_result result = {.files = folders.count,
+						  .repaired = (size_t)repaired};
+
+		for (size_t i = 0; i < folders.count; i++)
+			result.originals_kept |= folders.items[i].events.ending == GT_HRR_TORN;
+		print_result(path, NULL, &result);
+	}
+	gt_hrr_folders_finish(&folders);
+	return status;
+}
+
 int gt_cli_repair(const char *path, const char *out, struct gt_error *err)
 {
 	struct gt_repair_result result;
 	struct gt_catalog catalog = {0};
 	struct stat existing;
+	int is_archive = repair_archive(path, out, err);
 
+	if (is_archive)
+		return GT_MIN(is_archive, 0);
 	if (out && lstat(out, &existing) == 0)
 		return gt_fail(err, "%s: already exists; remove it, or choose another name", out);
 	if (gt_tape_repair(path, out, &result, err) < 0)

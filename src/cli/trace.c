@@ -1,6 +1,10 @@
 /* `trace`, and `record`, which is a trace that also holds code and data. */
 #include "cli/launch.h"
 
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
 #define OWN_OPTIONS                                                                                \
 	{"output",	 'o',                                                                      \
 	 GT_OPTION_TEXT, offsetof(struct gt_launch, output),                                       \
@@ -36,7 +40,21 @@ static const struct gt_option record_options[] = {
 	{0},
 };
 
+#define CAPTURE_VARIABLE "HIP_HRR_CAPTURE_OUTPUT"
 #define SMALLEST_RING (UINT64_C(1) << 20)
+
+/* The program does not inherit it, or a HIP that has HRR would capture into the same folder. */
+static void take_capture_folder(struct gt_launch *launch)
+{
+	static char folder[PATH_MAX];
+	const char *named = getenv(CAPTURE_VARIABLE);
+
+	if (launch->output || !named || !*named)
+		return;
+	snprintf(folder, sizeof(folder), "%s", named);
+	launch->output = folder;
+	unsetenv(CAPTURE_VARIABLE);
+}
 
 static int run(const struct gt_command *command, int argc, char **argv)
 {
@@ -56,6 +74,8 @@ static int run(const struct gt_command *command, int argc, char **argv)
 		return gt_cli_usage_error(command, "--ring takes at least 1M");
 	if (launch.delay < 0)
 		return gt_cli_usage_error(command, "--delay cannot be negative");
+	if (launch.record)
+		take_capture_folder(&launch);
 	return gt_launch_exit_status(gt_launch(&launch, program.items, NULL));
 }
 

@@ -234,7 +234,7 @@ static int read_zip_entry(struct archive *archive, const char *entry, struct gt_
 	uint64_t first = values[OFFSET] + ZIP_LOCAL_SIZE + little_endian(local + 26, 2) +
 			 little_endian(local + 28, 2);
 	struct gt_bytes *content = gt_bytes_of_file(
-		(struct gt_extent){import->stored.fd, first, values[PACKED], import->label});
+		(struct gt_file_part){import->stored.fd, first, values[PACKED], import->label});
 
 	return read_member(archive, name,
 			   method == ZIP_DEFLATED ? gt_bytes_inflate(content) : content);
@@ -271,8 +271,8 @@ static int read_zip_directory(struct archive *archive, struct gt_window *list)
 static int read_zip(struct gt_import *import)
 {
 	struct archive archive = {.import = import};
-	struct gt_extent rest = {import->stored.fd, (uint64_t)find_directory(import),
-				 import->stored.size, NULL};
+	struct gt_file_part rest = {import->stored.fd, (uint64_t)find_directory(import),
+				    import->stored.size, NULL};
 	struct gt_window list;
 
 	if (rest.offset >= rest.size)

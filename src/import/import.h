@@ -18,7 +18,7 @@ struct gt_import {
 	void *context;
 	struct gt_error *err;
 
-	struct gt_extent stored;      /* The file as it is, perhaps compressed. */
+	struct gt_file_part stored;   /* The file as it is, perhaps compressed. */
 	struct gt_window *in;	      /* Its content, */
 	struct gt_database *database; /* or this. */
 	bool kernels_elsewhere;	      /* Another file of the run lists the same kernels. */

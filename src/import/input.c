@@ -2,6 +2,7 @@
 
 #include "base/progress.h"
 #include "import/folder.h"
+#include "import/hrr/archive.h"
 #include "import/io/span.h"
 #include "import/tape.h"
 #include "import/trace_file.h"
@@ -131,6 +132,24 @@ static int add_folder(struct input *input, const char *folder, uint32_t file, st
 	return status;
 }
 
+/* Returns as gt_hrr_folders_find does. */
+static int add_archive(struct input *input, const char *path, uint32_t file, struct gt_error *err)
+{
+	struct gt_hrr_folders folders;
+	int status = gt_hrr_folders_find(&folders, path, err);
+
+	for (size_t i = 0; i < folders.count && status > 0; i++) {
+		const char *events = folders.items[i].events_path;
+
+		if (!(events = gt_arena_copy(&input->paths, events, strlen(events))))
+			status = gt_fail_memory(err);
+		else if (add_trace(input, events, file, (uint32_t)i + 1, err) <= 0)
+			status = -1;
+	}
+	gt_hrr_folders_finish(&folders);
+	return status;
+}
+
 static int add_path(struct input *input, const char *path, uint32_t file, struct gt_error *err)
 {
 	struct stat status;
@@ -138,8 +157,11 @@ static int add_path(struct input *input, const char *path, uint32_t file, struct
 	if (!gt_array_push(&input->formats))
 		return gt_fail_memory(err);
 	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
-	    !gt_tape_is_folder(path))
-		return add_folder(input, path, file, err);
+	    !gt_tape_is_folder(path)) {
+		int found = add_archive(input, path, file, err);
+
+		return found ? found : add_folder(input, path, file, err);
+	}
 	return add_trace(input, path, file, 0, err) > 0 ? 0 : -1;
 }
 

@@ -26,7 +26,7 @@ static const struct gt_format *const formats[] = {
 };
 
 /* Returns a descriptor for the caller to close. */
-static int open_extent(const struct gt_trace_file *trace, struct gt_extent *extent,
+static int open_extent(const struct gt_trace_file *trace, struct gt_file_part *extent,
 		       struct gt_error *err)
 {
 	int fd = trace->copy >= 0 ? fcntl(trace->copy, F_DUPFD_CLOEXEC, 0)
@@ -39,7 +39,7 @@ static int open_extent(const struct gt_trace_file *trace, struct gt_extent *exte
 			close(fd);
 		return -1;
 	}
-	*extent = (struct gt_extent){fd, 0, (uint64_t)status.st_size, trace->label};
+	*extent = (struct gt_file_part){fd, 0, (uint64_t)status.st_size, trace->label};
 	return fd;
 }
 
@@ -132,7 +132,7 @@ static int unpack(struct gt_trace_file *trace, struct gt_window *in, struct gt_c
 static int identify_database(struct gt_trace_file *trace, struct gt_catalog *catalog,
 			     struct gt_error *err)
 {
-	struct gt_extent extent;
+	struct gt_file_part extent;
 	struct stat log;
 	char log_path[PATH_MAX];
 
@@ -175,7 +175,7 @@ static int open_tape(struct gt_trace_file *trace, struct gt_catalog *catalog, st
 /* With no catalog, it only says whether the file so far could be a trace. */
 static int identify(struct gt_trace_file *trace, struct gt_catalog *catalog, struct gt_error *err)
 {
-	struct gt_extent extent;
+	struct gt_file_part extent;
 	struct gt_window in;
 	bool transformed;
 

@@ -1,8 +1,8 @@
-/* Stands in for AMD's hrr-playback on tapes: its options, variables, output lines and exit codes.
- */
+/* Stands in for AMD's hrr-playback: its options, variables, output lines and exit codes. */
 #include "base/clock.h"
 #include "cli/culprit.h"
-#include "cli/hrr_tape.h"
+#include "cli/hrr/archive.h"
+#include "cli/hrr/tape.h"
 #include "cli/replay_options.h"
 #include "tape/repair.h"
 
@@ -19,8 +19,9 @@ static const struct gt_option options[] = {GT_REPLAY_OPTIONS, {0}};
 
 static const struct gt_command command = {
 	.name = "hrr-playback",
-	.usage = "TAPE [OPTIONS]",
-	.summary = "replay a gputape recording, with the interface of AMD's hrr-playback",
+	.usage = "TAPE|ARCHIVE [OPTIONS]",
+	.summary = "replay a gputape recording or an HRR archive, with the interface of AMD's "
+		   "hrr-playback",
 	.example = "hrr-playback train.tape --timing",
 	.options = options,
 	.is_stand_in = true,
@@ -28,8 +29,9 @@ static const struct gt_command command = {
 
 /* What the listener's functions need. */
 static struct gt_replay_settings settings;
-static struct gt_hrr_tape archive;
+static struct gt_hrr_archive archive;
 static struct gt_hrr_counts counts;
+static struct gt_hrr_folders folders; /* Of an archive of AMD's; empty for a tape. */
 static size_t threads_used = 1;
 
 struct short_name {
@@ -54,8 +56,7 @@ static void tell_opened(const char *device, size_t threads)
 	threads_used = settings.engine.multi_thread ? threads : 1;
 	printf("[HRR] Archive : %" PRIu64 " events, %" PRIu64 " kernels, %" PRIu64
 	       " blobs, %" PRIu64 " code objects\n[HRR] Threads : %zu captured\n",
-	       counts.events, counts.kernels, archive.archive.blobs, archive.archive.code_objects,
-	       threads);
+	       counts.events, counts.kernels, archive.blobs, archive.code_objects, threads);
 	gt_cli_line(stdout, "[HRR] Device  : %s", device);
 	gt_cli_line(stdout, "[HRR] Mode    : %s-threaded", threads_used > 1 ? "multi" : "single");
 	fflush(stdout); /* A fault may end this process. */
@@ -210,7 +211,34 @@ static void print_failure(struct gt_recording *recording, const struct gt_replay
 	gt_buffer_finish(&difference);
 }
 
-/* This and the next two return the exit status, or -1 with err filled. */
+static int count_events(const struct gt_recording *recording, struct gt_error *err)
+{
+	struct gt_hrr_tape tape = gt_hrr_tape_of(recording->process, recording->path);
+	struct gt_hrr_archive *counted = &tape.archive;
+	struct gt_hrr_native native;
+
+	if (folders.count) {
+		native = gt_hrr_native_of(&folders.items[recording->index]);
+		counted = &native.archive;
+	}
+	int status = gt_hrr_count(counted, &counts, err);
+
+	archive = *counted;
+	return status;
+}
+
+static int tell_repaired(bool repaired, uint64_t events)
+{
+	if (repaired)
+		printf("[HRR] Repaired archive: %" PRIu64
+		       " events kept, clean trailer + manifest written\n",
+		       events);
+	else
+		printf("[HRR] Archive needs no repair: %" PRIu64 " events\n", events);
+	return 0;
+}
+
+/* This and the next three return the exit status, or -1 with err filled. */
 static int replay(struct gt_recording *recording, struct gt_error *err)
 {
 	struct gt_replay_result result;
@@ -219,8 +247,7 @@ static int replay(struct gt_recording *recording, struct gt_error *err)
 	if (gt_replay_settings_complete(&settings, &listener, err) < 0 ||
 	    gt_recording_choose(recording, settings.process, err) < 0)
 		return -1;
-	archive = gt_hrr_tape_of(recording->process, recording->path);
-	if (gt_hrr_count(&archive.archive, &counts, err) < 0)
+	if (count_events(recording, err) < 0)
 		return -1;
 	gt_recording_replay(recording, &settings.engine, &result, NULL);
 	print_failure(recording, &result);
@@ -244,8 +271,9 @@ static int show_info(struct gt_recording *recording, struct gt_error *err)
 		gt_cli_warning(
 			"%s: holds no GPU work to replay; 'gputape info' shows what was traced",
 			recording->path);
-	archive = gt_hrr_tape_of(recording->process, recording->path);
-	return gt_hrr_print_archive(&archive.archive, settings.events, err);
+	struct gt_hrr_tape tape = gt_hrr_tape_of(recording->process, recording->path);
+
+	return gt_hrr_print_archive(&tape.archive, settings.events, err);
 }
 
 static int repair(struct gt_recording *recording, const char *path, struct gt_error *err)
@@ -258,18 +286,20 @@ static int repair(struct gt_recording *recording, const char *path, struct gt_er
 		return -1;
 	gt_cli_print_warnings(recording->catalog);
 	for (size_t i = 0; i < gt_tape_process_count(recording->tape); i++) {
-		archive = gt_hrr_tape_of(gt_tape_process(recording->tape, i), path);
-		if (gt_hrr_count(&archive.archive, &counts, err) < 0)
+		recording->process = gt_tape_process(recording->tape, i);
+		if (count_events(recording, err) < 0)
 			return -1;
 		events += counts.events;
 	}
-	if (result.repaired)
-		printf("[HRR] Repaired archive: %" PRIu64
-		       " events kept, clean trailer + manifest written\n",
-		       events);
-	else
-		printf("[HRR] Archive needs no repair: %" PRIu64 " events\n", events);
-	return 0;
+	return tell_repaired(result.repaired, events);
+}
+
+static int repair_archive(const char *path, struct gt_error *err)
+{
+	uint64_t events;
+	int repaired = gt_hrr_repair_all(&folders, path, &events, err);
+
+	return repaired < 0 ? -1 : tell_repaired(repaired, events);
 }
 
 int main(int argc, char **argv)
@@ -277,7 +307,7 @@ int main(int argc, char **argv)
 	struct gt_recording recording = {0};
 	struct gt_words paths;
 	struct gt_error err;
-	int status;
+	int status = -1;
 
 	for (int i = 1; i < argc; i++)
 		if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
@@ -290,13 +320,17 @@ int main(int argc, char **argv)
 
 	if (paths.count > 1)
 		gt_cli_warning("only the last tape that is named is used: %s", path);
-	if (settings.repair && !settings.info)
-		status = repair(&recording, path, &err);
-	else if (gt_recording_open_tape(&recording, path, &err) < 0)
+	if (gt_hrr_folders_find(&folders, path, &err) < 0)
 		status = -1;
-	else
+	else if (settings.info && folders.count)
+		status = gt_hrr_print_info(&folders, path, settings.process, settings.events, &err);
+	else if (settings.repair && !settings.info)
+		status =
+			folders.count ? repair_archive(path, &err) : repair(&recording, path, &err);
+	else if (gt_recording_open_tape(&recording, path, &err) == 0)
 		status = settings.info ? show_info(&recording, &err) : replay(&recording, &err);
 	gt_recording_close(&recording);
+	gt_hrr_folders_finish(&folders);
 	gt_replay_settings_finish(&settings);
 	return gt_cli_finish(status < 0 ? gt_cli_error("%s", err.message) : status);
 }

@@ -8,7 +8,7 @@
 
 struct file_bytes {
 	struct gt_bytes bytes;
-	struct gt_extent extent;
+	struct gt_file_part extent;
 	uint64_t done;
 };
 
@@ -26,7 +26,7 @@ static void destroy_plain(struct gt_bytes *bytes)
 static ssize_t read_file(struct gt_bytes *bytes, char *into, size_t size, struct gt_error *err)
 {
 	struct file_bytes *file = (struct file_bytes *)bytes;
-	const struct gt_extent *extent = &file->extent;
+	const struct gt_file_part *extent = &file->extent;
 	ssize_t got = gt_pread_all(extent->fd, into, GT_MIN(size, extent->size - file->done),
 				   extent->offset + file->done);
 
@@ -38,7 +38,7 @@ static ssize_t read_file(struct gt_bytes *bytes, char *into, size_t size, struct
 	return got;
 }
 
-struct gt_bytes *gt_bytes_of_file(struct gt_extent extent)
+struct gt_bytes *gt_bytes_of_file(struct gt_file_part extent)
 {
 	struct file_bytes *file = malloc(sizeof(*file));
 

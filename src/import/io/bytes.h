@@ -16,7 +16,7 @@ struct gt_bytes {
 };
 
 /* Part of an open file. */
-struct gt_extent {
+struct gt_file_part {
 	int fd;
 	uint64_t offset;
 	uint64_t size;
@@ -25,7 +25,7 @@ struct gt_extent {
 
 /* All of these return NULL when out of memory. One that takes `inner` owns it, even then, and
  * passes a NULL on. */
-struct gt_bytes *gt_bytes_of_file(struct gt_extent extent);
+struct gt_bytes *gt_bytes_of_file(struct gt_file_part extent);
 struct gt_bytes *gt_bytes_of_memory(const char *data, size_t size);
 /* gzip with any number of members, or zlib. */
 struct gt_bytes *gt_bytes_gunzip(struct gt_bytes *inner);

@@ -44,7 +44,7 @@ static int list_tables(struct gt_database *database)
 	return sqlite3_finalize(row) | status;
 }
 
-struct gt_database *gt_database_open(struct gt_extent file, struct gt_error *err)
+struct gt_database *gt_database_open(struct gt_file_part file, struct gt_error *err)
 {
 	struct gt_database *database = calloc(1, sizeof(*database));
 

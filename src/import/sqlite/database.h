@@ -11,7 +11,7 @@ struct gt_database;
 
 bool gt_database_recognise(struct gt_text head);
 /* Borrows the file's descriptor, and its label, which it needs. */
-struct gt_database *gt_database_open(struct gt_extent file, struct gt_error *err);
+struct gt_database *gt_database_open(struct gt_file_part file, struct gt_error *err);
 /* Accepts NULL. */
 void gt_database_close(struct gt_database *database);
 

@@ -91,7 +91,7 @@ static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *full)
 	return SQLITE_OK;
 }
 
-static uint64_t size_in_header(struct gt_extent file)
+static uint64_t size_in_header(struct gt_file_part file)
 {
 	uint8_t header[32];
 
@@ -106,7 +106,7 @@ static uint64_t size_in_header(struct gt_extent file)
 	return pages * page_size;
 }
 
-bool gt_descriptor_vfs_register(struct gt_descriptor_vfs *vfs, struct gt_extent file)
+bool gt_descriptor_vfs_register(struct gt_descriptor_vfs *vfs, struct gt_file_part file)
 {
 	const sqlite3_vfs *usual = sqlite3_vfs_find(NULL);
 	uint64_t claimed = size_in_header(file);

@@ -10,12 +10,12 @@
 struct gt_descriptor_vfs {
 	sqlite3_vfs vfs;
 	char name[40];
-	struct gt_extent file;
+	struct gt_file_part file;
 	uint64_t claimed_size; /* By its header; more than it has when it is cut off. */
 	uint64_t bytes_read;
 };
 
 /* Open any path with the VFS `name`. Unregister it once the database is closed. */
-bool gt_descriptor_vfs_register(struct gt_descriptor_vfs *vfs, struct gt_extent file);
+bool gt_descriptor_vfs_register(struct gt_descriptor_vfs *vfs, struct gt_file_part file);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef GT_CLI_HRR_INFO_H
 #define GT_CLI_HRR_INFO_H
 
-#include "base/buffer.h"
+#include "import/hrr/events.h"
 
 struct gt_hrr_process {
 	int64_t pid, parent_pid;
@@ -19,22 +19,16 @@ struct gt_hrr_event {
 	int64_t time;
 	uint16_t type;	       /* Orders the breakdown. */
 	const char *type_name; /* Lasts as long as the archive. */
-	const char *kernel;    /* NULL unless it is a launch; the next three are then set. */
+	struct gt_text kernel; /* No bytes unless it is a launch; the next three are then set. */
 	uint64_t grid[3], block[3], shared_bytes;
 	const char *details; /* Only when they were asked for. */
 };
 
 typedef void gt_hrr_event_fn(void *context, const struct gt_hrr_event *event);
 
-enum gt_hrr_ending {
-	GT_HRR_CLEAN,
-	GT_HRR_TORN,
-	GT_HRR_NO_TRAILER,
-};
-
 struct gt_hrr_archive {
 	const char *path;
-	/* Delivers every event in order, and may be called again. */
+	/* Delivers every event, in order if `details` is set, and may be called again. */
 	int (*read)(struct gt_hrr_archive *archive, bool details, gt_hrr_event_fn *deliver,
 		    void *context, struct gt_error *err);
 	/* Known after one reading. */

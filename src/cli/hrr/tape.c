@@ -1,5 +1,6 @@
-#include "cli/hrr_tape.h"
+#include "cli/hrr/tape.h"
 
+#include "import/io/span.h"
 #include "replay/box.h"
 #include "replay/pointers.h"
 #include "tape/contents.h"
@@ -101,7 +102,7 @@ static int read_tape(struct gt_hrr_archive *archive, bool details, gt_hrr_event_
 					     .type_name = gt_op_name(op.code)};
 
 		if (op.code == GT_OP_LAUNCH) {
-			event.kernel = gt_walk_kernel(&walk, &op)->op.kernel.name;
+			event.kernel = gt_span(gt_walk_kernel(&walk, &op)->op.kernel.name);
 			memcpy(event.grid, op.launch.grid, sizeof(event.grid));
 			memcpy(event.block, op.launch.block, sizeof(event.block));
 			event.shared_bytes = op.launch.shared_bytes;

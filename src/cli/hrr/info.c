@@ -1,4 +1,4 @@
-#include "cli/hrr_info.h"
+#include "cli/hrr/info.h"
 
 #include "base/names.h"
 #include "cli/recording.h"
@@ -17,6 +17,7 @@ struct tally {
 struct summary {
 	struct gt_hrr_counts counts;
 	struct gt_map threads;
+	uint64_t latest_thread;
 	GT_ARRAY(struct tally) types;	/* By type. */
 	GT_ARRAY(struct tally) kernels; /* By the number of the name. */
 	struct gt_names names;
@@ -84,7 +85,7 @@ static void count_event(void *context, const struct gt_hrr_event *event)
 	struct gt_hrr_counts *counts = context;
 
 	counts->events++;
-	counts->kernels += event->kernel != NULL;
+	counts->kernels += event->kernel.bytes != NULL;
 }
 
 int gt_hrr_count(struct gt_hrr_archive *archive, struct gt_hrr_counts *counts, struct gt_error *err)
@@ -100,21 +101,33 @@ static void add_to(struct summary *summary, struct tally *tally, const char *nam
 		*tally = (struct tally){name, tally->count + 1};
 }
 
+static void keep_if_early(struct summary *summary, const struct gt_hrr_event *launch, struct gt_text name)
+{
+	size_t place = GT_MIN(summary->counts.kernels, LISTED_KERNELS);
+
+	for (; place && summary->first[place - 1].sequence > launch->sequence; place--)
+		if (place < LISTED_KERNELS)
+			summary->first[place] = summary->first[place - 1];
+	if (place < LISTED_KERNELS) {
+		summary->first[place] = *launch;
+		summary->first[place].kernel = name;
+	}
+}
+
 static void summarise_event(void *context, const struct gt_hrr_event *event)
 {
 	struct summary *summary = context;
 
-	summary->failed |= !gt_map_put(&summary->threads, event->thread, 0);
+	if (!summary->counts.events || event->thread != summary->latest_thread)
+		summary->failed |= !gt_map_put(&summary->threads, event->thread, 0);
+	summary->latest_thread = event->thread;
 	add_to(summary, gt_array_reach(&summary->types, event->type), event->type_name);
-	if (event->kernel) {
-		gt_name name = gt_names_add(&summary->names, event->kernel, strlen(event->kernel));
-		const char *kept = gt_names_get(&summary->names, name).bytes;
+	if (event->kernel.bytes) {
+		gt_name name = gt_names_add(&summary->names, event->kernel.bytes, event->kernel.size);
+		struct gt_text kept = gt_names_get(&summary->names, name);
 
-		add_to(summary, gt_array_reach(&summary->kernels, name), kept);
-		if (summary->counts.kernels < LISTED_KERNELS) {
-			summary->first[summary->counts.kernels] = *event;
-			summary->first[summary->counts.kernels].kernel = kept;
-		}
+		add_to(summary, gt_array_reach(&summary->kernels, name), kept.bytes);
+		keep_if_early(summary, event, kept);
 	}
 	count_event(&summary->counts, event);
 }
@@ -154,7 +167,7 @@ static void print_first_kernels(const struct summary *summary)
 		const struct gt_hrr_event *event = &summary->first[i];
 		struct gt_buffer name = {0}, grid = {0}, block = {0};
 
-		gt_hrr_add_name(&name, event->kernel, 50);
+		gt_hrr_add_name(&name, event->kernel.bytes, 50);
 		gt_hrr_add_triple(&grid, event->grid);
 		gt_hrr_add_triple(&block, event->block);
 		gt_cli_line(stdout, "  %-4zu %-50s %-15s %-15s %" PRIu64, i,

@@ -2,7 +2,7 @@
 #ifndef GT_CLI_HRR_TAPE_H
 #define GT_CLI_HRR_TAPE_H
 
-#include "cli/hrr_info.h"
+#include "cli/hrr/info.h"
 #include "tape/reader.h"
 
 struct gt_hrr_tape {

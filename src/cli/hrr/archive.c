@@ -1,0 +1,204 @@
+#include "cli/hrr/archive.h"
+
+#include "base/number.h"
+#include "cli/command.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define NAME_LIMIT 40
+
+struct reading {
+	const struct gt_hrr_events *events;
+	gt_hrr_event_fn *deliver;
+	void *context;
+	struct gt_buffer *details; /* Or NULL. */
+};
+
+static void describe_pointers(struct gt_buffer *out, size_t index,
+			      const struct gt_hrr_argument *argument)
+{
+	if (argument->kind == GT_HRR_ARGUMENT_POINTER && argument->bytes.size == 8)
+		gt_buffer_printf(out, " arg[%zu]=ptr:0x%" PRIx64, index,
+				 gt_hrr_number(argument->bytes.bytes, 8));
+	for (size_t at = 0; at < argument->offsets.size; at += 2) {
+		size_t offset = gt_hrr_number(argument->offsets.bytes + at, 2);
+
+		if (offset + 8 <= argument->bytes.size)
+			gt_buffer_printf(out, " arg[%zu]+%zu=ptr:0x%" PRIx64, index, offset,
+					 gt_hrr_number(argument->bytes.bytes + offset, 8));
+	}
+}
+
+static void describe_launch(struct gt_buffer *out, const struct gt_hrr_event *event,
+			    const struct gt_hrr_call *call)
+{
+	struct gt_text rest = call->launch.arguments, name = call->launch.name;
+	struct gt_hrr_argument argument;
+	bool is_long = name.size > NAME_LIMIT;
+
+	gt_buffer_printf(out, "stream=0x%" PRIx64 " %.*s%s ", call->stream,
+			 is_long ? NAME_LIMIT - 3 : (int)name.size, name.bytes,
+			 is_long ? "..." : "");
+	gt_hrr_add_triple(out, event->grid);
+	gt_buffer_byte(out, '/');
+	gt_hrr_add_triple(out, event->block);
+	gt_buffer_printf(out, " args=%" PRIu32, call->launch.argument_count);
+	for (size_t i = 0; gt_hrr_next_argument(&rest, &argument); i++)
+		describe_pointers(out, i, &argument);
+}
+
+static void describe(struct gt_buffer *out, const struct gt_hrr_event *event,
+		     const struct gt_hrr_call *call)
+{
+	uint64_t handle = call->handle ? call->handle : call->stream;
+
+	if (event->kernel.bytes)
+		describe_launch(out, event, call);
+	else if (call->action >= GT_HRR_ALLOCATE && call->action <= GT_HRR_REGISTER)
+		gt_buffer_printf(out, "handle=0x%" PRIx64 " size=%" PRIu64, call->to.address,
+				 call->width);
+	else if (call->action == GT_HRR_FREE)
+		gt_buffer_printf(out, "handle=0x%" PRIx64, call->to.address);
+	else if (call->action == GT_HRR_COPY)
+		gt_buffer_printf(
+			out, "dst=0x%" PRIx64 " src=0x%" PRIx64 " size=%" PRIu64 " kind=%" PRIu64,
+			call->to.address, call->from.address,
+			call->width * call->height * call->depth, call->kind);
+	else if (call->action == GT_HRR_CREATE_STREAM)
+		gt_buffer_printf(out, "stream=0x%" PRIx64 " flags=0x%" PRIx64 " pri=%" PRId64,
+				 call->stream, call->flags, call->priority);
+	else if (handle && call->action != GT_HRR_SET_DEVICE && call->action != GT_HRR_FILL)
+		gt_buffer_printf(out, "%s=0x%" PRIx64,
+				 call->action == GT_HRR_LOAD_CODE ? "mod" : "handle", handle);
+}
+
+static int deliver_record(void *context, const struct gt_hrr_record *record, struct gt_error *err)
+{
+	const struct reading *reading = context;
+	struct gt_hrr_launch launch;
+	struct gt_hrr_event event;
+	struct gt_hrr_call call;
+
+	event.sequence = record->sequence;
+	event.thread = record->thread;
+	event.time = record->time;
+	event.type = record->id;
+	event.type_name = gt_hrr_api_name(record->api);
+	event.kernel.bytes = NULL;
+	if (gt_hrr_is_launch(record->api) && gt_hrr_decode_launch_head(record, &launch)) {
+		event.kernel = launch.name;
+		event.shared_bytes = launch.shared_bytes;
+		for (int axis = 0; axis < 3; axis++) {
+			event.grid[axis] = launch.grid[axis];
+			event.block[axis] = launch.block[axis];
+		}
+	}
+	if (reading->details) {
+		reading->details->size = 0;
+		if (gt_hrr_decode(reading->events, record, &call))
+			describe(reading->details, &event, &call);
+		else
+			gt_buffer_text(reading->details, "(too short or malformed)");
+		event.details = gt_buffer_string(reading->details);
+		if (reading->details->failed)
+			return gt_fail_memory(err);
+	}
+	reading->deliver(reading->context, &event);
+	return 0;
+}
+
+static int read_native(struct gt_hrr_archive *archive, bool details, gt_hrr_event_fn *deliver,
+		       void *context, struct gt_error *err)
+{
+	struct gt_hrr_folder *folder = ((struct gt_hrr_native *)archive)->folder;
+	struct gt_buffer text = {0};
+	struct reading reading = {&folder->events, deliver, context, details ? &text : NULL};
+	int status = (details ? gt_hrr_folder_read : gt_hrr_folder_scan)(folder, deliver_record,
+									 &reading, err);
+
+	archive->ending = folder->events.ending;
+	archive->blobs = gt_hrr_list(folder, GT_HRR_BLOBS, NULL, NULL);
+	archive->code_objects = gt_hrr_list(folder, GT_HRR_CODE_OBJECTS, NULL, NULL);
+	gt_buffer_finish(&text);
+	return status;
+}
+
+struct gt_hrr_native gt_hrr_native_of(struct gt_hrr_folder *folder)
+{
+	return (struct gt_hrr_native){{.path = folder->path, .read = read_native}, folder};
+}
+
+static void warn_of_doubt(const struct gt_hrr_folder *folder)
+{
+	struct gt_error doubt;
+
+	if (folder->was_read && gt_hrr_doubt(&folder->events, &doubt))
+		gt_cli_warning("%s: %s", folder->events_path, doubt.message);
+}
+
+/* The events are counted, since a manifest may be stale or missing. */
+static int print_root(struct gt_hrr_folders *folders, const char *path, struct gt_error *err)
+{
+	struct gt_hrr_process *rows = calloc(folders->count, sizeof(*rows));
+
+	if (!rows)
+		return gt_fail_memory(err);
+	for (size_t i = 0; i < folders->count; i++) {
+		struct gt_hrr_folder *folder = &folders->items[i];
+
+		if (gt_hrr_folder_scan(folder, NULL, NULL, err) < 0)
+			gt_cli_warning("%s", err->message);
+		warn_of_doubt(folder);
+		rows[i] = (struct gt_hrr_process){folder->pid,
+						  folder->parent_pid,
+						  folder->was_read &&
+							  folder->events.ending == GT_HRR_CLEAN,
+						  folder->events.count,
+						  gt_hrr_list(folder, GT_HRR_BLOBS, NULL, NULL),
+						  folder->path};
+	}
+	gt_hrr_print_root(path, gt_hrr_owner(folders), rows, folders->count);
+	free(rows);
+	return 0;
+}
+
+int gt_hrr_print_info(struct gt_hrr_folders *folders, const char *path, const char *process,
+		      bool with_events, struct gt_error *err)
+{
+	uint64_t pid = 0;
+
+	if (folders->is_root && !process)
+		return print_root(folders, path, err);
+	for (size_t i = 0; i < folders->count; i++) {
+		struct gt_hrr_native one = gt_hrr_native_of(&folders->items[i]);
+
+		if (process && (!gt_parse_uint(process, &pid) || pid != (uint64_t)one.folder->pid))
+			continue;
+		int status = gt_hrr_print_archive(&one.archive, with_events, err);
+
+		warn_of_doubt(one.folder);
+		return status;
+	}
+	return gt_fail(err, "%s: has no process '%s'; --info lists them", path, process);
+}
+
+int gt_hrr_repair_all(struct gt_hrr_folders *folders, const char *path, uint64_t *events,
+		      struct gt_error *err)
+{
+	int repaired = 0;
+
+	*events = 0;
+	for (size_t i = 0; i < folders->count; i++) {
+		int status = gt_hrr_repair(&folders->items[i], err);
+
+		if (status < 0)
+			return -1;
+		warn_of_doubt(&folders->items[i]);
+		repaired += status;
+		*events += folders->items[i].events.count;
+	}
+	if (repaired && folders->is_root && gt_hrr_repair_root(folders, path, err) < 0)
+		return -1;
+	return repaired;
+}

@@ -1,0 +1,23 @@
+/* AMD's own archives as hrr-playback describes and repairs them. */
+#ifndef GT_CLI_HRR_ARCHIVE_H
+#define GT_CLI_HRR_ARCHIVE_H
+
+#include "cli/hrr/info.h"
+#include "import/hrr/archive.h"
+
+struct gt_hrr_native {
+	struct gt_hrr_archive archive;
+	struct gt_hrr_folder *folder;
+};
+
+struct gt_hrr_native gt_hrr_native_of(struct gt_hrr_folder *folder);
+
+/* A root's table, or the process's summary. `process` is a pid, or NULL. */
+int gt_hrr_print_info(struct gt_hrr_folders *folders, const char *path, const char *process,
+		      bool with_events, struct gt_error *err);
+
+/* Returns how many processes needed it, or -1. */
+int gt_hrr_repair_all(struct gt_hrr_folders *folders, const char *path, uint64_t *events,
+		      struct gt_error *err);
+
+#endif

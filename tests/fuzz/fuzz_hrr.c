@@ -1,0 +1,66 @@
+/* An HRR archive's events.bin through every reader: the log, the importer, the translation for a
+ * replay, and repair, which must keep every event and leave a clean file. */
+#include "base/file.h"
+#include "cli/hrr/archive.h"
+#include "cli/recording.h"
+#include "import/input.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void read_details(void *context, const struct gt_hrr_event *event)
+{
+	*(size_t *)context += strlen(event->details);
+}
+
+static int accept_event(void *context, const struct gt_event *event, struct gt_error *err)
+{
+	(void)context, (void)err;
+	if (event->direction >= GT_DIRECTIONS)
+		abort();
+	return 0;
+}
+
+static void exercise(struct gt_hrr_folder *folder)
+{
+	struct gt_hrr_native native = gt_hrr_native_of(folder);
+	struct gt_recording recording;
+	struct gt_error err;
+
+	if (native.archive.read(&native.archive, true, read_details, &(size_t){0}, &err) < 0)
+		return;
+	struct gt_source *source = gt_input_open((char *const *)&folder->path, 1, &err);
+	uint64_t count = folder->events.count;
+
+	if (source)
+		gt_source_read(source, &(struct gt_query){.details = true}, accept_event, NULL,
+			       &err);
+	gt_source_destroy(source);
+	gt_recording_open_tape(&recording, folder->path, &err);
+	gt_recording_close(&recording);
+	if (gt_hrr_repair(folder, &err) < 0 || gt_hrr_repair(folder, &err) != 0 ||
+	    folder->events.count != count)
+		abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	char root[PATH_MAX], path[PATH_MAX + 16];
+	struct gt_hrr_folders folders;
+	struct gt_error err;
+
+	if (gt_temp_folder_make(root, &err) < 0)
+		abort();
+	snprintf(path, sizeof(path), "%s/" GT_HRR_EVENTS_FILE, root);
+	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	if (gt_write_all(fd, data, size) < 0 || close(fd) < 0 ||
+	    gt_hrr_folders_find(&folders, root, &err) <= 0)
+		abort();
+	exercise(folders.items);
+	gt_hrr_folders_finish(&folders);
+	gt_temp_folder_remove(root);
+	return 0;
+}
