@@ -11,7 +11,7 @@ from pathlib import Path
 
 from measure import BUILD, goal, medians, run
 
-LAUNCH, COPY, SYNC = 325, 283, 373  # Ids in version 4's first table.
+LAUNCH, COPY, SYNC = 325, 284, 373  # Ids in version 4's first table.
 ROUND = 1000
 
 

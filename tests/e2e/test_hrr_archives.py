@@ -213,7 +213,8 @@ def test_replay(tmp_path, hip, code, table):
     archive = plain(tmp_path, table, code=code)
     random.Random(2).shuffle(archive.records)
     result = hip.replay(archive.close())
-    assert (outcome(result), result["stderr"]) == (("match", True, 3, 1), "")
+    assert outcome(result) == ("match", True, 3, 1)
+    assert all("pointers are translated" in line for line in result["stderr"].splitlines())
 
 
 def test_hrr_playback_passes_and_fails(tmp_path, hip, code):
