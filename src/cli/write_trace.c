@@ -9,6 +9,7 @@
 #include "tape/reader.h"
 #include "tape/repair.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -24,6 +25,7 @@ struct settings {
 	bool force;
 };
 
+#define DIGITS "0123456789"
 #define FIELD(name) offsetof(struct settings, name)
 
 const struct gt_option gt_write_trace_options[] = {
@@ -35,7 +37,8 @@ const struct gt_option gt_write_trace_options[] = {
 	GT_OFFSET_OPTION(FIELD(offsets)),
 	{"crlf", 0, GT_OPTION_FLAG, FIELD(crlf), NULL,
 	 "end the lines of atp or csv as Windows does"},
-	{"force", 'f', GT_OPTION_FLAG, FIELD(force), NULL, "replace OUT even if it is a tape"},
+	{"force", 'f', GT_OPTION_FLAG, FIELD(force), NULL,
+	 "replace OUT even if it is a tape, or is named like an input"},
 	{0},
 };
 
@@ -45,6 +48,7 @@ static const struct gt_export_format *choose_format(const struct settings *setti
 	const struct gt_export_format *format =
 		settings->format ? gt_export_format_named(settings->format)
 				 : gt_export_format_of_path(settings->output);
+	const char *extension = strrchr(settings->output, '.');
 	struct gt_buffer names = {0};
 
 	if (!format && !settings->format && usual_format)
@@ -55,6 +59,9 @@ static const struct gt_export_format *choose_format(const struct settings *setti
 	if (settings->format)
 		gt_error_set(err, "unknown format '%s'; choose one of %s", settings->format,
 			     gt_buffer_string(&names));
+	else if (extension && strcasecmp(extension, ".html") == 0)
+		gt_error_set(err, "%s: a page is written by 'gputape report --html OUT'",
+			     settings->output);
 	else
 		gt_error_set(err,
 			     "'%s' does not tell the format; end it in .pftrace or .json, or add "
@@ -122,6 +129,20 @@ static bool is_tape(const char *path)
 	return size > 0 && gt_tape_recognise(head, (size_t)size);
 }
 
+/* As the files of a job's ranks do, of which "-o rank*.json" makes the first one the result. */
+static bool differ_in_numbers_only(const char *a, const char *b)
+{
+	while (*a && *b) {
+		if (isdigit((unsigned char)*a) && isdigit((unsigned char)*b)) {
+			a += strspn(a, DIGITS);
+			b += strspn(b, DIGITS);
+		} else if (*a++ != *b++) {
+			return false;
+		}
+	}
+	return *a == *b;
+}
+
 static int check_output(const struct settings *settings, const struct gt_words *inputs,
 			struct gt_error *err)
 {
@@ -146,6 +167,12 @@ static int check_output(const struct settings *settings, const struct gt_words *
 	}
 	if (exists && S_ISDIR(existing.st_mode))
 		return gt_fail(err, "%s: is a folder; choose another name for the result", output);
+	for (size_t i = 0; exists && !settings->force && i < inputs->count; i++)
+		if (differ_in_numbers_only(output, inputs->items[i]))
+			return gt_fail(err,
+				       "%s: exists, and is named like the input %s; put the "
+				       "result's name after -o, or add --force to replace it",
+				       output, inputs->items[i]);
 	if (!settings->force && is_tape(output))
 		return gt_fail(err,
 			       "%s: is a tape; choose another name, or add --force to replace it",
