@@ -1,10 +1,13 @@
 #include "analysis/view/document.h"
 
+#include <ctype.h>
+
 #define GAP 2
 #define SHORTEST_NAME 24
 #define TREE_ROWS_PER_TOP 4 /* A tree spends rows on the way down. */
 #define DEEPEST_INDENT 40
 #define ELLIPSIS "..."
+#define ANONYMOUS "(anonymous namespace)"
 
 #define BOLD "\x1b[1m"
 #define DIM "\x1b[2m"
@@ -17,6 +20,7 @@ struct page {
 	struct gt_text_style style;
 	struct gt_buffer out;
 	struct gt_buffer cell;
+	struct gt_buffer bare_name;
 	struct gt_buffer rows;
 };
 
@@ -28,6 +32,7 @@ struct layout {
 	const struct gt_column *name;
 	size_t name_width;
 	bool is_tree;
+	bool of_kernels;
 };
 
 static bool starts_character(char byte)
@@ -78,6 +83,34 @@ static const char *cell_text(struct page *page, const struct gt_column *column, 
 	return gt_buffer_string(&page->cell);
 }
 
+/* The length of the namespace that `text` begins with, or 0. A capital suggests a class. */
+static size_t namespace_length(const char *text)
+{
+	size_t length = strncmp(text, ANONYMOUS, strlen(ANONYMOUS)) == 0
+				? strlen(ANONYMOUS)
+				: strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_");
+
+	return length && strncmp(text + length, "::", 2) == 0 ? length + 2 : 0;
+}
+
+/* A framework's kernels share their namespaces, which would fill the room for what differs. */
+static const char *without_namespaces(struct gt_buffer *out, const char *text)
+{
+	bool in_word = false;
+
+	out->size = 0;
+	while (*text) {
+		size_t skipped = in_word ? 0 : namespace_length(text);
+
+		text += skipped;
+		if (skipped)
+			continue;
+		in_word = isalnum((unsigned char)*text) || *text == '_';
+		gt_buffer_byte(out, *text++);
+	}
+	return gt_buffer_string(out);
+}
+
 static void write_shortened(struct page *page, const char *text, size_t width)
 {
 	size_t size = 0;
@@ -111,10 +144,13 @@ static void write_row(struct page *page, const struct layout *layout, const void
 				       ? (size_t)((const struct gt_tree_place *)row)->depth
 				       : 0;
 		size_t indent = 2 * GT_MIN(depth, DEEPEST_INDENT);
+		size_t width = GT_MAX(layout->name_width, indent + SHORTEST_NAME) - indent;
+		const char *name = cell_text(page, layout->name, row);
 
 		gt_buffer_printf(&page->out, "%*s", GAP + (int)indent, "");
-		write_shortened(page, cell_text(page, layout->name, row),
-				GT_MAX(layout->name_width, indent + SHORTEST_NAME) - indent);
+		if (layout->of_kernels && width_of(name) > width)
+			name = without_namespaces(&page->bare_name, name);
+		write_shortened(page, name, width);
 	}
 	end_line(page);
 }
@@ -150,7 +186,8 @@ static void lay_out(struct page *page, const struct gt_table *table, struct layo
 static void write_table(struct page *page, const struct gt_table *table)
 {
 	struct gt_table shown = *table;
-	struct layout layout = {.is_tree = table->is_tree};
+	struct layout layout = {.is_tree = table->is_tree,
+				.of_kernels = strcmp(table->key, "kernels") == 0};
 
 	if (page->style.top && !table->whole)
 		shown = gt_table_top(table,
@@ -196,7 +233,8 @@ int gt_write_text(FILE *file, const struct gt_document *document, struct gt_text
 	for (size_t i = 0; i < document->tables.count; i++)
 		if (document->tables.items[i].row_count && !document->tables.items[i].quiet)
 			write_table(&page, &document->tables.items[i]);
-	page.out.failed |= page.cell.failed || page.rows.failed;
+	page.out.failed |= page.cell.failed || page.bare_name.failed || page.rows.failed;
+	gt_buffer_finish(&page.bare_name);
 	gt_buffer_finish(&page.rows);
 	gt_buffer_finish(&page.cell);
 	return gt_view_end(file, &page.out, err);

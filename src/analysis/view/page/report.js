@@ -82,7 +82,12 @@ const FIGURES = {
   },
 };
 
-function fillRows(body, columns, rows) {
+// A framework's kernels share their namespaces, which would fill the room for what differs.
+function bareKernelName(name) {
+  return name.length > 60 ? name.replace(/^void |\(anonymous namespace\)::|\b[a-z0-9_]+::/g, "") : name;
+}
+
+function fillRows(body, { key, columns }, rows) {
   body.replaceChildren();
   for (const row of rows) {
     const line = add(body, "tr");
@@ -90,6 +95,7 @@ function fillRows(body, columns, rows) {
       const [text, value] = row[index];
       const cell = add(line, "td", column.style, text);
       if (column.key === "name") cell.title = text;
+      if (column.key === "name" && key === "kernels") cell.textContent = bareKernelName(text);
       if (column.style === "share") cell.style.setProperty("--share", `${100 * value}%`);
     });
   }
@@ -104,7 +110,7 @@ function sortableTable(box, table) {
   const filter = rows.length > 12 && table.key !== "steps" ? add(box.firstChild, "input") : null;
   const refill = () => {
     const wanted = filter?.value.toLowerCase() ?? "";
-    fillRows(body, table.columns, rows.filter((row) => row[0][0].toLowerCase().includes(wanted)));
+    fillRows(body, table, rows.filter((row) => row[0][0].toLowerCase().includes(wanted)));
   };
   table.columns.forEach((column, index) => {
     const heading = add(headings, "th", column.style, column.heading);

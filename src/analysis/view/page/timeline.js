@@ -3,6 +3,7 @@
 
 const ACTIVITIES = [["compute", "compute"], ["communication", "communication"], ["copies", "copy"]];
 const SLICE_COLOURS = ["compute", "communication", "copy", "marker"];
+const FAINTEST = 0.2;
 const [GUTTER, AXIS, STRIP, LEVEL, MOST_LEVELS, MOST_HEIGHT] = [210, 22, 34, 16, 5, 12000];
 
 // Running sums make the mean of any range of slots one subtraction.
@@ -78,16 +79,30 @@ function writeWithin(pen, text, x, y, width) {
 
 function paintSlices(pen, row, view) {
   const fills = SLICE_COLOURS.map(colour);
+  const pixels = new Map();
   for (const slice of row.slices) {
     if (slice.end < view.from || slice.start > view.to) continue;
     const left = Math.max(view.xAt(slice.start), GUTTER);
     const width = Math.min(view.xAt(slice.end), view.width) - left;
     const top = row.top + slice.level * LEVEL;
+    if (width < 1) {
+      const key = `${Math.floor(left)} ${top} ${slice.activity}`;
+      pixels.set(key, (pixels.get(key) ?? 0) + width);
+      continue;
+    }
     pen.fillStyle = fills[slice.activity];
-    pen.fillRect(left, top, Math.max(width - 0.5, 0.5), LEVEL - 1);
+    pen.fillRect(left, top, width - 0.5, LEVEL - 1);
     pen.fillStyle = "#fff";
     if (width > 36) writeWithin(pen, slice.name, left + 3, top + LEVEL / 2, width - 6);
   }
+  // Slices thinner than a pixel shade it by what they cover, or an idle stream would look full.
+  for (const [key, covered] of pixels) {
+    const [x, top, activity] = key.split(" ").map(Number);
+    pen.fillStyle = fills[activity];
+    pen.globalAlpha = Math.min(FAINTEST + covered, 1);
+    pen.fillRect(x, top, 1, LEVEL - 1);
+  }
+  pen.globalAlpha = 1;
 }
 
 function paintAxis(pen, view, height) {
