@@ -79,7 +79,9 @@ static bool keeps_within(struct cut *cut, struct window window, const struct gt_
 	if (event->kind != GT_EVENT_CALL_COUNT ||
 	    (event->start >= window.from && gt_event_end(event) <= window.to))
 		return true;
-	gt_catalog_warn(cut->source.catalog,
+	if (!cut->selection.typed.calls_unseen)
+		gt_catalog_warn(
+			cut->source.catalog,
 			"untimed calls are counted in batches, and those that cross the cut's "
 			"edges are left out; 'trace --all-calls' times each");
 	return false;

@@ -10,6 +10,7 @@ struct gt_cut_options {
 	const char *marker; /* A regular expression for the markers that are steps. */
 	const char *by;	    /* What a step is: "markers", "graphs" or "kernels". */
 	const char *time;   /* "1.5-2", "20ms-", "-300us": from the source's first event. */
+	bool calls_unseen;  /* No total of calls is shown, so none needs a warning. */
 };
 
 static inline bool gt_cut_wanted(const struct gt_cut_options *options)

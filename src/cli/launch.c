@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 struct run {
 	const struct gt_launch *launch;
@@ -124,6 +125,17 @@ static void conclude(const struct run *run, int status)
 		gt_cli_warning("%s", err.message);
 }
 
+static const char *remedy_for_missing(const char *program)
+{
+	if (strchr(program, '='))
+		return "; set variables before 'gputape', or begin with 'env'";
+	if (strchr(program, ' '))
+		return "; give the program and its arguments as separate words";
+	if (!strchr(program, '/') && access(program, F_OK) == 0)
+		return "; for a file in this folder, begin with ./";
+	return "";
+}
+
 int gt_launch(const struct gt_launch *launch, char **program, struct gt_buffer *tape)
 {
 	struct gt_launch resolved = *launch;
@@ -134,7 +146,8 @@ int gt_launch(const struct gt_launch *launch, char **program, struct gt_buffer *
 	if (gt_program_find(program[0], path) < 0) {
 		int cause = errno;
 
-		gt_cli_error("cannot run %s: %s", program[0], strerror(cause));
+		gt_cli_error("cannot run %s: %s%s", program[0], strerror(cause),
+			     cause == ENOENT ? remedy_for_missing(program[0]) : "");
 		return W_EXITCODE(cause == ENOENT ? 127 : 126, 0);
 	}
 	if (gt_functions_wanted(&launch->functions) && gt_functions_apply(&launch->functions))

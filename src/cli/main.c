@@ -1,8 +1,10 @@
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/preload.h"
 #include "cli/progress.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 static const struct gt_command *const commands[] = {
 #define GT_COMMAND(name) &gt_command_##name,
@@ -19,6 +21,22 @@ static void print_overview(FILE *out)
 	for (const struct gt_command *const *command = commands; *command; command++)
 		fprintf(out, "  %-12s%s\n", (*command)->name, (*command)->summary);
 	fputs("\n'gputape COMMAND --help' lists a command's options.\n", out);
+}
+
+static int explain_missing_command(const char *word)
+{
+	char path[PATH_MAX];
+
+	if (*word == '-')
+		return gt_cli_error("a command comes before '%s'; 'gputape --help' lists them",
+				    word);
+	if (gt_program_find(word, path) == 0)
+		return gt_cli_error("unknown command '%s'; to trace it: gputape trace -- %s", word,
+				    word);
+	if (access(word, F_OK) == 0)
+		return gt_cli_error("unknown command '%s'; to read it: gputape report %s", word,
+				    word);
+	return gt_cli_error("unknown command '%s'; 'gputape --help' lists them", word);
 }
 
 static int run_command(int argc, char **argv)
@@ -38,7 +56,7 @@ static int run_command(int argc, char **argv)
 	}
 	if (nearest)
 		return gt_cli_error("unknown command '%s'; did you mean '%s'?", argv[0], nearest);
-	return gt_cli_error("unknown command '%s'; 'gputape --help' lists them", argv[0]);
+	return explain_missing_command(argv[0]);
 }
 
 int main(int argc, char **argv)
@@ -47,7 +65,7 @@ int main(int argc, char **argv)
 		print_overview(stderr);
 		return 1;
 	}
-	if (strcmp(argv[1], "--version") == 0) {
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "version")) {
 		puts("gputape " GPUTAPE_VERSION);
 		return gt_cli_finish(0);
 	}

@@ -48,7 +48,8 @@ static const struct gt_option *find_option(const struct gt_command *command, con
 			*value = word[length] ? (char *)word + length + 1 : NULL;
 			return option;
 		}
-		if (distance < best && distance < strlen(name)) {
+		if (distance < best && distance < strlen(name) &&
+		    option->type != GT_OPTION_REFUSED) {
 			best = distance;
 			nearest = option;
 		}
@@ -118,7 +119,8 @@ void gt_cli_parse(const struct gt_command *command, int argc, char **argv, void 
 		if (option->type == GT_OPTION_REFUSED)
 			exit(gt_cli_error("--%s is not supported: %s", option->name, option->help));
 		if (option->type != GT_OPTION_FLAG && !value) {
-			if (++i == argc)
+			/* A forgotten value must not swallow the next option. */
+			if (++i == argc || strncmp(argv[i], "--", 2) == 0)
 				exit(gt_cli_usage_error(command, "%s needs %s", word,
 							option->value));
 			value = argv[i];

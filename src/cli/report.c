@@ -3,6 +3,7 @@
 #include "cli/aligned_input.h"
 #include "cli/cut_options.h"
 #include "cli/present.h"
+#include "cli/result_file.h"
 #include "import/input.h"
 
 #include <errno.h>
@@ -44,6 +45,8 @@ static const struct gt_option options[] = {
 	GT_SECTION_OPTIONS(offsetof(struct settings, presentation)),
 	GT_CUT_OPTIONS(offsetof(struct settings, cut)),
 	GT_OFFSET_OPTION(offsetof(struct settings, offsets)),
+	GT_REFUSED_OPTION("output", 'o',
+			  "redirect standard output, or write a page with --html OUT"),
 	{0},
 };
 
@@ -79,16 +82,17 @@ static int write_page(struct job *job, const struct settings *settings, struct g
 		return -1;
 	if (strcmp(path, "-") == 0)
 		return gt_write_html(stdout, document, &job->report, &job->steps, err);
-	FILE *file = fopen(path, "we");
+	struct gt_result_file result;
 
-	if (!file)
-		return gt_fail(err, "%s: cannot write: %s", path, strerror(errno));
-	int status = gt_write_html(file, document, &job->report, &job->steps, err);
-	bool failed = ferror(file);
+	if (gt_result_file_open(&result, path, err) < 0)
+		return -1;
+	FILE *file = fdopen(dup(result.fd), "w");
+	int status = file ? gt_write_html(file, document, &job->report, &job->steps, err) : -1;
+	bool failed = !file || ferror(file);
 
-	if (fclose(file) != 0 || failed)
-		return gt_fail(err, "%s: cannot write: %s", path, strerror(errno));
-	return status;
+	if ((file && fclose(file) != 0) || failed)
+		status = gt_fail(err, "%s: cannot write: %s", path, strerror(errno));
+	return gt_result_file_close(&result, status, err);
 }
 
 static int open_part(struct job *job, const struct gt_words *paths, const struct settings *settings,
@@ -147,6 +151,8 @@ static int run(int argc, char **argv)
 					  settings.html ? " after --html OUT" : "");
 	if (settings.presentation.csv && !settings.presentation.sections)
 		settings.presentation.sections = CSV_SECTIONS;
+	settings.cut.calls_unseen =
+		settings.presentation.sections && !strstr(settings.presentation.sections, "calls");
 	int status = make_report(&job, &paths, &settings, &err);
 
 	gt_document_finish(&job.document);

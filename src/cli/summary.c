@@ -47,6 +47,9 @@ int gt_cli_summary(const char *path, FILE *out, struct gt_error *err)
 		shorten(&document, report.totals[GT_EVENT_KERNEL].rows.count);
 		status = gt_write_text(out, &document, style, err);
 	}
+	if (!status && !source->catalog->processes.count)
+		gt_cli_note("no CUDA, HIP or OpenCL call and no marker was seen; did the program "
+			    "find its GPU?");
 	gt_document_finish(&document);
 	gt_report_finish(&report);
 	gt_source_destroy(source);

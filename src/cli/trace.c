@@ -1,5 +1,6 @@
 /* `trace`, and `record`, which is a trace that also holds code and data. */
 #include "cli/launch.h"
+#include "export/format.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -21,7 +22,7 @@
 #define FOR_BOTH TAKEN
 
 #define FOR_TRACE TAKEN
-#define FOR_RECORD(...)
+#define FOR_RECORD(field, name, ...) GT_REFUSED_OPTION(name, 0, "it is for 'gputape record'"),
 static const struct gt_option trace_options[] = {
 	OWN_OPTIONS
 #include "cli/launch_options.def"
@@ -31,7 +32,7 @@ static const struct gt_option trace_options[] = {
 #undef FOR_TRACE
 #undef FOR_RECORD
 
-#define FOR_TRACE(...)
+#define FOR_TRACE(field, name, ...) GT_REFUSED_OPTION(name, 0, "it is for 'gputape trace'"),
 #define FOR_RECORD TAKEN
 static const struct gt_option record_options[] = {
 	OWN_OPTIONS
@@ -56,6 +57,21 @@ static void take_capture_folder(struct gt_launch *launch)
 	unsetenv(CAPTURE_VARIABLE);
 }
 
+/* These mistakes would otherwise show only after the run. */
+static void advise_on_output(const char *output, const struct gt_words *program)
+{
+	const struct gt_export_format *format = output ? gt_export_format_of_path(output) : NULL;
+
+	if (format && format != &gt_export_format_tape)
+		gt_cli_note("%s will be a tape, whatever its name; 'gputape export' makes %s of it",
+			    output, format->name);
+	for (size_t i = 1; !output && i + 1 < program->count; i++)
+		if (strcmp(program->items[i], "-o") == 0 &&
+		    gt_export_format_of_path(program->items[i + 1]) == &gt_export_format_tape)
+			gt_cli_note("'-o %s' goes to %s; gputape's options come before the program",
+				    program->items[i + 1], program->items[0]);
+}
+
 static int run(const struct gt_command *command, int argc, char **argv)
 {
 	struct gt_launch launch = {.record = command == &gt_command_record, .duty = 100};
@@ -76,6 +92,10 @@ static int run(const struct gt_command *command, int argc, char **argv)
 		return gt_cli_usage_error(command, "--delay cannot be negative");
 	if (launch.record)
 		take_capture_folder(&launch);
+	if (launch.output && strcmp(launch.output, "-") == 0)
+		return gt_cli_usage_error(command,
+					  "a tape is a folder, and cannot go to standard output");
+	advise_on_output(launch.output, &program);
 	return gt_launch_exit_status(gt_launch(&launch, program.items, NULL));
 }
 

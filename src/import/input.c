@@ -7,6 +7,7 @@
 #include "import/tape.h"
 #include "import/trace_file.h"
 
+#include <dirent.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -16,6 +17,7 @@ struct input {
 	struct gt_arena paths;
 	GT_ARRAY(struct gt_trace_file) traces;
 	GT_ARRAY(const char *) formats; /* Of each path given. */
+	struct gt_map named;		/* Those paths, by device and inode. */
 };
 
 static int read_input(struct gt_source *source, const struct gt_query *query, gt_event_fn *deliver,
@@ -43,6 +45,7 @@ static void destroy_input(struct gt_source *source)
 		gt_trace_file_close(&input->traces.items[i]);
 	free(input->traces.items);
 	free(input->formats.items);
+	gt_map_finish(&input->named);
 	gt_arena_finish(&input->paths);
 	gt_catalog_finish(&input->catalog);
 	free(input);
@@ -113,6 +116,19 @@ static int add_trace(struct input *input, const char *path, uint32_t file, uint3
 	return 1;
 }
 
+static bool holds_tapes(const char *path)
+{
+	DIR *folder = opendir(path);
+	bool found = false;
+
+	if (!folder)
+		return false;
+	for (const struct dirent *entry; !found && (entry = readdir(folder));)
+		found = gt_span_ends(gt_span(entry->d_name), ".tape");
+	closedir(folder);
+	return found;
+}
+
 static int add_folder(struct input *input, const char *folder, uint32_t file, struct gt_error *err)
 {
 	struct gt_paths found = {0};
@@ -124,12 +140,14 @@ static int add_folder(struct input *input, const char *folder, uint32_t file, st
 			gt_catalog_warn(&input->catalog, "left out %s", err->message);
 	}
 	free(found.items);
-	if (status >= 0 && !input->formats.items[file])
-		return gt_fail(err,
-			       "%s: is a directory that holds no tape and no trace; name a trace "
-			       "file, or the folder that a profiler wrote",
-			       folder);
-	return status;
+	if (status < 0 || input->formats.items[file])
+		return status;
+	if (holds_tapes(folder))
+		return gt_fail(err, "%s: is a directory of tapes; name the ones to read", folder);
+	return gt_fail(err,
+		       "%s: is a directory that holds no tape and no trace; name a trace "
+		       "file, or the folder that a profiler wrote",
+		       folder);
 }
 
 /* Returns as gt_hrr_folders_find does. */
@@ -156,8 +174,14 @@ static int add_path(struct input *input, const char *path, uint32_t file, struct
 
 	if (!gt_array_push(&input->formats))
 		return gt_fail_memory(err);
-	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
-	    !gt_tape_is_folder(path)) {
+	if (strcmp(path, "-") == 0 || stat(path, &status) < 0)
+		return add_trace(input, path, file, 0, err) > 0 ? 0 : -1;
+	if (gt_map_find(&input->named, status.st_dev, status.st_ino))
+		gt_catalog_warn(&input->catalog,
+				"%s: is named more than once, and counts each time", path);
+	if (!gt_map_set(&input->named, status.st_dev, status.st_ino, true))
+		return gt_fail_memory(err);
+	if (S_ISDIR(status.st_mode) && !gt_tape_is_folder(path)) {
 		int found = add_archive(input, path, file, err);
 
 		return found ? found : add_folder(input, path, file, err);

@@ -246,6 +246,19 @@ static int take_standard_input(struct gt_trace_file *trace, struct gt_error *err
 	return trace->copy >= 0 ? 0 : copy_pipe(trace, STDIN_FILENO, err);
 }
 
+/* People name the program, and mean its tape. */
+static int fail_missing(const char *path, struct gt_error *err)
+{
+	const char *cause = strerror(errno);
+	char tape[PATH_MAX];
+
+	if (snprintf(tape, sizeof(tape), "%s.tape", path) < (int)sizeof(tape) &&
+	    access(tape, F_OK) == 0)
+		return gt_fail(err, "%s: cannot open: %s; did you mean %s.tape?", path, cause,
+			       path);
+	return gt_fail(err, "%s: cannot open: %s", path, cause);
+}
+
 int gt_trace_file_open(struct gt_trace_file *trace, struct gt_catalog *catalog,
 		       struct gt_error *err)
 {
@@ -255,7 +268,7 @@ int gt_trace_file_open(struct gt_trace_file *trace, struct gt_catalog *catalog,
 	if (!strcmp(trace->path, "-"))
 		return take_standard_input(trace, err) < 0 ? -1 : identify(trace, catalog, err);
 	if (stat(trace->path, &status) < 0)
-		return gt_fail(err, "%s: cannot open: %s", trace->label, strerror(errno));
+		return fail_missing(trace->path, err);
 	if (S_ISDIR(status.st_mode))
 		return open_tape(trace, catalog, err);
 	if (!S_ISREG(status.st_mode)) {
