@@ -1,9 +1,7 @@
 /* Heat spreading through a plate, in OpenCL: heat [STEPS]. Only the markers know of gputape. */
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
+#include "opencl_device.h"
+
 #include <gputape/markers.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #define SIDE 512
 #define SWEEPS_PER_STEP 10
@@ -24,52 +22,20 @@ static const char *source =
 	"}\n";
 
 struct plate {
-	cl_context context;
-	cl_command_queue queue;
-	cl_program program;
+	struct device device;
 	cl_kernel diffuse, sum_rows;
 	cl_mem now, next, sums;
 };
 
-static void check(cl_int status, const char *action)
+static void build_kernels(struct plate *plate)
 {
-	if (status == CL_SUCCESS)
-		return;
-	fprintf(stderr, "heat: cannot %s: OpenCL error %d\n", action, status);
-	exit(1);
-}
-
-static void open_device(struct plate *plate)
-{
-	cl_platform_id platforms[8];
-	cl_device_id device = NULL;
-	cl_uint count;
-	cl_int status;
 	char options[32];
 
 	GPUTAPE_SCOPE("set up");
-	check(clGetPlatformIDs(8, platforms, &count), "find a driver, such as pocl-opencl-icd");
-	for (cl_uint i = 0; i < count && i < 8 && !device; i++)
-		clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, 1, &device, NULL);
-	plate->context = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
-	check(status, "open a device");
-	plate->queue = clCreateCommandQueue(plate->context, device, 0, &status);
-	check(status, "make a queue");
-	plate->program = clCreateProgramWithSource(plate->context, 1, &source, NULL, NULL);
 	snprintf(options, sizeof(options), "-DSIDE=%d", SIDE);
-	check(clBuildProgram(plate->program, 0, NULL, options, NULL, NULL), "build the kernels");
-	plate->diffuse = clCreateKernel(plate->program, "diffuse", NULL);
-	plate->sum_rows = clCreateKernel(plate->program, "sum_rows", NULL);
-}
-
-static cl_mem new_buffer(const struct plate *plate, size_t count)
-{
-	cl_int status;
-	cl_mem buffer = clCreateBuffer(plate->context, CL_MEM_READ_WRITE, count * sizeof(float),
-				       NULL, &status);
-
-	check(status, "allocate");
-	return buffer;
+	plate->device = open_device(source, options);
+	plate->diffuse = clCreateKernel(plate->device.program, "diffuse", NULL);
+	plate->sum_rows = clCreateKernel(plate->device.program, "sum_rows", NULL);
 }
 
 static void heat_top_edge(struct plate *plate)
@@ -78,14 +44,14 @@ static void heat_top_edge(struct plate *plate)
 
 	for (int x = 0; x < SIDE; x++)
 		edge[x] = 100;
-	plate->now = new_buffer(plate, SIDE * SIDE);
-	plate->next = new_buffer(plate, SIDE * SIDE);
-	plate->sums = new_buffer(plate, SIDE);
-	check(clEnqueueFillBuffer(plate->queue, plate->now, &(float){0}, sizeof(float), 0,
+	plate->now = new_buffer(&plate->device, sizeof(float) * SIDE * SIDE);
+	plate->next = new_buffer(&plate->device, sizeof(float) * SIDE * SIDE);
+	plate->sums = new_buffer(&plate->device, sizeof(float) * SIDE);
+	check(clEnqueueFillBuffer(plate->device.queue, plate->now, &(float){0}, sizeof(float), 0,
 				  SIDE * sizeof(edge), 0, NULL, NULL),
 	      "fill");
-	check(clEnqueueWriteBuffer(plate->queue, plate->now, CL_TRUE, 0, sizeof(edge), edge, 0,
-				   NULL, NULL),
+	check(clEnqueueWriteBuffer(plate->device.queue, plate->now, CL_TRUE, 0, sizeof(edge), edge,
+				   0, NULL, NULL),
 	      "upload");
 }
 
@@ -93,8 +59,8 @@ static void launch(const struct plate *plate, cl_kernel kernel, cl_mem to, cl_ui
 {
 	clSetKernelArg(kernel, 0, sizeof(cl_mem), &plate->now);
 	clSetKernelArg(kernel, 1, sizeof(cl_mem), &to);
-	check(clEnqueueNDRangeKernel(plate->queue, kernel, dimensions, NULL, (size_t[]){SIDE, SIDE},
-				     (size_t[]){64, 1}, 0, NULL, NULL),
+	check(clEnqueueNDRangeKernel(plate->device.queue, kernel, dimensions, NULL,
+				     (size_t[]){SIDE, SIDE}, (size_t[]){64, 1}, 0, NULL, NULL),
 	      "launch");
 }
 
@@ -117,24 +83,22 @@ static double mean_temperature(const struct plate *plate)
 
 	GPUTAPE_SCOPE("measure");
 	launch(plate, plate->sum_rows, plate->sums, 1);
-	check(clEnqueueReadBuffer(plate->queue, plate->sums, CL_TRUE, 0, sizeof(sums), sums, 0,
-				  NULL, NULL),
+	check(clEnqueueReadBuffer(plate->device.queue, plate->sums, CL_TRUE, 0, sizeof(sums), sums,
+				  0, NULL, NULL),
 	      "read back");
 	for (int y = 0; y < SIDE; y++)
 		total += sums[y];
 	return total / SIDE / SIDE;
 }
 
-static void close_device(const struct plate *plate)
+static void release(const struct plate *plate)
 {
 	clReleaseMemObject(plate->now);
 	clReleaseMemObject(plate->next);
 	clReleaseMemObject(plate->sums);
 	clReleaseKernel(plate->diffuse);
 	clReleaseKernel(plate->sum_rows);
-	clReleaseProgram(plate->program);
-	clReleaseCommandQueue(plate->queue);
-	clReleaseContext(plate->context);
+	close_device(&plate->device);
 }
 
 int main(int argc, char **argv)
@@ -143,7 +107,7 @@ int main(int argc, char **argv)
 	struct plate plate;
 	double mean = 0;
 
-	open_device(&plate);
+	build_kernels(&plate);
 	heat_top_edge(&plate);
 	for (long step = 0; step < steps; step++) {
 		GPUTAPE_SCOPE("step");
@@ -151,6 +115,6 @@ int main(int argc, char **argv)
 		mean = mean_temperature(&plate);
 	}
 	printf("after %ld steps the plate's mean temperature is %.4f\n", steps, mean);
-	close_device(&plate);
+	release(&plate);
 	return 0;
 }
