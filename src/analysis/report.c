@@ -76,13 +76,13 @@ static int add_other(struct gt_report *report, const struct gt_event *event, str
 static int add_event(void *context, const struct gt_event *event, struct gt_error *err)
 {
 	struct gt_report *report = context;
-	struct gt_extent *extent = gt_array_reach(&report->extents, event->process);
+	struct gt_process_span *extent = gt_array_reach(&report->extents, event->process);
 
 	if (GT_UNLIKELY(!extent))
 		return gt_fail_memory(err);
 	if (GT_UNLIKELY(!extent->any))
-		*extent =
-			(struct gt_extent){true, false, INT64_MAX, INT64_MIN, INT64_MAX, INT64_MIN};
+		*extent = (struct gt_process_span){true,      false,	 INT64_MAX,
+						   INT64_MIN, INT64_MAX, INT64_MIN};
 	report->events++;
 	extent->start = GT_MIN(extent->start, event->start);
 	extent->end = GT_MAX(extent->end, gt_event_end(event));
@@ -254,7 +254,7 @@ static void measure_span(struct gt_report *report)
 	__int128 earliest = 0, latest = 0;
 
 	for (size_t i = 0; i < report->extents.count; i++) {
-		struct gt_extent extent = report->extents.items[i];
+		struct gt_process_span extent = report->extents.items[i];
 		__int128 offset = processes[i].clock_offset[GT_CLOCK_REALTIME];
 
 		if (!extent.any)

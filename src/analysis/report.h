@@ -32,7 +32,7 @@ struct gt_unfinished {
 	uint32_t process;
 };
 
-struct gt_extent {
+struct gt_process_span {
 	bool any;
 	bool has_functions;
 	int64_t start;
@@ -62,7 +62,7 @@ struct gt_report {
 	int64_t unfinished_count;
 	GT_ARRAY(struct gt_unfinished) unfinished; /* At most GT_UNFINISHED_LIMIT, latest first. */
 
-	GT_ARRAY(struct gt_extent) extents; /* By process. */
+	GT_ARRAY(struct gt_process_span) extents; /* By process. */
 	struct gt_work_queue work;
 	struct gt_marker_time marker_time;
 };

@@ -5,10 +5,12 @@
  * several is tried. Each try is one pass, in memory that does not grow with the trace. */
 #include "analysis/step_sequence.h"
 
+#include "base/fuzzing.h"
+
 #include <stdlib.h>
 
 #define CANDIDATE_LIMIT (1 << 17)
-#define HISTORY (1 << 19)
+#define HISTORY GT_SIZE_OR_FUZZING(1 << 19, 1 << 8)
 #define LEAST_REPEATED_SHARE 0.4
 
 struct candidate {

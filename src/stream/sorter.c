@@ -4,6 +4,7 @@
 #include "stream/sorter.h"
 
 #include "base/file.h"
+#include "base/fuzzing.h"
 #include "base/progress.h"
 #include "stream/sort_batch.h"
 
@@ -88,8 +89,8 @@ struct gt_sorter *gt_sorter_create(size_t budget, struct gt_error *err)
 		return NULL;
 	}
 	sorter->fd = -1;
-	if (allocate_block(sorter, GT_MIN(GT_MAX(budget, SMALLEST_BLOCK), LARGEST_BLOCK), err) <
-	    0) {
+	budget = GT_MIN(GT_MAX(budget, SMALLEST_BLOCK), LARGEST_BLOCK);
+	if (allocate_block(sorter, GT_SIZE_OR_FUZZING(budget, SMALLEST_BLOCK), err) < 0) {
 		free(sorter);
 		return NULL;
 	}

@@ -3,6 +3,7 @@
 #ifndef GT_TAPE_FORMAT_H
 #define GT_TAPE_FORMAT_H
 
+#include "base/fuzzing.h"
 #include "base/hash.h"
 #include "tape/channel.h"
 
@@ -27,7 +28,7 @@ struct gt_file_header {
 };
 
 #define GT_BLOCK_MAGIC 0x4b425447u /* "GTBK" */
-#define GT_BLOCK_RECORD_LIMIT 16384
+#define GT_BLOCK_RECORD_LIMIT GT_SIZE_OR_FUZZING(16384, 1024)
 #define GT_PART_LIMIT (4u << 20)
 
 /* The first three are enum gt_tape_stream. */

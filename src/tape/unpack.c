@@ -11,10 +11,6 @@ struct gt_unpacker *gt_unpacker_create(void)
 
 	if (unpacker)
 		memset(unpacker, 0, offsetof(struct gt_unpacker, shapes));
-	if (unpacker && !(unpacker->decompressor = ZSTD_createDCtx())) {
-		free(unpacker);
-		return NULL;
-	}
 	return unpacker;
 }
 
@@ -56,6 +52,8 @@ static bool load_column(struct gt_unpacker *unpacker, const struct gt_block *blo
 			     ? gt_buffer_reserve(&unpacker->parts[part], size + COLUMN_PADDING)
 			     : NULL;
 
+	if (!unpacker->decompressor && block->parts[part].stored != size)
+		unpacker->decompressor = ZSTD_createDCtx();
 	if (!room || !gt_unpack_part(unpacker->decompressor, block, part, room))
 		return false;
 	memset(room + size, 0, COLUMN_PADDING);

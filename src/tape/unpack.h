@@ -45,10 +45,10 @@ struct gt_walk {
 struct gt_unpacker {
 	struct gt_buffer block; /* For the caller to read blocks into. */
 	struct gt_buffer parts[GT_PARTS];
-	struct ZSTD_DCtx_s *decompressor;
+	struct ZSTD_DCtx_s *decompressor; /* Made when first needed. */
 	size_t value_count;
 	struct gt_shape shapes[GT_BLOCK_RECORD_LIMIT];
-	uint64_t values[GT_CHUNK_SIZE / 8];
+	uint64_t values[GT_SIZE_OR_FUZZING(GT_CHUNK_SIZE / 8, 2048)];
 };
 
 /* NULL when out of memory. */

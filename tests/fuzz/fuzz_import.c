@@ -1,7 +1,9 @@
-/* Every importer, chosen by content as for a user's file: seed it with small files of each format.
- * Besides not crashing, a source must keep its promises, and a whole one must read the same twice.
+/* Every importer, chosen by content as for a user's file. With FUZZ_FORMAT set, it reads only the
+ * formats whose name in formats.def begins so. Besides not crashing, a source must keep its
+ * promises, and a whole one must read the same twice.
  */
 #include "base/file.h"
+#include "import/format.h"
 #include "import/input.h"
 
 #include <stdio.h>
@@ -37,6 +39,20 @@ static int check(void *context, const struct gt_event *event, struct gt_error *e
 	return 0;
 }
 
+static bool is_wanted(const char *format)
+{
+	const char *only = getenv("FUZZ_FORMAT");
+
+	if (!only)
+		return true;
+#define GT_FORMAT(id)                                                                              \
+	if (!strcmp(format, gt_format_##id.name))                                                  \
+		return !strncmp(#id, only, strlen(only));
+#include "import/formats.def"
+#undef GT_FORMAT
+	return false;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	int fd = memfd_create("trace", MFD_CLOEXEC);
@@ -49,7 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	struct gt_source *source = gt_input_open((char *[]){path}, 1, &err);
 
-	if (source) {
+	if (source && is_wanted(gt_input_format(source, 0))) {
 		struct tally plain = {.catalog = source->catalog};
 		struct tally detailed = plain;
 

@@ -1,9 +1,12 @@
 /* A tape as a stranger could write it. Checksums would stop a fuzzer at the door, so the first byte
  * chooses between a file as it is, blocks that are given valid checksums, and a pool. */
+#include "analysis/report.h"
 #include "base/file.h"
 #include "import/tape.h"
 #include "tape/contents.h"
+#include "tape/operation.h"
 #include "tape/output.h"
+#include "tape/repair.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -12,6 +15,8 @@
 #include <unistd.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+#define PART_LIMIT 8192
 
 struct input {
 	const uint8_t *data;
@@ -29,24 +34,35 @@ static void take(struct input *in, void *bytes, size_t size)
 	in->size -= got;
 }
 
-/* Each block is six bytes (kind, serial, records and the sizes of its parts) and its parts. */
+/* Its parts follow it, uncompressed. make_seeds.py writes real tapes in this form. */
+struct __attribute__((packed)) short_block {
+	uint8_t kind, process, serial;
+	uint16_t records, sizes[GT_PARTS];
+	int64_t first, last;
+};
+
 static void write_blocks(struct gt_tape_output *output, struct input in)
 {
-	struct gt_block *block = malloc(sizeof(*block) + GT_PARTS * 256);
+	struct gt_block *block = malloc(sizeof(*block) + GT_PARTS * PART_LIMIT);
 
 	while (in.size) {
-		uint8_t head[6];
+		struct short_block head;
 
-		take(&in, head, sizeof(head));
-		*block = (struct gt_block){.kind = head[0] % 16,
+		take(&in, &head, sizeof(head));
+		*block = (struct gt_block){.kind = head.kind % 16,
 					   .kinds = UINT32_MAX,
-					   .serial = head[1],
-					   .records = head[2]};
-		for (int part = 0; part < GT_PARTS; part++)
-			block->parts[part] = (struct gt_part){head[3 + part], head[3 + part]};
+					   .serial = head.serial,
+					   .first = head.first,
+					   .last = head.last,
+					   .records = head.records};
+		for (int part = 0; part < GT_PARTS; part++) {
+			uint32_t size = head.sizes[part] % PART_LIMIT;
+
+			block->parts[part] = (struct gt_part){size, size};
+		}
 		take(&in, block + 1, gt_block_size(block) - sizeof(*block));
 		block->payload_checksum = gt_block_payload_checksum(block);
-		gt_tape_output_append(output, block, 1 + head[0] / 128);
+		gt_tape_output_append(output, block, head.process % 4);
 	}
 	free(block);
 }
@@ -91,24 +107,39 @@ static int check_event(void *context, const struct gt_event *event, struct gt_er
 	return 0;
 }
 
+static void read_operations(struct gt_tape_process *process)
+{
+	struct gt_buffer text = {0};
+	struct gt_error err;
+	struct gt_op_reader *reader = gt_op_reader_open(process, &err);
+
+	for (struct gt_op op; reader && gt_op_read(reader, &op, &err) > 0; text.size = 0) {
+		gt_op_describe(&text, &op);
+		gt_buffer_append(&text, op.tail.bytes, op.tail.size);
+	}
+	gt_op_reader_close(reader);
+	gt_buffer_finish(&text);
+}
+
 static void read_everything(const char *path)
 {
 	struct gt_catalog catalog = {0};
 	struct gt_error err;
 	struct gt_source *source = gt_tape_source_open(path, path, &catalog, 0, &err);
 	struct gt_tape *tape = source ? gt_tape_of_source(source) : NULL;
-	const struct gt_record *record;
 	uint64_t sum = 0;
 
 	for (int details = 0; source && details < 2; details++)
 		gt_source_read(source, &(struct gt_query){.details = details}, check_event, &sum,
 			       &err);
-	for (size_t i = 0; tape && i < gt_tape_process_count(tape); i++) {
-		struct gt_tape_cursor *cursor = gt_tape_operations(gt_tape_process(tape, i), &err);
+	for (size_t i = 0; tape && i < gt_tape_process_count(tape); i++)
+		read_operations(gt_tape_process(tape, i));
+	if (source) {
+		struct gt_report report = {0};
 
-		while (cursor && gt_tape_cursor_next(cursor, &record, &err) > 0)
-			continue;
-		gt_tape_cursor_close(cursor);
+		if (gt_report_make(&report, source, GT_REPORT_EXPLAINED, &err) == 0)
+			gt_report_nest_functions(&report, &err);
+		gt_report_finish(&report);
 	}
 	if (tape)
 		gt_tape_verify(tape, &err);
@@ -118,11 +149,13 @@ static void read_everything(const char *path)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	char path[PATH_MAX], pool[PATH_MAX + sizeof(GT_POOL_SUFFIX)];
+	char path[PATH_MAX], pool[PATH_MAX + sizeof(GT_POOL_SUFFIX)], packed[PATH_MAX + 8];
 	struct gt_tape_output output;
+	struct gt_error err;
 
 	snprintf(path, sizeof(path), "%s/gputape-fuzz-%d", gt_temp_folder(), (int)getpid());
 	snprintf(pool, sizeof(pool), "%s" GT_POOL_SUFFIX, path);
+	snprintf(packed, sizeof(packed), "%s.out", path);
 	if (!size || gt_tape_output_create(&output, path, (struct gt_uuid){{0}}) < 0)
 		return 0;
 	if (data[0] >= 0x80)
@@ -137,6 +170,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		gt_tape_output_seal(&output);
 	gt_tape_output_finish(&output);
 	read_everything(path);
+	if (data[0] % 8 == 7 && gt_tape_pack(path, packed, &err) == 0)
+		read_everything(packed);
+	unlink(packed);
 	unlink(path);
 	unlink(pool);
 	return 0;

@@ -1,6 +1,7 @@
 #include "backends/hip/bundle.h"
 
 #include "backends/hsa/code_object.h"
+#include "base/fuzzing.h"
 
 #include <elf.h>
 #include <inttypes.h>
@@ -12,7 +13,7 @@
 #define COMPRESSED_MAGIC "CCOB"
 #define HASH_BYTES 8
 #define ENTRY_LIMIT 4096
-#define UNPACK_STEP (1u << 20)
+#define UNPACK_STEP GT_SIZE_OR_FUZZING(1u << 20, 4096u)
 
 enum {
 	METHOD_ZLIB,

@@ -1,12 +1,13 @@
 #include "import/io/window.h"
 
+#include "base/fuzzing.h"
 #include "import/io/span.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* Small enough to stay in the processor's cache between the read and the parse. */
-#define USUAL_CAPACITY (256 << 10)
+#define USUAL_CAPACITY GT_SIZE_OR_FUZZING(256 << 10, 1024)
 
 int gt_window_init(struct gt_window *window, struct gt_bytes *source, const char *label,
 		   struct gt_error *err)

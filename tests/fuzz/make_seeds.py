@@ -1,0 +1,127 @@
+"""make_seeds.py FOLDER: fills it with small inputs for the fuzzers, a subfolder for each kind.
+
+Most are the files that the end-to-end tests write, so a format that has tests has seeds.
+"""
+
+import hashlib
+import os
+import sqlite3
+import struct
+import subprocess
+import sys
+import tempfile
+import zlib
+from contextlib import closing, suppress
+from pathlib import Path
+
+import zstandard
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GPUTAPE_BUILD", ROOT / "build"))
+LARGEST = 32768
+
+TESTS = "import_chrome import_input import_perfetto import_vendors export_tapes tape cuda_code replay".split()
+OWN_FILES = "not real_trace"  # That test reads a file from outside the repository.
+
+TYPED = ["0,2-", "3-5", "1.5s-2s", "100ms-", "kernels", "1:5,2:10", "clFinish\r\nclEnqueue*, # note\n^cl(Get|Set).+"]
+
+PROGRAM = """
+struct guard { ~guard(); };
+extern "C" void work(int);
+[[gnu::cold]] void rare();
+int choose(int way, int *out)
+{
+    switch (way) {
+    case 0: work(1); break;
+    case 1: *out = 4; break;
+    case 2: rare(); return 7;
+    case 3: work(*out);
+    case 4: work(9); return 2;
+    }
+    return way;
+}
+void guarded(int times) { guard held; try { while (times--) work(times); } catch (int) { rare(); } }
+"""
+PROGRAM_FORMS = [["-shared", "-fPIC"], ["-shared", "-fPIC", "-s", "-fcf-protection"], ["-no-pie", "-fno-pie", "-g1"]]
+
+
+def save(folder, content):
+    if len(content) <= LARGEST:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / hashlib.sha1(content).hexdigest()).write_bytes(content)
+
+
+def without_checksums(tape):
+    """A tape's blocks as the `struct short_block` of fuzz_tape.c."""
+    header = struct.Struct("<4I2Q3q2I6I2Q")
+    out, at, seen = b"\x01", 40, set()
+    while tape[at : at + 4] == b"GTBK":
+        _, kind, process, _, _, serial, _, first, last, records, _, *sizes, _, _ = header.unpack_from(tape, at)
+        at += header.size
+        parts = []
+        for stored, size in zip(sizes[::2], sizes[1::2], strict=True):
+            part, at = tape[at : at + stored], at + stored
+            parts.append(part if stored == size else zstandard.decompress(part, size))
+        if kind not in (4, 5) and (kind, process, serial, first) not in seen and max(map(len, parts)) < 2048:
+            out += struct.pack("<3B4H2q", kind, process % 256, serial % 256, records, *map(len, parts), first, last)
+            out += b"".join(parts)
+        seen.add((kind, process, serial, first))
+    return out
+
+
+def with_small_pages(path):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript("PRAGMA journal_mode = OFF; PRAGMA page_size = 512; VACUUM")
+    return path.read_bytes()
+
+
+def harvest(scratch, seeds):
+    for path in scratch.rglob("*"):
+        if not path.is_file() or path.is_symlink() or path.stat().st_size > 1 << 20:
+            continue
+        content = path.read_bytes()
+        # Some of the files are damaged on purpose.
+        with suppress(struct.error, zstandard.ZstdError, sqlite3.Error):
+            if content.startswith(b"\x89GTAPE"):
+                save(seeds / "tape", content)
+                save(seeds / "tape", without_checksums(content))
+            elif content.startswith(b"SQLite"):
+                save(seeds / "databases", with_small_pages(path))
+            elif path.name == "code":
+                save(seeds / "cuda", content)
+            elif not path.name.startswith("damaged-") and not path.name.isdigit():
+                save(seeds / "traces", content)
+
+
+def save_programs(scratch, seeds):
+    for form in PROGRAM_FORMS:
+        small = ["-O2", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro,--unresolved-symbols=ignore-all,-e,0x1000"]
+        command = ["g++", "-xc++", "-", *small, *form, "-Wl,--no-as-needed", "-lc", "-o", scratch / "program"]
+        subprocess.run(command, input=PROGRAM.encode(), check=True)
+        save(seeds / "elf", (scratch / "program").read_bytes())
+
+
+def save_hip_code(seeds):
+    for path in BUILD.glob("tests/module*"):
+        plain = path.read_bytes()
+        save(seeds / "hip", plain)
+        for method, packed in enumerate([zlib.compress(plain), zstandard.compress(plain)]):
+            save(seeds / "hip", struct.pack("<4s2H2IQ", b"CCOB", 2, method, len(packed) + 24, len(plain), 0) + packed)
+
+
+def main(seeds):
+    with tempfile.TemporaryDirectory() as scratch:
+        tests = [f"tests/e2e/test_{name}.py" for name in TESTS]
+        subprocess.run(
+            [sys.executable, "-B", "-m", "pytest", f"--basetemp={scratch}", "-k", OWN_FILES, *tests], cwd=ROOT
+        )
+        harvest(Path(scratch), seeds)
+        save_programs(Path(scratch), seeds)
+    harvest(ROOT / "tests/data", seeds)
+    save_hip_code(seeds)
+    for text in TYPED:
+        save(seeds / "typed", text.encode())
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
