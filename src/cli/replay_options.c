@@ -2,8 +2,8 @@
 
 #include "backends/replay/registry.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/number.h"
+#include "import/io/window.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -114,14 +114,9 @@ static int read_replacement(struct gt_replacement *replacement, char *word, stru
 	if (!(replacement->name = strndup(word, equals - word)))
 		return gt_fail_memory(err);
 	replacement->path = equals + 1;
-	if (gt_file_read(replacement->path, REPLACEMENT_SIZE_LIMIT, &replacement->code, err) < 0)
+	if (gt_file_read_decoded(replacement->path, REPLACEMENT_SIZE_LIMIT, &replacement->code,
+				 err) < 0)
 		return -1;
-	gt_buffer_string(&replacement->code);
-	if (replacement->code.failed)
-		return gt_fail_memory(err);
-	if (!strncmp(replacement->code.data, "\x1f\x8b", 2) ||
-	    !strncmp(replacement->code.data, "\x28\xb5\x2f\xfd", 4))
-		return gt_fail(err, "%s: is compressed; unpack it first", replacement->path);
 	return replacement->code.size ? 0 : gt_fail(err, "%s: is empty", replacement->path);
 }
 

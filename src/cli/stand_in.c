@@ -144,11 +144,14 @@ int gt_words_read(struct gt_words *lines, const char *path, struct gt_error *err
 	struct gt_buffer file = {0};
 	struct gt_window in = {0};
 	struct gt_text line;
-	int status = gt_file_read(path, LARGEST_LIST, &file, err);
+	int status = gt_file_read_decoded(path, LARGEST_LIST, &file, err);
 
+	if (!status && memchr(file.data, '\0', file.size))
+		status = gt_fail(err, "%s: is not text; save it as plain text", path);
 	if (!status)
-		status = gt_window_init_decoded(&in, gt_bytes_of_memory(file.data, file.size), path,
-						NULL, err);
+		status = gt_window_init(&in, gt_bytes_of_memory(file.data, file.size), path, err);
+	if (!status)
+		status = gt_window_fill(&in, file.size, err);
 	while (status >= 0 && (status = gt_window_line(&in, &line, err)) > 0) {
 		line = gt_span_trim(line);
 		if (line.size && line.bytes[0] != '#')

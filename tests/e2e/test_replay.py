@@ -241,16 +241,17 @@ def test_replacements(tmp_path):
     path, file = counting_tape(total=6).write(tmp_path / "in.tape"), tmp_path / "new.cl"
     before = path.read_bytes()
     doubling = SOURCE.replace(b"+= amount", b"+= 2 * amount")
-    file.write_bytes(b"\xef\xbb\xbf" + doubling.replace(b"\n", b"\r\n"))
-    assert replay(path, "--replace-kernel", f"add={file}")["verdict"] == "match"
+    for_windows = doubling.decode().replace("\n", "\r\n")
+    for content in for_windows.encode("utf-8-sig"), gzip.compress(for_windows.encode("utf-16")):
+        file.write_bytes(content)
+        assert replay(path, "--replace-kernel", f"add={file}")["verdict"] == "match"
     for content, word, message in [
         (doubling, f"ad={file}", "did you mean 'add'"),
         (doubling, f"sum={file}", "no kernel named 'sum' is launched"),
         (doubling, "add=", "NAME=PATH"),
         (doubling, f"add={tmp_path}/absent.cl", "absent.cl"),
-        (gzip.compress(doubling), f"add={file}", "is compressed"),
+        (gzip.compress(doubling)[:-20], f"add={file}", "is cut off"),
         (b"", f"add={file}", "is empty"),
-        (doubling.decode().encode("utf-16"), f"add={file}", "UTF-16"),
         (b"kernel void add(global int *data, int amount) { oops; }", f"add={file}", "oops"),
         (b"kernel void other() {}", f"add={file}", "no kernel named 'add'"),
         (b"kernel void add(global int *data) {}", f"add={file}", "takes 1 arguments, and 2 were recorded"),

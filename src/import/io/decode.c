@@ -1,10 +1,12 @@
 /* Looks through the wrappings in which people save a file. */
+#include "base/file.h"
+#include "base/fuzzing.h"
 #include "base/text.h"
 #include "import/io/window.h"
 
 #include <stdlib.h>
 
-#define HEAD_SIZE (64 << 10)
+#define HEAD_SIZE GT_SIZE_OR_FUZZING(64 << 10, 1024)
 /* Browsers and upload tools sometimes compress a compressed file. */
 #define MOST_COMPRESSIONS 3
 
@@ -188,4 +190,33 @@ int gt_window_init_decoded(struct gt_window *window, struct gt_bytes *source, co
 	if (transformed)
 		*transformed = layers;
 	return 0;
+}
+
+int gt_file_read_decoded(const char *path, size_t limit, struct gt_buffer *out,
+			 struct gt_error *err)
+{
+	struct gt_buffer stored = {0};
+	struct gt_window in = {0};
+	int status = gt_file_read(path, limit, &stored, err);
+
+	if (status == 0)
+		status = gt_window_init_decoded(
+			&in, gt_bytes_of_memory(gt_buffer_string(&stored), stored.size), path, NULL,
+			err);
+	while (status == 0 && in.at < in.end) {
+		gt_buffer_append(out, in.at, gt_window_size(&in));
+		in.at = in.end;
+		status = in.end_offset > limit
+				 ? gt_fail(err, "%s: unpacks to more than the limit of %zu bytes",
+					   path, limit)
+				 : gt_window_fill(&in, 1, err);
+	}
+	if (status == 0 && in.source->damage)
+		status = gt_fail(err, "%s: %s; copy it again", path, in.source->damage);
+	gt_buffer_string(out);
+	if (status == 0 && out->failed)
+		status = gt_fail_memory(err);
+	gt_window_finish(&in);
+	gt_buffer_finish(&stored);
+	return status;
 }

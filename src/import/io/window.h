@@ -63,6 +63,11 @@ int gt_window_skip(struct gt_window *window, uint64_t size, struct gt_error *err
 /* Returns 1 with the next line, without its LF, CRLF or CR; 0 at the end; or -1. */
 int gt_window_line(struct gt_window *window, struct gt_text *line, struct gt_error *err);
 
+/* Appends a file as gt_window_init_decoded sees it. Fails where that is more than `limit` bytes,
+ * or its compression is damaged. */
+int gt_file_read_decoded(const char *path, size_t limit, struct gt_buffer *out,
+			 struct gt_error *err);
+
 /* The next `size` bytes as a stream that borrows the window. NULL when out of memory. */
 struct gt_bytes *gt_window_part(struct gt_window *window, uint64_t size);
 

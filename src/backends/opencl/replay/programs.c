@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #define SPIRV_MAGIC "\x03\x02\x23\x07"
-#define UTF8_MARK "\xef\xbb\xbf"
 
 struct build {
 	const struct gt_cl_device *device;
@@ -86,14 +85,10 @@ static cl_program from_file(const struct build *build, const char *bytes, size_t
 {
 	if (size >= 4 && memcmp(bytes, SPIRV_MAGIC, 4) == 0)
 		return from_il(build, bytes, size);
-	if (size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2))) {
-		gt_error_set(build->err, "it is in UTF-16; save it as UTF-8");
-		return NULL;
-	}
 	/* One vendor's binaries are text, with these directives at the start of lines. */
 	if (strlen(bytes) < size || (strstr(bytes, "\n.version ") && strstr(bytes, "\n.target ")))
 		return from_binary(build, bytes, size);
-	return from_source(build, bytes + (strncmp(bytes, UTF8_MARK, 3) ? 0 : 3));
+	return from_source(build, bytes);
 }
 
 struct linking {
