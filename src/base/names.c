@@ -22,6 +22,7 @@ gt_name gt_names_add(struct gt_names *names, const char *bytes, size_t size)
 		return 0;
 	}
 	*text = (struct gt_text){copy, size};
+	names->bytes += size;
 	*known = names->texts.count;
 	return (gt_name)*known;
 }

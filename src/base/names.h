@@ -18,7 +18,8 @@ struct gt_names {
 	struct gt_arena arena;
 	struct gt_map by_hash;
 	GT_ARRAY(struct gt_text) texts;
-	bool failed; /* An allocation failed, and that string became 0. */
+	uint64_t bytes; /* Of all the strings. */
+	bool failed;	/* An allocation failed, and that string became 0. */
 };
 
 gt_name gt_names_add(struct gt_names *names, const char *bytes, size_t size);

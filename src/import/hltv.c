@@ -63,6 +63,7 @@ static int read_member(struct archive *archive, struct gt_text name, struct gt_b
 					   outer->err,
 					   .in = &in,
 					   .from_gaudi = true,
+					   .names_limit = outer->names_limit,
 					   .facts.rank = -1};
 
 		status = gt_import_finish(&import, gt_format_chrome.read(&import));

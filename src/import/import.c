@@ -310,6 +310,11 @@ int gt_import_finish(struct gt_import *import, int status)
 {
 	if (status == 0)
 		status = deliver_held(import);
+	if (import->catalog->names.bytes > import->names_limit)
+		status = gt_fail(import->err,
+				 "%s: its names pass the limit of %d MiB plus %d times the size of "
+				 "the file; if it is compressed, unpack it first",
+				 import->label, GT_NAMES_ALLOWANCE_MIB, GT_NAMES_PER_STORED_BYTE);
 	if (status == 0)
 		conclude(import);
 	gt_buffer_finish(&import->held);

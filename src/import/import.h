@@ -2,11 +2,16 @@
 #ifndef GT_IMPORT_IMPORT_H
 #define GT_IMPORT_IMPORT_H
 
+#include "base/fuzzing.h"
 #include "import/io/window.h"
 #include "stream/source.h"
 
 /* Numbers from here on stand for processes and threads that a file knows only by name. */
 #define GT_INVENTED_ID (INT64_C(1) << 30)
+
+/* Names stay in memory, and a small file could unpack into any amount of them. */
+#define GT_NAMES_ALLOWANCE_MIB GT_SIZE_OR_FUZZING(256, 4)
+#define GT_NAMES_PER_STORED_BYTE 64
 
 struct gt_import {
 	struct gt_catalog *catalog;
@@ -23,6 +28,7 @@ struct gt_import {
 	struct gt_database *database; /* or this. */
 	bool kernels_elsewhere;	      /* Another file of the run lists the same kernels. */
 	bool from_gaudi;
+	uint64_t names_limit; /* Past it, the catalog is marked as failed. */
 
 	/* What the file says of all its processes; `lost` counts for the first alone. */
 	struct gt_process facts;
@@ -44,6 +50,10 @@ int gt_import_finish(struct gt_import *import, int status);
 
 static inline gt_name gt_import_name(struct gt_import *import, struct gt_text text)
 {
+	if (GT_UNLIKELY(import->catalog->names.bytes > import->names_limit)) {
+		import->catalog->failed = true;
+		return 0;
+	}
 	return gt_names_add(&import->catalog->names, text.bytes, text.size);
 }
 

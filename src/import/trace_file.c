@@ -18,6 +18,10 @@
 #define PIPE_SAMPLE (1 << 20)
 /* Below this a second thread costs more than it saves. */
 #define SMALLEST_READ_AHEAD (32 << 10)
+#define MOST_LINES_ABOVE 50
+/* A small file must not fill the disk. One layer of gzip never passes this ratio. */
+#define UNPACK_ALLOWANCE_MIB GT_SIZE_OR_FUZZING(64, 1)
+#define UNPACK_RATIO 1100
 
 static const struct gt_format *const formats[] = {
 #define GT_FORMAT(name) &gt_format_##name,
@@ -57,6 +61,20 @@ static bool needs_plain_file(struct gt_text head)
 	return gt_database_recognise(head) || gt_tape_recognise(head.bytes, head.size);
 }
 
+/* The line at which a trace begins below a title, a comment or a log; 0 if none does. */
+static int line_of_trace(struct gt_text head, const struct gt_format **format)
+{
+	for (int line = 2; line <= MOST_LINES_ABOVE; line++) {
+		struct gt_text above = gt_span_split(&head, '\n');
+
+		if (!head.size || memchr(above.bytes, '\0', above.size))
+			break;
+		if (!gt_is_space(head.bytes[0]) && (*format = format_of(head, true)))
+			return line;
+	}
+	return 0;
+}
+
 static int refuse(const struct gt_trace_file *trace, const struct gt_window *in,
 		  struct gt_error *err)
 {
@@ -93,6 +111,16 @@ static int refuse(const struct gt_trace_file *trace, const struct gt_window *in,
 			return 0;
 		}
 	}
+	const struct gt_format *format;
+	int line = line_of_trace(head, &format);
+
+	if (line) {
+		gt_error_set(err,
+			     "%s: unknown format, but from line %d it looks like %s; remove the "
+			     "lines above that",
+			     trace->label, line, format->name);
+		return 0;
+	}
 	for (size_t i = 0; i < GT_COUNT_OF(formats) && !trace->in_folder; i++)
 		gt_buffer_printf(&known, "%s%s", i ? ", " : "; gputape reads tapes, ",
 				 formats[i]->name);
@@ -108,14 +136,21 @@ static int fail_to_copy(const struct gt_trace_file *trace, struct gt_error *err)
 }
 
 /* Replaces the file with its unpacked content. */
-static int unpack(struct gt_trace_file *trace, struct gt_window *in, struct gt_catalog *catalog,
-		  struct gt_error *err)
+static int unpack(struct gt_trace_file *trace, struct gt_window *in, uint64_t stored_size,
+		  struct gt_catalog *catalog, struct gt_error *err)
 {
+	uint64_t limit = ((uint64_t)UNPACK_ALLOWANCE_MIB << 20) + stored_size * UNPACK_RATIO;
 	int copy = gt_file_temporary(err);
 	int status = copy < 0 ? -1 : 0;
 
 	while (status == 0 && in->at < in->end) {
-		if (gt_write_all(copy, in->at, gt_window_size(in)) < 0)
+		if (in->end_offset > limit)
+			status = gt_fail(
+				err,
+				"%s: it unpacks to more than the limit of %d MiB plus %d times its "
+				"size; if that is right, unpack it first",
+				trace->label, UNPACK_ALLOWANCE_MIB, UNPACK_RATIO);
+		else if (gt_write_all(copy, in->at, gt_window_size(in)) < 0)
 			status = fail_to_copy(trace, err);
 		in->at = in->end;
 		if (status == 0)
@@ -190,14 +225,14 @@ static int identify(struct gt_trace_file *trace, struct gt_catalog *catalog, str
 		trace->format = format_of(head, trace->in_folder);
 		status = trace->format ? 1 : refuse(trace, &in, err);
 		if (status > 0 && trace->format->seeks && transformed && catalog &&
-		    unpack(trace, &in, catalog, err) < 0)
+		    unpack(trace, &in, extent.size, catalog, err) < 0)
 			status = -1;
 	} else if (status == 0 && !catalog) {
 		status = 1;
 	} else if (status == 0) {
 		bool is_database = gt_database_recognise(head);
 
-		if (transformed && unpack(trace, &in, catalog, err) < 0)
+		if (transformed && unpack(trace, &in, extent.size, catalog, err) < 0)
 			status = -1;
 		else
 			status = is_database ? identify_database(trace, catalog, err)
@@ -326,6 +361,9 @@ int gt_trace_file_read(const struct gt_trace_file *trace, const struct gt_import
 	import.facts.rank = -1;
 	if (open_extent(trace, &import.stored, import.err) < 0)
 		return -1;
+	import.names_limit = import.catalog->names.bytes +
+			     ((uint64_t)GT_NAMES_ALLOWANCE_MIB << 20) +
+			     import.stored.size * GT_NAMES_PER_STORED_BYTE;
 
 	int status = trace->format->table ? read_database(trace->format, &import)
 					  : read_stream(trace->format, &import);

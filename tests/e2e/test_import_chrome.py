@@ -107,6 +107,11 @@ def test_times_stay_exact(tmp_path, ts, dur):
     assert trace.processes[0]["realtime_offset_ns"] == 0
 
 
+def test_a_null_name_is_no_name(tmp_path):
+    trace = imported(tmp_path, [named(10, None), slice_(None, 1, 1), slice_("null", 2, 1)])
+    assert trace.rows("name") == [("",), ("null",)] and not trace.processes[0]["name"]
+
+
 def test_thread_ids_of_any_form(tmp_path):
     trace = imported(
         tmp_path, [slice_("a", ts, 1, tid=tid) for ts, tid in enumerate([-5, "-5", "worker", "main", "worker"])]

@@ -10,8 +10,10 @@ import subprocess
 import tarfile
 import threading
 import zipfile
+from itertools import chain
 
 import pytest
+import zstandard
 from harness import GPUTAPE, gputape, report, run
 from imported import Imported, database, imported, refusal
 
@@ -119,6 +121,8 @@ def test_a_wrong_checksum_is_said(tmp_path):
         (b'{"schemaVersion": 1, "dev', "cut off before its first event"),
         (b"NVIDIA Tegra Profiler Report 2024", "nsys export --type sqlite"),
         (b"\x1f\x8b\x08", "cut off"),
+        (b'```json\n[{"ph": "X", "ts": 1}]\n```', "from line 2 it looks like Chrome JSON"),
+        (b"Run 7\r\n\r\nKernel_Name,Start_Timestamp\r\n", "from line 3 it looks like rocprof CSV"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -126,6 +130,21 @@ def test_what_is_no_trace_is_refused_by_name(tmp_path, content, cause):
     (tmp_path / "input").write_bytes(content)
     message = refusal(tmp_path / "input")
     assert cause in message and str(tmp_path / "input") in message
+
+
+def bomb(path, pieces):
+    with zstandard.open(path, "wb") as file:
+        for piece in pieces:
+            file.write(piece)
+    return path
+
+
+def test_a_small_file_fills_neither_memory_nor_the_disk(tmp_path):
+    filler = b"x" * (1 << 20)
+    events = (b'{"ph": "X", "ts": 1, "name": "%d%s"},' % (number, filler) for number in range(270))
+    assert "its names pass the limit of 256 MiB" in refusal(bomb(tmp_path / "names", chain([b"["], events)))
+    database = bomb(tmp_path / "database", [b"SQLite format 3\0", *[filler] * 80])
+    assert "it unpacks to more than the limit of 64 MiB" in refusal(database)
 
 
 def test_paths_that_cannot_be_read(tmp_path):

@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from imported import Imported, database, imported
+from imported import Imported, database, imported, refusal
 
 # Nsight Systems
 
@@ -202,6 +202,25 @@ def test_rocprof_csv_however_it_was_saved(tmp_path, save):
     assert trace.events == imported(tmp_path, CSV_FILES["kernel_trace"]).events and not trace.warnings
 
 
+@pytest.mark.parametrize("mark", [",", ".", " ", "'", "\u00a0", "\u202f"])
+def test_rocprof_csv_with_digits_in_groups(tmp_path, mark):
+    row = "k;1_000;12_345_678;1_024\n".replace("_", mark)
+    trace = imported(tmp_path, "Kernel_Name;Start_Timestamp;End_Timestamp;Grid_Size_X\n" + row)
+    assert trace.rows("start_ns duration_ns") == [(1000, 12_344_678)] and not trace.warnings
+
+
+def test_rocprof_counter_values_from_a_spreadsheet(tmp_path):
+    with_semicolons = COUNTERS_CSV.replace(",", ";").replace(".", ",")
+    assert imported(tmp_path, with_semicolons).rows("value", "counter") == [(0.5,), (16,)]
+    trace = imported(tmp_path, COUNTERS_CSV.replace("16", '"16,384"').replace("0.5", "#N/A"))
+    assert trace.rows("value", "counter") == [(16384,)] and trace.warned("for being no number: 1")
+
+
+def test_rocprof_csv_whose_times_a_spreadsheet_rounded(tmp_path):
+    (tmp_path / "trace").write_text(CSV_FILES["kernel_trace"].replace("300,377", "8.81933E+15,8.81933E+15"))
+    assert "line 2: its times have an exponent" in refusal(tmp_path / "trace")
+
+
 def test_rocprof_csv_faults(tmp_path):
     row = '"MARKER_CORE_API","a "quoted" word\non two lines",900,901,1,100,1000\n'
     trace = imported(tmp_path, API_TITLES + row + "too,short\n" + row[:-3])
@@ -262,9 +281,10 @@ JSON_RUN = {
 }
 
 
-@pytest.mark.parametrize("sort_keys", [False, True])
-def test_rocprof_json(tmp_path, sort_keys):
-    trace = imported(tmp_path, json.dumps({"rocprofiler-sdk-tool": [JSON_RUN]}, sort_keys=sort_keys))
+@pytest.mark.parametrize("last", ["sorted", *JSON_RUN])
+def test_rocprof_json_with_keys_in_any_order(tmp_path, last):
+    run = {key: JSON_RUN[key] for key in sorted(JSON_RUN, key=lambda key: key == last)}
+    trace = imported(tmp_path, json.dumps({"rocprofiler-sdk-tool": [run]}, sort_keys=last == "sorted"))
     check_run(trace)
     assert trace.rows("name value", "counter") == [("WAVES", 16)]
     assert trace.one("hipLaunchKernel")["args"] == {"stream": "0x5"}

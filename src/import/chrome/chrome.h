@@ -138,7 +138,7 @@ int gt_chrome_ftrace_line(struct gt_chrome *chrome, struct gt_text line);
 
 static inline gt_name gt_chrome_name(struct gt_chrome *chrome, struct gt_json_value value)
 {
-	return gt_import_name(chrome->import, gt_json_text(value, &chrome->text));
+	return gt_import_name(chrome->import, gt_json_text_or_empty(value, &chrome->text));
 }
 
 /* Up to 8 bytes of a window, as a number. */

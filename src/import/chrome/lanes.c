@@ -1,11 +1,12 @@
 /* Maps the pids and tids of a Chrome trace to processes, threads, devices and streams. */
+#include "base/fuzzing.h"
 #include "import/chrome/chrome.h"
 #include "import/io/decimal.h"
 #include "import/own_args.h"
 
 #include <stdlib.h>
 
-#define REMEMBERED_LAUNCHES (1 << 16)
+#define REMEMBERED_LAUNCHES GT_SIZE_OR_FUZZING(1 << 16, 64)
 /* The key of the process that GPU work is given before any host event has been seen. */
 #define UNNAMED_HOST INT64_MIN
 
@@ -219,8 +220,8 @@ int gt_chrome_metadata(struct gt_chrome *chrome, const struct gt_chrome_record *
 	if (gt_span_is(what, "process_name")) {
 		name_lane(chrome, &chrome->lanes.items[row->lane], args);
 	} else if (gt_span_is(what, "thread_name")) {
-		struct gt_text name =
-			gt_span_trim(gt_json_text(gt_json_get(args, "name"), &chrome->text));
+		struct gt_text name = gt_span_trim(
+			gt_json_text_or_empty(gt_json_get(args, "name"), &chrome->text));
 
 		row->name = gt_import_name(chrome->import, name);
 		row->holds_work = gt_span_starts(name, "Stream #");

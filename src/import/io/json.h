@@ -232,6 +232,16 @@ static inline struct gt_text gt_json_text(struct gt_json_value value, struct gt_
 	return (struct gt_text){gt_buffer_string(scratch), scratch->size};
 }
 
+/* For a name, where null means that there is none. */
+static inline struct gt_text gt_json_text_or_empty(struct gt_json_value value,
+						   struct gt_buffer *scratch)
+{
+	if (value.type == GT_JSON_WORD && value.text.size == 4 &&
+	    !memcmp(value.text.bytes, "null", 4))
+		value.text.size = 0;
+	return gt_json_text(value, scratch);
+}
+
 /* Whether a word is a number, true, false or null by the standard's grammar. */
 bool gt_json_is_strict_word(struct gt_text word);
 

@@ -74,6 +74,9 @@ static const struct {
 	{"Workgroup_Size_Z", BLOCK + 2},
 };
 
+/* The last two are no-break spaces. */
+static const char *const group_marks[] = {",", ".", " ", "'", "\xc2\xa0", "\xe2\x80\xaf"};
+
 struct table {
 	struct gt_import *import;
 	struct gt_conventions conventions;
@@ -83,6 +86,7 @@ struct table {
 	gt_name arg_keys[GT_CSV_MOST_FIELDS];
 	int64_t first_pid;
 	int64_t latest_dispatch;
+	uint64_t unread_values;
 	uint64_t malformed;
 	uint64_t first_malformed;
 };
@@ -94,16 +98,71 @@ static struct gt_text text_in(const struct table *table, enum column column)
 	return position ? table->csv.fields[position - 1] : gt_span("");
 }
 
-/* An agent is "Agent 4", or in older releases 4. */
+/* A whole number whose digits a spreadsheet has grouped in threes, by any country's mark. */
+static bool read_grouped(struct gt_text text, int64_t *number)
+{
+	char digits[20];
+	size_t count = 0, in_group = 0;
+
+	for (size_t i = 0; i < text.size && count < sizeof(digits); i++) {
+		if (text.bytes[i] >= '0' && text.bytes[i] <= '9') {
+			digits[count++] = text.bytes[i];
+			in_group++;
+			continue;
+		}
+		size_t mark = 0;
+
+		for (size_t k = 0; k < GT_COUNT_OF(group_marks) && !mark; k++)
+			if (gt_span_starts(gt_span_after(text, i), group_marks[k]))
+				mark = strlen(group_marks[k]);
+		if (!mark || !in_group || in_group > 3 || (in_group < 3 && count > in_group))
+			return false;
+		i += mark - 1;
+		in_group = 0;
+	}
+	return in_group == 3 && count < sizeof(digits) &&
+	       gt_decimal_integer((struct gt_text){digits, count}, number);
+}
+
+/* Every such column holds whole numbers. An agent is "Agent 4", or in older releases 4. */
 static int64_t number_in(const struct table *table, enum column column, int64_t otherwise)
 {
 	struct gt_text text = text_in(table, column);
 	int64_t number;
 
-	if (gt_decimal_scaled(text, 0, &number) ||
+	if (gt_decimal_integer(text, &number) || read_grouped(text, &number) ||
+	    gt_decimal_scaled(text, 0, &number) ||
 	    gt_decimal_scaled(gt_span_past(text, " "), 0, &number))
 		return number;
 	return otherwise;
+}
+
+/* Spreadsheets save a long number as they show it: 8.81933E+15. */
+static bool is_rounded(struct gt_text time)
+{
+	return gt_span_has(time, "E+") || gt_span_has(time, "e+");
+}
+
+/* A spreadsheet that separates fields with semicolons writes a half as 0,5. */
+static bool read_counter_value(const struct table *table, double *value)
+{
+	struct gt_text text = text_in(table, COUNTER_VALUE);
+	char copy[64];
+	int64_t whole;
+
+	if (table->csv.separator == ';' && text.size < sizeof(copy)) {
+		char *comma = memchr(memcpy(copy, text.bytes, text.size), ',', text.size);
+
+		if (comma)
+			*comma = '.';
+		text.bytes = copy;
+	}
+	if (gt_decimal_double(text, value))
+		return true;
+	if (table->csv.separator != ',' || !read_grouped(text, &whole))
+		return false;
+	*value = (double)whole;
+	return true;
 }
 
 static void read_titles(struct table *table)
@@ -191,9 +250,10 @@ static int emit_counter(struct table *table, const struct gt_event *kernel)
 		.process = kernel->process,
 		.name = gt_import_name(table->import, text_in(table, COUNTER_NAME))};
 
-	if (!gt_decimal_double(text_in(table, COUNTER_VALUE), &event.value))
-		return 0;
-	return gt_import_emit(table->import, &event);
+	if (read_counter_value(table, &event.value))
+		return gt_import_emit(table->import, &event);
+	table->unread_values++;
+	return 0;
 }
 
 static int read_row(struct table *table)
@@ -217,6 +277,11 @@ static int read_row(struct table *table)
 	/* Files that were joined with cat repeat their titles. */
 	if (gt_span_is_any_case(text_in(table, START), "Start_Timestamp"))
 		return 0;
+	if (is_rounded(text_in(table, START)) || is_rounded(text_in(table, END)))
+		return gt_fail(import->err,
+			       "%s: line %" PRIu64 ": its times have an exponent, so a spreadsheet "
+			       "has rounded them; use the file as the profiler wrote it",
+			       import->label, table->csv.line);
 	event.process = process_of(table);
 	if (table->position[COUNTER_NAME]) {
 		int64_t previous = table->latest_dispatch;
@@ -255,6 +320,9 @@ static int read_rows(struct table *table)
 		if (read_row(table) < 0)
 			return -1;
 	import->facts.lost = table->malformed;
+	if (table->unread_values)
+		gt_import_warn(import, "counter values left out for being no number: %" PRIu64,
+			       table->unread_values);
 	if (table->malformed)
 		gt_import_damage(import,
 				 "line %" PRIu64

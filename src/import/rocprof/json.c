@@ -91,10 +91,18 @@ static int count_sample(struct reader *reader, struct gt_json_value item)
 	return 0;
 }
 
+/* The second pass must know from its start that the counters' kernels are listed here too. */
+static int note_dispatch(struct reader *reader, struct gt_json_value item)
+{
+	(void)item;
+	reader->sections |= SAW_DISPATCHES;
+	return 0;
+}
+
 /* How this pass reads the list `key` in the object `section`; NULL to skip it. */
 static item_fn *reader_of(struct reader *reader, const char *section, const char *key)
 {
-	bool has_names = reader->sections & SAW_STRINGS && reader->sections & SAW_KERNEL_SYMBOLS;
+	bool has_names = (reader->sections & SAW_NAMES) == SAW_NAMES;
 	bool put_off = reader->sections & PUT_OFF_RECORDS;
 
 	if (!strcmp(section, "strings")) {
@@ -109,7 +117,7 @@ static item_fn *reader_of(struct reader *reader, const char *section, const char
 	/* A tool that sorts keys puts the records before their names. */
 	if (!reader->second_pass && (!has_names || put_off)) {
 		reader->sections |= PUT_OFF_RECORDS;
-		return NULL;
+		return !strcmp(key, "kernel_dispatch") ? note_dispatch : NULL;
 	}
 	if (reader->second_pass && !put_off)
 		return NULL;
@@ -141,6 +149,8 @@ static int read_section(struct reader *reader, const char *key)
 
 	reader->sections |= !strcmp(key, "strings") ? SAW_STRINGS : 0;
 	reader->sections |= !strcmp(key, "kernel_symbols") ? SAW_KERNEL_SYMBOLS : 0;
+	reader->sections |= !strcmp(key, "agents") ? SAW_AGENTS : 0;
+	reader->sections |= !strcmp(key, "counters") ? SAW_COUNTER_NAMES : 0;
 	if (!strcmp(key, "strings") || !strcmp(key, "buffer_records") ||
 	    !strcmp(key, "callback_records"))
 		return read_lists(reader, key);

@@ -22,6 +22,9 @@ enum section {
 	SAW_COUNTED_KERNELS = 1 << 3,
 	PUT_OFF_RECORDS = 1 << 4,
 	PUT_OFF_COUNTERS = 1 << 5,
+	SAW_AGENTS = 1 << 6,
+	SAW_COUNTER_NAMES = 1 << 7,
+	SAW_NAMES = SAW_STRINGS | SAW_KERNEL_SYMBOLS | SAW_AGENTS,
 };
 
 struct reader {
@@ -60,7 +63,7 @@ static inline uint64_t recall(const struct reader *reader, enum table table, int
 
 static inline struct gt_text text_of(struct reader *reader, struct gt_json_value value)
 {
-	return gt_json_text(value, &reader->text);
+	return gt_json_text_or_empty(value, &reader->text);
 }
 
 static inline gt_name name_in(struct reader *reader, struct gt_json_value object, const char *key)

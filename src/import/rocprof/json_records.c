@@ -229,8 +229,9 @@ int gt_rocprof_json_counted_kernel(struct reader *reader, struct gt_json_value i
 	/* Early releases give it no times. */
 	if (!id_of(gt_json_get(dispatch, "start_timestamp")))
 		return 0;
-	reader->sections |=
-		SAW_COUNTED_KERNELS | (reader->sections & SAW_STRINGS ? 0 : PUT_OFF_COUNTERS);
+	reader->sections |= SAW_COUNTED_KERNELS;
+	if (!reader->second_pass && ~reader->sections & (SAW_NAMES | SAW_COUNTER_NAMES))
+		reader->sections |= PUT_OFF_COUNTERS;
 	if (reader->second_pass == !!(reader->sections & PUT_OFF_COUNTERS) &&
 	    read_counter_values(reader, item) < 0)
 		return -1;
