@@ -4,7 +4,7 @@ import json
 
 import pytest
 from amd_tools import PAGES, page, stand_in, table
-from harness import counts, report
+from harness import counts, gputape, report
 
 KERNELS = 20
 
@@ -47,3 +47,10 @@ def test_rocm_profiler(app, tmp_path):
     assert all(page(atp, name) for name in PAGES)
     assert page(atp, "HSATop10KernelSummary")[0]["Kernel Name"] == "linger"
     assert any(row["Kernel Name"].startswith("mix") for row in page(atp, "HSAKernelSummary"))
+
+
+def test_doctor():
+    result = gputape("doctor", "--api", "cuda")
+    print(result.stdout)
+    assert "CUDA device 0: NVIDIA" in result.stdout
+    assert "replay             ok" in result.stdout

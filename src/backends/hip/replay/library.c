@@ -7,18 +7,17 @@
 
 struct gt_hip_library gt_hip;
 
-static void *open_library(void)
+void *gt_hip_open(const char *name)
 {
-	static const char *const names[] = {"libamdhip64.so.7", "libamdhip64.so.6",
-					    "libamdhip64.so.5", "libamdhip64.so"};
+	static const char *const versions[] = {".7", ".6", ".5", ""};
 	const char *folders[] = {getenv("ROCM_PATH"), "", "/opt/rocm"};
 	char path[PATH_MAX];
 	void *library = NULL;
 
 	for (size_t i = 0; i < GT_COUNT_OF(folders); i++) {
-		for (size_t k = 0; folders[i] && !library && k < GT_COUNT_OF(names); k++) {
-			snprintf(path, sizeof(path), "%s%s%s", folders[i],
-				 *folders[i] ? "/lib/" : "", names[k]);
+		for (size_t k = 0; folders[i] && !library && k < GT_COUNT_OF(versions); k++) {
+			snprintf(path, sizeof(path), "%s%s%s.so%s", folders[i],
+				 *folders[i] ? "/lib/" : "", name, versions[k]);
 			library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
 		}
 	}
@@ -42,7 +41,7 @@ int gt_hip_load(struct gt_error *err)
 		GT_HIP_REPLAY_FUNCTIONS(LOCATE)
 #undef LOCATE
 	};
-	void *library = open_library();
+	void *library = gt_hip_open("libamdhip64");
 
 	if (!library)
 		return gt_fail(err, "this machine has no HIP runtime (libamdhip64); install ROCm, "

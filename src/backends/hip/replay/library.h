@@ -37,6 +37,8 @@ extern struct gt_hip_library {
 	hipError_t (*set_limit)(int limit, size_t value);
 } gt_hip;
 
+/* Opens the newest of one of ROCm's libraries, such as "libhiprtc"; or returns NULL. */
+void *gt_hip_open(const char *name);
 int gt_hip_load(struct gt_error *err);
 
 /* 0 for success; otherwise -1 or GT_REPLAY_FAULT, with err filled. */
