@@ -129,3 +129,10 @@ def test_every_exported_call_is_interposed(hip):
     missing = exports(hip.library) - exports(BUILD / "lib/gputape/libgputape-runtime.so")
     for_tools = r"hiprtc|amd_dbgapi|hip(Init|Enable|Register|Remove)A\w+Callback|hipGetCmdName|__hipGetPCH"
     assert {name for name in missing if not re.match(f"{for_tools}|_Z2[23]|_ZN", name)} == {"hipCreateChannelDesc"}
+
+
+def test_hsa_calls_can_be_left_out_and_the_gpu_is_still_timed(tmp_path):
+    Hip("6").under("trace", tmp_path / "run.tape", ["basic"], "--exclude-calls", "hsa_*")
+    rows = events(tmp_path / "run.tape")
+    assert len(work_of(rows, "hipLaunchKernel")) == 3
+    assert not [row for row in rows if row["name"].startswith("hsa_")]

@@ -103,8 +103,11 @@ static void add_host_memory(void *view, uint64_t size, enum gt_memory_kind kind,
 	add((struct range){{(uint64_t)view, size}, true, (uint64_t)view, address, NO_DEVICE});
 	if (address != (uint64_t)view)
 		add((struct range){{address, size}, true, (uint64_t)view, address, NO_DEVICE});
-	gt_record_host_memory(
-		&(struct gt_op){GT_OP_ALLOCATE, .allocate = {address, size, kind, device}}, view);
+	gt_record_host_memory(&(struct gt_op){GT_OP_ALLOCATE, .allocate = {.address = address,
+									   .size = size,
+									   .kind = kind,
+									   .device = device}},
+			      view);
 }
 
 static void allocate_shared(struct gt_call *call)

@@ -20,6 +20,9 @@ typedef int tracer_fn(int domain, uint32_t operation, void *data);
 static tracer_fn *_Atomic programs_tracer;
 static atomic_bool started, saw_work, hip_ran_kernels;
 
+/* The latest call whose work HIP was told not to time, as when a --duty window opens meanwhile. */
+static __thread uint64_t declined_call __attribute__((tls_model("initial-exec")));
+
 /* Without data, HIP asks whether something is wanted; 0 means yes. */
 static int answer(int domain, uint32_t operation, void *data)
 {
@@ -29,8 +32,12 @@ static int answer(int domain, uint32_t operation, void *data)
 		return theirs ? theirs(domain, operation, data) : -1;
 	bool they_want = theirs && theirs(domain, operation, NULL) == 0;
 
-	if (!data)
-		return they_want || gt_timing_on() ? 0 : -1;
+	if (!data && (they_want || gt_timing_on()))
+		return 0;
+	if (!data) {
+		declined_call = gt_call_current() ? gt_call_current()->correlation : 0;
+		return -1;
+	}
 	if (operation == OPERATION_DISPATCH && !they_want)
 		hip_ran_kernels = true;
 	return they_want ? theirs(domain, operation, data) : 0;
@@ -91,6 +98,7 @@ static void describe(const struct gt_call *call, const char *kernel, struct gt_g
 	hipStream_t stream = gt_hip_stream_of(call);
 
 	saw_work = true;
+	work->origin.switched_off |= call->correlation == declined_call;
 	if (kernel && strncmp(kernel, OWN_KERNEL_PREFIX, strlen(OWN_KERNEL_PREFIX)) == 0) {
 		const char *job = kernel + strlen(OWN_KERNEL_PREFIX);
 

@@ -56,7 +56,7 @@ static int64_t to_tape_clock(uint64_t ticks)
 
 static void lose(const struct gt_gpu_work *work, const char *reason)
 {
-	if (work->kind == GT_EVENT_OTHER)
+	if (work->kind == GT_EVENT_OTHER || work->origin.switched_off)
 		return;
 	gt_tape_writer_lose(gt_process_tape(), 1);
 	gt_process_note(GT_NOTE_WARNING, "GPU work is missing, because %s", reason);

@@ -15,9 +15,11 @@ static struct gt_map graph_sizes;	      /* By address. */
 void gt_record_device_memory(uint64_t address, uint64_t size, uint64_t device, uint64_t stream)
 {
 	if (size)
-		gt_record(&(struct gt_op){
-			GT_OP_ALLOCATE,
-			.allocate = {address, size, GT_MEMORY_DEVICE, device, stream}});
+		gt_record(&(struct gt_op){GT_OP_ALLOCATE, .allocate = {.address = address,
+								       .size = size,
+								       .kind = GT_MEMORY_DEVICE,
+								       .device = device,
+								       .stream = stream}});
 }
 
 void gt_record_graph_memory(uint64_t address, uint64_t size)
