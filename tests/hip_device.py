@@ -3,9 +3,10 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from harness import gputape, program, run
+from harness import SANITIZED, gputape, program, run
 
 RUNTIMES = ["system", "6"]
 # AMD's libraries leak, and the double is preloaded ahead of the sanitizer.
@@ -20,7 +21,7 @@ class Hip:
     def scenes(self):
         return program(f"hip_scenes_{self.runtime}")
 
-    @property
+    @cached_property
     def library(self):
         return Path(re.search(r"libamdhip64\S+ => (\S+)", run("ldd", self.scenes).stdout)[1])
 
@@ -34,6 +35,8 @@ class Hip:
             "ASAN_OPTIONS": SANITIZER,
             "MODULE": program("module.co"),
             "ROCM_PATH": self.library.parent.parent,
+            # hipGetProcAddress opens the library by name, and under ASan dlopen ignores its RPATH.
+            "LD_LIBRARY_PATH": self.library.parent if SANITIZED else "",
         }
         return {"env": {**own, **(env or {})}, "timeout": 60, **more}
 

@@ -68,7 +68,9 @@ def test_a_replay_sends_the_same_dispatches_and_every_read_back_matches(hip, rec
     assert dispatches(log, not translated) == dispatches(recorded.with_name("recorded.log"), not translated)
 
 
-@pytest.mark.parametrize("flags", ["--multi-thread --repeat 2 --pad-factor 2", "--timing --sync-after-launch"])
+@pytest.mark.parametrize(
+    "flags", ["--multi-thread --repeat 2 --pad-factor 2", "--timing --sync-after-launch", "--find-nondeterminism"]
+)
 def test_replay_options(hip, recorded, flags):
     assert_matches(hip.replay(recorded, *flags.split(), env=TWO_GPUS))
 
