@@ -44,7 +44,8 @@ static bool is_among(const char *name, const char *const *patterns, size_t count
 static bool is_gpu_library(const char *name)
 {
 	for (struct gt_api *const *api = gt_apis; *api; api++)
-		if (strncmp(name, (*api)->library, strlen((*api)->library)) == 0)
+		if (*(*api)->library &&
+		    strncmp(name, (*api)->library, strlen((*api)->library)) == 0)
 			return true;
 	return false;
 }
