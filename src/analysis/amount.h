@@ -2,6 +2,8 @@
 #ifndef GT_ANALYSIS_AMOUNT_H
 #define GT_ANALYSIS_AMOUNT_H
 
+#include "base/order.h"
+
 #include <math.h>
 #include <stdint.h>
 
@@ -29,11 +31,6 @@ static inline int64_t gt_mean(int64_t total, int64_t count)
 static inline double gt_share(int64_t part, int64_t whole)
 {
 	return whole > 0 ? (double)part / (double)whole : NAN;
-}
-
-static inline int gt_compare(int64_t a, int64_t b)
-{
-	return (a > b) - (a < b);
 }
 
 #endif

@@ -1,4 +1,5 @@
 #include "analysis/call_nodes.h"
+#include "base/order.h"
 #include "stream/sorter.h"
 
 #include <stdlib.h>
@@ -143,7 +144,7 @@ static int by_number(const void *left, const void *right)
 {
 	const struct numbered_node *a = left, *b = right;
 
-	return (a->number > b->number) - (a->number < b->number);
+	return gt_compare_unsigned(a->number, b->number);
 }
 
 /* A thread's signal handlers may have trees of their own, and names may demangle alike. */
@@ -153,9 +154,7 @@ static int merge_profiles(struct builder *builder, struct gt_error *err)
 
 	gt_map_finish(merged);
 	*merged = (struct gt_map){0};
-	if (builder->numbered.count)
-		qsort(builder->numbered.items, builder->numbered.count,
-		      sizeof(struct numbered_node), by_number);
+	gt_array_sort(&builder->numbered, by_number);
 	for (size_t i = 0; i < builder->numbered.count; i++) {
 		const struct numbered_node *numbered = &builder->numbered.items[i];
 		const struct gt_call_node *node = &numbered->node;

@@ -1,5 +1,7 @@
 #include "analysis/diff.h"
 
+#include "base/order.h"
+
 #include <stdlib.h>
 
 static double relative_change(const int64_t values[GT_SIDES])
@@ -30,9 +32,7 @@ static void close_changes(struct gt_changes *changes)
 	derive(&changes->all);
 	for (size_t i = 0; i < changes->rows.count; i++)
 		derive(&changes->rows.items[i]);
-	if (changes->rows.count)
-		qsort(changes->rows.items, changes->rows.count, sizeof(*changes->rows.items),
-		      largest_change_first);
+	gt_array_sort(&changes->rows, largest_change_first);
 }
 
 static void take_side(struct gt_change *row, enum gt_side side, const struct gt_total *total)

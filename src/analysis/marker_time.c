@@ -2,6 +2,8 @@
  * at its end less the sum at its start, so no stack of open markers is needed. */
 #include "analysis/marker_time.h"
 
+#include "base/order.h"
+
 #include <stdlib.h>
 
 #define EDGE_LIMIT (1 << 20)
@@ -106,8 +108,7 @@ int gt_marker_time_add_work(struct gt_marker_time *time, const struct gt_work *w
 	if (!time->by_time || work->launch_state != GT_LAUNCH_KNOWN)
 		return 0;
 	if (!batch->thread && time->edges.count < EDGE_LIMIT)
-		qsort(time->edges.items, time->edges.count, sizeof(*time->edges.items),
-		      compare_edges);
+		gt_array_sort(&time->edges, compare_edges);
 	if (work->thread != batch->thread || work->launch < batch->from ||
 	    work->launch >= batch->to) {
 		if (end_batch(time, err) < 0)

@@ -2,6 +2,7 @@
 
 #include "analysis/amount.h"
 #include "analysis/labels.h"
+#include "base/order.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -190,9 +191,7 @@ int gt_mpi_time_close(struct gt_mpi_time *time, struct gt_catalog *catalog, stru
 	list_ranks(time, catalog);
 	for (size_t i = 0; i < time->links.count; i++)
 		time->links.items[i].from = rank_of(catalog, time->links.items[i].process);
-	if (time->links.count)
-		qsort(time->links.items, time->links.count, sizeof(*time->links.items),
-		      largest_first);
+	gt_array_sort(&time->links, largest_first);
 	return status;
 }
 

@@ -4,6 +4,7 @@
 
 #include "analysis/amount.h"
 #include "analysis/labels.h"
+#include "base/order.h"
 
 #include <stdlib.h>
 
@@ -124,9 +125,7 @@ static int largest_first(const void *left, const void *right, void *catalog)
 
 void gt_nccl_calls_close(struct gt_nccl_calls *calls, const struct gt_catalog *catalog)
 {
-	if (calls->rows.count)
-		qsort_r(calls->rows.items, calls->rows.count, sizeof(*calls->rows.items),
-			largest_first, (void *)catalog);
+	gt_array_sort_with(&calls->rows, largest_first, (void *)catalog);
 }
 
 void gt_nccl_calls_finish(struct gt_nccl_calls *calls)

@@ -1,6 +1,7 @@
 #include "analysis/report.h"
 
 #include "analysis/cut.h"
+#include "base/order.h"
 #include "base/progress.h"
 
 #include <stdlib.h>
@@ -353,9 +354,7 @@ int gt_report_conclude(struct gt_report *report, struct gt_error *err)
 	for (size_t i = 0; i < report->unfinished.count; i++)
 		report->unfinished.items[i].pid =
 			catalog->processes.items[report->unfinished.items[i].process].pid;
-	if (report->unfinished.count)
-		qsort(report->unfinished.items, report->unfinished.count,
-		      sizeof(*report->unfinished.items), latest_first);
+	gt_array_sort(&report->unfinished, latest_first);
 	return catalog->failed || catalog->names.failed ? gt_fail_memory(err) : 0;
 }
 

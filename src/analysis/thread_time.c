@@ -2,6 +2,7 @@
 
 #include "analysis/amount.h"
 #include "analysis/labels.h"
+#include "base/order.h"
 
 #include <stdlib.h>
 
@@ -84,8 +85,7 @@ void gt_thread_time_close(struct gt_thread_time *time, struct gt_catalog *catalo
 		row->owner = gt_process_label(catalog, row->process);
 		row->pid = catalog->processes.items[row->process].pid;
 	}
-	if (time->rows.count)
-		qsort(time->rows.items, time->rows.count, sizeof(*time->rows.items), busiest_first);
+	gt_array_sort(&time->rows, busiest_first);
 }
 
 void gt_thread_time_finish(struct gt_thread_time *time)

@@ -1,6 +1,7 @@
 #include "analysis/totals.h"
 
 #include "base/clock.h"
+#include "base/order.h"
 
 #include <stdlib.h>
 
@@ -70,9 +71,7 @@ void gt_totals_close(struct gt_totals *totals, const struct gt_catalog *catalog)
 	derive(all, all->total_ns);
 	for (size_t i = 0; i < totals->rows.count; i++)
 		derive(&totals->rows.items[i], all->total_ns);
-	if (totals->rows.count)
-		qsort_r(totals->rows.items, totals->rows.count, sizeof(*all), largest_first,
-			(void *)catalog);
+	gt_array_sort_with(&totals->rows, largest_first, (void *)catalog);
 }
 
 void gt_totals_finish(struct gt_totals *totals)

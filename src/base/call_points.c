@@ -1,5 +1,7 @@
 #include "base/call_points.h"
 
+#include "base/order.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -33,9 +35,9 @@ static int compare_points(const void *left, const void *right)
 	const struct gt_call_point *a = left, *b = right;
 
 	if (a->thread != b->thread)
-		return a->thread < b->thread ? -1 : 1;
+		return gt_compare_unsigned(a->thread, b->thread);
 	if (a->sequence != b->sequence)
-		return a->sequence < b->sequence ? -1 : 1;
+		return gt_compare_unsigned(a->sequence, b->sequence);
 	return b->starts - a->starts;
 }
 
@@ -63,6 +65,6 @@ int gt_call_points_add(gt_call_points *points, const char *list, bool starts, in
 	}
 	if (points->count == before)
 		return gt_fail(err, "the list is empty; name a call as THREAD.CALL, such as 1.20");
-	qsort(points->items, points->count, sizeof(*points->items), compare_points);
+	gt_array_sort(points, compare_points);
 	return 0;
 }

@@ -1,5 +1,6 @@
 #include "cli/culprit.h"
 
+#include "base/order.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "stream/stack.h"
@@ -55,8 +56,8 @@ static int compare_markers(const void *a, const void *b)
 	const struct gt_open_marker *left = a, *right = b;
 
 	if (left->start != right->start)
-		return left->start < right->start ? -1 : 1;
-	return (left->duration < right->duration) - (left->duration > right->duration);
+		return gt_compare(left->start, right->start);
+	return gt_compare(right->duration, left->duration);
 }
 
 bool gt_blame_find(struct gt_blame *blame, struct gt_recording *recording,
@@ -80,9 +81,7 @@ bool gt_blame_find(struct gt_blame *blame, struct gt_recording *recording,
 
 	if (gt_source_read(recording->source, &query, see_event, blame, &err) < 0)
 		gt_cli_warning("the markers round the launch are unknown: %s", err.message);
-	if (blame->markers.count)
-		qsort(blame->markers.items, blame->markers.count, sizeof(*blame->markers.items),
-		      compare_markers);
+	gt_array_sort(&blame->markers, compare_markers);
 	gt_name name = gt_catalog_demangle(catalog, gt_catalog_name(catalog, blame->culprit.name));
 
 	blame->name = gt_catalog_text(catalog, name).bytes;

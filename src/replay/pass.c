@@ -1,6 +1,7 @@
 #include "replay/pass.h"
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "replay/prefetch.h"
 #include "replay/threads.h"
 
@@ -214,9 +215,7 @@ static int warm_up(struct gt_pass *pass)
 
 static int compare_times(const void *a, const void *b)
 {
-	int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
-
-	return (left > right) - (left < right);
+	return gt_compare(*(const int64_t *)a, *(const int64_t *)b);
 }
 
 static int run_rounds(struct gt_pass *pass)

@@ -1,5 +1,6 @@
 #include "replay/plan.h"
 
+#include "base/order.h"
 #include "replay/box.h"
 #include "replay/prefetch.h"
 
@@ -73,7 +74,7 @@ static int compare_ranges(const void *a, const void *b)
 {
 	const struct gt_range *left = a, *right = b;
 
-	return (left->address > right->address) - (left->address < right->address);
+	return gt_compare_unsigned(left->address, right->address);
 }
 
 static void merge_ranges(struct scan *scan)

@@ -1,5 +1,6 @@
 #include "replay/reach.h"
 
+#include "base/order.h"
 #include "replay/pointers.h"
 
 #include <stdlib.h>
@@ -153,8 +154,7 @@ static int hash_piece(void *context, const struct gt_allocation *allocation, uin
 
 static int compare_words(const void *a, const void *b)
 {
-	return (*(const uint64_t *)a > *(const uint64_t *)b) -
-	       (*(const uint64_t *)a < *(const uint64_t *)b);
+	return gt_compare_unsigned(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 /* The back end does a large allocation on the device, unless it holds too many pointers. */

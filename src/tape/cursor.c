@@ -1,4 +1,5 @@
 /* What a replay reads: operations in order, and blobs. */
+#include "base/order.h"
 #include "tape/chunk.h"
 #include "tape/contents.h"
 
@@ -25,7 +26,7 @@ static int compare_places(const void *a, const void *b)
 {
 	const struct place *first = a, *second = b;
 
-	return (first->serial > second->serial) - (first->serial < second->serial);
+	return gt_compare_unsigned(first->serial, second->serial);
 }
 
 struct gt_tape_cursor *gt_tape_operations(struct gt_tape_process *process, struct gt_error *err)
@@ -53,9 +54,7 @@ struct gt_tape_cursor *gt_tape_operations(struct gt_tape_process *process, struc
 		return NULL;
 	}
 	cursor->process = process;
-	if (cursor->blocks.count)
-		qsort(cursor->blocks.items, cursor->blocks.count, sizeof(struct place),
-		      compare_places);
+	gt_array_sort(&cursor->blocks, compare_places);
 	return cursor;
 }
 

@@ -1,5 +1,6 @@
 #include "tape/folder.h"
 
+#include "base/order.h"
 #include "tape/format.h"
 
 #include <dirent.h>
@@ -22,7 +23,7 @@ static int compare_paths(const void *a, const void *b)
 	size_t second_stem = strlen(second) - strlen(GT_TAPE_SUFFIX);
 
 	if (memcmp(first, second, GT_MIN(first_stem, second_stem)) == 0)
-		return (first_stem > second_stem) - (first_stem < second_stem);
+		return gt_compare_unsigned(first_stem, second_stem);
 	return strverscmp(first, second);
 }
 
@@ -56,8 +57,8 @@ int gt_tape_folder_list(const char *path, struct gt_tape_folder *folder, struct 
 			status = gt_fail_memory(err);
 	}
 	closedir(listing);
-	if (status == 0 && folder->files.count)
-		qsort(folder->files.items, folder->files.count, sizeof(char *), compare_paths);
+	if (status == 0)
+		gt_array_sort(&folder->files, compare_paths);
 	return status;
 }
 

@@ -1,5 +1,6 @@
 #include "base/names.h"
 #include "base/number.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "unit.h"
 
@@ -67,6 +68,38 @@ TEST(numbers_parse_exactly)
 	assert_string_equal(gt_label_duration(1255000).text, "1.26 ms");
 }
 
+struct place {
+	char padding[3];
+	uint64_t address;
+};
+
+static int by_address(const void *left, const void *right)
+{
+	const struct place *a = left, *b = right;
+
+	return gt_compare_unsigned(a->address, b->address);
+}
+
+TEST(a_search_of_a_sorted_array_agrees_with_counting)
+{
+	GT_ARRAY(struct place) places = {0};
+	uint64_t seed = 1;
+
+	while (places.count < 40) {
+		gt_array_sort(&places, by_address);
+		for (uint64_t step = 0; step < 16; step++) {
+			uint64_t key = step << 60;
+			size_t expected = 0;
+
+			for (size_t i = 0; i < places.count; i++)
+				expected += places.items[i].address <= key;
+			assert_int_equal(gt_array_count_up_to(&places, address, key), expected);
+		}
+		gt_array_push(&places)->address = next_random(&seed) % 16 << 60;
+	}
+	free(places.items);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -74,6 +107,7 @@ int main(void)
 		cmocka_unit_test(equal_strings_share_a_name),
 		cmocka_unit_test(text_stays_text),
 		cmocka_unit_test(numbers_parse_exactly),
+		cmocka_unit_test(a_search_of_a_sorted_array_agrees_with_counting),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,7 @@
 #include "export/amd/statistics.h"
 
+#include "base/order.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -55,14 +57,12 @@ static int compare_rows(const void *left, const void *right)
 
 	if (a->total_ns != b->total_ns)
 		return a->total_ns < b->total_ns ? 1 : -1;
-	return (a->name > b->name) - (a->name < b->name);
+	return gt_compare_unsigned(a->name, b->name);
 }
 
 void gt_statistics_sort(struct gt_statistics *statistics)
 {
-	if (statistics->rows.count)
-		qsort(statistics->rows.items, statistics->rows.count, sizeof(struct gt_statistic),
-		      compare_rows);
+	gt_array_sort(&statistics->rows, compare_rows);
 }
 
 void gt_statistics_finish(struct gt_statistics *statistics)

@@ -1,5 +1,6 @@
 #include "host/patcher/module.h"
 
+#include "base/order.h"
 #include "host/patcher/debug_info.h"
 
 #include <inttypes.h>
@@ -14,30 +15,26 @@ struct discovery {
 	GT_ARRAY(struct gt_unwind_entry) entries;
 };
 
-static int order(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
-}
-
 /* Of several names for one address, the first is the one that people know. */
 static int compare_symbols(const void *left, const void *right)
 {
 	const struct gt_symbol *a = left, *b = right;
 
 	if (a->address != b->address)
-		return order(a->address, b->address);
+		return gt_compare_unsigned(a->address, b->address);
 	if (a->is_local != b->is_local)
 		return a->is_local - b->is_local;
 	size_t a_marks = strspn(a->name, "_"), b_marks = strspn(b->name, "_");
 
-	return a_marks != b_marks ? order(a_marks, b_marks) : strcmp(a->name, b->name);
+	return a_marks != b_marks ? gt_compare_unsigned(a_marks, b_marks)
+				  : strcmp(a->name, b->name);
 }
 
 static int compare_entries(const void *left, const void *right)
 {
 	const struct gt_unwind_entry *a = left, *b = right;
 
-	return order(a->address, b->address);
+	return gt_compare_unsigned(a->address, b->address);
 }
 
 static bool is_code(const struct gt_elf *elf, uint64_t address, uint64_t size)
@@ -73,9 +70,7 @@ static int read_symbols(struct gt_module *module, struct gt_error *err)
 		*added = (struct gt_symbol){symbol->st_value, symbol->st_size, name,
 					    ELF64_ST_BIND(symbol->st_info) == STB_LOCAL};
 	}
-	if (module->symbols.count)
-		qsort(module->symbols.items, module->symbols.count, sizeof(struct gt_symbol),
-		      compare_symbols);
+	gt_array_sort(&module->symbols, compare_symbols);
 	return 0;
 }
 
@@ -234,9 +229,7 @@ int gt_module_init(struct gt_module *module, const char *path, const void *bytes
 	if (gt_elf_init(&module->elf, path, bytes, size, err) == 0 &&
 	    find_names(module, err) == 0 &&
 	    gt_unwind_read(&module->elf, add_entry, &discovery, err) == 0) {
-		if (discovery.entries.count)
-			qsort(discovery.entries.items, discovery.entries.count,
-			      sizeof(struct gt_unwind_entry), compare_entries);
+		gt_array_sort(&discovery.entries, compare_entries);
 		status = merge(&discovery, err);
 		measure_room(module);
 		mark_start_and_linker_stubs(module);
@@ -256,17 +249,8 @@ void gt_module_finish(struct gt_module *module)
 
 struct gt_host_function *gt_module_function_at(const struct gt_module *module, uint64_t address)
 {
-	size_t low = 0, high = module->functions.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (module->functions.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	struct gt_host_function *function = low ? &module->functions.items[low - 1] : NULL;
+	size_t before = gt_array_count_up_to(&module->functions, address, address);
+	struct gt_host_function *function = before ? &module->functions.items[before - 1] : NULL;
 
 	return function && address - function->address < function->size ? function : NULL;
 }

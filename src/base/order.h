@@ -1,0 +1,51 @@
+/* Comparing numbers, and sorting and searching a GT_ARRAY. */
+#ifndef GT_BASE_ORDER_H
+#define GT_BASE_ORDER_H
+
+#include <stdint.h>
+#include <stdlib.h>
+
+/* Both give -1, 0 or 1, as qsort wants. */
+static inline int gt_compare(int64_t a, int64_t b)
+{
+	return (a > b) - (a < b);
+}
+
+static inline int gt_compare_unsigned(uint64_t a, uint64_t b)
+{
+	return (a > b) - (a < b);
+}
+
+/* An empty array's items are NULL, which qsort may not be given. */
+#define gt_array_sort(array, compare)                                                              \
+	((array)->count ? qsort((array)->items, (array)->count, sizeof(*(array)->items), compare)  \
+			: (void)0)
+
+#define gt_array_sort_with(array, compare, context)                                                \
+	((array)->count ? qsort_r((array)->items, (array)->count, sizeof(*(array)->items),         \
+				  compare, context)                                                \
+			: (void)0)
+
+/* How many items have their uint64_t `member` at or below `key`, in an array sorted by it. */
+#define gt_array_count_up_to(array, member, key)                                                   \
+	((array)->count ? gt_count_up_to(&(array)->items->member, (array)->count,                  \
+					 sizeof(*(array)->items), key)                             \
+			: 0)
+
+static inline size_t gt_count_up_to(const uint64_t *first_key, size_t count, size_t stride,
+				    uint64_t key)
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (*(const uint64_t *)((const char *)first_key + middle * stride) <= key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+#endif
