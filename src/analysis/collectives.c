@@ -10,12 +10,6 @@
 
 #define CONVINCING_SHARE 0.9
 
-struct member {
-	int64_t start;
-	int64_t end;
-	uint64_t gpu;
-};
-
 struct gpu_state {
 	int64_t skew; /* How much later than the first member it ended last time. */
 	bool has_skew;
@@ -26,7 +20,7 @@ struct matching {
 	struct gt_collectives *result;
 	const struct gt_gpu_time *time;
 	struct gpu_state *gpus;
-	struct member *group;
+	struct gt_collective_member *group;
 	size_t size;
 	struct gt_sort_key key; /* Of the group's first member. */
 	int64_t latest_start;
@@ -54,7 +48,7 @@ int gt_collectives_add(struct gt_collectives *collectives, const struct gt_work 
 	struct gt_rank_waits *rank = gt_array_reach(&collectives->ranks, gpu);
 	uint32_t *members = gt_array_reach(&collectives->members_by_name, kernel->name);
 	uint64_t *seen = gt_map_put(&collectives->seen_by_gpu_and_name, gpu, kernel->name);
-	struct member member = {kernel->start, kernel->end, gpu};
+	struct gt_collective_member member = {kernel->start, kernel->end, gpu};
 
 	if (!rank || !members || !seen)
 		return gt_fail_memory(err);
@@ -66,7 +60,7 @@ int gt_collectives_add(struct gt_collectives *collectives, const struct gt_work 
 			     sizeof(member), err);
 }
 
-static int64_t duration_of(const struct member *member)
+static int64_t duration_of(const struct gt_collective_member *member)
 {
 	return member->end - member->start;
 }
@@ -74,7 +68,7 @@ static int64_t duration_of(const struct member *member)
 static void charge_waits(struct matching *matching)
 {
 	struct gt_rank_waits *ranks = matching->result->ranks.items;
-	const struct member *last = matching->group;
+	const struct gt_collective_member *last = matching->group;
 
 	for (size_t i = 1; i < matching->size; i++)
 		if (duration_of(&matching->group[i]) < duration_of(last))
@@ -93,11 +87,11 @@ static void charge_waits(struct matching *matching)
 /* Whether every member ends as far from the first as it did last time, give or take its length. */
 static bool is_steady(struct matching *matching)
 {
-	const struct member *first = matching->group;
+	const struct gt_collective_member *first = matching->group;
 	bool steady = true;
 
 	for (size_t i = 1; i < matching->size; i++) {
-		const struct member *member = &matching->group[i];
+		const struct gt_collective_member *member = &matching->group[i];
 		struct gpu_state *gpu = &matching->gpus[member->gpu];
 		int64_t skew = member->end - first->end;
 		__int128 drift = (__int128)skew - gpu->skew;
@@ -130,7 +124,8 @@ static void end_group(struct matching *matching, bool by_order)
 }
 
 /* Partners overlap for longer than their ends differ. */
-static bool overlaps_group(const struct matching *matching, const struct member *member)
+static bool overlaps_group(const struct matching *matching,
+			   const struct gt_collective_member *member)
 {
 	int64_t first_end = matching->group[0].end;
 
@@ -161,7 +156,7 @@ static int match(struct matching *matching, struct gt_sorter *sorter, bool by_or
 	start_over(matching, by_order);
 	gt_sorter_rewind(sorter);
 	while ((status = gt_sorter_next(sorter, &record, err)) > 0) {
-		const struct member *member = record.bytes;
+		const struct gt_collective_member *member = record.bytes;
 		bool belongs = matching->size && record.key.major == matching->key.major &&
 			       !matching->gpus[member->gpu].in_group &&
 			       (by_order ? record.key.minor == matching->key.minor
@@ -182,7 +177,8 @@ static int match(struct matching *matching, struct gt_sorter *sorter, bool by_or
 							   matching->kernels) >= CONVINCING_SHARE;
 }
 
-static struct member on_real_time_clock(const struct matching *matching, struct member member)
+static struct gt_collective_member on_real_time_clock(const struct matching *matching,
+						      struct gt_collective_member member)
 {
 	const struct gt_catalog *catalog = matching->time->source->catalog;
 	const struct gt_process *process =
@@ -204,8 +200,8 @@ static int match_best(struct matching *matching, struct gt_error *err)
 	int status;
 
 	while ((status = gt_sorter_next(by_order, &record, err)) > 0) {
-		struct member member =
-			on_real_time_clock(matching, *(const struct member *)record.bytes);
+		struct gt_collective_member member = on_real_time_clock(
+			matching, *(const struct gt_collective_member *)record.bytes);
 
 		status = gt_sort_later(&by_end, (struct gt_sort_key){record.key.major, member.end},
 				       &member, sizeof(member), err);

@@ -15,6 +15,13 @@ struct gt_rank_waits {
 	int64_t others_waited_ns; /* In the collectives where it came last. */
 };
 
+/* A kernel in `by_order`, under its name and its number among its GPU's of that name. */
+struct gt_collective_member {
+	int64_t start;
+	int64_t end;
+	uint64_t gpu;
+};
+
 /* Zeroed is empty. */
 struct gt_collectives {
 	/* One for each GPU that communicated, the most waited for first. */

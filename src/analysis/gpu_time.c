@@ -63,14 +63,22 @@ int gt_gpu_time_init(struct gt_gpu_time *time, const struct gt_source *source,
 		const struct gt_process *process =
 			&source->catalog->processes.items[gpus[i].process];
 
-		gpus[i].name =
-			gt_gpu_label(source->catalog, gpus[i].process, (int32_t)gpus[i].device,
-				     gpus[0].process != gpus[time->gpus.count - 1].process);
 		gpus[i].pid = process->pid;
 		gpus[i].rank = process->rank < 0 ? GT_UNKNOWN : process->rank;
 		gpus[i].latency.min_ns = gpus[i].queued.min_ns = INT64_MAX;
 	}
+	gt_gpu_time_name(time);
 	return 0;
+}
+
+void gt_gpu_time_name(struct gt_gpu_time *time)
+{
+	struct gt_gpu *gpus = time->gpus.items;
+
+	for (size_t i = 0; i < time->gpus.count; i++)
+		gpus[i].name = gt_gpu_label(time->source->catalog, gpus[i].process,
+					    (int32_t)gpus[i].device,
+					    gpus[0].process != gpus[time->gpus.count - 1].process);
 }
 
 /* Nothing starts between the cursor and `to`, so each activity runs from the cursor on. */

@@ -85,6 +85,8 @@ struct gt_gpu_time {
 /* For the lanes of a queue that has all its work. */
 int gt_gpu_time_init(struct gt_gpu_time *time, const struct gt_source *source,
 		     const struct gt_work_queue *queue, struct gt_error *err);
+/* Again, after GPUs of other processes were added. */
+void gt_gpu_time_name(struct gt_gpu_time *time);
 /* Both take the queue's pieces in its order. */
 void gt_gpu_time_add(struct gt_gpu_time *time, const struct gt_work *work,
 		     enum gt_activity activity);

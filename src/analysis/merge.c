@@ -1,6 +1,6 @@
 #include "analysis/merge.h"
 
-#include "analysis/merge_clocks.h"
+#include "analysis/merge_meetings.h"
 
 #include <stdlib.h>
 
@@ -101,6 +101,26 @@ static int form_parts(struct merge *merge, bool saw_every_event, struct gt_error
 		}
 	}
 	gt_map_finish(&part_by_key);
+	return status;
+}
+
+static int align_parts(struct merge *merge, const struct gt_merge_options *options,
+		       struct gt_error *err)
+{
+	struct gt_merge_part *parts = merge->parts.items;
+
+	if (gt_merge_align(parts, merge->parts.count, options, merge->input->catalog, err) < 0)
+		return -1;
+	size_t *part_of = calloc(merge->members.count + 1, sizeof(*part_of));
+
+	if (!part_of)
+		return gt_fail_memory(err);
+	for (size_t i = 0; i < merge->members.count; i++)
+		part_of[i] = merge->members.items[i].part;
+	int status = gt_merge_by_meetings(merge->input, parts, merge->parts.count, part_of, options,
+					  err);
+
+	free(part_of);
 	return status;
 }
 
@@ -228,8 +248,7 @@ struct gt_source *gt_merge_open(struct gt_source *input, const struct gt_merge_o
 
 	if (gt_source_read(input, &survey, survey_event, merge, err) < 0 ||
 	    form_parts(merge, !options->catalog_only, err) < 0 ||
-	    gt_merge_align(merge->parts.items, merge->parts.count, options, input->catalog, err) <
-		    0) {
+	    align_parts(merge, options, err) < 0) {
 		destroy_merge(&merge->source);
 		return NULL;
 	}

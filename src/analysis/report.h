@@ -41,6 +41,7 @@ struct gt_process_span {
 	int64_t work_end;
 };
 
+/* What gt_report_gather fills must also travel in report_parts.c. */
 struct gt_report {
 	struct gt_source *source; /* Borrowed. */
 	enum gt_report_depth depth;

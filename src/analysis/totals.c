@@ -27,6 +27,18 @@ struct gt_total *gt_totals_new_row(struct gt_totals *totals, struct gt_catalog *
 	return &totals->rows.items[positions[name] - 1];
 }
 
+void gt_total_merge(struct gt_total *sum, const struct gt_total *row)
+{
+	gt_accumulate(&sum->count, row->count);
+	gt_accumulate(&sum->untimed, row->untimed);
+	gt_accumulate(&sum->failed, row->failed);
+	gt_accumulate(&sum->total_ns, row->total_ns);
+	gt_accumulate(&sum->bytes, row->bytes);
+	sum->min_ns = GT_MIN(sum->min_ns, row->min_ns);
+	sum->max_ns = GT_MAX(sum->max_ns, row->max_ns);
+	gt_accumulate(&sum->gpu_ns, row->gpu_ns);
+}
+
 static void derive(struct gt_total *row, int64_t whole_ns)
 {
 	double rate = gt_share(row->bytes, row->total_ns) * (double)GT_NS_PER_S;
@@ -57,17 +69,8 @@ void gt_totals_close(struct gt_totals *totals, const struct gt_catalog *catalog)
 	struct gt_total *all = &totals->all;
 
 	*all = (struct gt_total){.min_ns = INT64_MAX};
-	for (size_t i = 0; i < totals->rows.count; i++) {
-		const struct gt_total *row = &totals->rows.items[i];
-
-		gt_accumulate(&all->count, row->count);
-		gt_accumulate(&all->untimed, row->untimed);
-		gt_accumulate(&all->failed, row->failed);
-		gt_accumulate(&all->total_ns, row->total_ns);
-		gt_accumulate(&all->bytes, row->bytes);
-		all->min_ns = GT_MIN(all->min_ns, row->min_ns);
-		all->max_ns = GT_MAX(all->max_ns, row->max_ns);
-	}
+	for (size_t i = 0; i < totals->rows.count; i++)
+		gt_total_merge(all, &totals->rows.items[i]);
 	derive(all, all->total_ns);
 	for (size_t i = 0; i < totals->rows.count; i++)
 		derive(&totals->rows.items[i], all->total_ns);

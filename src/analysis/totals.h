@@ -56,6 +56,9 @@ static inline void gt_total_add_untimed(struct gt_total *row, int64_t count)
 	gt_accumulate(&row->untimed, count);
 }
 
+/* Adds a row that has not been closed. */
+void gt_total_merge(struct gt_total *sum, const struct gt_total *row);
+
 /* Fills `all` and the derived figures, and puts the largest total first. Add nothing after it. */
 void gt_totals_close(struct gt_totals *totals, const struct gt_catalog *catalog);
 void gt_totals_finish(struct gt_totals *totals);

@@ -4,6 +4,8 @@
 #include "base/job.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/perfetto_relay.h"
+#include "host/variable.h"
 #include "import/input.h"
 
 #include <dirent.h>
@@ -12,6 +14,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -91,6 +94,21 @@ static void link_latest(const struct conversion *conversion, const char *path)
 		gt_cli_warning("%s: cannot link it to this run's trace: %s", link, strerror(errno));
 }
 
+/* The file stays in any case, so that nothing is lost when the service is not there. */
+static void offer_to_system(const struct conversion *conversion, const char *path)
+{
+	const char *backend = getenv("HOSTTRACE_BACKEND");
+	bool is_named = backend && (!strcasecmp(backend, "system") || !strcasecmp(backend, "all"));
+	struct gt_error err;
+
+	if (gt_variable_is_on("HOSTTRACE_BACKEND_SYSTEM", is_named) &&
+	    gt_perfetto_relay(path, conversion->pid, &err) < 0)
+		gt_cli_warning(
+			"the system trace lacks this process: %s. Its events are in %s, which "
+			"'gputape merge' can add",
+			err.message, path);
+}
+
 static int write_perfetto(const struct conversion *conversion)
 {
 	const char *pattern = getenv("HOSTTRACE_OUTPUT_FILE");
@@ -114,6 +132,8 @@ static int write_perfetto(const struct conversion *conversion)
 
 	if (!status && !is_named && !conversion->is_forked)
 		link_latest(conversion, path.data);
+	if (!status)
+		offer_to_system(conversion, path.data);
 	gt_buffer_finish(&path);
 	return status;
 }

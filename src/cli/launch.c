@@ -5,6 +5,7 @@
 #include "cli/preload.h"
 #include "cli/summary.h"
 #include "cli/supervise.h"
+#include "host/system/system.h"
 #include "tape/reader.h"
 #include "tape/requests.h"
 #include "tape/run_folder.h"
@@ -98,6 +99,31 @@ static enum gt_claim claim_folder(struct run *run, char **program, struct gt_err
 	return claim;
 }
 
+static void explain_lack_of_system(const struct run *run, const char *key,
+				   const struct gt_error *err)
+{
+	gt_run_folder_add(run->folder, key, "--system: %s", err->message);
+	/* Otherwise the summary says it. */
+	if (run->launch->quiet)
+		gt_cli_warning("--system: %s", err->message);
+}
+
+static int supervise(const struct run *run, const char *path, char **program)
+{
+	bool watches = run->launch->system && *run->folder;
+	struct gt_error err;
+	struct gt_system *system = watches ? gt_system_start(run->folder, &err) : NULL;
+
+	if (watches && !system)
+		explain_lack_of_system(run, "warning", &err);
+	int status = gt_supervise(path, program, prepare_child, run), cause = errno;
+
+	if (gt_system_stop(system, &err) < 0)
+		explain_lack_of_system(run, "incomplete", &err);
+	errno = cause;
+	return status;
+}
+
 static void conclude(const struct run *run, int status)
 {
 	struct gt_error err;
@@ -170,7 +196,7 @@ int gt_launch(const struct gt_launch *launch, char **program, struct gt_buffer *
 	else if (obstacle)
 		gt_run_folder_add(run.folder, "incomplete", "%.400s itself was not traced: %s",
 				  path, obstacle);
-	int status = gt_supervise(path, program, prepare_child, &run);
+	int status = supervise(&run, path, program);
 
 	if (status < 0)
 		return -gt_cli_error("cannot start %s: %s", program[0], strerror(errno));

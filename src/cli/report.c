@@ -1,9 +1,11 @@
 #include "analysis/view/html.h"
 #include "analysis/view/sections.h"
+#include "base/job.h"
 #include "cli/aligned_input.h"
 #include "cli/cut_options.h"
 #include "cli/present.h"
 #include "cli/result_file.h"
+#include "cli/team.h"
 #include "import/input.h"
 
 #include <errno.h>
@@ -110,17 +112,38 @@ static int open_part(struct job *job, const struct gt_words *paths, const struct
 	return job->source ? 0 : -1;
 }
 
+/* Returns whether this process has the report, or -1. Under mpirun, only one has. */
+static int analyse(struct job *job, const struct gt_words *paths, const struct settings *settings,
+		   struct gt_error *err)
+{
+	/* The rest need all processes on one clock, or all their steps. */
+	bool divides = !settings->html && !settings->cut.time && !settings->cut.steps &&
+		       !settings->offsets.count;
+	bool in_team = gt_team_exists();
+
+	if (in_team && !divides && gt_job_rank() > 0)
+		return 0;
+	if (open_part(job, paths, settings, err) < 0)
+		return -1;
+	if (in_team && divides)
+		return gt_team_report(&job->report, job->source, paths->items, paths->count, err);
+	enum gt_report_depth depth = settings->html ? GT_REPORT_OVERVIEW : GT_REPORT_EXPLAINED;
+
+	return gt_report_make(&job->report, job->source, depth, err) < 0 ? -1 : 1;
+}
+
 static int make_report(struct job *job, const struct gt_words *paths,
 		       const struct settings *settings, struct gt_error *err)
 {
 	struct gt_document *document = &job->document;
 
 	if (gt_selection_parse(&job->selection, &settings->cut, err) < 0 ||
-	    (settings->html && check_page_path(settings->html, err) < 0) ||
-	    open_part(job, paths, settings, err) < 0 ||
-	    gt_report_make(&job->report, job->source,
-			   settings->html ? GT_REPORT_OVERVIEW : GT_REPORT_EXPLAINED, err) < 0)
+	    (settings->html && check_page_path(settings->html, err) < 0))
 		return -1;
+	int has_report = analyse(job, paths, settings, err);
+
+	if (has_report <= 0)
+		return has_report;
 	if ((settings->call_tree || (settings->html && job->report.events <= QUICK_EVENT_LIMIT)) &&
 	    gt_report_nest_functions(&job->report, err) < 0)
 		return -1;

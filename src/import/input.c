@@ -20,6 +20,18 @@ struct input {
 	struct gt_map named;		/* Those paths, by device and inode. */
 };
 
+/* A tape divides its own processes. Files that describe one process go with the first of them. */
+static bool is_wanted(const struct input *input, size_t index, const struct gt_query *query)
+{
+	const struct gt_trace_file *traces = input->traces.items, *first = traces;
+
+	if (!query->parts || traces[index].tape)
+		return true;
+	while (first->file != traces[index].file || first->scope != traces[index].scope)
+		first++;
+	return gt_query_owns(query, (size_t)(first - traces), input->traces.count);
+}
+
 static int read_input(struct gt_source *source, const struct gt_query *query, gt_event_fn *deliver,
 		      void *context, struct gt_error *err)
 {
@@ -32,7 +44,8 @@ static int read_input(struct gt_source *source, const struct gt_query *query, gt
 	int status = 0;
 
 	for (size_t i = 0; i < input->traces.count && status == 0; i++)
-		status = gt_trace_file_read(&input->traces.items[i], &request);
+		if (is_wanted(input, i, query))
+			status = gt_trace_file_read(&input->traces.items[i], &request);
 	gt_progress_end();
 	return status;
 }

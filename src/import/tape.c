@@ -1,5 +1,6 @@
 #include "import/tape.h"
 
+#include "base/hash.h"
 #include "base/number.h"
 #include "base/progress.h"
 #include "import/tape_events.h"
@@ -13,6 +14,7 @@ struct tape_source {
 	struct gt_tape *tape;
 	char *label;
 	uint32_t file;
+	size_t first_index, index_count; /* Its processes are together in the catalog. */
 	GT_ARRAY(uint32_t) indexes; /* In the catalog. A run that left no process may have one. */
 };
 
@@ -80,15 +82,36 @@ static void describe_clocks(const struct gt_tape_process *process, struct gt_pro
 	}
 }
 
-static int add_process(struct tape_source *self, const struct gt_tape_process *process)
+/* The names that a program gave itself stand before a supplement's. */
+static void add_tracks(struct gt_catalog *catalog, const struct gt_tape_process *process,
+		       uint32_t index)
+{
+	bool is_supplement = gt_tape_property(process, "supplement");
+
+	for (size_t i = 0; i < process->tracks.count; i++) {
+		/* A later name replaces an earlier one. */
+		const struct gt_tape_track *stored =
+			&process->tracks.items[is_supplement ? process->tracks.count - 1 - i : i];
+		struct gt_track track = {
+			(enum gt_track_kind)stored->kind, index,
+			stored->kind == GT_TRACK_STREAM ? stored->device : 0, stored->id,
+			gt_names_add(&catalog->names, stored->name.bytes, stored->name.size)};
+
+		if (stored->kind <= GT_TRACK_STREAM &&
+		    !(is_supplement && gt_catalog_track_name(catalog, track)))
+			gt_catalog_set_track(catalog, track);
+	}
+}
+
+static int add_process(struct tape_source *self, const struct gt_tape_process *process,
+		       uint32_t *slot)
 {
 	struct gt_catalog *catalog = self->source.catalog;
 	/* Not the pid, which exec repeats, and not one of another tape in the same folder. */
 	int64_t index = gt_catalog_process(catalog, self->file,
 					   INT64_MIN + (int64_t)catalog->processes.count);
-	uint32_t *slot = index < 0 ? NULL : gt_array_push(&self->indexes);
 
-	if (!slot)
+	if (index < 0 || !slot)
 		return -1;
 	struct gt_process *out = &catalog->processes.items[index];
 	int64_t rank = number_property(process, "rank", -1);
@@ -106,19 +129,48 @@ static int add_process(struct tape_source *self, const struct gt_tape_process *p
 	out->gpu_timed_ns = GT_MAX(number_property(process, "gpu_timed_ns", 0), 0);
 	out->has_stacks = number_property(process, "stacks", 0);
 	describe_clocks(process, out);
-	for (size_t i = 0; i < process->tracks.count; i++) {
-		const struct gt_tape_track *track = &process->tracks.items[i];
-
-		if (track->kind <= GT_TRACK_STREAM)
-			gt_catalog_set_track(
-				catalog, (struct gt_track){
-						 (enum gt_track_kind)track->kind, *slot,
-						 track->kind == GT_TRACK_STREAM ? track->device : 0,
-						 track->id,
-						 gt_names_add(&catalog->names, track->name.bytes,
-							      track->name.size)});
-	}
+	add_tracks(catalog, process, *slot);
 	return 0;
+}
+
+static uint64_t boot_of(const struct gt_tape_process *process)
+{
+	const char *boot = gt_tape_property(process, "boot_id");
+
+	return boot ? gt_hash(boot, strlen(boot)) : 0;
+}
+
+/* A supplement is what the launcher saw of a process. It joins that process's own file, if there is
+ * one; after an exec, the last. */
+static int add_processes(struct tape_source *self)
+{
+	size_t count = gt_tape_process_count(self->tape);
+	struct gt_catalog *catalog = self->source.catalog;
+	struct gt_map by_pid = {0};
+	const uint32_t *last = count ? gt_array_reach(&self->indexes, count - 1) : NULL;
+	int status = count && !last ? -1 : 0;
+
+	self->first_index = catalog->processes.count;
+	for (size_t step = 0; status == 0 && step < 2 * count; step++) {
+		const struct gt_tape_process *process = gt_tape_process(self->tape, step % count);
+		uint32_t *slot = &self->indexes.items[step % count];
+		bool is_supplement = gt_tape_property(process, "supplement");
+
+		if (is_supplement != (step >= count))
+			continue;
+		uint64_t *known = gt_map_put(&by_pid, (uint64_t)number_property(process, "pid", 0),
+					     boot_of(process));
+
+		if (known && *known && is_supplement)
+			add_tracks(catalog, process, *slot = (uint32_t)*known - 1);
+		else if (known && add_process(self, process, slot) == 0)
+			*known = (uint64_t)*slot + 1;
+		else
+			status = -1;
+	}
+	self->index_count = catalog->processes.count - self->first_index;
+	gt_map_finish(&by_pid);
+	return status;
 }
 
 /* Returns whether any of them says that something is missing. */
@@ -147,16 +199,18 @@ static int update_catalog(struct tape_source *self, struct gt_error *err)
 
 	/* Only a process can say that it is incomplete. */
 	if (run_incomplete && !self->indexes.count &&
-	    add_process(self, gt_tape_run(self->tape)) < 0)
+	    add_process(self, gt_tape_run(self->tape), gt_array_push(&self->indexes)) < 0)
 		return gt_fail_memory(err);
 	if (run_incomplete)
 		catalog->processes.items[self->indexes.items[0]].incomplete = true;
+	for (size_t i = 0; i < self->index_count; i++)
+		catalog->processes.items[self->first_index + i].lost = 0;
 	for (size_t i = 0; i < gt_tape_process_count(self->tape); i++) {
 		const struct gt_tape_process *process = gt_tape_process(self->tape, i);
 		struct gt_process *out = &catalog->processes.items[self->indexes.items[i]];
 
 		out->incomplete |= pass_on_notes(self, process);
-		out->lost = gt_tape_lost(process);
+		out->lost += gt_tape_lost(process);
 	}
 	return self->tape->failed || catalog->failed ? gt_fail_memory(err) : 0;
 }
@@ -216,7 +270,8 @@ static int read_tape(struct gt_source *source, const struct gt_query *query, gt_
 					    err};
 
 		if (!query->only_process || query->only_process == self->indexes.items[i] + 1)
-			status = read_process(self, decoder, query, &pass);
+			if (gt_query_owns(query, pass.index - self->first_index, self->index_count))
+				status = read_process(self, decoder, query, &pass);
 	}
 	gt_tape_decoder_destroy(decoder);
 	gt_progress_end();
@@ -250,9 +305,8 @@ struct gt_source *gt_tape_source_open(const char *path, const char *label,
 
 	int status = !self->tape ? -1 : self->label ? 0 : gt_fail_memory(err);
 
-	for (size_t i = 0; status == 0 && i < gt_tape_process_count(self->tape); i++)
-		status = add_process(self, gt_tape_process(self->tape, i)) < 0 ? gt_fail_memory(err)
-									       : 0;
+	if (status == 0 && add_processes(self) < 0)
+		status = gt_fail_memory(err);
 	if (status == 0 && update_catalog(self, err) == 0)
 		return &self->source;
 	destroy(&self->source);

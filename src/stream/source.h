@@ -18,7 +18,16 @@ struct gt_query {
 	bool bounded;	       /* Only what overlaps from..to, or was launched then. */
 	int64_t from;
 	int64_t to;
+	/* Not 0: the processes are divided into this many parts, and exactly one is delivered. */
+	uint32_t parts;
+	uint32_t part;
 };
+
+/* Whether the `index`th of `count` things that are divided belongs to the query. */
+static inline bool gt_query_owns(const struct gt_query *query, size_t index, size_t count)
+{
+	return !query->parts || index * query->parts / count == query->part;
+}
 
 /* Returns 0 to go on, or -1 with err filled. The event and its arguments last for the call. */
 typedef int gt_event_fn(void *context, const struct gt_event *event, struct gt_error *err);

@@ -31,7 +31,8 @@ static const char usage[] =
 	"  -d, --default-components NAME...    HOSTTRACE_COMPONENTS for a run\n"
 	"  -L, --library LIB                   accepted; gputape's runtime is always used\n\n"
 	"A run writes hosttrace-PROGRAM-output/ and hosttrace.perfetto-trace. It reads\n"
-	"HOSTTRACE_USE_PERFETTO, _USE_TIMEMORY, _COMPONENTS, _OUTPUT_FILE and _BUFFER_SIZE_KB.\n";
+	"HOSTTRACE_USE_PERFETTO, _USE_TIMEMORY, _COMPONENTS, _OUTPUT_FILE, _BUFFER_SIZE_KB and\n"
+	"_BACKEND_SYSTEM.\n";
 
 struct request {
 	struct gt_launch launch;

@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "host/functions/helper.h"
 #include "host/functions/standalone.h"
+#include "host/variable.h"
 #include "runtime/api.h"
 #include "runtime/markers.h"
 #include "runtime/process.h"
@@ -13,7 +14,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,17 +28,6 @@ static struct {
 	bool perfetto;
 	bool timemory;
 } run;
-
-static bool is_on(const char *variable, bool otherwise)
-{
-	static const char *const refusals[] = {"0", "off", "false", "no", "n", "f"};
-	const char *value = getenv(variable);
-
-	for (size_t i = 0; value && i < GT_COUNT_OF(refusals); i++)
-		if (strcasecmp(value, refusals[i]) == 0)
-			return false;
-	return value && *value ? true : otherwise;
-}
 
 static void take_components(const char *components)
 {
@@ -114,8 +103,9 @@ void gt_hosttrace_start(char usual_tape[PATH_MAX])
 	const char *program = program_invocation_short_name;
 
 	run.pid = getpid();
-	run.perfetto = is_on("HOSTTRACE_USE_PERFETTO", !is_on("HOSTTRACE_USE_TIMEMORY", false));
-	run.timemory = is_on("HOSTTRACE_USE_TIMEMORY", !run.perfetto);
+	run.perfetto = gt_variable_is_on("HOSTTRACE_USE_PERFETTO",
+					 !gt_variable_is_on("HOSTTRACE_USE_TIMEMORY", false));
+	run.timemory = gt_variable_is_on("HOSTTRACE_USE_TIMEMORY", !run.perfetto);
 	gt_setting_put("PROFILE", run.timemory ? "1" : "");
 	gt_setting_put("TIMELINE", run.perfetto ? "1" : "");
 	if (run.timemory)

@@ -18,6 +18,7 @@ struct gt_open_function {
 	uint32_t node;
 	uint32_t
 		tail_depth; /* How many of the calls below it have jumped on, and share its slot. */
+	bool is_api_call;   /* The timeline has it already. */
 };
 
 /* Node 0 is above the roots, and node 1 is GT_PROFILE_OTHER_PATHS. */
@@ -99,6 +100,11 @@ extern struct gt_function_mode gt_function_mode;
 extern __thread struct gt_lane *gt_first_lane __attribute__((tls_model("initial-exec")));
 
 /* hot/calls.c */
+
+/* Gives an API's call, which has no probe, a place in the profile until gt_function_leave(slot).
+ * `slot` is the address of any of the caller's variables, and `word` is as a probe's. */
+void gt_function_enter_api(const char *name, uint64_t *word, uintptr_t slot);
+void gt_function_leave(uintptr_t slot);
 
 /* Ends the calls in progress on this thread, as its return from all of them would. */
 void gt_functions_end_all(void);

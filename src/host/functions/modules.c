@@ -22,7 +22,7 @@ static const char *const never_patched[] = {"ld-*.so*",	       "libc.so*",	 "lib
 					    "libpthread[.-]*", "libdl[.-]*",	 "librt[.-]*",
 					    "linux-vdso*",     "lib*san.so*",	 "libclang_rt.*",
 					    GT_RUNTIME_NAME,   "libhosttrace.so"};
-static const char *const patched_only_if_named[] = {"libgcc_s.*", "libstdc++.*"};
+static const char *const patched_only_if_named[] = {"libgcc_s.*", "libstdc++.*", "lib[nr]ccl.*"};
 
 /* The loader's lock guards these: only dl_iterate_phdr's callback touches them. */
 static struct gt_map known; /* From a module's address and name to its struct gt_patched. */

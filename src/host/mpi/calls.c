@@ -1,5 +1,6 @@
 /* MPI's interposers. In the tape a call's arguments are facts about it, such as its peer and size:
  * its real arguments are handles, which mean nothing afterwards. */
+#include "host/functions/lane.h"
 #include "host/mpi/communicators.h"
 #include "host/mpi/library.h"
 #include "host/mpi/parameters.h"
@@ -106,6 +107,17 @@ static const struct gt_function functions[] = {
 #undef GT_MPI_CALL
 };
 
+static __attribute__((noinline)) int call_in_profile(enum index index, struct frame *frame)
+{
+	static uint64_t names[CALL_COUNT];
+
+	gt_function_enter_api(functions[index].name, &names[index], (uintptr_t)frame);
+	int status = (int)gt_call(&functions[index], &sites[index], frame->call.shown);
+
+	gt_function_leave((uintptr_t)frame);
+	return status;
+}
+
 /* Fortran's bindings call the PMPI_ names, and so do other tools and the library itself from inside
  * a call that is being traced already. */
 static int enter(enum index index, bool by_profiling_name, uint64_t *words)
@@ -132,6 +144,8 @@ static int enter(enum index index, bool by_profiling_name, uint64_t *words)
 		frame.call.shown[i] = (uint64_t)&frame.call.facts[i];
 		frame.call.facts[i] = GT_MPI_UNKNOWN;
 	}
+	if (GT_UNLIKELY(gt_function_mode.profile))
+		return call_in_profile(index, &frame);
 	return (int)gt_call(&functions[index], &sites[index], frame.call.shown);
 }
 

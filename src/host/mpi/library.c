@@ -22,9 +22,9 @@ static uint64_t variable(const char *name)
 static struct gt_mpi_library open_mpi(void)
 {
 	return (struct gt_mpi_library){.handle_size = sizeof(void *),
-				       .world = variable("ompi_mpi_comm_world"),
+				       .world = variable(GT_OPEN_MPI_WORLD),
 				       .null_communicator = variable("ompi_mpi_comm_null"),
-				       .byte_type = variable("ompi_mpi_byte"),
+				       .byte_type = variable(GT_OPEN_MPI_BYTE),
 				       .in_place = 1,
 				       .ignored_status = 0,
 				       .any_source = -1,
@@ -33,9 +33,9 @@ static struct gt_mpi_library open_mpi(void)
 }
 
 static const struct gt_mpi_library mpich = {.handle_size = sizeof(int),
-					    .world = 0x44000000,
+					    .world = GT_MPICH_WORLD,
 					    .null_communicator = 0x04000000,
-					    .byte_type = 0x4c00010d,
+					    .byte_type = GT_MPICH_BYTE,
 					    .in_place = UINT64_MAX,
 					    .ignored_status = 1,
 					    .any_source = -2,
@@ -59,7 +59,7 @@ void gt_mpi_recognise(void)
 
 	if (get_version)
 		get_version(version, &size);
-	if (!standard && variable("ompi_mpi_comm_world"))
+	if (!standard && variable(GT_OPEN_MPI_WORLD))
 		found = open_mpi();
 	else if (!standard && has_binary_interface_of_mpich(version))
 		found = mpich;

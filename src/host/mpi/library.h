@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define GT_OPEN_MPI_WORLD "ompi_mpi_comm_world"
+#define GT_OPEN_MPI_BYTE "ompi_mpi_byte"
+#define GT_MPICH_WORLD 0x44000000
+#define GT_MPICH_BYTE 0x4c00010d
 /* The same in both families. */
 #define GT_MPI_UNDEFINED (-32766)
 /* Room for either family's MPI_Status, in ints. */

@@ -89,6 +89,12 @@ static void straggler(long count)
 	}
 }
 
+static void barriers(long count)
+{
+	for (long i = 0; i < count; i++)
+		MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static double seconds(void)
 {
 	struct timespec now;
@@ -97,7 +103,8 @@ static double seconds(void)
 	return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-/* Prints the nanoseconds of a round trip, which is four calls in a row, and of a clock reading. */
+/* Prints the nanoseconds of a round trip, in which each rank makes two calls, and of a clock
+ * reading. */
 static void ping_pong(long count)
 {
 	double message = 0, began;
@@ -126,7 +133,10 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*play)(long count);
-	} scenes[] = {{"calls", calls}, {"straggler", straggler}, {"ping_pong", ping_pong}};
+	} scenes[] = {{"calls", calls},
+		      {"straggler", straggler},
+		      {"barriers", barriers},
+		      {"ping_pong", ping_pong}};
 	int status = 2;
 
 	MPI_Init(&argc, &argv);

@@ -13,9 +13,9 @@
 
 #define ALWAYS_INLINE __attribute__((always_inline)) static inline
 
-/* hooks.S calls these. The first returns the thunk that is to call the body, or NULL. */
+/* hooks.S calls this, and gt_function_leave. Returns the thunk that is to call the body, or NULL.
+ */
 void *gt_function_enter(const char *body, const uintptr_t *slot);
-void gt_function_leave(uintptr_t slot);
 
 ALWAYS_INLINE struct gt_lane *claim(uintptr_t slot)
 {
@@ -89,7 +89,7 @@ ALWAYS_INLINE void end_calls(struct gt_lane *lane, size_t depth, int64_t now)
 		const struct gt_open_function *call = &lane->calls[top];
 
 		lane->depth = top;
-		if (gt_function_mode.timeline)
+		if (gt_function_mode.timeline && !call->is_api_call)
 			write_call(lane, call, now);
 		if (gt_function_mode.profile)
 			gt_tree_leave(lane, top, (uint64_t)(now - call->start), &readings);
@@ -145,7 +145,7 @@ ALWAYS_INLINE bool begin_call(struct gt_lane *lane, uint32_t name, uintptr_t slo
 	size_t depth = lane->depth;
 
 	lane->calls[depth] =
-		(struct gt_open_function){slot, read_clock(lane), name, node, tail_depth};
+		(struct gt_open_function){slot, read_clock(lane), name, node, tail_depth, false};
 	show_open(lane, depth);
 	lane->depth = depth + 1;
 	return true;
@@ -200,6 +200,24 @@ void *gt_function_enter(const char *body, const uintptr_t *slot)
 	}
 	release(lane);
 	return thunk;
+}
+
+void gt_function_enter_api(const char *name, uint64_t *word, uintptr_t slot)
+{
+	struct gt_lane *lane = gt_this_thread.unobserved || !gt_tracing_on() ? NULL : claim(slot);
+	struct gt_entering entering = {name, word, (uintptr_t)__builtin_return_address(0)};
+
+	if (!lane)
+		return;
+	bool is_ready =
+		(lane->depth < lane->capacity && *word >> 32 == gt_function_mode.generation) ||
+		(!gt_function_mode.is_off && gt_lane_service(lane, gt_lane_prepare, &entering));
+
+	if (is_ready && begin_call(lane, (uint32_t)*word, slot, false))
+		lane->calls[lane->depth - 1].is_api_call = true;
+	else
+		lane->lost++;
+	release(lane);
 }
 
 void gt_function_leave(uintptr_t slot)

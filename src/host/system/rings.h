@@ -1,0 +1,51 @@
+/* The kernel's records of context switches, which any user may have for their own processes. */
+#ifndef GT_HOST_SYSTEM_RINGS_H
+#define GT_HOST_SYSTEM_RINGS_H
+
+#include "base/buffer.h"
+
+#define GT_THREAD_NAME_SIZE 16
+
+enum gt_happening_kind {
+	GT_HAPPENING_IN,
+	GT_HAPPENING_PREEMPTED,
+	GT_HAPPENING_ASLEEP,
+	GT_HAPPENING_BORN, /* `parent` made the thread. */
+	GT_HAPPENING_NAMED,
+	GT_HAPPENING_EXECUTED, /* It has a new name too. */
+	GT_HAPPENING_EXITED,
+	GT_HAPPENING_GAP, /* Records of this CPU were lost before now. */
+};
+
+struct gt_happening {
+	int64_t time;
+	uint32_t arrival; /* Keeps the order of one CPU's records of the same time. */
+	enum gt_happening_kind kind;
+	uint32_t cpu;
+	uint32_t pid;
+	uint32_t thread;
+	uint32_t parent;
+	char name[GT_THREAD_NAME_SIZE];
+};
+
+/* Zeroed is closed. */
+struct gt_rings {
+	GT_ARRAY(struct gt_ring {
+		int fd;
+		uint32_t cpu;
+		struct perf_event_mmap_page *page;
+		uint64_t lost;
+	})
+	rings;
+	size_t data_size;
+	GT_ARRAY(struct gt_happening) taken;
+};
+
+/* They begin with each child's exec. Close them whatever it returns. */
+int gt_rings_open(struct gt_rings *rings, struct gt_error *err);
+/* Replaces `taken` with what has happened up to `time`, in order. */
+void gt_rings_take(struct gt_rings *rings, int64_t time);
+uint64_t gt_rings_lost(const struct gt_rings *rings);
+void gt_rings_close(struct gt_rings *rings);
+
+#endif
