@@ -3,6 +3,7 @@
 #include "analysis/cut.h"
 #include "base/order.h"
 #include "base/progress.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 
@@ -148,8 +149,8 @@ static int look_closer(struct gt_report *report, struct gt_error *err)
 	for (size_t i = 0; i < calls->rows.count; i++) {
 		const char *name = gt_catalog_text(catalog, calls->rows.items[i].name).bytes;
 
-		look.at_mpi |= strncmp(name, "MPI_", strlen("MPI_")) == 0;
-		look.at_nccl |= strncmp(name, "nccl", strlen("nccl")) == 0;
+		look.at_mpi |= gt_starts_with(name, "MPI_");
+		look.at_nccl |= gt_starts_with(name, "nccl");
 	}
 	struct gt_query query = {.details = true,
 				 .kinds = GT_KIND_BIT(GT_EVENT_CALL) |

@@ -11,6 +11,14 @@ int gt_pwrite_all(int fd, const void *bytes, size_t size, uint64_t offset);
 /* Returns fewer than `size` bytes only at the end of the file. */
 ssize_t gt_pread_all(int fd, void *bytes, size_t size, uint64_t offset);
 
+/* What follows the last slash, or the whole path. */
+static inline const char *gt_file_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
 /* Appends a whole file of at most `limit` bytes. */
 int gt_file_read(const char *path, size_t limit, struct gt_buffer *out, struct gt_error *err);
 

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/number.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -81,7 +82,7 @@ static const char *find_word(struct gt_buffer *words, const char *beginning)
 	const char *first = gt_buffer_string(words);
 
 	for (const char *word = first; word < first + words->size; word += strlen(word) + 1)
-		if (strncmp(word, beginning, strlen(beginning)) == 0)
+		if (gt_starts_with(word, beginning))
 			return word;
 	return NULL;
 }

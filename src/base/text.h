@@ -5,6 +5,11 @@
 
 #include "base/buffer.h"
 
+static inline bool gt_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 /* The length of the well-formed character at `bytes`, or 0. `size` is at least 1. */
 size_t gt_utf8_length(const char *bytes, size_t size);
 void gt_text_code_point(struct gt_buffer *out, uint32_t code_point);

@@ -68,8 +68,7 @@ static void expand_output_file(struct gt_buffer *out, const struct conversion *c
 	while (*pattern) {
 		size_t key = 0;
 
-		while (key < GT_COUNT_OF(keys) &&
-		       strncmp(pattern, keys[key], strlen(keys[key])) != 0)
+		while (key < GT_COUNT_OF(keys) && !gt_starts_with(pattern, keys[key]))
 			key++;
 		if (key == GT_COUNT_OF(keys)) {
 			gt_buffer_byte(out, *pattern++);

@@ -1,5 +1,6 @@
 #include "cli/launch.h"
 
+#include "base/file.h"
 #include "base/job.h"
 #include "cli/launch_control.h"
 #include "cli/preload.h"
@@ -78,7 +79,7 @@ static void prepare_child(const void *context)
 static enum gt_claim claim_folder(struct run *run, char **program, struct gt_error *err)
 {
 	const struct gt_launch *launch = run->launch;
-	const char *slash = strrchr(program[0], '/'), *name = slash ? slash + 1 : program[0];
+	const char *name = gt_file_name(program[0]);
 	enum gt_claim claim;
 	char number[16] = "";
 	unsigned attempt = 1;

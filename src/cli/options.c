@@ -120,7 +120,7 @@ void gt_cli_parse(const struct gt_command *command, int argc, char **argv, void 
 			exit(gt_cli_error("--%s is not supported: %s", option->name, option->help));
 		if (option->type != GT_OPTION_FLAG && !value) {
 			/* A forgotten value must not swallow the next option. */
-			if (++i == argc || strncmp(argv[i], "--", 2) == 0)
+			if (++i == argc || gt_starts_with(argv[i], "--"))
 				exit(gt_cli_usage_error(command, "%s needs %s", word,
 							option->value));
 			value = argv[i];

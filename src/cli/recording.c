@@ -84,10 +84,10 @@ static bool is_wanted(const struct gt_process *process, size_t index, const char
 
 	if (!wanted)
 		return true;
-	if (strncmp(wanted, "rank=", 5) == 0)
+	if (gt_starts_with(wanted, "rank="))
 		return gt_parse_uint(wanted + 5, &number) && process->rank >= 0 &&
 		       number == (uint64_t)process->rank;
-	if (strncmp(wanted, "index=", 6) == 0)
+	if (gt_starts_with(wanted, "index="))
 		return gt_parse_uint(wanted + 6, &number) && number == index;
 	return gt_parse_uint(wanted, &number) && number == (uint64_t)process->pid;
 }

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/number.h"
+#include "base/text.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -14,18 +15,14 @@ static char *entries[ENTRY_LIMIT + 1];
 static struct gt_arena texts;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-static bool begins(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* Copies, because programs clear their environment and overwrite it to set their title. */
 static void copy_environment(void)
 {
 	size_t count = 0;
 
 	for (char **entry = environ; entry && *entry && count < ENTRY_LIMIT; entry++) {
-		if (begins(*entry, PREFIX) || begins(*entry, "NVTX_INJECTION64_PATH=")) {
+		if (gt_starts_with(*entry, PREFIX) ||
+		    gt_starts_with(*entry, "NVTX_INJECTION64_PATH=")) {
 			entries[count] = gt_arena_copy(&texts, *entry, strlen(*entry));
 			count += entries[count] != NULL;
 		}
@@ -46,7 +43,8 @@ char *const *gt_settings_inherited(void)
 const char *gt_setting(const char *name)
 {
 	for (char *const *entry = gt_settings_inherited(); *entry; entry++) {
-		if (!begins(*entry, PREFIX) || !begins(*entry + strlen(PREFIX), name))
+		if (!gt_starts_with(*entry, PREFIX) ||
+		    !gt_starts_with(*entry + strlen(PREFIX), name))
 			continue;
 		const char *rest = *entry + strlen(PREFIX) + strlen(name);
 

@@ -1,5 +1,6 @@
 #include "runtime/site.h"
 
+#include "base/text.h"
 #include "runtime/control/control.h"
 #include "runtime/process.h"
 #include "runtime/record/recorder.h"
@@ -62,7 +63,7 @@ static struct gt_record_head describe(struct gt_tape_writer *tape,
 						    field_type(function->result_type), NULL};
 	for (size_t i = 0; extras && i < GT_EXTRA_LIMIT && extras->fields[i].name; i++)
 		fields[count++] = extras->fields[i];
-	const char *name = strncmp(function->name, "_Z", 2) ? function->name : function->family;
+	const char *name = gt_starts_with(function->name, "_Z") ? function->family : function->name;
 
 	return gt_tape_writer_layout(tape, &(struct gt_layout){.name = name,
 							       .category = function->api->name,

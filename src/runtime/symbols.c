@@ -1,5 +1,7 @@
 #include "runtime/symbols.h"
 
+#include "base/file.h"
+#include "base/text.h"
 #include "runtime/api.h"
 #include "runtime/process.h"
 #include "runtime/thread.h"
@@ -46,12 +48,9 @@ struct search {
 static int match_library(struct dl_phdr_info *library, size_t size, void *context)
 {
 	struct search *search = context;
-	const char *slash = strrchr(library->dlpi_name, '/');
 
 	(void)size;
-	if (strncmp(slash ? slash + 1 : library->dlpi_name, search->prefix,
-		    strlen(search->prefix)) ||
-	    search->skipped--)
+	if (!gt_starts_with(gt_file_name(library->dlpi_name), search->prefix) || search->skipped--)
 		return 0;
 	snprintf(search->path, sizeof(search->path), "%s", library->dlpi_name);
 	return 1;

@@ -1,5 +1,7 @@
 #include "stream/catalog.h"
 
+#include "base/text.h"
+
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -56,7 +58,7 @@ gt_name gt_catalog_demangle(struct gt_catalog *catalog, gt_name name)
 {
 	struct gt_text text = gt_catalog_text(catalog, name);
 
-	if (catalog->keeps_mangled || strncmp(text.bytes, "_Z", 2) != 0 ||
+	if (catalog->keeps_mangled || !gt_starts_with(text.bytes, "_Z") ||
 	    text.size > LONGEST_MANGLED_NAME)
 		return name;
 	gt_name *known = gt_array_reach(&catalog->demangled, name);

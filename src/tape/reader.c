@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/text.h"
 #include "tape/contents.h"
 #include "tape/folder.h"
 
@@ -29,7 +30,7 @@ static void read_run_line(struct gt_tape_process *run, const char *line, size_t 
 				 GT_NOTE_STORED, "%.*s", (int)value.size, value.bytes);
 		return;
 	}
-	if (is_text(key, "ended") && strncmp(value.bytes, "signal", 6) == 0)
+	if (is_text(key, "ended") && gt_starts_with(value.bytes, "signal"))
 		gt_tape_add_note(run, GT_NOTE_INCOMPLETE, GT_NOTE_STORED,
 				 "the tape is incomplete: the program was ended by %.*s",
 				 (int)value.size, value.bytes);

@@ -1,6 +1,7 @@
 #include "tape/requests.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "tape/folder.h"
 
 #include <inttypes.h>
@@ -56,7 +57,7 @@ struct gt_request gt_request_latest(const char *folder)
 
 bool gt_request_starts(const struct gt_request *request)
 {
-	return strncmp(request->text, "start", strlen("start")) == 0;
+	return gt_starts_with(request->text, "start");
 }
 
 int gt_request_answer(const char *file, const struct gt_request *request)

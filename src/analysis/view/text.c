@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "analysis/view/document.h"
 
 #include <ctype.h>
@@ -86,11 +87,11 @@ static const char *cell_text(struct page *page, const struct gt_column *column, 
 /* The length of the namespace that `text` begins with, or 0. A capital suggests a class. */
 static size_t namespace_length(const char *text)
 {
-	size_t length = strncmp(text, ANONYMOUS, strlen(ANONYMOUS)) == 0
+	size_t length = gt_starts_with(text, ANONYMOUS)
 				? strlen(ANONYMOUS)
 				: strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_");
 
-	return length && strncmp(text + length, "::", 2) == 0 ? length + 2 : 0;
+	return length && gt_starts_with(text + length, "::") ? length + 2 : 0;
 }
 
 /* A framework's kernels share their namespaces, which would fill the room for what differs. */
@@ -115,7 +116,7 @@ static void write_shortened(struct page *page, const char *text, size_t width)
 {
 	size_t size = 0;
 
-	if (width_of(text) > width && strncmp(text, "void ", 5) == 0)
+	if (width_of(text) > width && gt_starts_with(text, "void "))
 		text += 5;
 	if (width_of(text) <= width) {
 		gt_buffer_text(&page->out, text);

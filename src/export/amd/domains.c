@@ -1,5 +1,7 @@
 #include "export/amd/domains.h"
 
+#include "base/text.h"
+
 static const struct {
 	const char *prefix;
 	enum gt_domain domain;
@@ -17,7 +19,7 @@ static const struct {
 static enum gt_domain domain_of_call(const char *name)
 {
 	for (size_t i = 0; i < GT_COUNT_OF(call_prefixes); i++)
-		if (!strncmp(name, call_prefixes[i].prefix, strlen(call_prefixes[i].prefix)))
+		if (gt_starts_with(name, call_prefixes[i].prefix))
 			return call_prefixes[i].domain;
 	return GT_DOMAIN_RUNTIME;
 }

@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/number.h"
+#include "base/text.h"
 #include "host/functions/helper.h"
 #include "host/functions/standalone.h"
 #include "host/variable.h"
@@ -88,7 +89,7 @@ static void convert(enum gt_process_stage stage)
 			NULL};
 
 	for (size_t i = 0; i < count; i++)
-		if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+		if (!gt_starts_with(environ[i], "LD_PRELOAD="))
 			environment[kept++] = environ[i];
 	environment[kept] = NULL;
 	snprintf(pid, sizeof(pid), "%d", getpid());

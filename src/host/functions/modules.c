@@ -1,7 +1,9 @@
 /* Finds each module between its loading and its constructors: a rewritten one is connected, and
  * under `trace --functions` any other is patched. */
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "host/functions/patch.h"
 #include "host/functions/standalone.h"
 #include "runtime/api.h"
@@ -44,8 +46,7 @@ static bool is_among(const char *name, const char *const *patterns, size_t count
 static bool is_gpu_library(const char *name)
 {
 	for (struct gt_api *const *api = gt_apis; *api; api++)
-		if (*(*api)->library &&
-		    strncmp(name, (*api)->library, strlen((*api)->library)) == 0)
+		if (*(*api)->library && gt_starts_with(name, (*api)->library))
 			return true;
 	return false;
 }
@@ -66,7 +67,7 @@ static struct gt_patched patch(const struct dl_phdr_info *module)
 
 	if (!*path && readlink("/proc/self/exe", executable, sizeof(executable) - 1) < 0)
 		path = program_invocation_name;
-	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+	const char *name = gt_file_name(path);
 
 	if (is_among(name, never_patched, GT_COUNT_OF(never_patched)))
 		return (struct gt_patched){0};

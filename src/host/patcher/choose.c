@@ -1,12 +1,11 @@
 #include "host/patcher/choose.h"
 
+#include "base/file.h"
 #include "host/patcher/debug_info.h"
 
 static bool file_matches(const struct gt_patterns *patterns, const char *path)
 {
-	const char *slash = path ? strrchr(path, '/') : NULL;
-
-	return path && gt_patterns_match(patterns, slash ? slash + 1 : path);
+	return path && gt_patterns_match(patterns, gt_file_name(path));
 }
 
 bool gt_module_is_named(const struct gt_function_filter *filter, const char *path)

@@ -1,6 +1,8 @@
 #include "host/patcher/module.h"
 
+#include "base/file.h"
 #include "base/order.h"
+#include "base/text.h"
 #include "host/patcher/debug_info.h"
 
 #include <inttypes.h>
@@ -198,8 +200,7 @@ static int refuse_managed_code(const struct gt_module *module, struct gt_error *
 
 	for (size_t i = 0; i < module->symbols.count && !language; i++)
 		for (size_t k = 0; k < GT_COUNT_OF(signs); k++)
-			if (strncmp(module->symbols.items[i].name, signs[k][0],
-				    strlen(signs[k][0])) == 0)
+			if (gt_starts_with(module->symbols.items[i].name, signs[k][0]))
 				language = signs[k][1];
 	if (language)
 		return gt_fail(err,
@@ -222,10 +223,9 @@ int gt_module_init(struct gt_module *module, const char *path, const void *bytes
 		   struct gt_error *err)
 {
 	struct discovery discovery = {.module = module};
-	const char *slash = strrchr(path, '/');
 	int status = -1;
 
-	*module = (struct gt_module){.name = slash ? slash + 1 : path};
+	*module = (struct gt_module){.name = gt_file_name(path)};
 	if (gt_elf_init(&module->elf, path, bytes, size, err) == 0 &&
 	    find_names(module, err) == 0 &&
 	    gt_unwind_read(&module->elf, add_entry, &discovery, err) == 0) {
@@ -257,7 +257,7 @@ struct gt_host_function *gt_module_function_at(const struct gt_module *module, u
 
 const char *gt_module_demangle(struct gt_module *module, const char *name, bool with_parameters)
 {
-	if (strncmp(name, "_Z", 2) != 0)
+	if (!gt_starts_with(name, "_Z"))
 		return name;
 	gt_name mangled = gt_catalog_name(&module->names, name);
 	gt_name shown = gt_catalog_demangle(&module->names, mangled);

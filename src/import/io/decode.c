@@ -118,7 +118,7 @@ static struct gt_bytes *resume(struct gt_window *window, enum encoding encoding)
 
 static bool starts_with(const struct gt_window *window, const char *magic)
 {
-	return !strncmp(window->at, magic, strlen(magic));
+	return gt_starts_with(window->at, magic);
 }
 
 static bool is_zstd(const struct gt_window *window)
