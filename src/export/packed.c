@@ -62,20 +62,15 @@ void gt_pack_head(struct gt_buffer *out, const struct gt_event *event, const str
 	out->size += (size_t)((char *)at - head);
 }
 
-static bool holds_text(enum gt_arg_type type)
-{
-	return type == GT_ARG_TEXT || type == GT_ARG_JSON;
-}
-
 void gt_pack_args(struct gt_buffer *out, const struct gt_event *event)
 {
 	for (uint32_t i = 0; i < event->arg_count; i++) {
 		const struct gt_arg *arg = &event->args[i];
 
 		gt_buffer_varint(out, (uint64_t)arg->key << TYPE_BITS | arg->type);
-		gt_buffer_varint(out,
-				 holds_text(arg->type) ? arg->text.size : arg->unsigned_integer);
-		if (holds_text(arg->type))
+		gt_buffer_varint(out, gt_arg_holds_text(arg->type) ? arg->text.size
+								   : arg->unsigned_integer);
+		if (gt_arg_holds_text(arg->type))
 			gt_buffer_append(out, arg->text.bytes, arg->text.size);
 	}
 }
@@ -121,7 +116,7 @@ bool gt_unpack_args(struct gt_unpacked *unpacked)
 
 		arg->key = (gt_name)(key_and_type >> TYPE_BITS);
 		arg->type = (enum gt_arg_type)(key_and_type & ((1 << TYPE_BITS) - 1));
-		if (holds_text(arg->type)) {
+		if (gt_arg_holds_text(arg->type)) {
 			arg->text = (struct gt_text){(const char *)at, value};
 			at += value;
 		} else {

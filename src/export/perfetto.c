@@ -275,7 +275,7 @@ static void put_annotation(struct gt_buffer *out, const struct gt_arg *arg)
 	size_t annotation = gt_proto_open(out, EVENT_ANNOTATION);
 
 	gt_proto_uint(out, ANNOTATION_NAME, (uint64_t)arg->key + 1);
-	if (arg->type == GT_ARG_TEXT || arg->type == GT_ARG_JSON)
+	if (gt_arg_holds_text(arg->type))
 		gt_proto_text(out, fields[arg->type], arg->text);
 	else
 		gt_proto_uint(out, fields[arg->type], arg->unsigned_integer);

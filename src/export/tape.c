@@ -208,7 +208,7 @@ static void add_argument(struct work *work, const struct gt_arg *arg)
 	uint64_t key = (uint64_t)string_number(work, arg->key) * 8;
 	struct gt_buffer *tail = &work->tail;
 
-	if (arg->type != GT_ARG_TEXT && arg->type != GT_ARG_JSON) {
+	if (!gt_arg_holds_text(arg->type)) {
 		gt_buffer_varint(tail, key + types[arg->type]);
 		gt_buffer_varint(tail, arg->unsigned_integer);
 	} else if (tail->size + arg->text.size <= LONGEST_INLINE) {

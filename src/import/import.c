@@ -92,17 +92,12 @@ void gt_import_name_stream(struct gt_import *import, uint32_t process, int32_t d
 	name_track(import, (struct gt_track){GT_TRACK_STREAM, process, device, stream, name});
 }
 
-static bool has_text(const struct gt_arg *arg)
-{
-	return arg->type == GT_ARG_TEXT || arg->type == GT_ARG_JSON;
-}
-
 void gt_import_arg(struct gt_import *import, struct gt_arg arg)
 {
 	if (!import->query->details)
 		return;
 	gt_buffer_append(&import->packed_args, &arg, sizeof(arg));
-	if (has_text(&arg))
+	if (gt_arg_holds_text(arg.type))
 		gt_buffer_append(&import->packed_args, arg.text.bytes, arg.text.size);
 }
 
@@ -134,7 +129,7 @@ static int unpack_args(struct gt_import *import, struct gt_event *event)
 			return gt_fail_memory(import->err);
 		memcpy(arg, packed->data + used, sizeof(*arg));
 		used += sizeof(*arg);
-		if (has_text(arg)) {
+		if (gt_arg_holds_text(arg->type)) {
 			arg->text.bytes = packed->data + used;
 			used += arg->text.size;
 		}

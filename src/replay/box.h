@@ -19,12 +19,6 @@ static inline bool gt_extent_is_plain(struct gt_extent extent)
 	return extent.height == 1 && extent.depth == 1;
 }
 
-/* With the rows packed. */
-static inline uint64_t gt_extent_size(struct gt_extent extent)
-{
-	return extent.width * extent.height * extent.depth;
-}
-
 /* The bytes from a box's first to its last. 0 if it is empty, if its rows or slices overlap, or if
  * it passes the last address; otherwise its size cannot overflow either. */
 uint64_t gt_box_span(struct gt_box box);

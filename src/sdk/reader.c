@@ -76,18 +76,14 @@ void gputape_reader_close(struct gputape_reader *reader)
 	free(reader);
 }
 
-static bool has_text(const struct gt_arg *arg)
-{
-	return arg->type == GT_ARG_TEXT || arg->type == GT_ARG_JSON;
-}
-
 /* A source's texts need not end with a NUL, so they are copied. */
 static int convert_arguments(struct pass *pass, const struct gt_event *event, struct gt_error *err)
 {
 	size_t count = event->arg_count, text_size = 0;
 
 	for (size_t i = 0; i < count; i++)
-		text_size += has_text(&event->args[i]) ? event->args[i].text.size + 1 : 0;
+		text_size +=
+			gt_arg_holds_text(event->args[i].type) ? event->args[i].text.size + 1 : 0;
 	char *room = gt_buffer_reserve(&pass->texts, text_size);
 	const void *last = gt_array_reach(&pass->arguments, count);
 	const void *last_pointer = gt_array_reach(&pass->pointers, count);
@@ -102,7 +98,7 @@ static int convert_arguments(struct pass *pass, const struct gt_event *event, st
 		*out = (struct gputape_argument){sizeof(*out),
 						 gt_catalog_text(pass->catalog, arg->key).bytes,
 						 .type = arg->type};
-		if (!has_text(arg)) {
+		if (!gt_arg_holds_text(arg->type)) {
 			out->integer = arg->integer;
 			out->bits = arg->unsigned_integer;
 			continue;

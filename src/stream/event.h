@@ -55,6 +55,11 @@ enum gt_arg_type {
 	GT_ARG_JSON, /* Strictly valid JSON: a fraction, a boolean, null, an array or an object. */
 };
 
+static inline bool gt_arg_holds_text(enum gt_arg_type type)
+{
+	return type == GT_ARG_TEXT || type == GT_ARG_JSON;
+}
+
 struct gt_arg {
 	gt_name key;
 	enum gt_arg_type type;

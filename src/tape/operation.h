@@ -71,6 +71,12 @@ struct gt_extent {
 	uint64_t width, height, depth;
 };
 
+/* With the rows packed. */
+static inline uint64_t gt_extent_size(struct gt_extent extent)
+{
+	return extent.width * extent.height * extent.depth;
+}
+
 struct gt_place {
 	uint64_t address, row_pitch, slice_pitch;
 };
