@@ -40,37 +40,6 @@ static bool split(const char *text, size_t size, struct sides *sides)
 	       copy_trimmed(sides->right, dash ? dash + 1 : text, end);
 }
 
-static bool parse_range(const char *text, size_t size, struct gt_step_range *range)
-{
-	uint64_t first, last = INT64_MAX;
-	struct sides sides;
-
-	if (!split(text, size, &sides) || !gt_parse_uint(sides.left, &first) ||
-	    (*sides.right && !gt_parse_uint(sides.right, &last)))
-		return false;
-	*range = (struct gt_step_range){(int64_t)first, (int64_t)last};
-	return first <= last && last <= INT64_MAX;
-}
-
-static int parse_steps(struct gt_selection *selection, const char *list, struct gt_error *err)
-{
-	for (const char *text = list;; text++) {
-		struct gt_step_range *range = gt_array_push(&selection->ranges);
-		size_t size = strcspn(text, ",");
-
-		if (!range)
-			return gt_fail_memory(err);
-		if (!parse_range(text, size, range))
-			return gt_fail(err,
-				       "--steps takes numbers from 0 and rising ranges, such as 3, "
-				       "3-5, 10- or 1,4-6; not '%s'",
-				       list);
-		text += size;
-		if (!*text)
-			return 0;
-	}
-}
-
 static int parse_time(struct gt_selection *selection, const char *text, struct gt_error *err)
 {
 	struct sides sides;
@@ -146,7 +115,8 @@ int gt_selection_parse(struct gt_selection *selection, const struct gt_cut_optio
 	*selection = (struct gt_selection){.typed = *options, .to = INT64_MAX};
 	if (options->time && options->steps)
 		return gt_fail(err, "--steps and --time each select a part; give one of them");
-	if ((options->steps && parse_steps(selection, options->steps, err) < 0) ||
+	if ((options->steps &&
+	     gt_ranges_parse(&selection->ranges, "--steps", options->steps, err) < 0) ||
 	    (options->time && parse_time(selection, options->time, err) < 0) ||
 	    (options->by && parse_method(selection, options->by, err) < 0))
 		return -1;
@@ -169,9 +139,5 @@ void gt_selection_finish(struct gt_selection *selection)
 
 bool gt_selection_has_step(const struct gt_selection *selection, int64_t index)
 {
-	for (size_t i = 0; i < selection->ranges.count; i++)
-		if (selection->ranges.items[i].first <= index &&
-		    index <= selection->ranges.items[i].last)
-			return true;
-	return !selection->ranges.count;
+	return gt_ranges_have(&selection->ranges, index);
 }

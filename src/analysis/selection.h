@@ -3,6 +3,7 @@
 #define GT_ANALYSIS_SELECTION_H
 
 #include "analysis/cut.h"
+#include "base/ranges.h"
 
 #include <regex.h>
 
@@ -14,14 +15,9 @@ enum gt_step_method {
 	GT_STEP_METHODS
 };
 
-struct gt_step_range {
-	int64_t first;
-	int64_t last; /* INT64_MAX for "N-". */
-};
-
 struct gt_selection {
 	struct gt_cut_options typed;
-	GT_ARRAY(struct gt_step_range) ranges; /* None means every step. */
+	struct gt_ranges ranges;
 	enum gt_step_method method;
 	bool has_pattern;
 	regex_t pattern;

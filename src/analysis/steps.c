@@ -318,7 +318,7 @@ int gt_steps_require(const struct gt_steps *steps, struct gt_catalog *catalog, s
 			       ", whatever their names say; 'gputape steps' lists them",
 			       selection->typed.steps, steps->most_found - 1);
 	for (size_t i = 0; i < selection->ranges.count; i++) {
-		struct gt_step_range range = selection->ranges.items[i];
+		struct gt_number_range range = selection->ranges.items[i];
 
 		if ((range.last == INT64_MAX ? range.first : range.last) >= steps->most_found)
 			gt_catalog_warn(catalog, "--steps %s: the last step is %" PRId64,
