@@ -1,6 +1,7 @@
 #include "analysis/report.h"
 
 #include "analysis/cut.h"
+#include "base/measurements.h"
 #include "base/order.h"
 #include "base/progress.h"
 #include "base/text.h"
@@ -56,9 +57,42 @@ static int order_marker(struct gt_report *report, const struct gt_event *marker,
 					 err);
 }
 
+static bool is_measurement(const struct gt_report *report, const struct gt_event *event,
+			   const char *category)
+{
+	return event->kind == GT_EVENT_OTHER &&
+	       strcmp(gt_catalog_text(report->source->catalog, event->category).bytes, category) ==
+		       0;
+}
+
+static int add_measurement(void *context, const struct gt_event *event, struct gt_error *err)
+{
+	struct gt_report *report = context;
+	struct gt_catalog *catalog = report->source->catalog;
+
+	if (is_measurement(report, event, GT_CATEGORY_COUNTERS))
+		return gt_kernel_counters_add(&report->counters, catalog, event, err);
+	if (is_measurement(report, event, GT_CATEGORY_SAMPLES))
+		return gt_kernel_samples_add(&report->samples, catalog, event, err);
+	return 0;
+}
+
+/* These need arguments, so they cost a trace that has them a second pass. */
+static int read_measurements(struct gt_report *report, struct gt_error *err)
+{
+	struct gt_query query = {.details = true, .kinds = GT_KIND_BIT(GT_EVENT_OTHER)};
+
+	if (gt_source_read(report->source, &query, add_measurement, report, err) < 0)
+		return -1;
+	gt_kernel_samples_close(&report->samples, report->source->catalog);
+	return gt_kernel_counters_close(&report->counters, report->source->catalog, err);
+}
+
 static int add_other(struct gt_report *report, const struct gt_event *event, struct gt_error *err)
 {
 	report->has_profile |= gt_is_profile_event(report->source->catalog, event);
+	report->has_measurements |= is_measurement(report, event, GT_CATEGORY_COUNTERS) ||
+				    is_measurement(report, event, GT_CATEGORY_SAMPLES);
 	if (event->kind == GT_EVENT_SCHEDULED && report->depth >= GT_REPORT_EXPLAINED)
 		return gt_thread_time_add(&report->thread_time, report->source->catalog, event,
 					  err);
@@ -343,6 +377,7 @@ int gt_report_conclude(struct gt_report *report, struct gt_error *err)
 	measure_span(report);
 	if (gt_collectives_close(&report->collectives, &report->gpu_time, err) < 0 ||
 	    gt_mpi_time_close(&report->mpi, catalog, err) < 0 ||
+	    (report->has_measurements && read_measurements(report, err) < 0) ||
 	    (report->has_profile && add_profiles(report, err) < 0))
 		return -1;
 	gt_progress_end();
@@ -372,6 +407,8 @@ void gt_report_finish(struct gt_report *report)
 		gt_totals_finish(&report->totals[kind]);
 	gt_gpu_time_finish(&report->gpu_time);
 	gt_collectives_finish(&report->collectives);
+	gt_kernel_counters_finish(&report->counters);
+	gt_kernel_samples_finish(&report->samples);
 	gt_nccl_calls_finish(&report->nccl);
 	gt_mpi_time_finish(&report->mpi);
 	gt_line_time_finish(&report->line_time);

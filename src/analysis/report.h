@@ -4,6 +4,8 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/collectives.h"
+#include "analysis/kernel_counters.h"
+#include "analysis/kernel_samples.h"
 #include "analysis/line_time.h"
 #include "analysis/marker_time.h"
 #include "analysis/memory_use.h"
@@ -60,6 +62,9 @@ struct gt_report {
 	struct gt_overview overview;
 	struct gt_call_tree call_tree; /* Of the profiles, if there are any. */
 	bool has_profile;
+	bool has_measurements;
+	struct gt_kernel_counters counters;
+	struct gt_kernel_samples samples;
 	int64_t unfinished_count;
 	GT_ARRAY(struct gt_unfinished) unfinished; /* At most GT_UNFINISHED_LIMIT, latest first. */
 

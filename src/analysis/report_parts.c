@@ -37,6 +37,7 @@ struct counts {
 	int64_t events;
 	int64_t unfinished;
 	bool has_profile;
+	bool has_measurements;
 };
 
 struct sender {
@@ -106,7 +107,8 @@ static void put_catalog(struct sender *sender, const struct gt_catalog *catalog)
 int gt_report_send(struct gt_report *report, struct gt_pipe *out, struct gt_error *err)
 {
 	struct sender sender = {out, err, 0};
-	struct counts counts = {report->events, report->unfinished_count, report->has_profile};
+	struct counts counts = {report->events, report->unfinished_count, report->has_profile,
+				report->has_measurements};
 
 	put_catalog(&sender, report->source->catalog);
 	put_array(&sender, ROW_COUNTS, &counts, 1, sizeof(counts));
@@ -262,6 +264,7 @@ static int take_row(struct receiver *receiver, struct row_head head, union row *
 		report->events += row->counts.events;
 		report->unfinished_count += row->counts.unfinished;
 		report->has_profile |= row->counts.has_profile;
+		report->has_measurements |= row->counts.has_measurements;
 		return 0;
 	case ROW_COMMUNICATION_KERNEL:
 		return gt_collectives_add(

@@ -132,6 +132,20 @@ static int analyse(struct job *job, const struct gt_words *paths, const struct s
 	return gt_report_make(&job->report, job->source, depth, err) < 0 ? -1 : 1;
 }
 
+static const char *csv_sections(const struct gt_report *report)
+{
+	if (report->counters.launches)
+		return CSV_SECTIONS ",counters";
+	return report->samples.samples ? CSV_SECTIONS ",sampled_instructions" : CSV_SECTIONS;
+}
+
+static int present(struct job *job, struct gt_presentation presentation, struct gt_error *err)
+{
+	if (presentation.csv && !presentation.sections)
+		presentation.sections = csv_sections(&job->report);
+	return gt_cli_present(&job->document, &presentation, err);
+}
+
 static int make_report(struct job *job, const struct gt_words *paths,
 		       const struct settings *settings, struct gt_error *err)
 {
@@ -155,7 +169,7 @@ static int make_report(struct job *job, const struct gt_words *paths,
 		return -1;
 	gt_cli_print_warnings(document->catalog);
 	return settings->html ? write_page(job, settings, err)
-			      : gt_cli_present(document, &settings->presentation, err);
+			      : present(job, settings->presentation, err);
 }
 
 static int run(int argc, char **argv)
@@ -172,8 +186,6 @@ static int run(int argc, char **argv)
 	if (!paths.count)
 		return gt_cli_usage_error(&gt_command_report, "name a tape or a trace%s",
 					  settings.html ? " after --html OUT" : "");
-	if (settings.presentation.csv && !settings.presentation.sections)
-		settings.presentation.sections = CSV_SECTIONS;
 	settings.cut.calls_unseen =
 		settings.presentation.sections && !strstr(settings.presentation.sections, "calls");
 	int status = make_report(&job, &paths, &settings, &err);

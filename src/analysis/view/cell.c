@@ -24,6 +24,8 @@ static bool is_share(const struct gt_column *column)
 
 bool gt_cell_is_unknown(const struct gt_column *column, const void *row)
 {
+	if (column->type == GT_CELL_REAL)
+		return !isfinite(GT_CELL(double, column, row));
 	if (is_share(column))
 		return isnan(GT_CELL(double, column, row));
 	return column->type >= GT_CELL_COUNT && GT_CELL(int64_t, column, row) == GT_UNKNOWN;
@@ -38,7 +40,7 @@ static int64_t essence(const struct gt_column *column, const void *row)
 		return GT_CELL(gt_name, column, row);
 	if (column->type == GT_CELL_FLAG)
 		return GT_CELL(bool, column, row);
-	return is_share(column) ? 1 : GT_CELL(int64_t, column, row);
+	return is_share(column) || column->type == GT_CELL_REAL ? 1 : GT_CELL(int64_t, column, row);
 }
 
 bool gt_table_shows(const struct gt_table *table, const struct gt_column *column)
@@ -68,6 +70,23 @@ static void number_text(struct gt_buffer *out, enum gt_cell_type type, int64_t v
 				 value ? gt_label_duration(value).text : "0");
 }
 
+/* "0.125", "87.5", "7,340", "7.34 M" */
+static void real_text(struct gt_buffer *out, double value)
+{
+	const char *prefix = "kMGTPE";
+
+	if (fabs(value) < 999.5) {
+		gt_buffer_printf(out, "%.3g", value);
+	} else if (fabs(value) < 999500) {
+		gt_buffer_text(out,
+			       gt_label_count((int64_t)(value + (value < 0 ? -0.5 : 0.5))).text);
+	} else {
+		for (value /= 1000; fabs(value) >= 999.5 && prefix[1]; prefix++)
+			value /= 1000;
+		gt_buffer_printf(out, "%.3g %c", value, *prefix);
+	}
+}
+
 void gt_cell_text(struct gt_buffer *out, const struct gt_catalog *catalog,
 		  const struct gt_column *column, const void *row)
 {
@@ -82,6 +101,8 @@ void gt_cell_text(struct gt_buffer *out, const struct gt_catalog *catalog,
 	} else if (is_share(column)) {
 		gt_buffer_printf(out, column->type == GT_CELL_SHARE ? "%.1f%%" : "%+.1f%%",
 				 100 * GT_CELL(double, column, row));
+	} else if (column->type == GT_CELL_REAL) {
+		real_text(out, GT_CELL(double, column, row));
 	} else {
 		number_text(out, column->type, GT_CELL(int64_t, column, row));
 	}
@@ -100,6 +121,8 @@ void gt_cell_json(struct gt_buffer *out, const struct gt_catalog *catalog,
 		gt_buffer_text(out, GT_CELL(bool, column, row) ? "true" : "false");
 	} else if (is_share(column)) {
 		gt_buffer_printf(out, "%.6g", GT_CELL(double, column, row));
+	} else if (column->type == GT_CELL_REAL) {
+		gt_buffer_printf(out, "%.15g", GT_CELL(double, column, row));
 	} else {
 		gt_buffer_int(out, GT_CELL(int64_t, column, row));
 	}

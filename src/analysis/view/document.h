@@ -14,6 +14,7 @@ enum gt_cell_type {
 	GT_CELL_FLAG,	      /* bool */
 	GT_CELL_SHARE,	      /* double, of 1; NaN when unknown */
 	GT_CELL_SHARE_CHANGE, /* The same, shown with its sign. */
+	GT_CELL_REAL,	      /* double; NaN when unknown */
 	GT_CELL_COUNT,	      /* This and the rest: int64_t, or GT_UNKNOWN. */
 	GT_CELL_ID,
 	GT_CELL_TIME,
@@ -58,9 +59,10 @@ struct gt_table {
 	const struct gt_column *total_columns;
 	const void *totals;
 	const char *rows_key;
-	bool whole;   /* Text does not stop at the top rows. */
-	bool is_tree; /* Each row begins with a struct gt_tree_place. */
-	bool quiet;   /* People are not shown it. */
+	size_t rows_per_item; /* Not 0: the top items of text take this many rows each. */
+	bool whole;	      /* Text does not stop at the top rows. */
+	bool is_tree;	      /* Each row begins with a struct gt_tree_place. */
+	bool quiet;	      /* People are not shown it. */
 };
 
 /* Initialises the three members that point at a GT_ARRAY. */

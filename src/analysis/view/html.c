@@ -14,7 +14,7 @@
 
 extern const char gt_page_html[], gt_page_css[];
 extern const char gt_page_widgets_js[], gt_page_timeline_js[], gt_page_flame_js[],
-	gt_page_report_js[];
+	gt_page_roofline_js[], gt_page_report_js[];
 
 void gt_html_string(struct gt_buffer *out, struct gt_text text, size_t limit)
 {
@@ -217,8 +217,9 @@ int gt_write_html(FILE *file, const struct gt_document *document, const struct g
 		else
 			putc_unlocked(data.data[i], file);
 	}
-	fprintf(file, "\n</script>\n<script>\n%s\n%s\n%s\n%s</script>\n</html>\n",
-		gt_page_widgets_js, gt_page_timeline_js, gt_page_flame_js, gt_page_report_js);
+	fprintf(file, "\n</script>\n<script>\n%s\n%s\n%s\n%s\n%s</script>\n</html>\n",
+		gt_page_widgets_js, gt_page_timeline_js, gt_page_flame_js, gt_page_roofline_js,
+		gt_page_report_js);
 	data.size = 0;
 	return gt_view_end(file, &data, err);
 }

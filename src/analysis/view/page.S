@@ -13,6 +13,7 @@
 	embed gt_page_widgets_js, "analysis/view/page/widgets.js"
 	embed gt_page_timeline_js, "analysis/view/page/timeline.js"
 	embed gt_page_flame_js, "analysis/view/page/flame.js"
+	embed gt_page_roofline_js, "analysis/view/page/roofline.js"
 	embed gt_page_report_js, "analysis/view/page/report.js"
 
 	.section .note.GNU-stack, "", %progbits

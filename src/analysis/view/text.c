@@ -193,7 +193,8 @@ static void write_table(struct page *page, const struct gt_table *table)
 	if (page->style.top && !table->whole)
 		shown = gt_table_top(table,
 				     GT_MIN(page->style.top, table->row_count) *
-					     (table->is_tree ? TREE_ROWS_PER_TOP : 1),
+					     (table->is_tree ? TREE_ROWS_PER_TOP
+							     : GT_MAX(table->rows_per_item, 1)),
 				     &page->rows);
 	if (!page->style.compact)
 		end_line(page);

@@ -55,6 +55,7 @@ function stepChart(box, series) {
 
 // A table's figure, by the table's key.
 const FIGURES = {
+  roofline,
   call_tree: flameGraph,
   gpus: (box, table) =>
     stackedBars(box, table, [
