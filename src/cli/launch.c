@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/job.h"
 #include "cli/launch_control.h"
+#include "cli/launch_measuring.h"
 #include "cli/preload.h"
 #include "cli/summary.h"
 #include "cli/supervise.h"
@@ -182,7 +183,8 @@ int gt_launch(const struct gt_launch *launch, char **program, struct gt_buffer *
 	if (gt_functions_print_only(&launch->functions))
 		return -gt_functions_print(&launch->functions, path);
 	if (gt_installed_path("libgputape-runtime.so", run.runtime, &err) < 0 ||
-	    gt_launch_control_resolve(&resolved, &err) < 0)
+	    gt_launch_control_resolve(&resolved, &err) < 0 ||
+	    gt_launch_measuring_resolve(&resolved, &err) < 0)
 		return -gt_cli_error("%s", err.message);
 	/* A limit on file sizes is an error to report, not a reason to die. */
 	run.on_file_limit = signal(SIGXFSZ, SIG_IGN);

@@ -177,21 +177,30 @@ static void tell_notes(struct gt_recording *recording, const struct gt_tape_proc
 	}
 }
 
+int gt_cli_own_command(struct gt_buffer *texts, struct gt_words *words, struct gt_error *err)
+{
+	if (gt_file_read("/proc/self/cmdline", SIZE_MAX, texts, err) < 0)
+		return -1;
+	for (size_t at = 0; at < texts->size; at += strlen(texts->data + at) + 1) {
+		if (!gt_array_push(words))
+			return gt_fail_memory(err);
+		words->items[words->count - 1] = texts->data + at;
+	}
+	return gt_array_push(words) ? 0 : gt_fail_memory(err);
+}
+
 /* The layout of addresses is drawn anew only by exec. Returns if that fails. */
 static void relaunch(unsigned long attempt)
 {
-	GT_ARRAY(char *) words = {0};
 	struct gt_buffer command = {0};
+	struct gt_words words = {0};
 	struct gt_error ignored;
 	char state[64];
-	bool has_all = gt_file_read("/proc/self/cmdline", SIZE_MAX, &command, &ignored) == 0;
 
-	for (size_t at = 0; has_all && at < command.size; at += strlen(command.data + at) + 1)
-		if ((has_all = gt_array_push(&words)))
-			words.items[words.count - 1] = command.data + at;
 	snprintf(state, sizeof(state), "%lu %lu", attempt, warning_count);
 	fflush(NULL);
-	if (has_all && gt_array_push(&words) && setenv(RELAUNCH_VARIABLE, state, 1) == 0)
+	if (gt_cli_own_command(&command, &words, &ignored) == 0 &&
+	    setenv(RELAUNCH_VARIABLE, state, 1) == 0)
 		execv("/proc/self/exe", words.items);
 	free(words.items);
 	gt_buffer_finish(&command);

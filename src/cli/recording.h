@@ -2,6 +2,7 @@
 #ifndef GT_CLI_RECORDING_H
 #define GT_CLI_RECORDING_H
 
+#include "cli/command.h"
 #include "replay/replay.h"
 #include "stream/source.h"
 
@@ -31,6 +32,9 @@ void gt_recording_close(struct gt_recording *recording);
  * that is NULL. So the outcome is never GT_OUTCOME_RELAUNCH. */
 void gt_recording_replay(struct gt_recording *recording, struct gt_replay_options *options,
 			 struct gt_replay_result *result, void (*abandon)(void));
+
+/* This process's command line, ending with NULL, to start it again with. */
+int gt_cli_own_command(struct gt_buffer *texts, struct gt_words *words, struct gt_error *err);
 
 /* Prints a line with its control characters made visible. Any thread. */
 void gt_cli_line(FILE *out, const char *format, ...) GT_PRINTF(2, 3);

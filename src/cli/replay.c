@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/info.h"
 #include "cli/repair.h"
+#include "cli/replay_measuring.h"
 #include "cli/replay_options.h"
 #include "cli/replay_report.h"
 
@@ -17,6 +18,7 @@ struct settings {
 	struct gt_replay_settings shared;
 	bool json, find_fault, find_nondeterminism;
 	const char *tolerance;
+	struct gt_launch measuring;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -37,6 +39,7 @@ static const struct gt_option options[] = {
 	GT_REPLAY_OPTION("pad-max", SIZE, engine.pad_max, "SIZE", "but pad none beyond this (1G)"),
 	GT_REPLAY_OPTION("in-process", FLAG, engine.in_process, NULL,
 			 "do not fork, for a debugger or a profiler"),
+	GT_MEASURING_OPTIONS(FIELD(measuring)),
 	{0},
 };
 
@@ -140,6 +143,13 @@ static const char *settle_options(struct settings *settings)
 	if (searches && (engine->kernel_filter || engine->multi_thread || engine->in_process))
 		return "a search goes with none of --kernel-filter, --multi-thread and "
 		       "--in-process";
+	if (gt_launch_measures(&settings->measuring) &&
+	    (searches || engine->kernel_filter || engine->multi_thread ||
+	     engine->repeat != NOT_GIVEN))
+		return "counters and samples go with no search, --kernel-filter, --multi-thread or "
+		       "--repeat; --kernels chooses what is measured";
+	if (settings->measuring.output && !gt_launch_measures(&settings->measuring))
+		return "--output goes with --counters or --pc-sampling";
 	if (shared->events && !shared->info)
 		return "--events goes with --info";
 	if (engine->repeat == NOT_GIVEN)
@@ -217,6 +227,10 @@ static int run(int argc, char **argv)
 	else if (shared->engine.in_process && shared->watchdog_ms)
 		status = gt_fail(&err,
 				 "the watchdog needs a second process; leave out --in-process");
+	else if (gt_launch_measures(&settings.measuring) &&
+		 !gt_replay_measuring_join(&shared->engine))
+		status = gt_replay_measuring_run(&settings.measuring, paths.items[0],
+						 shared->process, settings.json);
 	else
 		status = replay(&settings, paths.items[0], began);
 	gt_replay_settings_finish(shared);

@@ -4,7 +4,8 @@ add_library(gputape-runtime SHARED ${sources})
 set_target_properties(gputape-runtime PROPERTIES
   C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gputape)
 target_include_directories(gputape-runtime PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(gputape-runtime PRIVATE gt_tape dep::lz4 dep::z Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(gputape-runtime PRIVATE
+  gt_tape gt_stream dep::lz4 dep::z Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(gputape-runtime PRIVATE
   -Wl,--exclude-libs,ALL -Wl,-Bsymbolic -Wl,-z,now -Wl,-z,nodelete -Wl,-z,start-stop-visibility=hidden)
 if(NOT GPUTAPE_SANITIZE AND NOT GPUTAPE_FUZZ)
@@ -24,7 +25,8 @@ foreach(name ${GPUTAPE_BACKENDS})
   # Unpacking arguments has nothing for a sanitizer to check, and thousands of functions.
   set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/${name}_api.c PROPERTIES
     COMPILE_OPTIONS "-fno-sanitize=all;-O2;-g0;-fno-stack-protector")
-  file(GLOB backend_sources CONFIGURE_DEPENDS ${folder}/*.c ${folder}/trace/*.c ${folder}/record/*.c)
+  file(GLOB backend_sources CONFIGURE_DEPENDS ${folder}/*.c ${folder}/trace/*.c ${folder}/record/*.c
+    ${folder}/counters/*.c ${folder}/counters/metrics/*.c)
   target_sources(gputape-runtime PRIVATE ${name}_api.c ${backend_sources})
   target_link_libraries(gputape-runtime PRIVATE headers_${name})
   string(APPEND declarations "extern struct gt_api gt_${name}_api;\n")

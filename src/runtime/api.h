@@ -125,6 +125,8 @@ struct gt_backend {
 	/* Used by `gputape record`, outside the trace hooks. A function that has none and is not
 	 * inert is named as unreplayable. */
 	const struct gt_hook *record_hooks;
+	/* Used for counters and PC sampling, inside the others. */
+	const struct gt_hook *measuring_hooks;
 	/* NULL for a function that has none. */
 	const struct gt_extras *(*extras)(const struct gt_function *function);
 	/* Called before a process's first call into the API, with the tape open. */

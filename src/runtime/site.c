@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "runtime/control/control.h"
+#include "runtime/measure/choice.h"
 #include "runtime/process.h"
 #include "runtime/record/recorder.h"
 #include "runtime/settings.h"
@@ -109,6 +110,9 @@ static void choose_hooks(const struct gt_function *function, const struct gt_ext
 	}
 	*next = gt_hook_find(backend->trace_hooks, function->family);
 	next += *next != NULL;
+	*next = gt_measuring_wanted() ? gt_hook_find(backend->measuring_hooks, function->family)
+				      : NULL;
+	next += *next != NULL;
 	*next = NULL;
 }
 
@@ -121,6 +125,7 @@ static void fill_site(struct gt_tape_writer *tape, const struct gt_function *fun
 		api->started = true;
 		gt_tape_writer_value_name(tape, api->statuses->name, 0,
 					  gt_enumerator_name(api->statuses, 0));
+		gt_measuring_check_api(api);
 		if (api->backend->start)
 			api->backend->start();
 	}

@@ -1,3 +1,4 @@
+#include "backends/cuda/counters/measuring.h"
 #include "backends/cuda/record/record.h"
 #include "backends/cuda/trace/trace.h"
 #include "runtime/settings.h"
@@ -19,5 +20,6 @@ static void start(void)
  * forget at a fork. */
 const struct gt_backend gt_cuda_backend = {.trace_hooks = gt_cuda_trace_hooks,
 					   .record_hooks = record_hooks,
+					   .measuring_hooks = gt_cuda_measuring_hooks,
 					   .start = start,
 					   .launch_shape = gt_cuda_launch_shape};

@@ -2,6 +2,7 @@
 #ifndef GT_BACKENDS_CUDA_TRACE_CUPTI_LIBRARY_H
 #define GT_BACKENDS_CUDA_TRACE_CUPTI_LIBRARY_H
 
+#include "backends/cuda/cupti_search.h"
 #include "cuda_api.h"
 
 #include <cupti_activity.h>
@@ -10,10 +11,5 @@
 /* The handle of the program's own copy if it has one, since two copies cannot share a process.
  * NULL when none is found. */
 void *gt_cupti_library(void);
-void *gt_cupti_symbol(const char *name);
-
-#define GT_CUPTI(function) ((__typeof__(&(function)))gt_cupti_symbol(#function))
-
-const char *gt_cupti_result_name(CUptiResult result);
 
 #endif

@@ -1,6 +1,7 @@
 /* Switches CUPTI on and off, and gives it up to a program that wants it. */
 #include "runtime/timing.h"
 
+#include "backends/cuda/counters/measuring.h"
 #include "backends/cuda/trace/activity.h"
 #include "backends/cuda/trace/trace.h"
 #include "base/clock.h"
@@ -126,12 +127,21 @@ static void say_yielded(void)
 		wanted_by_program);
 }
 
+static void hear(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+{
+	if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+		gt_cuda_lines_keep(data);
+	else
+		gt_activity_note_call(unused, domain, id, data);
+}
+
 static CUptiResult attach(void)
 {
-	CUptiResult result = GT_CUPTI(cuptiSubscribe)(&subscriber, gt_activity_note_call, NULL);
+	CUptiResult result = GT_CUPTI(cuptiSubscribe)(&subscriber, hear, NULL);
 
 	if (result != CUPTI_SUCCESS)
 		return result;
+	gt_cuda_lines_watch(subscriber);
 	result = GT_CUPTI(cuptiActivityRegisterCallbacks)(gt_activity_lend, gt_activity_take_back);
 	if (result == CUPTI_SUCCESS)
 		result = switch_all(gt_timing_on());
@@ -179,6 +189,7 @@ void gt_cuda_timing_yield(const char *wanted_function)
 	if (gt_this_thread.unobserved || wanted_by_program)
 		return;
 	gt_unobserved_begin();
+	gt_cuda_measuring_yield(wanted_function);
 	pthread_mutex_lock(&lock);
 	wanted_by_program = wanted_function;
 	if (running) {

@@ -1,0 +1,175 @@
+#include "runtime/measure/choice.h"
+
+#include "base/measurements.h"
+#include "base/ranges.h"
+#include "runtime/process.h"
+#include "runtime/settings.h"
+#include "stream/catalog.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <regex.h>
+
+struct kernel {
+	bool is_judged, matches;
+	int64_t launches;
+};
+
+struct pattern {
+	bool is_given;
+	regex_t compiled;
+};
+
+static struct choices {
+	pthread_mutex_t lock;
+	bool started, is_broken;
+	struct pattern included, excluded;
+	struct gt_ranges launches, kernel_launches;
+	struct gt_catalog names;
+	GT_ARRAY(struct kernel) kernels; /* By name. */
+	uint64_t launch_count, chosen_count;
+	struct gt_launch_choice next; /* Its number alone. */
+} choices = {.lock = PTHREAD_MUTEX_INITIALIZER, .next.node = -1};
+
+bool gt_sampling_wanted(void)
+{
+	return gt_setting("PC_SAMPLING");
+}
+
+const char *gt_counters_wanted(void)
+{
+	return gt_sampling_wanted() ? NULL : gt_setting("COUNTERS");
+}
+
+bool gt_measuring_wanted(void)
+{
+	return gt_sampling_wanted() || gt_counters_wanted();
+}
+
+void gt_measuring_check_api(const struct gt_api *api)
+{
+	if (gt_measuring_wanted() && !api->backend->measuring_hooks)
+		gt_process_note(GT_NOTE_WARNING,
+				"%s kernels have no hardware counters or PC samples; those come "
+				"from CUDA programs on NVIDIA GPUs",
+				api->name);
+}
+
+static void forget(void)
+{
+	choices = (struct choices){.lock = PTHREAD_MUTEX_INITIALIZER, .next.node = -1};
+}
+
+static int parse_ranges(struct gt_ranges *ranges, const char *variable, struct gt_error *err)
+{
+	const char *list = gt_setting(variable + strlen("GPUTAPE_"));
+
+	return list ? gt_ranges_parse(ranges, variable, list, err) : 0;
+}
+
+static int parse_pattern(struct pattern *pattern, const char *variable, struct gt_error *err)
+{
+	const char *text = gt_setting(variable + strlen("GPUTAPE_"));
+
+	if (text && regcomp(&pattern->compiled, text, REG_EXTENDED | REG_NOSUB))
+		return gt_fail(err, "%s is no regular expression", variable);
+	pattern->is_given = text;
+	return 0;
+}
+
+/* The launcher has checked these, unless someone set the variables without it. */
+static int read_settings(struct gt_error *err)
+{
+	if (parse_pattern(&choices.included, "GPUTAPE_KERNELS", err) < 0 ||
+	    parse_pattern(&choices.excluded, "GPUTAPE_EXCLUDE_KERNELS", err) < 0 ||
+	    parse_ranges(&choices.launches, "GPUTAPE_LAUNCHES", err) < 0)
+		return -1;
+	return parse_ranges(&choices.kernel_launches, "GPUTAPE_KERNEL_LAUNCHES", err);
+}
+
+static void lock(void)
+{
+	struct gt_error err;
+
+	pthread_mutex_lock(&choices.lock);
+	if (choices.started)
+		return;
+	choices.started = true;
+	gt_process_on_fork(forget);
+	if ((choices.is_broken = read_settings(&err) < 0))
+		gt_process_note(GT_NOTE_INCOMPLETE, "no kernel was measured: %.900s", err.message);
+}
+
+static bool matches(const struct pattern *pattern, gt_name mangled)
+{
+	const gt_name names[] = {mangled, gt_catalog_demangle(&choices.names, mangled)};
+
+	for (size_t i = 0; pattern->is_given && i < GT_COUNT_OF(names); i++)
+		if (!regexec(&pattern->compiled, gt_catalog_text(&choices.names, names[i]).bytes, 0,
+			     NULL, 0))
+			return true;
+	return false;
+}
+
+/* NULL when out of memory. */
+static struct kernel *find_kernel(const char *mangled)
+{
+	gt_name name = gt_catalog_name(&choices.names, mangled);
+	struct kernel *kernel = gt_array_reach(&choices.kernels, name);
+
+	if (kernel && !kernel->is_judged) {
+		kernel->is_judged = true;
+		kernel->matches =
+			(!choices.included.is_given || matches(&choices.included, name)) &&
+			!matches(&choices.excluded, name);
+	}
+	return kernel;
+}
+
+bool gt_measuring_wants_kernel(const char *mangled)
+{
+	lock();
+	const struct kernel *kernel = find_kernel(mangled);
+	bool wanted = kernel && kernel->matches;
+
+	pthread_mutex_unlock(&choices.lock);
+	return wanted;
+}
+
+struct gt_launch_choice gt_measuring_choose(const struct gt_call *call, const char *mangled)
+{
+	lock();
+	struct kernel *kernel = mangled ? find_kernel(mangled) : NULL;
+	struct gt_launch_choice choice = choices.next;
+
+	choices.next.launch++;
+	choices.launch_count++;
+	choice.kernel = mangled;
+	choice.matches = !kernel || kernel->matches;
+	choice.is_due = !kernel || gt_ranges_have(&choices.kernel_launches, kernel->launches++);
+	choice.is_due &= !choices.is_broken && !call->switched_off &&
+			 gt_ranges_have(&choices.launches, (int64_t)choice.launch);
+	choices.chosen_count += choice.is_due && choice.matches;
+	pthread_mutex_unlock(&choices.lock);
+	return choice;
+}
+
+GT_EXPORT gt_replaying_fn gputape_runtime_replaying;
+
+void gputape_runtime_replaying(uint64_t launch, int64_t node)
+{
+	lock();
+	choices.next = (struct gt_launch_choice){.launch = launch, .node = node};
+	pthread_mutex_unlock(&choices.lock);
+}
+
+void gt_measuring_account(void)
+{
+	lock();
+	if (choices.launch_count && !choices.chosen_count)
+		gt_process_note(GT_NOTE_WARNING,
+				"none of %" PRIu64 " launches was measured: tracing was off, or "
+				"--kernels, --launches or --kernel-launches left them out",
+				choices.launch_count);
+	pthread_mutex_unlock(&choices.lock);
+}
