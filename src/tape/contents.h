@@ -79,6 +79,7 @@ struct gt_tape_process {
 	struct gt_tape *tape;
 	struct gt_tape_file *file;
 	uint32_t key;
+	size_t arrival;		   /* How many were loaded before it. */
 	GT_ARRAY(uint32_t) blocks; /* Indexes into the file's. */
 	size_t operation_blocks;
 	struct gt_map blobs; /* Digest to block. */

@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "tape/contents.h"
 #include "tape/folder.h"
@@ -57,6 +58,26 @@ static int read_run_file(struct gt_tape *tape, const char *path, struct gt_error
 	return result;
 }
 
+static uint64_t rank_or_last(const struct gt_tape_process *process)
+{
+	const char *text = gt_tape_property(process, "rank");
+	uint64_t rank;
+
+	return text && gt_parse_uint(text, &rank) ? rank : UINT64_MAX;
+}
+
+/* Files are named by pid, which says nothing of a job's order. */
+static int by_rank_and_file(const void *left, const void *right)
+{
+	const struct gt_tape_process *a = *(struct gt_tape_process *const *)left;
+	const struct gt_tape_process *b = *(struct gt_tape_process *const *)right;
+	uint64_t rank_a = rank_or_last(a), rank_b = rank_or_last(b);
+
+	if (rank_a != rank_b)
+		return rank_a < rank_b ? -1 : 1;
+	return a->arrival < b->arrival ? -1 : a->arrival > b->arrival;
+}
+
 static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *err)
 {
 	struct gt_tape_folder folder;
@@ -70,6 +91,11 @@ static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *
 		status = read_run_file(tape, folder.run_file, err);
 	for (size_t i = 0; status == 0 && i < folder.files.count; i++)
 		status = gt_tape_load_file(tape, folder.files.items[i], err) ? 0 : -1;
+	for (size_t i = 0; i < tape->processes.count; i++)
+		tape->processes.items[i]->arrival = i;
+	if (status == 0 && tape->processes.count)
+		qsort(tape->processes.items, tape->processes.count,
+		      sizeof(struct gt_tape_process *), by_rank_and_file);
 	gt_tape_folder_finish(&folder);
 	return status;
 }

@@ -14,6 +14,7 @@ struct gt_tape *gt_tape_open(const char *path, struct gt_error *err);
 /* Accepts NULL. Everything borrowed from the tape goes with it. */
 void gt_tape_close(struct gt_tape *tape);
 
+/* A folder's processes are in order of rank, and then of their files' names. */
 size_t gt_tape_process_count(const struct gt_tape *tape);
 struct gt_tape_process *gt_tape_process(const struct gt_tape *tape, size_t index);
 

@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from harness import counts, gputape, report, shared
+from harness import BUILD, counts, gputape, report, shared
 from made_traces import Trace
 
 US = 1000
@@ -197,3 +197,13 @@ def test_a_bad_selection_is_explained(tmp_path, options, message):
 def test_steps_past_the_last_are_a_warning(tmp_path):
     result = gputape("report", "--steps", "4-9", training().save(tmp_path / "t.json"))
     assert "warning: --steps 4-9: the last step is 5" in result.stderr
+
+
+def test_ranks_are_listed_in_order_whichever_started_first(tmp_path):
+    if not (BUILD / "examples/particles").exists():
+        pytest.skip("examples/particles was not built")
+    script = 'for rank in 10 2; do RANK=$rank "$0"; done'
+    gputape("trace", "-o", tmp_path / "job.tape", "--", "sh", "-c", script, BUILD / "examples/particles")
+    steps = json.loads(gputape("steps", "--json", "--steps", 0, tmp_path / "job.tape").stdout)["steps"]
+
+    assert [step["process"] for step in steps] == ["rank 2", "rank 10"]
