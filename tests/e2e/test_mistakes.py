@@ -86,15 +86,3 @@ def test_a_page_that_cannot_be_written_leaves_the_earlier_one(folder):
 
     assert "page.html: cannot write" in result.stderr
     assert contents(folder) == before
-
-
-def test_long_kernel_names_lose_their_namespaces_before_what_tells_them_apart(tmp_path):
-    name = "void at::native::(anonymous namespace)::apply<at::native::detail::{}<c10::Half>, Ops::Sum>({})"
-    trace = Trace()
-    for index, functor in enumerate(("Fill", "Copy")):
-        trace.kernel(name.format(functor, "int, " * 40), 10 * index, 5)
-    saved = trace.save(tmp_path / "t.json")
-    text = gputape("report", saved).stdout
-
-    assert "  apply<Fill<Half>, Ops::Sum>(int" in text and "  apply<Copy<Half>, Ops::Sum>(int" in text
-    assert name.format("Fill", "int, " * 40) in gputape("report", "--wide", saved).stdout

@@ -270,3 +270,15 @@ def test_diff_names_what_changed_most_either_way(tmp_path):
     assert [result["steps"]["by_step"][0][key] for key in ("index", "change_ns")] == [2, 400 * US]
     assert "+150.00 us" in gputape("diff", *paths).stdout
     assert json.loads(gputape("diff", "--json", "--steps", "0", *paths).stdout)["kernels"]["change_ns"] == 40 * US
+
+
+def test_long_kernel_names_lose_their_namespaces_before_what_tells_them_apart(tmp_path):
+    name = "void at::native::(anonymous namespace)::apply<at::native::detail::{}<c10::Half>, Ops::Sum>({})"
+    trace = Trace()
+    for index, functor in enumerate(("Fill", "Copy")):
+        trace.kernel(name.format(functor, "int, " * 40), 10 * index, 5)
+    saved = trace.save(tmp_path / "t.json")
+    text = gputape("report", saved).stdout
+
+    assert "  apply<Fill<Half>, Ops::Sum>(int" in text and "  apply<Copy<Half>, Ops::Sum>(int" in text
+    assert name.format("Fill", "int, " * 40) in gputape("report", "--wide", saved).stdout
