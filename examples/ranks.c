@@ -1,0 +1,34 @@
+/* An MPI job whose last rank has more work than the others: mpirun -n 3 ranks. */
+#include <gputape/markers.h>
+#include <mpi.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define STEPS 5
+#define SHARE_US 10000
+
+static void compute(int shares)
+{
+	GPUTAPE_SCOPE("compute");
+	usleep((useconds_t)(shares * SHARE_US));
+}
+
+int main(int argc, char **argv)
+{
+	int rank, ranks, total = 0;
+
+	MPI_Init(&argc, &argv);
+	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+	int shares = rank == ranks - 1 ? 8 : 1;
+
+	for (int step = 0; step < STEPS; step++) {
+		GPUTAPE_SCOPE("step");
+		compute(shares);
+		MPI_Allreduce(&shares, &total, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+	}
+	if (rank == 0)
+		printf("%d ranks did %d shares of work in each step\n", ranks, total);
+	MPI_Finalize();
+	return 0;
+}
