@@ -66,6 +66,19 @@ def test_feature_replays_whole_and_from_a_snapshot(source, case, nvcc, tmp_path)
         assert_identical(tmp_path / "late")
 
 
+@pytest.mark.parametrize("case", ["refused", "reset", "contexts", "lazy", "forked", "two_gpus"])
+def test_awkward_program_runs_as_alone_and_replays(case, nvcc, tmp_path):
+    program = nvcc("awkward.cu", "-lcuda")
+    alone = run(program, case).stdout
+    if alone == "one GPU\n":
+        pytest.skip("this machine has one GPU")
+    recorded = gputape("record", "-q", "--thorough", "-o", tmp_path / "t", "--", program, case, timeout=30)
+
+    assert recorded.stdout == alone
+    assert "cannot be replayed" not in recorded.stderr
+    assert_identical(tmp_path / "t")
+
+
 def test_per_thread_default_stream_replays(nvcc, tmp_path):
     record(tmp_path / "t", nvcc("memory.cu", "-lcuda", "--default-stream=per-thread"), "pinned")
 

@@ -24,6 +24,7 @@ static struct recorder {
 	struct gt_op_writer out;
 	atomic_bool turn_is_stuck; /* Its holder is blocked, so no one waits for it. */
 	atomic_bool active;
+	atomic_bool has_device;
 	_Atomic uint64_t launches, last_id, invented;
 	uint64_t from_launch;
 	int64_t from_time;
@@ -54,7 +55,7 @@ static void forget(void)
 
 static void say_if_never_begun(void)
 {
-	if (recorder.driver && !recorder.active)
+	if (recorder.has_device && !recorder.active)
 		gt_process_note(GT_NOTE_UNREPLAYABLE,
 				"the process ended after %" PRIu64
 				" launches, before its recording was to begin; lower --from-launch "
@@ -167,9 +168,13 @@ void gt_record(const struct gt_op *op)
 {
 	struct gt_op copy = stamped(op);
 
-	if (!recorder.driver)
+	/* A forked child whose exit handlers release what it inherited has not used a GPU. */
+	if (!recorder.driver ||
+	    (!recorder.has_device && (op->code == GT_OP_DESTROY || op->code == GT_OP_FREE)))
 		return;
 	gt_record_lock();
+	if (op->code == GT_OP_DEVICE)
+		recorder.has_device = true;
 	if (op->code == GT_OP_GRAPH ||
 	    (op->code == GT_OP_DESTROY && op->destroy.kind == GT_OBJECT_GRAPH))
 		gt_watch_graph_gone(op->code == GT_OP_GRAPH ? op->graph.id : op->destroy.id);

@@ -350,6 +350,9 @@ static void errors()
 	saxpy<<<1, 4096>>>(COUNT, 1, x, x);
 	printf("%s\n", hipGetErrorName(hipGetLastError()));
 	printf("%s\n", hipGetErrorName(hipMemcpy(nullptr, x, BYTES, hipMemcpyDeviceToHost)));
+	/* The runtime refuses the size, and reads nothing. */
+	printf("%s\n",
+	       hipGetErrorName(hipMemcpy(x, &huge, size_t{1} << 36, hipMemcpyHostToDevice)));
 	printf("%s\n", hipGetErrorName(hipPeekAtLastError()));
 	expect_at_10(x, 10);
 	printf("%s\n", hipGetErrorName(hipGetLastError()));

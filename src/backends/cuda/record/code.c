@@ -20,11 +20,13 @@ enum owner_kind {
 };
 
 static struct gt_map codes;   /* By handle and owner_kind. */
-static struct gt_map kernels; /* By CUfunction or CUkernel. */
+static struct gt_map kernels; /* By CUfunction or CUkernel, and device. */
 static struct gt_map globals; /* Their code, by address. */
 
-/* By code, until its first launch: the names of its variables, each with a NUL, and one more. */
+/* By code: the names of its variables, each with a NUL, and one more. */
 static struct gt_map variables;
+/* By code: a bit for each device whose copies of them are defined. */
+static struct gt_map variables_defined;
 
 static size_t elf_size(const char *image)
 {
@@ -142,6 +144,7 @@ static void unload(struct gt_call *call)
 		gt_record(&(struct gt_op){GT_OP_DESTROY, .destroy = {GT_OBJECT_CODE, code}});
 		free((void *)gt_map_get(&variables, code, 0));
 		gt_map_remove(&variables, code, 0);
+		gt_map_remove(&variables_defined, code, 0);
 		remove_code_from(&codes, code, false);
 		remove_code_from(&globals, code, false);
 		remove_code_from(&kernels, code, true);
@@ -271,12 +274,17 @@ static void define_global(uint64_t code, CUdeviceptr address, size_t size, const
 }
 
 /* Kernels change variables that the host has never named, and a snapshot must hold those too. */
-static void define_variables(const struct identity *of)
+static void define_variables(const struct identity *of, uint64_t device)
 {
-	char *names = (char *)gt_map_get(&variables, of->code, 0);
+	const char *names = (const char *)gt_map_get(&variables, of->code, 0);
+	uint64_t defined = gt_map_get(&variables_defined, of->code, 0);
+	uint64_t bit = UINT64_C(1) << device % GT_CUDA_RECORDED_DEVICE_LIMIT;
 	CUdeviceptr address;
 	size_t size;
 
+	if (defined & bit)
+		return;
+	gt_map_set(&variables_defined, of->code, 0, defined | bit);
 	for (const char *name = names; name && *name; name += strlen(name) + 1) {
 		if (strcmp(name, UNREADABLE) == 0 &&
 		    (gt_setting("FROM_LAUNCH") || gt_setting("DELAY")))
@@ -288,11 +296,9 @@ static void define_variables(const struct identity *of)
 								 name)) == CUDA_SUCCESS)
 			define_global(of->code, address, size, name);
 	}
-	gt_map_remove(&variables, of->code, 0);
-	free(names);
 }
 
-static struct gt_cuda_kernel *define(CUfunction handle)
+static struct gt_cuda_kernel *define(CUfunction handle, uint64_t device)
 {
 	struct identity identity = identify(handle);
 	size_t count = 0, offset, size;
@@ -306,7 +312,7 @@ static struct gt_cuda_kernel *define(CUfunction handle)
 		count++;
 	struct gt_cuda_kernel *kernel = malloc(sizeof(*kernel) + count * sizeof(*kernel->params));
 
-	if (!kernel || !gt_map_set(&kernels, (uint64_t)handle, 0, (uint64_t)kernel)) {
+	if (!kernel || !gt_map_set(&kernels, (uint64_t)handle, device, (uint64_t)kernel)) {
 		free(kernel);
 		return NULL;
 	}
@@ -316,14 +322,42 @@ static struct gt_cuda_kernel *define(CUfunction handle)
 		kernel->params[i].offset = offset;
 		kernel->params[i].size = size;
 	}
-	define_variables(&identity);
+	define_variables(&identity, device);
 	write_definition(&identity, kernel->id);
 	return kernel;
 }
 
+void gt_cuda_kernel_load(CUfunction handle)
+{
+	gt_record_lock();
+	bool known = gt_map_find(&kernels, (uint64_t)handle, gt_cuda_own_device());
+
+	gt_record_unlock();
+	if (known || !handle || !GT_CUDA(cuFuncLoad))
+		return;
+	int mode = gt_cuda_own_calls_begin();
+	CUfunction function = handle;
+	CUmodule module;
+
+	if (GT_CUDA(cuFuncGetModule)(&module, handle) == CUDA_SUCCESS ||
+	    GT_CUDA(cuKernelGetFunction)(&function, (CUkernel)handle) == CUDA_SUCCESS)
+		GT_CUDA(cuFuncLoad)(function);
+	gt_cuda_own_calls_end(mode);
+}
+
+void gt_cuda_kernels_forget(void)
+{
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&kernels, entry));)
+		free((void *)entry->value);
+	gt_map_finish(&kernels);
+	kernels = (struct gt_map){0};
+}
+
+/* A CUkernel serves every device, but has its attributes and its variables once on each. */
 const struct gt_cuda_kernel *gt_cuda_kernel(CUfunction handle)
 {
-	struct gt_cuda_kernel *kernel = (void *)gt_map_get(&kernels, (uint64_t)handle, 0);
+	uint64_t device = gt_cuda_own_device();
+	struct gt_cuda_kernel *kernel = (void *)gt_map_get(&kernels, (uint64_t)handle, device);
 
 	if (kernel || !handle)
 		return kernel;
@@ -333,7 +367,7 @@ const struct gt_cuda_kernel *gt_cuda_kernel(CUfunction handle)
 	}
 	int mode = gt_cuda_own_calls_begin();
 
-	kernel = define(handle);
+	kernel = define(handle, device);
 	gt_cuda_own_calls_end(mode);
 	return kernel;
 }
@@ -348,8 +382,10 @@ static void set_attribute(struct gt_call *call)
 	    attribute > CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)
 		return;
 	gt_record_lock();
-	free((void *)gt_map_get(&kernels, handle, 0));
-	gt_map_remove(&kernels, handle, 0);
+	for (uint64_t device = 0; device < GT_CUDA_RECORDED_DEVICE_LIMIT; device++) {
+		free((void *)gt_map_get(&kernels, handle, device));
+		gt_map_remove(&kernels, handle, device);
+	}
 	gt_record_unlock();
 }
 

@@ -61,6 +61,31 @@ bool gt_cuda_repeat_copy(const struct gt_copy *given, void *room, void *stream)
 	return GT_CUDA(cuMemcpy3DAsync_v2)(&copy, stream) == CUDA_SUCCESS;
 }
 
+static int device_at(uint64_t address)
+{
+	CUpointer_attribute wanted = CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+	int device = -1;
+
+	GT_CUDA(cuPointerGetAttributes)(1, &wanted, (void *[]){&device}, address);
+	return device;
+}
+
+/* A copy between two devices that names no stream comes after the earlier work of both, and before
+ * their later work. A replay gets that order from waits. */
+static bool order_between_devices(const struct gt_copy *copy)
+{
+	if (!copy->waits || copy->from.on_host || copy->to.on_host ||
+	    !gt_cuda_has_several_devices())
+		return false;
+	int from = device_at(copy->from.place.address), to = device_at(copy->to.place.address);
+
+	if (from < 0 || to < 0 || from == to)
+		return false;
+	gt_record_sync(GT_OBJECT_DEVICE, gt_cuda_device(from));
+	gt_record_sync(GT_OBJECT_DEVICE, gt_cuda_device(to));
+	return true;
+}
+
 static void copy_general(struct gt_call *call, const CUDA_MEMCPY3D *general)
 {
 	struct gt_stream stream = gt_cuda_stream(call, (CUstream)gt_call_word(call, "hStream"));
@@ -70,7 +95,11 @@ static void copy_general(struct gt_call *call, const CUDA_MEMCPY3D *general)
 	/* The driver returns from a copy to pageable memory only when it is done. */
 	copy.arrives_later =
 		copy.to.on_host && !copy.waits && gt_record_is_host_memory(copy.to.place.address);
+	bool joins_devices = stream.id && order_between_devices(&copy);
+
 	gt_record_copy_call(call, stream, &copy);
+	if (joins_devices && !call->status)
+		gt_record_sync(GT_OBJECT_STREAM, stream.id);
 }
 
 #define LINEAR_END(copy, call, side)                                                               \

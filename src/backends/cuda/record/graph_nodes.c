@@ -138,7 +138,9 @@ bool gt_cuda_node_read(void *handle, struct gt_node *node, struct gt_node_extras
 
 bool gt_cuda_graph_nodes(void *graph, void **handles, size_t *count)
 {
-	return GT_CUDA(cuGraphGetNodes)(graph, (CUgraphNode *)handles, count) == CUDA_SUCCESS;
+	/* The newest function that reading a graph needs. */
+	return GT_CUDA(cuGraphNodeGetDependencies_v2) &&
+	       GT_CUDA(cuGraphGetNodes)(graph, (CUgraphNode *)handles, count) == CUDA_SUCCESS;
 }
 
 /* An edge that lets a kernel start early becomes a plain one, which is always a valid order. */

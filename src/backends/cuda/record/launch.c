@@ -95,6 +95,8 @@ static void launch(struct gt_call *call, const CUlaunchConfig *config, CUfunctio
 	struct gt_buffer tail = {0};
 	struct gt_op op;
 
+	if (stream.id)
+		gt_cuda_kernel_load(function);
 	if (!stream.id) {
 		gt_call_proceed(call);
 	} else if (!gt_cuda_describe_launch(config, function, params, extra, &op, &tail)) {
@@ -136,7 +138,7 @@ static void launch_configured(struct gt_call *call)
 {
 	struct cuLaunchKernelEx_args *args = GT_ARGS(cuLaunchKernelEx, call);
 
-	if (args->config)
+	if (args->config && (args->config->attrs || !args->config->numAttrs))
 		launch(call, args->config, args->f, args->kernelParams, args->extra);
 	else
 		gt_call_proceed(call);

@@ -1,5 +1,6 @@
 /* Allocations of every kind but arrays. */
 #include "backends/cuda/record/record.h"
+#include "runtime/record/host_memory.h"
 
 static void allocate(struct gt_call *call)
 {
@@ -27,10 +28,24 @@ static void add_host_memory(const void *view, uint64_t size, enum gt_memory_kind
 	if (address != (CUdeviceptr)view)
 		gt_record_cannot("pinned memory has another address on the GPU than on the host");
 	else if (size)
-		gt_record_host_memory(
-			&(struct gt_op){GT_OP_ALLOCATE,
-					.allocate = {address, size, kind, gt_cuda_own_device()}},
-			view);
+		gt_record_host_memory(&(struct gt_op){GT_OP_ALLOCATE,
+						      .allocate = {address, size, kind,
+								   .device = gt_cuda_own_device()}},
+				      view);
+}
+
+void gt_cuda_host_memory_prune(void)
+{
+	CUpointer_attribute wanted = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+	const struct gt_host_memory *memory;
+
+	for (size_t index = 0; (memory = gt_host_memory_number(index));) {
+		CUmemorytype type = 0;
+
+		GT_CUDA(cuPointerGetAttributes)(1, &wanted, (void *[]){&type}, memory->address);
+		if (type || !gt_record_host_free(memory->address))
+			index++;
+	}
 }
 
 static void allocate_in_stream(struct gt_call *call)
@@ -140,6 +155,7 @@ const struct gt_hook gt_cuda_memory_hooks[] = {
 	{"cuIpcGetMemHandle", gt_hook_share},
 	{"cuMemExportToShareableHandle", gt_hook_share},
 	{"cuMemImportFromShareableHandle", gt_hook_share},
+	{"cuMemGetHandleForAddressRange", gt_hook_share},
 	{"cuMemPoolExportPointer", gt_hook_share},
 	{"cuIpcOpenMemHandle", open_shared},
 	{"cuIpcOpenMemHandle_v2", open_shared},

@@ -13,10 +13,13 @@ extern const struct gt_hook gt_cuda_stream_hooks[], gt_cuda_code_hooks[], gt_cud
 
 /* Streams and devices */
 
+#define GT_CUDA_RECORDED_DEVICE_LIMIT 64
+
 /* Defines the device in the tape if need be, and returns its number. */
 uint64_t gt_cuda_device(CUdevice device);
 uint64_t gt_cuda_device_of(CUcontext context);
 uint64_t gt_cuda_own_device(void);
+bool gt_cuda_has_several_devices(void);
 
 /* Its handle is never 0. */
 struct gt_stream gt_cuda_stream(const struct gt_call *call, void *handle);
@@ -37,6 +40,11 @@ struct gt_cuda_kernel {
 
 /* With the recorder's lock. Defines the kernel if need be; NULL when the handle is none. */
 const struct gt_cuda_kernel *gt_cuda_kernel(CUfunction handle);
+/* Before that, without the lock: the driver loads a kernel lazily and may then wait for the device,
+ * whose host callbacks need the lock. */
+void gt_cuda_kernel_load(CUfunction handle);
+/* A context has gone, so the driver may give its kernels' handles to others. */
+void gt_cuda_kernels_forget(void);
 
 /* A launch in any of its forms, without its stream; the tail goes into `tail`. False when the
  * driver will refuse it too. */
@@ -44,6 +52,9 @@ bool gt_cuda_describe_launch(const CUlaunchConfig *config, CUfunction function, 
 			     void **extra, struct gt_op *op, struct gt_buffer *tail);
 
 /* Memory */
+
+/* Stops watching the pinned and managed memory that went with a context. */
+void gt_cuda_host_memory_prune(void);
 
 /* An array's first byte and pitches; the address is 0 when it is not recorded. */
 struct gt_place gt_cuda_array_place(CUarray array);

@@ -6,17 +6,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define DEVICE_LIMIT 64
-
 struct stream {
 	struct gt_stream known;
 	CUcontext context;
 };
 
-static bool device_defined[DEVICE_LIMIT];
-static CUcontext device_contexts[DEVICE_LIMIT];
+static bool device_defined[GT_CUDA_RECORDED_DEVICE_LIMIT];
+static CUcontext device_contexts[GT_CUDA_RECORDED_DEVICE_LIMIT];
 static struct gt_map by_handle, by_id, contexts;
-static _Atomic int captures;
+static _Atomic int captures, device_count;
 
 int gt_cuda_own_calls_begin(void)
 {
@@ -42,8 +40,9 @@ uint64_t gt_cuda_device(CUdevice device)
 	size_t memory = 0;
 
 	gt_record_lock();
-	if (!device_defined[device % DEVICE_LIMIT]) {
-		device_defined[device % DEVICE_LIMIT] = true;
+	if (!device_defined[device % GT_CUDA_RECORDED_DEVICE_LIMIT]) {
+		device_defined[device % GT_CUDA_RECORDED_DEVICE_LIMIT] = true;
+		device_count++;
 		GT_CUDA(cuDeviceGetName)(name, sizeof(name), device);
 		GT_CUDA(cuDeviceTotalMem_v2)(&memory, device);
 		GT_CUDA(cuDeviceGetAttribute)
@@ -58,6 +57,11 @@ uint64_t gt_cuda_device(CUdevice device)
 	return device;
 }
 
+bool gt_cuda_has_several_devices(void)
+{
+	return device_count > 1;
+}
+
 uint64_t gt_cuda_device_of(CUcontext context)
 {
 	gt_record_lock();
@@ -67,7 +71,7 @@ uint64_t gt_cuda_device_of(CUcontext context)
 		device = gt_cuda_device(gt_cuda_current_device());
 		GT_CUDA(cuCtxPopCurrent_v2)(&context);
 		gt_map_set(&contexts, (uint64_t)context, 0, device);
-		device_contexts[device % DEVICE_LIMIT] = context;
+		device_contexts[device % GT_CUDA_RECORDED_DEVICE_LIMIT] = context;
 	}
 	gt_record_unlock();
 	return device;
@@ -181,6 +185,20 @@ static void forget_context(CUcontext context)
 	if (device)
 		gt_record(&(struct gt_op){GT_OP_SYNC, .sync = {GT_OBJECT_DEVICE, *device}});
 	gt_map_remove(&contexts, (uint64_t)context, 0);
+	memset(device_contexts, 0, sizeof(device_contexts));
+	CUcontext survivor = NULL;
+
+	while ((entry = gt_map_next(&contexts, entry))) {
+		survivor = (CUcontext)entry->key[0];
+		device_contexts[entry->value % GT_CUDA_RECORDED_DEVICE_LIMIT] = survivor;
+	}
+	gt_cuda_kernels_forget();
+	/* The thread's own context may be the one that has gone. */
+	bool pushed = survivor && GT_CUDA(cuCtxPushCurrent_v2)(survivor) == CUDA_SUCCESS;
+
+	gt_cuda_host_memory_prune();
+	if (pushed)
+		GT_CUDA(cuCtxPopCurrent_v2)(&survivor);
 	gt_record_unlock();
 }
 
@@ -195,7 +213,7 @@ static void reset_device(struct gt_call *call)
 {
 	gt_read_backs_finish();
 	if (gt_call_proceed(call))
-		forget_context(device_contexts[call->args[0] % DEVICE_LIMIT]);
+		forget_context(device_contexts[call->args[0] % GT_CUDA_RECORDED_DEVICE_LIMIT]);
 }
 
 static void release_device(struct gt_call *call)
@@ -208,7 +226,7 @@ static void release_device(struct gt_call *call)
 		GT_CUDA(cuDevicePrimaryCtxGetState)((CUdevice)call->args[0], &flags, &active);
 	if (!active) {
 		gt_read_backs_abandon();
-		forget_context(device_contexts[call->args[0] % DEVICE_LIMIT]);
+		forget_context(device_contexts[call->args[0] % GT_CUDA_RECORDED_DEVICE_LIMIT]);
 	}
 }
 
@@ -260,23 +278,29 @@ static bool stream_is_idle(uint64_t id)
 
 static bool synchronize(void)
 {
+	GT_ARRAY(CUcontext) live = {0};
+
 	if (captures)
 		return false;
-	for (size_t device = 0; device < DEVICE_LIMIT; device++) {
-		CUcontext context = device_contexts[device];
-
-		if (context && GT_CUDA(cuCtxPushCurrent_v2)(context) == CUDA_SUCCESS) {
+	gt_record_lock();
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&contexts, entry));)
+		if (gt_array_push(&live))
+			live.items[live.count - 1] = (CUcontext)entry->key[0];
+	gt_record_unlock();
+	for (size_t i = 0; i < live.count; i++) {
+		if (GT_CUDA(cuCtxPushCurrent_v2)(live.items[i]) == CUDA_SUCCESS) {
 			GT_CUDA(cuCtxSynchronize)();
-			GT_CUDA(cuCtxPopCurrent_v2)(&context);
+			GT_CUDA(cuCtxPopCurrent_v2)(&live.items[i]);
 		}
 	}
+	free(live.items);
 	gt_read_backs_poll();
 	return true;
 }
 
 static bool read_memory(uint64_t device, uint64_t address, uint64_t size, void *bytes)
 {
-	CUcontext context = device_contexts[device % DEVICE_LIMIT];
+	CUcontext context = device_contexts[device % GT_CUDA_RECORDED_DEVICE_LIMIT];
 
 	if (GT_CUDA(cuCtxPushCurrent_v2)(context ? context : own_context()) != CUDA_SUCCESS)
 		return false;

@@ -57,16 +57,23 @@ static int define_queue(struct gt_cuda_replay *replay, const struct gt_op *op, s
 		     (int)op->stream.priority);
 }
 
-/* A new event belongs to the current device. */
-int gt_cuda_event(struct gt_cuda_replay *replay, uint64_t id, CUevent *event, struct gt_error *err)
+/* An event can be recorded only on the device that made it. One that was made for a wait, before
+ * anything had recorded it, may be on another. */
+int gt_cuda_event(struct gt_cuda_replay *replay, uint64_t id, const struct gt_cuda_device *device,
+		  bool to_record, CUevent *event, struct gt_error *err)
 {
-	pthread_mutex_lock(&replay->lock);
-	uint64_t *slot = gt_map_put(&replay->events, id, 0);
-	int status = slot ? 0 : gt_fail_memory(err);
+	int status = 0;
 
-	*event = slot ? (CUevent)*slot : NULL;
-	if (slot && !*event && !(status = GT_CU(cuEventCreate, event, CU_EVENT_DISABLE_TIMING)))
-		*slot = (uint64_t)*event;
+	pthread_mutex_lock(&replay->lock);
+	*event = (CUevent)gt_map_get(&replay->events, id, 0);
+	if (!*event || (to_record &&
+			gt_map_get(&replay->event_contexts, id, 0) != (uint64_t)device->context)) {
+		status = GT_CU(cuEventCreate, event, CU_EVENT_DISABLE_TIMING);
+		if (!status &&
+		    !(gt_map_set(&replay->events, id, 0, (uint64_t)*event) &&
+		      gt_map_set(&replay->event_contexts, id, 0, (uint64_t)device->context)))
+			status = gt_fail_memory(err);
+	}
 	pthread_mutex_unlock(&replay->lock);
 	return status;
 }
@@ -100,7 +107,7 @@ static int wait_on_host(struct gt_cuda_replay *replay, const struct gt_op *op, s
 				 0, &queue, err));
 	if (op->sync.kind == GT_OBJECT_STREAM)
 		return GT_CU(cuStreamSynchronize, queue.stream);
-	GT_TRY(gt_cuda_event(replay, op->sync.id, &event, err));
+	GT_TRY(gt_cuda_event(replay, op->sync.id, queue.device, false, &event, err));
 	return GT_CU(cuEventSynchronize, event);
 }
 
@@ -121,6 +128,7 @@ static int destroy(struct gt_cuda_replay *replay, const struct gt_op *op, struct
 		if (gt_map_get(&replay->events, id, 0))
 			gt_cuda.cuEventDestroy_v2((CUevent)gt_map_get(&replay->events, id, 0));
 		gt_map_remove(&replay->events, id, 0);
+		gt_map_remove(&replay->event_contexts, id, 0);
 		break;
 	case GT_OBJECT_GRAPH:
 		gt_cuda_graph_destroy(replay, id);
@@ -180,7 +188,8 @@ static int queue_work(struct gt_cuda_replay *replay, const struct gt_op *op, str
 			       : GT_CU(cuStreamWaitValue32_v2, queue.stream, address,
 				       op->wait_value.value, op->wait_value.condition);
 	}
-	GT_TRY(gt_cuda_event(replay, op->record_event.event, &event, err));
+	GT_TRY(gt_cuda_event(replay, op->record_event.event, queue.device,
+			     op->code == GT_OP_RECORD_EVENT, &event, err));
 	return op->code == GT_OP_RECORD_EVENT ? GT_CU(cuEventRecord, event, queue.stream)
 					      : GT_CU(cuStreamWaitEvent, queue.stream, event, 0);
 }
@@ -242,9 +251,9 @@ static int run_timed(void *state, const struct gt_op *op, int64_t *ns, struct gt
 static void close_replay(void *state)
 {
 	struct gt_cuda_replay *replay = state;
-	struct gt_map *maps[] = {&replay->queues,	&replay->events,  &replay->codes,
-				 &replay->replacements, &replay->kernels, &replay->views,
-				 &replay->graphs};
+	struct gt_map *maps[] = {&replay->queues,	&replay->events,	&replay->codes,
+				 &replay->replacements, &replay->kernels,	&replay->views,
+				 &replay->graphs,	&replay->event_contexts};
 	struct gt_map_entry *entry;
 
 	while ((entry = gt_map_next(&replay->queues, NULL)))

@@ -64,10 +64,12 @@ static int add_work(const struct building *at, const struct gt_op *work, struct 
 		GT_TRY(gt_cuda_fill_of(at->replay, work, &fill, err));
 		return GT_CU(cuGraphAddMemsetNode, PLACE(at), &fill, at->device->context);
 	case GT_OP_RECORD_EVENT:
-		GT_TRY(gt_cuda_event(at->replay, work->record_event.event, &event, err));
+		GT_TRY(gt_cuda_event(at->replay, work->record_event.event, at->device, true, &event,
+				     err));
 		return GT_CU(cuGraphAddEventRecordNode, PLACE(at), event);
 	case GT_OP_WAIT_EVENT:
-		GT_TRY(gt_cuda_event(at->replay, work->wait_event.event, &event, err));
+		GT_TRY(gt_cuda_event(at->replay, work->wait_event.event, at->device, false, &event,
+				     err));
 		return GT_CU(cuGraphAddEventWaitNode, PLACE(at), event);
 	default:
 		return gt_fail(err, "a CUDA graph cannot hold a %s", gt_op_name(work->code));

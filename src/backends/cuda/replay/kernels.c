@@ -150,8 +150,13 @@ static int get_function(struct kernel *kernel, size_t device, uint64_t shared_by
 	}
 	*function = kernel->on[device].function;
 	if (shared_bytes > kernel->on[device].shared_limit) {
-		GT_TRY(GT_CU(cuFuncSetAttribute, *function,
-			     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)shared_bytes));
+		CUfunction_attribute limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+		int present = 0;
+
+		/* Never lowered: several of the tape's kernels may be this one function. */
+		gt_cuda.cuFuncGetAttribute(&present, limit, *function);
+		if (shared_bytes > (uint64_t)present)
+			GT_TRY(GT_CU(cuFuncSetAttribute, *function, limit, (int)shared_bytes));
 		kernel->on[device].shared_limit = shared_bytes;
 	}
 	return 0;

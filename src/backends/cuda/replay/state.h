@@ -40,6 +40,7 @@ struct gt_cuda_replay {
 	pthread_mutex_t
 		lock; /* For what work defines as it goes: events, and kernels' functions. */
 	struct gt_map queues, events, codes, replacements, kernels, views, graphs;
+	struct gt_map event_contexts;
 
 	GT_ARRAY(struct gt_range) reserved;
 	struct gt_map allocations; /* By address. */
@@ -58,7 +59,8 @@ int gt_cuda_use_device(struct gt_cuda_replay *replay, uint64_t number,
 		       struct gt_cuda_device **device, struct gt_error *err);
 int gt_cuda_use_queue(struct gt_cuda_replay *replay, uint64_t id, uint64_t address,
 		      struct gt_cuda_queue *queue, struct gt_error *err);
-int gt_cuda_event(struct gt_cuda_replay *replay, uint64_t id, CUevent *event, struct gt_error *err);
+int gt_cuda_event(struct gt_cuda_replay *replay, uint64_t id, const struct gt_cuda_device *device,
+		  bool to_record, CUevent *event, struct gt_error *err);
 int gt_cuda_synchronize(void *state, struct gt_error *err);
 
 /* devices.c */

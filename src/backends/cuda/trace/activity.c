@@ -40,6 +40,7 @@ static pthread_mutex_t conversion_lock = PTHREAD_MUTEX_INITIALIZER;
 static __typeof__(cuptiActivityGetNextRecord) *next_record;
 static int64_t from_realtime;
 static int64_t shifts[DEVICE_LIMIT];
+static bool in_child;
 
 void gt_activity_note_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
 			   const void *data)
@@ -234,7 +235,7 @@ void gt_activity_take_back(CUcontext context, uint32_t stream, uint8_t *bytes, s
 	(void)context;
 	(void)stream;
 	(void)size;
-	if (!bytes)
+	if (!bytes || in_child)
 		return;
 	struct buffer *buffer = (void *)(bytes - offsetof(struct buffer, bytes)), **link = &lent;
 
@@ -276,6 +277,12 @@ void gt_activity_peek(void)
 		if (gt_clock_monotonic() - buffer->lent_at > PEEK_AFTER_NS)
 			convert(buffer, BUFFER_SIZE, false);
 	pthread_mutex_unlock(&conversion_lock);
+}
+
+void gt_activity_forget(void)
+{
+	pthread_mutex_init(&lists_lock, NULL);
+	in_child = true;
 }
 
 bool gt_activity_any_lent(void)

@@ -15,5 +15,7 @@ void gt_activity_take_back(CUcontext context, uint32_t stream, uint8_t *bytes, s
  * buffers that it has kept for a while, so that a long or hung kernel hides nothing before it. */
 void gt_activity_peek(void);
 bool gt_activity_any_lent(void);
+/* In a forked child, whose copies of the buffers hold the parent's work. */
+void gt_activity_forget(void);
 
 #endif

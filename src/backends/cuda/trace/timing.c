@@ -154,6 +154,7 @@ static void forget(void)
 {
 	pthread_mutex_init(&lock, NULL);
 	running = false;
+	gt_activity_forget();
 }
 
 void gt_cuda_timing_start(void)

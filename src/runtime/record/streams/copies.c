@@ -1,6 +1,13 @@
 /* A copy becomes an upload, a read-back or a copy by where its two ends are. */
 #include "runtime/record/streams/streams.h"
 
+#include <errno.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define PROBE_SPACING (64u << 10)
+#define PROBES_AT_ONCE 64
+
 static struct gt_host_box box_of(struct gt_place place)
 {
 	return (struct gt_host_box){(const void *)place.address, place.row_pitch,
@@ -16,6 +23,42 @@ void gt_record_copy_ahead(uint64_t stream, const struct gt_copy *copy)
 	else
 		gt_record(&(struct gt_op){GT_OP_COPY, .copy = {stream, copy->to.place,
 							       copy->from.place, copy->extent}});
+}
+
+/* Has the kernel read a byte here and there, and the last. True too where it may not be asked. */
+static bool looks_readable(uint64_t address, uint64_t size)
+{
+	struct iovec probes[PROBES_AT_ONCE];
+	char bytes[PROBES_AT_ONCE];
+
+	if (address + size < address)
+		return false;
+	for (uint64_t at = 0, last = size - 1, done = 0; !done;) {
+		size_t count = 0;
+
+		for (; count < PROBES_AT_ONCE && !done; at += PROBE_SPACING) {
+			probes[count++] = (struct iovec){(void *)(address + GT_MIN(at, last)), 1};
+			done = at >= last;
+		}
+		ssize_t got = process_vm_readv(getpid(), &(struct iovec){bytes, count}, 1, probes,
+					       count, 0);
+
+		if (got != (ssize_t)count)
+			return got < 0 && errno != EFAULT;
+	}
+	return true;
+}
+
+/* A driver refuses a freed pointer or too large a size with an error, where reading would crash. */
+static bool can_go_ahead(const struct gt_copy *copy)
+{
+	uint64_t address = copy->from.place.address;
+	uint64_t span = gt_place_span(copy->from.place, copy->extent);
+
+	return !copy->from.on_host || copy->to.on_host ||
+	       (gt_record_is_host_memory(address) &&
+		gt_record_is_host_memory(address + span - 1)) ||
+	       looks_readable(address, span);
 }
 
 static bool read_back_now(struct gt_call *call, uint64_t stream, const struct gt_copy *copy)
@@ -44,10 +87,15 @@ void gt_record_copy_call(struct gt_call *call, struct gt_stream stream, const st
 		succeeded = copy->arrives_later ? gt_read_back_later(call, stream, copy)
 						: read_back_now(call, stream.id, copy);
 	} else {
-		gt_record_copy_ahead(stream.id, copy);
+		bool ahead = can_go_ahead(copy);
+
+		if (ahead)
+			gt_record_copy_ahead(stream.id, copy);
 		if (copy->waits)
 			gt_record_work_will_wait();
 		succeeded = gt_call_proceed(call);
+		if (succeeded && !ahead)
+			gt_record_copy_ahead(stream.id, copy);
 		if (succeeded && copy->arrives_later)
 			gt_host_write_queued(stream, copy->to.place.address, span);
 	}

@@ -72,8 +72,19 @@ static void enqueue(struct pending pending, void *stream)
 	}
 }
 
+/* A child's exit handlers must neither ask the driver about the parent's copies nor wait for a lock
+ * that one of its threads held. */
+static void forget(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	queue.count = 0;
+	outstanding = 0;
+	ring_is_pinned = false;
+}
+
 static int enter(void)
 {
+	gt_process_on_fork(forget);
 	pthread_mutex_lock(&lock);
 	return gt_streams->own_calls_begin();
 }
