@@ -8,8 +8,8 @@ from pathlib import Path
 
 import measure
 
-TRIPS = 500_000
-ROUNDS = 7
+TRIPS = 200_000
+ROUNDS = 5
 CALLS_IN_A_TRIP = 4
 ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",

@@ -120,15 +120,19 @@ void *gt_function_real(const struct gt_function *function)
 
 	if (GT_LIKELY(real))
 		return real;
-	if (!*function->api->library)
-		return site->real = gt_symbol_anywhere(function->name);
+	if (!*function->api->library) {
+		real = gt_symbol_anywhere(function->name);
+		site->real = real;
+		return real;
+	}
 	/* A library opened with RTLD_LOCAL is beyond the reach of RTLD_NEXT. */
 	void *library = gt_library_loaded(function->api->library);
 
 	real = gt_dlsym_real(RTLD_NEXT, function->name);
 	if (!real && library)
 		real = gt_dlsym_real(library, function->name);
-	return site->real = real;
+	site->real = real;
+	return real;
 }
 
 void *gt_function_interpose(struct gt_api *api, const char *name, void *real)

@@ -89,6 +89,19 @@ def test_mpi4py_which_loads_the_library_privately(tmp_path):
     assert [facts(calls, "Bcast", "root", "bytes") for calls in calls_by_rank(tape).values()] == [[(1, 100)]] * 2
 
 
+def test_a_library_of_another_family_is_timed_and_never_questioned(tmp_path):
+    library, tape = tmp_path / "libserial.so", tmp_path / "run.tape"
+    run("cc", "-shared", "-fPIC", "-xc", "-", "-o", library, input="int MPI_Barrier(int comm) { return comm - 5; }")
+    trace(tape, [sys.executable, "-c", f"import ctypes; assert ctypes.CDLL('{library}').MPI_Barrier(5) == 0"])
+    assert "lack their peers and sizes" in gputape("report", tape).stderr
+    assert [row["args"]["communicator"] for row in events(tape, "call")] == ["unknown"]
+
+
+def test_a_program_without_mpi_does_not_find_ours(tmp_path):
+    code = "import ctypes; assert not any(hasattr(ctypes.CDLL(None), n) for n in ('MPI_Init', 'ncclGroupEnd'))"
+    trace(tmp_path / "run.tape", [sys.executable, "-c", code])
+
+
 def test_the_list_of_calls_is_sorted_and_agrees_with_the_header():
     rows = re.findall(r"^GT_MPI_CALL\((\w+), (\d+)", (ROOT / "src/host/mpi/calls.def").read_text(), re.M)
     assert rows == sorted(rows) and len(rows) > 100

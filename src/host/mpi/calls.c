@@ -45,6 +45,7 @@ static const struct gt_param of_access[] = {FACT("bytes"), FACT("target")};
 #define KIND_remote     remote,     of_access,  2, 0
 /* clang-format on */
 
+#define ONE GT_MPI_COUNT_ONE
 #define EACH GT_MPI_COUNT_EACH
 #define OWN GT_MPI_COUNT_OWN
 #define SUM GT_MPI_COUNT_SUM

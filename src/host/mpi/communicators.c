@@ -163,7 +163,8 @@ static __attribute__((noinline)) const struct gt_mpi_communicator *look_up(uint6
 	pthread_mutex_unlock(&lock);
 	found = found ? found : add(handle, false);
 	pthread_mutex_unlock(&first_use);
-	return *recent_slot(handle) = found;
+	*recent_slot(handle) = found;
+	return found;
 }
 
 const struct gt_mpi_communicator *gt_mpi_communicator(uint64_t handle)
