@@ -74,17 +74,17 @@ static void find_interpreter(void)
 {
 	struct interpreter found = {0};
 	int nobody = 0;
-	void *library = gt_library_loaded("libpython3");
+	/* An extension may drag in the library beside an interpreter that is linked statically. */
+	void *library = gt_dlsym_real(RTLD_DEFAULT, "Py_GetVersion")
+				? NULL
+				: gt_library_loaded("libpython3");
 	void *scope = library ? library : RTLD_DEFAULT;
 	const char *(*version)(void) = gt_dlsym_real(scope, "Py_GetVersion");
 
 	found.thread_state = gt_dlsym_real(scope, "PyGILState_GetThisThreadState");
 	found.is_initialised = gt_dlsym_real(scope, "Py_IsInitialized");
 	found.line_of = gt_dlsym_real(scope, "PyCode_Addr2Line");
-	/* An executable may hold its own copy of a library's variable. */
-	found.code_type = gt_dlsym_real(RTLD_DEFAULT, "PyCode_Type");
-	if (!found.code_type)
-		found.code_type = gt_dlsym_real(scope, "PyCode_Type");
+	found.code_type = gt_dlsym_real(scope, "PyCode_Type");
 	if (version && found.thread_state && found.is_initialised && found.line_of)
 		found.layout = layout_for(version());
 	if (atomic_compare_exchange_strong(&sought, &nobody, 1)) {
