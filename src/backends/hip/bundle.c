@@ -2,6 +2,7 @@
 
 #include "backends/hsa/code_object.h"
 #include "base/fuzzing.h"
+#include "base/text.h"
 
 #include <elf.h>
 #include <inttypes.h>
@@ -47,7 +48,7 @@ static uint64_t take_number(struct cursor *in, size_t size)
 
 static bool begins(const void *bytes, size_t limit, const char *magic)
 {
-	return limit >= strlen(magic) && strncmp(bytes, magic, strlen(magic)) == 0;
+	return limit >= strlen(magic) && gt_starts_with(bytes, magic);
 }
 
 /* The processor with its features. */

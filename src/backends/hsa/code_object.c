@@ -1,6 +1,7 @@
 #include "backends/hsa/code_object.h"
 
 #include "backends/hsa/msgpack.h"
+#include "base/order.h"
 
 #include <elf.h>
 #include <stdlib.h>
@@ -245,9 +246,7 @@ int gt_hsa_code_read(struct gt_hsa_code *code, struct gt_text file, struct gt_er
 	}
 	if (!has_metadata)
 		return gt_fail(err, "the code object has no metadata of version 3 or later");
-	if (code->kernels.count)
-		qsort(code->kernels.items, code->kernels.count, sizeof(*code->kernels.items),
-		      compare_kernels);
+	gt_array_sort(&code->kernels, compare_kernels);
 	return 0;
 }
 

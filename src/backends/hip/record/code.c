@@ -2,6 +2,7 @@
 #include "backends/hip/bundle.h"
 #include "backends/hip/record/record.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 
@@ -114,7 +115,7 @@ static void add_module_variables(const struct module *module, struct loaded *loa
 
 		if (strstr(name, ".managed"))
 			gt_record_cannot("the program has the __managed__ variable %.200s", name);
-		else if (strncmp(name, "__hip_cuid_", strlen("__hip_cuid_")) != 0)
+		else if (!gt_starts_with(name, "__hip_cuid_"))
 			GT_HIP(hipModuleGetGlobal)
 		(&address, &size, (hipModule_t)module->handle, name);
 		add_variable(loaded, name, address, size);

@@ -1,26 +1,12 @@
 /* Translates pointers into memory that a replay could not put where it was recorded. Nothing marks
  * a pointer inside a structure, so any aligned word with such a value is taken for one. */
 #include "backends/hip/replay/state.h"
-
-/* How many moves begin at or below the address. */
-static size_t count_up_to(const gt_hip_moves *moves, uint64_t address)
-{
-	size_t low = 0;
-
-	for (size_t span = moves->count; span;) {
-		size_t half = span / 2;
-		bool is_below = moves->items[low + half].from <= address;
-
-		low += is_below ? half + 1 : 0;
-		span = is_below ? span - half - 1 : half;
-	}
-	return low;
-}
+#include "base/order.h"
 
 /* With a `slack` of 1, a pointer just past the end counts. */
 static const struct gt_hip_move *find(const gt_hip_moves *moves, uint64_t address, uint64_t slack)
 {
-	size_t count = count_up_to(moves, address);
+	size_t count = gt_array_count_up_to(moves, from, address);
 	const struct gt_hip_move *move = count ? &moves->items[count - 1] : NULL;
 
 	return move && address - move->from < move->size + slack ? move : NULL;
@@ -40,7 +26,7 @@ static bool insert(gt_hip_moves *moves, struct gt_hip_move move)
 		    move.from >= moves->items[i].from + moves->items[i].size)
 			moves->items[kept++] = moves->items[i];
 	moves->count = kept;
-	size_t index = count_up_to(moves, move.from);
+	size_t index = gt_array_count_up_to(moves, from, move.from);
 
 	if (!gt_array_push(moves))
 		return false;

@@ -6,6 +6,7 @@
 #include "backends/hip/trace/trace.h"
 #include "backends/hip/trace/transfer.h"
 #include "backends/hsa/trace/trace.h"
+#include "base/text.h"
 #include "runtime/process.h"
 
 #include <stdlib.h>
@@ -99,14 +100,14 @@ static void describe(const struct gt_call *call, const char *kernel, struct gt_g
 
 	saw_work = true;
 	work->origin.switched_off |= call->correlation == declined_call;
-	if (kernel && strncmp(kernel, OWN_KERNEL_PREFIX, strlen(OWN_KERNEL_PREFIX)) == 0) {
+	if (kernel && gt_starts_with(kernel, OWN_KERNEL_PREFIX)) {
 		const char *job = kernel + strlen(OWN_KERNEL_PREFIX);
 
-		if (strncmp(job, "fill", 4) == 0)
+		if (gt_starts_with(job, "fill"))
 			work->kind = GT_EVENT_MEMSET;
-		else if (strncmp(job, "copy", 4) == 0)
+		else if (gt_starts_with(job, "copy"))
 			work->kind = GT_EVENT_COPY;
-		else if (strncmp(job, "streamOps", 9) == 0)
+		else if (gt_starts_with(job, "streamOps"))
 			work->kind = GT_EVENT_OTHER;
 	}
 	if (!(call->function->flags & GT_EVENT_LAUNCHES))
