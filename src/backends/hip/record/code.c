@@ -116,8 +116,8 @@ static void add_module_variables(const struct module *module, struct loaded *loa
 		if (strstr(name, ".managed"))
 			gt_record_cannot("the program has the __managed__ variable %.200s", name);
 		else if (!gt_starts_with(name, "__hip_cuid_"))
-			GT_HIP(hipModuleGetGlobal)
-		(&address, &size, (hipModule_t)module->handle, name);
+			GT_HIP(hipModuleGetGlobal)(&address, &size, (hipModule_t)module->handle,
+						   name);
 		add_variable(loaded, name, address, size);
 	}
 }

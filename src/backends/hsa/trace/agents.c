@@ -25,8 +25,8 @@ static hsa_status_t add_agent(hsa_agent_t agent, void *unused)
 	GT_HSA(hsa_agent_get_info)(agent, HSA_AGENT_INFO_DEVICE, &type);
 	if (type != HSA_DEVICE_TYPE_GPU || gpu_count == GPU_LIMIT)
 		return HSA_STATUS_SUCCESS;
-	GT_HSA(hsa_agent_get_info)
-	(agent, (hsa_agent_info_t)HSA_AMD_AGENT_INFO_PRODUCT_NAME, product);
+	GT_HSA(hsa_agent_get_info)(agent, (hsa_agent_info_t)HSA_AMD_AGENT_INFO_PRODUCT_NAME,
+				   product);
 	GT_HSA(hsa_agent_get_info)(agent, HSA_AGENT_INFO_NAME, processor);
 	snprintf(name, sizeof(name), "%s (%s)", product, processor);
 	gt_device_name_write(gpu_count, name);

@@ -37,8 +37,8 @@ static void learn(hsa_executable_symbol_t symbol, uint64_t object)
 	const size_t suffix = strlen(DESCRIPTOR_SUFFIX);
 	uint32_t length = 0;
 
-	GT_HSA(hsa_executable_symbol_get_info)
-	(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH, &length);
+	GT_HSA(hsa_executable_symbol_get_info)(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH,
+					       &length);
 	struct gt_hsa_kernel_facts *kernel = calloc(1, sizeof(*kernel) + length + 1);
 
 	if (!kernel)

@@ -193,7 +193,7 @@ static void enable_profiling(struct gt_call *call)
 	hsa_queue_t *ring = (hsa_queue_t *)call->args[0];
 	hsa_agent_t agent;
 
-	if (gt_call_proceed(call) && GT_HSA(hsa_amd_queue_get_info) &&
+	if (gt_call_proceed(call) && GT_HSA(hsa_amd_queue_get_info) != NULL &&
 	    GT_HSA(hsa_amd_queue_get_info)(ring, QUEUE_INFO_AGENT, &agent) == HSA_STATUS_SUCCESS)
 		add_queue(ring, agent);
 }

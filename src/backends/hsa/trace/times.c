@@ -192,8 +192,8 @@ void gt_hsa_timing_start(void)
 	bool is_first = !flight.started;
 
 	if (is_first) {
-		GT_HSA(hsa_system_get_info)
-		(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, &flight.ticks_per_second);
+		GT_HSA(hsa_system_get_info)(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY,
+					    &flight.ticks_per_second);
 		flight.ticks_per_second += !flight.ticks_per_second;
 		GT_HSA(hsa_amd_profiling_async_copy_enable)(true);
 		flight.started = true;
