@@ -2,6 +2,7 @@
 #ifndef GT_BASE_ORDER_H
 #define GT_BASE_ORDER_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -35,15 +36,16 @@ static inline int gt_compare_unsigned(uint64_t a, uint64_t b)
 static inline size_t gt_count_up_to(const uint64_t *first_key, size_t count, size_t stride,
 				    uint64_t key)
 {
-	size_t low = 0, high = count;
+	size_t low = 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
+	/* Without a branch, since a replay searches for every word that may be a pointer. */
+	for (size_t span = count; span;) {
+		size_t half = span / 2;
+		const char *middle = (const char *)first_key + (low + half) * stride;
+		bool is_below = *(const uint64_t *)middle <= key;
 
-		if (*(const uint64_t *)((const char *)first_key + middle * stride) <= key)
-			low = middle + 1;
-		else
-			high = middle;
+		low += is_below ? half + 1 : 0;
+		span = is_below ? span - half - 1 : half;
 	}
 	return low;
 }
