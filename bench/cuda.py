@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from measure import GPUTAPE, ROOT, Command, goal, medians, run
+from measure import GPUTAPE, ROOT, Command, goal, medians, run, size_of
 
 TRAIN = [sys.executable, str(ROOT / "tests/gpu/workloads/train_gpt.py")]
 Steps = dict[str, list[float]]
@@ -102,10 +102,6 @@ def gpu_bound(scratch: Path) -> None:
     base = statistics.median(times["untraced"])
     goal("a GPU-bound step, traced", statistics.median(times["trace"]) / base, "x", at_most=1.01)
     goal("a GPU-bound step, recorded", statistics.median(times["record"]) / base, "x", at_most=1.05)
-
-
-def size_of(tape: Path) -> int:
-    return sum(file.stat().st_size for file in tape.iterdir())
 
 
 def as_json(*arguments: str | Path) -> Any:

@@ -15,16 +15,12 @@ from functools import partial
 from pathlib import Path
 
 import measure
-from measure import GPUTAPE, Command, goal, medians
+from measure import GPUTAPE, Command, goal, medians, size_of
 
 OVERHEAD = measure.BUILD / "tests" / "functions_overhead"
 PYTHON = Path("/usr/bin/python3").resolve()
 CALLS = 10_000_000
 ROUNDS = 5
-
-
-def size_of(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.iterdir())
 
 
 def cost(tracer: Command, output: Path, threads: int, cpu: bool) -> float:

@@ -41,6 +41,10 @@ def run(command: Command, env: Mapping[str, str] | None = None, keep_stdout: boo
     return Run(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, stdout)
 
 
+def size_of(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.iterdir())
+
+
 def medians(rounds: int, cases: Mapping[str, Callable[[], float]]) -> dict[str, float]:
     """Takes the cases in turn, so that a noisy minute hits them all."""
     samples: dict[str, list[float]] = {name: [] for name in cases}

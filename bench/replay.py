@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from measure import BUILD, GPUTAPE, goal, medians, run
+from measure import BUILD, GPUTAPE, goal, medians, run, size_of
 
 PATIENT = BUILD / "tests" / "replay_patient"
 LAUNCHES = 100_000
@@ -67,7 +67,7 @@ def search(folder: Path, ailment: str, plain: str, found: str) -> None:
 
 def memory(folder: Path, gigabytes: float) -> None:
     tape = record(folder / "large.tape", "none", 1000, 0, int(gigabytes * 1000))
-    size = sum(file.stat().st_size for file in tape.iterdir())
+    size = size_of(tape)
     result = run([GPUTAPE, "replay", tape])
     detail = f"{size / 1e9:.1f} GB replayed in {result.seconds:.1f} s"
     goal("memory of a replay beyond its buffers", result.peak_mb - PROGRAM_BUFFER_MB, " MB", at_most=512, detail=detail)

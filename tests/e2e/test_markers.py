@@ -10,11 +10,6 @@ from harness import ROOT, gputape, program, report, run
 from scenes import events, trace
 
 
-@pytest.fixture
-def tape(tmp_path):
-    return tmp_path / "run.tape"
-
-
 def within(inner, outer):
     return outer["start_ns"] <= inner["start_ns"] and inner["end_ns"] <= outer["end_ns"]
 

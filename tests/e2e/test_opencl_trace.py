@@ -7,11 +7,6 @@ from harness import BUILD, ROOT, counts, gputape, perfetto, program, report, run
 from scenes import TWO_DEVICES, alone, assert_work_follows_its_call, events, scene, size, trace
 
 
-@pytest.fixture
-def tape(tmp_path):
-    return tmp_path / "run.tape"
-
-
 def transfers(rows):
     return [(row["direction"] or "fill", row["bytes"]) for row in rows if row["kind"] in ("copy", "memset")]
 

@@ -11,11 +11,6 @@ from harness import GPUTAPE, counts, gputape, report, run
 from scenes import running, scene, size, trace
 
 
-@pytest.fixture
-def tape(tmp_path):
-    return tmp_path / "run.tape"
-
-
 def assert_cut_short(tape, in_progress):
     summary = report(tape)
     assert not summary["complete"]

@@ -11,11 +11,6 @@ from scenes import alone, events, scene, size, trace
 RUNTIME = BUILD / "lib/gputape/libgputape-runtime.so"
 
 
-@pytest.fixture
-def tape(tmp_path):
-    return tmp_path / "run.tape"
-
-
 def per_process(tape, kind, name):
     return sorted(Counter(row["process"] for row in events(tape, kind) if row["name"] == name).values())
 
