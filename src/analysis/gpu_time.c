@@ -2,7 +2,6 @@
 
 #include "analysis/cut.h"
 #include "analysis/labels.h"
-#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 #include "import/tape.h"
 
 #include "base/hash.h"
-#include "base/number.h"
 #include "base/progress.h"
 #include "import/tape_events.h"
 #include "tape/folder.h"

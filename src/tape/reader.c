@@ -4,7 +4,6 @@
 #include "tape/contents.h"
 #include "tape/folder.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>

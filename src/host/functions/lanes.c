@@ -3,7 +3,6 @@
 #include "host/functions/heap.h"
 #include "host/functions/lane.h"
 #include "host/functions/thunks.h"
-#include "host/image.h"
 #include "host/measures.h"
 #include "runtime/control/control.h"
 #include "runtime/process.h"

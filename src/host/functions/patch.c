@@ -7,7 +7,6 @@
 #include "runtime/process.h"
 #include "runtime/settings.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

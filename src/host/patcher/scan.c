@@ -1,6 +1,5 @@
 /* Follows every direct branch in a module. A function's first bytes may be replaced only if nothing
  * but a call to it leads there, and its return address only if nothing depends on its value. */
-#include "host/image.h"
 #include "host/patcher/displace.h"
 #include "host/patcher/imports.h"
 

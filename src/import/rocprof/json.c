@@ -4,7 +4,6 @@
 #include "stream/sorter.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #define ROOT_KEY "rocprofiler-sdk-tool"
 #define AGENT_IS_GPU 2

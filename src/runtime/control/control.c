@@ -9,7 +9,6 @@
 #include "runtime/tools/tools.h"
 #include "stream/event.h"
 
-#include <errno.h>
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

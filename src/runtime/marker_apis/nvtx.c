@@ -8,7 +8,6 @@
 #include "runtime/process.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <wchar.h>
 
 enum {

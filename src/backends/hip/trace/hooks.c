@@ -1,7 +1,6 @@
 /* Allocations, and functions that a program looks up. */
 #include "backends/hip/trace/trace.h"
 #include "backends/hsa/trace/trace.h"
-#include "runtime/process.h"
 
 #include <dlfcn.h>
 

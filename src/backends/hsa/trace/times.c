@@ -5,7 +5,6 @@
 #include "runtime/timing.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 /* Work may begin before we see it, since a GPU needs no doorbell while it is busy. A start that is
  * earlier by more than this was left in the signal by other work. */
