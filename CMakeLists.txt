@@ -1,7 +1,16 @@
 cmake_minimum_required(VERSION 3.20)
 project(gputape VERSION 0.1.0 LANGUAGES C ASM)
 
-option(GPUTAPE_TESTS "Build the tests" ON)
+# Only the tests need these, and someone who wants the program should not have to install them.
+find_library(CMOCKA cmocka)
+find_program(GPUTAPE_CXX NAMES c++ g++ clang++)
+if(CMOCKA AND GPUTAPE_CXX)
+  set(can_test ON)
+else()
+  set(can_test OFF)
+endif()
+
+option(GPUTAPE_TESTS "Build the tests (needs cmocka and a C++ compiler)" ${can_test})
 option(GPUTAPE_EXAMPLES "Build the examples" ON)
 option(GPUTAPE_SANITIZE "Build with ASan and UBSan" OFF)
 option(GPUTAPE_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)

@@ -25,7 +25,7 @@ test-gpu: all
 
 bench:
 	@scripts/install-packages build demo test bench
-	@$(MAKE) --no-print-directory all
+	@$(MAKE) --no-print-directory all CMAKE_FLAGS="-DGPUTAPE_TESTS=ON $(CMAKE_FLAGS)"
 	@GPUTAPE_BUILD=$(abspath $(BUILD)) bench/run cpu
 
 bench-gpu: all
