@@ -81,7 +81,7 @@ def describe(times: Mapping[str, list[float]]) -> None:
 
 def launch_bound(scratch: Path) -> None:
     tools = ["untraced", "trace", "trace --duty 10", "trace --calls-only", "record", "nsys", "torch.profiler"]
-    times = take_turns(tools, 256, 3, 10, 12, scratch)
+    times = take_turns(tools, 256, 4, 8, 8, scratch)
     describe(times)
     base = statistics.median(times["untraced"])
     added = {tool: statistics.median(steps) - base for tool, steps in times.items()}
