@@ -1,5 +1,6 @@
 #include "cli/counter_list.h"
 
+#include "backends/catalog/catalog.h"
 #include "base/file.h"
 #include "base/measurements.h"
 #include "base/text.h"
@@ -70,10 +71,12 @@ static int explain_unknown(const struct reader *reader, const char *word)
 		       reader->place, word, nearest);
 }
 
-/* NVIDIA's names begin with a unit and two underscores. One is missing in many a misspelling. */
+/* NVIDIA's names begin with a unit and two underscores. One is missing in many a misspelling.
+ * AMD's have no form of their own. */
 static bool may_be_native(const char *word)
 {
-	return !word[strspn(word, NAME_CHARACTERS)] && (strstr(word, "__") || strchr(word, '.'));
+	return !word[strspn(word, NAME_CHARACTERS)] &&
+	       (strstr(word, "__") || strchr(word, '.') || gt_counters_are_amds());
 }
 
 static int add_name(const struct reader *reader, const char *word)

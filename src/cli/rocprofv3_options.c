@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "import/io/json.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -36,16 +37,20 @@ struct settings {
 	TRACES(X)
 #undef X
 	const char *input;
+	struct gt_words counters;
+	struct gt_words iterations;
 	struct gt_words formats;
 	struct gt_words periods;
 	const char *period_unit;
 	bool mangled;
 	bool truncated;
+	bool list;
 	bool version;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
 #define NOT_KEPT "gputape does not trace these"
+#define NO_SAMPLE_TIMES "a tape keeps sums of samples; see 'gputape trace --pc-sampling'"
 #define NO_THREAD_TRACE "gputape has no thread trace"
 
 static const struct gt_option options[] = {
@@ -53,8 +58,17 @@ static const struct gt_option options[] = {
 	{name, letter, GT_OPTION_FLAG, FIELD(field), NULL, help},
 	TRACES(X)
 #undef X
-		{"input", 'i', GT_OPTION_TEXT, FIELD(input), "FILE",
-		 "a run for each 'pmc:' line, or each job of a .json"},
+		{"pmc", 0, GT_OPTION_LIST, FIELD(counters), "COUNTER...",
+		 "collect these for each kernel"},
+	{"list-avail", 'L', GT_OPTION_FLAG, FIELD(list), NULL, "list the counters"},
+	{"kernel-include-regex", 0, GT_OPTION_TEXT, FIELD(job.launch.kernels), "REGEX",
+	 "count only these kernels"},
+	{"kernel-exclude-regex", 0, GT_OPTION_TEXT, FIELD(job.launch.exclude_kernels), "REGEX",
+	 "and not these"},
+	{"kernel-iteration-range", 0, GT_OPTION_LIST, FIELD(iterations), "RANGE...",
+	 "only these launches of each, from 1: 2 [5-8]"},
+	{"input", 'i', GT_OPTION_TEXT, FIELD(input), "FILE",
+	 "a run for each 'pmc:' line, or each job of a .json"},
 	{"output-file", 'o', GT_OPTION_TEXT, FIELD(job.prefix), "PREFIX",
 	 "how the files' names begin (%hostname%/%pid%)"},
 	{"output-directory", 'd', GT_OPTION_TEXT, FIELD(job.folder), "FOLDER", "where they go"},
@@ -86,6 +100,10 @@ static const struct gt_option options[] = {
 	GT_REFUSED_OPTION("attach", 'p', "start the program under the tool"),
 	GT_REFUSED_OPTION("preload", 0, "set LD_PRELOAD"),
 	GT_REFUSED_OPTION("agent-index", 'A', "the host is agent 0, and GPU n is agent n+1"),
+	GT_REFUSED_OPTION("pc-sampling-beta-enabled", 0, NO_SAMPLE_TIMES),
+	GT_REFUSED_OPTION("pc-sampling-method", 0, NO_SAMPLE_TIMES),
+	GT_REFUSED_OPTION("pc-sampling-unit", 0, NO_SAMPLE_TIMES),
+	GT_REFUSED_OPTION("pc-sampling-interval", 0, NO_SAMPLE_TIMES),
 	GT_REFUSED_OPTION("att", 0, NO_THREAD_TRACE),
 	GT_REFUSED_OPTION("advanced-thread-trace", 0, NO_THREAD_TRACE),
 	{0},
@@ -200,6 +218,52 @@ static void take_formats(struct settings *settings)
 	}
 }
 
+/* rocprofv3 counts iterations from 1, and may put a range in brackets. */
+static const char *launches_of(const struct gt_words *iterations)
+{
+	struct gt_words parts = {0}, kept = {0};
+	struct gt_buffer list = {0};
+
+	for (size_t i = 0; i < iterations->count; i++)
+		gt_words_split(&parts, "", iterations->items[i], "[], ");
+	for (size_t i = 0; i < parts.count; i++) {
+		struct gt_words ends = {0};
+		uint64_t first, last;
+
+		gt_words_split(&ends, "", parts.items[i], "-");
+		if (!ends.count || ends.count > 2 || !gt_parse_uint(ends.items[0], &first) ||
+		    !gt_parse_uint(ends.items[ends.count - 1], &last) || !first || last < first)
+			REFUSE("--kernel-iteration-range takes numbers from 1 and ranges such as "
+			       "[3-5], not '%s'",
+			       parts.items[i]);
+		gt_buffer_printf(&list, "%s%" PRIu64 "-%" PRIu64, i ? "," : "", first - 1,
+				 last - 1);
+	}
+	gt_words_add(&kept, "%s", gt_buffer_string(&list));
+	gt_buffer_finish(&list);
+	return parts.count ? kept.items[0] : NULL;
+}
+
+static void take_counters(struct settings *settings)
+{
+	struct gt_rocprofv3_job *job = &settings->job;
+	struct gt_error err;
+
+	for (size_t i = 0; i < settings->counters.count; i++)
+		if (gt_stand_in_count(&job->launch.counters, &job->counters,
+				      settings->counters.items[i], &err) < 0)
+			exit(gt_cli_error("%s", err.message));
+	job->launch.kernel_launches = launches_of(&settings->iterations);
+	if (job->launch.counters.count) {
+		job->domains |= GT_DOMAIN_COUNTER;
+	} else if (job->launch.kernels || job->launch.exclude_kernels ||
+		   job->launch.kernel_launches) {
+		gt_cli_warning("as in rocprofv3, kernel filters apply to counters, not to traces");
+		job->launch.kernels = job->launch.exclude_kernels = job->launch.kernel_launches =
+			NULL;
+	}
+}
+
 static const char *variable_or(const char *name, const char *otherwise)
 {
 	const char *value = getenv(name);
@@ -228,6 +292,8 @@ static struct settings parse(char **argv, char **job_words)
 		puts("rocprofv3 (the stand-in of gputape " GPUTAPE_VERSION ")");
 		exit(gt_cli_finish(0));
 	}
+	if (settings.list)
+		exit(gt_stand_in_list_counters());
 	if (operands.count)
 		REFUSE("unexpected '%s'; the program comes after '--'", operands.items[0]);
 	if (!rest[0] || !rest[1])
@@ -243,6 +309,7 @@ static void add_job(gt_rocprofv3_jobs *jobs, struct settings settings, const cha
 #define X(field, name, letter, bits, help) job->domains |= settings.field ? (bits) : 0;
 	TRACES(X)
 #undef X
+	take_counters(&settings);
 	if (!job->domains)
 		REFUSE("choose what to collect, such as --kernel-trace, --sys-trace or --pmc");
 	gt_stand_in_choose(&job->launch, job->domains);
@@ -336,7 +403,7 @@ static void add_jobs_of_file(gt_rocprofv3_jobs *jobs, char **argv, const char *p
 					  path));
 		if (!counters)
 			continue;
-		gt_words_add(&words, "--pmc=%.*s", (int)strcspn(counters, "#"), counters);
+		gt_words_add(&words, "--pmc=%s", counters);
 		add_job(jobs, parse(argv, words.items), "pmc");
 	}
 	if (!jobs->count)

@@ -2,7 +2,7 @@
 #ifndef GT_CLI_ROCPROFV3_OPTIONS_H
 #define GT_CLI_ROCPROFV3_OPTIONS_H
 
-#include "cli/stand_in.h"
+#include "cli/stand_in_counters.h"
 
 /* One run of the program. */
 struct gt_rocprofv3_job {
@@ -11,6 +11,7 @@ struct gt_rocprofv3_job {
 	char subfolder[32]; /* "pmc_1/", or empty. */
 	const char *folder;
 	const char *prefix;
+	struct gt_counter_table counters; /* Its columns alone. */
 	unsigned domains;
 	enum gt_kernel_naming naming;
 	bool csv;

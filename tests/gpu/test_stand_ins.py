@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from amd_tools import PAGES, page, stand_in, table
+from amd_tools import PAGES, counter_rows, page, stand_in, table
 from harness import counts, gputape, report
 
 KERNELS = 20
@@ -54,3 +54,23 @@ def test_doctor():
     print(result.stdout)
     assert "CUDA device 0: NVIDIA" in result.stdout
     assert "replay             ok" in result.stdout
+
+
+def test_rocprofv3_counters(app, tmp_path):
+    chosen = ["--kernel-include-regex", "mix", "--kernel-iteration-range", "[2-3]"]
+    stand_in("rocprofv3", "--pmc", "SQ_WAVES", "instructions", *chosen, "-d", tmp_path, "-o", "run", "--", *app)
+    rows = table(tmp_path / "run_counter_collection.csv")
+    assert [(row["Dispatch_Id"], row["Counter_Name"]) for row in rows] == [
+        (dispatch, name) for dispatch in (4, 6) for name in ("SQ_WAVES", "instructions")
+    ]
+    assert rows[0]["Counter_Value"] == rows[0]["Grid_Size"] / 32 < rows[1]["Counter_Value"]
+
+
+def test_rocm_profiler_joins_counter_files(app, tmp_path):
+    (tmp_path / "one").write_text("Wavefronts\n")
+    (tmp_path / "two").write_text("FetchSize\ninstructions\n")
+    stand_in("rocm-profiler", "-C", "-c", "one", "-c", "two", "-x", "4", "-o", "out.csv", *app, cwd=tmp_path)
+    rows = counter_rows(tmp_path / "out.csv")
+    assert [row["Method"][:3] for row in rows] == ["lin", "mix"] * 2
+    assert float(rows[0]["Wavefronts"]) == 1
+    assert all(float(row["FetchSize"]) >= 0 and float(row["instructions"]) > 0 for row in rows)

@@ -39,6 +39,9 @@ typedef int gt_catalog_fn(const struct gt_catalog_request *request,
 /* Asks the vendor that can answer. */
 gt_catalog_fn gt_counter_catalog;
 
-gt_catalog_fn gt_cuda_counter_catalog;
+gt_catalog_fn gt_cuda_counter_catalog, gt_amd_counter_catalog;
+
+/* Whether AMD is the vendor that is asked about this machine. */
+bool gt_counters_are_amds(void);
 
 #endif

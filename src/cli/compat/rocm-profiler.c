@@ -1,14 +1,18 @@
 /* Stands in for rocm-profiler (rcprof, CodeXL's command line). */
 #include "base/clock.h"
-#include "cli/stand_in.h"
+#include "cli/stand_in_counters.h"
 #include "export/amd/summary_pages.h"
 #include "import/input.h"
 #include "import/io/span.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+/* Every vendor has these. */
+#define USUAL_COUNTERS "warps instructions cycles"
 
 struct settings {
 	struct gt_launch launch;
@@ -17,12 +21,17 @@ struct settings {
 	const char *folder;
 	const char *variable_file;
 	struct gt_words variables;
+	struct gt_words counter_files;
+	const char *kernel_file;
+	uint64_t most_kernels;
 	uint64_t delay_ms;
 	uint64_t duration_ms;
 	uint64_t ignored;
 	bool trace;
 	bool summary;
 	bool mangled;
+	bool count;
+	bool list;
 	bool version;
 };
 
@@ -40,6 +49,16 @@ static const struct gt_option options[] = {
 	 "with -T: of this trace, running nothing"},
 	{"apifilterfile", 'F', GT_OPTION_LIST, FIELD(launch.exclude_calls_from), "FILE",
 	 "leave out the calls that it lists"},
+	{"hsapmc", 'C', GT_OPTION_FLAG, FIELD(count), NULL, "collect counters for each kernel"},
+	{"perfcounter", 'p', GT_OPTION_FLAG, FIELD(count), NULL, "the same"},
+	{"counterfile", 'c', GT_OPTION_LIST, FIELD(counter_files), "FILE",
+	 "a run with the counters that it lists; may be repeated"},
+	{"kernellistfile", 'K', GT_OPTION_TEXT, FIELD(kernel_file), "FILE",
+	 "count only the kernels that it lists"},
+	{"maxkernels", 'x', GT_OPTION_NUMBER, FIELD(most_kernels), "N",
+	 "count only the first N launches (100000)"},
+	{"list", 'l', GT_OPTION_FLAG, FIELD(list), NULL, "list the counters"},
+	{"listdetailed", 'L', GT_OPTION_FLAG, FIELD(list), NULL, "the same"},
 	{"startdisabled", 0, GT_OPTION_FLAG, FIELD(launch.start_disabled), NULL,
 	 "wait for the program to resume profiling"},
 	{"startdelay", 'd', GT_OPTION_NUMBER, FIELD(delay_ms), "MS", "begin after this long"},
@@ -53,6 +72,9 @@ static const struct gt_option options[] = {
 	 "accepted; a tape is always on disk"},
 	{"version", 'v', GT_OPTION_FLAG, FIELD(version), NULL, "print the version"},
 	GT_REFUSED_OPTION("occupancy", 'O', "see 'gputape report'"),
+	GT_REFUSED_OPTION("singlepass", 'g',
+			  "'gputape counters --counters' says how many passes a choice takes"),
+	GT_REFUSED_OPTION("outputseparator", 's', "fields are separated by commas"),
 	GT_REFUSED_OPTION("fullenv", 'f', "start this tool with 'env -i'"),
 	GT_REFUSED_OPTION("sym", 'y', "an .atp file is written without source lines"),
 	GT_REFUSED_OPTION("maxapicalls", 'M', "every call is kept; -D limits the time"),
@@ -177,9 +199,35 @@ static int trace(struct settings *settings, char **program)
 	return gt_stand_in_end(&run, failed ? &err : NULL);
 }
 
+static int plan_runs(struct settings *settings, struct gt_counter_runs *runs, struct gt_error *err)
+{
+	struct gt_words kernels = {0}, range = {0};
+
+	for (size_t i = 0; i < settings->counter_files.count; i++) {
+		const char *path = settings->counter_files.items[i];
+		struct gt_words lines = {0};
+
+		if (gt_words_read(&lines, path, err) < 0)
+			return -1;
+		if (gt_counter_runs_add(runs, lines.items, err) < 0)
+			return gt_fail(err, "%s: %s", path, err->message);
+	}
+	if (settings->kernel_file && gt_words_read(&kernels, settings->kernel_file, err) < 0)
+		return -1;
+	if (!settings->most_kernels)
+		return gt_fail(err, "--maxkernels takes at least 1");
+	gt_words_add(&range, "0-%" PRIu64, settings->most_kernels - 1);
+	settings->launch.launches = range.items[0];
+	settings->launch.kernels = gt_stand_in_any_of(&kernels);
+	return runs->passes.count
+		       ? 0
+		       : gt_counter_runs_add(runs, (char *[]){USUAL_COUNTERS, NULL}, err);
+}
+
 int main(int argc, char **argv)
 {
-	struct settings settings = {0};
+	static struct gt_counter_runs runs;
+	struct settings settings = {.most_kernels = 100000};
 	struct gt_words program;
 	struct gt_error err;
 
@@ -188,6 +236,8 @@ int main(int argc, char **argv)
 		puts("rocm-profiler (the stand-in of gputape " GPUTAPE_VERSION ")");
 		return gt_cli_finish(0);
 	}
+	if (settings.list)
+		return gt_stand_in_list_counters();
 	if (settings.atp_file && (!settings.summary || program.count))
 		return gt_cli_usage_error(&command, "--atpfile goes with -T, and with no program");
 	if (settings.atp_file)
@@ -196,10 +246,16 @@ int main(int argc, char **argv)
 			       : 0;
 	if (!program.count)
 		return gt_cli_usage_error(&command, "name the program to run");
-	if (!settings.trace)
+	if (settings.trace == settings.count)
 		return gt_cli_usage_error(&command, "choose -A for a trace or -C for counters");
-	name_output(&settings, "apitrace", ".atp");
-	if (prepare_program(&settings, program.items, &err) < 0)
+	name_output(&settings, settings.count ? "Session1" : "apitrace",
+		    settings.count ? ".csv" : ".atp");
+	if ((settings.count && plan_runs(&settings, &runs, &err) < 0) ||
+	    prepare_program(&settings, program.items, &err) < 0)
 		return gt_cli_error("%s", err.message);
+	if (settings.count)
+		return gt_counter_runs_write(&runs, settings.launch, program.items,
+					     naming_of(&settings), gt_rocm_profiler_write_counters,
+					     settings.output);
 	return gt_launch_exit_status(trace(&settings, program.items));
 }

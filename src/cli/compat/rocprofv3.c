@@ -14,6 +14,7 @@ struct results {
 	const struct gt_rocprofv3_job *job;
 	struct gt_domain_view view;
 	struct gt_rocprofv3_totals totals;
+	struct gt_counter_table counters;
 	const char *prefix;
 };
 
@@ -100,6 +101,10 @@ static int write_tables(struct results *results, struct gt_error *err)
 				      results->prefix, table->stem) < 0)
 			return -1;
 	}
+	if (results->counters.launches.count &&
+	    gt_stand_in_write(gt_rocprofv3_write_counters, source, &results->counters, err,
+			      "%s_counter_collection.csv", results->prefix) < 0)
+		return -1;
 	if (results->totals.fills)
 		gt_cli_note("%" PRIu64 " memsets are in no CSV file; -f pftrace shows them",
 			    results->totals.fills);
@@ -152,12 +157,24 @@ static int write_results(struct results *results, struct gt_error *err)
 	return 0;
 }
 
-static bool has_events(const struct gt_rocprofv3_totals *totals)
+static int gather(struct results *results, struct gt_error *err)
+{
+	struct gt_domain_view counted = results->view;
+
+	counted.domains = GT_DOMAIN_KERNEL | GT_DOMAIN_COUNTER;
+	results->counters.columns = results->job->counters.columns;
+	if (results->counters.columns.count &&
+	    gt_counter_table_add(&results->counters, &counted.source, err) < 0)
+		return -1;
+	return gt_rocprofv3_totals_make(&results->totals, &results->view.source, err);
+}
+
+static bool has_events(const struct results *results)
 {
 	for (size_t i = 0; i < GT_ROCPROFV3_TABLES; i++)
-		if (totals->tables[i].all.calls)
+		if (results->totals.tables[i].all.calls)
 			return true;
-	return false;
+	return results->counters.launches.count;
 }
 
 static int write_processes(const struct gt_rocprofv3_job *job, struct gt_source *source,
@@ -172,13 +189,14 @@ static int write_processes(const struct gt_rocprofv3_job *job, struct gt_source 
 			.job = job, .view = gt_domain_view(source, job->domains, job->naming)};
 
 		results.view.only_process = i + 1;
-		status = gt_rocprofv3_totals_make(&results.totals, &results.view.source, err);
-		if (!status && has_events(&results.totals)) {
+		status = gather(&results, err);
+		if (!status && has_events(&results)) {
 			results.prefix = choose_prefix(&prefixes, job,
 						       source->catalog->processes.items[i].pid);
 			status = write_results(&results, err);
 		}
 		gt_rocprofv3_totals_finish(&results.totals);
+		gt_counter_table_finish(&results.counters);
 	}
 	if (!status && !prefixes.count)
 		gt_cli_warning(

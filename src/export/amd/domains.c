@@ -1,5 +1,6 @@
 #include "export/amd/domains.h"
 
+#include "base/measurements.h"
 #include "base/text.h"
 
 static const struct {
@@ -39,6 +40,10 @@ enum gt_domain gt_domain_of(const struct gt_catalog *catalog, const struct gt_ev
 		return GT_DOMAIN_ALLOCATION;
 	case GT_EVENT_MARKER:
 		return GT_DOMAIN_MARKER;
+	case GT_EVENT_OTHER:
+		return strcmp(gt_catalog_text(catalog, event->category).bytes, GT_CATEGORY_COUNTERS)
+			       ? 0
+			       : GT_DOMAIN_COUNTER;
 	default:
 		return 0;
 	}
@@ -79,7 +84,7 @@ static int pass_on(void *context, const struct gt_event *event, struct gt_error 
 	if (!(gt_domain_of(catalog, event) & reading->view->domains) ||
 	    (reading->view->only_process && reading->view->only_process != event->process + 1))
 		return 0;
-	if (event->kind != GT_EVENT_KERNEL)
+	if (event->kind != GT_EVENT_KERNEL && event->kind != GT_EVENT_OTHER)
 		return reading->deliver(reading->context, event, err);
 	struct gt_event kernel = *event;
 

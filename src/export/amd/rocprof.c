@@ -1,11 +1,12 @@
 #include "export/amd/rocprof.h"
 
+#include "export/amd/counters.h"
 #include "export/amd/domains.h"
-#include "export/amd/rows.h"
 #include "export/amd/statistics.h"
 #include "export/values.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* The timeline's "pid" of each lane. GPU n is FIRST_GPU_LANE + n. */
 enum lane {
@@ -157,7 +158,7 @@ int gt_rocprof_write_statistics(const struct gt_export *export, struct gt_error 
 	return status;
 }
 
-static void write_kernel(const struct gt_row *row)
+static void put_kernel(const struct gt_row *row)
 {
 	const struct gt_event *event = row->event;
 	int64_t launch = event->flags & GT_EVENT_HAS_LAUNCH ? event->launch_start : event->start;
@@ -171,16 +172,44 @@ static void write_kernel(const struct gt_row *row)
 			 gt_row_grid_size(row), gt_row_block_size(row),
 			 gt_row_number(row, GT_SHARED_MEMORY_KEY),
 			 gt_row_number(row, GT_REGISTERS_KEY));
-	gt_buffer_printf(row->out, ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 "\n",
+	gt_buffer_printf(row->out, ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64,
 			 launch, event->start, gt_event_end(event), gt_event_end(event),
 			 event->duration);
 }
 
+static void write_kernel(const struct gt_row *row)
+{
+	put_kernel(row);
+	gt_buffer_byte(row->out, '\n');
+}
+
+static void write_counted(const struct gt_row *row, const struct gt_counter_table *table)
+{
+	const double *values = row->context;
+
+	put_kernel(row);
+	for (size_t i = 0; i < table->columns.count; i++) {
+		gt_buffer_byte(row->out, ',');
+		if (!isnan(values[i]))
+			gt_export_double(row->out, values[i]);
+	}
+	gt_buffer_byte(row->out, '\n');
+}
+
 int gt_rocprof_write_kernels(const struct gt_export *export, struct gt_error *err)
 {
-	gt_rows_titles(&export->output->pending,
-		       "Index,KernelName,gpu-id,queue-id,queue-index,pid,tid,grd,wgr,lds,scr,"
-		       "arch_vgpr,accum_vgpr,sgpr,wave_size,sig,obj,DispatchNs,BeginNs,EndNs,"
-		       "CompleteNs,DurationNs");
-	return gt_rows_write(export, write_kernel, NULL, err);
+	const struct gt_counter_table *table = export->subject;
+	struct gt_buffer titles = {0};
+
+	gt_buffer_text(&titles,
+		       "Index,KernelName,gpu-id,queue-id,queue-index,pid,tid,grd,wgr,lds,"
+		       "scr,arch_vgpr,accum_vgpr,sgpr,wave_size,sig,obj,DispatchNs,BeginNs,"
+		       "EndNs,CompleteNs,DurationNs");
+	for (size_t i = 0; table && i < table->columns.count; i++)
+		gt_buffer_printf(&titles, ",%s", table->columns.items[i].title);
+	gt_rows_titles(&export->output->pending, gt_buffer_string(&titles));
+	export->output->pending.failed |= titles.failed;
+	gt_buffer_finish(&titles);
+	return table ? gt_counter_rows_write(export, write_counted, err)
+		     : gt_rows_write(export, write_kernel, NULL, err);
 }

@@ -51,7 +51,7 @@ void gt_measuring_check_api(const struct gt_api *api)
 	if (gt_measuring_wanted() && !api->backend->measuring_hooks)
 		gt_process_note(GT_NOTE_WARNING,
 				"%s kernels have no hardware counters or PC samples; those come "
-				"from CUDA programs on NVIDIA GPUs",
+				"from CUDA and HIP programs",
 				api->name);
 }
 

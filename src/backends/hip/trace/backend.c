@@ -1,5 +1,6 @@
 #include "backends/hip/record/record.h"
 #include "backends/hip/trace/trace.h"
+#include "backends/hsa/counters/measuring.h"
 #include "runtime/settings.h"
 #include "runtime/timing.h"
 
@@ -8,6 +9,7 @@ static struct gt_hook trace_hooks[48], record_hooks[192];
 static void start(void)
 {
 	GT_HOOKS_JOIN(trace_hooks, gt_hip_trace_hooks, gt_hip_timing_hooks, gt_hip_symbol_hooks);
+	gt_amd_measuring_start();
 	if (gt_timing_wanted())
 		gt_hip_timing_start();
 	if (gt_setting("RECORD") && gt_streams_start(&gt_hip_record_driver))
@@ -20,5 +22,6 @@ static void start(void)
  * to forget. */
 const struct gt_backend gt_hip_backend = {.trace_hooks = trace_hooks,
 					  .record_hooks = record_hooks,
+					  .measuring_hooks = gt_amd_measuring_hooks,
 					  .start = start,
 					  .launch_shape = gt_hip_launch_shape};

@@ -1,3 +1,4 @@
+#include "backends/hsa/counters/measuring.h"
 #include "backends/hsa/trace/trace.h"
 #include "runtime/process.h"
 #include "runtime/timing.h"
@@ -20,6 +21,7 @@ static void start(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, join_hooks);
+	gt_amd_measuring_start();
 }
 
 void gt_hsa_set_client(const struct gt_hsa_client *given)
@@ -46,5 +48,6 @@ static const struct gt_hook record_hooks[] = {{"hsa_queue_create", create_queue}
 
 const struct gt_backend gt_hsa_backend = {.trace_hooks = trace_hooks,
 					  .record_hooks = record_hooks,
+					  .measuring_hooks = gt_amd_measuring_hooks,
 					  .start = start,
 					  .hooks_see_all = true};

@@ -1,0 +1,203 @@
+/* A test double for rocprofiler-sdk. It shows that gputape's tool works when the SDK behaves as its
+ * headers say, and nothing about a real GPU. Preloaded, it takes each hipLaunchKernel for saxpy,
+ * whose counters are made of the grid and whose samples lie at fixed places. */
+#include "backends/hsa/counters/metrics/sdk.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#define AGENT 77
+#define SIMULATED_GPU 2 /* The simulated device's first, as HSA knows it. */
+#define CODE 5
+#define KERNEL 9
+#define BASE 0x10000
+#define ENTRY 0x1100
+#define MOST_AT_ONCE 3
+#define EXCEEDS_LIMIT 38
+
+static const char *const names[] = {"SQ_WAVES", "FETCH_SIZE", "TCC_HIT_sum", "TCC_MISS_sum"};
+
+static struct gt_amd_tool *tool;
+static gt_amd_tracing_fn *on_code;
+static gt_amd_dispatch_fn *on_dispatch;
+static gt_amd_counted_fn *on_counted;
+static gt_amd_buffer_fn *on_samples;
+static uint64_t chosen[MOST_AT_ONCE], chosen_count, launches;
+
+/* The compiler then holds each definition to gputape's declaration. */
+#define DECLARE(result, name, ...) result rocprofiler_##name(__VA_ARGS__);
+GT_AMD_FUNCTIONS(DECLARE)
+
+static void finalize(void)
+{
+	tool->finalize(tool->data);
+}
+
+int rocprofiler_force_configure(gt_amd_configure_fn *configure)
+{
+	tool = configure(10000, "1.0.0", 0, &(struct gt_amd_client){0});
+	tool->initialize(NULL, tool->data);
+	return atexit(finalize);
+}
+
+const char *rocprofiler_get_status_string(int status)
+{
+	return status == EXCEEDS_LIMIT ? "exceeds the hardware's limit" : NULL;
+}
+
+int rocprofiler_get_timestamp(uint64_t *ns)
+{
+	*ns = 1000000;
+	return 0;
+}
+
+int rocprofiler_query_available_agents(int version, gt_amd_agents_fn *tell, size_t size, void *data)
+{
+	static const struct gt_amd_agent cpu = {.id = 1, .type = 1, .name = "host"},
+					 gpu = {.id = AGENT,
+						.type = GT_AMD_AGENT_GPU,
+						.name = "gfx90a"};
+
+	return tell(version, (const void *[]){&cpu, &gpu}, 2, data);
+}
+
+int rocprofiler_create_context(uint64_t *context)
+{
+	*context = 1;
+	return 0;
+}
+
+int rocprofiler_start_context(uint64_t context)
+{
+	return context != 1;
+}
+
+int rocprofiler_configure_callback_tracing_service(uint64_t context, int kind,
+						   const int32_t *operations, size_t count,
+						   gt_amd_tracing_fn *tell, void *data)
+{
+	on_code = tell;
+	return 0;
+}
+
+int rocprofiler_iterate_agent_supported_counters(uint64_t agent, gt_amd_counters_fn *tell,
+						 void *data)
+{
+	return agent != AGENT || tell(agent, (uint64_t[]){0, 1, 2, 3}, GT_COUNT_OF(names), data);
+}
+
+int rocprofiler_query_counter_info(uint64_t counter, int version, void *info)
+{
+	*(struct gt_amd_counter_info *)info =
+		(struct gt_amd_counter_info){counter, names[counter], "made up", "", ""};
+	return 0;
+}
+
+int rocprofiler_query_record_counter_id(uint64_t instance, uint64_t *counter)
+{
+	*counter = instance / 2;
+	return 0;
+}
+
+int rocprofiler_create_counter_config(uint64_t agent, uint64_t *counters, size_t count,
+				      uint64_t *config)
+{
+	if (count > MOST_AT_ONCE)
+		return EXCEEDS_LIMIT;
+	memcpy(chosen, counters, (chosen_count = count) * sizeof(*counters));
+	*config = 1;
+	return 0;
+}
+
+int rocprofiler_configure_callback_dispatch_counting_service(uint64_t context,
+							     gt_amd_dispatch_fn *ask,
+							     void *ask_data,
+							     gt_amd_counted_fn *tell,
+							     void *tell_data)
+{
+	on_dispatch = ask;
+	on_counted = tell;
+	return 0;
+}
+
+int rocprofiler_query_pc_sampling_agent_configurations(uint64_t agent, gt_amd_modes_fn *tell,
+						       void *data)
+{
+	return tell(&(struct gt_amd_sampling_mode){0, GT_AMD_METHOD_STOCHASTIC, 2, 256, 1 << 30}, 1,
+		    data);
+}
+
+int rocprofiler_configure_pc_sampling_service(uint64_t context, uint64_t agent, int method,
+					      int unit, uint64_t interval, uint64_t buffer,
+					      int flags)
+{
+	return interval < 256;
+}
+
+int rocprofiler_create_buffer(uint64_t context, size_t size, size_t watermark, int policy,
+			      gt_amd_buffer_fn *tell, void *data, uint64_t *buffer)
+{
+	on_samples = tell;
+	return 0;
+}
+
+/* One sample for each launch, of an instruction that waits for memory. */
+int rocprofiler_flush_buffer(uint64_t buffer)
+{
+	struct gt_amd_stochastic_sample sample = {
+		.code = CODE, .offset = ENTRY + 0x20, .stall_reason = 3};
+	struct gt_amd_record_header header = {GT_AMD_CATEGORY_PC_SAMPLING, GT_AMD_SAMPLE_STOCHASTIC,
+					      &sample};
+
+	for (; launches; launches--)
+		on_samples(1, buffer, (struct gt_amd_record_header *[]){&header}, 1, NULL, 0);
+	return 0;
+}
+
+static void announce(int operation, void *payload)
+{
+	on_code((struct gt_amd_tracing_record){.operation = operation,
+					       .phase = GT_AMD_PHASE_LOAD,
+					       .payload = payload},
+		&(void *){NULL}, NULL);
+}
+
+/* Counter n has two instances, each of (n + 1) times the launch's number, from 1. */
+static void count_launch(void)
+{
+	struct gt_amd_dispatch dispatch = {
+		.start = 1000000, .end = 1002000, .agent = AGENT, .kernel = KERNEL};
+	struct gt_amd_counter_record records[2 * MOST_AT_ONCE];
+	uint64_t config = 0;
+	void *note = NULL;
+
+	on_dispatch(dispatch, &config, &note, NULL);
+	for (size_t i = 0; i < 2 * chosen_count; i++)
+		records[i] = (struct gt_amd_counter_record){
+			2 * chosen[i / 2] + i % 2, (double)((chosen[i / 2] + 1) * launches)};
+	if (config)
+		on_counted(dispatch, records, 2 * chosen_count, note, NULL);
+}
+
+struct triple {
+	uint32_t x, y, z;
+};
+
+int hipLaunchKernel(const void *kernel, struct triple grid, struct triple block, void **arguments,
+		    size_t shared, void *stream)
+{
+	__typeof__(hipLaunchKernel) *real = dlsym(RTLD_NEXT, "hipLaunchKernel");
+	int status = real(kernel, grid, block, arguments, shared, stream);
+
+	if (on_code && !launches++) {
+		announce(GT_AMD_CODE_LOAD,
+			 &(struct gt_amd_code_load){0, CODE, AGENT, SIMULATED_GPU, "", BASE});
+		announce(GT_AMD_CODE_KERNEL_SYMBOL,
+			 &(struct gt_amd_kernel_symbol){0, KERNEL, CODE, "_Z5saxpyifPKfPf.kd",
+							BASE + 0x100,
+							.entry_offset = ENTRY - 0x100});
+	}
+	if (on_dispatch)
+		count_launch();
+	return status;
+}
