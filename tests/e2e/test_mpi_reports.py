@@ -10,7 +10,7 @@ from scenes import events, scene, trace
 
 # The MPI libraries never free all that they allocate.
 LEAKY = {"ASAN_OPTIONS": "detect_leaks=0"}
-SKEW_NS = 7_000_000
+SKEW_NS = 700_000_000
 
 
 def divided(family, workers, *words, **options):
@@ -82,7 +82,10 @@ def test_collectives_correct_a_machine_whose_clock_is_wrong(tmp_path):
         starts = {row["rank"]: row["start_ns"] for row in events(path, "call") if row["name"] == "MPI_Finalize"}
         return starts[1] - starts[0]
 
-    assert abs(lead(merged) - lead(tape)) < SKEW_NS / 20
+    barriers = [row for row in events(tape, "call") if row["name"] == "MPI_Barrier"]
+    lengths = [[row["duration_ns"] for row in barriers if row["rank"] == rank] for rank in (0, 1)]
+    quickest = min(map(max, *lengths))
+    assert abs(lead(merged) - lead(tape)) <= quickest + 1000 < SKEW_NS / 10
     assert report(*ranks)["mpi"]["matched"] == 200
 
 

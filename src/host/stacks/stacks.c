@@ -44,9 +44,12 @@ static uint32_t store_and_finish(struct gt_buffer *text)
 static uint32_t store_native(void *const *addresses, size_t count)
 {
 	struct gt_buffer text = {0};
-	size_t kept = 0;
+	size_t kept = 0, first = 0;
 
-	for (size_t i = 0; i < count; i++) {
+	/* A sanitizer wraps backtrace() in a frame of its own. */
+	while (first < count && !gt_is_own_code(addresses[first]))
+		first++;
+	for (size_t i = first; i < count; i++) {
 		if (gt_is_own_code(addresses[i]))
 			continue;
 		if (kept++ == GT_STACK_FRAME_LIMIT) {
