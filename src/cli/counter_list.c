@@ -16,6 +16,7 @@
 #define SEPARATORS ",; \t\r\n\"'"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
 #define NO_BREAK_SPACE "\xc2\xa0"
+#define TITLE_ROW_LIMIT 5
 #define NO_COLUMN SIZE_MAX
 
 const struct gt_counter_set gt_counter_sets[] = {
@@ -218,6 +219,20 @@ static int add_row(const struct reader *reader, struct gt_csv *row, size_t colum
 	return 0;
 }
 
+/* What is no list of names may be a title above a table. If not, the first error stands. */
+static int skip_title(struct gt_csv *row, size_t *column)
+{
+	struct gt_error ignored;
+
+	for (int i = 0; i < TITLE_ROW_LIMIT && *column == NO_COLUMN; i++) {
+		row->separator = 0;
+		if (gt_csv_next(row, &ignored) <= 0)
+			break;
+		*column = find_heading(row);
+	}
+	return *column == NO_COLUMN ? -1 : 0;
+}
+
 static int add_rows(struct reader *reader, struct gt_csv *row)
 {
 	const char *path = row->in->label;
@@ -238,10 +253,14 @@ static int add_rows(struct reader *reader, struct gt_csv *row)
 		if (status)
 			continue;
 		bool is_heading = is_first && (column = find_heading(row)) != NO_COLUMN;
+		size_t known = reader->list->names.count;
 
+		if (!is_heading && add_row(reader, row, column) < 0) {
+			if (!is_first || skip_title(row, &column) < 0)
+				return -1;
+			reader->list->names.count = known;
+		}
 		is_first = false;
-		if (!is_heading && add_row(reader, row, column) < 0)
-			return -1;
 	}
 	if (status == 0 && row->in->source->damage)
 		return gt_fail(reader->err, "%s: %s", path, row->in->source->damage);

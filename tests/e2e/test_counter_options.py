@@ -5,15 +5,17 @@ import json
 import shutil
 
 import pytest
-from harness import gputape, program
+from harness import SANITIZED, gputape, program
 
-NAMES = ["duration", "memory_read", "occupancy", "sm__cycles_active.avg"]
+NAMES = ["memory_read", "occupancy", "sm__cycles_active.avg"]
 without_gpu = pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="this machine has an NVIDIA driver")
 
 
 @pytest.fixture(scope="session")
 def ask():
     """ask(*OPTIONS) is the JSON of `counters` for a chip."""
+    if SANITIZED:
+        pytest.skip("CUPTI loads a library with RTLD_DEEPBIND, which ASan refuses")
     probe = gputape("counters", "--chip", "GH100", status=None)
     if probe.returncode:
         assert "libcupti was not found" in probe.stderr or "without the CUDA toolkit" in probe.stderr
@@ -23,6 +25,12 @@ def ask():
 
 def names(answer):
     return [row["name"] for row in answer["counters"]]
+
+
+def passed_on(tmp_path, *options):
+    """Runs a program that prints the names that it is given, with a driver and no CUPTI to check them."""
+    env = {"LD_LIBRARY_PATH": program("simulated_denial/libcuda.so.1").parent, "GPUTAPE_CUPTI": "absent"}
+    return gputape("trace", *options, "--", "printenv", "GPUTAPE_COUNTERS", cwd=tmp_path, env=env)
 
 
 def refusal(tmp_path, *options, **settings):
@@ -96,15 +104,16 @@ FILES = {
     "comments": b'# memory, and more\nmemory_read # bytes, "all\noccupancy\n#warps\nsm__cycles_active.avg',
     "rocprof": b"# pass 1\npmc: memory_read occupancy\nrange: 1:4\ngpu: 0\nkernel:\nPMC : sm__cycles_active.avg\n",
     "spreadsheet": b'sep=;\r\nWhy;Counter\r\n"a; b";memory_read\r\n;\r\nc;"occupancy"\r\n;sm__cycles_active.avg\r\n',
+    "title": b"Memory study\nMarch\n\nname;why\nmemory_read;a\noccupancy;b\nsm__cycles_active.avg;c\n",
     "tabs": b"Metric Name\tNote\nmemory_read\tin bytes\noccupancy\t\nsm__cycles_active.avg\tx\n",
 }
 
 
 @pytest.mark.parametrize("form", FILES)
-def test_files_are_read_as_people_save_them(ask, tmp_path, form):
+def test_files_are_read_as_people_save_them(tmp_path, form):
     (tmp_path / "wanted").write_bytes(FILES[form])
 
-    assert names(ask("--counter-file", tmp_path / "wanted")) == NAMES
+    assert passed_on(tmp_path, "--counter-file", "wanted").stdout.lower().split() == NAMES
 
 
 def test_the_list_as_csv_is_a_counter_file(ask, tmp_path):
@@ -178,10 +187,7 @@ def test_simulated_denial_gives_the_remedy(tmp_path, option):
 
 
 def test_program_runs_when_it_may_bring_its_own_cupti(tmp_path):
-    env = {"LD_LIBRARY_PATH": program("simulated_denial/libcuda.so.1").parent, "GPUTAPE_CUPTI": "absent"}
-    result = gputape(
-        "trace", "--counters", "Warps,memory_read", "--", "printenv", "GPUTAPE_COUNTERS", cwd=tmp_path, env=env
-    )
+    result = passed_on(tmp_path, "--counters", "Warps,memory_read")
 
     assert result.stdout == "warps\nmemory_read\n"
     assert "the GPU was not checked before the run: libcupti was not found" in result.stderr
