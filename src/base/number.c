@@ -70,8 +70,9 @@ bool gt_parse_size(const char *text, uint64_t *bytes)
 bool gt_parse_duration(const char *text, int64_t *ns)
 {
 	static const struct unit units[] = {
-		{"", 1000000000},    {"s", 1000000000}, {"ms", 1000000},      {"us", 1000},
-		{"\xc2\xb5s", 1000}, {"ns", 1},		{"min", 60000000000},
+		{"", 1000000000}, {"s", 1000000000},	{"ms", 1000000},
+		{"us", 1000},	  {"\xc2\xb5s", 1000},	{"\xce\xbcs", 1000},
+		{"ns", 1},	  {"min", 60000000000}, {"h", 3600000000000},
 	};
 	bool negative = *text == '-';
 	uint64_t magnitude;

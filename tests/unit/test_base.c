@@ -62,6 +62,8 @@ TEST(numbers_parse_exactly)
 	assert_true(gt_parse_size("1.5M", &size) && size == 1572864);
 	assert_true(gt_parse_duration("1700000000.123456789", &ns) && ns == 1700000000123456789);
 	assert_true(gt_parse_duration("-20ms", &ns) && ns == -20000000);
+	assert_true(gt_parse_duration("1.5h", &ns) && ns == 5400000000000);
+	assert_true(gt_parse_duration("2 \xce\xbcs", &ns) && ns == 2000);
 	assert_false(gt_parse_uint("18446744073709551616", &size));
 	assert_false(gt_parse_uint("-1", &size));
 	assert_false(gt_parse_size("M", &size));
