@@ -340,6 +340,8 @@ int gt_merge_align(struct gt_merge_part *parts, size_t count,
 	struct alignment alignment = {parts, count, options, catalog, 0};
 	size_t with_events = 0;
 
+	if (!count)
+		return 0;
 	for (struct gt_merge_part *part = parts; part < parts + count; part++) {
 		part->evidence = GT_EVIDENCE_NONE;
 		part->placed = part->empty;

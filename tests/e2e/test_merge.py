@@ -189,3 +189,9 @@ def test_more_cpus_than_perfetto_has_room_for_all_stay_visible(tmp_path):
         rows="select t.name from slice join track t on t.id = track_id",
     )
     assert seen == {"cpus": [(3,), (259,), (515,), (771,)], "rows": [("CPU 3",)] * 2}
+
+
+def test_files_without_a_process(tmp_path):
+    (tmp_path / "titles.csv").write_text("Kernel_Name,Start_Timestamp,End_Timestamp\n")
+    gputape("merge", tmp_path / "titles.csv", tmp_path / "titles.csv", "-o", tmp_path / "out.json")
+    assert json.loads((tmp_path / "out.json").read_text())["traceEvents"] == []
