@@ -1,5 +1,7 @@
 #include "backends/cuda/variables.h"
 
+#include "base/fuzzing.h"
+
 #include <ctype.h>
 #include <elf.h>
 #include <lz4.h>
@@ -7,7 +9,7 @@
 #include <zstd.h>
 
 #define FAT_BINARY_MAGIC 0xba55ed50u
-#define UNPACKED_LIMIT (1u << 30)
+#define UNPACKED_LIMIT GT_SIZE_OR_FUZZING(1u << 30, 1u << 16)
 
 struct fat_header {
 	uint32_t magic;

@@ -63,7 +63,7 @@ static int upload(struct gt_hrr_translation *it, uint64_t stream, struct gt_box 
 	if (load_rows(it, hash, host) < 0)
 		return -1;
 	gt_hrr_emit(it, (struct gt_op){GT_OP_UPLOAD, .tail = {it->tail.data, it->tail.size},
-				       .upload = {stream, to.place, to.extent}});
+				       .upload = {stream, to.place, .extent = to.extent}});
 	return 0;
 }
 
@@ -107,7 +107,7 @@ static uint64_t ordering_stream(struct gt_hrr_translation *it, const struct gt_h
 
 int gt_hrr_allocate(struct gt_hrr_translation *it, const struct gt_hrr_call *call)
 {
-	struct gt_op op = {GT_OP_ALLOCATE, .allocate = {call->to.address, call->width}};
+	struct gt_op op = {GT_OP_ALLOCATE, .allocate = {call->to.address, .size = call->width}};
 
 	op.allocate.device = call->has_stream ? gt_hrr_stream(it, call->stream)->device
 					      : gt_hrr_current_device(it);
