@@ -237,8 +237,21 @@ static int read_zip_entry(struct archive *archive, const char *entry, struct gt_
 	struct gt_bytes *content = gt_bytes_of_file(
 		(struct gt_file_part){import->stored.fd, first, values[PACKED], import->label});
 
+	if (method == ZIP_DEFLATED)
+		content = gt_bytes_inflate(content);
 	return read_member(archive, name,
-			   method == ZIP_DEFLATED ? gt_bytes_inflate(content) : content);
+			   gt_bytes_check_crc(content, (uint32_t)little_endian(entry + 16, 4)));
+}
+
+/* A signature or one of the two closing records follows the last entry. */
+static int end_zip_directory(struct archive *archive, const struct gt_window *list)
+{
+	struct gt_text rest = gt_window_text(list);
+
+	if (gt_span_starts(rest, "PK\5") || gt_span_starts(rest, "PK\6\6"))
+		return conclude(archive);
+	return gt_fail(archive->import->err, "%s: its list of members is damaged; copy it again",
+		       archive->import->label);
 }
 
 static int read_zip_directory(struct archive *archive, struct gt_window *list)
@@ -247,7 +260,7 @@ static int read_zip_directory(struct archive *archive, struct gt_window *list)
 
 	while (gt_window_fill(list, ZIP_ENTRY_SIZE, err) == 0) {
 		if (!gt_span_starts(gt_window_text(list), "PK\1\2"))
-			return conclude(archive);
+			return end_zip_directory(archive, list);
 
 		size_t name_size = little_endian(list->at + 28, 2);
 		size_t extra_size = little_endian(list->at + 30, 2);
@@ -257,7 +270,7 @@ static int read_zip_directory(struct archive *archive, struct gt_window *list)
 		if (gt_window_fill(list, size, err) < 0)
 			return -1;
 		if (gt_window_size(list) < size)
-			return conclude(archive);
+			return end_zip_directory(archive, list);
 
 		struct gt_text name = {list->at + ZIP_ENTRY_SIZE, name_size};
 

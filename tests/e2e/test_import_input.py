@@ -219,6 +219,15 @@ def test_hltv(tmp_path, pack):
     assert "only raw Gaudi device data, which has no public specification" in refusal(tmp_path / "raw.hltv")
 
 
+def test_damage_in_a_zip_is_said(tmp_path):
+    whole = zipped({"a.json": trace_of(3, "first"), "b.json": trace_of(3)}, zipfile.ZIP_STORED)
+    assert imported(tmp_path, whole).complete
+    trace = imported(tmp_path, whole.replace(b"first", b"f1rst"))
+    assert trace.warned("its checksum is wrong") and not trace.complete
+    (tmp_path / "list").write_bytes(b"PK??".join(whole.rsplit(b"PK\1\2", 1)))
+    assert "its list of members is damaged" in refusal(tmp_path / "list")
+
+
 def test_archives_that_are_cut_off(tmp_path):
     (tmp_path / "cut").write_bytes(zipped({"a.json": trace_of(3)})[:-30])
     assert "the zip archive is cut off" in refusal(tmp_path / "cut")
