@@ -7,6 +7,7 @@
 #include "backends/hsa/msgpack.h"
 #include "base/file.h"
 
+#include <elf.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -115,6 +116,27 @@ TEST(a_cut_is_refused_and_damage_is_survived)
 	assert_true(refused > 500);
 }
 
+TEST(notes_that_overlap_are_read_only_once)
+{
+	struct {
+		Elf64_Ehdr head;
+		Elf64_Shdr sections[100];
+		char empty_notes[1200];
+	} file = {.head = {ELFMAG "\2", ET_DYN, 224, .e_shoff = sizeof(Elf64_Ehdr),
+			   .e_phentsize = sizeof(Elf64_Phdr), .e_shentsize = sizeof(Elf64_Shdr),
+			   .e_shnum = 100}};
+	struct gt_hsa_code code;
+
+	for (size_t i = 0; i < GT_COUNT_OF(file.sections); i++)
+		file.sections[i] =
+			(Elf64_Shdr){.sh_type = SHT_NOTE,
+				     .sh_offset = sizeof(file) - sizeof(file.empty_notes),
+				     .sh_size = sizeof(file.empty_notes)};
+	assert_int_equal(read_all(&file, sizeof(file), &code), -1);
+	assert_non_null(strstr(err.message, "notes overlap"));
+	gt_hsa_code_finish(&code);
+}
+
 TEST(messagepack_is_skipped_by_its_types)
 {
 	/* [nil, -1, 1.0f, bin "x", fixext 1, {"a": [300]}], then 7 */
@@ -136,6 +158,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_form_of_bundle_gives_the_same_kernel),
 		cmocka_unit_test(a_cut_is_refused_and_damage_is_survived),
+		cmocka_unit_test(notes_that_overlap_are_read_only_once),
 		cmocka_unit_test(messagepack_is_skipped_by_its_types),
 	};
 	char path[4096];

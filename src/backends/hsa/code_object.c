@@ -226,7 +226,7 @@ static int compare_kernels(const void *left, const void *right)
 int gt_hsa_code_read(struct gt_hsa_code *code, struct gt_text file, struct gt_error *err)
 {
 	bool has_metadata = false, has_symbols = false;
-	size_t size;
+	size_t size, note_bytes = 0;
 
 	*code = (struct gt_hsa_code){.target = ""};
 	if (gt_hsa_code_measure(file.bytes, file.size, &size, err))
@@ -235,6 +235,9 @@ int gt_hsa_code_read(struct gt_hsa_code *code, struct gt_text file, struct gt_er
 		Elf64_Shdr section = section_of(file.bytes, i);
 		int result = 0;
 
+		/* Sections that overlap could make a small file take minutes. */
+		if (section.sh_type == SHT_NOTE && (note_bytes += section.sh_size) > file.size)
+			return gt_fail(err, "the code object's notes overlap");
 		if (section.sh_type == SHT_NOTE && !has_metadata)
 			result = read_notes(code, file.bytes, section, err);
 		if (section.sh_type == SHT_DYNSYM && !has_symbols)
