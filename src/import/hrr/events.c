@@ -1,5 +1,6 @@
 #include "import/hrr/events.h"
 
+#include "base/fuzzing.h"
 #include "import/hrr/calls.h"
 
 #include <inttypes.h>
@@ -8,7 +9,7 @@
 #define NONE UINT16_MAX
 #define TABLE_VARIABLE "GPUTAPE_HRR_TABLE"
 /* How much of a file decides between version 4's tables. */
-#define SAMPLE_SIZE (4 << 20)
+#define SAMPLE_SIZE GT_SIZE_OR_FUZZING(4 << 20, 4096)
 
 static const struct {
 	const char *name;

@@ -2,12 +2,13 @@
 #ifndef GT_IMPORT_HRR_EVENTS_H
 #define GT_IMPORT_HRR_EVENTS_H
 
+#include "base/fuzzing.h"
 #include "import/io/window.h"
 
 #define GT_HRR_MAGIC "EHRR"
 #define GT_HRR_FILE_HEADER 8
 #define GT_HRR_RECORD_HEADER 32
-#define GT_HRR_RECORD_LIMIT (64u << 20)
+#define GT_HRR_RECORD_LIMIT GT_SIZE_OR_FUZZING(64u << 20, 64u << 10)
 #define GT_HRR_TRAILER_ID 0xffff
 #define GT_HRR_TRAILER_SIZE 44
 #define GT_HRR_TRAILER_MAGIC "HEOF"
