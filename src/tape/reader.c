@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "base/number.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "tape/contents.h"
 #include "tape/folder.h"
@@ -93,8 +94,7 @@ static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *
 	for (size_t i = 0; i < tape->processes.count; i++)
 		tape->processes.items[i]->arrival = i;
 	if (status == 0 && tape->processes.count)
-		qsort(tape->processes.items, tape->processes.count,
-		      sizeof(struct gt_tape_process *), by_rank_and_file);
+		gt_array_sort(&tape->processes, by_rank_and_file);
 	gt_tape_folder_finish(&folder);
 	return status;
 }

@@ -1,5 +1,6 @@
 #include "runtime/record/host_memory.h"
 
+#include "base/order.h"
 #include "runtime/process.h"
 #include "runtime/record/state.h"
 
@@ -22,25 +23,9 @@ static void forget(void)
 	known = (struct known){0};
 }
 
-/* How many allocations begin at or below the address. */
-static size_t count_up_to(uint64_t address)
-{
-	size_t low = 0, high = known.sorted.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (known.sorted.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 struct gt_host_memory *gt_host_memory_at(uint64_t address)
 {
-	size_t count = count_up_to(address);
+	size_t count = gt_array_count_up_to(&known.sorted, address, address);
 	struct gt_host_memory *memory = count ? &known.sorted.items[count - 1] : NULL;
 
 	return memory && address - memory->address < memory->size ? memory : NULL;
@@ -73,7 +58,7 @@ void gt_record_host_memory(const struct gt_op *definition, const void *view)
 		gt_record(definition);
 		gt_host_memory_escape(&memory, NULL);
 	}
-	size_t index = count_up_to(memory.address);
+	size_t index = gt_array_count_up_to(&known.sorted, address, memory.address);
 
 	if (gt_array_push(&known.sorted)) {
 		struct gt_host_memory *place = &known.sorted.items[index];

@@ -10,11 +10,6 @@
 
 static _Atomic uint64_t last_check, readback_data_kept;
 
-static uint64_t bytes_in(struct gt_extent extent)
-{
-	return extent.width * extent.height * extent.depth;
-}
-
 /* A transfer past PART_LIMIT goes in parts, cut along its slowest axis that is not 1. */
 struct part {
 	struct gt_extent extent;
@@ -29,9 +24,9 @@ static bool find_part(struct gt_extent whole, uint64_t index, struct part *part)
 					      : &part->extent.width;
 	uint64_t *start = whole.depth > 1 ? &part->z : whole.height > 1 ? &part->y : &part->x;
 
-	if (!bytes_in(whole))
+	if (!gt_extent_size(whole))
 		return false;
-	uint64_t step = GT_MAX(PART_LIMIT / (bytes_in(whole) / *length), 1);
+	uint64_t step = GT_MAX(PART_LIMIT / (gt_extent_size(whole) / *length), 1);
 
 	*start = index * step;
 	if (*start >= *length)
@@ -57,7 +52,7 @@ static const char *row_of(struct gt_host_box box, const struct part *part, uint6
 static void add_rows(struct gt_buffer *tail, struct gt_tape_writer *store, struct gt_host_box box,
 		     const struct part *part)
 {
-	uint64_t width = part->extent.width, size = bytes_in(part->extent);
+	uint64_t width = part->extent.width, size = gt_extent_size(part->extent);
 	char *piece = malloc(GT_MIN(size, GT_BLOB_LIMIT));
 
 	tail->failed |= !piece;
@@ -123,7 +118,7 @@ void gt_record_upload_now(const struct gt_op *upload, struct gt_host_box from)
 void gt_record_upload(uint64_t stream, struct gt_place to, struct gt_extent extent,
 		      struct gt_host_box from)
 {
-	if (!bytes_in(extent))
+	if (!gt_extent_size(extent))
 		return;
 	if (gt_record_is_active())
 		gt_watch_settle(
@@ -170,7 +165,7 @@ void gt_record_expect(uint64_t check, struct gt_extent extent, struct gt_host_bo
 	struct part part;
 
 	for (uint64_t index = 0; check && find_part(extent, index, &part); index++) {
-		uint64_t size = bytes_in(part.extent);
+		uint64_t size = gt_extent_size(part.extent);
 		struct gt_op op = {GT_OP_EXPECT, .expect = {check + index, size, may_keep(size)}};
 
 		record_with_payload(&op, op.expect.has_data, arrived, &part);

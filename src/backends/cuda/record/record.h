@@ -23,7 +23,6 @@ bool gt_cuda_has_several_devices(void);
 
 /* Its handle is never 0. */
 struct gt_stream gt_cuda_stream(const struct gt_call *call, void *handle);
-bool gt_cuda_any_capture(void);
 
 int gt_cuda_own_calls_begin(void);
 void gt_cuda_own_calls_end(int previous);

@@ -116,11 +116,6 @@ static struct stream *define(CUstream handle, uint64_t key0, uint64_t key1)
 	return stream;
 }
 
-bool gt_cuda_any_capture(void)
-{
-	return captures > 0;
-}
-
 struct gt_stream gt_cuda_stream(const struct gt_call *call, void *handle)
 {
 	CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;

@@ -1,5 +1,6 @@
 /* What the driver places itself: globals, arrays, and the handles of textures and surfaces. */
 #include "backends/cuda/replay/state.h"
+#include "base/order.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -7,24 +8,9 @@
 /* Handles are small numbers, given out in turn. */
 #define HANDLE_SEARCH_LIMIT 16384
 
-static size_t count_up_to(const struct gt_cuda_replay *replay, uint64_t address)
-{
-	size_t low = 0, high = replay->aliases.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (replay->aliases.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 struct gt_cuda_alias *gt_cuda_alias_at(struct gt_cuda_replay *replay, uint64_t address)
 {
-	size_t count = count_up_to(replay, address);
+	size_t count = gt_array_count_up_to(&replay->aliases, address, address);
 	struct gt_cuda_alias *alias = count ? &replay->aliases.items[count - 1] : NULL;
 
 	return alias && address - alias->address < alias->size ? alias : NULL;
@@ -33,7 +19,7 @@ struct gt_cuda_alias *gt_cuda_alias_at(struct gt_cuda_replay *replay, uint64_t a
 int gt_cuda_alias_add(struct gt_cuda_replay *replay, struct gt_cuda_alias alias,
 		      struct gt_error *err)
 {
-	size_t index = count_up_to(replay, alias.address);
+	size_t index = gt_array_count_up_to(&replay->aliases, address, alias.address);
 
 	if (!gt_array_push(&replay->aliases))
 		return gt_fail_memory(err);

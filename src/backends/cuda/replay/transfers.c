@@ -1,7 +1,5 @@
 #include "backends/cuda/replay/state.h"
 
-#include <stdlib.h>
-
 /* Uploads up to this size may be tables of pointers, some of them to globals. */
 #define RELOCATED_UPLOAD_LIMIT (64u << 10)
 

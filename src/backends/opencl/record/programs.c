@@ -1,6 +1,7 @@
 /* Programs are kept in memory, and enter the recording at their first launch on each device. */
 #include "backends/opencl/record/hooks.h"
 #include "backends/opencl/record/objects.h"
+#include "base/text.h"
 #include "runtime/process.h"
 
 #include <stdlib.h>
@@ -70,7 +71,7 @@ static bool includes_file(const char *source, const char **names, size_t count)
 {
 	for (const char *next = source; (next = strchr(next, '#'));) {
 		next += 1 + strspn(next + 1, " \t");
-		if (strncmp(next, "include", strlen("include")) != 0)
+		if (!gt_starts_with(next, "include"))
 			continue;
 		next += strlen("include");
 		next += strspn(next, " \t\"<");

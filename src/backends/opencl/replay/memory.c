@@ -6,7 +6,6 @@
 #include "backends/opencl/replay/state.h"
 #include "base/text.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -1,6 +1,8 @@
 /* Executable graphs: their instantiation, updates and launches. */
 #include "runtime/record/streams/graph.h"
 
+#include "base/order.h"
+
 #include <stdlib.h>
 
 static struct gt_map graphs; /* By the executable graph's handle. */
@@ -14,7 +16,7 @@ static int compare_ranges(const void *a, const void *b)
 {
 	const struct gt_graph_range *left = a, *right = b;
 
-	return (left->address > right->address) - (left->address < right->address);
+	return gt_compare_unsigned(left->address, right->address);
 }
 
 /* A graph reuses addresses for allocations that do not overlap in time. */
