@@ -215,7 +215,7 @@ static struct identity identify(CUfunction handle)
 		found.code = code_of_module(module);
 		if (!found.code)
 			found.code = search_libraries(module, found.name);
-	} else if (GT_CUDA(cuKernelGetLibrary) &&
+	} else if (GT_CUDA(cuKernelGetLibrary) != NULL &&
 		   GT_CUDA(cuKernelGetLibrary)(&library, (CUkernel)handle) == CUDA_SUCCESS &&
 		   GT_CUDA(cuKernelGetName)(&found.name, (CUkernel)handle) == CUDA_SUCCESS) {
 		found.kernel = (CUkernel)handle;
@@ -246,9 +246,10 @@ static void write_definition(const struct identity *of, uint64_t id)
 		int value = 0;
 
 		if (of->kernel)
-			GT_CUDA(cuKernelGetAttribute)
-		(&value, attributes[i], of->kernel, (CUdevice)gt_cuda_own_device());
-		else GT_CUDA(cuFuncGetAttribute)(&value, attributes[i], of->function);
+			GT_CUDA(cuKernelGetAttribute)(&value, attributes[i], of->kernel,
+						      (CUdevice)gt_cuda_own_device());
+		else
+			GT_CUDA(cuFuncGetAttribute)(&value, attributes[i], of->function);
 		if (value > 0)
 			gt_argument_add(&tail, GT_ARGUMENT_ATTRIBUTE, attributes[i], &value,
 					sizeof(value));

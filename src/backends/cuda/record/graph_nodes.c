@@ -23,8 +23,8 @@ static void set_kernel(struct gt_node *node, const CUDA_KERNEL_NODE_PARAMS_v3 *k
 		CUlaunchAttribute attribute = {.id = attributes[i].id};
 
 		if (source)
-			GT_CUDA(cuGraphKernelNodeGetAttribute)
-		(source, attribute.id, &attribute.value);
+			GT_CUDA(cuGraphKernelNodeGetAttribute)(source, attribute.id,
+							       &attribute.value);
 		for (const struct gt_argument *old = NULL;
 		     !source && node->work.code == GT_OP_LAUNCH &&
 		     (old = gt_argument_next(node->work.tail, old));)
@@ -139,7 +139,7 @@ bool gt_cuda_node_read(void *handle, struct gt_node *node, struct gt_node_extras
 bool gt_cuda_graph_nodes(void *graph, void **handles, size_t *count)
 {
 	/* The newest function that reading a graph needs. */
-	return GT_CUDA(cuGraphNodeGetDependencies_v2) &&
+	return GT_CUDA(cuGraphNodeGetDependencies_v2) != NULL &&
 	       GT_CUDA(cuGraphGetNodes)(graph, (CUgraphNode *)handles, count) == CUDA_SUCCESS;
 }
 

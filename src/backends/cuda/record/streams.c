@@ -45,10 +45,10 @@ uint64_t gt_cuda_device(CUdevice device)
 		device_count++;
 		GT_CUDA(cuDeviceGetName)(name, sizeof(name), device);
 		GT_CUDA(cuDeviceTotalMem_v2)(&memory, device);
-		GT_CUDA(cuDeviceGetAttribute)
-		(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-		GT_CUDA(cuDeviceGetAttribute)
-		(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+		GT_CUDA(cuDeviceGetAttribute)(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+					      device);
+		GT_CUDA(cuDeviceGetAttribute)(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+					      device);
 		snprintf(architecture, sizeof(architecture), "sm_%d%d", major, minor);
 		gt_record(&(struct gt_op){
 			GT_OP_DEVICE, .device = {device, memory, GT_CUDA_API, name, architecture}});
