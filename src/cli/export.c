@@ -2,7 +2,7 @@
 
 static int run_export(int argc, char **argv)
 {
-	return gt_cli_write_trace(&gt_command_export, NULL, argc, argv);
+	return gt_cli_write_trace(&gt_command_export, "perfetto", argc, argv);
 }
 
 const struct gt_command gt_command_export = {

@@ -51,24 +51,22 @@ static const struct gt_export_format *choose_format(const struct settings *setti
 	const char *extension = strrchr(settings->output, '.');
 	struct gt_buffer names = {0};
 
-	if (!format && !settings->format && usual_format)
-		format = gt_export_format_named(usual_format);
 	if (format)
 		return format;
 	gt_export_list_formats(&names);
-	if (settings->format)
+	if (settings->format) {
 		gt_error_set(err, "unknown format '%s'; choose one of %s", settings->format,
 			     gt_buffer_string(&names));
-	else if (extension && strcasecmp(extension, ".html") == 0)
+	} else if (extension && strcasecmp(extension, ".html") == 0) {
 		gt_error_set(err, "%s: a page is written by 'gputape report --html OUT'",
 			     settings->output);
-	else
-		gt_error_set(err,
-			     "'%s' does not tell the format; end it in .pftrace or .json, or add "
-			     "--format with one of %s",
-			     settings->output, gt_buffer_string(&names));
+	} else {
+		format = gt_export_format_named(usual_format);
+		gt_cli_note("'%s' does not tell the format, so it is %s; --format takes %s",
+			    settings->output, usual_format, gt_buffer_string(&names));
+	}
 	gt_buffer_finish(&names);
-	return NULL;
+	return format;
 }
 
 static int check_format(const struct settings *settings, const struct gt_export_format *format,

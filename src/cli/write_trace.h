@@ -6,7 +6,7 @@
 
 extern const struct gt_option gt_write_trace_options[];
 
-/* `usual_format` is for an output whose name does not tell; NULL makes that a mistake. */
+/* `usual_format` is for an output whose name does not tell. */
 int gt_cli_write_trace(const struct gt_command *command, const char *usual_format, int argc,
 		       char **argv);
 

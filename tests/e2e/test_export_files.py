@@ -38,7 +38,6 @@ def test_the_extension_tells_the_format_and_the_compression(source, tmp_path):
     ("options", "message"),
     [
         ([], "name the file to write with -o"),
-        (["-o", "out"], "does not tell the format"),
         (["-o", "out", "--format", "xml"], "choose one of perfetto, json"),
         (["-o", "-", "--format", "sqlite"], "can only be written to a file"),
         (["-o", "out.sqlite.gz"], "cannot be written compressed"),
@@ -54,6 +53,12 @@ def test_a_mistake_is_named_and_leaves_nothing(source, tmp_path, options, messag
     before = source.read_bytes()
     assert message in gputape("export", source, *options, status=1, cwd=tmp_path).stderr
     assert names_in(tmp_path) == ["in.json"] and source.read_bytes() == before
+
+
+@pytest.mark.parametrize(("command", "written"), [("export", "Perfetto protobuf"), ("merge", "tape")])
+def test_a_name_that_tells_no_format_gets_the_usual_one(source, tmp_path, command, written):
+    assert "does not tell the format" in gputape(command, source, "-o", tmp_path / "out").stderr
+    assert written in gputape("info", tmp_path / "out").stdout
 
 
 def test_an_input_is_known_under_any_name(source, tmp_path):
@@ -108,7 +113,7 @@ def test_a_trace_with_no_events_gives_an_empty_result(tmp_path, extension):
 def test_an_interrupted_export_leaves_nothing(tmp_path):
     with subprocess.Popen([GPUTAPE, "export", "-", "-o", tmp_path / "out.json"], stdin=subprocess.PIPE) as child:
         # More than a pipe holds, so the export has begun to read when this returns.
-        child.stdin.write(b"[" + b" " * (1 << 20))
+        child.stdin.write(b"[" + b"{}," * (1 << 18))
         child.stdin.flush()
         assert len(names_in(tmp_path)) == 1
         child.send_signal(signal.SIGTERM)
