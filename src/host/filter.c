@@ -22,7 +22,8 @@ static int add_pattern(struct gt_patterns *patterns, const char *text, struct gt
 		       text, cause);
 }
 
-int gt_patterns_add(struct gt_patterns *patterns, const char *lines, struct gt_error *err)
+/* An extended regular expression for each line. Accepts NULL. */
+static int add_patterns(struct gt_patterns *patterns, const char *lines, struct gt_error *err)
 {
 	char *copy = strdup(lines ? lines : ""), *rest;
 	int status = 0;
@@ -44,7 +45,7 @@ bool gt_patterns_match(const struct gt_patterns *patterns, const char *text)
 	return false;
 }
 
-void gt_patterns_finish(struct gt_patterns *patterns)
+static void finish_patterns(struct gt_patterns *patterns)
 {
 	for (size_t i = 0; i < patterns->list.count; i++)
 		regfree(&patterns->list.items[i]);
@@ -67,10 +68,10 @@ int gt_function_filter_init(struct gt_function_filter *filter, struct gt_error *
 	*filter = (struct gt_function_filter){.min_size = 512,
 					      .min_size_with_loop = 64,
 					      .allow_overlapping = allow && *allow == '1'};
-	if (gt_patterns_add(&filter->include, getenv("GPUTAPE_FUNCTION_INCLUDE"), err) < 0 ||
-	    gt_patterns_add(&filter->exclude, getenv("GPUTAPE_FUNCTION_EXCLUDE"), err) < 0 ||
-	    gt_patterns_add(&filter->module_include, getenv("GPUTAPE_MODULE_INCLUDE"), err) < 0 ||
-	    gt_patterns_add(&filter->module_exclude, getenv("GPUTAPE_MODULE_EXCLUDE"), err) < 0 ||
+	if (add_patterns(&filter->include, getenv("GPUTAPE_FUNCTION_INCLUDE"), err) < 0 ||
+	    add_patterns(&filter->exclude, getenv("GPUTAPE_FUNCTION_EXCLUDE"), err) < 0 ||
+	    add_patterns(&filter->module_include, getenv("GPUTAPE_MODULE_INCLUDE"), err) < 0 ||
+	    add_patterns(&filter->module_exclude, getenv("GPUTAPE_MODULE_EXCLUDE"), err) < 0 ||
 	    read_size("GPUTAPE_MIN_ADDRESS_RANGE", &filter->min_size, err) < 0)
 		return -1;
 	return read_size("GPUTAPE_MIN_LOOP_ADDRESS_RANGE", &filter->min_size_with_loop, err);
@@ -78,8 +79,8 @@ int gt_function_filter_init(struct gt_function_filter *filter, struct gt_error *
 
 void gt_function_filter_finish(struct gt_function_filter *filter)
 {
-	gt_patterns_finish(&filter->include);
-	gt_patterns_finish(&filter->exclude);
-	gt_patterns_finish(&filter->module_include);
-	gt_patterns_finish(&filter->module_exclude);
+	finish_patterns(&filter->include);
+	finish_patterns(&filter->exclude);
+	finish_patterns(&filter->module_include);
+	finish_patterns(&filter->module_exclude);
 }

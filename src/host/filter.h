@@ -12,10 +12,7 @@ struct gt_patterns {
 	GT_ARRAY(regex_t) list;
 };
 
-/* Adds an extended regular expression for each line. Accepts NULL. */
-int gt_patterns_add(struct gt_patterns *patterns, const char *lines, struct gt_error *err);
 bool gt_patterns_match(const struct gt_patterns *patterns, const char *text);
-void gt_patterns_finish(struct gt_patterns *patterns);
 
 struct gt_function_filter {
 	struct gt_patterns include;

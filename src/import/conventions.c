@@ -108,7 +108,8 @@ static bool has_any(struct gt_text text, const char *const *parts)
 	return false;
 }
 
-uint16_t gt_call_flags(struct gt_text name)
+/* LAUNCHES, WAITS and GRAPH, for a function of CUDA, HIP, HSA, OpenCL or NCCL. */
+static uint16_t call_flags(struct gt_text name)
 {
 	static const char *const describing[] = {"Graph", "Get", "Config", "HostFunc", NULL};
 	static const char *const moving[] = {"Memcpy", "Memset", "MemPrefetch", NULL};
@@ -166,7 +167,7 @@ void gt_conventions_apply_name(struct gt_conventions *conventions, struct gt_eve
 	if (!known) {
 		struct gt_text name = gt_catalog_text(conventions->import->catalog, event->name);
 
-		meaning = call ? gt_call_flags(name) : gt_direction_in(name);
+		meaning = call ? call_flags(name) : gt_direction_in(name);
 		gt_map_set(&conventions->names, event->name, call, meaning);
 	}
 	if (call)

@@ -45,9 +45,6 @@ bool gt_conventions_may_lift(struct gt_text key);
 void gt_conventions_json_arg(struct gt_conventions *conventions, gt_name key,
 			     struct gt_json_value value);
 
-/* LAUNCHES, WAITS and GRAPH, for a function of CUDA, HIP, HSA, OpenCL or NCCL. */
-uint16_t gt_call_flags(struct gt_text name);
-
 /* From "HtoD", "H2D", "HOST_TO_DEVICE", "CopyHostToDevice" and the like, anywhere in the text. */
 enum gt_direction gt_direction_in(struct gt_text text);
 

@@ -86,7 +86,7 @@ const Elf64_Shdr *gt_elf_linked(const struct gt_elf *elf, const Elf64_Shdr *sect
 	return section ? section_at(elf, section->sh_link) : NULL;
 }
 
-const char *gt_elf_section_name(const struct gt_elf *elf, const Elf64_Shdr *section)
+static const char *section_name(const struct gt_elf *elf, const Elf64_Shdr *section)
 {
 	return gt_elf_string(gt_elf_content(elf, section_at(elf, elf->header->e_shstrndx)),
 			     section->sh_name);
@@ -95,7 +95,7 @@ const char *gt_elf_section_name(const struct gt_elf *elf, const Elf64_Shdr *sect
 const Elf64_Shdr *gt_elf_section(const struct gt_elf *elf, const char *name)
 {
 	for (size_t i = 0; i < elf->section_count; i++)
-		if (strcmp(gt_elf_section_name(elf, &elf->sections[i]), name) == 0)
+		if (strcmp(section_name(elf, &elf->sections[i]), name) == 0)
 			return &elf->sections[i];
 	return NULL;
 }

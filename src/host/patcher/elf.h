@@ -35,7 +35,6 @@ int gt_elf_damaged(const struct gt_elf *elf, uint64_t offset, const char *what,
 /* These return NULL or an empty text for what is absent. */
 const Elf64_Phdr *gt_elf_segment(const struct gt_elf *elf, uint32_t type);
 const Elf64_Shdr *gt_elf_section(const struct gt_elf *elf, const char *name);
-const char *gt_elf_section_name(const struct gt_elf *elf, const Elf64_Shdr *section);
 const Elf64_Dyn *gt_elf_dynamic(const struct gt_elf *elf, int64_t tag);
 /* From `address` to the end of its segment, if that has all of the PF_ `flags`. */
 struct gt_text gt_elf_memory(const struct gt_elf *elf, uint64_t address, uint32_t flags);
