@@ -3,6 +3,8 @@
 #include "base/error.h"
 
 #include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -82,4 +84,14 @@ bool gt_parse_duration(const char *text, int64_t *ns)
 		return false;
 	*ns = negative ? -(int64_t)magnitude : (int64_t)magnitude;
 	return true;
+}
+
+struct gt_digits gt_real_digits(double value)
+{
+	struct gt_digits digits;
+
+	snprintf(digits.text, sizeof(digits.text), "%.15g", value);
+	if (strtod(digits.text, NULL) != value)
+		snprintf(digits.text, sizeof(digits.text), "%.17g", value);
+	return digits;
 }

@@ -1,26 +1,19 @@
 #include "export/values.h"
 
+#include "base/number.h"
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #define LARGEST_EXACT_INTEGER 0x1p53
 
 void gt_export_double(struct gt_buffer *out, double value)
 {
-	char text[32];
-
 	if (value >= -LARGEST_EXACT_INTEGER && value <= LARGEST_EXACT_INTEGER &&
-	    value == (double)(int64_t)value) {
+	    value == (double)(int64_t)value)
 		gt_buffer_int(out, (int64_t)value);
-		return;
-	}
-	snprintf(text, sizeof(text), "%.15g", value);
-	if (strtod(text, NULL) != value)
-		snprintf(text, sizeof(text), "%.17g", value);
-	gt_buffer_text(out, text);
+	else
+		gt_buffer_text(out, gt_real_digits(value).text);
 }
 
 void gt_export_value(struct gt_buffer *out, const struct gt_arg *arg)

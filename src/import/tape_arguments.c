@@ -4,7 +4,6 @@
 #include "base/varint.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 gt_name gt_tape_name_uncached(struct gt_tape_arguments *arguments,
@@ -49,22 +48,20 @@ static void set_text(struct gt_arg *arg, const char *text)
 	arg->text = (struct gt_text){text, strlen(text)};
 }
 
-static void set_double(struct gt_arg *arg, uint64_t bits, char text[32])
+static void set_double(struct gt_arg *arg, uint64_t bits, struct gt_digits *digits)
 {
 	double value;
 
 	memcpy(&value, &bits, sizeof(value));
-	snprintf(text, 32, "%.15g", value);
-	if (strtod(text, NULL) != value)
-		snprintf(text, 32, "%.17g", value);
-	set_text(arg, text);
+	*digits = gt_real_digits(value);
+	set_text(arg, digits->text);
 	if (isfinite(value))
 		arg->type = GT_ARG_JSON;
 }
 
 /* False when the argument is left out. */
 static bool set_value(struct gt_arg *arg, const struct gt_tape_process *process,
-		      const struct gt_field *field, uint64_t value, char text[32])
+		      const struct gt_field *field, uint64_t value, struct gt_digits *digits)
 {
 	const char *name =
 		field->enumeration ? gt_tape_value_name(process, field->enumeration, value) : NULL;
@@ -72,7 +69,7 @@ static bool set_value(struct gt_arg *arg, const struct gt_tape_process *process,
 	if (name) {
 		set_text(arg, name);
 	} else if (field->type == GT_FIELD_DOUBLE) {
-		set_double(arg, value, text);
+		set_double(arg, value, digits);
 	} else if (field->type == GT_FIELD_STRING) {
 		arg->type = GT_ARG_TEXT;
 		arg->text = gt_tape_string(process, value);
@@ -144,7 +141,7 @@ void gt_tape_fill_arguments(struct gt_tape_arguments *arguments, struct gt_tape_
 
 		if (is_argument(field)) {
 			next->key = keys[i];
-			next += set_value(next, process, field, fields[i], arguments->numbers[i]);
+			next += set_value(next, process, field, fields[i], &arguments->numbers[i]);
 		} else if (field->role >= GT_ROLE_BLOCK_X) {
 			event->block[field->role - GT_ROLE_BLOCK_X] = (uint32_t)fields[i];
 		} else if (field->role >= GT_ROLE_GRID_X) {

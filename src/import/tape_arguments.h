@@ -2,6 +2,7 @@
 #ifndef GT_IMPORT_TAPE_ARGUMENTS_H
 #define GT_IMPORT_TAPE_ARGUMENTS_H
 
+#include "base/number.h"
 #include "stream/catalog.h"
 #include "stream/event.h"
 #include "tape/contents.h"
@@ -12,7 +13,7 @@ struct gt_tape_arguments {
 	struct gt_buffer list; /* Room for the arguments. */
 	/* For each shape of the block, the keys of its fields and then of its tail. */
 	GT_ARRAY(gt_name) keys;
-	char numbers[GT_RECORD_FIELD_LIMIT][32];
+	struct gt_digits numbers[GT_RECORD_FIELD_LIMIT];
 	/* Catalog names of strings that were seen lately. */
 	struct {
 		const struct gt_tape_process *process;

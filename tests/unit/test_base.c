@@ -68,6 +68,8 @@ TEST(numbers_parse_exactly)
 	assert_false(gt_parse_uint("-1", &size));
 	assert_false(gt_parse_size("M", &size));
 	assert_string_equal(gt_label_duration(1255000).text, "1.26 ms");
+	assert_string_equal(gt_real_digits(0.1).text, "0.1");
+	assert_string_equal(gt_real_digits(0.1 + 0.2).text, "0.30000000000000004");
 }
 
 struct place {

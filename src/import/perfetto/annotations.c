@@ -1,11 +1,9 @@
 /* Debug annotations, which are Perfetto's arguments. Each goes through JSON, so that it means what
  * it would in a Chrome trace. */
+#include "base/number.h"
 #include "base/text.h"
 #include "import/own_args.h"
 #include "import/perfetto/perfetto.h"
-
-#include <stdio.h>
-#include <stdlib.h>
 
 /* clang-format off */
 enum { NAME_ID = 1, BOOL = 2, UINT = 3, INT = 4, DOUBLE = 5, STRING = 6, POINTER = 7, NESTED = 8,
@@ -25,13 +23,7 @@ struct writer {
 
 static void write_double(struct gt_buffer *out, uint64_t bits)
 {
-	double value = gt_wire_double(bits);
-	char text[32];
-
-	snprintf(text, sizeof(text), "%.15g", value);
-	if (strtod(text, NULL) != value)
-		snprintf(text, sizeof(text), "%.17g", value);
-	gt_buffer_text(out, text);
+	gt_buffer_text(out, gt_real_digits(gt_wire_double(bits)).text);
 }
 
 static void write_string(struct gt_buffer *out, struct gt_text text)
