@@ -8,18 +8,13 @@ from collections import Counter
 
 import pytest
 from harness import gputape, program
-from hip_device import RUNTIMES, Hip
+from hip_device import Hip
 
 SCENES = """basic pointers copies symbols streams host_memory callbacks pool modules module_in_memory other_launches
     captured_graph built_graph nested_graph graph_memory threads per_thread looked_up two_devices errors""".split()
 SINCE_HIP_6 = ["cooperative", "virtual_memory"]
 TWO_GPUS = {"SIMULATED_HSA_GPUS": 2}
 SAXPY = "_Z5saxpyifPKfPf"
-
-
-@pytest.fixture(scope="module", params=RUNTIMES)
-def hip(request):
-    return Hip(request.param)
 
 
 @pytest.fixture(scope="module")

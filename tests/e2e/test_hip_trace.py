@@ -5,16 +5,11 @@ from collections import Counter
 
 import pytest
 from harness import BUILD, counts, gputape, program, report, run
-from hip_device import RUNTIMES, Hip
+from hip_device import Hip
 from scenes import events
 
 SAXPY = "saxpy(int, float, float const*, float*)"
 SCENES = """basic copies symbols streams callbacks modules captured_graph threads per_thread looked_up errors""".split()
-
-
-@pytest.fixture(scope="module", params=RUNTIMES)
-def hip(request):
-    return Hip(request.param)
 
 
 @pytest.fixture(scope="module")
