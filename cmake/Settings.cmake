@@ -7,6 +7,8 @@ set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g1")
 add_compile_definitions(_GNU_SOURCE GPUTAPE_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -ffunction-sections -fdata-sections)
 add_link_options(-Wl,--gc-sections)
+# Unlike GCC, clang objects to a short list inside a designated initializer.
+add_compile_options($<$<C_COMPILER_ID:Clang>:-Wno-missing-field-initializers>)
 if(GPUTAPE_WERROR)
   add_compile_options(-Werror)
 endif()
