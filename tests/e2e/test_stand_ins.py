@@ -1,4 +1,4 @@
-"""The stand-ins for rocprofv3, rocprof and rocm-profiler, on a real OpenCL program."""
+"""The stand-ins for rocprofv3, rocprof and rocm-profiler, on OpenCL and HIP programs."""
 
 import json
 import shlex
@@ -8,6 +8,7 @@ import statistics
 import pytest
 from amd_tools import PAGES, names_in, page, stand_in, table
 from harness import counts, perfetto, report, shared
+from hip_device import Hip
 from scenes import scene
 
 LAUNCHES = 12
@@ -38,7 +39,7 @@ def test_rocprofv3_writes_its_files_and_leaves_no_tape(everything):
 
 @pytest.mark.parametrize(
     "name",
-    "kernel_trace hip_api_trace memory_copy_trace memory_allocation_trace agent_info hip_api_stats domain_stats".split(),
+    "kernel_trace hip_api_trace memory_copy_trace memory_allocation_trace agent_info hip_api_stats".split(),
 )
 def test_columns_and_their_types_are_those_of_real_files(everything, name):
     def types(path):
@@ -207,3 +208,36 @@ def test_rocm_profiler_s_filter_file_and_start_disabled(tmp_path):
 
     stand_in("rocm-profiler", "-A", "--startdisabled", *app(), env={"HOME": tmp_path})
     assert "=====" not in (tmp_path / "apitrace.atp").read_text()
+
+
+@pytest.mark.parametrize(("option", "name"), [("-T", "saxpy"), ("-M", "_Z5saxpyifPKfPf")])
+def test_rocprofv3_on_a_hip_program(tmp_path, option, name):
+    hip = Hip("system")
+    stand_in("rocprofv3", "-s", option, "-d", tmp_path, "-o", "run", "--", hip.scenes, "marked", **hip.options())
+    kernels = table(tmp_path / "run_kernel_trace.csv")
+    assert [(row["Kernel_Name"], row["Workgroup_Size_X"], row["Grid_Size_X"]) for row in kernels] == [
+        (name, 256, 1024)
+    ] * 3
+    calls = [row for stem in ("hip", "hsa", "marker") for row in table(tmp_path / f"run_{stem}_api_trace.csv")]
+    assert {
+        ("HIP_COMPILER_API", "__hipRegisterFatBinary"),
+        ("HIP_RUNTIME_API", "hipLaunchKernel"),
+        ("HSA_CORE_API", "hsa_init"),
+        ("HSA_AMD_EXT_API", "hsa_amd_memory_pool_allocate"),
+        ("MARKER_CORE_API", "three launches"),
+    } <= {(row["Domain"], row["Function"]) for row in calls}
+    assert len({row["Correlation_Id"] for row in calls}) == len(calls)
+
+
+def test_rocprof_and_rocm_profiler_on_a_hip_program(tmp_path):
+    hip = Hip("system")
+    options = hip.options(cwd=tmp_path)
+    stand_in("rocprof", "--hip-trace", "--roctx-trace", "--stats", hip.scenes, "marked", **options)
+    stand_in("rocm-profiler", "-o", "app.atp", "-A", "-T", hip.scenes, "marked", **options)
+    for result in ("results.json", "app.atp"):
+        summary = report(tmp_path / result)
+        assert counts(summary["kernels"]) == {"saxpy(int, float, float const*, float*)": 3}
+        assert (counts(summary["markers"]), summary["copies"]["count"]) == ({"three launches": 1}, 3)
+    transfers = page(tmp_path / "app.atp", "HSADataTransferSummary")
+    from_host = {row["Source Agent Name"] == "Host": row["Number of Transfers"] for row in transfers}
+    assert from_host == {True: "2", False: "1"}

@@ -76,7 +76,6 @@ static void describe(struct gt_buffer *out, const struct gt_hrr_event *event,
 static int deliver_record(void *context, const struct gt_hrr_record *record, struct gt_error *err)
 {
 	const struct reading *reading = context;
-	struct gt_hrr_launch launch;
 	struct gt_hrr_event event;
 	struct gt_hrr_call call;
 
@@ -86,13 +85,16 @@ static int deliver_record(void *context, const struct gt_hrr_record *record, str
 	event.type = record->id;
 	event.type_name = gt_hrr_api_name(record->api);
 	event.kernel.bytes = NULL;
-	if (gt_hrr_is_launch(record->api) && gt_hrr_decode_launch_head(record, &launch)) {
-		event.kernel = launch.name;
-		event.shared_bytes = launch.shared_bytes;
-		for (int axis = 0; axis < 3; axis++) {
-			event.grid[axis] = launch.grid[axis];
-			event.block[axis] = launch.block[axis];
+	const char *sizes = gt_hrr_is_launch(record->api)
+				    ? gt_hrr_launch_head(record->payload, &event.kernel)
+				    : NULL;
+
+	if (sizes) {
+		for (size_t axis = 0; axis < 3; axis++) {
+			event.grid[axis] = gt_hrr_number(sizes + 4 * axis, 4);
+			event.block[axis] = gt_hrr_number(sizes + 4 * (3 + axis), 4);
 		}
+		event.shared_bytes = gt_hrr_number(sizes + sizeof(uint32_t[6]), 4);
 	}
 	if (reading->details) {
 		reading->details->size = 0;

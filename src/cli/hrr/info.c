@@ -12,12 +12,16 @@
 struct tally {
 	const char *name;
 	uint64_t count;
+	/* Of a kernel: the one that followed it last. */
+	struct gt_text next;
+	gt_name next_number;
 };
 
 struct summary {
 	struct gt_hrr_counts counts;
 	struct gt_map threads;
 	uint64_t latest_thread;
+	gt_name latest_kernel;
 	GT_ARRAY(struct tally) types;	/* By type. */
 	GT_ARRAY(struct tally) kernels; /* By the number of the name. */
 	struct gt_names names;
@@ -97,11 +101,14 @@ int gt_hrr_count(struct gt_hrr_archive *archive, struct gt_hrr_counts *counts, s
 static void add_to(struct summary *summary, struct tally *tally, const char *name)
 {
 	summary->failed |= !tally;
-	if (tally)
-		*tally = (struct tally){name, tally->count + 1};
+	if (tally) {
+		tally->name = name;
+		tally->count++;
+	}
 }
 
-static void keep_if_early(struct summary *summary, const struct gt_hrr_event *launch, struct gt_text name)
+static void keep_if_early(struct summary *summary, const struct gt_hrr_event *launch,
+			  struct gt_text name)
 {
 	size_t place = GT_MIN(summary->counts.kernels, LISTED_KERNELS);
 
@@ -114,6 +121,27 @@ static void keep_if_early(struct summary *summary, const struct gt_hrr_event *la
 	}
 }
 
+/* A program repeats its launches, and comparing a name costs less than hashing it. */
+static void add_launch(struct summary *summary, const struct gt_hrr_event *launch)
+{
+	struct tally *latest = gt_array_reach(&summary->kernels, summary->latest_kernel);
+
+	summary->failed |= !latest;
+	if (!latest)
+		return;
+	struct gt_text name = launch->kernel;
+
+	if (!latest->next.bytes || latest->next.size != name.size ||
+	    memcmp(latest->next.bytes, name.bytes, name.size) != 0) {
+		latest->next_number = gt_names_add(&summary->names, name.bytes, name.size);
+		latest->next = gt_names_get(&summary->names, latest->next_number);
+	}
+	name = latest->next;
+	summary->latest_kernel = latest->next_number;
+	add_to(summary, gt_array_reach(&summary->kernels, summary->latest_kernel), name.bytes);
+	keep_if_early(summary, launch, name);
+}
+
 static void summarise_event(void *context, const struct gt_hrr_event *event)
 {
 	struct summary *summary = context;
@@ -122,13 +150,8 @@ static void summarise_event(void *context, const struct gt_hrr_event *event)
 		summary->failed |= !gt_map_put(&summary->threads, event->thread, 0);
 	summary->latest_thread = event->thread;
 	add_to(summary, gt_array_reach(&summary->types, event->type), event->type_name);
-	if (event->kernel.bytes) {
-		gt_name name = gt_names_add(&summary->names, event->kernel.bytes, event->kernel.size);
-		struct gt_text kept = gt_names_get(&summary->names, name);
-
-		add_to(summary, gt_array_reach(&summary->kernels, name), kept.bytes);
-		keep_if_early(summary, event, kept);
-	}
+	if (event->kernel.bytes)
+		add_launch(summary, event);
 	count_event(&summary->counts, event);
 }
 

@@ -5,6 +5,7 @@
 
 /* Agent 0 is the host, and the GPUs follow it. */
 #define HOST_AGENT 0
+#define DOMAIN_SLOTS 16
 /* The columns of agent_info.csv between its first three and its last four. */
 #define AGENT_FIGURES                                                                              \
 	"Cpu_Cores_Count,Simd_Count,Cpu_Core_Id_Base,Simd_Id_Base,Max_Waves_Per_Simd,"             \
@@ -38,10 +39,16 @@ const char *gt_rocprofv3_direction(const struct gt_event *copy)
 	return names[copy->direction];
 }
 
+/* A tape numbers only the calls that launch work, and far above what the others get here. */
 static void put_times(const struct gt_row *row)
 {
-	gt_buffer_printf(row->out, ",%" PRIu64 ",%" PRId64 ",%" PRId64, row->event->correlation,
-			 row->event->start, gt_event_end(row->event));
+	const struct gt_event *event = row->event;
+	uint64_t domain = (uint64_t)__builtin_ctz(gt_domain_of(row->catalog, event));
+
+	gt_buffer_printf(row->out, ",%" PRIu64 ",%" PRId64 ",%" PRId64,
+			 event->correlation ? event->correlation
+					    : row->number * DOMAIN_SLOTS + domain,
+			 event->start, gt_event_end(event));
 }
 
 static void write_kernel(const struct gt_row *row)

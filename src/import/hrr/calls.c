@@ -93,31 +93,15 @@ static void take_arguments(struct cursor *in, struct gt_hrr_launch *launch)
 	launch->arguments = gt_span_between(first, in->rest.bytes);
 }
 
-static inline struct gt_hrr_hash take_launch_head(struct cursor *in, struct gt_hrr_launch *launch)
-{
-	launch->name = take(in, number(in, 2));
-	struct gt_hrr_hash code = hash(in);
-
-	take_triple(in, launch->grid);
-	take_triple(in, launch->block);
-	launch->shared_bytes = (uint32_t)number(in, 4);
-	return code;
-}
-
-bool gt_hrr_decode_launch_head(const struct gt_hrr_record *record, struct gt_hrr_launch *launch)
-{
-	struct cursor in = {record->payload, false};
-
-	take(&in, 8);
-	take_launch_head(&in, launch);
-	return !in.is_short;
-}
-
 static void take_launch(struct cursor *in, uint16_t version, struct gt_hrr_call *call)
 {
 	struct gt_hrr_launch *launch = &call->launch;
 
-	call->data = take_launch_head(in, launch);
+	launch->name = take(in, number(in, 2));
+	call->data = hash(in);
+	take_triple(in, launch->grid);
+	take_triple(in, launch->block);
+	launch->shared_bytes = (uint32_t)number(in, 4);
 	launch->argument_count = (uint32_t)number(in, 2);
 	uint64_t snapshots = number(in, 2);
 

@@ -89,8 +89,23 @@ bool gt_hrr_is_launch(enum gt_hrr_api api);
 /* False when the record is shorter than its layout. */
 bool gt_hrr_decode(const struct gt_hrr_events *events, const struct gt_hrr_record *record,
 		   struct gt_hrr_call *call);
-/* Only the name and the sizes, for readers in a hurry. */
-bool gt_hrr_decode_launch_head(const struct gt_hrr_record *record, struct gt_hrr_launch *launch);
+
+/* For readers in a hurry: a launch's name, and where its grid, block and shared memory lie as seven
+ * 32-bit numbers. NULL when the record is too short. */
+static inline const char *gt_hrr_launch_head(struct gt_text payload, struct gt_text *name)
+{
+	enum {
+		NAME = 10,
+		HASH_SIZE = 16,
+		SIZES_SIZE = 28
+	};
+	size_t size = payload.size < NAME ? 0 : gt_hrr_number(payload.bytes + NAME - 2, 2);
+
+	if (payload.size < NAME + size + HASH_SIZE + SIZES_SIZE)
+		return NULL;
+	*name = (struct gt_text){payload.bytes + NAME, size};
+	return name->bytes + size + HASH_SIZE;
+}
 
 enum gt_hrr_argument_kind {
 	GT_HRR_ARGUMENT_BYTES,

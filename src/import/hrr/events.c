@@ -52,11 +52,11 @@ static void use_old_table(struct gt_hrr_events *events, bool has_luid)
 
 	for (size_t id = 0; id < GT_HRR_UNKNOWN; id++)
 		events->apis[id] = GT_HRR_UNKNOWN;
-	for (uint16_t api = 0; api < GT_HRR_UNKNOWN; api++) {
+	for (size_t api = 0; api < GT_HRR_UNKNOWN; api++) {
 		uint16_t id = apis[api].old_id;
 
 		if (id != NONE && (has_luid || id != luid))
-			events->apis[id - (!has_luid && id > luid)] = api;
+			events->apis[id - (!has_luid && id > luid)] = (uint16_t)api;
 	}
 }
 
@@ -123,8 +123,8 @@ static int read_header(struct gt_hrr_events *events, struct gt_window *in, struc
 			       "use the hrr-playback of the ROCm release that captured it",
 			       in->label, events->version, GT_HRR_OLD_VERSION,
 			       GT_HRR_NEWEST_VERSION);
-	for (uint16_t id = 0; id < GT_HRR_UNKNOWN; id++)
-		events->apis[id] = id;
+	for (size_t id = 0; id < GT_HRR_UNKNOWN; id++)
+		events->apis[id] = (uint16_t)id;
 	return 0;
 }
 
