@@ -25,7 +25,7 @@ static gt_name line_of(struct gt_line_time *time, struct gt_catalog *catalog,
 				    gt_hash(native.bytes, native.size));
 
 	catalog->failed |= !line;
-	if (!line || !native.size)
+	if (!line || (!native.size && !python.size))
 		return 0;
 	if (!*line) {
 		struct gt_text frame = gt_user_frame(python, native);

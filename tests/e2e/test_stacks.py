@@ -46,6 +46,15 @@ def test_python_frames_without_the_gil_and_threads_without_python(tmp_path, pyth
     assert "python_stack" not in launches[-1]
 
 
+def test_stacks_of_one_depth_are_told_apart(tmp_path):
+    tape = tmp_path / "run.tape"
+    code = "import ctypes, sys; l = ctypes.CDLL(sys.argv[1]); sys.exit(l.prepare() or l.launch_in_turn(9))"
+    trace(tape, [sys.executable, "-c", code, program("liblauncher.so")], "--stacks")
+    stacks = [row["args"]["stack"] for row in events(tape, "call") if "stack" in row["args"]]
+    assert [stack.splitlines()[1].split()[0] for stack in stacks] == ["go_left", "go_right", "go_right"] * 3
+    assert all(stack.splitlines()[-1].startswith("_start (") for stack in stacks)
+
+
 def test_installed_packages_are_passed_over(tmp_path):
     if not importlib.util.find_spec("pyopencl"):
         pytest.skip("pyopencl is not installed")

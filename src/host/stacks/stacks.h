@@ -7,6 +7,14 @@
 /* Of each stack. The innermost frames are kept. */
 #define GT_STACK_FRAME_LIMIT 256
 
+/* Frees a stack's text, and returns its string in the tape; 0 for none. */
+uint32_t gt_stack_store(struct gt_buffer *text);
+
+/* The string of the calling thread's native stack. */
+uint32_t gt_native_stack(void);
+/* In a forked child, whose tape has other strings. */
+void gt_native_stacks_forget(void);
+
 /* Appends the calling thread's Python frames, if it has any. The GIL need not be held. */
 void gt_python_stack_describe(struct gt_buffer *out);
 

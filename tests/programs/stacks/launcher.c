@@ -48,3 +48,23 @@ int launch_without_python(void)
 	return pthread_create(&thread, NULL, launch_in_thread, &status) ||
 	       pthread_join(thread, NULL) || status;
 }
+
+__attribute__((noinline)) static int go_left(void)
+{
+	return launch_once(1) * 2;
+}
+
+__attribute__((noinline)) static int go_right(void)
+{
+	return launch_once(1) * 3;
+}
+
+/* Two stacks of the same depth, in turn, that differ in one frame. */
+int launch_in_turn(int count)
+{
+	int status = 0;
+
+	for (int i = 0; i < count; i++)
+		status |= i % 3 ? go_right() : go_left();
+	return status;
+}
