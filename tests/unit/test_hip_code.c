@@ -116,6 +116,18 @@ TEST(a_cut_is_refused_and_damage_is_survived)
 	assert_true(refused > 500);
 }
 
+TEST(a_tiny_bundle_gets_no_huge_window)
+{
+	/* Version 1 with zstd and 24 bytes; a frame with a window of 1 GiB and one raw block. */
+	static const char bytes[] = "CCOB\1\0\1\0\30\0\0\0somehash\x28\xb5\x2f\xfd\0\xa0\xc1\0\0"
+				    "__CLANG_OFFLOAD_BUNDLE__";
+	struct gt_hip_bundle bundle;
+
+	assert_int_equal(gt_hip_bundle_open(&bundle, bytes, sizeof(bytes) - 1, &err), -1);
+	assert_int_equal(bundle.unpacked.size, 0);
+	gt_hip_bundle_finish(&bundle);
+}
+
 TEST(notes_that_overlap_are_read_only_once)
 {
 	struct {
@@ -158,6 +170,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_form_of_bundle_gives_the_same_kernel),
 		cmocka_unit_test(a_cut_is_refused_and_damage_is_survived),
+		cmocka_unit_test(a_tiny_bundle_gets_no_huge_window),
 		cmocka_unit_test(notes_that_overlap_are_read_only_once),
 		cmocka_unit_test(messagepack_is_skipped_by_its_types),
 	};

@@ -14,6 +14,8 @@
 #define COMPRESSED_MAGIC "CCOB"
 #define HASH_BYTES 8
 #define ENTRY_LIMIT 4096
+#define USUAL_WINDOW_LOG 27
+#define LARGEST_ZSTD_RATIO 32768
 #define UNPACK_STEP GT_SIZE_OR_FUZZING(1u << 20, 4096u)
 
 enum {
@@ -133,6 +135,18 @@ static int read_plain(struct gt_hip_bundle *bundle, const char *bytes, size_t li
 	return 0;
 }
 
+/* LLVM compresses with a window as large as the bundle. zstd allocates the window that a frame
+ * claims, so that must be one that the stored bytes could fill. */
+static int largest_window_log(const struct cursor *in, uint64_t size)
+{
+	uint64_t possible = GT_MIN(size, (in->limit - in->at) * LARGEST_ZSTD_RATIO);
+	int log = USUAL_WINDOW_LOG;
+
+	while (log < ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound && possible >> log)
+		log++;
+	return log;
+}
+
 /* These two grow their output as it comes, since the size in a header proves nothing. */
 static bool unpack_zstd(struct cursor *in, struct gt_buffer *out, uint64_t size)
 {
@@ -140,10 +154,8 @@ static bool unpack_zstd(struct cursor *in, struct gt_buffer *out, uint64_t size)
 	ZSTD_inBuffer input = {in->bytes, in->limit, in->at};
 	size_t left = 1;
 
-	/* LLVM compresses with a window as large as the bundle. */
 	if (context)
-		ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax,
-				       ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+		ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, largest_window_log(in, size));
 	while (context && left && out->size <= size && gt_buffer_reserve(out, UNPACK_STEP)) {
 		ZSTD_outBuffer output = {out->data + out->size, UNPACK_STEP, 0};
 		size_t before = input.pos;
