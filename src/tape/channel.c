@@ -41,7 +41,13 @@ static struct gt_slot *pop(struct gt_slot **list)
 static void free_slot(struct gt_writer_slots *slots, struct gt_slot *slot)
 {
 	set_state(slot->chunk, GT_CHUNK_FREE);
-	push(slot->discards ? &slots->free_discarding : &slots->free, slot);
+	if (slot->is_shelved) {
+		gt_pool_shelve_chunk(slot->chunk);
+		slot->is_shelved = false;
+		push(&slots->free_shelved, slot);
+	} else {
+		push(slot->discards ? &slots->free_discarding : &slots->free, slot);
+	}
 }
 
 static bool add_slot(struct gt_tape_writer *writer, bool discards)
@@ -100,6 +106,8 @@ static struct gt_slot *take_slot(struct gt_tape_writer *writer)
 	struct gt_writer_slots *slots = &writer->slots;
 
 	while (!slots->closing && !gt_tape_writer_failed(writer)) {
+		if (!slots->free && slots->free_shelved)
+			return pop(&slots->free_shelved);
 		if (slots->free || (slots->queue_length < QUEUE_LIMIT && add_slot(writer, false)))
 			return pop(&slots->free);
 		if (slots->queue)
@@ -177,6 +185,10 @@ static void end_chunk(struct gt_tape_writer *writer, struct gt_slot *slot, bool 
 		pack_slot(writer, slot);
 		return;
 	}
+	/* Or the longest stall of a run would set the size of the process for the rest of it. */
+	slot->is_shelved = slots->queue_length >= LAGGING_QUEUE_LENGTH;
+	if (slot->is_shelved)
+		gt_pool_shelve_chunk(slot->chunk);
 	slot->next = NULL;
 	*(slots->queue ? &slots->queue_end->next : &slots->queue) = slot;
 	slots->queue_end = slot;

@@ -158,6 +158,11 @@ struct gt_chunk *gt_pool_memory_chunk(void)
 	return map(-1, 0, GT_CHUNK_SIZE);
 }
 
+void gt_pool_shelve_chunk(struct gt_chunk *chunk)
+{
+	madvise(chunk, GT_CHUNK_SIZE, MADV_DONTNEED);
+}
+
 void gt_pool_unmap_chunk(struct gt_chunk *chunk)
 {
 	munmap(chunk, GT_CHUNK_SIZE);

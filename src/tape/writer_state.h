@@ -18,7 +18,8 @@
 
 struct gt_slot {
 	struct gt_chunk *chunk;
-	bool discards;	      /* It is in no pool: what it is given is lost. */
+	bool discards;	 /* It is in no pool: what it is given is lost. */
+	bool is_shelved; /* It is needed only while packing lags, and takes no memory otherwise. */
 	struct gt_slot *next; /* In a free list or the queue. */
 	struct gt_slot *older;
 };
@@ -29,6 +30,7 @@ struct gt_writer_slots {
 	pthread_cond_t packed;
 	struct gt_slot *newest;
 	struct gt_slot *free; /* The one freed last comes first: its pages are still warm. */
+	struct gt_slot *free_shelved;
 	struct gt_slot *free_discarding;
 	struct gt_slot *queue;
 	struct gt_slot *queue_end;

@@ -369,6 +369,49 @@ TEST(the_pool_grows_with_live_threads_only)
 	assert_int_equal(tally.calls, 10256);
 }
 
+static size_t resident_bytes(void)
+{
+	struct gt_buffer sizes = {0};
+
+	gt_file_read("/proc/self/statm", 256, &sizes, &err);
+	size_t pages = strtoul(strchr(gt_buffer_string(&sizes), ' '), NULL, 10);
+
+	gt_buffer_finish(&sizes);
+	return pages * (size_t)getpagesize();
+}
+
+#define STALLED_CALLS 150000
+
+static void write_during_a_stall(void)
+{
+	struct gt_channel channel;
+
+	start_tape();
+	gt_channel_open(&channel, writer, GT_STREAM_EVENTS, 0);
+	size_t before = resident_bytes();
+
+	pthread_mutex_lock(&writer->output_lock);
+	for (uint64_t place = 1; place <= STALLED_CALLS; place++)
+		write_call(&channel, call, place);
+	told->returned[1] = resident_bytes() - before;
+	told->returned[2] = (uint64_t)file_size(TAPE ".pool");
+	pthread_mutex_unlock(&writer->output_lock);
+	gt_channel_close(&channel);
+	close_tape();
+}
+
+TEST(a_stalled_disk_grows_the_pool_and_not_the_process)
+{
+	struct tally tally;
+
+	assert_int_equal(wait_for(start_child(write_during_a_stall)), 0);
+	assert_in_range(told->returned[2], 16 << 20, 32 << 20);
+	assert_in_range(told->returned[1], 0, told->returned[2] / 2);
+	assert_true(tally_tape(TAPE, &tally).complete);
+	assert_int_equal(tally.calls, STALLED_CALLS);
+	assert_unbroken(&tally, 0);
+}
+
 static void write_past_the_size_limit(void)
 {
 	assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 20, 1 << 20}), 0);
@@ -593,6 +636,7 @@ int main(void)
 		LIVE_TEST(threads_may_go_on_after_the_close),
 		LIVE_TEST(a_close_that_cannot_get_a_lock_leaves_the_pool),
 		LIVE_TEST(the_pool_grows_with_live_threads_only),
+		LIVE_TEST(a_stalled_disk_grows_the_pool_and_not_the_process),
 		LIVE_TEST(a_size_limit_stops_the_recording_and_counts_the_loss),
 		LIVE_TEST(a_file_that_takes_the_name_is_left_alone),
 		LIVE_TEST(a_tape_that_cannot_start_leaves_nothing_behind),
