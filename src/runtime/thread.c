@@ -3,6 +3,7 @@
 #include "runtime/control/control.h"
 #include "runtime/markers.h"
 #include "runtime/process.h"
+#include "runtime/timing.h"
 #include "stream/catalog.h"
 
 #include <errno.h>
@@ -53,6 +54,7 @@ bool gt_thread_open(struct gt_thread *thread)
 	gt_channel_open(&thread->calls, tape, GT_STREAM_EVENTS, thread->id);
 	gt_threads_open++;
 	gt_control_join();
+	gt_timing_keep();
 	thread->unobserved--;
 	errno = saved_errno;
 	return true;

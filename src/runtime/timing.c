@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "runtime/process.h"
+#include "runtime/service.h"
 #include "runtime/settings.h"
 #include "runtime/thread.h"
 
@@ -96,33 +97,47 @@ static int64_t follow_duty(int64_t now)
 	return timing.window_start + (on ? open_ns : DUTY_PERIOD_NS);
 }
 
+static void round_of_collection(void)
+{
+	int64_t now = gt_clock_monotonic(), due = now + COLLECTION_PERIOD_NS;
+
+	pthread_mutex_lock(&timing.lock);
+	if (!timing.finished) {
+		int64_t switch_due = follow_duty(now);
+
+		due = GT_MIN(due, switch_due);
+		follow_hold(now);
+		timing.rounds_begun++;
+		collect(GT_COLLECT_ROUTINE);
+		timing.rounds_done++;
+	}
+	pthread_mutex_unlock(&timing.lock);
+	struct timespec until = gt_timespec(due);
+
+	sem_clockwait(&timing.requests, CLOCK_MONOTONIC, &until);
+}
+
+static void keep_collecting(void);
+static struct gt_service service = {.name = "gputape-timing", .run = keep_collecting};
+
 static void keep_collecting(void)
 {
-	for (bool finished = false; !finished;) {
-		int64_t now = gt_clock_monotonic(), due = now + COLLECTION_PERIOD_NS;
+	gt_service_repeat(&service, round_of_collection);
+}
 
-		pthread_mutex_lock(&timing.lock);
-		finished = timing.finished;
-		if (!finished) {
-			int64_t switch_due = follow_duty(now);
-
-			due = GT_MIN(due, switch_due);
-			follow_hold(now);
-			timing.rounds_begun++;
-			collect(GT_COLLECT_ROUTINE);
-			timing.rounds_done++;
-		}
-		pthread_mutex_unlock(&timing.lock);
-		struct timespec until = gt_timespec(due);
-
-		sem_clockwait(&timing.requests, CLOCK_MONOTONIC, &until);
-	}
+void gt_timing_keep(void)
+{
+	if (timing.timer_count && !gt_service_keep(&service))
+		gt_process_note(
+			GT_NOTE_WARNING,
+			"no thread could be started, so GPU times are written only at exit");
 }
 
 static void forget(void)
 {
 	timing = (struct timing){.lock = PTHREAD_MUTEX_INITIALIZER};
 	gt_timing_paused = false;
+	service.running = false;
 }
 
 static void start(void)
@@ -136,10 +151,6 @@ static void start(void)
 		timing.duty_percent = percent;
 		gt_tape_writer_property(gt_process_tape(), "duty_percent", "%" PRIu64, percent);
 	}
-	if (!gt_thread_spawn("gputape-timing", keep_collecting))
-		gt_process_note(
-			GT_NOTE_WARNING,
-			"no thread could be started, so GPU times are written only at exit");
 }
 
 void gt_timing_add(const struct gt_timer *timer)
@@ -152,6 +163,7 @@ void gt_timing_add(const struct gt_timer *timer)
 		timing.timer_count++;
 	}
 	pthread_mutex_unlock(&timing.lock);
+	gt_timing_keep();
 	atexit(gt_timing_finish);
 }
 

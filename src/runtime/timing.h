@@ -22,6 +22,8 @@ bool gt_timing_wanted(void);
 /* Call this once the vendor's library has started, so that the final collection comes before that
  * library's own exit handlers. Timing begins switched on. */
 void gt_timing_add(const struct gt_timer *timer);
+/* Call it whenever a thread begins to be traced: the collecting thread ends with the last one. */
+void gt_timing_keep(void);
 
 extern atomic_bool gt_timing_paused;
 

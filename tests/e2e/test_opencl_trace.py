@@ -154,6 +154,13 @@ def test_ring_keeps_the_latest_part(tape):
     assert 0 < report(tape)["calls"]["count"] < 8_000_000
 
 
+def test_a_program_ends_with_its_last_thread(tape):
+    # PoCL leaks what a main thread leaves behind.
+    trace(tape, scene("outlives_main"), env={"POCL_DEVICES": "basic", "ASAN_OPTIONS": "detect_leaks=0"}, timeout=60)
+    summary = report(tape)
+    assert (summary["complete"], counts(summary["kernels"])) == (True, {"stir": 1})
+
+
 def test_the_demo_can_be_repeated_and_its_timeline_agrees_with_its_report(tmp_path):
     if not (BUILD / "examples/heat").exists():
         pytest.skip("the examples were not built")

@@ -52,6 +52,27 @@ SCENE(ends)
 	clWaitForEvents(1, &never);
 }
 
+static void *launch_after_main(void *unused)
+{
+	/* Long enough for the tracer's own threads to have ended. */
+	usleep(600000);
+	cl_mem buffer = buffer_of(1);
+
+	stir(queue, buffer, 1, NULL, NULL);
+	see_buffer(queue, buffer);
+	return unused;
+}
+
+/* Ends with its last thread, on a device that has no threads of its own. */
+SCENE(outlives_main)
+{
+	pthread_t thread;
+
+	open_program();
+	REQUIRE(!pthread_create(&thread, NULL, launch_after_main, NULL));
+	pthread_exit(NULL);
+}
+
 /* Prints each signal that arrives, until SIGTERM. */
 SCENE(signals)
 {
