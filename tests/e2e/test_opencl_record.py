@@ -37,6 +37,11 @@ def test_a_snapshot_holds_what_came_before(tmp_path, name, first, launches, comp
     assert_replays(tmp_path, [name], launches, compared, "--from-launch", first)
 
 
+@pytest.mark.parametrize(("name", "launches"), [("refused_pitch", 0), ("refused_build", 1)])
+def test_a_refused_call_changes_nothing(name, launches, tmp_path):
+    assert_replays(tmp_path, [name], launches, 1)
+
+
 def test_delay(tmp_path):
     record(tmp_path / "run.tape", scene("slow_steps", 100), "--delay", "0.9")
     result = replay(tmp_path / "run.tape")

@@ -131,6 +131,21 @@ SCENE(unmapped_host_pointer)
 }
 
 /* The driver refuses each of these, and a recorder must not read what they describe. */
+/* The second slice would lie in no memory. */
+SCENE(refused_pitch)
+{
+	const size_t origin[3] = {0};
+	cl_uint few[8] = {0};
+
+	open_device();
+	cl_mem buffer = buffer_of(1);
+
+	REQUIRE(clEnqueueWriteBufferRect(queue, buffer, CL_TRUE, origin, origin,
+					 (size_t[]){16, 2, 2}, 0, 0, 16, ((size_t)1 << 40) + 1, few,
+					 0, NULL, NULL));
+	see_buffer(queue, buffer);
+}
+
 SCENE(refused_calls)
 {
 	cl_uint few[4] = {0};

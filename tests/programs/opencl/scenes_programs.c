@@ -99,6 +99,24 @@ SCENE(rebuilt)
 	stir_and_see();
 }
 
+static void ignore_build(cl_program built, void *data)
+{
+	(void)built;
+	(void)data;
+}
+
+/* A program that has a kernel cannot be built again. */
+SCENE(refused_build)
+{
+	open_device();
+	program = build(STIR_WITH("ADDEND"), "-DADDEND=1");
+	cl_kernel kernel = new_kernel(program, "stir");
+
+	REQUIRE(clBuildProgram(program, 0, NULL, "-DADDEND=2", ignore_build, NULL));
+	stir_and_see();
+	CHECK(clReleaseKernel(kernel));
+}
+
 SCENE(binary)
 {
 	size_t size;

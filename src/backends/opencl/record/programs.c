@@ -9,6 +9,8 @@
 struct build {
 	struct gt_buffer options, binary;
 	uint64_t code; /* 0 until it is recorded. */
+	struct gt_buffer earlier_options;
+	bool is_tentative; /* The call that gave it its options has not returned. */
 };
 
 struct program {
@@ -27,7 +29,8 @@ static void end_build(struct build *build)
 	if (build->code)
 		gt_record(&(struct gt_op){GT_OP_DESTROY, .destroy = {GT_OBJECT_CODE, build->code}});
 	build->code = 0;
-	gt_buffer_finish(&build->options);
+	gt_buffer_finish(&build->earlier_options);
+	build->earlier_options = build->options;
 	build->options = (struct gt_buffer){0};
 }
 
@@ -37,6 +40,7 @@ static void finish_program(struct gt_cl_object *object)
 
 	for (size_t i = 0; i < program->builds.count; i++) {
 		end_build(&program->builds.items[i]);
+		gt_buffer_finish(&program->builds.items[i].earlier_options);
 		gt_buffer_finish(&program->builds.items[i].binary);
 	}
 	free(program->builds.items);
@@ -194,6 +198,7 @@ static void set_options(struct program *program, const cl_device_id *devices, si
 		if (build) {
 			end_build(build);
 			gt_buffer_text(&build->options, options ? options : "");
+			build->is_tentative = true;
 		}
 	}
 }
@@ -211,6 +216,25 @@ static void note_build(const struct clBuildProgram_args *args)
 	gt_record_unlock();
 }
 
+/* A build that is refused leaves the earlier one in use. */
+static void settle_build(cl_program handle, bool succeeded)
+{
+	gt_record_lock();
+	struct program *program = gt_cl_object_find(GT_CL_PROGRAM, handle);
+
+	for (size_t i = 0; program && i < program->builds.count; i++) {
+		struct build *build = &program->builds.items[i];
+		struct gt_buffer refused = build->options;
+
+		if (build->is_tentative && !succeeded) {
+			build->options = build->earlier_options;
+			build->earlier_options = refused;
+		}
+		build->is_tentative = false;
+	}
+	gt_record_unlock();
+}
+
 void gt_cl_record_build(struct gt_call *call)
 {
 	struct clBuildProgram_args *args = GT_ARGS(clBuildProgram, call);
@@ -220,6 +244,7 @@ void gt_cl_record_build(struct gt_call *call)
 		note_build(args);
 	if (gt_call_proceed(call) && !args->pfn_notify)
 		note_build(args);
+	settle_build(args->program, !call->status);
 }
 
 static void add_text(struct gt_buffer *parts, enum gt_cl_part part, const char *text)
@@ -279,6 +304,7 @@ void gt_cl_record_link(struct gt_call *call)
 	gt_buffer_append(&program->parts, program->text.data, program->text.size);
 	program->parts_need_binary = program->needs_binary;
 	set_options(program, args->device_list, args->num_devices, args->options);
+	settle_build(program->object.handle, true);
 	gt_record_unlock();
 }
 

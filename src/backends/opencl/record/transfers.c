@@ -81,7 +81,9 @@ static struct gt_cl_side host_rect_side(const void *pointer, const size_t *origi
 {
 	struct gt_cl_side side = gt_cl_host_side(pointer, row_pitch, slice_pitch, extent);
 
-	if (!origin)
+	/* OpenCL refuses slices that are not whole rows, and then reads none. */
+	if (!origin || (extent.depth > 1 && side.place.row_pitch &&
+			side.place.slice_pitch % side.place.row_pitch))
 		return nowhere;
 	side.place = moved(side.place, origin[0], origin);
 	return side;
