@@ -73,7 +73,7 @@ static const struct gt_option options[] = {
 	 "how the files' names begin (%hostname%/%pid%)"},
 	{"output-directory", 'd', GT_OPTION_TEXT, FIELD(job.folder), "FOLDER", "where they go"},
 	{"output-format", 'f', GT_OPTION_LIST, FIELD(formats), "FORMAT...",
-	 "csv (the default), pftrace"},
+	 "csv (the default), json, pftrace"},
 	{"stats", 0, GT_OPTION_FLAG, FIELD(job.stats), NULL, "write the _stats.csv files"},
 	{"summary", 'S', GT_OPTION_FLAG, FIELD(job.summary), NULL, "print one table of totals"},
 	{"summary-per-domain", 'D', GT_OPTION_FLAG, FIELD(job.summary_per_domain), NULL,
@@ -210,10 +210,12 @@ static void take_formats(struct settings *settings)
 	for (size_t i = 0; i < names.count; i++) {
 		if (strcasecmp(names.items[i], "csv") == 0)
 			settings->job.csv = true;
+		else if (strcasecmp(names.items[i], "json") == 0)
+			settings->job.json = true;
 		else if (strcasecmp(names.items[i], "pftrace") == 0)
 			settings->job.pftrace = true;
 		else
-			REFUSE("--output-format %s is not supported; choose csv or pftrace",
+			REFUSE("--output-format %s is not supported; choose csv, json or pftrace",
 			       names.items[i]);
 	}
 }
@@ -345,9 +347,14 @@ static char **words_of_job(struct gt_json_value job)
 	struct gt_json_member member;
 
 	while (gt_json_member(&members, &member)) {
-		struct gt_json items = gt_json_inside(member.value, GT_JSON_ARRAY);
+		struct gt_json items = gt_json_inside(member.value, GT_JSON_ARRAY), probe = items;
 		struct gt_json_value item;
 
+		if (member.value.type == GT_JSON_ARRAY
+			    ? !gt_json_item(&probe, &item)
+			    : member.value.type == GT_JSON_WORD &&
+				      gt_span_is(member.value.text, "null"))
+			continue;
 		gt_words_add(&words, "--%.*s", (int)member.key.text.size, member.key.text.bytes);
 		for (char *at = words.items[words.count - 1]; (at = strchr(at, '_'));)
 			*at = '-';

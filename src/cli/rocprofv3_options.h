@@ -15,6 +15,7 @@ struct gt_rocprofv3_job {
 	unsigned domains;
 	enum gt_kernel_naming naming;
 	bool csv;
+	bool json;
 	bool pftrace;
 	bool stats;
 	bool summary;

@@ -101,7 +101,10 @@ def test_each_process_has_files_under_the_usual_names(tmp_path):
 
 @pytest.mark.parametrize("save", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
 def test_each_job_of_an_input_file_is_a_run(tmp_path, save):
-    jobs = [{"kernel_trace": True, "hip_trace": False}, {"hip_trace": True, "output_format": ["pftrace"]}]
+    jobs = [
+        {"kernel_trace": True, "hip_trace": False, "pmc": [], "output_file": None},
+        {"hip_trace": True, "output_format": ["pftrace"]},
+    ]
     (tmp_path / "jobs.json").write_bytes(save(json.dumps({"jobs": jobs}, indent=1)))
     stand_in("rocprofv3", "-i", "jobs.json", "-d", "out", "-o", "a", "--", *app(), cwd=tmp_path)
     assert names_in(tmp_path / "out") == [
@@ -213,7 +216,8 @@ def test_rocm_profiler_s_filter_file_and_start_disabled(tmp_path):
 @pytest.mark.parametrize(("option", "name"), [("-T", "saxpy"), ("-M", "_Z5saxpyifPKfPf")])
 def test_rocprofv3_on_a_hip_program(tmp_path, option, name):
     hip = Hip("system")
-    stand_in("rocprofv3", "-s", option, "-d", tmp_path, "-o", "run", "--", hip.scenes, "marked", **hip.options())
+    words = ["-s", option, "-f", "csv", "json", "-d", tmp_path, "-o", "run"]
+    stand_in("rocprofv3", *words, "--", hip.scenes, "marked", **hip.options())
     kernels = table(tmp_path / "run_kernel_trace.csv")
     assert [(row["Kernel_Name"], row["Workgroup_Size_X"], row["Grid_Size_X"]) for row in kernels] == [
         (name, 256, 1024)
@@ -227,6 +231,12 @@ def test_rocprofv3_on_a_hip_program(tmp_path, option, name):
         ("MARKER_CORE_API", "three launches"),
     } <= {(row["Domain"], row["Function"]) for row in calls}
     assert len({row["Correlation_Id"] for row in calls}) == len(calls)
+
+    assert json.loads((tmp_path / "run_results.json").read_text())["rocprofiler-sdk-tool"]
+    from_json, from_csv = report(tmp_path / "run_results.json"), report(*tmp_path.glob("*_trace.csv"))
+    for section in ("kernels", "calls", "markers"):
+        assert from_json[section] == from_csv[section]
+    assert from_json["copies"]["bytes"] == 3 * 4000
 
 
 def test_rocprof_and_rocm_profiler_on_a_hip_program(tmp_path):

@@ -112,8 +112,8 @@ static int write_tables(struct results *results, struct gt_error *err)
 	    gt_stand_in_write(gt_rocprofv3_write_statistics, source, &results->totals.domains, err,
 			      "%s_domain_stats.csv", results->prefix) < 0)
 		return -1;
-	return gt_stand_in_write(gt_rocprofv3_write_agents, source, NULL, err, "%s_agent_info.csv",
-				 results->prefix);
+	return gt_stand_in_write(gt_rocprofv3_write_agents, source, &results->view, err,
+				 "%s_agent_info.csv", results->prefix);
 }
 
 static int write_summary(struct results *results, struct gt_error *err)
@@ -147,6 +147,12 @@ static int write_results(struct results *results, struct gt_error *err)
 
 	if (job->csv && write_tables(results, err) < 0)
 		return -1;
+	if (job->json &&
+	    gt_stand_in_write(gt_rocprofv3_write_json, &results->view.source, &results->view, err,
+			      "%s_results.json", results->prefix) < 0)
+		return -1;
+	if (job->json && !job->csv && job->domains & (GT_DOMAIN_ALLOCATION | GT_DOMAIN_COUNTER))
+		gt_cli_note("allocations and counters are not in the JSON; add -f csv for those");
 	if (job->pftrace &&
 	    gt_stand_in_write(gt_export_format_perfetto.write, &results->view.source, NULL, err,
 			      "%s_results.pftrace", results->prefix) < 0)

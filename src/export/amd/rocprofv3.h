@@ -36,6 +36,7 @@ struct gt_rocprofv3_summary {
 
 /* The number of the agent that an event ran on. */
 int64_t gt_rocprofv3_agent(const struct gt_event *event);
+uint64_t gt_rocprofv3_correlation(const struct gt_row *row);
 const char *gt_rocprofv3_direction(const struct gt_event *copy);
 
 int gt_rocprofv3_totals_make(struct gt_rocprofv3_totals *totals, struct gt_source *source,
@@ -48,7 +49,8 @@ int gt_rocprofv3_write_trace(const struct gt_export *export, struct gt_error *er
 int gt_rocprofv3_write_statistics(const struct gt_export *export, struct gt_error *err);
 /* The subject is a gt_rocprofv3_summary. */
 int gt_rocprofv3_write_summary(const struct gt_export *export, struct gt_error *err);
-/* The source must have been read. */
+/* For these two it is the gt_domain_view of one process, which has been read. */
+int gt_rocprofv3_write_json(const struct gt_export *export, struct gt_error *err);
 int gt_rocprofv3_write_agents(const struct gt_export *export, struct gt_error *err);
 
 #endif

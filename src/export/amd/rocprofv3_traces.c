@@ -40,15 +40,19 @@ const char *gt_rocprofv3_direction(const struct gt_event *copy)
 }
 
 /* A tape numbers only the calls that launch work, and far above what the others get here. */
+uint64_t gt_rocprofv3_correlation(const struct gt_row *row)
+{
+	uint64_t domain = (uint64_t)__builtin_ctz(gt_domain_of(row->catalog, row->event));
+
+	return row->event->correlation ? row->event->correlation
+				       : row->number * DOMAIN_SLOTS + domain;
+}
+
 static void put_times(const struct gt_row *row)
 {
-	const struct gt_event *event = row->event;
-	uint64_t domain = (uint64_t)__builtin_ctz(gt_domain_of(row->catalog, event));
-
 	gt_buffer_printf(row->out, ",%" PRIu64 ",%" PRId64 ",%" PRId64,
-			 event->correlation ? event->correlation
-					    : row->number * DOMAIN_SLOTS + domain,
-			 event->start, gt_event_end(event));
+			 gt_rocprofv3_correlation(row), row->event->start,
+			 gt_event_end(row->event));
 }
 
 static void write_kernel(const struct gt_row *row)
@@ -173,13 +177,15 @@ static void write_agent(const struct gt_export *export, int64_t agent, gt_name n
 
 int gt_rocprofv3_write_agents(const struct gt_export *export, struct gt_error *err)
 {
+	const struct gt_domain_view *view = export->subject;
 	struct gt_catalog *catalog = export->source->catalog;
 
 	gt_rows_titles(&export->output->pending, "Node_Id,Logical_Node_Id,Agent_Type," AGENT_FIGURES
 						 "Name,Vendor_Name,Product_Name,Model_Name");
 	write_agent(export, HOST_AGENT, gt_catalog_name(catalog, "Host"));
 	for (size_t i = 0; i < catalog->tracks.count; i++)
-		if (catalog->tracks.items[i].kind == GT_TRACK_DEVICE)
+		if (catalog->tracks.items[i].kind == GT_TRACK_DEVICE &&
+		    catalog->tracks.items[i].process + 1 == view->only_process)
 			write_agent(export, catalog->tracks.items[i].id + 1,
 				    catalog->tracks.items[i].name);
 	return gt_output_drain(export->output, err);
