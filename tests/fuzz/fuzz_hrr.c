@@ -40,8 +40,8 @@ static void exercise(struct gt_hrr_folder *folder)
 	gt_source_destroy(source);
 	gt_recording_open_tape(&recording, folder->path, &err);
 	gt_recording_close(&recording);
-	if (gt_hrr_repair(folder, &err) < 0 || gt_hrr_repair(folder, &err) != 0 ||
-	    folder->events.count != count)
+	if (gt_hrr_repair(folder, &err) < 0 || gt_hrr_folder_scan(folder, NULL, NULL, &err) < 0 ||
+	    folder->events.ending != GT_HRR_CLEAN || folder->events.count != count)
 		abort();
 }
 

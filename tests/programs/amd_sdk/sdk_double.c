@@ -172,9 +172,12 @@ static void count_launch(void)
 	void *note = NULL;
 
 	on_dispatch(dispatch, &config, &note, NULL);
-	for (size_t i = 0; i < 2 * chosen_count; i++)
-		records[i] = (struct gt_amd_counter_record){
-			2 * chosen[i / 2] + i % 2, (double)((chosen[i / 2] + 1) * launches)};
+	for (size_t i = 0; i < 2 * chosen_count; i++) {
+		uint64_t counter = chosen[i / 2];
+
+		records[i] = (struct gt_amd_counter_record){2 * counter + i % 2,
+							    (double)((counter + 1) * launches)};
+	}
 	if (config)
 		on_counted(dispatch, records, 2 * chosen_count, note, NULL);
 }
