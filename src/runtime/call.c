@@ -58,7 +58,8 @@ static inline __attribute__((always_inline)) void run(struct gt_call *call)
 	errno = call->program_errno;
 }
 
-static uint64_t decode(const struct gt_call *call, const struct gt_param *param, uint64_t word)
+static inline __attribute__((always_inline)) uint64_t
+decode(const struct gt_call *call, const struct gt_param *param, uint64_t word)
 {
 	const char *text = (const char *)word;
 	float single;

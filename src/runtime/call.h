@@ -29,11 +29,23 @@ uint64_t gt_call(const struct gt_function *function, struct gt_site *site, uint6
 static inline struct gt_call gt_call_of(const struct gt_function *function, struct gt_site *site,
 					uint64_t *args)
 {
-	return (struct gt_call){.function = function,
-				.args = args,
-				.thread = &gt_this_thread,
-				.next_hook = site->hooks,
-				.real = atomic_load_explicit(&site->real, memory_order_relaxed)};
+	struct gt_call call;
+
+	/* One by one: an initialiser would clear it all with a string instruction, which is slow.
+	 */
+	call.function = function;
+	call.args = args;
+	call.result = call.correlation = 0;
+	call.status = call.start = 0;
+	call.thread = &gt_this_thread;
+	call.outer = NULL;
+	call.next_hook = site->hooks;
+	call.real = atomic_load_explicit(&site->real, memory_order_relaxed);
+	for (size_t i = 0; i < GT_EXTRA_LIMIT; i++)
+		call.extras[i] = 0;
+	call.program_errno = 0;
+	call.switched_off = false;
+	return call;
 }
 
 void gt_call_run_traced(struct gt_call *call, struct gt_site *site);
