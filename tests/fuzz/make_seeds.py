@@ -20,7 +20,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUTAPE_BUILD", ROOT / "build"))
 LARGEST = 32768
 
-TESTS = "import_chrome hrr_archives import_input import_perfetto import_vendors export_tapes tape cuda_code replay hrr_archives".split()
+TESTS = "import_chrome import_input import_perfetto import_vendors export_tapes tape cuda_code replay hrr_archives".split()
 OWN_FILES = "not real_trace"  # That test reads a file from outside the repository.
 
 TYPED = ["0,2-", "3-5", "1.5s-2s", "100ms-", "kernels", "1:5,2:10", "clFinish\r\nclEnqueue*, # note\n^cl(Get|Set).+"]
@@ -86,8 +86,6 @@ def harvest(scratch, seeds):
             if content.startswith(b"\x89GTAPE"):
                 save(seeds / "tape", content)
                 save(seeds / "tape", without_checksums(content))
-            elif content.startswith(b"EHRR"):
-                save(seeds / "hrr", content)
             elif content.startswith(b"SQLite"):
                 save(seeds / "databases", with_small_pages(path))
             elif path.name == "events.bin":

@@ -1,5 +1,5 @@
 /* The small program with which `gputape doctor` tries each GPU. It loads a vendor's libraries into
- * the calling process and releases nothing, so it gets a process of its own. */
+ * the calling process and need not clean up, so it gets a process of its own. */
 #ifndef GT_BACKENDS_DOCTOR_PROBE_H
 #define GT_BACKENDS_DOCTOR_PROBE_H
 

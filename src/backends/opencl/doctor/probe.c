@@ -65,6 +65,11 @@ static int run(int device, uint32_t data[GT_PROBE_ITEMS], struct gt_error *err)
 	GT_TRY(gt_cl_check(status, "launch the kernel", err));
 	status = gt_cl.EnqueueReadBuffer(queue, memory, CL_TRUE, 0, GT_PROBE_BYTES, data, 0, NULL,
 					 NULL);
+	gt_cl.ReleaseMemObject(memory);
+	gt_cl.ReleaseKernel(kernel);
+	gt_cl.ReleaseProgram(program);
+	gt_cl.ReleaseCommandQueue(queue);
+	gt_cl.ReleaseContext(context);
 	return gt_cl_check(status, "read the result", err);
 }
 
