@@ -3,10 +3,11 @@
 import re
 
 import pytest
-from harness import gputape, program
+from harness import gputape
 from hip_device import RUNTIMES, Hip
 
 STEPS = ["runs untraced", "trace", "record", "replay"]
+LEAKY = {"ASAN_OPTIONS": "detect_leaks=0"}  # PoCL leaks when it compiles a kernel.
 
 
 def verdicts(result):
@@ -14,7 +15,7 @@ def verdicts(result):
 
 
 def test_an_opencl_device_passes_and_nothing_is_left(tmp_path):
-    result = gputape("doctor", "--api", "opencl", "--device", "0", env={"TMPDIR": tmp_path})
+    result = gputape("doctor", "--api", "opencl", "--device", "0", env={"TMPDIR": tmp_path, **LEAKY})
     assert [verdicts(result)[step] for step in ["runtime", *STEPS]] == ["ok"] * 5
     assert result.stdout.endswith("1 of 1 devices traced, recorded and replayed the test program.\n")
     assert not list(tmp_path.glob("gputape-*"))
@@ -34,7 +35,6 @@ def test_a_missing_driver_is_named(tmp_path):
 
 
 def test_a_tracer_that_sees_no_kernel_fails():
-    program("opencl_scenes")
-    result = gputape("doctor", "--api", "opencl", "--device", "0", env={"GPUTAPE_CALLS_ONLY": 1}, status=1)
+    result = gputape("doctor", "--api", "opencl", "--device", "0", env={"GPUTAPE_CALLS_ONLY": 1, **LEAKY}, status=1)
     assert (verdicts(result)["runs untraced"], verdicts(result)["trace"]) == ("ok", "FAILED")
     assert "0 of 1 devices" in result.stdout

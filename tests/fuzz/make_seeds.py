@@ -20,7 +20,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUTAPE_BUILD", ROOT / "build"))
 LARGEST = 32768
 
-TESTS = "import_chrome import_input import_perfetto import_vendors export_tapes tape cuda_code replay hrr_archives".split()
+TESTS = "import_chrome import_input import_perfetto import_vendors".split()
+TESTS += "export_tapes tape cuda_code replay hrr_archives".split()
 OWN_FILES = "not real_trace"  # That test reads a file from outside the repository.
 
 TYPED = ["0,2-", "3-5", "1.5s-2s", "100ms-", "kernels", "1:5,2:10", "clFinish\r\nclEnqueue*, # note\n^cl(Get|Set).+"]
