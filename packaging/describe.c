@@ -77,7 +77,8 @@ static void write_command_page(const char *folder, const struct gt_command *comm
 	put_line(out, command->usage);
 	fputs(".SH OPTIONS\n", out);
 	for (const struct gt_option *option = command->options; option && option->name; option++)
-		put_option(out, option);
+		if (option->type != GT_OPTION_REFUSED)
+			put_option(out, option);
 	put_option(out, &(struct gt_option){"help", 'h', .help = "list these options"});
 	fputs(".SH EXAMPLE\n.EX\n", out);
 	put_line(out, command->example);
@@ -119,7 +120,8 @@ static void put_option_words(FILE *out, const struct gt_command *command, bool w
 {
 	fputc('"', out);
 	for (const struct gt_option *option = command->options; option && option->name; option++) {
-		if (with_values_only && option->type == GT_OPTION_FLAG)
+		if (option->type == GT_OPTION_REFUSED ||
+		    (with_values_only && option->type == GT_OPTION_FLAG))
 			continue;
 		fprintf(out, " --%s", option->name);
 		if (with_values_only && option->letter)
