@@ -11,7 +11,7 @@ __global__ void dawdle(unsigned *data)
 	data[threadIdx.x] += 1;
 }
 
-/* The driver answers each of these copies with an error, and reads nothing. */
+/* The driver answers each of these calls with an error, and does nothing. */
 static void refused()
 {
 	unsigned *data = upload(1), *freed;
@@ -21,6 +21,7 @@ static void refused()
 	CHECK(cudaMemcpy(data, freed, BYTES, cudaMemcpyDeviceToDevice) == cudaSuccess);
 	CHECK(cudaMemcpy(data, numbers(2).data(), size_t(1) << 36, cudaMemcpyHostToDevice) ==
 	      cudaSuccess);
+	CHECK(cudaFreeHost(data) == cudaSuccess);
 	cudaGetLastError();
 	mix<<<GRID, BLOCK>>>(data, 1);
 	show(data);

@@ -94,6 +94,15 @@ static void release(struct gt_call *call)
 	gt_call_proceed(call);
 }
 
+/* The driver refuses these two calls for device memory, which then lives on. */
+static void release_host(struct gt_call *call)
+{
+	if (gt_record_is_host_memory(call->args[0]))
+		release(call);
+	else
+		gt_call_proceed(call);
+}
+
 static void release_in_stream(struct gt_call *call)
 {
 	struct cuMemFreeAsync_args *args = GT_ARGS(cuMemFreeAsync, call);
@@ -143,8 +152,8 @@ const struct gt_hook gt_cuda_memory_hooks[] = {
 	{"cuMemHostRegister", register_host},
 	{"cuMemHostRegister_v2", register_host},
 	{"cuMemFree_v2", release},
-	{"cuMemFreeHost", release},
-	{"cuMemHostUnregister", release},
+	{"cuMemFreeHost", release_host},
+	{"cuMemHostUnregister", release_host},
 	{"cuIpcCloseMemHandle", release},
 	{"cuMemFreeAsync", release_in_stream},
 	{"cuMemCreate", create_backing},
