@@ -207,3 +207,15 @@ def test_ranks_are_listed_in_order_whichever_started_first(tmp_path):
     steps = json.loads(gputape("steps", "--json", "--steps", 0, tmp_path / "job.tape").stdout)["steps"]
 
     assert [step["process"] for step in steps] == ["rank 2", "rank 10"]
+
+
+def test_a_cut_warns_of_counted_calls_only_where_calls_are_shown(tmp_path):
+    trace = Trace().marker("step", 0, 100).marker("step", 100, 100).kernel("work", 110, 5, launch=105)
+    own = json.loads(gputape("export", trace.save(tmp_path / "t.json"), "--format", "json", "-o", "-").stdout)
+    batch = {"gt_calls": 9, "gt_duration_ns": 150_000}
+    own["traceEvents"].append({"ph": "i", "name": "query", "pid": 100, "tid": 1, "ts": 120, "args": batch})
+    (tmp_path / "own.json").write_text(json.dumps(own, separators=(",", ":")))
+    cut = ["report", "--steps", 1, tmp_path / "own.json"]
+
+    assert "counted in batches" in gputape(*cut, "--sections", "kernels,calls").stderr
+    assert gputape(*cut, "--sections", "kernels").stderr == ""
