@@ -1,6 +1,7 @@
 #include "host/system/rings.h"
 
 #include "base/job.h"
+#include "base/order.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -202,8 +203,7 @@ void gt_rings_take(struct gt_rings *rings, int64_t time)
 	rings->taken.count = 0;
 	for (size_t i = 0; i < rings->rings.count; i++)
 		take_from(rings, &rings->rings.items[i], time);
-	if (rings->taken.count)
-		qsort(rings->taken.items, rings->taken.count, sizeof(*rings->taken.items), by_time);
+	gt_array_sort(&rings->taken, by_time);
 }
 
 /* A ring tells of a loss only before its next record, which may never come. */
