@@ -2,8 +2,8 @@
 #include "analysis/amount.h"
 #include "analysis/labels.h"
 #include "backends/catalog/catalog.h"
-#include "cli/counter_list.h"
-#include "cli/present.h"
+#include "cli/launching/counter_list.h"
+#include "cli/traces/present.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

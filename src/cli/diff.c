@@ -1,7 +1,7 @@
 #include "analysis/labels.h"
 #include "analysis/view/sections.h"
-#include "cli/cut_options.h"
-#include "cli/present.h"
+#include "cli/traces/cut_options.h"
+#include "cli/traces/present.h"
 #include "import/input.h"
 
 struct settings {

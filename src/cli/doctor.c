@@ -3,9 +3,9 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "cli/command.h"
-#include "cli/doctor_child.h"
-#include "cli/preload.h"
-#include "cli/recording.h"
+#include "cli/doctor/child.h"
+#include "cli/launching/preload.h"
+#include "cli/replaying/recording.h"
 #include "import/input.h"
 #include "import/io/span.h"
 

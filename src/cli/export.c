@@ -1,4 +1,4 @@
-#include "cli/write_trace.h"
+#include "cli/traces/write_trace.h"
 
 static int run_export(int argc, char **argv)
 {

@@ -1,8 +1,8 @@
 #include "base/text.h"
-#include "cli/aligned_input.h"
-#include "cli/replay_options.h"
-#include "cli/replay_report.h"
-#include "cli/result_file.h"
+#include "cli/common/result_file.h"
+#include "cli/replaying/options.h"
+#include "cli/replaying/report.h"
+#include "cli/traces/aligned_input.h"
 
 #include <inttypes.h>
 #include <libgen.h>

@@ -1,7 +1,7 @@
 #include "cli/info.h"
 
 #include "cli/command.h"
-#include "cli/info_facts.h"
+#include "cli/info/facts.h"
 #include "import/input.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "cli/functions.h"
+#include "cli/launching/functions.h"
 
 struct settings {
 	const char *output;

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/preload.h"
-#include "cli/progress.h"
+#include "cli/common/progress.h"
+#include "cli/launching/preload.h"
 
 #include <stdio.h>
 #include <unistd.h>

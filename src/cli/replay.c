@@ -2,9 +2,9 @@
 #include "base/text.h"
 #include "cli/info.h"
 #include "cli/repair.h"
-#include "cli/replay_measuring.h"
-#include "cli/replay_options.h"
-#include "cli/replay_report.h"
+#include "cli/replaying/measuring.h"
+#include "cli/replaying/options.h"
+#include "cli/replaying/report.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

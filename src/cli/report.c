@@ -1,11 +1,11 @@
 #include "analysis/view/html.h"
 #include "analysis/view/sections.h"
 #include "base/job.h"
-#include "cli/aligned_input.h"
-#include "cli/cut_options.h"
-#include "cli/present.h"
-#include "cli/result_file.h"
-#include "cli/team.h"
+#include "cli/common/result_file.h"
+#include "cli/traces/aligned_input.h"
+#include "cli/traces/cut_options.h"
+#include "cli/traces/present.h"
+#include "cli/traces/team.h"
 #include "import/input.h"
 
 #include <errno.h>

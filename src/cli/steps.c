@@ -1,7 +1,7 @@
 #include "analysis/view/sections.h"
-#include "cli/aligned_input.h"
-#include "cli/cut_options.h"
-#include "cli/present.h"
+#include "cli/traces/aligned_input.h"
+#include "cli/traces/cut_options.h"
+#include "cli/traces/present.h"
 
 struct settings {
 	struct gt_presentation presentation;

@@ -1,6 +1,6 @@
 /* A file given to --counter-file. */
 #include "base/measurements.h"
-#include "cli/counter_list.h"
+#include "cli/launching/counter_list.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
  * replay, and repair, which must keep every event and leave a clean file. */
 #include "base/file.h"
 #include "cli/hrr/archive.h"
-#include "cli/recording.h"
+#include "cli/replaying/recording.h"
 #include "import/input.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Stands in for hosttrace: its flags become 'gputape instrument' and 'trace --functions'. A traced
  * process runs it again as it ends, with --convert, for hosttrace's own files. */
-#include "cli/hosttrace_files.h"
-#include "cli/launch.h"
+#include "cli/compat/hosttrace/files.h"
+#include "cli/launching/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>

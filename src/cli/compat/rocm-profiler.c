@@ -1,6 +1,6 @@
 /* Stands in for rocm-profiler (rcprof, CodeXL's command line). */
 #include "base/clock.h"
-#include "cli/stand_in_counters.h"
+#include "cli/compat/amd/counters.h"
 #include "export/amd/summary_pages.h"
 #include "import/input.h"
 #include "import/io/span.h"

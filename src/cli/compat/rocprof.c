@@ -1,7 +1,7 @@
 /* Stands in for rocprof, the tool before rocprofv3. */
 #include "export/amd/rocprof.h"
 #include "base/number.h"
-#include "cli/stand_in_counters.h"
+#include "cli/compat/amd/counters.h"
 #include "import/io/span.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Stands in for rocprofv3: runs each job, and writes its files for each process. */
 #include "export/amd/rocprofv3.h"
 #include "base/job.h"
-#include "cli/rocprofv3_options.h"
+#include "cli/compat/amd/rocprofv3_options.h"
 #include "import/io/span.h"
 
 #include <inttypes.h>

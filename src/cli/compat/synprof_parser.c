@@ -1,6 +1,6 @@
 /* Stands in for Gaudi's offline trace parser: its flags become 'gputape steps' and 'export'. */
 #include "cli/command.h"
-#include "cli/progress.h"
+#include "cli/common/progress.h"
 #include "export/format.h"
 
 #include <limits.h>

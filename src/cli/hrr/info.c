@@ -1,7 +1,7 @@
 #include "cli/hrr/info.h"
 
 #include "base/names.h"
-#include "cli/recording.h"
+#include "cli/replaying/recording.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

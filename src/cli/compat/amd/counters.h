@@ -1,0 +1,31 @@
+/* Counters as the stand-ins for AMD's profilers name them. */
+#ifndef GT_CLI_COMPAT_AMD_COUNTERS_H
+#define GT_CLI_COMPAT_AMD_COUNTERS_H
+
+#include "cli/compat/amd/stand_in.h"
+#include "export/amd/counters.h"
+
+/* Adds the counters that `text` names to one run's `counters`, and a column for each to the table.
+ * On another vendor's GPU, an AMD name with an equal among the portable ones becomes that. */
+int gt_stand_in_count(struct gt_words *counters, struct gt_counter_table *table, const char *text,
+		      struct gt_error *err);
+
+/* A regular expression that matches any of the words as they are. NULL when there are none. */
+const char *gt_stand_in_any_of(const struct gt_words *words);
+
+/* Several runs of one program whose counters share a table. Zeroed is empty. */
+struct gt_counter_runs {
+	GT_ARRAY(struct gt_words) passes;
+	struct gt_counter_table table;
+};
+
+/* Adds a run with the counters that `texts` name. They end with NULL. */
+int gt_counter_runs_add(struct gt_counter_runs *runs, char *const *texts, struct gt_error *err);
+/* Makes the runs, and has `write` put the table at `path`. Returns the exit status. */
+int gt_counter_runs_write(struct gt_counter_runs *runs, struct gt_launch launch, char **program,
+			  enum gt_kernel_naming naming, gt_export_fn *write, const char *path);
+
+/* Prints the counters, and returns the exit status. */
+int gt_stand_in_list_counters(void);
+
+#endif

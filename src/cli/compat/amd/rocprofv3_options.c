@@ -1,0 +1,429 @@
+#include "cli/compat/amd/rocprofv3_options.h"
+
+#include "base/clock.h"
+#include "base/json_check.h"
+#include "base/number.h"
+#include "import/io/json.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define RUNTIME_DOMAINS                                                                            \
+	(GT_DOMAIN_RUNTIME | GT_DOMAINS_WORK | GT_DOMAIN_ALLOCATION | GT_DOMAIN_MARKER |           \
+	 GT_DOMAIN_RCCL)
+
+/* The field, the option, its letter, its domains and its help. */
+#define TRACES(X)                                                                                  \
+	X(sys, "sys-trace", 's', RUNTIME_DOMAINS | GT_DOMAINS_CALLS, "everything below")           \
+	X(runtime, "runtime-trace", 'r', RUNTIME_DOMAINS, "all but HSA and the compiler's calls")  \
+	X(hip, "hip-trace", 0, GT_DOMAINS_HIP, "HIP's calls, or those of CUDA or OpenCL")          \
+	X(hip_runtime, "hip-runtime-trace", 0, GT_DOMAIN_RUNTIME, "without the compiler's")        \
+	X(hip_compiler, "hip-compiler-trace", 0, GT_DOMAIN_COMPILER, "only the compiler's")        \
+	X(hsa, "hsa-trace", 0, GT_DOMAINS_HSA, "HSA's calls")                                      \
+	X(hsa_core, "hsa-core-trace", 0, GT_DOMAIN_HSA_CORE, "those of its core")                  \
+	X(hsa_amd, "hsa-amd-trace", 0, GT_DOMAIN_HSA_AMD, "those of AMD's extension")              \
+	X(hsa_image, "hsa-image-trace", 0, GT_DOMAIN_HSA_IMAGE, "those for images")                \
+	X(hsa_finalizer, "hsa-finalizer-trace", 0, GT_DOMAIN_HSA_FINALIZER, "the finalizer's")     \
+	X(kernel, "kernel-trace", 0, GT_DOMAIN_KERNEL, "kernels")                                  \
+	X(copy, "memory-copy-trace", 0, GT_DOMAIN_COPY, "copies")                                  \
+	X(allocation, "memory-allocation-trace", 0, GT_DOMAIN_ALLOCATION, "allocations")           \
+	X(marker, "marker-trace", 0, GT_DOMAIN_MARKER, "ROCTx and NVTX ranges")                    \
+	X(rccl, "rccl-trace", 0, GT_DOMAIN_RCCL, "RCCL's or NCCL's calls")
+
+struct settings {
+	struct gt_rocprofv3_job job;
+#define X(field, ...) bool field;
+	TRACES(X)
+#undef X
+	const char *input;
+	struct gt_words counters;
+	struct gt_words iterations;
+	struct gt_words formats;
+	struct gt_words periods;
+	const char *period_unit;
+	bool mangled;
+	bool truncated;
+	bool list;
+	bool version;
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+#define NOT_KEPT "gputape does not trace these"
+#define NO_SAMPLE_TIMES "a tape keeps sums of samples; see 'gputape trace --pc-sampling'"
+#define NO_THREAD_TRACE "gputape has no thread trace"
+
+static const struct gt_option options[] = {
+#define X(field, name, letter, domains, help)                                                      \
+	{name, letter, GT_OPTION_FLAG, FIELD(field), NULL, help},
+	TRACES(X)
+#undef X
+		{"pmc", 0, GT_OPTION_LIST, FIELD(counters), "COUNTER...",
+		 "collect these for each kernel"},
+	{"list-avail", 'L', GT_OPTION_FLAG, FIELD(list), NULL, "list the counters"},
+	{"kernel-include-regex", 0, GT_OPTION_TEXT, FIELD(job.launch.kernels), "REGEX",
+	 "count only these kernels"},
+	{"kernel-exclude-regex", 0, GT_OPTION_TEXT, FIELD(job.launch.exclude_kernels), "REGEX",
+	 "and not these"},
+	{"kernel-iteration-range", 0, GT_OPTION_LIST, FIELD(iterations), "RANGE...",
+	 "only these launches of each, from 1: 2 [5-8]"},
+	{"input", 'i', GT_OPTION_TEXT, FIELD(input), "FILE",
+	 "a run for each 'pmc:' line, or each job of a .json"},
+	{"output-file", 'o', GT_OPTION_TEXT, FIELD(job.prefix), "PREFIX",
+	 "how the files' names begin (%hostname%/%pid%)"},
+	{"output-directory", 'd', GT_OPTION_TEXT, FIELD(job.folder), "FOLDER", "where they go"},
+	{"output-format", 'f', GT_OPTION_LIST, FIELD(formats), "FORMAT...",
+	 "csv (the default), json, pftrace"},
+	{"stats", 0, GT_OPTION_FLAG, FIELD(job.stats), NULL, "write the _stats.csv files"},
+	{"summary", 'S', GT_OPTION_FLAG, FIELD(job.summary), NULL, "print one table of totals"},
+	{"summary-per-domain", 'D', GT_OPTION_FLAG, FIELD(job.summary_per_domain), NULL,
+	 "print one for each domain"},
+	{"summary-output-file", 0, GT_OPTION_TEXT, FIELD(job.summary_file), "NAME",
+	 "stderr, stdout, or NAME for PREFIX_NAME.txt"},
+	{"summary-units", 'u', GT_OPTION_TEXT, FIELD(job.unit), "UNIT", "sec, msec, usec or nsec"},
+	{"mangled-kernels", 'M', GT_OPTION_FLAG, FIELD(mangled), NULL, "do not demangle names"},
+	{"truncate-kernels", 'T', GT_OPTION_FLAG, FIELD(truncated), NULL, "keep only base names"},
+	{"collection-period", 'P', GT_OPTION_LIST, FIELD(periods), "DELAY:LENGTH:1",
+	 "trace only this period"},
+	{"collection-period-unit", 0, GT_OPTION_TEXT, FIELD(period_unit), "UNIT",
+	 "hour, min, sec, msec, usec or nsec"},
+	{"selected-regions", 0, GT_OPTION_FLAG, FIELD(job.launch.start_disabled), NULL,
+	 "trace only after roctxProfilerResume"},
+	{"version", 'v', GT_OPTION_FLAG, FIELD(version), NULL, "print the version"},
+	GT_REFUSED_OPTION("scratch-memory-trace", 0, NOT_KEPT),
+	GT_REFUSED_OPTION("kokkos-trace", 0, NOT_KEPT),
+	GT_REFUSED_OPTION("rocdecode-trace", 0, NOT_KEPT),
+	GT_REFUSED_OPTION("rocjpeg-trace", 0, NOT_KEPT),
+	GT_REFUSED_OPTION("kernel-rename", 0, "'gputape report' lists GPU time by marker"),
+	GT_REFUSED_OPTION("summary-groups", 0, "use --summary-per-domain"),
+	GT_REFUSED_OPTION("extra-counters", 'E', "counters cannot be defined in a file"),
+	GT_REFUSED_OPTION("attach", 'p', "start the program under the tool"),
+	GT_REFUSED_OPTION("preload", 0, "set LD_PRELOAD"),
+	GT_REFUSED_OPTION("agent-index", 'A', "the host is agent 0, and GPU n is agent n+1"),
+	GT_REFUSED_OPTION("pc-sampling-beta-enabled", 0, NO_SAMPLE_TIMES),
+	GT_REFUSED_OPTION("pc-sampling-method", 0, NO_SAMPLE_TIMES),
+	GT_REFUSED_OPTION("pc-sampling-unit", 0, NO_SAMPLE_TIMES),
+	GT_REFUSED_OPTION("pc-sampling-interval", 0, NO_SAMPLE_TIMES),
+	GT_REFUSED_OPTION("att", 0, NO_THREAD_TRACE),
+	GT_REFUSED_OPTION("advanced-thread-trace", 0, NO_THREAD_TRACE),
+	{0},
+};
+
+static const struct gt_command command = {
+	.name = "rocprofv3",
+	.usage = "[OPTIONS] -- PROGRAM [ARGUMENTS]",
+	.summary = "gputape's stand-in for rocprofv3: its options and its files, on any GPU",
+	.example = "rocprofv3 --kernel-trace --stats -d out -- ./app",
+	.options = options,
+	.is_stand_in = true,
+};
+
+#define REFUSE(...) exit(gt_cli_usage_error(&command, __VA_ARGS__))
+
+static const struct gt_option *option_named(const char *word)
+{
+	for (const struct gt_option *option = options; option->name; option++)
+		if (word[1] == '-' ? !strcmp(word + 2, option->name)
+				   : word[1] == option->letter && word[1] && !word[2])
+			return option;
+	return NULL;
+}
+
+/* 1, 0, or -1 for a word that is no truth value. */
+static int truth_of(const char *word)
+{
+	static const char *const words[] = {"0",  "1",	 "false", "true", "off", "on",
+					    "no", "yes", "n",	  "y",	  "f",	 "t"};
+
+	for (size_t i = 0; word && i < GT_COUNT_OF(words); i++)
+		if (strcasecmp(word, words[i]) == 0)
+			return i % 2;
+	return -1;
+}
+
+/* Here a switch may be followed by a truth value, and a list by several words. Rewrites those as
+ * the common parser takes them, and returns the words from "--" on. */
+static char **normalise(char **words, struct gt_words *out)
+{
+	while (*words && strcmp(*words, "--") != 0) {
+		const char *word = *words++;
+		const struct gt_option *option = word[0] == '-' ? option_named(word) : NULL;
+
+		if (option && option->type == GT_OPTION_LIST && *words && **words != '-') {
+			for (; *words && **words != '-'; words++)
+				gt_words_add(out, "--%s=%s", option->name, *words);
+		} else if (option && truth_of(*words) >= 0 &&
+			   (option->type == GT_OPTION_FLAG || option->type == GT_OPTION_REFUSED)) {
+			if (truth_of(*words++))
+				gt_words_add(out, "%s", word);
+		} else {
+			gt_words_add(out, "%s", word);
+		}
+	}
+	return words;
+}
+
+static int64_t unit_ns(const char *option, const char *unit, size_t known)
+{
+	static const struct {
+		const char *name;
+		int64_t ns;
+	} units[] = {{"nsec", 1},
+		     {"usec", 1000},
+		     {"msec", GT_NS_PER_MS},
+		     {"sec", GT_NS_PER_S},
+		     {"min", 60 * GT_NS_PER_S},
+		     {"hour", 3600 * GT_NS_PER_S}};
+
+	for (size_t i = 0; i < known; i++)
+		if (strcasecmp(unit, units[i].name) == 0)
+			return units[i].ns;
+	REFUSE("--%s takes a unit such as sec, msec, usec or nsec, not '%s'", option, unit);
+}
+
+static void take_period(struct settings *settings)
+{
+	int64_t unit = unit_ns("collection-period-unit", settings->period_unit, 6);
+	struct gt_launch *launch = &settings->job.launch;
+	struct gt_words parts = {0};
+	uint64_t delay, length;
+
+	gt_words_split(&parts, "", settings->periods.items[0], ":");
+	if (parts.count != 3 || !gt_parse_uint(parts.items[0], &delay) ||
+	    !gt_parse_uint(parts.items[1], &length) || !length ||
+	    __builtin_mul_overflow(delay, unit, &launch->delay) ||
+	    __builtin_mul_overflow(length, unit, &launch->duration))
+		REFUSE("--collection-period takes DELAY:LENGTH:1 in whole units, not '%s'",
+		       settings->periods.items[0]);
+	if (settings->periods.count > 1 || strcmp(parts.items[2], "1") != 0)
+		REFUSE("--collection-period is supported for one period that does not repeat; "
+		       "'gputape trace --duty' samples a whole run");
+}
+
+static void take_formats(struct settings *settings)
+{
+	struct gt_words names = {0};
+
+	for (size_t i = 0; i < settings->formats.count; i++)
+		gt_words_split(&names, "", settings->formats.items[i], " ,");
+	settings->job.csv = !names.count;
+	for (size_t i = 0; i < names.count; i++) {
+		if (strcasecmp(names.items[i], "csv") == 0)
+			settings->job.csv = true;
+		else if (strcasecmp(names.items[i], "json") == 0)
+			settings->job.json = true;
+		else if (strcasecmp(names.items[i], "pftrace") == 0)
+			settings->job.pftrace = true;
+		else
+			REFUSE("--output-format %s is not supported; choose csv, json or pftrace",
+			       names.items[i]);
+	}
+}
+
+/* rocprofv3 counts iterations from 1, and may put a range in brackets. */
+static const char *launches_of(const struct gt_words *iterations)
+{
+	struct gt_words parts = {0}, kept = {0};
+	struct gt_buffer list = {0};
+
+	for (size_t i = 0; i < iterations->count; i++)
+		gt_words_split(&parts, "", iterations->items[i], "[], ");
+	for (size_t i = 0; i < parts.count; i++) {
+		struct gt_words ends = {0};
+		uint64_t first, last;
+
+		gt_words_split(&ends, "", parts.items[i], "-");
+		if (!ends.count || ends.count > 2 || !gt_parse_uint(ends.items[0], &first) ||
+		    !gt_parse_uint(ends.items[ends.count - 1], &last) || !first || last < first)
+			REFUSE("--kernel-iteration-range takes numbers from 1 and ranges such as "
+			       "[3-5], not '%s'",
+			       parts.items[i]);
+		gt_buffer_printf(&list, "%s%" PRIu64 "-%" PRIu64, i ? "," : "", first - 1,
+				 last - 1);
+	}
+	gt_words_add(&kept, "%s", gt_buffer_string(&list));
+	gt_buffer_finish(&list);
+	return parts.count ? kept.items[0] : NULL;
+}
+
+static void take_counters(struct settings *settings)
+{
+	struct gt_rocprofv3_job *job = &settings->job;
+	struct gt_error err;
+
+	for (size_t i = 0; i < settings->counters.count; i++)
+		if (gt_stand_in_count(&job->launch.counters, &job->counters,
+				      settings->counters.items[i], &err) < 0)
+			exit(gt_cli_error("%s", err.message));
+	job->launch.kernel_launches = launches_of(&settings->iterations);
+	if (job->launch.counters.count) {
+		job->domains |= GT_DOMAIN_COUNTER;
+	} else if (job->launch.kernels || job->launch.exclude_kernels ||
+		   job->launch.kernel_launches) {
+		gt_cli_warning("as in rocprofv3, kernel filters apply to counters, not to traces");
+		job->launch.kernels = job->launch.exclude_kernels = job->launch.kernel_launches =
+			NULL;
+	}
+}
+
+static const char *variable_or(const char *name, const char *otherwise)
+{
+	const char *value = getenv(name);
+
+	return value && *value ? value : otherwise;
+}
+
+/* The command line overrides `job_words`, which come from the input file. */
+static struct settings parse(char **argv, char **job_words)
+{
+	struct settings settings = {
+		.job = {.folder = variable_or("ROCPROF_OUTPUT_PATH", "."),
+			.prefix = variable_or("ROCPROF_OUTPUT_FILE_NAME", "%hostname%/%pid%"),
+			.summary_file = "stderr",
+			.unit = "nsec"},
+		.period_unit = "sec"};
+	struct gt_words words = {0}, operands;
+
+	gt_words_add(&words, "%s", command.name);
+	if (job_words)
+		normalise(job_words, &words);
+	char **rest = normalise(argv + 1, &words);
+
+	gt_cli_parse(&command, (int)words.count, words.items, &settings, &operands);
+	if (settings.version) {
+		puts("rocprofv3 (the stand-in of gputape " GPUTAPE_VERSION ")");
+		exit(gt_cli_finish(0));
+	}
+	if (settings.list)
+		exit(gt_stand_in_list_counters());
+	if (operands.count)
+		REFUSE("unexpected '%s'; the program comes after '--'", operands.items[0]);
+	if (!rest[0] || !rest[1])
+		REFUSE("name the program to run, after '--'");
+	settings.job.program = rest + 1;
+	return settings;
+}
+
+static void add_job(gt_rocprofv3_jobs *jobs, struct settings settings, const char *subfolder)
+{
+	struct gt_rocprofv3_job *job = &settings.job;
+
+#define X(field, name, letter, bits, help) job->domains |= settings.field ? (bits) : 0;
+	TRACES(X)
+#undef X
+	take_counters(&settings);
+	if (!job->domains)
+		REFUSE("choose what to collect, such as --kernel-trace, --sys-trace or --pmc");
+	gt_stand_in_choose(&job->launch, job->domains);
+	job->unit_ns = unit_ns("summary-units", job->unit, 4);
+	job->naming = settings.truncated ? GT_NAMING_TRUNCATED
+		      : settings.mangled ? GT_NAMING_MANGLED
+					 : GT_NAMING_DEMANGLED;
+	take_formats(&settings);
+	if (settings.periods.count)
+		take_period(&settings);
+	if (subfolder)
+		snprintf(job->subfolder, sizeof(job->subfolder), "%s_%zu/", subfolder,
+			 jobs->count + 1);
+	if (!gt_array_push(jobs))
+		exit(gt_cli_error("out of memory"));
+	jobs->items[jobs->count - 1] = *job;
+}
+
+static void add_json_value(struct gt_words *words, struct gt_json_value value)
+{
+	struct gt_buffer scratch = {0};
+	struct gt_text text = gt_json_text(value, &scratch);
+
+	gt_words_add(words, "%.*s", (int)text.size, text.bytes);
+	gt_buffer_finish(&scratch);
+}
+
+/* A job's keys are the long options, with underscores for dashes. */
+static char **words_of_job(struct gt_json_value job)
+{
+	struct gt_json members = gt_json_inside(job, GT_JSON_OBJECT);
+	struct gt_words words = {0};
+	struct gt_json_member member;
+
+	while (gt_json_member(&members, &member)) {
+		struct gt_json items = gt_json_inside(member.value, GT_JSON_ARRAY), probe = items;
+		struct gt_json_value item;
+
+		if (member.value.type == GT_JSON_ARRAY
+			    ? !gt_json_item(&probe, &item)
+			    : member.value.type == GT_JSON_WORD &&
+				      gt_span_is(member.value.text, "null"))
+			continue;
+		gt_words_add(&words, "--%.*s", (int)member.key.text.size, member.key.text.bytes);
+		for (char *at = words.items[words.count - 1]; (at = strchr(at, '_'));)
+			*at = '-';
+		if (member.value.type != GT_JSON_ARRAY)
+			add_json_value(&words, member.value);
+		while (gt_json_item(&items, &item))
+			add_json_value(&words, item);
+	}
+	return words.items;
+}
+
+static void add_json_jobs(gt_rocprofv3_jobs *jobs, char **argv, const char *path,
+			  const struct gt_words *lines)
+{
+	struct gt_buffer text = {0};
+	struct gt_json_value whole = {0}, job;
+
+	for (size_t i = 0; i < lines->count; i++)
+		gt_buffer_printf(&text, "%s\n", lines->items[i]);
+	size_t size = text.size;
+
+	gt_buffer_append(&text, (char[GT_WINDOW_PADDING]){0}, GT_WINDOW_PADDING);
+	bool is_json = !text.failed && gt_json_is_valid(text.data, size);
+
+	if (is_json)
+		gt_json_value(&(struct gt_json){.at = text.data, .end = text.data + size}, &whole);
+	struct gt_json list = gt_json_inside(gt_json_get(whole, "jobs"), GT_JSON_ARRAY);
+
+	while (gt_json_item(&list, &job))
+		add_job(jobs, parse(argv, words_of_job(job)), "pass");
+	gt_buffer_finish(&text);
+	if (!is_json)
+		exit(gt_cli_error("%s: is not valid JSON; it should read like "
+				  "{\"jobs\": [{\"pmc\": [\"SQ_WAVES\"]}]}",
+				  path));
+}
+
+static void add_jobs_of_file(gt_rocprofv3_jobs *jobs, char **argv, const char *path)
+{
+	struct gt_words lines = {0};
+	struct gt_error err;
+
+	if (gt_words_read(&lines, path, &err) < 0)
+		exit(gt_cli_error("%s", err.message));
+	if (lines.count && lines.items[0][0] == '{')
+		add_json_jobs(jobs, argv, path, &lines);
+	for (size_t i = 0; i < lines.count; i++) {
+		const char *counters = gt_stand_in_value(lines.items[i], "pmc");
+		struct gt_words words = {0};
+
+		if (gt_stand_in_value(lines.items[i], "jobs"))
+			exit(gt_cli_error("%s: YAML is not supported; write the jobs as JSON",
+					  path));
+		if (!counters)
+			continue;
+		gt_words_add(&words, "--pmc=%s", counters);
+		add_job(jobs, parse(argv, words.items), "pmc");
+	}
+	if (!jobs->count)
+		exit(gt_cli_error(
+			"%s: has neither a line such as 'pmc: SQ_WAVES' nor JSON \"jobs\"", path));
+}
+
+void gt_rocprofv3_parse(char **argv, gt_rocprofv3_jobs *jobs)
+{
+	struct settings settings = parse(argv, NULL);
+
+	if (settings.input)
+		add_jobs_of_file(jobs, argv, settings.input);
+	else
+		add_job(jobs, settings, NULL);
+}

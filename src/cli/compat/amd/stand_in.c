@@ -1,0 +1,175 @@
+#include "cli/compat/amd/stand_in.h"
+
+#include "base/file.h"
+#include "cli/common/progress.h"
+#include "cli/common/result_file.h"
+#include "import/input.h"
+#include "import/io/bytes.h"
+#include "import/io/span.h"
+#include "import/io/window.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define LARGEST_LIST (64 << 20)
+#define MOST_LINES 1000000
+
+static struct gt_arena word_storage;
+
+bool gt_stand_in_run(struct gt_stand_in_run *run, struct gt_launch launch, char **program)
+{
+	struct gt_words paths = {0};
+	struct gt_buffer made = {0};
+	struct gt_error err;
+
+	*run = (struct gt_stand_in_run){.status = -1};
+	if (gt_temp_folder_make(run->folder, &err) < 0)
+		return !gt_cli_error("%s", err.message);
+	gt_words_add(&paths, "%s/run.tape", run->folder);
+	launch.output = run->tape = paths.items[0];
+	launch.quiet = true;
+	run->status = gt_launch(&launch, program, &made);
+	gt_cli_show_progress();
+	if (made.size && !(run->source = gt_input_open(paths.items, 1, &err)))
+		gt_cli_error("%s", err.message);
+	gt_buffer_finish(&made);
+	return run->source;
+}
+
+int gt_stand_in_end(struct gt_stand_in_run *run, const struct gt_error *err)
+{
+	bool failed = err || !run->source;
+
+	if (run->source)
+		gt_cli_print_warnings(run->source->catalog);
+	if (err) {
+		gt_cli_error("%s", err->message);
+		gt_cli_note("the run is kept as %s; 'gputape report' and 'export' read it",
+			    run->tape);
+	} else if (*run->folder) {
+		gt_temp_folder_remove(run->folder);
+	}
+	gt_source_destroy(run->source);
+	run->source = NULL;
+	return failed && !run->status ? -1 : run->status;
+}
+
+void gt_stand_in_choose(struct gt_launch *launch, unsigned domains)
+{
+	launch->all_calls = domains & GT_DOMAINS_CALLS;
+	launch->calls_only = !(domains & (GT_DOMAINS_WORK | GT_DOMAIN_COUNTER));
+}
+
+static void make_folders_above(char *path)
+{
+	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		mkdir(path, 0777);
+	}
+}
+
+int gt_stand_in_write(gt_export_fn *write, struct gt_source *source, const void *subject,
+		      struct gt_error *err, const char *format, ...)
+{
+	struct gt_result_file file;
+	struct gt_output output;
+	char path[PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	int length = vsnprintf(path, sizeof(path), format, arguments);
+
+	va_end(arguments);
+	if (length <= 0 || length >= (int)sizeof(path))
+		return gt_fail(err, "%.200s: the name is empty or too long; choose another", path);
+	make_folders_above(path);
+	if (gt_result_file_open(&file, path, err) < 0)
+		return -1;
+	struct gt_export export = {
+		.source = source, .output = &output, .label = file.label, .subject = subject};
+	int status = gt_output_init(&output, file.fd, file.label, GT_COMPRESSION_NONE, err);
+
+	if (!status)
+		status = write(&export, err);
+	if (!status)
+		status = gt_output_complete(&output, err);
+	gt_output_finish(&output);
+	return gt_result_file_close(&file, status, err);
+}
+
+static void *keep(size_t size)
+{
+	void *kept = gt_arena_alloc(&word_storage, size);
+
+	if (!kept)
+		exit(gt_cli_error("out of memory"));
+	return kept;
+}
+
+void gt_words_add(struct gt_words *words, const char *format, ...)
+{
+	va_list arguments;
+
+	if (words->count + 1 >= words->capacity) {
+		char **items = keep((words->capacity = 2 * words->count + 8) * sizeof(char *));
+
+		for (size_t i = 0; i < words->count; i++)
+			items[i] = words->items[i];
+		words->items = items;
+	}
+	va_start(arguments, format);
+	size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+
+	va_end(arguments);
+	va_start(arguments, format);
+	vsnprintf(words->items[words->count++] = keep(size), size, format, arguments);
+	va_end(arguments);
+}
+
+void gt_words_split(struct gt_words *words, const char *prefix, const char *text,
+		    const char *separators)
+{
+	while (*(text += strspn(text, separators))) {
+		size_t length = strcspn(text, separators);
+
+		gt_words_add(words, "%s%.*s", prefix, (int)length, text);
+		text += length;
+	}
+}
+
+int gt_words_read(struct gt_words *lines, const char *path, struct gt_error *err)
+{
+	struct gt_buffer file = {0};
+	struct gt_window in = {0};
+	struct gt_text line;
+	int status = gt_file_read_decoded(path, LARGEST_LIST, &file, err);
+
+	if (!status && memchr(file.data, '\0', file.size))
+		status = gt_fail(err, "%s: is not text; save it as plain text", path);
+	if (!status)
+		status = gt_window_init(&in, gt_bytes_of_memory(file.data, file.size), path, err);
+	if (!status)
+		status = gt_window_fill(&in, file.size, err);
+	while (status >= 0 && (status = gt_window_line(&in, &line, err)) > 0) {
+		line = gt_span_trim(line);
+		if (line.size && line.bytes[0] != '#')
+			gt_words_add(lines, "%.*s", (int)line.size, line.bytes);
+		if (lines->count > MOST_LINES)
+			status = gt_fail(err, "%s: has more than the limit of %d lines", path,
+					 MOST_LINES);
+	}
+	gt_window_finish(&in);
+	gt_buffer_finish(&file);
+	return status;
+}
+
+const char *gt_stand_in_value(const char *line, const char *key)
+{
+	if (strncasecmp(line, key, strlen(key)) != 0)
+		return NULL;
+	line += strlen(key);
+	line += strspn(line, " \t");
+	return *line == ':' ? line + 1 + strspn(line + 1, " \t") : NULL;
+}

@@ -1,0 +1,23 @@
+/* The options with which every command selects a part of a trace. */
+#ifndef GT_CLI_TRACES_CUT_OPTIONS_H
+#define GT_CLI_TRACES_CUT_OPTIONS_H
+
+#include "analysis/cut.h"
+#include "cli/command.h"
+
+/* Rows for a command's options; `base` is the offset of a struct gt_cut_options in its settings. */
+/* clang-format off */
+#define GT_CUT_OPTION(base, name, value, help) \
+	{#name, 0, GT_OPTION_TEXT, (base) + offsetof(struct gt_cut_options, name), value, help}
+
+#define GT_STEP_OPTIONS(base) \
+	GT_CUT_OPTION(base, steps, "A-B", "only these steps, counted from 0: 3, 3-5 or 1,4-6"), \
+	GT_CUT_OPTION(base, marker, "REGEX", "the markers that match are the steps"), \
+	GT_CUT_OPTION(base, by, "WHAT", "take steps from markers, graphs or kernels")
+
+#define GT_CUT_OPTIONS(base) \
+	GT_STEP_OPTIONS(base), \
+	GT_CUT_OPTION(base, time, "A-B", "only this time after the first event: 1.5-2 or 20ms-")
+/* clang-format on */
+
+#endif

@@ -1,0 +1,283 @@
+#include "cli/traces/write_trace.h"
+
+#include "base/file.h"
+#include "cli/common/result_file.h"
+#include "cli/traces/aligned_input.h"
+#include "cli/traces/cut_options.h"
+#include "export/format.h"
+#include "import/tape.h"
+#include "tape/reader.h"
+#include "tape/repair.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct settings {
+	const char *output;
+	const char *format;
+	struct gt_cut_options cut;
+	struct gt_words offsets;
+	bool crlf;
+	bool force;
+};
+
+#define DIGITS "0123456789"
+#define FIELD(name) offsetof(struct settings, name)
+
+const struct gt_option gt_write_trace_options[] = {
+	{"output", 'o', GT_OPTION_TEXT, FIELD(output), "OUT",
+	 "the file to write, or - for standard output; .gz and .zst compress it"},
+	{"format", 0, GT_OPTION_TEXT, FIELD(format), "FORMAT",
+	 "perfetto, json, csv, sqlite, atp or tape (default: by OUT's extension)"},
+	GT_CUT_OPTIONS(FIELD(cut)),
+	GT_OFFSET_OPTION(FIELD(offsets)),
+	{"crlf", 0, GT_OPTION_FLAG, FIELD(crlf), NULL,
+	 "end the lines of atp or csv as Windows does"},
+	{"force", 'f', GT_OPTION_FLAG, FIELD(force), NULL,
+	 "replace OUT even if it is a tape, or is named like an input"},
+	{0},
+};
+
+static const struct gt_export_format *choose_format(const struct settings *settings,
+						    const char *usual_format, struct gt_error *err)
+{
+	const struct gt_export_format *format =
+		settings->format ? gt_export_format_named(settings->format)
+				 : gt_export_format_of_path(settings->output);
+	const char *extension = strrchr(settings->output, '.');
+	struct gt_buffer names = {0};
+
+	if (format)
+		return format;
+	gt_export_list_formats(&names);
+	if (settings->format) {
+		gt_error_set(err, "unknown format '%s'; choose one of %s", settings->format,
+			     gt_buffer_string(&names));
+	} else if (extension && strcasecmp(extension, ".html") == 0) {
+		gt_error_set(err, "%s: a page is written by 'gputape report --html OUT'",
+			     settings->output);
+	} else {
+		format = gt_export_format_named(usual_format);
+		gt_cli_note("'%s' does not tell the format, so it is %s; --format takes %s",
+			    settings->output, usual_format, gt_buffer_string(&names));
+	}
+	gt_buffer_finish(&names);
+	return format;
+}
+
+static int check_format(const struct settings *settings, const struct gt_export_format *format,
+			struct gt_error *err)
+{
+	bool to_stdout = strcmp(settings->output, "-") == 0;
+	struct stat existing;
+
+	if (settings->crlf && !format->has_lines)
+		return gt_fail(err, "--crlf is for atp and csv, not for %s", format->name);
+	if (format->seeks && gt_compression_of_path(settings->output))
+		return gt_fail(err,
+			       "%s: the %s format cannot be written compressed; drop the suffix",
+			       settings->output, format->name);
+	if (format->seeks &&
+	    (to_stdout || (stat(settings->output, &existing) == 0 && !S_ISREG(existing.st_mode))))
+		return gt_fail(err,
+			       "%s: the %s format can only be written to a file; name one with -o",
+			       settings->output, format->name);
+	if (format->binary && to_stdout && isatty(STDOUT_FILENO))
+		return gt_fail(err, "the %s format is not for a terminal; name a file with -o",
+			       format->name);
+	return 0;
+}
+
+static bool is_standard_stream(int fd, const char *path)
+{
+	struct stat stream, file;
+
+	return fstat(fd, &stream) == 0 && S_ISREG(stream.st_mode) && stat(path, &file) == 0 &&
+	       stream.st_dev == file.st_dev && stream.st_ino == file.st_ino;
+}
+
+static bool is_input(const char *input, const char *output)
+{
+	if (strcmp(input, "-") == 0)
+		return is_standard_stream(STDIN_FILENO, output);
+	if (strcmp(output, "-") == 0)
+		return is_standard_stream(STDOUT_FILENO, input);
+	return gt_cli_same_file(input, output);
+}
+
+/* Never opens a pipe, whose bytes can be read only once. */
+static bool is_tape(const char *path)
+{
+	struct stat status;
+	char head[512];
+
+	if (strcmp(path, "-") == 0 || stat(path, &status) < 0)
+		return false;
+	if (!S_ISREG(status.st_mode))
+		return S_ISDIR(status.st_mode) && gt_tape_is_folder(path);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? -1 : gt_pread_all(fd, head, sizeof(head), 0);
+
+	if (fd >= 0)
+		close(fd);
+	return size > 0 && gt_tape_recognise(head, (size_t)size);
+}
+
+/* As the files of a job's ranks do, of which "-o rank*.json" makes the first one the result. */
+static bool differ_in_numbers_only(const char *a, const char *b)
+{
+	while (*a && *b) {
+		if (isdigit((unsigned char)*a) && isdigit((unsigned char)*b)) {
+			a += strspn(a, DIGITS);
+			b += strspn(b, DIGITS);
+		} else if (*a++ != *b++) {
+			return false;
+		}
+	}
+	return *a == *b;
+}
+
+static int check_output(const struct settings *settings, const struct gt_words *inputs,
+			struct gt_error *err)
+{
+	const char *output = settings->output;
+	char copy[PATH_MAX];
+	struct stat existing;
+	bool exists = strcmp(output, "-") != 0 && stat(output, &existing) == 0;
+
+	snprintf(copy, sizeof(copy), "%s", output);
+	const char *folder = dirname(copy);
+
+	for (size_t i = 0; i < inputs->count; i++) {
+		if (strcmp(output, "-") != 0 && gt_cli_same_file(inputs->items[i], folder))
+			return gt_fail(err,
+				       "%s: lies in a folder that is an input; write the result "
+				       "outside it",
+				       output);
+		if (is_input(inputs->items[i], output))
+			return gt_fail(err,
+				       "%s: is also an input; choose another name for the result",
+				       output);
+	}
+	if (exists && S_ISDIR(existing.st_mode))
+		return gt_fail(err, "%s: is a folder; choose another name for the result", output);
+	for (size_t i = 0; exists && !settings->force && i < inputs->count; i++)
+		if (differ_in_numbers_only(output, inputs->items[i]))
+			return gt_fail(err,
+				       "%s: exists, and is named like the input %s; put the "
+				       "result's name after -o, or add --force to replace it",
+				       output, inputs->items[i]);
+	if (!settings->force && is_tape(output))
+		return gt_fail(err,
+			       "%s: is a tape; choose another name, or add --force to replace it",
+			       output);
+	return 0;
+}
+
+static int write_source(struct gt_export *export, const struct gt_export_format *format,
+			const struct gt_result_file *file, struct gt_error *err)
+{
+	struct gt_output output;
+	int status = gt_output_init(&output, file->fd, file->label,
+				    gt_compression_of_path(file->label), err);
+
+	export->output = &output;
+	if (!status)
+		status = format->write(export, err);
+	if (!status)
+		status = gt_output_complete(&output, err);
+	export->output = NULL;
+	gt_output_finish(&output);
+	return status;
+}
+
+/* A whole tape is copied block by block, which keeps its code and data. */
+static int pack_tape(const struct gt_export *export, const char *tape, struct gt_error *err)
+{
+	unlink(export->path);
+	return gt_tape_pack(tape, export->path, err);
+}
+
+static void warn_of_lost_replay(const struct gt_words *inputs, const char *output)
+{
+	struct gt_error ignored;
+
+	for (size_t i = 0; i < inputs->count; i++) {
+		struct gt_tape *tape =
+			is_tape(inputs->items[i]) ? gt_tape_open(inputs->items[i], &ignored) : NULL;
+		bool replayable = false;
+
+		for (size_t process = 0; tape && process < gt_tape_process_count(tape); process++)
+			replayable |= gt_tape_has_operations(gt_tape_process(tape, process));
+		if (replayable)
+			gt_cli_warning("%s: cannot be replayed: a merge or a cut keeps the events "
+				       "of %s, not its code and data",
+				       output, inputs->items[i]);
+		gt_tape_close(tape);
+	}
+}
+
+static int write_result(struct gt_export *export, const struct settings *settings,
+			const struct gt_words *inputs, const struct gt_export_format *format,
+			const struct gt_result_file *file, struct gt_error *err)
+{
+	bool to_tape = format == &gt_export_format_tape;
+	bool unchanged =
+		inputs->count == 1 && !settings->offsets.count && !gt_cut_wanted(&settings->cut);
+
+	if (to_tape && unchanged && is_tape(inputs->items[0]))
+		return pack_tape(export, inputs->items[0], err);
+	if (write_source(export, format, file, err) < 0)
+		return -1;
+	if (to_tape)
+		warn_of_lost_replay(inputs, export->label);
+	return 0;
+}
+
+static int write_trace(const struct settings *settings, const struct gt_words *inputs,
+		       const struct gt_export_format *format, struct gt_error *err)
+{
+	struct gt_result_file file;
+
+	/* The result is opened first, so that a bad name is not found only after a long read. */
+	if (check_output(settings, inputs, err) < 0 || check_format(settings, format, err) < 0 ||
+	    gt_result_file_open(&file, settings->output, err) < 0)
+		return -1;
+	struct gt_export export = {
+		.source = gt_cut_open(gt_cli_open_aligned(inputs, &settings->offsets, err),
+				      &settings->cut, err),
+		.path = file.temporary,
+		.label = file.label,
+		.crlf = settings->crlf,
+	};
+	int status =
+		export.source ? write_result(&export, settings, inputs, format, &file, err) : -1;
+
+	if (export.source)
+		gt_cli_print_warnings(export.source->catalog);
+	gt_source_destroy(export.source);
+	return gt_result_file_close(&file, status, err);
+}
+
+int gt_cli_write_trace(const struct gt_command *command, const char *usual_format, int argc,
+		       char **argv)
+{
+	struct settings settings = {0};
+	struct gt_words inputs;
+	struct gt_error err;
+
+	gt_cli_parse(command, argc, argv, &settings, &inputs);
+	if (!inputs.count)
+		return gt_cli_usage_error(command, "name a tape or a trace to read");
+	if (!settings.output)
+		return gt_cli_usage_error(command, "name the file to write with -o");
+	const struct gt_export_format *format = choose_format(&settings, usual_format, &err);
+
+	if (!format || write_trace(&settings, &inputs, format, &err) < 0)
+		return gt_cli_error("%s", err.message);
+	return 0;
+}
