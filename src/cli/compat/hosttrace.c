@@ -1,5 +1,6 @@
 /* Stands in for hosttrace: its flags become 'gputape instrument' and 'trace --functions'. A traced
  * process runs it again as it ends, with --convert, for hosttrace's own files. */
+#include "base/file.h"
 #include "cli/compat/hosttrace/files.h"
 #include "cli/launching/launch.h"
 
@@ -188,8 +189,7 @@ static int write_lists(const struct request *request)
 
 static int run_program(struct request *request)
 {
-	const char *slash = strrchr(request->command[0], '/'),
-		   *name = slash ? slash + 1 : request->command[0];
+	const char *name = gt_file_name(request->command[0]);
 	struct gt_buffer components = {0};
 	char path[PATH_MAX];
 

@@ -1,6 +1,7 @@
 #include "cli/hrr/info.h"
 
 #include "base/names.h"
+#include "base/order.h"
 #include "cli/replaying/recording.h"
 
 #include <inttypes.h>
@@ -216,8 +217,7 @@ static void print_kernel_counts(struct summary *summary)
 {
 	struct gt_buffer name = {0};
 
-	qsort(summary->kernels.items, summary->kernels.count, sizeof(struct tally),
-	      compare_tallies);
+	gt_array_sort(&summary->kernels, compare_tallies);
 	puts("Kernel Call Counts:");
 	print_headings((const struct column[]){{"Kernel", 60}, {"Calls", 0}}, true);
 	for (size_t i = 0; i < summary->kernels.count; i++) {
