@@ -1,5 +1,6 @@
 """A real OpenCL program that goes wrong at one launch is recorded, and replayed on PoCL."""
 
+import json
 import random
 import resource
 import shlex
@@ -119,8 +120,9 @@ def test_one_of_several_processes_is_chosen(tmp_path):
     table = run(BUILD / "compat/hrr-playback", "--info", tape).stdout
     assert table.startswith(f"HRR Archive Root: {tape}\n") and "\n  PID          Parent PID   Complete " in table
     listed = gputape("replay", tape, status=1).stderr.partition("choose one with --process: ")[2]
-    first = listed.split()[0]
-    assert f"\n  {first} " in table
+    processes = json.loads(gputape("info", "--json", tape).stdout)["processes"]
+    (first,) = (process["pid"] for process in processes if process["rank"] != 3)
+    assert str(first) in listed and f"\n  {first} " in table
     assert replay(tape, "--process", "rank=3")["launches"] == 2
     assert replay(tape, "--process", first)["launches"] == 1
     assert listed in gputape("replay", tape, "--process", "1", status=1).stderr
