@@ -1,0 +1,28 @@
+"""The manual names every option, and its links work."""
+
+import re
+
+import pytest
+from harness import COMMANDS, ROOT, gputape
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_option_is_in_the_manual(command):
+    manual = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
+    options = re.findall(r"^  (-\w|  ),? +(--[\w-]+)", gputape(command, "--help").stdout, re.M)
+
+    assert [name for letter, name in options if not letter.strip() and name not in manual] == []
+
+
+def test_links_in_the_manual_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
