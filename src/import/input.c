@@ -153,6 +153,9 @@ static int add_folder(struct input *input, const char *folder, uint32_t file, st
 			gt_catalog_warn(&input->catalog, "left out %s", err->message);
 	}
 	free(found.items);
+	if (input->formats.items[file] && holds_tapes(folder))
+		gt_catalog_warn(&input->catalog,
+				"%s: left out the tapes in it; name them to read them too", folder);
 	if (status < 0 || input->formats.items[file])
 		return status;
 	if (holds_tapes(folder))

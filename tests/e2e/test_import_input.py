@@ -233,3 +233,13 @@ def test_archives_that_are_cut_off(tmp_path):
     assert "the zip archive is cut off" in refusal(tmp_path / "cut")
     trace = imported(tmp_path, tarred({"a.json": trace_of(3000)})[:-5000])
     assert 1000 < len(trace.events) < 3000 and trace.warned("cut off") and not trace.complete
+
+
+def test_a_folder_of_traces_says_that_it_leaves_its_tapes_out(tmp_path):
+    kernel = {"ph": "X", "cat": "kernel", "name": "k", "ts": 1, "dur": 1, "pid": 0, "tid": 7}
+    (tmp_path / "mixed").mkdir()
+    (tmp_path / "mixed/a.json").write_text(json.dumps([kernel]))
+    assert gputape("report", tmp_path / "mixed").stderr == ""
+
+    gputape("trace", "-q", "-o", tmp_path / "mixed/b.tape", "--", "true")
+    assert "left out the tapes" in gputape("report", tmp_path / "mixed").stderr
