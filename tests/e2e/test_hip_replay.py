@@ -38,11 +38,17 @@ def small(tmp_path_factory):
     return folder / "run.tape"
 
 
+def without_page(word):
+    """Keeps the last 12 bits of a little-endian word that is an address among the process's mappings."""
+    value = int.from_bytes(bytes.fromhex(word[0]), "little")
+    return f"<in page at {value & 0xFFF:03x}>" if value >> 44 == 7 else word[0]
+
+
 def dispatches(log, with_addresses):
     """What the device was sent. A translated pointer keeps its place within a page."""
     text = log.read_text()
     if not with_addresses:
-        text = re.sub(r"(...)(.)......7f0000", lambda word: f"{word[1][:2]}{word[2]}<page>", text)
+        text = re.sub(r"[0-9a-f]{16}(?=[0-9a-f]*$)", without_page, text, flags=re.M)
     # No replay can choose where a variable is, and one launch has a pointer to one.
     return Counter(re.sub(rf"({SAXPY} 1,1,1 1,1,1 0 .{{16}}).{{16}}", r"\1<variable>", text).splitlines())
 
