@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static int write_fully(int fd, const char *bytes, size_t size, const uint64_t *offset)
@@ -72,6 +73,42 @@ int gt_file_read(const char *path, size_t limit, struct gt_buffer *out, struct g
 	}
 	close(fd);
 	return status;
+}
+
+static int map_whole(int fd, struct gt_text *content)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return -1;
+	size_t size = (size_t)status.st_size;
+	void *bytes = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
+
+	if (bytes == MAP_FAILED)
+		return -1;
+	*content = (struct gt_text){bytes, size};
+	return 0;
+}
+
+int gt_file_map(const char *path, struct gt_text *content, struct gt_error *err)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	*content = (struct gt_text){0};
+	if (fd < 0)
+		return gt_fail(err, "%s: cannot open: %s", path, strerror(errno));
+	int status = map_whole(fd, content) < 0
+			     ? gt_fail(err, "%s: cannot read: %s", path, strerror(errno))
+			     : 0;
+
+	close(fd);
+	return status;
+}
+
+void gt_file_unmap(struct gt_text content)
+{
+	if (content.bytes)
+		munmap((void *)content.bytes, content.size);
 }
 
 const char *gt_temp_folder(void)

@@ -1,7 +1,7 @@
 #ifndef GT_BASE_FILE_H
 #define GT_BASE_FILE_H
 
-#include "base/buffer.h"
+#include "base/names.h"
 
 #include <sys/types.h>
 
@@ -21,6 +21,9 @@ static inline const char *gt_file_name(const char *path)
 
 /* Appends a whole file of at most `limit` bytes. */
 int gt_file_read(const char *path, size_t limit, struct gt_buffer *out, struct gt_error *err);
+/* Maps a whole file for reading. An empty one has NULL for its bytes. */
+int gt_file_map(const char *path, struct gt_text *content, struct gt_error *err);
+void gt_file_unmap(struct gt_text content);
 
 /* $TMPDIR, or /tmp. */
 const char *gt_temp_folder(void);

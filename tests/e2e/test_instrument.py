@@ -211,3 +211,10 @@ def test_a_missing_patcher_is_explained(tmp_path, sizes):
     assert "libZydis" in run(tmp_path / "bin/gputape", "trace", "-I", ".", "-o", tmp_path / "t", sizes).stderr
     result = report(tmp_path / "t")
     assert not result["complete"] and not counts(result["functions"])
+
+
+@pytest.mark.parametrize("flag", ["-static", "-static-pie", "-pie"])
+def test_trace_says_when_a_program_cannot_load_the_runtime(tmp_path, flag):
+    binary = compile_c(tmp_path / "empty", "int main(void) { return 0; }", flag)
+    said = gputape("trace", "-o", tmp_path / "tape", "--", binary).stderr
+    assert ("itself was not traced: it is linked statically" in said) == flag.startswith("-static")

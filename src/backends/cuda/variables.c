@@ -1,9 +1,10 @@
 #include "backends/cuda/variables.h"
 
+#include "base/elf_file.h"
 #include "base/fuzzing.h"
+#include "base/text.h"
 
 #include <ctype.h>
-#include <elf.h>
 #include <lz4.h>
 #include <stdlib.h>
 #include <zstd.h>
@@ -50,46 +51,24 @@ static void add_name(struct gt_buffer *names, const char *name, size_t size)
 	gt_buffer_byte(names, '\0');
 }
 
-static bool take_section(struct gt_text cubin, const Elf64_Ehdr *file, size_t index,
-			 Elf64_Shdr *section)
-{
-	return index < file->e_shnum &&
-	       take(cubin, file->e_shoff + index * sizeof(*section), section, sizeof(*section));
-}
-
-static struct gt_text string_in(struct gt_text cubin, const Elf64_Shdr *table, uint64_t offset)
-{
-	if (table->sh_offset >= cubin.size || offset >= cubin.size - table->sh_offset)
-		return (struct gt_text){"", 0};
-	offset += table->sh_offset;
-	return (struct gt_text){cubin.bytes + offset,
-				strnlen(cubin.bytes + offset, cubin.size - offset)};
-}
-
 static bool list_in_cubin(struct gt_text cubin, struct gt_buffer *names)
 {
-	Elf64_Shdr symbols = {0}, strings, section_names, home;
-	Elf64_Ehdr file;
-	Elf64_Sym symbol;
+	struct gt_elf_symbols symbols;
+	struct gt_text section_names;
+	struct gt_elf_file file;
+	Elf64_Shdr home;
 
-	if (!take(cubin, 0, &file, sizeof(file)) ||
-	    !take_section(cubin, &file, file.e_shstrndx, &section_names))
+	if (!gt_elf_file_init(&file, cubin.bytes, cubin.size) ||
+	    !gt_elf_file_strings(&file, file.header.e_shstrndx, &section_names) ||
+	    !gt_elf_file_best_symbols(&file, &symbols))
 		return false;
-	for (size_t index = 0; symbols.sh_type != SHT_SYMTAB; index++)
-		if (!take_section(cubin, &file, index, &symbols))
-			return false;
-	if (!take_section(cubin, &file, symbols.sh_link, &strings))
-		return false;
-	for (uint64_t at = 0; at < symbols.sh_size; at += sizeof(symbol)) {
-		if (!take(cubin, symbols.sh_offset + at, &symbol, sizeof(symbol)))
-			return false;
-		if (!symbol.st_size || !take_section(cubin, &file, symbol.st_shndx, &home))
-			continue;
-		struct gt_text place = string_in(cubin, &section_names, home.sh_name);
-		struct gt_text name = string_in(cubin, &strings, symbol.st_name);
+	for (size_t i = 0; i < symbols.count; i++) {
+		Elf64_Sym symbol = gt_elf_symbol(&symbols, i);
+		const char *name = gt_elf_string(symbols.names, symbol.st_name);
 
-		if (place.size >= 10 && memcmp(place.bytes, ".nv.global", 10) == 0)
-			add_name(names, name.bytes, name.size);
+		if (symbol.st_size && gt_elf_file_section(&file, symbol.st_shndx, &home) &&
+		    gt_starts_with(gt_elf_string(section_names, home.sh_name), ".nv.global"))
+			add_name(names, name, strlen(name));
 	}
 	return true;
 }
@@ -126,9 +105,8 @@ static bool list_in_ptx(struct gt_text ptx, struct gt_buffer *names)
 
 static bool list_in_unpacked(struct gt_text image, struct gt_buffer *names)
 {
-	return image.size >= SELFMAG && memcmp(image.bytes, ELFMAG, SELFMAG) == 0
-		       ? list_in_cubin(image, names)
-		       : list_in_ptx(image, names);
+	return gt_elf_has_magic(image.bytes, image.size) ? list_in_cubin(image, names)
+							 : list_in_ptx(image, names);
 }
 
 static bool list_in_entry(const struct fat_entry *entry, const char *bytes, struct gt_buffer *names)

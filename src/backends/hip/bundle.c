@@ -1,10 +1,10 @@
 #include "backends/hip/bundle.h"
 
 #include "backends/hsa/code_object.h"
+#include "base/elf_file.h"
 #include "base/fuzzing.h"
 #include "base/text.h"
 
-#include <elf.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <zlib.h>
@@ -225,7 +225,7 @@ int gt_hip_bundle_open(struct gt_hip_bundle *bundle, const void *bytes, size_t l
 	*bundle = (struct gt_hip_bundle){.plain = {bytes, 0}};
 	if (begins(bytes, limit, COMPRESSED_MAGIC))
 		return read_compressed(bundle, bytes, limit, err);
-	if (begins(bytes, limit, ELFMAG)) {
+	if (gt_elf_has_magic(bytes, limit)) {
 		if (gt_hsa_code_measure(bytes, limit, &bundle->plain.size, err) ||
 		    add_entry(bundle, (struct gt_text){"", 0}, bundle->plain, err))
 			return -1;

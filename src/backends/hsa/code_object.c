@@ -1,73 +1,66 @@
 #include "backends/hsa/code_object.h"
 
 #include "backends/hsa/msgpack.h"
+#include "base/elf_file.h"
 #include "base/order.h"
 
-#include <elf.h>
 #include <stdlib.h>
 
 #define MACHINE_AMDGPU 224
 #define NOTE_METADATA 32
 #define NOTE_OWNER "AMDGPU"
 
-/* A file may lie at any address, so its structures are copied out. */
-#define READ_AT(type, bytes, offset)                                                               \
-	(*(type *)memcpy(&(type){0}, (const char *)(bytes) + (offset), sizeof(type)))
-
 static bool is(struct gt_text text, const char *word)
 {
 	return text.size == strlen(word) && memcmp(text.bytes, word, text.size) == 0;
 }
 
-static bool extend(size_t *size, uint64_t offset, uint64_t length, size_t limit)
+static bool extend(size_t *size, const struct gt_elf_file *file, uint64_t offset, uint64_t length)
 {
-	if (offset > limit || length > limit - offset)
+	if (!gt_elf_file_holds(file, offset, length))
 		return false;
 	*size = GT_MAX(*size, offset + length);
 	return true;
 }
 
-static Elf64_Shdr section_of(const void *bytes, size_t index)
+static int measure(struct gt_elf_file *file, struct gt_text bytes, size_t *size,
+		   struct gt_error *err)
 {
-	return READ_AT(Elf64_Shdr, bytes,
-		       READ_AT(Elf64_Ehdr, bytes, 0).e_shoff + index * sizeof(Elf64_Shdr));
+	Elf64_Shdr section, names;
+	Elf64_Phdr segment;
+
+	if (!gt_elf_file_init(file, bytes.bytes, bytes.size))
+		return gt_fail(err, "the code object has no ELF header");
+	if (file->header.e_ident[EI_CLASS] != ELFCLASS64 ||
+	    file->header.e_machine != MACHINE_AMDGPU)
+		return gt_fail(err, "the ELF file is not for an AMD GPU");
+	if (file->header.e_type != ET_DYN)
+		return gt_fail(err, "the code object has not been linked");
+	if (!gt_elf_file_holds_segments(file) || !gt_elf_file_holds_sections(file))
+		return gt_fail(err,
+			       "the code object is cut off or damaged: its tables lie outside it");
+	*size = gt_elf_file_headers_end(file);
+	for (size_t i = 0; gt_elf_file_segment(file, i, &segment); i++)
+		if (!extend(size, file, segment.p_offset, segment.p_filesz) ||
+		    (segment.p_type == PT_LOAD && segment.p_filesz > segment.p_memsz))
+			return gt_fail(err, "segment %zu lies outside the code object", i);
+	for (size_t i = 0; gt_elf_file_section(file, i, &section); i++) {
+		if (section.sh_type != SHT_NOBITS &&
+		    !extend(size, file, section.sh_offset, section.sh_size))
+			return gt_fail(err, "section %zu lies outside the code object", i);
+		if (section.sh_type == SHT_DYNSYM &&
+		    (!gt_elf_file_section(file, section.sh_link, &names) ||
+		     names.sh_type != SHT_STRTAB))
+			return gt_fail(err, "the code object's symbols have no names");
+	}
+	return 0;
 }
 
 int gt_hsa_code_measure(const void *bytes, size_t limit, size_t *size, struct gt_error *err)
 {
-	if (limit < sizeof(Elf64_Ehdr) || memcmp(bytes, ELFMAG, SELFMAG) != 0)
-		return gt_fail(err, "the code object has no ELF header");
-	Elf64_Ehdr file = READ_AT(Elf64_Ehdr, bytes, 0);
+	struct gt_elf_file file;
 
-	if (file.e_ident[EI_CLASS] != ELFCLASS64 || file.e_machine != MACHINE_AMDGPU)
-		return gt_fail(err, "the ELF file is not for an AMD GPU");
-	if (file.e_type != ET_DYN)
-		return gt_fail(err, "the code object has not been linked");
-	*size = sizeof(file);
-	if (file.e_phentsize != sizeof(Elf64_Phdr) || file.e_shentsize != sizeof(Elf64_Shdr) ||
-	    !extend(size, file.e_phoff, file.e_phnum * sizeof(Elf64_Phdr), limit) ||
-	    !extend(size, file.e_shoff, file.e_shnum * sizeof(Elf64_Shdr), limit))
-		return gt_fail(err,
-			       "the code object is cut off or damaged: its tables lie outside it");
-	for (size_t i = 0; i < file.e_phnum; i++) {
-		Elf64_Phdr segment = READ_AT(Elf64_Phdr, bytes, file.e_phoff + i * sizeof(segment));
-
-		if (!extend(size, segment.p_offset, segment.p_filesz, limit) ||
-		    (segment.p_type == PT_LOAD && segment.p_filesz > segment.p_memsz))
-			return gt_fail(err, "segment %zu lies outside the code object", i);
-	}
-	for (size_t i = 0; i < file.e_shnum; i++) {
-		Elf64_Shdr section = section_of(bytes, i);
-
-		if (section.sh_type != SHT_NOBITS &&
-		    !extend(size, section.sh_offset, section.sh_size, limit))
-			return gt_fail(err, "section %zu lies outside the code object", i);
-		if (section.sh_type == SHT_DYNSYM &&
-		    (section.sh_link >= file.e_shnum ||
-		     section_of(bytes, section.sh_link).sh_type != SHT_STRTAB))
-			return gt_fail(err, "the code object's symbols have no names");
-	}
-	return 0;
+	return measure(&file, (struct gt_text){bytes, limit}, size, err);
 }
 
 static const char *keep(struct gt_hsa_code *code, struct gt_msgpack *in)
@@ -163,7 +156,9 @@ static int read_notes(struct gt_hsa_code *code, const char *file, Elf64_Shdr sec
 	int found = 0;
 
 	for (uint64_t at = section.sh_offset; at + sizeof(Elf64_Nhdr) <= end;) {
-		Elf64_Nhdr note = READ_AT(Elf64_Nhdr, file, at);
+		Elf64_Nhdr note;
+
+		memcpy(&note, file + at, sizeof(note));
 		uint64_t owner = at + sizeof(note), content = owner + padded(note.n_namesz);
 
 		if (content + note.n_descsz > end)
@@ -184,24 +179,26 @@ static int read_notes(struct gt_hsa_code *code, const char *file, Elf64_Shdr sec
 	return found;
 }
 
-static int read_variables(struct gt_hsa_code *code, const char *file, Elf64_Shdr table,
-			  struct gt_error *err)
+static int read_variables(struct gt_hsa_code *code, const struct gt_elf_file *file,
+			  const Elf64_Shdr *table, struct gt_error *err)
 {
-	Elf64_Shdr names = section_of(file, table.sh_link);
-	/* Names may share their bytes, and must not multiply the file's size. */
-	uint64_t budget = 16 * names.sh_size;
+	struct gt_elf_symbols symbols;
 
-	for (size_t i = 0; i < table.sh_size / sizeof(Elf64_Sym); i++) {
-		Elf64_Sym symbol = READ_AT(Elf64_Sym, file, table.sh_offset + i * sizeof(symbol));
+	if (!gt_elf_file_symbols(file, table, &symbols))
+		return gt_fail(err, "the names of the code object's symbols are damaged");
+	/* Names may share their bytes, and must not multiply the file's size. */
+	uint64_t budget = 16 * symbols.names.size;
+
+	for (size_t i = 0; i < symbols.count; i++) {
+		Elf64_Sym symbol = gt_elf_symbol(&symbols, i);
 
 		if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || !symbol.st_shndx ||
 		    !symbol.st_size)
 			continue;
-		const char *name = file + names.sh_offset + GT_MIN(symbol.st_name, names.sh_size);
-		size_t room = file + names.sh_offset + names.sh_size - name,
-		       length = strnlen(name, room);
+		const char *name = gt_elf_string(symbols.names, symbol.st_name);
+		size_t length = strlen(name);
 
-		if (length == room || length > budget)
+		if (symbol.st_name >= symbols.names.size || length > budget)
 			return gt_fail(err, "the name of the code object's symbol %zu is damaged",
 				       i);
 		budget -= length;
@@ -227,12 +224,13 @@ int gt_hsa_code_read(struct gt_hsa_code *code, struct gt_text file, struct gt_er
 {
 	bool has_metadata = false, has_symbols = false;
 	size_t size, note_bytes = 0;
+	struct gt_elf_file elf;
+	Elf64_Shdr section;
 
 	*code = (struct gt_hsa_code){.target = ""};
-	if (gt_hsa_code_measure(file.bytes, file.size, &size, err))
+	if (measure(&elf, file, &size, err))
 		return -1;
-	for (size_t i = 0; i < READ_AT(Elf64_Ehdr, file.bytes, 0).e_shnum; i++) {
-		Elf64_Shdr section = section_of(file.bytes, i);
+	for (size_t i = 0; gt_elf_file_section(&elf, i, &section); i++) {
 		int result = 0;
 
 		/* Sections that overlap could make a small file take minutes. */
@@ -241,7 +239,7 @@ int gt_hsa_code_read(struct gt_hsa_code *code, struct gt_text file, struct gt_er
 		if (section.sh_type == SHT_NOTE && !has_metadata)
 			result = read_notes(code, file.bytes, section, err);
 		if (section.sh_type == SHT_DYNSYM && !has_symbols)
-			result = read_variables(code, file.bytes, section, err);
+			result = read_variables(code, &elf, &section, err);
 		if (result < 0)
 			return -1;
 		has_metadata |= result > 0;

@@ -1,11 +1,10 @@
 #include "cli/launching/preload.h"
 
+#include "base/elf_file.h"
 #include "base/file.h"
 
 #include <dlfcn.h>
-#include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,38 +62,35 @@ int gt_program_find(const char *name, char path[PATH_MAX])
 	return -1;
 }
 
-static const char *elf_obstacle(int fd)
+static const char *elf_obstacle(struct gt_text program)
 {
-	Elf64_Ehdr file;
+	struct gt_elf_file file;
 	Elf64_Phdr segment;
 
-	if (gt_pread_all(fd, &file, sizeof(file), 0) != sizeof(file) ||
-	    memcmp(file.e_ident, ELFMAG, SELFMAG) != 0)
+	if (!gt_elf_file_init(&file, program.bytes, program.size))
 		return NULL;
-	if (file.e_ident[EI_CLASS] != ELFCLASS64 || file.e_machine != EM_X86_64)
+	if (file.header.e_ident[EI_CLASS] != ELFCLASS64 || file.header.e_machine != EM_X86_64)
 		return "it is not an x86-64 program";
-	for (size_t i = 0; i < file.e_phnum; i++)
-		if (gt_pread_all(fd, &segment, sizeof(segment),
-				 file.e_phoff + i * file.e_phentsize) != sizeof(segment) ||
-		    segment.p_type == PT_INTERP)
+	for (size_t i = 0; i < file.header.e_phnum; i++)
+		if (!gt_elf_file_segment(&file, i, &segment) || segment.p_type == PT_INTERP)
 			return NULL;
 	return "it is linked statically";
 }
 
 const char *gt_preload_obstacle(const char *path)
 {
+	struct gt_error ignored;
+	struct gt_text program;
 	struct stat status;
 
 	if (stat(path, &status) == 0 && ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
 					 (status.st_mode & S_ISGID && status.st_gid != getgid())))
 		return "it changes its user or group when it starts";
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0)
+	if (gt_file_map(path, &program, &ignored) < 0)
 		return NULL;
-	const char *obstacle = elf_obstacle(fd);
+	const char *obstacle = elf_obstacle(program);
 
-	close(fd);
+	gt_file_unmap(program);
 	return obstacle;
 }
 

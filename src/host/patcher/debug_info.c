@@ -78,7 +78,7 @@ static void mark_unit(struct gt_module *module, Dwarf_Die *unit)
 
 void gt_module_find_sources(struct gt_module *module)
 {
-	const struct gt_elf *holder = module->debug.bytes ? &module->debug : &module->elf;
+	const struct gt_elf *holder = module->debug.file.bytes ? &module->debug : &module->elf;
 
 	if (!gt_elf_section(holder, ".debug_info") || elf_version(EV_CURRENT) == EV_NONE)
 		return;

@@ -1,13 +1,10 @@
 #include "host/patcher/elf.h"
 
+#include "base/file.h"
 #include "host/image.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 /* Leaves room for the image within the reach of a 32-bit jump. */
 #define SPAN_LIMIT (UINT64_C(15) << 27)
@@ -19,61 +16,34 @@ int gt_elf_damaged(const struct gt_elf *elf, uint64_t offset, const char *what,
 		       elf->path, offset, what);
 }
 
-static int map_open_file(const char *path, int fd, struct gt_text *content, struct gt_error *err)
-{
-	struct stat status = {0};
-
-	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
-		return gt_fail(err, "%s: is %s; name an executable or shared library", path,
-			       S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
-	content->size = (size_t)status.st_size;
-	content->bytes =
-		content->size ? mmap(NULL, content->size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
-	return content->bytes == MAP_FAILED
-		       ? gt_fail(err, "%s: cannot read: %s", path, strerror(errno))
-		       : 0;
-}
-
 int gt_elf_map(const char *path, struct gt_text *content, struct gt_error *err)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct stat status;
 
-	if (fd < 0)
-		return gt_fail(err, "%s: cannot open: %s", path, strerror(errno));
-	int status = map_open_file(path, fd, content, err);
-
-	close(fd);
-	return status;
-}
-
-static bool holds(const struct gt_elf *elf, uint64_t offset, uint64_t size)
-{
-	return offset <= elf->size && size <= elf->size - offset;
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		return gt_fail(err, "%s: is %s; name an executable or shared library", path,
+			       S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+	return gt_file_map(path, content, err);
 }
 
 static bool holds_table(const struct gt_elf *elf, uint64_t offset, uint64_t size)
 {
-	return offset % 8 == 0 && holds(elf, offset, size);
+	return offset % 8 == 0 && gt_elf_file_holds(&elf->file, offset, size);
 }
 
 const Elf64_Phdr *gt_elf_segment(const struct gt_elf *elf, uint32_t type)
 {
-	for (size_t i = 0; i < elf->header->e_phnum; i++)
+	for (size_t i = 0; i < elf->file.header.e_phnum; i++)
 		if (elf->segments[i].p_type == type)
 			return &elf->segments[i];
 	return NULL;
-}
-
-const char *gt_elf_string(struct gt_text table, uint64_t offset)
-{
-	return offset < table.size && !table.bytes[table.size - 1] ? table.bytes + offset : "";
 }
 
 struct gt_text gt_elf_content(const struct gt_elf *elf, const Elf64_Shdr *section)
 {
 	if (!section || section->sh_type == SHT_NOBITS || section->sh_type == SHT_NULL)
 		return (struct gt_text){0};
-	return (struct gt_text){elf->bytes + section->sh_offset, section->sh_size};
+	return (struct gt_text){elf->file.bytes + section->sh_offset, section->sh_size};
 }
 
 static const Elf64_Shdr *section_at(const struct gt_elf *elf, size_t index)
@@ -88,7 +58,7 @@ const Elf64_Shdr *gt_elf_linked(const struct gt_elf *elf, const Elf64_Shdr *sect
 
 static const char *section_name(const struct gt_elf *elf, const Elf64_Shdr *section)
 {
-	return gt_elf_string(gt_elf_content(elf, section_at(elf, elf->header->e_shstrndx)),
+	return gt_elf_string(gt_elf_content(elf, section_at(elf, elf->file.header.e_shstrndx)),
 			     section->sh_name);
 }
 
@@ -110,30 +80,30 @@ const Elf64_Dyn *gt_elf_dynamic(const struct gt_elf *elf, int64_t tag)
 
 struct gt_text gt_elf_memory(const struct gt_elf *elf, uint64_t address, uint32_t flags)
 {
-	for (size_t i = 0; i < elf->header->e_phnum; i++) {
+	for (size_t i = 0; i < elf->file.header.e_phnum; i++) {
 		const Elf64_Phdr *segment = &elf->segments[i];
 		uint64_t into = address - segment->p_vaddr;
 
 		if (segment->p_type == PT_LOAD && into < segment->p_filesz &&
 		    (segment->p_flags & flags) == flags)
-			return (struct gt_text){elf->bytes + segment->p_offset + into,
+			return (struct gt_text){elf->file.bytes + segment->p_offset + into,
 						segment->p_filesz - into};
 	}
 	return (struct gt_text){0};
 }
 
-static int check_identity(const struct gt_elf *elf, struct gt_error *err)
+static int read_header(struct gt_elf *elf, const void *bytes, size_t size, struct gt_error *err)
 {
-	const Elf64_Ehdr *header = elf->header;
+	const Elf64_Ehdr *header = &elf->file.header;
 
-	if (elf->size >= 2 && memcmp(elf->bytes, "#!", 2) == 0)
+	if (size >= 2 && memcmp(bytes, "#!", 2) == 0)
 		return gt_fail(err, "%s: is a script; instrument its interpreter instead",
 			       elf->path);
-	if (elf->size < SELFMAG || memcmp(elf->bytes, ELFMAG, SELFMAG) != 0)
+	if (!gt_elf_has_magic(bytes, size))
 		return gt_fail(err, "%s: is %s; name an ELF executable or shared library",
-			       elf->path, elf->size ? "not an ELF file" : "empty");
-	if (elf->size < sizeof(*header))
-		return gt_elf_damaged(elf, elf->size, "the file ends inside its header", err);
+			       elf->path, size ? "not an ELF file" : "empty");
+	if (!gt_elf_file_init(&elf->file, bytes, size))
+		return gt_elf_damaged(elf, size, "the file ends inside its header", err);
 	if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
 	    header->e_machine != EM_X86_64)
 		return gt_fail(err,
@@ -147,20 +117,21 @@ static int check_identity(const struct gt_elf *elf, struct gt_error *err)
 
 static int read_segments(struct gt_elf *elf, struct gt_error *err)
 {
-	const Elf64_Ehdr *header = elf->header;
+	const Elf64_Ehdr *header = &elf->file.header;
 	const Elf64_Phdr *first = NULL;
 	uint64_t end = 0;
 
-	if (header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phnum > 1024 ||
-	    !holds_table(elf, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr)))
+	if (!gt_elf_file_holds_segments(&elf->file) || header->e_phoff % 8 ||
+	    header->e_phnum > 1024)
 		return gt_elf_damaged(elf, offsetof(Elf64_Ehdr, e_phoff),
 				      "the program headers are not in the file", err);
-	elf->segments = (const Elf64_Phdr *)(elf->bytes + header->e_phoff);
+	elf->segments = (const Elf64_Phdr *)(elf->file.bytes + header->e_phoff);
 	for (size_t i = 0; i < header->e_phnum; i++) {
 		const Elf64_Phdr *segment = &elf->segments[i];
 		uint64_t place = header->e_phoff + i * sizeof(*segment);
 
-		if (segment->p_filesz && !holds(elf, segment->p_offset, segment->p_filesz))
+		if (segment->p_filesz &&
+		    !gt_elf_file_holds(&elf->file, segment->p_offset, segment->p_filesz))
 			return gt_elf_damaged(elf, place, "a segment lies past the file's end",
 					      err);
 		if (segment->p_type != PT_LOAD)
@@ -184,15 +155,14 @@ static int read_segments(struct gt_elf *elf, struct gt_error *err)
 
 static int read_sections(struct gt_elf *elf, struct gt_error *err)
 {
-	const Elf64_Ehdr *header = elf->header;
+	const Elf64_Ehdr *header = &elf->file.header;
 
 	if (!header->e_shoff || !header->e_shnum)
 		return 0;
-	if (header->e_shentsize != sizeof(Elf64_Shdr) ||
-	    !holds_table(elf, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)))
+	if (!gt_elf_file_holds_sections(&elf->file) || header->e_shoff % 8)
 		return gt_elf_damaged(elf, offsetof(Elf64_Ehdr, e_shoff),
 				      "the section headers are not in the file", err);
-	elf->sections = (const Elf64_Shdr *)(elf->bytes + header->e_shoff);
+	elf->sections = (const Elf64_Shdr *)(elf->file.bytes + header->e_shoff);
 	elf->section_count = header->e_shnum;
 	for (size_t i = 0; i < elf->section_count; i++) {
 		const Elf64_Shdr *section = &elf->sections[i];
@@ -200,7 +170,8 @@ static int read_sections(struct gt_elf *elf, struct gt_error *err)
 		bool is_table = type == SHT_SYMTAB || type == SHT_DYNSYM || type == SHT_RELA;
 
 		if (type != SHT_NOBITS && type != SHT_NULL &&
-		    !(is_table ? holds_table : holds)(elf, section->sh_offset, section->sh_size))
+		    ((is_table && section->sh_offset % 8) ||
+		     !gt_elf_file_holds(&elf->file, section->sh_offset, section->sh_size)))
 			return gt_elf_damaged(elf, header->e_shoff + i * sizeof(*section),
 					      "a section lies past the file's end", err);
 	}
@@ -219,10 +190,10 @@ static int read_dynamic(struct gt_elf *elf, struct gt_error *err)
 	const Elf64_Phdr *segment = gt_elf_segment(elf, PT_DYNAMIC);
 
 	if (segment && !holds_table(elf, segment->p_offset, segment->p_filesz))
-		return gt_elf_damaged(elf, elf->header->e_phoff, "the dynamic table is misplaced",
-				      err);
+		return gt_elf_damaged(elf, elf->file.header.e_phoff,
+				      "the dynamic table is misplaced", err);
 	if (segment) {
-		elf->dynamic = (const Elf64_Dyn *)(elf->bytes + segment->p_offset);
+		elf->dynamic = (const Elf64_Dyn *)(elf->file.bytes + segment->p_offset);
 		elf->dynamic_capacity = segment->p_filesz / sizeof(Elf64_Dyn);
 	}
 	while (elf->dynamic_count < elf->dynamic_capacity &&
@@ -257,15 +228,15 @@ static int check_patchable(const struct gt_elf *elf, struct gt_error *err)
 int gt_elf_init_sections(struct gt_elf *elf, const char *path, const void *bytes, size_t size,
 			 struct gt_error *err)
 {
-	*elf = (struct gt_elf){.path = path, .bytes = bytes, .size = size, .header = bytes};
-	return check_identity(elf, err) < 0 ? -1 : read_sections(elf, err);
+	*elf = (struct gt_elf){.path = path};
+	return read_header(elf, bytes, size, err) < 0 ? -1 : read_sections(elf, err);
 }
 
 int gt_elf_init(struct gt_elf *elf, const char *path, const void *bytes, size_t size,
 		struct gt_error *err)
 {
-	*elf = (struct gt_elf){.path = path, .bytes = bytes, .size = size, .header = bytes};
-	if (check_identity(elf, err) < 0 || read_segments(elf, err) < 0 ||
+	*elf = (struct gt_elf){.path = path};
+	if (read_header(elf, bytes, size, err) < 0 || read_segments(elf, err) < 0 ||
 	    read_sections(elf, err) < 0 || read_dynamic(elf, err) < 0)
 		return -1;
 	return check_patchable(elf, err);

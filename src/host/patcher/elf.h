@@ -2,15 +2,11 @@
 #ifndef GT_HOST_PATCHER_ELF_H
 #define GT_HOST_PATCHER_ELF_H
 
-#include "base/names.h"
-
-#include <elf.h>
+#include "base/elf_file.h"
 
 struct gt_elf {
 	const char *path;
-	const char *bytes;
-	size_t size;
-	const Elf64_Ehdr *header;
+	struct gt_elf_file file;
 	const Elf64_Phdr *segments;
 	const Elf64_Shdr *sections;
 	size_t section_count;
@@ -42,8 +38,5 @@ struct gt_text gt_elf_memory(const struct gt_elf *elf, uint64_t address, uint32_
 const Elf64_Shdr *gt_elf_linked(const struct gt_elf *elf, const Elf64_Shdr *section);
 /* Accepts NULL. Tables of symbols and relocations are aligned. */
 struct gt_text gt_elf_content(const struct gt_elf *elf, const Elf64_Shdr *section);
-
-/* "" when the table has no such string. */
-const char *gt_elf_string(struct gt_text table, uint64_t offset);
 
 #endif

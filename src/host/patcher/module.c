@@ -46,31 +46,27 @@ static bool is_code(const struct gt_elf *elf, uint64_t address, uint64_t size)
 
 static int read_symbols(struct gt_module *module, struct gt_error *err)
 {
-	const struct gt_elf *elf = module->debug.bytes && gt_elf_section(&module->debug, ".symtab")
-					   ? &module->debug
-					   : &module->elf;
-	const Elf64_Shdr *table = NULL;
+	const struct gt_elf *elf =
+		module->debug.file.bytes && gt_elf_section(&module->debug, ".symtab")
+			? &module->debug
+			: &module->elf;
+	struct gt_elf_symbols table;
 
-	for (size_t i = 0; i < elf->section_count; i++)
-		if (elf->sections[i].sh_type == SHT_SYMTAB ||
-		    (elf->sections[i].sh_type == SHT_DYNSYM && !table))
-			table = &elf->sections[i];
-	struct gt_text content = gt_elf_content(elf, table);
-	struct gt_text strings = gt_elf_content(elf, gt_elf_linked(elf, table));
+	if (!gt_elf_file_best_symbols(&elf->file, &table))
+		return 0;
+	for (size_t i = 0; i < table.count; i++) {
+		Elf64_Sym symbol = gt_elf_symbol(&table, i);
+		const char *name = gt_elf_string(table.names, symbol.st_name);
 
-	for (size_t i = 0; i < content.size / sizeof(Elf64_Sym); i++) {
-		const Elf64_Sym *symbol = (const Elf64_Sym *)content.bytes + i;
-		const char *name = gt_elf_string(strings, symbol->st_name);
-
-		if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF ||
-		    !*name || !is_code(&module->elf, symbol->st_value, GT_MAX(symbol->st_size, 1)))
+		if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF ||
+		    !*name || !is_code(&module->elf, symbol.st_value, GT_MAX(symbol.st_size, 1)))
 			continue;
 		struct gt_symbol *added = gt_array_push(&module->symbols);
 
 		if (!added)
 			return gt_fail_memory(err);
-		*added = (struct gt_symbol){symbol->st_value, symbol->st_size, name,
-					    ELF64_ST_BIND(symbol->st_info) == STB_LOCAL};
+		*added = (struct gt_symbol){symbol.st_value, symbol.st_size, name,
+					    ELF64_ST_BIND(symbol.st_info) == STB_LOCAL};
 	}
 	gt_array_sort(&module->symbols, compare_symbols);
 	return 0;
@@ -175,7 +171,8 @@ static void measure_room(struct gt_module *module)
 
 static void mark_start_and_linker_stubs(struct gt_module *module)
 {
-	struct gt_host_function *start = gt_module_function_at(module, module->elf.header->e_entry);
+	struct gt_host_function *start =
+		gt_module_function_at(module, module->elf.file.header.e_entry);
 
 	if (start && gt_elf_segment(&module->elf, PT_INTERP))
 		start->is_fragment = true;

@@ -38,12 +38,12 @@ static void put(struct rewrite *rewrite, uint64_t offset, const void *bytes, siz
 
 static uint64_t offset_of(const struct rewrite *rewrite, const void *original)
 {
-	return (uint64_t)((const char *)original - rewrite->elf->bytes);
+	return (uint64_t)((const char *)original - rewrite->elf->file.bytes);
 }
 
 static size_t headers_size(const struct gt_elf *elf)
 {
-	return (elf->header->e_phnum + ADDED_SEGMENTS) * sizeof(Elf64_Phdr);
+	return (elf->file.header.e_phnum + ADDED_SEGMENTS) * sizeof(Elf64_Phdr);
 }
 
 static void choose_place(struct rewrite *rewrite)
@@ -52,11 +52,11 @@ static void choose_place(struct rewrite *rewrite)
 	const Elf64_Phdr *first = gt_elf_segment(elf, PT_LOAD);
 	uint64_t base = first->p_vaddr - first->p_offset;
 
-	for (size_t i = 0; i < elf->header->e_phnum; i++)
+	for (size_t i = 0; i < elf->file.header.e_phnum; i++)
 		if (elf->segments[i].p_type == PT_LOAD)
 			rewrite->address =
 				gt_page_up(elf->segments[i].p_vaddr + elf->segments[i].p_memsz);
-	rewrite->offset = gt_page_up(elf->size);
+	rewrite->offset = gt_page_up(elf->file.size);
 	/* Before Linux 5.18 the kernel takes an executable's headers to be as far into memory as
 	 * into the file. What this skips is a hole in the file. */
 	if (gt_elf_segment(elf, PT_INTERP) && first->p_vaddr >= first->p_offset) {
@@ -161,7 +161,7 @@ static Elf64_Phdr new_segment(const struct rewrite *rewrite, uint32_t type, uint
 static void write_segments(struct rewrite *rewrite, size_t image_size)
 {
 	const struct gt_elf *elf = rewrite->elf;
-	Elf64_Ehdr header = *elf->header;
+	Elf64_Ehdr header = elf->file.header;
 	const Elf64_Phdr added[ADDED_SEGMENTS] = {
 		new_segment(rewrite, PT_LOAD, PF_R | PF_X, 0, rewrite->image_at + image_size),
 		new_segment(rewrite, PT_LOAD, PF_R | PF_W, rewrite->data_at,
@@ -203,7 +203,7 @@ static void write_original(struct rewrite *rewrite, const struct gt_stubs *stubs
 {
 	const struct gt_elf *elf = rewrite->elf;
 
-	put(rewrite, 0, elf->bytes, elf->size);
+	put(rewrite, 0, elf->file.bytes, elf->file.size);
 	for (size_t i = 0; i < stubs->patches.count; i++) {
 		const struct gt_patch *patch = &stubs->patches.items[i];
 		char jump[GT_JUMP_SIZE];

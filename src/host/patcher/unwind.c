@@ -260,7 +260,7 @@ int gt_unwind_read(const struct gt_elf *elf, gt_unwind_fn *deliver, void *contex
 	struct cursor cursor = {table, false};
 
 	while (cursor.rest.size >= 4) {
-		uint64_t offset = (uint64_t)(cursor.rest.bytes - elf->bytes);
+		uint64_t offset = (uint64_t)(cursor.rest.bytes - elf->file.bytes);
 		struct cursor record = take_record(&cursor);
 		struct gt_unwind_entry entry;
 

@@ -1,16 +1,14 @@
 /* Names for return addresses, from the symbol tables in the modules' files. */
-#include "base/map.h"
+#include "base/elf_file.h"
+#include "base/file.h"
+#include "base/order.h"
 #include "host/stacks/stacks.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <libiberty/demangle.h>
 #include <limits.h>
 #include <link.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* The demangler's work lies on the program's stack, in proportion to the name. */
 #define LONGEST_MANGLED_NAME 1024
@@ -26,89 +24,50 @@ struct module {
 	struct module *next;
 	uintptr_t base;
 	char path[PATH_MAX];
-	char *file; /* Mapped, for the sake of its names. */
-	size_t file_size;
-	const char *names;
-	size_t names_size;
+	struct gt_text file; /* Mapped, for the sake of its names. */
+	struct gt_text names;
 	GT_ARRAY(struct symbol) symbols;
 };
 
 static struct module *modules;
 
-static bool holds(const struct module *module, uint64_t offset, uint64_t size)
-{
-	return offset <= module->file_size && size <= module->file_size - offset;
-}
-
 static int by_address(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
 
-	return (a->address > b->address) - (a->address < b->address);
+	return gt_compare_unsigned(a->address, b->address);
 }
 
-static void read_symbols(struct module *module, const Elf64_Shdr *table, const Elf64_Shdr *names)
+static void read_symbols(struct module *module)
 {
-	if (!holds(module, table->sh_offset, table->sh_size) || table->sh_offset % 8 ||
-	    !holds(module, names->sh_offset, names->sh_size))
-		return;
-	const Elf64_Sym *entries = (const Elf64_Sym *)(module->file + table->sh_offset);
+	struct gt_elf_symbols table;
+	struct gt_elf_file file;
 
-	module->names = module->file + names->sh_offset;
-	module->names_size = names->sh_size;
-	for (size_t i = 0; i < table->sh_size / sizeof(*entries); i++) {
-		const Elf64_Sym *entry = &entries[i];
-		bool is_code = ELF64_ST_TYPE(entry->st_info) == STT_FUNC && entry->st_size &&
-			       entry->st_shndx != SHN_UNDEF && entry->st_name < names->sh_size;
+	if (!gt_elf_file_init(&file, module->file.bytes, module->file.size) ||
+	    !gt_elf_file_best_symbols(&file, &table))
+		return;
+	module->names = table.names;
+	for (size_t i = 0; i < table.count; i++) {
+		Elf64_Sym entry = gt_elf_symbol(&table, i);
+		bool is_code = ELF64_ST_TYPE(entry.st_info) == STT_FUNC && entry.st_size &&
+			       entry.st_shndx != SHN_UNDEF && entry.st_name < table.names.size;
 		struct symbol *symbol = is_code ? gt_array_push(&module->symbols) : NULL;
 
 		if (symbol)
-			*symbol = (struct symbol){entry->st_value, (uint32_t)entry->st_size,
-						  entry->st_name};
+			*symbol = (struct symbol){entry.st_value, (uint32_t)entry.st_size,
+						  entry.st_name};
 	}
-	if (module->symbols.count)
-		qsort(module->symbols.items, module->symbols.count, sizeof(struct symbol),
-		      by_address);
-}
-
-/* The full table if the file was not stripped of it, and else the exported symbols. */
-static void find_symbols(struct module *module)
-{
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)module->file;
-	const Elf64_Shdr *best = NULL;
-
-	if (!holds(module, 0, sizeof(*header)) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-	    !holds(module, header->e_shoff, header->e_shnum * sizeof(*best)) || header->e_shoff % 8)
-		return;
-	const Elf64_Shdr *sections = (const Elf64_Shdr *)(module->file + header->e_shoff);
-
-	for (size_t i = 0; i < header->e_shnum; i++)
-		if (sections[i].sh_type == SHT_SYMTAB ||
-		    (sections[i].sh_type == SHT_DYNSYM && !best))
-			best = &sections[i];
-	if (best && best->sh_link < header->e_shnum)
-		read_symbols(module, best, &sections[best->sh_link]);
+	gt_array_sort(&module->symbols, by_address);
 }
 
 static void load(struct module *module, const char *path)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	struct stat status;
+	struct gt_error ignored;
 
 	if (!realpath(path, module->path))
 		strncpy(module->path, path, sizeof(module->path) - 1);
-	if (fd < 0)
-		return;
-	void *file = fstat(fd, &status) < 0
-			     ? MAP_FAILED
-			     : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-
-	close(fd);
-	if (file == MAP_FAILED)
-		return;
-	module->file = file;
-	module->file_size = (size_t)status.st_size;
-	find_symbols(module);
+	if (gt_file_map(path, &module->file, &ignored) == 0)
+		read_symbols(module);
 }
 
 struct search {
@@ -179,10 +138,10 @@ static void add_function(struct gt_buffer *out, const struct module *module, uin
 		gt_buffer_text(out, "??");
 		return;
 	}
-	const char *name = module->names + symbol->name;
-	size_t room = module->names_size - symbol->name, size = strnlen(name, room);
+	const char *name = gt_elf_string(module->names, symbol->name);
+	size_t size = strlen(name);
 
-	if (size >= GT_MIN(room, LONGEST_MANGLED_NAME) ||
+	if (size >= LONGEST_MANGLED_NAME ||
 	    !cplus_demangle_v3_callback(name, DMGL_NO_OPTS, collect, out)) {
 		out->size = begin;
 		gt_buffer_append(out, name, size);
@@ -213,8 +172,7 @@ void gt_native_frames_forget(void)
 		struct module *module = modules;
 
 		modules = module->next;
-		if (module->file)
-			munmap(module->file, module->file_size);
+		gt_file_unmap(module->file);
 		free(module->symbols.items);
 		free(module);
 	}

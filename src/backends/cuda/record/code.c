@@ -1,10 +1,10 @@
 /* Modules, libraries, their globals, and the kernels that launches name. */
 #include "backends/cuda/record/record.h"
 #include "backends/cuda/variables.h"
+#include "base/elf_file.h"
 #include "base/file.h"
 #include "runtime/settings.h"
 
-#include <elf.h>
 #include <stdlib.h>
 
 #define WRAPPER_MAGIC 0x466243b1u
@@ -28,17 +28,12 @@ static struct gt_map variables;
 /* By code: a bit for each device whose copies of them are defined. */
 static struct gt_map variables_defined;
 
-static size_t elf_size(const char *image)
+static size_t cubin_size(const struct gt_elf_file *file)
 {
-	Elf64_Ehdr file;
+	size_t size = gt_elf_file_headers_end(file);
 	Elf64_Shdr section;
 
-	memcpy(&file, image, sizeof(file));
-	size_t size = GT_MAX(file.e_shoff + (size_t)file.e_shnum * file.e_shentsize,
-			     file.e_phoff + (size_t)file.e_phnum * file.e_phentsize);
-
-	for (size_t i = 0; i < file.e_shnum; i++) {
-		memcpy(&section, image + file.e_shoff + i * file.e_shentsize, sizeof(section));
+	for (size_t i = 0; gt_elf_file_section(file, i, &section); i++) {
 		/* The types that NVIDIA adds include some that take no room in the file. */
 		if (section.sh_type == SHT_PROGBITS || section.sh_type == SHT_SYMTAB ||
 		    section.sh_type == SHT_STRTAB)
@@ -50,12 +45,15 @@ static size_t elf_size(const char *image)
 /* The API passes no size. The driver has accepted the image, so its headers can be believed. */
 static struct gt_text measure(const char *image)
 {
+	struct gt_elf_file cubin;
+
 	if (gt_word_of(image, 4) == WRAPPER_MAGIC)
 		image = (const char *)gt_word_of(image + 8, 8);
 	if (gt_word_of(image, 4) == FAT_BINARY_MAGIC)
 		return (struct gt_text){image, gt_word_of(image + 6, 2) + gt_word_of(image + 8, 8)};
-	return (struct gt_text){image,
-				memcmp(image, ELFMAG, SELFMAG) ? strlen(image) : elf_size(image)};
+	if (gt_elf_file_init(&cubin, image, GT_ELF_SIZE_UNKNOWN))
+		return (struct gt_text){image, cubin_size(&cubin)};
+	return (struct gt_text){image, strlen(image)};
 }
 
 static char *list_variables(struct gt_text image, CUdevice device)
