@@ -23,6 +23,7 @@
 
 struct run {
 	const struct gt_launch *launch;
+	struct gt_system *system; /* NULL without --system. */
 	sighandler_t on_file_limit;
 	char runtime[PATH_MAX];
 	char tape[PATH_MAX];   /* As the user would name it. */
@@ -110,17 +111,27 @@ static void explain_lack_of_system(const struct run *run, const char *key,
 		gt_cli_warning("--system: %s", err->message);
 }
 
-static int supervise(const struct run *run, const char *path, char **program)
+static void follow_system(const void *context)
 {
+	const struct run *run = context;
+	struct gt_error err;
+
+	if (run->system && gt_system_follow(run->system, &err) < 0)
+		explain_lack_of_system(run, "warning", &err);
+}
+
+static int supervise(struct run *run, const char *path, char **program)
+{
+	const struct gt_supervision steps = {prepare_child, follow_system, run};
 	bool watches = run->launch->system && *run->folder;
 	struct gt_error err;
-	struct gt_system *system = watches ? gt_system_start(run->folder, &err) : NULL;
 
-	if (watches && !system)
+	run->system = watches ? gt_system_start(run->folder, &err) : NULL;
+	if (watches && !run->system)
 		explain_lack_of_system(run, "warning", &err);
-	int status = gt_supervise(path, program, prepare_child, run), cause = errno;
+	int status = gt_supervise(path, program, &steps), cause = errno;
 
-	if (gt_system_stop(system, &err) < 0)
+	if (gt_system_stop(run->system, &err) < 0)
 		explain_lack_of_system(run, "incomplete", &err);
 	errno = cause;
 	return status;

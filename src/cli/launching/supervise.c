@@ -115,8 +115,7 @@ static int wait_forwarding(pid_t child, struct witness witness, const sigset_t *
 	return status;
 }
 
-int gt_supervise(const char *path, char **argv, void (*prepare)(const void *context),
-		 const void *context)
+int gt_supervise(const char *path, char **argv, const struct gt_supervision *steps)
 {
 	sigset_t signals, original;
 	pid_t parent = getpid();
@@ -130,7 +129,7 @@ int gt_supervise(const char *path, char **argv, void (*prepare)(const void *cont
 
 	if (child == 0) {
 		die_with(parent);
-		prepare(context);
+		steps->prepare(steps->context);
 		signal(SIGCHLD, on_child);
 		sigprocmask(SIG_SETMASK, &original, NULL);
 		execvp(path, argv);
@@ -139,8 +138,12 @@ int gt_supervise(const char *path, char **argv, void (*prepare)(const void *cont
 		gt_cli_error("cannot run %s: %s", argv[0], strerror(cause));
 		_exit(cause == ENOENT ? 127 : 126);
 	}
-	int cause = errno, status = child < 0 ? -1 : wait_forwarding(child, witness, &signals);
+	int cause = errno, status = -1;
 
+	if (child > 0) {
+		steps->started(steps->context);
+		status = wait_forwarding(child, witness, &signals);
+	}
 	dismiss(witness);
 	sigprocmask(SIG_SETMASK, &original, NULL);
 	errno = cause;

@@ -18,6 +18,7 @@ struct gt_system {
 	struct pollfd *watched; /* The request to stop, and then each ring. */
 	int stop;
 	pthread_t reader;
+	bool has_reader;
 };
 
 static void catch_up(struct gt_system *system, int64_t time)
@@ -45,7 +46,7 @@ static void *read_rings(void *context)
 	return NULL;
 }
 
-static int start_reader(struct gt_system *system, struct gt_error *err)
+int gt_system_follow(struct gt_system *system, struct gt_error *err)
 {
 	size_t count = system->rings.rings.count;
 	sigset_t all, previous;
@@ -64,6 +65,7 @@ static int start_reader(struct gt_system *system, struct gt_error *err)
 	int failure = pthread_create(&system->reader, NULL, read_rings, system);
 
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	system->has_reader = !failure;
 	return failure ? gt_fail(err, "cannot start a thread: %s", strerror(failure)) : 0;
 }
 
@@ -86,7 +88,7 @@ struct gt_system *gt_system_start(const char *folder, struct gt_error *err)
 	}
 	system->schedule.folder = folder;
 	system->stop = -1;
-	if (gt_rings_open(&system->rings, err) == 0 && start_reader(system, err) == 0)
+	if (gt_rings_open(&system->rings, err) == 0)
 		return system;
 	destroy(system);
 	return NULL;
@@ -96,8 +98,10 @@ int gt_system_stop(struct gt_system *system, struct gt_error *err)
 {
 	if (!system)
 		return 0;
-	eventfd_write(system->stop, 1);
-	pthread_join(system->reader, NULL);
+	if (system->has_reader) {
+		eventfd_write(system->stop, 1);
+		pthread_join(system->reader, NULL);
+	}
 	int64_t now = gt_clock_monotonic();
 
 	catch_up(system, now);
