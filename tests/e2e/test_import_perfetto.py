@@ -2,12 +2,13 @@
 
 import zlib
 
+import pytest
 from harness import perfetto
 from imported import Fixed64, imported, message, refusal, varint
 
 BEGIN, END, INSTANT, COUNTER = 1, 2, 3, 4
 PROCESS, THREAD, STREAM, SERIES = 100, 101, 102, 103
-REALTIME, MONOTONIC, BOOTTIME, OWN_CLOCK = 1, 3, 6, 64
+REALTIME, MONOTONIC, MONOTONIC_RAW, BOOTTIME, OWN_CLOCK = 1, 3, 5, 6, 64
 
 
 def packet(*fields, sequence=1):
@@ -199,6 +200,118 @@ def test_losses_are_counted(tmp_path):
     assert trace.processes[0]["lost"] == 1 and trace.warned("Perfetto dropped packets")
     trace = imported(tmp_path, INCREMENTAL[:-3])
     assert len(trace.rows("name", "counter")) == 1 and trace.warned("cut off") and not trace.complete
+
+
+def agreed(folder, content):
+    """The slices of a trace, which Perfetto must find too."""
+    trace = imported(folder, content)
+    ours = sorted(
+        trace.rows("name start_ns duration_ns", "function") + trace.rows("name start_ns duration_ns", "marker")
+    )
+    theirs = perfetto(folder / "trace", "select name, ts, dur from slice")
+    assert ours == sorted((name, int(start), int(length)) for name, start, length in theirs)
+    return ours
+
+
+def instant(time, name, clock):
+    return event(time, INSTANT, (11, THREAD), (23, name), more=[(58, clock)])
+
+
+def test_any_clock_and_chains_of_them(tmp_path):
+    clocks = (
+        snapshot((BOOTTIME, 9000), (127, 100))
+        + snapshot((127, 200), (100, 7, (4, 10)))
+        + snapshot((100, 8, (4, 10)), (1 << 30, 0))
+    )
+    events = instant(150, "last", 127) + instant(9, "chained", 100) + instant(30, "global", 1 << 30)
+    assert agreed(tmp_path, TRACKS + clocks + events) == [("chained", 9120, 0), ("global", 9140, 0), ("last", 9050, 0)]
+    assert imported(tmp_path, TRACKS + snapshot((OWN_CLOCK, 1)) + instant(5, "x", OWN_CLOCK)).warned("no snapshot ties")
+
+
+def test_a_time_without_a_clock_is_on_the_traces(tmp_path):
+    readings = [(1, message((1, clock), (2, time))) for clock, time in ((BOOTTIME, 900), (MONOTONIC, 100))]
+    events = event(500, INSTANT, (11, THREAD), (23, "plain")) + instant(1000, "boot", BOOTTIME)
+    content = packet((6, message(*readings, (2, MONOTONIC)))) + TRACKS + events
+    assert agreed(tmp_path, content) == [("boot", 200, 0), ("plain", 500, 0)]
+
+
+def test_legacy_times_threads_and_scopes(tmp_path):
+    def legacy(time, phase, name, *fields, more=()):
+        return packet((11, message(time, (11, 0), (23, name), (6, message((2, ord(phase)), *fields)))), *more)
+
+    content = (
+        snapshot((BOOTTIME, 500), (MONOTONIC, 0))
+        + packet((13, 1), (60, message((1, THREAD), (4, message((1, 40), (2, 41), (6, 10))))))
+        + legacy((1, 1), "X", "step", (3, 4))
+        + legacy((16, 20), "b", "one", (6, 9), (7, "a"))
+        + legacy((16, 21), "b", "two", (6, 9), (7, "b"))
+        + legacy((16, 22), "e", "one", (6, 9), (7, "a"))
+        + legacy((16, 29), "e", "two", (6, 9), (7, "b"))
+        + legacy((1, 1), "X", "after a loss", (3, 4), more=[(42, 1)])
+    )
+    assert agreed(tmp_path, content) == [("one", 20_500, 2000), ("step", 11_500, 4000), ("two", 21_500, 8000)]
+    trace = imported(tmp_path, content)
+    assert trace.one("step")["thread"] == 41 and trace.processes[0]["lost"] == 1
+
+
+def test_a_counters_sum_lasts_as_long_as_its_sequences_state(tmp_path):
+    def add(time):
+        return event(time, COUNTER, (11, SERIES), (30, 1))
+
+    series = track(SERIES, (13, "bytes"), (8, message((5, 1))))
+    trace = imported(tmp_path, packet((13, 1)) + series + add(1) + series + add(2) + packet((13, 1)) + add(3))
+    assert trace.rows("name value") == [("bytes", 1), ("bytes", 2), ("bytes", 1)]
+
+
+def marker(time, text):
+    return 2, message((1, time), (2, 51), (3, message((2, text))))
+
+
+def test_atrace_markers(tmp_path):
+    texts = ["B|50|a|b\n", "S|50|job|1", "S|50|job|2", "G|50|row|load|1", "F|50|job|1", "I|50|now\0", "N|50|row|then"]
+    texts += ["H|50|row|1\n", "E", "F|50|job|2", "some words"]
+    found = agreed(tmp_path, packet((1, message((1, 0), *(marker(time, text) for time, text in enumerate(texts, 1))))))
+    assert found == [("a|b", 1, 8), ("job", 2, 3), ("job", 3, 7), ("load", 4, 4), ("now", 6, 0), ("then", 7, 0)]
+
+
+@pytest.mark.parametrize("clock", [2, 4], ids=["global", "raw"])
+def test_the_kernels_other_clocks(tmp_path, clock):
+    bundle = message((1, 0), marker(100, "B|50|work"), marker(130, "E"), (5, clock), (6, 200), (7, 5200))
+    clocks = snapshot((BOOTTIME, 5050), (MONOTONIC_RAW, 50))
+    assert agreed(tmp_path, clocks + packet((1, bundle))) == [("work", 5100, 30)]
+
+
+@pytest.mark.parametrize("release, bits, state", [("4.9.1", 0x40, "x"), ("4.9.1", 0x200, "P"), ("6.1.0-9", 0x40, "P")])
+def test_thread_states_follow_the_kernels_version(tmp_path, release, bits, state):
+    system = packet((45, message((1, message((1, "Linux"), (3, release))))))
+    switches = packet((1, message((1, 0), switch(1, 0, 0, "first", 51), switch(3, 51, bits, "idle", 0))))
+    assert imported(tmp_path, system + switches).rows("category") == [(state,)]
+
+
+@pytest.mark.parametrize(
+    "statistics, words",
+    [
+        ((1, message((3, 2))), "earliest events are missing"),
+        ((1, message((18, 2))), "latest events are missing"),
+        ((1, message((19, 1))), "lost packets"),
+        ((15, 2), "last events"),
+    ],
+)
+def test_the_services_own_losses(tmp_path, statistics, words):
+    trace = imported(tmp_path, INCREMENTAL + packet((35, message(statistics))))
+    assert trace.warned(words) and not trace.complete
+    assert imported(tmp_path, INCREMENTAL + packet((35, message((1, message((3, 0))), (15, 1))))).complete
+
+
+def test_other_machines_leave_this_ones_times_alone(tmp_path):
+    readings = [(1, message((1, clock), (2, time))) for clock, time in ((BOOTTIME, 1), (MONOTONIC, 90_000_000))]
+    remote = [(6, message(*readings)), (1, message((1, 2), switch(8_000_200, 0, 0, "guest", 7)))]
+    remote += [(11, message((9, INSTANT), (16, 1), (23, "far")))]
+    content = INCREMENTAL + b"".join(packet(field, (98, 5), sequence=9) for field in remote)
+    trace = imported(tmp_path, content + SCHEDULER + instant(9_000_000, "near", MONOTONIC))
+    assert trace.rows("name duration_ns", "scheduled") == [("first", 200), ("second", 50)]
+    assert trace.one("near")["start_ns"] == 13_000_000
+    assert trace.warned("other machines were left out") and trace.warned("not aligned")
 
 
 def test_a_packet_past_the_limit(tmp_path):

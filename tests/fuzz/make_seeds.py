@@ -113,6 +113,15 @@ def save_hip_code(seeds):
             save(seeds / "hip", struct.pack("<4s2H2IQ", b"CCOB", 2, method, len(packed) + 24, len(plain), 0) + packed)
 
 
+def save_service_replies(seeds):
+    sys.path.append(str(ROOT / "tests"))
+    from perfetto_service import INSTANCE, flush, start, stop, transcript
+
+    for page_kb in (4, 32):
+        for commands in (b"", flush(1), start(INSTANCE + 1) + stop(INSTANCE + 1), stop(INSTANCE)):
+            save(seeds / "perfetto_service", transcript(page_kb, commands))
+
+
 def main(seeds):
     with tempfile.TemporaryDirectory() as scratch:
         tests = [f"tests/e2e/test_{name}.py" for name in TESTS]
@@ -123,6 +132,7 @@ def main(seeds):
         save_programs(Path(scratch), seeds)
     harvest(ROOT / "tests/data", seeds)
     save_hip_code(seeds)
+    save_service_replies(seeds)
     for text in TYPED:
         save(seeds / "typed", text.encode())
 

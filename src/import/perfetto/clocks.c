@@ -5,28 +5,54 @@
 /* clang-format off */
 enum { SNAPSHOT_CLOCK = 1, SNAPSHOT_PRIMARY = 2 };
 enum { CLOCK_ID = 1, CLOCK_TIMESTAMP = 2, CLOCK_INCREMENTAL = 3, CLOCK_UNIT = 4, CLOCK_FIELDS };
-enum { ID_REALTIME = 1, ID_MONOTONIC = 3, ID_BOOTTIME = 6 };
 /* clang-format on */
 
 /* Snapshots disagree by the time it takes to read the clocks. Following that would change the
  * length of a slice that spans one; a larger step is a suspend, or a change of date. */
 #define LEAST_STEP GT_NS_PER_MS
+#define NS_PER_US 1000
 
-static struct gt_perfetto_clock *clock_of(struct gt_perfetto *perfetto,
-					  struct gt_sequence *sequence, uint64_t id)
+static bool is_sequence_clock(uint64_t id)
 {
-	if (id < GT_PERFETTO_MACHINE_CLOCKS)
-		return &perfetto->clocks[id];
-	id -= GT_PERFETTO_MACHINE_CLOCKS;
-	return sequence && id < GT_PERFETTO_SEQUENCE_CLOCKS ? &sequence->clocks[id] : NULL;
+	return id >= GT_PERFETTO_FIRST_SEQUENCE_CLOCK && id < GT_PERFETTO_FIRST_GLOBAL_CLOCK;
+}
+
+static uint64_t scope_of(const struct gt_sequence *sequence, uint64_t id)
+{
+	return sequence && is_sequence_clock(id) ? sequence->id : 0;
+}
+
+/* NULL if nothing has described it. */
+static struct gt_perfetto_clock *clock_of(struct gt_perfetto *perfetto,
+					  const struct gt_sequence *sequence, uint64_t id)
+{
+	uint64_t position = gt_map_get(&perfetto->clock_by_id, id, scope_of(sequence, id));
+
+	return position ? &perfetto->clocks.items[position - 1] : NULL;
+}
+
+static void set_clock(struct gt_perfetto *perfetto, const struct gt_sequence *sequence, uint64_t id,
+		      struct gt_perfetto_clock value)
+{
+	struct gt_perfetto_clock *clock = clock_of(perfetto, sequence, id);
+
+	if (clock && clock->tied && value.tied && !value.incremental &&
+	    value.offset - clock->offset + LEAST_STEP < 2 * LEAST_STEP)
+		value.offset = clock->offset;
+	if (!clock && (clock = gt_array_push(&perfetto->clocks)) &&
+	    !gt_map_set(&perfetto->clock_by_id, id, scope_of(sequence, id), perfetto->clocks.count))
+		clock = NULL;
+	if (clock)
+		*clock = value;
+	perfetto->import->catalog->failed |= !clock;
 }
 
 static void settle(struct gt_perfetto *perfetto, uint64_t id)
 {
-	if (perfetto->trace_clock || !id || id >= GT_PERFETTO_MACHINE_CLOCKS)
+	if (GT_LIKELY(perfetto->trace_clock) || !id || id >= GT_PERFETTO_FIRST_SEQUENCE_CLOCK)
 		return;
 	perfetto->trace_clock = (uint32_t)id;
-	perfetto->clocks[id] = (struct gt_perfetto_clock){.known = true, .unit = 1};
+	set_clock(perfetto, NULL, id, (struct gt_perfetto_clock){.tied = true, .unit = 1});
 }
 
 static bool next_reading(struct gt_text *snapshot, struct gt_field reading[CLOCK_FIELDS])
@@ -42,22 +68,26 @@ static bool next_reading(struct gt_text *snapshot, struct gt_field reading[CLOCK
 }
 
 /* The moment of the snapshot on the trace's clock, by the best of its readings. */
-static bool moment_of(struct gt_perfetto *perfetto, struct gt_text snapshot, uint64_t *moment)
+static bool moment_of(struct gt_perfetto *perfetto, const struct gt_sequence *sequence,
+		      struct gt_text snapshot, uint64_t *moment)
 {
 	struct gt_field reading[CLOCK_FIELDS];
-	bool found = false;
+	int best = 0;
 
 	while (next_reading(&snapshot, reading)) {
 		uint64_t id = reading[CLOCK_ID].value;
-		const struct gt_perfetto_clock *clock = clock_of(perfetto, NULL, id);
+		const struct gt_perfetto_clock *clock = clock_of(perfetto, sequence, id);
+		int rank = id == perfetto->trace_clock		   ? 3
+			   : id < GT_PERFETTO_FIRST_SEQUENCE_CLOCK ? 2
+								   : 1;
 
-		if (clock && clock->known && (!found || id == perfetto->trace_clock)) {
+		if (clock && clock->tied && rank > best) {
 			*moment = reading[CLOCK_TIMESTAMP].value * reading[CLOCK_UNIT].value +
 				  clock->offset;
-			found = true;
+			best = rank;
 		}
 	}
-	return found;
+	return best;
 }
 
 static void choose_trace_clock(struct gt_perfetto *perfetto, struct gt_text snapshot)
@@ -68,8 +98,8 @@ static void choose_trace_clock(struct gt_perfetto *perfetto, struct gt_text snap
 	gt_wire_fields(snapshot, fields, GT_COUNT_OF(fields));
 	settle(perfetto, fields[SNAPSHOT_PRIMARY].value);
 	for (struct gt_text rest = snapshot; next_reading(&rest, reading);)
-		if (reading[CLOCK_ID].value == ID_BOOTTIME)
-			settle(perfetto, ID_BOOTTIME);
+		if (reading[CLOCK_ID].value == GT_PERFETTO_BOOTTIME)
+			settle(perfetto, GT_PERFETTO_BOOTTIME);
 	while (next_reading(&snapshot, reading))
 		settle(perfetto, reading[CLOCK_ID].value);
 }
@@ -80,42 +110,56 @@ void gt_perfetto_snapshot(struct gt_perfetto *perfetto, struct gt_sequence *sequ
 	struct gt_field reading[CLOCK_FIELDS];
 	uint64_t moment = 0;
 
-	choose_trace_clock(perfetto, snapshot);
+	if (!sequence->is_remote)
+		choose_trace_clock(perfetto, snapshot);
 
-	bool tied = moment_of(perfetto, snapshot, &moment);
+	bool tied = moment_of(perfetto, sequence, snapshot, &moment);
 
-	perfetto->has_snapshot |= tied;
+	perfetto->has_snapshot |= tied && !sequence->is_remote;
 	while (next_reading(&snapshot, reading)) {
 		uint64_t id = reading[CLOCK_ID].value;
-		struct gt_perfetto_clock *clock = clock_of(perfetto, sequence, id);
-		uint64_t offset =
-			tied ? moment - reading[CLOCK_TIMESTAMP].value * reading[CLOCK_UNIT].value
-			     : 0;
+		struct gt_perfetto_clock clock = {tied, reading[CLOCK_INCREMENTAL].value,
+						  reading[CLOCK_UNIT].value,
+						  reading[CLOCK_TIMESTAMP].value, 0};
 
-		if (!clock || (id < GT_PERFETTO_MACHINE_CLOCKS && !tied))
-			continue;
-		if (id < GT_PERFETTO_MACHINE_CLOCKS && clock->known &&
-		    offset - clock->offset + LEAST_STEP < 2 * LEAST_STEP)
-			offset = clock->offset;
-		*clock = (struct gt_perfetto_clock){true, reading[CLOCK_INCREMENTAL].value,
-						    reading[CLOCK_UNIT].value,
-						    reading[CLOCK_TIMESTAMP].value, offset};
+		clock.offset = tied ? moment - clock.latest * clock.unit : 0;
+		if (is_sequence_clock(id) || !sequence->is_remote)
+			set_clock(perfetto, sequence, id, clock);
 	}
+}
+
+void gt_perfetto_tie_to_boot(struct gt_perfetto *perfetto, struct gt_sequence *sequence,
+			     uint32_t id, uint64_t reading, uint64_t boot)
+{
+	uint64_t moment = (uint64_t)gt_perfetto_time(perfetto, NULL, GT_PERFETTO_BOOTTIME, boot);
+
+	if (id != perfetto->trace_clock)
+		set_clock(perfetto, sequence, id,
+			  (struct gt_perfetto_clock){
+				  .tied = true, .unit = 1, .offset = moment - reading});
+}
+
+int64_t gt_perfetto_legacy_time(struct gt_perfetto *perfetto, uint64_t microseconds)
+{
+	const struct gt_perfetto_clock *clock = clock_of(perfetto, NULL, GT_PERFETTO_MONOTONIC);
+
+	return (int64_t)(microseconds * NS_PER_US + (clock ? clock->offset : 0));
 }
 
 int64_t gt_perfetto_time(struct gt_perfetto *perfetto, struct gt_sequence *sequence, uint32_t id,
 			 uint64_t timestamp)
 {
-	id = id ? id : ID_BOOTTIME;
-	settle(perfetto, id);
+	settle(perfetto, id ? id : GT_PERFETTO_BOOTTIME);
+	if (!id)
+		return (int64_t)timestamp;
 
 	struct gt_perfetto_clock *clock = clock_of(perfetto, sequence, id);
 
-	if (GT_UNLIKELY(!clock || !clock->known)) {
+	if (GT_UNLIKELY(!clock || !clock->tied))
 		gt_import_warn(perfetto->import, "some times are on a clock that no snapshot ties "
 						 "to the others; they were taken as they are");
+	if (!clock)
 		return (int64_t)timestamp;
-	}
 	if (clock->incremental)
 		timestamp = clock->latest += timestamp;
 	return (int64_t)(timestamp * clock->unit + clock->offset);
@@ -123,14 +167,16 @@ int64_t gt_perfetto_time(struct gt_perfetto *perfetto, struct gt_sequence *seque
 
 void gt_perfetto_describe_clocks(struct gt_perfetto *perfetto)
 {
-	static const int ids[GT_CLOCKS] = {[GT_CLOCK_REALTIME] = ID_REALTIME,
-					   [GT_CLOCK_MONOTONIC] = ID_MONOTONIC,
-					   [GT_CLOCK_BOOTTIME] = ID_BOOTTIME};
+	static const unsigned ids[GT_CLOCKS] = {[GT_CLOCK_REALTIME] = GT_PERFETTO_REALTIME,
+						[GT_CLOCK_MONOTONIC] = GT_PERFETTO_MONOTONIC,
+						[GT_CLOCK_BOOTTIME] = GT_PERFETTO_BOOTTIME};
 	struct gt_process *facts = &perfetto->import->facts;
 
 	/* Without a snapshot, boot time is only the default that converters leave in place. */
 	for (int i = 0; i < GT_CLOCKS && perfetto->has_snapshot; i++) {
-		facts->has_clock[i] = perfetto->clocks[ids[i]].known;
-		facts->clock_offset[i] = (int64_t)(0 - perfetto->clocks[ids[i]].offset);
+		const struct gt_perfetto_clock *clock = clock_of(perfetto, NULL, ids[i]);
+
+		facts->has_clock[i] = clock && clock->tied;
+		facts->clock_offset[i] = clock ? (int64_t)(0 - clock->offset) : 0;
 	}
 }

@@ -12,8 +12,8 @@ enum { EVENT_DELTA_US = 1, EVENT_CATEGORY_ID = 3, EVENT_ANNOTATION = 4, EVENT_LE
        EVENT_EXTRA_DOUBLE_TRACK = 45, EVENT_EXTRA_DOUBLE = 46, EVENT_FLOW = 47,
        EVENT_FLOW_END = 48 };
 enum { LEGACY_NAME_ID = 1, LEGACY_PHASE = 2, LEGACY_DURATION_US = 3, LEGACY_ID = 6,
-       LEGACY_BIND_ID = 8, LEGACY_LOCAL_ID = 10, LEGACY_GLOBAL_ID = 11, LEGACY_FLOW_DIRECTION = 13,
-       LEGACY_PID = 18, LEGACY_TID = 19, LEGACY_FIELDS };
+       LEGACY_ID_SCOPE = 7, LEGACY_BIND_ID = 8, LEGACY_LOCAL_ID = 10, LEGACY_GLOBAL_ID = 11,
+       LEGACY_FLOW_DIRECTION = 13, LEGACY_PID = 18, LEGACY_TID = 19, LEGACY_FIELDS };
 enum { FLOW_IN = 1 };
 /* clang-format on */
 
@@ -66,10 +66,10 @@ static void scan(struct reading *reading)
 		else if (field.number == EVENT_DOUBLE)
 			reading->value = gt_wire_double(field.value);
 		else if (field.number == EVENT_DELTA_US)
-			event->start =
-				(int64_t)((sequence->microseconds += field.value) * NS_PER_US);
-		else if (field.number == EVENT_ABSOLUTE_US)
-			event->start = (int64_t)(field.value * NS_PER_US);
+			event->start = gt_perfetto_legacy_time(
+				reading->perfetto, sequence->microseconds += field.value);
+		else if (field.number == EVENT_ABSOLUTE_US && field.value)
+			event->start = gt_perfetto_legacy_time(reading->perfetto, field.value);
 		else if (field.number == EVENT_LEGACY)
 			gt_wire_fields(field.bytes, reading->legacy, LEGACY_FIELDS);
 	}
@@ -127,7 +127,8 @@ static int locate(struct reading *reading)
 	int64_t pid = (int32_t)legacy_value(reading, LEGACY_PID);
 	int64_t tid = (int32_t)legacy_value(reading, LEGACY_TID);
 
-	if (!reading->uuid && !has(reading, EVENT_TRACK) && reading->sequence->tid) {
+	if (!reading->uuid && !(has(reading, EVENT_TRACK) && has(reading, EVENT_TYPE)) &&
+	    reading->sequence->tid) {
 		event->process = gt_import_process(perfetto->import, reading->sequence->pid);
 		event->thread = reading->sequence->tid;
 	} else {
@@ -203,8 +204,9 @@ static void describe(struct reading *reading)
 	}
 }
 
-static int emit_counter(struct gt_perfetto *perfetto, uint64_t uuid, int64_t time, double value)
+static int emit_counter(struct reading *reading, uint64_t uuid, double value)
 {
+	struct gt_perfetto *perfetto = reading->perfetto;
 	struct gt_perfetto_track *track = gt_perfetto_track(perfetto, uuid);
 
 	if (!track)
@@ -212,12 +214,20 @@ static int emit_counter(struct gt_perfetto *perfetto, uint64_t uuid, int64_t tim
 	if (track->is_thread_time)
 		return 0;
 	value *= track->unit ? track->unit : 1;
+	if (track->incremental) {
+		uint64_t *total = gt_map_put(&reading->sequence->counter_totals, uuid, 0);
 
-	struct gt_event event = {.start = time,
+		if (!total)
+			return gt_fail_memory(perfetto->import->err);
+		value += gt_wire_double(*total);
+		memcpy(total, &value, sizeof(value));
+	}
+
+	struct gt_event event = {.start = reading->event.start,
 				 .kind = GT_EVENT_COUNTER,
 				 .process = gt_perfetto_place(perfetto, track).process,
 				 .name = track->name,
-				 .value = track->incremental ? track->total += value : value};
+				 .value = value};
 
 	return isfinite(event.value) ? gt_import_emit(perfetto->import, &event) : 0;
 }
@@ -238,7 +248,7 @@ static int emit_extra_counters(struct reading *reading, int track_field, int val
 
 	while (has(reading, value_field) && gt_wire_next(&values, &value) &&
 	       gt_wire_next(&tracks, &uuid))
-		if (emit_counter(reading->perfetto, uuid, reading->event.start,
+		if (emit_counter(reading, uuid,
 				 type == GT_WIRE_VARINT ? (double)(int64_t)value
 							: gt_wire_double(value)) < 0)
 			return -1;
@@ -275,15 +285,17 @@ static int add_flow_points(struct reading *reading)
 				      legacy_value(reading, LEGACY_BIND_ID), direction == FLOW_IN);
 }
 
-/* A legacy arrow or asynchronous slice is known by its id, within its category. */
+/* A legacy arrow or asynchronous slice is known by its id, within its category and scope. */
 static uint64_t legacy_key(struct reading *reading)
 {
-	uint64_t local = legacy_value(reading, LEGACY_LOCAL_ID);
+	const struct gt_field *local = &reading->legacy[LEGACY_LOCAL_ID];
+	struct gt_text scope = reading->legacy[LEGACY_ID_SCOPE].bytes;
 	bool by_name = reading->phase == 'S' || reading->phase == 'F';
-	uint64_t key[] = {local | legacy_value(reading, LEGACY_ID) |
+	uint64_t key[] = {local->value | legacy_value(reading, LEGACY_ID) |
 				  legacy_value(reading, LEGACY_GLOBAL_ID),
-			  local ? reading->event.process : 0, category_of(reading).name,
-			  by_name ? reading->event.name : 0};
+			  local->number ? reading->event.process + 1 : 0, category_of(reading).name,
+			  by_name ? reading->event.name : 0,
+			  scope.size ? gt_hash(scope.bytes, scope.size) : 0};
 
 	return gt_hash(key, sizeof(key));
 }
@@ -375,13 +387,17 @@ int gt_perfetto_track_event(struct gt_perfetto *perfetto, struct gt_sequence *se
 	reading.track = NULL;
 	reading.event = (struct gt_event){.start = time};
 	scan(&reading);
+	if (has(&reading, EVENT_DELTA_US) && !sequence->has_microseconds) {
+		perfetto->without_state++;
+		return 0;
+	}
 	if (emit_extra_counters(&reading, EVENT_EXTRA_TRACK, EVENT_EXTRA_VALUE, GT_WIRE_VARINT) <
 		    0 ||
 	    emit_extra_counters(&reading, EVENT_EXTRA_DOUBLE_TRACK, EVENT_EXTRA_DOUBLE,
 				GT_WIRE_FIXED64) < 0)
 		return -1;
 	if (reading.phase == 'C' && has(&reading, EVENT_TYPE))
-		return emit_counter(perfetto, reading.uuid, reading.event.start, reading.value);
+		return emit_counter(&reading, reading.uuid, reading.value);
 	if (reading.phase == 'M')
 		return 0;
 	if (!reading.phase || !strchr("BbSEeFXiInRTpstf", reading.phase)) {

@@ -1,4 +1,4 @@
-/* What a system trace holds: context switches, CPU frequencies, atrace markers, and the tree that
+/* What a system trace holds: context switches, CPU frequencies, markers, and the tree that
  * says which process each thread is in. */
 #include "import/io/decimal.h"
 #include "import/perfetto/perfetto.h"
@@ -6,7 +6,11 @@
 #include <stdlib.h>
 
 /* clang-format off */
-enum { BUNDLE_CPU = 1, BUNDLE_EVENT = 2, BUNDLE_LOST = 3, BUNDLE_COMPACT = 4, BUNDLE_FIELDS };
+enum { BUNDLE_CPU = 1, BUNDLE_EVENT = 2, BUNDLE_LOST = 3, BUNDLE_COMPACT = 4, BUNDLE_CLOCK = 5,
+       BUNDLE_CLOCK_READING = 6, BUNDLE_BOOT_READING = 7, BUNDLE_FIELDS };
+enum { KERNEL_CLOCK_RAW = 4 };
+enum { SYSTEM_UNAME = 1, SYSTEM_FIELDS };
+enum { UNAME_RELEASE = 3, UNAME_FIELDS };
 enum { EVENT_TIMESTAMP = 1, EVENT_TID = 2, EVENT_PRINT = 3, EVENT_SWITCH = 4,
        EVENT_FREQUENCY = 11, EVENT_FIELDS };
 enum { SWITCH_STATE = 4, SWITCH_NEXT_NAME = 5, SWITCH_NEXT_TID = 6, SWITCH_FIELDS };
@@ -19,21 +23,29 @@ enum { PROCESS_PID = 1, PROCESS_COMMAND = 3 };
 enum { THREAD_TID = 1, THREAD_PID = 3, THREAD_FIELDS };
 /* clang-format on */
 
-/* Keeps the stacks of atrace markers apart from those of tracks. */
-#define ATRACE_STACKS (UINT64_C(1) << 40)
+/* The events of one CPU, with their times on one clock. */
+struct bundle {
+	struct gt_perfetto *perfetto;
+	struct gt_sequence *sequence;
+	uint32_t clock;
+	int32_t cpu;
+};
 
-static int64_t time_of(struct gt_perfetto *perfetto, uint64_t timestamp)
+static int64_t time_of(const struct bundle *bundle, uint64_t timestamp)
 {
-	return gt_perfetto_time(perfetto, NULL, 0, timestamp);
+	return gt_perfetto_time(bundle->perfetto, bundle->sequence, bundle->clock, timestamp);
 }
 
 /* A bit for each reason to stop; none means that the thread could have gone on. */
-static gt_name state_name(struct gt_import *import, uint64_t state)
+static gt_name state_name(struct gt_perfetto *perfetto, uint64_t state)
 {
 	static const char letters[] = "SDTtXZxKWPN+";
+	struct gt_import *import = perfetto->import;
 	char name[sizeof(letters) + 1] = "R";
 	size_t size = !(state & 0x7f);
 
+	if (state == (perfetto->has_report_states ? 0x40 : 0x200))
+		return gt_catalog_name(import->catalog, "P");
 	/* The bit for "preempted" has moved with the kernel's version, always above the rest. */
 	if (size && state)
 		return gt_catalog_name(import->catalog, state == 0x80 ? "I" : "R+");
@@ -44,8 +56,9 @@ static gt_name state_name(struct gt_import *import, uint64_t state)
 	return gt_catalog_name(import->catalog, strcmp(name, "DN") ? name : "I");
 }
 
-static int read_compact(struct gt_perfetto *perfetto, int32_t cpu, struct gt_text compact)
+static int read_compact(const struct bundle *bundle, struct gt_text compact)
 {
+	struct gt_perfetto *perfetto = bundle->perfetto;
 	struct gt_import *import = perfetto->import;
 	struct gt_repeated times = gt_wire_repeated(compact, COMPACT_TIMESTAMP, GT_WIRE_VARINT);
 	struct gt_repeated states = gt_wire_repeated(compact, COMPACT_STATE, GT_WIRE_VARINT);
@@ -69,44 +82,12 @@ static int read_compact(struct gt_perfetto *perfetto, int32_t cpu, struct gt_tex
 		time += step;
 		status = gt_scheduler_switch(
 			&perfetto->scheduler,
-			(struct gt_switch){time_of(perfetto, time), cpu, (int32_t)thread,
+			(struct gt_switch){time_of(bundle, time), bundle->cpu, (int32_t)thread,
 					   index < names.count ? names.items[index] : 0,
-					   state_name(import, state)});
+					   state_name(perfetto, state)});
 	}
 	free(names.items);
 	return status;
-}
-
-/* "B|pid|name", "E" or "C|pid|name|value", as written to the kernel's trace_marker. */
-static int read_atrace(struct gt_perfetto *perfetto, int64_t time, int64_t thread,
-		       struct gt_text text)
-{
-	struct gt_import *import = perfetto->import;
-	struct gt_text rest = gt_span_trim(text);
-	struct gt_text phase = gt_span_split(&rest, '|');
-	struct gt_event event = {.start = time};
-	int64_t pid;
-
-	if (gt_span_is(phase, "E"))
-		return gt_slices_end(&perfetto->slices, ATRACE_STACKS + (uint64_t)thread, time);
-	if (!gt_decimal_integer(gt_span_split(&rest, '|'), &pid))
-		return 0;
-	if (gt_span_is(phase, "B")) {
-		event.kind = GT_EVENT_MARKER;
-		event.process = gt_import_process(import, pid);
-		event.thread = thread;
-		event.name = gt_import_name(import, rest);
-		return gt_slices_begin(&perfetto->slices, ATRACE_STACKS + (uint64_t)thread, &event);
-	}
-
-	struct gt_text name = gt_span_split(&rest, '|');
-
-	if (!gt_span_is(phase, "C") || !gt_decimal_double(gt_span_split(&rest, '|'), &event.value))
-		return 0;
-	event.kind = GT_EVENT_COUNTER;
-	event.process = gt_import_process(import, pid);
-	event.name = gt_import_name(import, name);
-	return gt_import_emit(import, &event);
 }
 
 static int read_frequency(struct gt_perfetto *perfetto, int64_t time, struct gt_text message)
@@ -129,49 +110,83 @@ static int read_frequency(struct gt_perfetto *perfetto, int64_t time, struct gt_
 	return gt_import_emit(import, &event);
 }
 
-static int read_event(struct gt_perfetto *perfetto, int32_t cpu, struct gt_text message)
+static int read_event(const struct bundle *bundle, struct gt_text message)
 {
+	struct gt_perfetto *perfetto = bundle->perfetto;
 	struct gt_import *import = perfetto->import;
 	struct gt_field event[EVENT_FIELDS];
 	struct gt_field inner[SWITCH_FIELDS];
 
 	gt_wire_fields(message, event, EVENT_FIELDS);
 
-	int64_t time = time_of(perfetto, event[EVENT_TIMESTAMP].value);
+	int64_t time = time_of(bundle, event[EVENT_TIMESTAMP].value);
 
 	if (event[EVENT_SWITCH].number) {
 		gt_wire_fields(event[EVENT_SWITCH].bytes, inner, SWITCH_FIELDS);
 		return gt_scheduler_switch(
 			&perfetto->scheduler,
-			(struct gt_switch){time, cpu, (int32_t)inner[SWITCH_NEXT_TID].value,
+			(struct gt_switch){time, bundle->cpu, (int32_t)inner[SWITCH_NEXT_TID].value,
 					   gt_import_name(import, inner[SWITCH_NEXT_NAME].bytes),
-					   state_name(import, inner[SWITCH_STATE].value)});
+					   state_name(perfetto, inner[SWITCH_STATE].value)});
 	}
 	if (event[EVENT_PRINT].number) {
 		gt_wire_fields(event[EVENT_PRINT].bytes, inner, PRINT_FIELDS);
-		return read_atrace(perfetto, time, (int32_t)event[EVENT_TID].value,
-				   inner[PRINT_TEXT].bytes);
+		return gt_perfetto_atrace(perfetto, time, (int32_t)event[EVENT_TID].value,
+					  inner[PRINT_TEXT].bytes);
 	}
 	return event[EVENT_FREQUENCY].number
 		       ? read_frequency(perfetto, time, event[EVENT_FREQUENCY].bytes)
 		       : 0;
 }
 
-int gt_perfetto_ftrace(struct gt_perfetto *perfetto, struct gt_text bundle)
+int gt_perfetto_ftrace(struct gt_perfetto *perfetto, struct gt_sequence *sequence,
+		       struct gt_text message)
 {
 	struct gt_field fields[BUNDLE_FIELDS];
 
-	gt_wire_fields(bundle, fields, BUNDLE_FIELDS);
+	/* Its CPUs and threads have the same numbers as this machine's. */
+	if (sequence->is_remote) {
+		gt_import_damage(perfetto->import,
+				 "the kernel's events of other machines were left out");
+		return 0;
+	}
+	gt_wire_fields(message, fields, BUNDLE_FIELDS);
 
-	int32_t cpu = (int32_t)(fields[BUNDLE_CPU].value & INT32_MAX);
+	uint64_t kernel_clock = fields[BUNDLE_CLOCK].value;
+	struct bundle bundle = {perfetto, sequence,
+				!kernel_clock ? GT_PERFETTO_BOOTTIME
+				: kernel_clock == KERNEL_CLOCK_RAW
+					? GT_PERFETTO_MONOTONIC_RAW
+					: GT_PERFETTO_FIRST_SEQUENCE_CLOCK,
+				(int32_t)(fields[BUNDLE_CPU].value & INT32_MAX)};
 
+	if (kernel_clock && fields[BUNDLE_CLOCK_READING].number &&
+	    fields[BUNDLE_BOOT_READING].number)
+		gt_perfetto_tie_to_boot(perfetto, sequence, bundle.clock,
+					fields[BUNDLE_CLOCK_READING].value,
+					fields[BUNDLE_BOOT_READING].value);
 	if (fields[BUNDLE_LOST].value)
 		gt_import_damage(perfetto->import, "the kernel dropped events, so some threads "
 						   "seem to run for longer than they did");
-	for (struct gt_field field; gt_wire_field(&bundle, &field);)
-		if (field.number == BUNDLE_EVENT && read_event(perfetto, cpu, field.bytes) < 0)
+	for (struct gt_field field; gt_wire_field(&message, &field);)
+		if (field.number == BUNDLE_EVENT && read_event(&bundle, field.bytes) < 0)
 			return -1;
-	return read_compact(perfetto, cpu, fields[BUNDLE_COMPACT].bytes);
+	return read_compact(&bundle, fields[BUNDLE_COMPACT].bytes);
+}
+
+void gt_perfetto_system_info(struct gt_perfetto *perfetto, struct gt_text info)
+{
+	struct gt_field system[SYSTEM_FIELDS], uname[UNAME_FIELDS];
+	int64_t major, minor;
+
+	gt_wire_fields(info, system, SYSTEM_FIELDS);
+	gt_wire_fields(system[SYSTEM_UNAME].bytes, uname, UNAME_FIELDS);
+
+	struct gt_text release = uname[UNAME_RELEASE].bytes;
+
+	if (gt_decimal_integer(gt_span_split(&release, '.'), &major) &&
+	    gt_decimal_integer(gt_span_split(&release, '.'), &minor))
+		perfetto->has_report_states = major > 4 || (major == 4 && minor >= 14);
 }
 
 static void read_process(struct gt_perfetto *perfetto, struct gt_text process)

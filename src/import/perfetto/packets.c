@@ -8,12 +8,15 @@
 
 /* clang-format off */
 enum { TRACE_PACKET = 1 };
-enum { PACKET_FTRACE = 1, PACKET_PROCESS_TREE = 2, PACKET_SNAPSHOT = 6, PACKET_TIMESTAMP = 8,
-       PACKET_SEQUENCE = 10, PACKET_EVENT = 11, PACKET_INTERNED = 12, PACKET_FLAGS = 13,
-       PACKET_CLEARED = 41, PACKET_DROPPED = 42, PACKET_PROCESS = 43, PACKET_THREAD = 44,
+enum { PACKET_FTRACE = 1, PACKET_PROCESS_TREE = 2, PACKET_OLD_CHROME = 5, PACKET_SNAPSHOT = 6,
+       PACKET_TIMESTAMP = 8, PACKET_SEQUENCE = 10, PACKET_EVENT = 11, PACKET_INTERNED = 12,
+       PACKET_FLAGS = 13, PACKET_STATISTICS = 35, PACKET_HEAP_PROFILE = 37, PACKET_CLEARED = 41,
+       PACKET_DROPPED = 42, PACKET_PROCESS = 43, PACKET_THREAD = 44, PACKET_SYSTEM = 45,
        PACKET_DEFLATED = 50, PACKET_GPU_COUNTERS = 52, PACKET_GPU_STAGE = 53,
        PACKET_STACK_SAMPLES = 54, PACKET_CLOCK = 58, PACKET_DEFAULTS = 59, PACKET_TRACK = 60,
-       PACKET_PERF_SAMPLE = 66, PACKET_ZSTD = 133 };
+       PACKET_PERF_SAMPLE = 66, PACKET_MEMORY_DUMP = 73, PACKET_WINDOWS = 95, PACKET_MACHINE = 98,
+       PACKET_TASK_STATE = 117, PACKET_ZSTD = 133, PACKET_STACK_SAMPLE = 135 };
+enum { OLD_CHROME_EVENT = 1 };
 enum { FLAG_CLEARED = 1, FLAG_NEEDS_STATE = 2 };
 enum { DEFAULTS_EVENT = 11, DEFAULTS_CLOCK = 58 };
 enum { EVENT_DEFAULTS_TRACK = 11, EVENT_DEFAULTS_FIELDS };
@@ -31,6 +34,7 @@ struct preamble {
 	uint32_t clock;
 	bool has_timestamp;
 	bool follows_loss;
+	bool is_remote;
 	uint64_t timestamp;
 	struct gt_text defaults;
 };
@@ -53,6 +57,8 @@ static bool read_preamble(struct gt_text packet, struct preamble *preamble)
 			preamble->clock = (uint32_t)field.value;
 		else if (field.number == PACKET_DROPPED)
 			preamble->follows_loss = field.value;
+		else if (field.number == PACKET_MACHINE)
+			preamble->is_remote = field.value;
 		else if (field.number == PACKET_DEFAULTS)
 			preamble->defaults = field.bytes;
 	}
@@ -91,6 +97,12 @@ static struct gt_sequence *sequence_of(struct gt_perfetto *perfetto,
 
 	struct gt_sequence *sequence = &perfetto->sequences.items[*position - 1];
 
+	sequence->id = preamble->sequence;
+	sequence->is_remote = preamble->is_remote;
+	if (preamble->follows_loss || preamble->flags & FLAG_CLEARED) {
+		sequence->has_microseconds = false;
+		gt_map_finish(&sequence->counter_totals);
+	}
 	/* The service says this of every sequence's first packet too. */
 	if (preamble->follows_loss && !is_new) {
 		sequence->cleared = false;
@@ -151,7 +163,7 @@ static int read_state(struct gt_perfetto *perfetto, struct gt_sequence *sequence
 		gt_perfetto_snapshot(perfetto, sequence, field.bytes);
 		return 0;
 	case PACKET_TRACK:
-		return gt_perfetto_track_descriptor(perfetto, field.bytes);
+		return gt_perfetto_track_descriptor(perfetto, sequence, field.bytes);
 	case PACKET_PROCESS:
 		gt_perfetto_process_descriptor(perfetto, field.bytes);
 		return 0;
@@ -159,8 +171,25 @@ static int read_state(struct gt_perfetto *perfetto, struct gt_sequence *sequence
 		gt_perfetto_thread_descriptor(perfetto, field.bytes, sequence);
 		return 0;
 	case PACKET_PROCESS_TREE:
-		gt_perfetto_process_tree(perfetto, field.bytes);
+		if (!sequence->is_remote)
+			gt_perfetto_process_tree(perfetto, field.bytes);
 		return 0;
+	case PACKET_SYSTEM:
+		if (!sequence->is_remote)
+			gt_perfetto_system_info(perfetto, field.bytes);
+		return 0;
+	case PACKET_STATISTICS:
+		gt_perfetto_statistics(perfetto, field.bytes);
+		return 0;
+	case PACKET_OLD_CHROME:
+		for (struct gt_field inner; gt_wire_field(&field.bytes, &inner);)
+			perfetto->unread += inner.number == OLD_CHROME_EVENT;
+		return 0;
+	case PACKET_HEAP_PROFILE:
+	case PACKET_MEMORY_DUMP:
+	case PACKET_WINDOWS:
+	case PACKET_TASK_STATE:
+	case PACKET_STACK_SAMPLE:
 	case PACKET_GPU_COUNTERS:
 	case PACKET_GPU_STAGE:
 	case PACKET_STACK_SAMPLES:
@@ -204,14 +233,18 @@ static int read_packet(struct gt_perfetto *perfetto, struct gt_text packet, bool
 	uint32_t clock = preamble.clock ? preamble.clock : sequence->default_clock;
 	/* Any packet moves an incremental clock on, but only an event's time matters otherwise. */
 	bool timed = preamble.has_timestamp && !has_snapshot &&
-		     (payload.number == PACKET_EVENT || clock >= GT_PERFETTO_MACHINE_CLOCKS);
+		     (payload.number == PACKET_EVENT || clock >= GT_PERFETTO_FIRST_SEQUENCE_CLOCK);
 	int64_t time =
 		timed ? gt_perfetto_time(perfetto, sequence, clock, preamble.timestamp) : INT64_MIN;
 
+	if (payload.number == PACKET_EVENT && sequence->is_remote)
+		gt_import_warn(perfetto->import,
+			       "some events are from other machines; their times are not aligned, "
+			       "and processes with the same pid are taken as one");
 	if (payload.number == PACKET_EVENT)
 		return gt_perfetto_track_event(perfetto, sequence, time, payload.bytes);
 	if (payload.number == PACKET_FTRACE)
-		return gt_perfetto_ftrace(perfetto, payload.bytes);
+		return gt_perfetto_ftrace(perfetto, sequence, payload.bytes);
 	perfetto->unread += payload.number && compressed;
 	return payload.number && !compressed ? read_compressed(perfetto, payload) : 0;
 }
@@ -271,7 +304,7 @@ static void conclude(struct gt_perfetto *perfetto)
 	if (perfetto->unread)
 		gt_import_warn(import,
 			       "events of kinds that are not read (samples, objects, graphics "
-			       "stages): %" PRIu64,
+			       "stages, other kernels' events): %" PRIu64,
 			       perfetto->unread);
 	gt_perfetto_describe_clocks(perfetto);
 }
@@ -290,10 +323,13 @@ static int read_perfetto(struct gt_import *import)
 	import->catalog->failed |= perfetto.text.failed;
 	for (size_t i = 0; i < perfetto.sequences.count; i++) {
 		gt_map_finish(&perfetto.sequences.items[i].interned);
+		gt_map_finish(&perfetto.sequences.items[i].counter_totals);
 		gt_buffer_finish(&perfetto.sequences.items[i].event_defaults);
 	}
 	free(perfetto.sequences.items);
 	free(perfetto.tracks.items);
+	free(perfetto.clocks.items);
+	gt_map_finish(&perfetto.clock_by_id);
 	gt_sorter_destroy(perfetto.flow_points);
 	gt_conventions_finish(&perfetto.conventions);
 	gt_map_finish(&perfetto.sequence_by_id);

@@ -15,12 +15,17 @@ enum gt_interned {
 	GT_INTERNED_STRING = 29,
 };
 
-/* Ids below this are the machine's clocks; the next few are a sequence's own. */
-#define GT_PERFETTO_MACHINE_CLOCKS 64
-#define GT_PERFETTO_SEQUENCE_CLOCKS 4
+enum gt_perfetto_clock_id {
+	GT_PERFETTO_REALTIME = 1,
+	GT_PERFETTO_MONOTONIC = 3,
+	GT_PERFETTO_MONOTONIC_RAW = 5,
+	GT_PERFETTO_BOOTTIME = 6,
+	GT_PERFETTO_FIRST_SEQUENCE_CLOCK = 64, /* Each sequence has its own of these. */
+	GT_PERFETTO_FIRST_GLOBAL_CLOCK = 128,
+};
 
 struct gt_perfetto_clock {
-	bool known;
+	bool tied; /* To the trace's clock. */
 	bool incremental;
 	uint64_t unit;	 /* In nanoseconds. */
 	uint64_t latest; /* Of an incremental one. */
@@ -29,16 +34,19 @@ struct gt_perfetto_clock {
 
 /* What one writer has said so far. */
 struct gt_sequence {
+	uint64_t id;
+	bool is_remote; /* On another machine than the one that recorded. */
 	struct gt_map interned;
-	bool cleared; /* Its state has a known beginning. */
+	struct gt_map counter_totals; /* The bits of a double, by the track's uuid. */
+	bool cleared;		      /* Its state has a known beginning. */
 	uint32_t default_clock;
 	uint64_t default_track;
 	struct gt_buffer event_defaults;
-	struct gt_perfetto_clock clocks[GT_PERFETTO_SEQUENCE_CLOCKS];
 	/* Before there were tracks, a sequence was a thread. */
 	int64_t pid;
 	int64_t tid;
 	uint64_t microseconds;
+	bool has_microseconds;
 };
 
 struct gt_perfetto_track {
@@ -55,7 +63,6 @@ struct gt_perfetto_track {
 	int64_t pid;
 	int64_t tid;
 	double unit;
-	double total;
 };
 
 /* Where the events of a track belong. */
@@ -75,9 +82,11 @@ struct gt_perfetto {
 	GT_ARRAY(struct gt_perfetto_track) tracks;
 	struct gt_map sequence_by_id;
 	struct gt_map track_by_uuid;
-	struct gt_perfetto_clock clocks[GT_PERFETTO_MACHINE_CLOCKS];
+	GT_ARRAY(struct gt_perfetto_clock) clocks;
+	struct gt_map clock_by_id;
 	uint32_t trace_clock; /* 0 until it is settled. */
 	bool has_snapshot;
+	bool has_report_states; /* The kernel is Linux 4.14 or later. */
 	struct gt_buffer text;
 	uint64_t unread;
 	uint64_t without_state;
@@ -86,6 +95,11 @@ struct gt_perfetto {
 /* clocks.c */
 void gt_perfetto_snapshot(struct gt_perfetto *perfetto, struct gt_sequence *sequence,
 			  struct gt_text snapshot);
+/* Says that the clock read `reading` when the boot clock read `boot`. */
+void gt_perfetto_tie_to_boot(struct gt_perfetto *perfetto, struct gt_sequence *sequence,
+			     uint32_t clock, uint64_t reading, uint64_t boot);
+/* A time from before packets named their clocks. */
+int64_t gt_perfetto_legacy_time(struct gt_perfetto *perfetto, uint64_t microseconds);
 /* A timestamp on the trace's clock. Call it once for each packet: it may be a difference. */
 int64_t gt_perfetto_time(struct gt_perfetto *perfetto, struct gt_sequence *sequence, uint32_t clock,
 			 uint64_t timestamp);
@@ -93,7 +107,8 @@ void gt_perfetto_describe_clocks(struct gt_perfetto *perfetto);
 
 /* tracks.c. A track lasts until the next one is added; NULL means out of memory. */
 struct gt_perfetto_track *gt_perfetto_track(struct gt_perfetto *perfetto, uint64_t uuid);
-int gt_perfetto_track_descriptor(struct gt_perfetto *perfetto, struct gt_text descriptor);
+int gt_perfetto_track_descriptor(struct gt_perfetto *perfetto, struct gt_sequence *sequence,
+				 struct gt_text descriptor);
 /* Returns the pid. */
 int64_t gt_perfetto_process_descriptor(struct gt_perfetto *perfetto, struct gt_text descriptor);
 void gt_perfetto_thread_descriptor(struct gt_perfetto *perfetto, struct gt_text descriptor,
@@ -114,8 +129,17 @@ int gt_perfetto_emit_flows(struct gt_perfetto *perfetto);
 int gt_perfetto_track_event(struct gt_perfetto *perfetto, struct gt_sequence *sequence,
 			    int64_t time, struct gt_text event);
 
+/* atrace.c */
+int gt_perfetto_atrace(struct gt_perfetto *perfetto, int64_t time, int64_t thread,
+		       struct gt_text text);
+
+/* losses.c */
+void gt_perfetto_statistics(struct gt_perfetto *perfetto, struct gt_text statistics);
+
 /* ftrace.c */
-int gt_perfetto_ftrace(struct gt_perfetto *perfetto, struct gt_text bundle);
+int gt_perfetto_ftrace(struct gt_perfetto *perfetto, struct gt_sequence *sequence,
+		       struct gt_text bundle);
+void gt_perfetto_system_info(struct gt_perfetto *perfetto, struct gt_text info);
 void gt_perfetto_process_tree(struct gt_perfetto *perfetto, struct gt_text tree);
 
 static inline gt_name gt_perfetto_interned(const struct gt_sequence *sequence,

@@ -4,7 +4,7 @@
 
 /* clang-format off */
 enum { TRACK_UUID = 1, TRACK_NAME = 2, TRACK_PROCESS = 3, TRACK_THREAD = 4, TRACK_PARENT = 5,
-       TRACK_COUNTER = 8, TRACK_STATIC_NAME = 10, TRACK_FIELDS };
+       TRACK_COUNTER = 8, TRACK_STATIC_NAME = 10, TRACK_ATRACE_NAME = 13, TRACK_FIELDS };
 enum { PROCESS_PID = 1, PROCESS_COMMAND = 2, PROCESS_NAME = 6, PROCESS_LABEL = 8 };
 enum { THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5, THREAD_MICROSECONDS = 6, THREAD_FIELDS };
 enum { COUNTER_BUILT_IN = 1, COUNTER_MULTIPLIER = 4, COUNTER_INCREMENTAL = 5, COUNTER_FIELDS };
@@ -62,6 +62,7 @@ void gt_perfetto_thread_descriptor(struct gt_perfetto *perfetto, struct gt_text 
 	thread->pid = (int32_t)fields[THREAD_PID].value;
 	thread->tid = (int64_t)fields[THREAD_TID].value;
 	thread->microseconds = fields[THREAD_MICROSECONDS].value;
+	thread->has_microseconds = true;
 	gt_scheduler_thread(&perfetto->scheduler, thread->tid, thread->pid);
 	gt_import_name_thread(import, gt_import_process(import, thread->pid), thread->tid,
 			      gt_import_name(import, fields[THREAD_NAME].bytes));
@@ -75,18 +76,20 @@ static void describe_counter(struct gt_perfetto_track *track, struct gt_text des
 	track->is_thread_time = fields[COUNTER_BUILT_IN].value;
 	track->unit = (double)(int64_t)fields[COUNTER_MULTIPLIER].value;
 	track->incremental = fields[COUNTER_INCREMENTAL].value;
-	track->total = 0; /* A writer describes the track again when it starts its sums anew. */
 }
 
-int gt_perfetto_track_descriptor(struct gt_perfetto *perfetto, struct gt_text descriptor)
+int gt_perfetto_track_descriptor(struct gt_perfetto *perfetto, struct gt_sequence *sequence,
+				 struct gt_text descriptor)
 {
 	struct gt_field fields[TRACK_FIELDS];
 
 	gt_wire_fields(descriptor, fields, TRACK_FIELDS);
 
 	struct gt_perfetto_track *track = gt_perfetto_track(perfetto, fields[TRACK_UUID].value);
-	struct gt_text name =
-		fields[fields[TRACK_NAME].number ? TRACK_NAME : TRACK_STATIC_NAME].bytes;
+	struct gt_text name = fields[fields[TRACK_NAME].number		? TRACK_NAME
+				     : fields[TRACK_STATIC_NAME].number ? TRACK_STATIC_NAME
+									: TRACK_ATRACE_NAME]
+				      .bytes;
 
 	if (!track)
 		return gt_fail_memory(perfetto->import->err);
@@ -101,12 +104,14 @@ int gt_perfetto_track_descriptor(struct gt_perfetto *perfetto, struct gt_text de
 		track->pid = gt_perfetto_process_descriptor(perfetto, fields[TRACK_PROCESS].bytes);
 	}
 	if (fields[TRACK_THREAD].number) {
-		struct gt_sequence thread;
+		struct gt_sequence unused;
+		/* It is also the thread of the sequence's events that name no track. */
+		struct gt_sequence *thread = sequence->cleared ? sequence : &unused;
 
-		gt_perfetto_thread_descriptor(perfetto, fields[TRACK_THREAD].bytes, &thread);
+		gt_perfetto_thread_descriptor(perfetto, fields[TRACK_THREAD].bytes, thread);
 		track->has_pid = track->is_thread = true;
-		track->pid = thread.pid;
-		track->tid = thread.tid;
+		track->pid = thread->pid;
+		track->tid = thread->tid;
 	}
 	return 0;
 }

@@ -27,6 +27,7 @@ struct rule {
 };
 
 /* clang-format off */
+enum { PACKET_CLOCK = 58, BOOT_CLOCK = 6 };
 static const struct rule of_legacy_event[] = {{6, MAKE_UNIQUE, NULL}, {0}}; /* id */
 static const struct rule of_event[] = {
 	{6, DESCEND, of_legacy_event},
@@ -71,6 +72,10 @@ static void rewrite(struct relay *relay, struct gt_text message, const struct ru
 
 			rewrite(relay, field.bytes, rule->inner);
 			gt_proto_close(out, content);
+		} else if (rule->change == TO_BOOT_CLOCK) {
+			/* A time that names no clock is read on the session's, which may differ. */
+			gt_proto_uint(out, field.number, field.value);
+			gt_proto_uint(out, PACKET_CLOCK, BOOT_CLOCK);
 		} else if (rule->change != DROP && field.type == GT_WIRE_FIXED64) {
 			gt_proto_fixed(out, field.number, &field.value);
 		} else if (rule->change != DROP) {

@@ -23,14 +23,17 @@ enum { INVOKE_SERVICE = 1, INVOKE_METHOD = 2, INVOKE_ARGUMENTS = 3 };
 enum { REPLY_SUCCESS = 1, REPLY_CONTENT = 3 };
 enum { HELLO_PAGE_SIZE = 1, HELLO_MEMORY_SIZE = 2, HELLO_NAME = 3 };
 enum { REGISTER_SOURCE = 1, SOURCE_NAME = 1 };
-enum { COMMAND_START = 1, COMMAND_STOP = 2, COMMAND_SETUP = 3, COMMAND_FIELDS = 4 };
-enum { START_CONFIG = 2, CONFIG_BUFFER = 2, SETUP_PAGE_KB = 1 };
+enum { COMMAND_START = 1, COMMAND_STOP = 2, COMMAND_SETUP = 3, COMMAND_FLUSH = 5, COMMAND_FIELDS };
+enum { START_INSTANCE = 1, START_CONFIG = 2, CONFIG_BUFFER = 2, STOP_INSTANCE = 1 };
+enum { SETUP_PAGE_KB = 1, FLUSH_REQUEST = 2 };
 enum { WRITER_ID = 1, WRITER_BUFFER = 2 };
-enum { COMMIT_CHUNK = 1, CHUNK_PAGE = 1, CHUNK_INDEX = 2, CHUNK_BUFFER = 3 };
+enum { COMMIT_CHUNK = 1, COMMIT_FLUSH = 3, CHUNK_PAGE = 1, CHUNK_INDEX = 2, CHUNK_BUFFER = 3 };
 /* clang-format on */
 
 #define FRAME_LIMIT (128u << 10)
 #define WANTED_PAGE_SIZE (32u << 10)
+#define SMALLEST_PAGE_KB 4
+#define LARGEST_PAGE_KB 64
 #define PATIENCE_S 3
 #define WRITER 1
 
@@ -50,14 +53,15 @@ struct page {
 #define LAST_CONTINUES (1u << 11)
 
 struct gt_perfetto_service {
-	struct sockaddr_un address;
+	const char *name;
 	int socket;
 	int memory;
 	uint64_t last_request, commands_request;
 	struct gt_buffer methods; /* The reply that lists them. */
 	char frame[FRAME_LIMIT];
 	bool is_started, is_stopped;
-	uint64_t target_buffer;
+	uint64_t instance, target_buffer; /* Of the first session, which alone gets the packets. */
+	uint64_t flush_request;		  /* The latest that has no answer yet, or 0. */
 	struct page *page;
 	size_t page_size, used;
 	uint32_t chunk_id;
@@ -66,7 +70,31 @@ struct gt_perfetto_service {
 
 static int fail(const struct gt_perfetto_service *service, const char *what, struct gt_error *err)
 {
-	return gt_fail(err, "%s: %s", service->address.sun_path, what);
+	return gt_fail(err, "%s: %s", service->name, what);
+}
+
+/* Keeps the first descriptor. Alignment leaves room for a second in a message. */
+static void take_descriptors(struct gt_perfetto_service *service, const struct cmsghdr *passed)
+{
+	for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= passed->cmsg_len; at += sizeof(int)) {
+		int fd;
+
+		memcpy(&fd, CMSG_DATA(passed) + at, sizeof(fd));
+		if (service->memory < 0)
+			service->memory = fd;
+		else
+			close(fd);
+	}
+}
+
+/* With a time limit on the socket, even a stop and a resume interrupt a call. */
+static bool send_bytes(struct gt_perfetto_service *service, const void *bytes, size_t size)
+{
+	for (ssize_t sent; size; size -= (size_t)sent, bytes = (const char *)bytes + sent)
+		if ((sent = TEMP_FAILURE_RETRY(send(service->socket, bytes, size, MSG_NOSIGNAL))) <=
+		    0)
+			return false;
+	return true;
 }
 
 static bool receive_bytes(struct gt_perfetto_service *service, void *bytes, size_t size)
@@ -79,12 +107,13 @@ static bool receive_bytes(struct gt_perfetto_service *service, void *bytes, size
 					 .msg_control = control,
 					 .msg_controllen = sizeof(control)};
 
-		if ((got = recvmsg(service->socket, &message, MSG_CMSG_CLOEXEC)) <= 0)
+		if ((got = TEMP_FAILURE_RETRY(
+			     recvmsg(service->socket, &message, MSG_CMSG_CLOEXEC))) <= 0)
 			return false;
 		const struct cmsghdr *passed = CMSG_FIRSTHDR(&message);
 
-		if (passed && passed->cmsg_type == SCM_RIGHTS && service->memory < 0)
-			memcpy(&service->memory, CMSG_DATA(passed), sizeof(int));
+		if (passed && passed->cmsg_type == SCM_RIGHTS)
+			take_descriptors(service, passed);
 	}
 	return true;
 }
@@ -102,17 +131,22 @@ static void obey(struct gt_perfetto_service *service, struct gt_text command)
 	struct gt_field fields[COMMAND_FIELDS];
 
 	gt_wire_fields(command, fields, COMMAND_FIELDS);
-	if (fields[COMMAND_SETUP].number && !service->page)
-		service->page_size =
-			(uint16_t)field_of(fields[COMMAND_SETUP].bytes, SETUP_PAGE_KB).value *
-			1024u;
+	uint64_t page_kb = field_of(fields[COMMAND_SETUP].bytes, SETUP_PAGE_KB).value;
+
+	if (page_kb >= SMALLEST_PAGE_KB && page_kb <= LARGEST_PAGE_KB && !service->page)
+		service->page_size = page_kb * 1024;
 	if (fields[COMMAND_START].number && !service->is_started) {
 		struct gt_text config = field_of(fields[COMMAND_START].bytes, START_CONFIG).bytes;
 
 		service->target_buffer = field_of(config, CONFIG_BUFFER).value;
+		service->instance = field_of(fields[COMMAND_START].bytes, START_INSTANCE).value;
 		service->is_started = true;
 	}
-	service->is_stopped |= fields[COMMAND_STOP].number != 0;
+	if (fields[COMMAND_STOP].number && service->is_started &&
+	    field_of(fields[COMMAND_STOP].bytes, STOP_INSTANCE).value == service->instance)
+		service->is_stopped = true;
+	if (fields[COMMAND_FLUSH].number)
+		service->flush_request = field_of(fields[COMMAND_FLUSH].bytes, FLUSH_REQUEST).value;
 }
 
 /* The frame lasts until the next. */
@@ -146,8 +180,9 @@ static bool ask(struct gt_perfetto_service *service, unsigned field, struct gt_b
 	gt_proto_uint(&frame, FRAME_ID, ++service->last_request);
 	put_bytes(&frame, field, request->data, request->size);
 	uint32_t size = (uint32_t)frame.size;
-	bool going = send(service->socket, &size, sizeof(size), MSG_NOSIGNAL) == sizeof(size) &&
-		     send(service->socket, frame.data, size, MSG_NOSIGNAL) == size;
+	bool going = !frame.failed && !request->failed &&
+		     send_bytes(service, &size, sizeof(size)) &&
+		     send_bytes(service, frame.data, size);
 
 	gt_buffer_finish(&frame);
 	gt_buffer_finish(request);
@@ -208,25 +243,33 @@ static bool introduce(struct gt_perfetto_service *service)
 	return invoke(service, "RegisterDataSource", &message, true);
 }
 
-static int connect_socket(struct gt_perfetto_service *service, struct gt_error *err)
+/* As for Perfetto's own programs, "@NAME" is an abstract socket. */
+static int connect_socket(const char *name, struct gt_error *err)
 {
-	const char *path = getenv("PERFETTO_PRODUCER_SOCK_NAME");
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	struct timeval patience = {.tv_sec = PATIENCE_S};
+	const char *port = strrchr(name, ':');
+	size_t length = strlen(name);
+	bool is_abstract = *name == '@';
 
-	if (!path || !*path)
-		path = access("/run/perfetto", X_OK) == 0 ? "/run/perfetto/traced-producer.sock"
-							  : "/tmp/perfetto-producer";
-	if (strlen(path) >= sizeof(service->address.sun_path))
+	if (!is_abstract && port && port[1] && !port[1 + strspn(port + 1, "0123456789")])
+		return gt_fail(err, "%s: only a local socket will do; run 'traced_relay' here",
+			       name);
+	if (length >= sizeof(address.sun_path))
 		return gt_fail(err, "PERFETTO_PRODUCER_SOCK_NAME is too long for a socket's name");
-	service->address.sun_family = AF_UNIX;
-	memcpy(service->address.sun_path, path, strlen(path));
-	service->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	setsockopt(service->socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-	setsockopt(service->socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-	if (connect(service->socket, (struct sockaddr *)&service->address,
-		    sizeof(service->address)))
-		return gt_fail(err, "%s: %s; start 'traced' first", path, strerror(errno));
-	return 0;
+	memcpy(address.sun_path + is_abstract, name + is_abstract, length - is_abstract);
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return gt_fail(err, "cannot make a socket: %s", strerror(errno));
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	if (connect(fd, (struct sockaddr *)&address,
+		    (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)) == 0)
+		return fd;
+	gt_error_set(err, "%s: %s; start 'traced' first", name, strerror(errno));
+	close(fd);
+	return -1;
 }
 
 static int join(struct gt_perfetto_service *service, struct gt_error *err)
@@ -235,8 +278,6 @@ static int join(struct gt_perfetto_service *service, struct gt_error *err)
 	struct gt_text frame;
 	struct stat memory;
 
-	if (connect_socket(service, err) < 0)
-		return -1;
 	if (!introduce(service))
 		return fail(service, "it does not answer as Perfetto's service does", err);
 	while (!service->is_started)
@@ -261,19 +302,48 @@ static int join(struct gt_perfetto_service *service, struct gt_error *err)
 		       : fail(service, "the service refused a writer", err);
 }
 
-struct gt_perfetto_service *gt_perfetto_service_join(struct gt_error *err)
+struct gt_perfetto_service *gt_perfetto_service_join_over(int socket, const char *name,
+							  struct gt_error *err)
 {
 	struct gt_perfetto_service *service = calloc(1, sizeof(*service));
 
 	if (!service) {
+		close(socket);
 		gt_error_set(err, "out of memory");
 		return NULL;
 	}
-	service->socket = service->memory = -1;
+	service->name = name;
+	service->socket = socket;
+	service->memory = -1;
 	if (join(service, err) == 0)
 		return service;
 	gt_perfetto_service_leave(service);
 	return NULL;
+}
+
+struct gt_perfetto_service *gt_perfetto_service_join(struct gt_error *err)
+{
+	const char *name = getenv("PERFETTO_PRODUCER_SOCK_NAME");
+
+	if (!name || !*name)
+		name = access("/run/perfetto/", X_OK) == 0 ? "/run/perfetto/traced-producer.sock"
+							   : "/tmp/perfetto-producer";
+	int socket = connect_socket(name, err);
+
+	return socket < 0 ? NULL : gt_perfetto_service_join_over(socket, name, err);
+}
+
+/* A flush that is never answered holds the session up, and is then reported as lost data. */
+static bool commit(struct gt_perfetto_service *service, struct gt_buffer *request)
+{
+	bool going = invoke(service, "CommitData", request, true) && !service->is_stopped;
+
+	if (going && service->flush_request) {
+		gt_proto_uint(request, COMMIT_FLUSH, service->flush_request);
+		service->flush_request = 0;
+		going = invoke(service, "CommitData", request, true);
+	}
+	return going;
 }
 
 int gt_perfetto_service_flush(struct gt_perfetto_service *service, struct gt_error *err)
@@ -291,7 +361,7 @@ int gt_perfetto_service_flush(struct gt_perfetto_service *service, struct gt_err
 	gt_proto_uint(&request, CHUNK_INDEX, 0);
 	gt_proto_uint(&request, CHUNK_BUFFER, service->target_buffer);
 	gt_proto_close(&request, chunk);
-	if (!invoke(service, "CommitData", &request, true) || service->is_stopped)
+	if (!commit(service, &request))
 		return fail(service, "the session ended before it had all the events", err);
 	return 0;
 }
@@ -330,8 +400,7 @@ void gt_perfetto_service_leave(struct gt_perfetto_service *service)
 		munmap(service->page, service->page_size);
 	if (service->memory >= 0)
 		close(service->memory);
-	if (service->socket >= 0)
-		close(service->socket);
+	close(service->socket);
 	gt_buffer_finish(&service->methods);
 	free(service);
 }

@@ -8,6 +8,9 @@ struct gt_perfetto_service;
 
 /* Joins a session that is recording the data source "track_event". */
 struct gt_perfetto_service *gt_perfetto_service_join(struct gt_error *err);
+/* The same over a socket that is connected already, which it takes. `name` must outlive it. */
+struct gt_perfetto_service *gt_perfetto_service_join_over(int socket, const char *name,
+							  struct gt_error *err);
 /* Adds a TracePacket, which has none of the fields that only the service may set. */
 int gt_perfetto_service_write(struct gt_perfetto_service *service, struct gt_text packet,
 			      struct gt_error *err);
