@@ -87,6 +87,16 @@ static int fail_to_find(const struct candidates *all, const struct gt_op *record
 	return -1;
 }
 
+static int version_of(cl_device_id device)
+{
+	char text[4 * NAME_SIZE] = "", *end;
+
+	gt_cl.GetDeviceInfo(device, CL_DEVICE_VERSION, sizeof(text) - 1, text, NULL);
+	long major = strtol(text + strlen("OpenCL "), &end, 10);
+
+	return (int)(10 * major + (*end == '.' ? strtol(end + 1, NULL, 10) : 0));
+}
+
 static const struct candidate *choose(struct gt_cl_replay *replay, struct candidates *all,
 				      const struct gt_op *recorded, struct gt_error *err)
 {
@@ -113,6 +123,7 @@ static const struct candidate *choose(struct gt_cl_replay *replay, struct candid
 	replay->devices[recorded->device.number] =
 		(struct gt_cl_device){.id = best->id,
 				      .platform = best->platform,
+				      .version = version_of(best->id),
 				      .is_cpu = best->type & CL_DEVICE_TYPE_CPU};
 	return best;
 }

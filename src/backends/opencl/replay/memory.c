@@ -139,6 +139,8 @@ static int create_shared(struct gt_cl_replay *replay, struct gt_cl_memory *memor
 	uint64_t size = op->allocate.size;
 	cl_int result;
 
+	if (memory->device->version < 20)
+		return gt_fail(err, "SVM needs a device with OpenCL 2.0 or later");
 	if (memory->device->is_cpu && replay->claimed.count &&
 	    op->allocate.address < GT_ADDRESS_INVENTED) {
 		memory->shared = (char *)op->allocate.address;
@@ -338,6 +340,9 @@ int gt_cl_create_object(struct gt_cl_replay *replay, const struct gt_op *op, str
 	}
 	if (!strcmp(op->object.kind, GT_CL_OBJECT_VIEW))
 		return create_view(replay, op, &object->memory, err);
+	if (!strcmp(op->object.kind, GT_CL_OBJECT_PIPE) &&
+	    replay->devices[op->object.device].version < 20)
+		return gt_fail(err, "a pipe needs a device with OpenCL 2.0 or later");
 	if (!strcmp(op->object.kind, GT_CL_OBJECT_SAMPLER) && op->tail.size >= sizeof(*sampler))
 		object->sampler = gt_cl.CreateSampler(context, sampler->normalized_coordinates,
 						      sampler->addressing_mode,

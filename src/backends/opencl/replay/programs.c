@@ -57,9 +57,13 @@ static cl_program from_source(const struct build *build, const char *text)
 
 static cl_program from_il(const struct build *build, const void *bytes, size_t size)
 {
-	cl_int result;
-	cl_program program =
-		gt_cl.CreateProgramWithIL(build->device->context, bytes, size, &result);
+	__typeof__(clCreateProgramWithIL) *create = gt_cl.CreateProgramWithIL;
+	cl_int result = CL_INVALID_OPERATION;
+
+	if (build->device->version < 21)
+		*(void **)&create = gt_cl.GetExtensionFunctionAddressForPlatform(
+			build->device->platform, "clCreateProgramWithILKHR");
+	cl_program program = create ? create(build->device->context, bytes, size, &result) : NULL;
 
 	return checked(build, program, result, "take the intermediate code");
 }

@@ -16,7 +16,8 @@ struct gt_cl_device {
 	cl_platform_id platform;
 	cl_context context;
 	cl_command_queue own_queue; /* For GT_STREAM_HOST; it is never left with work. */
-	bool is_cpu;		    /* Its kernels use this process's memory. */
+	int version; /* Such as 12. A loader crashes in a call that is newer than its driver. */
+	bool is_cpu; /* Its kernels use this process's memory. */
 };
 
 struct gt_cl_stream {

@@ -162,6 +162,21 @@ static int end_enqueue(cl_command_queue queue, uint64_t stream, cl_int result, c
 	return status == 0 && stream == GT_STREAM_HOST ? gt_cl_finish(queue, err) : status;
 }
 
+/* Two sub-buffers may have different pitches, and the one buffer that stands for both may not. */
+static cl_int copy_rows(cl_command_queue queue, const struct side *from, const struct side *to)
+{
+	cl_int result = CL_SUCCESS;
+
+	for (size_t z = 0; result == CL_SUCCESS && z < to->region[2]; z++)
+		for (size_t y = 0; result == CL_SUCCESS && y < to->region[1]; y++)
+			result = gt_cl.EnqueueCopyBuffer(
+				queue, from->object, to->object,
+				from->offset + y * from->row_pitch + z * from->slice_pitch,
+				to->offset + y * to->row_pitch + z * to->slice_pitch, to->region[0],
+				0, NULL, NULL);
+	return result;
+}
+
 int gt_cl_copy(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
 	struct gt_box source = {op->copy.from, op->copy.extent},
@@ -186,6 +201,9 @@ int gt_cl_copy(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_er
 	else if (gt_extent_is_plain(op->copy.extent))
 		result = gt_cl.EnqueueCopyBuffer(queue, from.object, to.object, from.offset,
 						 to.offset, to.region[0], 0, NULL, NULL);
+	else if (from.object == to.object &&
+		 (from.row_pitch != to.row_pitch || from.slice_pitch != to.slice_pitch))
+		result = copy_rows(queue, &from, &to);
 	else
 		result = gt_cl.EnqueueCopyBufferRect(queue, from.object, to.object, from.origin,
 						     to.origin, to.region, from.row_pitch,
