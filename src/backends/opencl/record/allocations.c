@@ -90,11 +90,24 @@ static void allocate(struct gt_cl_memory *memory, enum gt_memory_kind kind)
 		gt_record(&op);
 }
 
+static bool takes_properties(const struct gt_call *call)
+{
+	return GT_CL_IS(call, clCreateBufferWithProperties) ||
+	       GT_CL_IS(call, clCreateImageWithProperties);
+}
+
+/* They may import memory, which has its content already. */
+static bool has_properties(const struct gt_call *call)
+{
+	return takes_properties(call) && call->args[1] && *(const cl_mem_properties *)call->args[1];
+}
+
 /* Proceeds with a creation, from pages of zeros if the program gives no content. Returns whether
  * those were used. */
 static bool proceed_zeroed(struct gt_call *call, cl_mem_flags *flags, void **content, size_t size)
 {
-	bool is_undefined = !*content && !(*flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR));
+	bool is_undefined = !*content && !(*flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR)) &&
+			    !has_properties(call);
 	void *zeros = !is_undefined ? MAP_FAILED
 				    : mmap(NULL, size, PROT_READ,
 					   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -141,13 +154,10 @@ static bool is_watched_anyway(cl_context context)
 /* The calls that take properties have them second, ahead of the same arguments. */
 static uint64_t *skip_properties(const struct gt_call *call)
 {
-	bool has_them = GT_CL_IS(call, clCreateBufferWithProperties) ||
-			GT_CL_IS(call, clCreateImageWithProperties);
-
-	if (has_them && call->args[1] && *(const cl_mem_properties *)call->args[1])
+	if (has_properties(call))
 		gt_process_note(GT_NOTE_UNREPLAYABLE,
 				"the program makes memory with an extension's properties");
-	return call->args + has_them;
+	return call->args + takes_properties(call);
 }
 
 static void upload_content(const struct gt_cl_memory *memory, struct gt_cl_side to,

@@ -29,8 +29,6 @@ static struct arrivals {
 	GT_ARRAY(struct arrival) list; /* In the order of their ids. */
 } arrivals = {.settling = PTHREAD_MUTEX_INITIALIZER};
 
-static __thread unsigned callback_depth __attribute__((tls_model("initial-exec")));
-
 void gt_cl_arrivals_forget(void)
 {
 	arrivals = (struct arrivals){.settling = PTHREAD_MUTEX_INITIALIZER};
@@ -160,7 +158,7 @@ static void remove_ended(void)
 
 void gt_cl_arrivals_settle(void)
 {
-	if (callback_depth)
+	if (gt_cl_in_callback())
 		return;
 	pthread_mutex_lock(&arrivals.settling);
 	gt_record_lock();
@@ -204,7 +202,7 @@ bool gt_cl_arrivals_await(struct gt_place box, struct gt_extent extent, bool pat
 
 	if (!any_on_its_way_into(box, extent))
 		return true;
-	if (patient && !callback_depth) {
+	if (patient && !gt_cl_in_callback()) {
 		gt_cl_flush_queues();
 		while (gt_now() < limit) {
 			gt_cl_arrivals_settle();
@@ -218,17 +216,17 @@ bool gt_cl_arrivals_await(struct gt_place box, struct gt_extent extent, bool pat
 	return false;
 }
 
-void gt_cl_arrivals_abandon(const void *pointer)
+void gt_cl_arrivals_abandon(const void *pointer, size_t size)
 {
 	gt_cl_arrivals_settle();
 	gt_record_lock();
 	for (size_t i = 0; i < arrivals.list.count; i++)
-		if (arrivals.list.items[i].to.address == (uint64_t)pointer)
+		if (arrivals.list.items[i].to.address - (uint64_t)pointer < size)
 			arrivals.list.items[i].is_spoilt = true;
 	gt_record_unlock();
 }
 
-static void mark_callback(cl_event event, cl_int status, bool running)
+void gt_cl_arrivals_mark_callback(cl_event event, cl_int status, bool running)
 {
 	gt_record_lock();
 	for (size_t i = 0; status == CL_COMPLETE && i < arrivals.list.count; i++) {
@@ -241,23 +239,6 @@ static void mark_callback(cl_event event, cl_int status, bool running)
 		arrival->in_callback = running;
 	}
 	gt_record_unlock();
-}
-
-void gt_cl_callback_begin(cl_event event, cl_int status)
-{
-	callback_depth++;
-	mark_callback(event, status, true);
-}
-
-void gt_cl_callback_end(cl_event event, cl_int status)
-{
-	mark_callback(event, status, false);
-	callback_depth--;
-}
-
-bool gt_cl_in_callback(void)
-{
-	return callback_depth;
 }
 
 cl_uint gt_cl_arrival_references(cl_event event)

@@ -255,16 +255,33 @@ void gt_cl_record_marker(struct gt_call *call)
 	       &events);
 }
 
+/* A read that is queued ahead of the free may have its callback after it. */
+static void abandon_reads_into(const void *pointer)
+{
+	gt_record_lock();
+	const struct gt_cl_memory *memory = gt_cl_object_find(GT_CL_MEMORY, pointer);
+	size_t size = memory ? memory->range.size : 1;
+
+	gt_record_unlock();
+	gt_cl_arrivals_abandon(pointer, size);
+}
+
 void gt_cl_record_enqueue_svm_free(struct gt_call *call)
 {
 	struct clEnqueueSVMFree_args *args = GT_ARGS(clEnqueueSVMFree, call);
+	cl_uint count = args->svm_pointers ? args->num_svm_pointers : 0;
 
-	/* Beforehand, since the driver may free it at once. A function of the program's calls
-	 * clSVMFree itself. */
+	for (cl_uint i = 0; i < count; i++)
+		abandon_reads_into(args->svm_pointers[i]);
+	/* A function of the program's calls clSVMFree itself. */
+	if (args->pfn_free_func)
+		count = 0;
+	/* Beforehand, since the driver may free it at once. */
 	gt_record_lock();
-	for (cl_uint i = 0;
-	     args->svm_pointers && !args->pfn_free_func && i < args->num_svm_pointers; i++)
+	for (cl_uint i = 0; i < count; i++)
 		gt_cl_svm_free(args->svm_pointers[i]);
 	gt_record_unlock();
-	gt_cl_submit(call, &(struct gt_cl_command){.action = GT_CL_MARKER});
+	if (!gt_cl_submit(call, &(struct gt_cl_command){.action = GT_CL_MARKER}) && count)
+		gt_process_note(GT_NOTE_UNREPLAYABLE,
+				"clEnqueueSVMFree failed, and its memory is recorded as freed");
 }

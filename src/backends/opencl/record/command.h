@@ -2,6 +2,7 @@
 #ifndef GT_BACKENDS_OPENCL_RECORD_COMMAND_H
 #define GT_BACKENDS_OPENCL_RECORD_COMMAND_H
 
+#include "backends/opencl/callbacks.h"
 #include "backends/opencl/record/objects.h"
 #include "base/clock.h"
 
@@ -107,12 +108,10 @@ void gt_cl_arrivals_settle(void);
 /* Waits until nothing is on its way into the box. With `patient` unset, only looks. False, with
  * a note, when something still is. */
 bool gt_cl_arrivals_await(struct gt_place box, struct gt_extent extent, bool patient);
-/* The mapping that begins here is going away. */
-void gt_cl_arrivals_abandon(const void *pointer);
+/* This memory is going away, so what is still on its way there cannot be compared. */
+void gt_cl_arrivals_abandon(const void *pointer, size_t size);
 /* Around each of the program's event callbacks, inside which no event may be asked about. */
-void gt_cl_callback_begin(cl_event event, cl_int status);
-void gt_cl_callback_end(cl_event event, cl_int status);
-bool gt_cl_in_callback(void);
+void gt_cl_arrivals_mark_callback(cl_event event, cl_int status, bool running);
 /* How many references to the event are the recorder's. */
 cl_uint gt_cl_arrival_references(cl_event event);
 void gt_cl_arrivals_forget(void);
@@ -120,7 +119,7 @@ void gt_cl_arrivals_forget(void);
 /* driver.c */
 
 extern const struct gt_record_driver gt_cl_record_driver;
-/* A queue for the recorder's own work, which it releases. NULL on failure. */
+/* A queue for the recorder's own work, which it releases. NULL on failure, and in a callback. */
 cl_command_queue gt_cl_own_queue(cl_context context);
 /* These take the lock themselves. */
 void gt_cl_drop_probe(cl_command_queue queue);

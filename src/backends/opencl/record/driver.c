@@ -5,6 +5,8 @@
 
 cl_command_queue gt_cl_own_queue(cl_context context)
 {
+	if (gt_cl_in_callback())
+		return NULL;
 	return GT_CL(clCreateCommandQueue, context, gt_cl_device_of(context), 0, NULL);
 }
 

@@ -131,7 +131,7 @@ static void unmap(struct gt_call *call, cl_mem memory, const void *pointer)
 		command.extent = mapping.extent;
 	} else if (is_known) {
 		command.action = GT_CL_MARKER;
-		gt_cl_arrivals_abandon(pointer);
+		gt_cl_arrivals_abandon(pointer, 1);
 	}
 	if (!gt_cl_submit(call, &command) && is_known)
 		keep(memory, (uint64_t)pointer, mapping);

@@ -1,4 +1,5 @@
 /* Programs are kept in memory, and enter the recording at their first launch on each device. */
+#include "backends/opencl/record/build_callback.h"
 #include "backends/opencl/record/hooks.h"
 #include "backends/opencl/record/objects.h"
 #include "base/text.h"
@@ -49,18 +50,25 @@ static void finish_program(struct gt_cl_object *object)
 	gt_map_finish(&program->kernels);
 }
 
+static struct program *add_program(cl_program handle, const char *format)
+{
+	struct program *program =
+		gt_cl_object_add(GT_CL_PROGRAM, handle, sizeof(*program), NULL, finish_program);
+
+	if (program)
+		program->format = format;
+	return program;
+}
+
 /* Proceeds with a creation. If it returns a program, the lock is held. */
 static struct program *create(struct gt_call *call, const char *format)
 {
 	if (!gt_call_proceed(call))
 		return NULL;
 	gt_record_lock();
-	struct program *program = gt_cl_object_add(GT_CL_PROGRAM, (void *)call->result,
-						   sizeof(*program), NULL, finish_program);
+	struct program *program = add_program((cl_program)call->result, format);
 
-	if (program)
-		program->format = format;
-	else
+	if (!program)
 		gt_record_unlock();
 	return program;
 }
@@ -157,26 +165,15 @@ void gt_cl_record_built_in(struct gt_call *call)
 	gt_record_unlock();
 }
 
-/* Proceeds with a call whose first argument is a program. If it returns that, the lock is held. */
-static struct program *change(struct gt_call *call)
+void gt_cl_record_specialize(struct gt_call *call)
 {
 	if (!gt_call_proceed(call))
-		return NULL;
+		return;
 	gt_record_lock();
 	struct program *program = gt_cl_object_find(GT_CL_PROGRAM, (void *)call->args[0]);
 
-	if (!program)
-		gt_record_unlock();
-	return program;
-}
-
-void gt_cl_record_specialize(struct gt_call *call)
-{
-	struct program *program = change(call);
-
-	if (!program)
-		return;
-	program->needs_binary = true;
+	if (program)
+		program->needs_binary = true;
 	gt_record_unlock();
 }
 
@@ -252,14 +249,14 @@ static void add_text(struct gt_buffer *parts, enum gt_cl_part part, const char *
 	gt_argument_add(parts, GT_ARGUMENT_ATTRIBUTE, part, text, strlen(text) + 1);
 }
 
-void gt_cl_record_compile(struct gt_call *call)
+static void note_compile(const struct gt_call *call, cl_program handle)
 {
 	struct clCompileProgram_args *args = GT_ARGS(clCompileProgram, call);
 	const char **names = args->header_include_names;
-	struct program *program = change(call);
+	struct program *program = gt_cl_object_find(GT_CL_PROGRAM, handle);
 	size_t count = args->num_input_headers;
 
-	if (!program)
+	if (!program || (count && (!names || !args->input_headers)))
 		return;
 	struct gt_buffer *parts = &program->parts;
 	bool incomplete = options_read_file(args->options);
@@ -283,17 +280,24 @@ void gt_cl_record_compile(struct gt_call *call)
 		incomplete |= program->needs_binary || !is(program, GT_CL_CODE_IL);
 	}
 	program->parts_need_binary = incomplete;
-	gt_record_unlock();
 }
 
-void gt_cl_record_link(struct gt_call *call)
+void gt_cl_record_compile(struct gt_call *call)
+{
+	struct clCompileProgram_args *args = GT_ARGS(clCompileProgram, call);
+
+	gt_cl_proceed_noting(call, &args->pfn_notify, &args->user_data, &call->args[0],
+			     note_compile);
+}
+
+static void note_link(const struct gt_call *call, cl_program handle)
 {
 	struct clLinkProgram_args *args = GT_ARGS(clLinkProgram, call);
-	struct program *program = create(call, GT_CL_CODE_LINKED);
+	struct program *program = add_program(handle, GT_CL_CODE_LINKED);
 
 	if (!program)
 		return;
-	for (cl_uint i = 0; i < args->num_input_programs; i++) {
+	for (cl_uint i = 0; args->input_programs && i < args->num_input_programs; i++) {
 		const struct program *input =
 			gt_cl_object_find(GT_CL_PROGRAM, args->input_programs[i]);
 
@@ -304,8 +308,14 @@ void gt_cl_record_link(struct gt_call *call)
 	gt_buffer_append(&program->parts, program->text.data, program->text.size);
 	program->parts_need_binary = program->needs_binary;
 	set_options(program, args->device_list, args->num_devices, args->options);
-	settle_build(program->object.handle, true);
-	gt_record_unlock();
+	settle_build(handle, true);
+}
+
+void gt_cl_record_link(struct gt_call *call)
+{
+	struct clLinkProgram_args *args = GT_ARGS(clLinkProgram, call);
+
+	gt_cl_proceed_noting(call, &args->pfn_notify, &args->user_data, &call->result, note_link);
 }
 
 /* Drivers fill in every device's binary, even where they are asked to skip one. */

@@ -160,11 +160,11 @@ static void run_callback(cl_event event, cl_int status, void *data)
 	struct callback callback = *(struct callback *)data;
 
 	free(data);
-	gt_cl_callback_begin(event, status);
+	gt_cl_arrivals_mark_callback(event, status, true);
 	if (status == CL_COMPLETE)
 		sync_handle(callback.queue, false);
 	callback.notify(event, status, callback.data);
-	gt_cl_callback_end(event, status);
+	gt_cl_arrivals_mark_callback(event, status, false);
 }
 
 void gt_cl_record_event_callback(struct gt_call *call)

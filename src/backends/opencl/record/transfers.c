@@ -2,6 +2,7 @@
  * judged its arguments, so a box that does not fit is nowhere and is never read. */
 #include "backends/opencl/record/command.h"
 #include "backends/opencl/record/hooks.h"
+#include "runtime/process.h"
 
 #define LARGEST_PATTERN 128
 #define COLOUR_SIZE 16
@@ -319,8 +320,14 @@ void gt_cl_record_fill_image(struct gt_call *call)
 	struct gt_extent extent;
 	struct gt_cl_side to = gt_cl_image_side(args->image, args->origin, args->region, &extent);
 
-	if (!args->fill_color ||
-	    (memory.is_view && !make_pixel(&memory, args->fill_color, pattern)))
+	if (args->fill_color && memory.is_view && !make_pixel(&memory, args->fill_color, pattern)) {
+		if (gt_call_proceed(call))
+			gt_process_note(GT_NOTE_UNREPLAYABLE,
+					"an image made from a buffer is filled where its colour "
+					"cannot be converted, as in a callback");
+		return;
+	}
+	if (!args->fill_color)
 		to = nowhere;
 	else if (!memory.is_view)
 		memcpy(pattern, args->fill_color,

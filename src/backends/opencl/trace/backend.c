@@ -24,6 +24,7 @@ static const struct gt_hook trace_hooks[] = {
 	{"clGetCommandQueueInfo", gt_cl_trace_queue_info},
 	{"clGetEventProfilingInfo", gt_cl_trace_profiling_info},
 	{"clGetEventInfo", gt_cl_trace_event_info},
+	{"clSetEventCallback", gt_cl_follow_event_callback},
 	{"clGetContextInfo", gt_cl_trace_context_info},
 	{"clSetContextDestructorCallback", gt_cl_trace_context_destructor},
 	{"clReleaseContext", gt_cl_trace_release_context},

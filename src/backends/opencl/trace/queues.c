@@ -159,9 +159,24 @@ void gt_cl_trace_set_queue_property(struct gt_call *call)
 	args->properties = asked;
 }
 
+static void repeat_properties(struct gt_call *call, const struct queue *queue)
+{
+	struct clGetCommandQueueInfo_args *args = GT_ARGS(clGetCommandQueueInfo, call);
+	size_t size = queue->property_count * sizeof(*queue->properties);
+
+	if (args->param_value && args->param_value_size < size) {
+		gt_cl_fail(call, CL_INVALID_VALUE);
+		return;
+	}
+	if (args->param_value)
+		memcpy(args->param_value, queue->properties, size);
+	if (args->param_value_size_ret)
+		*args->param_value_size_ret = size;
+}
+
 /* Drivers differ in how they repeat a list, so the question goes to a queue made with the
  * program's own. */
-static void answer_properties(struct gt_call *call, const struct queue *queue)
+static void ask_twin(struct gt_call *call, const struct queue *queue)
 {
 	cl_command_queue *asked = &GT_ARGS(clGetCommandQueueInfo, call)->command_queue;
 	cl_command_queue given = *asked, twin = NULL;
@@ -178,6 +193,20 @@ static void answer_properties(struct gt_call *call, const struct queue *queue)
 	*asked = given;
 	if (twin)
 		GT_CL(clReleaseCommandQueue, twin);
+}
+
+static void answer_properties(struct gt_call *call, const struct queue *queue)
+{
+	size_t size;
+
+	/* A platform that does not know the question may lack the call that makes a twin. */
+	if (GT_CL(clGetCommandQueueInfo, GT_ARGS(clGetCommandQueueInfo, call)->command_queue,
+		  CL_QUEUE_PROPERTIES_ARRAY, 0, NULL, &size))
+		gt_call_proceed(call);
+	else if (gt_cl_in_callback())
+		repeat_properties(call, queue);
+	else
+		ask_twin(call, queue);
 }
 
 void gt_cl_trace_queue_info(struct gt_call *call)

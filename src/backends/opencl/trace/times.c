@@ -177,7 +177,7 @@ bool gt_cl_proceed_timed(struct gt_call *call, struct gt_gpu_work work)
 
 void gt_cl_release_ended(void)
 {
-	if (times.held)
+	if (times.held && !gt_cl_in_callback())
 		gt_timing_collect_within_limit();
 }
 

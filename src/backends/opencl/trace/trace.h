@@ -2,6 +2,7 @@
 #ifndef GT_BACKENDS_OPENCL_TRACE_TRACE_H
 #define GT_BACKENDS_OPENCL_TRACE_TRACE_H
 
+#include "backends/opencl/callbacks.h"
 #include "backends/opencl/devices.h"
 #include "runtime/gpu_events.h"
 

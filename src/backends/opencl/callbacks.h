@@ -1,0 +1,11 @@
+/* Whether a thread is inside one of the program's event callbacks. There OpenCL leaves it undefined
+ * what happens when a queue is made or a call blocks. */
+#ifndef GT_BACKENDS_OPENCL_CALLBACKS_H
+#define GT_BACKENDS_OPENCL_CALLBACKS_H
+
+#include "backends/opencl/calls.h"
+
+gt_hook_fn gt_cl_follow_event_callback;
+bool gt_cl_in_callback(void);
+
+#endif
