@@ -122,12 +122,17 @@ static bool take_value(struct reader *in, unsigned depth)
 	return take(in, closer);
 }
 
-bool gt_json_is_valid(const char *bytes, size_t size)
+const char *gt_json_first_fault(const char *bytes, size_t size)
 {
 	struct reader in = {bytes, bytes + size};
 
 	if (!take_value(&in, 0))
-		return false;
+		return in.at;
 	skip_space(&in);
-	return in.at == in.end;
+	return in.at == in.end ? NULL : in.at;
+}
+
+bool gt_json_is_valid(const char *bytes, size_t size)
+{
+	return size && !gt_json_first_fault(bytes, size);
 }

@@ -86,6 +86,17 @@ def test_timemory_replaces_perfetto_unless_both_are_asked_for(folder):
     assert counts(report(folder / "hosttrace.perfetto-trace")["functions"])["tiny"] == 10
 
 
+def test_variables_keep_their_meaning_with_a_file_s_quotes_and_line_ends(folder):
+    variables = plain_environment(
+        HOSTTRACE_USE_PERFETTO='"Off"\r', HOSTTRACE_COMPONENTS="WALL_CLOCK;thread_cpu_clock, trip_count\r"
+    )
+    stderr = run("./app.inst", "exit", cwd=folder, env=variables).stderr
+    assert "warning: HOSTTRACE_COMPONENTS: gputape does not measure trip_count\n" in stderr
+    output = folder / "hosttrace-app.inst-output"
+    assert sorted(path.name for path in output.glob("*.txt")) == ["cpu_clock.txt", "wall_clock.txt"]
+    assert not list(output.glob("*.proto"))
+
+
 def test_file_names_of_ranks_children_and_the_users_choice(folder):
     run("./app.inst", "exit", cwd=folder, env=plain_environment(PMI_RANK=3))
     assert (folder / "hosttrace.perfetto-trace.3").resolve().name == "perfetto-trace.3.proto"

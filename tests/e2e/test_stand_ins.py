@@ -7,7 +7,8 @@ import statistics
 
 import pytest
 from amd_tools import PAGES, names_in, page, stand_in, table
-from harness import counts, perfetto, report, shared
+from fuzz.make_seeds import save_settings
+from harness import counts, perfetto, program, report, run, shared
 from hip_device import Hip
 from scenes import scene
 
@@ -135,6 +136,43 @@ def test_each_job_of_an_input_file_is_a_run(tmp_path, save):
 def test_what_cannot_be_done_is_refused_before_the_program_runs(tmp_path, tool, words, message):
     assert message in stand_in(tool, *words.split(), "touch", "ran", cwd=tmp_path, status=1).stderr
     assert not names_in(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("words", "content", "message"),
+    [
+        (
+            "rocprofv3 -i",
+            '{"jobs": [{"kernel_trace": 1}, {"kernal_trace": 1}]}',
+            "in: job 2: unknown key 'kernal_trace'; did you mean 'kernel_trace'?",
+        ),
+        ("rocprofv3 -i", '{"jobs": [{"help": true}]}', "in: job 1: unknown key 'help'"),
+        ("rocprofv3 -i", '{"jobs": [{"hip_trace": "maybe"}]}', "in: job 1: 'hip_trace' takes true or false"),
+        ("rocprofv3 -i", '{"jobs": [{"att": true}]}', "in: job 1: 'att' is not supported"),
+        ("rocprofv3 -i", '{"jobs": [{"output_file": ["a", "b"]}]}', "in: job 1: 'output_file' takes PREFIX"),
+        ("rocprofv3 -i", '{"jobs": [{"sys_trace": 1, "output_format": "otf2"}]}', "in: job 1: --output-format otf2"),
+        ("rocprofv3 -i", '{"jobs": ["pmc"]}', "in: job 1: is not an object"),
+        ("rocprofv3 -i", '# a\n{"jobs": [\n\n{"pmc": [warps]}]}', "in:4: is not valid JSON at 'warps]}]}'"),
+        ("rocprofv3 -i", "---\nJobs:\n  - pmc: [warps]", "in: YAML is not supported"),
+        ("rocprofv3 -i", "pmc: warps\n\npmc: wraps", "in:3: there is no counter 'wraps'"),
+        ("rocprof -i", "# a\npmc: wraps", "in:2: there is no counter 'wraps'"),
+        ("rocprof -i", "pmc: warps\nrange: :4", "in:2: 'range:' takes"),
+        ("rocprof -i", "kernal: a\npmc:", "in:1: 'kernal: a' is ignored"),
+        ("rocm-profiler -C -c", "warps\nwraps", "in:2: there is no counter 'wraps'"),
+        ("rocm-profiler -C -K", "# none\n", "in: names no kernel"),
+        ("rocm-profiler -A -E", "A=1\nexport B=2", "in:2: a variable is given as NAME=VALUE"),
+    ],
+)
+def test_a_mistake_in_an_input_file_is_told_with_its_place(tmp_path, words, content, message):
+    (tmp_path / "in").write_text(content)
+    assert message in stand_in(*words.split(), "in", "--", "touch", "ran", cwd=tmp_path, status=1).stderr
+    assert names_in(tmp_path) == ["in"]
+
+
+def test_the_fuzzer_s_seeds_for_these_parsers_pass(tmp_path):
+    save_settings(tmp_path)
+    run(program("fuzz_settings"), *tmp_path.glob("settings/*"), env={"TMPDIR": tmp_path})
+    assert [path.name for path in tmp_path.iterdir()] == ["settings"]
 
 
 def test_the_program_s_status_is_passed_on(tmp_path):

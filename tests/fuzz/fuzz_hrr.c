@@ -1,5 +1,6 @@
 /* An HRR archive's events.bin through every reader: the log, the importer, the translation for a
- * replay, and repair, which must keep every event and leave a clean file. */
+ * replay, and repair, which must keep every event and leave a clean file. An input that
+ * begins with '{' has the manifest of the root and of the process in front, up to a NUL. */
 #include "base/file.h"
 #include "cli/hrr/archive.h"
 #include "cli/replaying/recording.h"
@@ -8,6 +9,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void read_details(void *context, const struct gt_hrr_event *event)
@@ -23,8 +25,18 @@ static int accept_event(void *context, const struct gt_event *event, struct gt_e
 	return 0;
 }
 
-static void exercise(struct gt_hrr_folder *folder)
+static bool has_manifest(const char *folder)
 {
+	struct gt_buffer storage = {0};
+	bool is_valid = gt_hrr_manifest(folder, &storage).type == GT_JSON_OBJECT;
+
+	gt_buffer_finish(&storage);
+	return is_valid;
+}
+
+static void exercise(struct gt_hrr_folders *folders, const char *root)
+{
+	struct gt_hrr_folder *folder = folders->items;
 	struct gt_hrr_native native = gt_hrr_native_of(folder);
 	struct gt_recording recording;
 	struct gt_error err;
@@ -40,26 +52,47 @@ static void exercise(struct gt_hrr_folder *folder)
 	gt_source_destroy(source);
 	gt_recording_open_tape(&recording, folder->path, &err);
 	gt_recording_close(&recording);
-	if (gt_hrr_repair(folder, &err) < 0 || gt_hrr_folder_scan(folder, NULL, NULL, &err) < 0 ||
+	int repaired = gt_hrr_repair(folder, &err);
+
+	if (repaired < 0 || gt_hrr_folder_scan(folder, NULL, NULL, &err) < 0 ||
 	    folder->events.ending != GT_HRR_CLEAN || folder->events.count != count)
+		abort();
+	if (repaired && (gt_hrr_repair_root(folders, root, &err) < 0 || !has_manifest(root) ||
+			 !has_manifest(folder->path)))
+		abort();
+}
+
+static void put_file(const char *root, const char *name, const uint8_t *data, size_t size)
+{
+	char path[PATH_MAX + 32];
+
+	snprintf(path, sizeof(path), "%s/%s", root, name);
+	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	if (gt_write_all(fd, data, size) < 0 || close(fd) < 0)
 		abort();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	size_t manifest = size && *data == '{' ? strnlen((const char *)data, size) : 0;
+	size_t skipped = manifest ? GT_MIN(manifest + 1, size) : 0;
 	char root[PATH_MAX], path[PATH_MAX + 16];
 	struct gt_hrr_folders folders;
 	struct gt_error err;
 
 	if (gt_temp_folder_make(root, &err) < 0)
 		abort();
-	snprintf(path, sizeof(path), "%s/" GT_HRR_EVENTS_FILE, root);
-	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-
-	if (gt_write_all(fd, data, size) < 0 || close(fd) < 0 ||
-	    gt_hrr_folders_find(&folders, root, &err) <= 0)
+	snprintf(path, sizeof(path), "%s/pid-1", root);
+	mkdir(path, 0700);
+	put_file(path, GT_HRR_EVENTS_FILE, data + skipped, size - skipped);
+	if (manifest) {
+		put_file(root, GT_HRR_MANIFEST, data, manifest);
+		put_file(path, GT_HRR_MANIFEST, data, manifest);
+	}
+	if (gt_hrr_folders_find(&folders, root, &err) <= 0)
 		abort();
-	exercise(folders.items);
+	exercise(&folders, root);
 	gt_hrr_folders_finish(&folders);
 	gt_temp_folder_remove(root);
 	return 0;

@@ -27,6 +27,24 @@ OWN_FILES = "not real_trace"  # That test reads a file from outside the reposito
 TYPED = ["0,2-", "3-5", "1.5s-2s", "100ms-", "kernels", "1:5,2:10", "clFinish\r\nclEnqueue*, # note\n^cl(Get|Set).+"]
 TYPED += ["pmc: basic sm__cycles_active.sum\nrange: 1:4", 'unit;name\r\n%;"occupancy"\r\n']
 
+# For each parser of fuzz_settings.c, in its order.
+SETTINGS = [
+    [
+        '{"jobs": [{"pmc": ["SQ_WAVES", "basic"], "kernel_iteration_range": "[1, 3-5]", "output_file": "a\\u00e9"},\n'
+        ' {"kernel_trace": true, "att": false, "output_format": ["json"], "collection_period": ["1:2:1"]}]}',
+        "# two runs\r\npmc: SQ_WAVES\r\npmc : FETCH_SIZE # KB\r\nrange: 1:2",
+        "jobs:\n  - pmc: [SQ_WAVES]",
+    ],
+    ["--kernel-trace\nyes\n-f\ncsv\njson\n-P\n1:2:1\n-o\n%pid%-%env{HOME}%\n--pmc\nwarps\n-u=msec\n--\napp"],
+    ['pmc: SQ_WAVES "cycles"\nkernel: a, b # c\nrange: 1 : 4\ngpu: 0', "warps\r\nFetchSize;;", '"f(int, a*)",', "A=1"],
+    ["b=-1.5ms", "-I\na\nb\n-r=64\n--env\nA=1\n-l\n-o\nout\n--\napp", "a.hltv\n-csv\n--outdir=x\n-offset\na=1"],
+    ["1.5GiB", "-20.25ms", "4096", '"OFF"\r', "cpu,page-faults", "wall_clock peak_rss;trip_count", "a.%rank%.%p"],
+    ["1\n4", "\n\n0\n2\n\n\n\n\n\n\njob", "\n\n\n\n3\n8", "\n\n\n\n\n\n2\n4\n0", "0\n2" + "\n" * 10 + "none"],
+    ["job=0123456789abcdef\ncommand=a b\njoined=1\nleft=0\nwarning=w\nended=signal 9\n", "start 17"],
+    ['{"a": [1, -2.5e+3, true, null, {"b": "\\n\\u00e9é"}], "c": {}}'],
+]
+MANIFEST = b'{"pid": 7, "parent_pid": 1, "complete": false, "command": ["a"], "metadata": {"b": 1}}\0'
+
 PROGRAM = """
 struct guard { ~guard(); };
 extern "C" void work(int);
@@ -91,6 +109,7 @@ def harvest(scratch, seeds):
                 save(seeds / "databases", with_small_pages(path))
             elif path.name == "events.bin":
                 save(seeds / "hrr", content[:LARGEST])
+                save(seeds / "hrr", MANIFEST + content[: LARGEST // 8])
             elif path.name == "code":
                 save(seeds / "cuda", content)
             elif not path.name.startswith("damaged-") and not path.name.isdigit():
@@ -122,6 +141,12 @@ def save_service_replies(seeds):
             save(seeds / "perfetto_service", transcript(page_kb, commands))
 
 
+def save_settings(seeds):
+    for number, texts in enumerate(SETTINGS):
+        for text in texts:
+            save(seeds / "settings", bytes([number]) + text.encode())
+
+
 def main(seeds):
     with tempfile.TemporaryDirectory() as scratch:
         tests = [f"tests/e2e/test_{name}.py" for name in TESTS]
@@ -135,6 +160,7 @@ def main(seeds):
     save_service_replies(seeds)
     for text in TYPED:
         save(seeds / "typed", text.encode())
+    save_settings(seeds)
 
 
 if __name__ == "__main__":

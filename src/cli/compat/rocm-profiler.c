@@ -1,6 +1,6 @@
 /* Stands in for rocm-profiler (rcprof, CodeXL's command line). */
 #include "base/clock.h"
-#include "cli/compat/amd/counters.h"
+#include "cli/compat/amd/input_files.h"
 #include "export/amd/summary_pages.h"
 #include "import/input.h"
 #include "import/io/span.h"
@@ -149,16 +149,14 @@ static int prepare_program(struct settings *settings, char **program, struct gt_
 {
 	struct gt_words variables = {0}, *filters = &settings->launch.exclude_calls_from;
 
-	if (settings->variable_file && gt_words_read(&variables, settings->variable_file, err) < 0)
+	if (settings->variable_file &&
+	    gt_variable_file_read(&variables, settings->variable_file, err) < 0)
 		return -1;
 	for (size_t i = 0; i < settings->variables.count; i++)
-		gt_words_add(&variables, "%s", settings->variables.items[i]);
-	for (size_t i = 0; i < variables.count; i++) {
-		if (!strchr(variables.items[i], '=') || variables.items[i][0] == '=')
-			return gt_fail(err, "a variable is given as NAME=VALUE, not '%s'",
-				       variables.items[i]);
+		if (gt_variable_add(&variables, "--envvar", settings->variables.items[i], err) < 0)
+			return -1;
+	for (size_t i = 0; i < variables.count; i++)
 		putenv(variables.items[i]);
-	}
 	if (__builtin_mul_overflow(settings->delay_ms, GT_NS_PER_MS, &settings->launch.delay) ||
 	    __builtin_mul_overflow(settings->duration_ms, GT_NS_PER_MS, &settings->launch.duration))
 		return gt_fail(err, "--startdelay or --profileduration is too long");
@@ -201,27 +199,19 @@ static int trace(struct settings *settings, char **program)
 
 static int plan_runs(struct settings *settings, struct gt_counter_runs *runs, struct gt_error *err)
 {
-	struct gt_words kernels = {0}, range = {0};
+	struct gt_words range = {0};
 
-	for (size_t i = 0; i < settings->counter_files.count; i++) {
-		const char *path = settings->counter_files.items[i];
-		struct gt_words lines = {0};
-
-		if (gt_words_read(&lines, path, err) < 0)
+	for (size_t i = 0; i < settings->counter_files.count; i++)
+		if (gt_counter_file_read(runs, settings->counter_files.items[i], err) < 0)
 			return -1;
-		if (gt_counter_runs_add(runs, lines.items, err) < 0)
-			return gt_fail(err, "%s: %s", path, err->message);
-	}
-	if (settings->kernel_file && gt_words_read(&kernels, settings->kernel_file, err) < 0)
+	if (settings->kernel_file &&
+	    gt_kernel_file_read(&settings->launch, settings->kernel_file, err) < 0)
 		return -1;
 	if (!settings->most_kernels)
 		return gt_fail(err, "--maxkernels takes at least 1");
 	gt_words_add(&range, "0-%" PRIu64, settings->most_kernels - 1);
 	settings->launch.launches = range.items[0];
-	settings->launch.kernels = gt_stand_in_any_of(&kernels);
-	return runs->passes.count
-		       ? 0
-		       : gt_counter_runs_add(runs, (char *[]){USUAL_COUNTERS, NULL}, err);
+	return runs->passes.count ? 0 : gt_counter_runs_add(runs, "--hsapmc", USUAL_COUNTERS, err);
 }
 
 int main(int argc, char **argv)

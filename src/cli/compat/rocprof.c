@@ -1,10 +1,8 @@
 /* Stands in for rocprof, the tool before rocprofv3. */
 #include "export/amd/rocprof.h"
-#include "base/number.h"
-#include "cli/compat/amd/counters.h"
+#include "cli/compat/amd/input_files.h"
 #include "import/io/span.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -116,53 +114,6 @@ static unsigned domains_of(const struct settings *settings)
 	return domains | (settings->roctx || settings->sys ? GT_DOMAIN_MARKER : 0);
 }
 
-/* "3", "3 :" or "3 : 7", whose end is not included. */
-static int take_range(struct gt_launch *launch, const char *text, struct gt_error *err)
-{
-	struct gt_words ends = {0}, range = {0};
-	uint64_t first, end = 0;
-
-	gt_words_split(&ends, "", text, ": \t");
-	if (!ends.count)
-		return 0;
-	if (ends.count > 2 || !gt_parse_uint(ends.items[0], &first) ||
-	    (ends.count == 2 && (!gt_parse_uint(ends.items[1], &end) || end <= first)))
-		return gt_fail(err, "'range:' takes FIRST, 'FIRST :' or 'FIRST : END', not '%s'",
-			       text);
-	if (end)
-		gt_words_add(&range, "%" PRIu64 "-%" PRIu64, first, end - 1);
-	else
-		gt_words_add(&range, "%" PRIu64 "%s", first, strchr(text, ':') ? "-" : "");
-	launch->launches = range.items[0];
-	return 0;
-}
-
-static int read_input(const char *path, struct gt_launch *launch, struct gt_counter_runs *runs,
-		      struct gt_error *err)
-{
-	struct gt_words lines = {0}, kernels = {0};
-	int status = gt_words_read(&lines, path, err);
-
-	for (size_t i = 0; !status && i < lines.count; i++) {
-		const char *line = lines.items[i], *value;
-
-		if ((value = gt_stand_in_value(line, "pmc")))
-			status = gt_counter_runs_add(runs, (char *[]){(char *)value, NULL}, err);
-		else if ((value = gt_stand_in_value(line, "kernel")))
-			gt_words_split(&kernels, "", value, " \t,");
-		else if ((value = gt_stand_in_value(line, "range")))
-			status = take_range(launch, value, err);
-		else if ((value = gt_stand_in_value(line, "gpu")) && *value)
-			gt_cli_warning("%s: 'gpu:' is ignored; every GPU is counted", path);
-		if (status)
-			gt_error_set(err, "%s: %s", path, err->message);
-	}
-	launch->kernels = gt_stand_in_any_of(&kernels);
-	if (!status && !runs->passes.count)
-		return gt_fail(err, "%s: has no line such as 'pmc: SQ_WAVES'", path);
-	return status;
-}
-
 static int count(const struct settings *settings, struct gt_launch launch, char **program,
 		 enum gt_kernel_naming naming)
 {
@@ -173,7 +124,7 @@ static int count(const struct settings *settings, struct gt_launch launch, char 
 		return gt_cli_usage_error(
 			&command,
 			"-i is not supported with --stats or tracing; make a run for each");
-	if (read_input(settings->input, &launch, &runs, &err) < 0)
+	if (gt_rocprof_input_read(&runs, &launch, settings->input, &err) < 0)
 		return gt_cli_error("%s", err.message);
 	return gt_counter_runs_write(&runs, launch, program, naming, gt_rocprof_write_kernels,
 				     settings->output);

@@ -285,10 +285,18 @@ int gt_counter_list_read(struct gt_counter_list *list, const char *path, const c
 	return status;
 }
 
+int gt_counter_list_add_text(struct gt_counter_list *list, const char *place, const char *text,
+			     struct gt_error *err)
+{
+	struct reader reader = {.list = list, .err = err};
+
+	snprintf(reader.place, sizeof(reader.place), "%s", place);
+	return add_words(&reader, gt_span(text));
+}
+
 int gt_counter_list_add(struct gt_counter_list *list, const struct gt_words *typed,
 			const struct gt_words *files, struct gt_error *err)
 {
-	struct reader reader = {list, "--counters", err};
 	int status = 0;
 
 	for (size_t i = 0; status == 0 && i < files->count; i++) {
@@ -302,7 +310,7 @@ int gt_counter_list_add(struct gt_counter_list *list, const struct gt_words *typ
 		gt_buffer_finish(&content);
 	}
 	for (size_t i = 0; status == 0 && i < typed->count; i++)
-		status = add_words(&reader, gt_span(typed->items[i]));
+		status = gt_counter_list_add_text(list, "--counters", typed->items[i], err);
 	if (status == 0 && typed->count && !list->names.count)
 		return gt_fail(err, "--counters names no counter; 'gputape counters' lists them");
 	return status;

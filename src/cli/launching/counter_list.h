@@ -25,6 +25,9 @@ int gt_counter_list_add(struct gt_counter_list *list, const struct gt_words *typ
 /* The same for the content of one file, in whichever encoding. */
 int gt_counter_list_read(struct gt_counter_list *list, const char *path, const char *bytes,
 			 size_t size, struct gt_error *err);
+/* The same for one typed list. `place` is for messages. */
+int gt_counter_list_add_text(struct gt_counter_list *list, const char *place, const char *text,
+			     struct gt_error *err);
 void gt_counter_list_finish(struct gt_counter_list *list);
 
 #endif

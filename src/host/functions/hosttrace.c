@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "host/functions/helper.h"
 #include "host/functions/standalone.h"
+#include "host/measures.h"
 #include "host/variable.h"
 #include "runtime/api.h"
 #include "runtime/markers.h"
@@ -32,21 +33,17 @@ static struct {
 
 static void take_components(const char *components)
 {
-	static const char *const measures[][2] = {
-		{"cpu_clock", "cpu"},		{"user_clock", "user"},
-		{"user_mode_time", "user"},	{"system_clock", "system"},
-		{"kernel_mode_time", "system"}, {"peak_rss", "peak-memory"},
-		{"page_faults", "page-faults"}, {"context_switch", "context-switches"},
-		{"read_", "read-bytes"},	{"written_", "written-bytes"},
-	};
-	struct gt_buffer list = {0};
+	struct gt_buffer list = {0}, unknown = {0};
 
-	for (size_t i = 0; components && i < GT_COUNT_OF(measures); i++)
-		if (strcasestr(components, measures[i][0]))
-			gt_buffer_printf(&list, "%s,", measures[i][1]);
+	gt_measures_of_components(components, &list, &unknown);
 	if (list.size)
 		gt_setting_put("MEASURES", gt_buffer_string(&list));
+	if (unknown.size)
+		dprintf(STDERR_FILENO,
+			"warning: HOSTTRACE_COMPONENTS: gputape does not measure %s\n",
+			gt_buffer_string(&unknown));
 	gt_buffer_finish(&list);
+	gt_buffer_finish(&unknown);
 }
 
 static void take_buffer_size(const char *text)

@@ -38,16 +38,15 @@ static int add_column(struct gt_words *counters, struct gt_counter_table *table,
 	return 0;
 }
 
-static int add_word(struct gt_words *counters, struct gt_counter_table *table, char *word,
-		    struct gt_error *err)
+static int add_word(struct gt_words *counters, struct gt_counter_table *table, const char *place,
+		    const char *word, struct gt_error *err)
 {
 	struct gt_counter_list list = {0};
 
 	for (size_t i = 0; i < GT_COUNT_OF(equals); i++)
 		if (strcasecmp(word, equals[i].title) == 0 && !gt_counters_are_amds())
 			return add_column(counters, table, equals[i], err);
-	int status = gt_counter_list_add(&list, &(struct gt_words){&word, 1, 1},
-					 &(struct gt_words){0}, err);
+	int status = gt_counter_list_add_text(&list, place, word, err);
 
 	for (size_t i = 0; !status && i < list.names.count; i++)
 		status = add_column(counters, table,
@@ -56,45 +55,29 @@ static int add_word(struct gt_words *counters, struct gt_counter_table *table, c
 	return status;
 }
 
-int gt_stand_in_count(struct gt_words *counters, struct gt_counter_table *table, const char *text,
-		      struct gt_error *err)
+int gt_stand_in_count(struct gt_words *counters, struct gt_counter_table *table, const char *place,
+		      const char *text, struct gt_error *err)
 {
 	struct gt_words whole = {0}, words = {0};
 
 	gt_words_add(&whole, "%.*s", (int)strcspn(text, "#"), text);
-	gt_words_split(&words, "", whole.items[0], " \t,");
+	gt_words_split(&words, "", whole.items[0], " \t,;\"'");
 	for (size_t i = 0; i < words.count; i++)
-		if (add_word(counters, table, words.items[i], err) < 0)
+		if (add_word(counters, table, place, words.items[i], err) < 0)
 			return -1;
 	return 0;
 }
 
-const char *gt_stand_in_any_of(const struct gt_words *words)
-{
-	struct gt_buffer pattern = {0};
-	struct gt_words kept = {0};
-
-	for (size_t i = 0; i < words->count; i++) {
-		gt_buffer_text(&pattern, i ? "|" : "");
-		for (const char *at = words->items[i]; *at; at++)
-			gt_buffer_printf(&pattern, "%s%c", strchr("\\.[()*+?{|^$", *at) ? "\\" : "",
-					 *at);
-	}
-	gt_words_add(&kept, "%s", gt_buffer_string(&pattern));
-	gt_buffer_finish(&pattern);
-	return words->count ? kept.items[0] : NULL;
-}
-
-int gt_counter_runs_add(struct gt_counter_runs *runs, char *const *texts, struct gt_error *err)
+int gt_counter_runs_add(struct gt_counter_runs *runs, const char *place, const char *text,
+			struct gt_error *err)
 {
 	struct gt_words *pass = gt_array_push(&runs->passes);
 
 	if (!pass)
 		return gt_fail_memory(err);
-	for (; texts && *texts; texts++)
-		if (gt_stand_in_count(pass, &runs->table, *texts, err) < 0)
-			return -1;
-	return pass->count ? 0 : gt_fail(err, "it names no counter");
+	if (gt_stand_in_count(pass, &runs->table, place, text, err) < 0)
+		return -1;
+	return pass->count ? 0 : gt_fail(err, "%s: names no counter", place);
 }
 
 int gt_counter_runs_write(struct gt_counter_runs *runs, struct gt_launch launch, char **program,

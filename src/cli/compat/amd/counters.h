@@ -6,12 +6,10 @@
 #include "export/amd/counters.h"
 
 /* Adds the counters that `text` names to one run's `counters`, and a column for each to the table.
- * On another vendor's GPU, an AMD name with an equal among the portable ones becomes that. */
-int gt_stand_in_count(struct gt_words *counters, struct gt_counter_table *table, const char *text,
-		      struct gt_error *err);
-
-/* A regular expression that matches any of the words as they are. NULL when there are none. */
-const char *gt_stand_in_any_of(const struct gt_words *words);
+ * On another vendor's GPU, an AMD name with an equal among the portable ones becomes that.
+ * `place` is for messages. */
+int gt_stand_in_count(struct gt_words *counters, struct gt_counter_table *table, const char *place,
+		      const char *text, struct gt_error *err);
 
 /* Several runs of one program whose counters share a table. Zeroed is empty. */
 struct gt_counter_runs {
@@ -19,8 +17,9 @@ struct gt_counter_runs {
 	struct gt_counter_table table;
 };
 
-/* Adds a run with the counters that `texts` name. They end with NULL. */
-int gt_counter_runs_add(struct gt_counter_runs *runs, char *const *texts, struct gt_error *err);
+/* Adds a run with the counters that `text` names. */
+int gt_counter_runs_add(struct gt_counter_runs *runs, const char *place, const char *text,
+			struct gt_error *err);
 /* Makes the runs, and has `write` put the table at `path`. Returns the exit status. */
 int gt_counter_runs_write(struct gt_counter_runs *runs, struct gt_launch launch, char **program,
 			  enum gt_kernel_naming naming, gt_export_fn *write, const char *path);

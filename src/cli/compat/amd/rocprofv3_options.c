@@ -3,9 +3,12 @@
 #include "base/clock.h"
 #include "base/json_check.h"
 #include "base/number.h"
+#include "base/text.h"
+#include "cli/compat/amd/input_files.h"
 #include "import/io/json.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -49,6 +52,7 @@ struct settings {
 };
 
 #define FIELD(name) offsetof(struct settings, name)
+#define JOB_EXAMPLE "{\"pmc\": [\"SQ_WAVES\"]}"
 #define NOT_KEPT "gputape does not trace these"
 #define NO_SAMPLE_TIMES "a tape keeps sums of samples; see 'gputape trace --pc-sampling'"
 #define NO_THREAD_TRACE "gputape has no thread trace"
@@ -118,7 +122,20 @@ static const struct gt_command command = {
 	.is_stand_in = true,
 };
 
-#define REFUSE(...) exit(gt_cli_usage_error(&command, __VA_ARGS__))
+/* "FILE:LINE" or "FILE: job N" while a job of an input file is read. */
+static const char *job_place;
+
+static _Noreturn GT_PRINTF(1, 2) void refuse(const char *format, ...)
+{
+	struct gt_error err;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(err.message, sizeof(err.message), format, arguments);
+	va_end(arguments);
+	exit(job_place ? gt_cli_error("%s: %s", job_place, err.message)
+		       : gt_cli_usage_error(&command, "%s", err.message));
+}
 
 static const struct gt_option *option_named(const char *word)
 {
@@ -178,13 +195,12 @@ static int64_t unit_ns(const char *option, const char *unit, size_t known)
 	for (size_t i = 0; i < known; i++)
 		if (strcasecmp(unit, units[i].name) == 0)
 			return units[i].ns;
-	REFUSE("--%s takes a unit such as sec, msec, usec or nsec, not '%s'", option, unit);
+	refuse("--%s takes a unit such as sec, msec, usec or nsec, not '%s'", option, unit);
 }
 
-static void take_period(struct settings *settings)
+static void take_period(struct gt_launch *launch, const struct settings *settings)
 {
 	int64_t unit = unit_ns("collection-period-unit", settings->period_unit, 6);
-	struct gt_launch *launch = &settings->job.launch;
 	struct gt_words parts = {0};
 	uint64_t delay, length;
 
@@ -193,29 +209,29 @@ static void take_period(struct settings *settings)
 	    !gt_parse_uint(parts.items[1], &length) || !length ||
 	    __builtin_mul_overflow(delay, unit, &launch->delay) ||
 	    __builtin_mul_overflow(length, unit, &launch->duration))
-		REFUSE("--collection-period takes DELAY:LENGTH:1 in whole units, not '%s'",
+		refuse("--collection-period takes DELAY:LENGTH:1 in whole units, not '%s'",
 		       settings->periods.items[0]);
 	if (settings->periods.count > 1 || strcmp(parts.items[2], "1") != 0)
-		REFUSE("--collection-period is supported for one period that does not repeat; "
+		refuse("--collection-period is supported for one period that does not repeat; "
 		       "'gputape trace --duty' samples a whole run");
 }
 
-static void take_formats(struct settings *settings)
+static void take_formats(struct gt_rocprofv3_job *job, const struct settings *settings)
 {
 	struct gt_words names = {0};
 
 	for (size_t i = 0; i < settings->formats.count; i++)
 		gt_words_split(&names, "", settings->formats.items[i], " ,");
-	settings->job.csv = !names.count;
+	job->csv = !names.count;
 	for (size_t i = 0; i < names.count; i++) {
 		if (strcasecmp(names.items[i], "csv") == 0)
-			settings->job.csv = true;
+			job->csv = true;
 		else if (strcasecmp(names.items[i], "json") == 0)
-			settings->job.json = true;
+			job->json = true;
 		else if (strcasecmp(names.items[i], "pftrace") == 0)
-			settings->job.pftrace = true;
+			job->pftrace = true;
 		else
-			REFUSE("--output-format %s is not supported; choose csv, json or pftrace",
+			refuse("--output-format %s is not supported; choose csv, json or pftrace",
 			       names.items[i]);
 	}
 }
@@ -223,8 +239,7 @@ static void take_formats(struct settings *settings)
 /* rocprofv3 counts iterations from 1, and may put a range in brackets. */
 static const char *launches_of(const struct gt_words *iterations)
 {
-	struct gt_words parts = {0}, kept = {0};
-	struct gt_buffer list = {0};
+	struct gt_words parts = {0}, ranges = {0};
 
 	for (size_t i = 0; i < iterations->count; i++)
 		gt_words_split(&parts, "", iterations->items[i], "[], ");
@@ -235,25 +250,22 @@ static const char *launches_of(const struct gt_words *iterations)
 		gt_words_split(&ends, "", parts.items[i], "-");
 		if (!ends.count || ends.count > 2 || !gt_parse_uint(ends.items[0], &first) ||
 		    !gt_parse_uint(ends.items[ends.count - 1], &last) || !first || last < first)
-			REFUSE("--kernel-iteration-range takes numbers from 1 and ranges such as "
+			refuse("--kernel-iteration-range takes numbers from 1 and ranges such as "
 			       "[3-5], not '%s'",
 			       parts.items[i]);
-		gt_buffer_printf(&list, "%s%" PRIu64 "-%" PRIu64, i ? "," : "", first - 1,
-				 last - 1);
+		gt_words_add(&ranges, "%" PRIu64 "-%" PRIu64, first - 1, last - 1);
 	}
-	gt_words_add(&kept, "%s", gt_buffer_string(&list));
-	gt_buffer_finish(&list);
-	return parts.count ? kept.items[0] : NULL;
+	return ranges.count ? gt_words_join(&ranges, ',') : NULL;
 }
 
-static void take_counters(struct settings *settings)
+static void take_counters(struct gt_rocprofv3_job *job, const struct settings *settings)
 {
-	struct gt_rocprofv3_job *job = &settings->job;
 	struct gt_error err;
 
 	for (size_t i = 0; i < settings->counters.count; i++)
 		if (gt_stand_in_count(&job->launch.counters, &job->counters,
-				      settings->counters.items[i], &err) < 0)
+				      job_place ? job_place : "--pmc", settings->counters.items[i],
+				      &err) < 0)
 			exit(gt_cli_error("%s", err.message));
 	job->launch.kernel_launches = launches_of(&settings->iterations);
 	if (job->launch.counters.count) {
@@ -297,125 +309,213 @@ static struct settings parse(char **argv, char **job_words)
 	if (settings.list)
 		exit(gt_stand_in_list_counters());
 	if (operands.count)
-		REFUSE("unexpected '%s'; the program comes after '--'", operands.items[0]);
+		refuse("unexpected '%s'; the program comes after '--'", operands.items[0]);
 	if (!rest[0] || !rest[1])
-		REFUSE("name the program to run, after '--'");
+		refuse("name the program to run, after '--'");
 	settings.job.program = rest + 1;
 	return settings;
 }
 
 static void add_job(gt_rocprofv3_jobs *jobs, struct settings settings, const char *subfolder)
 {
-	struct gt_rocprofv3_job *job = &settings.job;
+	struct gt_rocprofv3_job *job = gt_array_push(jobs);
 
+	if (!job)
+		exit(gt_cli_error("out of memory"));
+	*job = settings.job;
 #define X(field, name, letter, bits, help) job->domains |= settings.field ? (bits) : 0;
 	TRACES(X)
 #undef X
-	take_counters(&settings);
+	take_counters(job, &settings);
 	if (!job->domains)
-		REFUSE("choose what to collect, such as --kernel-trace, --sys-trace or --pmc");
+		refuse("choose what to collect, such as --kernel-trace, --sys-trace or --pmc");
 	gt_stand_in_choose(&job->launch, job->domains);
 	job->unit_ns = unit_ns("summary-units", job->unit, 4);
 	job->naming = settings.truncated ? GT_NAMING_TRUNCATED
 		      : settings.mangled ? GT_NAMING_MANGLED
 					 : GT_NAMING_DEMANGLED;
-	take_formats(&settings);
+	take_formats(job, &settings);
 	if (settings.periods.count)
-		take_period(&settings);
+		take_period(&job->launch, &settings);
 	if (subfolder)
-		snprintf(job->subfolder, sizeof(job->subfolder), "%s_%zu/", subfolder,
-			 jobs->count + 1);
-	if (!gt_array_push(jobs))
-		exit(gt_cli_error("out of memory"));
-	jobs->items[jobs->count - 1] = *job;
+		snprintf(job->subfolder, sizeof(job->subfolder), "%s_%zu/", subfolder, jobs->count);
 }
 
-static void add_json_value(struct gt_words *words, struct gt_json_value value)
+static const char *text_of(struct gt_json_value value)
 {
 	struct gt_buffer scratch = {0};
 	struct gt_text text = gt_json_text(value, &scratch);
+	struct gt_words kept = {0};
 
-	gt_words_add(words, "%.*s", (int)text.size, text.bytes);
+	gt_words_add(&kept, "%.*s", (int)text.size, text.bytes);
 	gt_buffer_finish(&scratch);
+	return kept.items[0];
+}
+
+static char *with_replaced(const char *text, char old, char new)
+{
+	struct gt_words kept = {0};
+
+	gt_words_add(&kept, "%s", text);
+	for (char *at = kept.items[0]; (at = strchr(at, old));)
+		*at = new;
+	return kept.items[0];
 }
 
 /* A job's keys are the long options, with underscores for dashes. */
+static const struct gt_option *option_of_key(const char *key)
+{
+	const char *name = with_replaced(key, '_', '-'), *nearest = NULL;
+	unsigned best = 3;
+
+	for (const struct gt_option *option = options; option->name; option++) {
+		unsigned distance = gt_text_distance(name, option->name);
+
+		if (strcmp(name, option->name) == 0)
+			return option;
+		if (distance < best && option->type != GT_OPTION_REFUSED) {
+			best = distance;
+			nearest = option->name;
+		}
+	}
+	if (nearest)
+		refuse("unknown key '%.100s'; did you mean '%s'?", key,
+		       with_replaced(nearest, '-', '_'));
+	refuse("unknown key '%.100s'; the keys are the long options of 'rocprofv3 --help'", key);
+}
+
+static void add_json_value(struct gt_words *words, const char *key, struct gt_json_value value)
+{
+	const struct gt_option *option = option_of_key(key);
+	const char *text = text_of(value);
+	int truth = truth_of(text);
+
+	if (option->type == GT_OPTION_REFUSED && truth)
+		refuse("'%s' is not supported: %s", key, option->help);
+	if (option->type == GT_OPTION_FLAG && truth < 0)
+		refuse("'%s' takes true or false, not '%.100s'", key, text);
+	if (value.type == GT_JSON_OBJECT || value.type == GT_JSON_ARRAY)
+		refuse("'%s' takes %s, not '%.100s'", key, option->value, text);
+	if (option->offset == FIELD(input))
+		refuse("'%s' cannot name another file; list its jobs here", key);
+	if (option->type == GT_OPTION_FLAG && truth)
+		gt_words_add(words, "--%s", option->name);
+	else if (option->value && *text)
+		gt_words_add(words, "--%s=%s", option->name, text);
+}
+
 static char **words_of_job(struct gt_json_value job)
 {
 	struct gt_json members = gt_json_inside(job, GT_JSON_OBJECT);
 	struct gt_words words = {0};
 	struct gt_json_member member;
 
+	if (job.type != GT_JSON_OBJECT)
+		refuse("is not an object such as " JOB_EXAMPLE);
 	while (gt_json_member(&members, &member)) {
-		struct gt_json items = gt_json_inside(member.value, GT_JSON_ARRAY), probe = items;
-		struct gt_json_value item;
+		const char *key = text_of(member.key);
+		struct gt_json items = gt_json_inside(member.value, GT_JSON_ARRAY);
+		struct gt_json_value item = member.value;
 
-		if (member.value.type == GT_JSON_ARRAY
-			    ? !gt_json_item(&probe, &item)
-			    : member.value.type == GT_JSON_WORD &&
-				      gt_span_is(member.value.text, "null"))
+		if (item.type == GT_JSON_WORD && gt_span_is(item.text, "null"))
 			continue;
-		gt_words_add(&words, "--%.*s", (int)member.key.text.size, member.key.text.bytes);
-		for (char *at = words.items[words.count - 1]; (at = strchr(at, '_'));)
-			*at = '-';
-		if (member.value.type != GT_JSON_ARRAY)
-			add_json_value(&words, member.value);
+		if (item.type != GT_JSON_ARRAY || option_of_key(key)->type == GT_OPTION_TEXT)
+			add_json_value(&words, key, item);
 		while (gt_json_item(&items, &item))
-			add_json_value(&words, item);
+			add_json_value(&words, key, item);
 	}
 	return words.items;
 }
 
+static struct gt_json_value json_of(const char *path, const struct gt_words *lines)
+{
+	struct gt_words kept = {0};
+	struct gt_json_value whole;
+
+	gt_words_add(&kept, "%s%*s", gt_words_join(lines, '\n'), GT_WINDOW_PADDING, "");
+	char *first = kept.items[0], *end = first + strlen(first) - GT_WINDOW_PADDING;
+	const char *fault = gt_json_first_fault(first, (size_t)(end - first));
+	size_t line = 0;
+
+	memset(end, 0, GT_WINDOW_PADDING);
+	for (const char *at = first; fault && at < fault; at++)
+		line += *at == '\n';
+	if (fault)
+		exit(gt_cli_error("%s: is not valid JSON %s%.*s%s; it should read like "
+				  "{\"jobs\": [" JOB_EXAMPLE "]}",
+				  gt_line_place(path, line), *fault ? "at '" : "where it ends",
+				  (int)GT_MIN(strcspn(fault, "\n"), 20), fault, *fault ? "'" : ""));
+	gt_json_value(&(struct gt_json){.at = first, .end = end}, &whole);
+	return whole;
+}
+
 static void add_json_jobs(gt_rocprofv3_jobs *jobs, char **argv, const char *path,
+			  struct gt_json_value whole)
+{
+	struct gt_json members = gt_json_inside(whole, GT_JSON_OBJECT);
+	struct gt_json_member member;
+
+	while (gt_json_member(&members, &member)) {
+		struct gt_json list = gt_json_inside(member.value, GT_JSON_ARRAY);
+		struct gt_json_value job;
+
+		if (strcmp(text_of(member.key), "jobs") != 0) {
+			gt_cli_warning("%s: '%.100s' is ignored; only \"jobs\" is read", path,
+				       text_of(member.key));
+			continue;
+		}
+		while (gt_json_item(&list, &job)) {
+			struct gt_words place = {0};
+
+			gt_words_add(&place, "%s: job %zu", path, jobs->count + 1);
+			job_place = place.items[0];
+			add_job(jobs, parse(argv, words_of_job(job)), "pass");
+		}
+	}
+}
+
+static void add_text_jobs(gt_rocprofv3_jobs *jobs, char **argv, const char *path,
 			  const struct gt_words *lines)
 {
-	struct gt_buffer text = {0};
-	struct gt_json_value whole = {0}, job;
+	for (size_t i = 0; i < lines->count; i++) {
+		const char *counters = gt_line_value(lines->items[i], "pmc");
+		struct gt_words words = {0};
 
-	for (size_t i = 0; i < lines->count; i++)
-		gt_buffer_printf(&text, "%s\n", lines->items[i]);
-	size_t size = text.size;
-
-	gt_buffer_append(&text, (char[GT_WINDOW_PADDING]){0}, GT_WINDOW_PADDING);
-	bool is_json = !text.failed && gt_json_is_valid(text.data, size);
-
-	if (is_json)
-		gt_json_value(&(struct gt_json){.at = text.data, .end = text.data + size}, &whole);
-	struct gt_json list = gt_json_inside(gt_json_get(whole, "jobs"), GT_JSON_ARRAY);
-
-	while (gt_json_item(&list, &job))
-		add_job(jobs, parse(argv, words_of_job(job)), "pass");
-	gt_buffer_finish(&text);
-	if (!is_json)
-		exit(gt_cli_error("%s: is not valid JSON; it should read like "
-				  "{\"jobs\": [{\"pmc\": [\"SQ_WAVES\"]}]}",
-				  path));
+		if (gt_line_value(lines->items[i], "jobs"))
+			exit(gt_cli_error("%s: YAML is not supported; write the jobs as JSON, like "
+					  "{\"jobs\": [" JOB_EXAMPLE "]}",
+					  path));
+		if (!counters)
+			continue;
+		job_place = gt_line_place(path, i);
+		gt_words_add(&words, "--pmc=%s", counters);
+		add_job(jobs, parse(argv, words.items), "pmc");
+	}
+	for (size_t i = 0; jobs->count && i < lines->count; i++)
+		if (*lines->items[i] && !gt_line_value(lines->items[i], "pmc"))
+			gt_cli_warning("%s: '%.100s' is ignored; only 'pmc:' lines are read",
+				       gt_line_place(path, i), lines->items[i]);
 }
 
 static void add_jobs_of_file(gt_rocprofv3_jobs *jobs, char **argv, const char *path)
 {
 	struct gt_words lines = {0};
 	struct gt_error err;
+	size_t first = 0;
 
-	if (gt_words_read(&lines, path, &err) < 0)
+	if (gt_lines_read(&lines, path, &err) < 0)
 		exit(gt_cli_error("%s", err.message));
-	if (lines.count && lines.items[0][0] == '{')
-		add_json_jobs(jobs, argv, path, &lines);
-	for (size_t i = 0; i < lines.count; i++) {
-		const char *counters = gt_stand_in_value(lines.items[i], "pmc");
-		struct gt_words words = {0};
-
-		if (gt_stand_in_value(lines.items[i], "jobs"))
-			exit(gt_cli_error("%s: YAML is not supported; write the jobs as JSON",
-					  path));
-		if (!counters)
-			continue;
-		gt_words_add(&words, "--pmc=%s", counters);
-		add_job(jobs, parse(argv, words.items), "pmc");
-	}
+	while (first < lines.count && !*lines.items[first])
+		first++;
+	if (first < lines.count && lines.items[first][0] == '{')
+		add_json_jobs(jobs, argv, path, json_of(path, &lines));
+	else
+		add_text_jobs(jobs, argv, path, &lines);
+	job_place = NULL;
 	if (!jobs->count)
-		exit(gt_cli_error(
-			"%s: has neither a line such as 'pmc: SQ_WAVES' nor JSON \"jobs\"", path));
+		exit(gt_cli_error("%s: has neither a line such as 'pmc: SQ_WAVES' nor a JSON list "
+				  "of \"jobs\"",
+				  path));
 }
 
 void gt_rocprofv3_parse(char **argv, gt_rocprofv3_jobs *jobs)

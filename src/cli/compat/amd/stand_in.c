@@ -4,17 +4,11 @@
 #include "cli/common/progress.h"
 #include "cli/common/result_file.h"
 #include "import/input.h"
-#include "import/io/bytes.h"
-#include "import/io/span.h"
-#include "import/io/window.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-
-#define LARGEST_LIST (64 << 20)
-#define MOST_LINES 1000000
 
 static struct gt_arena word_storage;
 
@@ -139,37 +133,18 @@ void gt_words_split(struct gt_words *words, const char *prefix, const char *text
 	}
 }
 
-int gt_words_read(struct gt_words *lines, const char *path, struct gt_error *err)
+const char *gt_words_join(const struct gt_words *words, char separator)
 {
-	struct gt_buffer file = {0};
-	struct gt_window in = {0};
-	struct gt_text line;
-	int status = gt_file_read_decoded(path, LARGEST_LIST, &file, err);
+	size_t size = 1;
 
-	if (!status && memchr(file.data, '\0', file.size))
-		status = gt_fail(err, "%s: is not text; save it as plain text", path);
-	if (!status)
-		status = gt_window_init(&in, gt_bytes_of_memory(file.data, file.size), path, err);
-	if (!status)
-		status = gt_window_fill(&in, file.size, err);
-	while (status >= 0 && (status = gt_window_line(&in, &line, err)) > 0) {
-		line = gt_span_trim(line);
-		if (line.size && line.bytes[0] != '#')
-			gt_words_add(lines, "%.*s", (int)line.size, line.bytes);
-		if (lines->count > MOST_LINES)
-			status = gt_fail(err, "%s: has more than the limit of %d lines", path,
-					 MOST_LINES);
+	for (size_t i = 0; i < words->count; i++)
+		size += strlen(words->items[i]) + 1;
+	char *joined = keep(size), *end = joined;
+
+	for (size_t i = 0; i < words->count; i++) {
+		if (i)
+			*end++ = separator;
+		end = stpcpy(end, words->items[i]);
 	}
-	gt_window_finish(&in);
-	gt_buffer_finish(&file);
-	return status;
-}
-
-const char *gt_stand_in_value(const char *line, const char *key)
-{
-	if (strncasecmp(line, key, strlen(key)) != 0)
-		return NULL;
-	line += strlen(key);
-	line += strspn(line, " \t");
-	return *line == ':' ? line + 1 + strspn(line + 1, " \t") : NULL;
+	return joined;
 }

@@ -37,10 +37,6 @@ void gt_words_add(struct gt_words *words, const char *format, ...) GT_PRINTF(2, 
 /* Adds each part of `text` between any of `separators`, with `prefix` in front. */
 void gt_words_split(struct gt_words *words, const char *prefix, const char *text,
 		    const char *separators);
-/* Adds a file's lines, trimmed, without the blank ones and those that begin with '#'. */
-int gt_words_read(struct gt_words *lines, const char *path, struct gt_error *err);
-
-/* What follows "KEY:" at the start of a line of an input file, or NULL. */
-const char *gt_stand_in_value(const char *line, const char *key);
+const char *gt_words_join(const struct gt_words *words, char separator);
 
 #endif
