@@ -1,6 +1,8 @@
-/* Comparing numbers, and sorting and searching a GT_ARRAY. */
+/* Comparing numbers, and sorting, searching and keeping the order of a GT_ARRAY. */
 #ifndef GT_BASE_ORDER_H
 #define GT_BASE_ORDER_H
+
+#include "base/buffer.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -49,5 +51,28 @@ static inline size_t gt_count_up_to(const uint64_t *first_key, size_t count, siz
 	}
 	return low;
 }
+
+/* Opens a place at `index`, for the caller to fill, and returns it or NULL. */
+#define gt_array_insert(array, index)                                                              \
+	((__typeof__((array)->items))gt_array_insert_bytes(&(array)->items, &(array)->count,       \
+							   &(array)->capacity,                     \
+							   sizeof(*(array)->items), index))
+
+static inline void *gt_array_insert_bytes(void *items_address, size_t *count, size_t *capacity,
+					  size_t item_size, size_t index)
+{
+	size_t moved = (*count - index) * item_size;
+	char *last = gt_array_push_bytes(items_address, count, capacity, item_size);
+
+	if (!last)
+		return NULL;
+	memmove(last - moved + item_size, last - moved, moved);
+	return last - moved;
+}
+
+/* Closes the place of the item that `item` points to. */
+#define gt_array_remove(array, item)                                                               \
+	((void)memmove(item, (item) + 1,                                                           \
+		       ((array)->items + --(array)->count - (item)) * sizeof(*(item))))
 
 #endif

@@ -104,6 +104,24 @@ TEST(a_search_of_a_sorted_array_agrees_with_counting)
 	free(places.items);
 }
 
+TEST(inserting_and_removing_keep_an_array_sorted)
+{
+	GT_ARRAY(struct place) places = {0};
+
+	for (uint64_t step = 0; step < 40; step++) {
+		uint64_t address = (step * 7 + 20) % 40;
+		size_t index = gt_array_count_up_to(&places, address, address);
+
+		gt_array_insert(&places, index)->address = address;
+	}
+	for (size_t odd = 20; odd--;)
+		gt_array_remove(&places, &places.items[2 * odd + 1]);
+	assert_int_equal(places.count, 20);
+	for (size_t i = 0; i < places.count; i++)
+		assert_int_equal(places.items[i].address, 2 * i);
+	free(places.items);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -112,6 +130,7 @@ int main(void)
 		cmocka_unit_test(text_stays_text),
 		cmocka_unit_test(numbers_parse_exactly),
 		cmocka_unit_test(a_search_of_a_sorted_array_agrees_with_counting),
+		cmocka_unit_test(inserting_and_removing_keep_an_array_sorted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -59,13 +59,10 @@ void gt_record_host_memory(const struct gt_op *definition, const void *view)
 		gt_host_memory_escape(&memory, NULL);
 	}
 	size_t index = gt_array_count_up_to(&known.sorted, address, memory.address);
+	struct gt_host_memory *place = gt_array_insert(&known.sorted, index);
 
-	if (gt_array_push(&known.sorted)) {
-		struct gt_host_memory *place = &known.sorted.items[index];
-
-		memmove(place + 1, place, (known.sorted.count - 1 - index) * sizeof(*place));
+	if (place)
 		*place = memory;
-	}
 	gt_record_unlock();
 }
 
@@ -80,9 +77,7 @@ bool gt_record_host_free(uint64_t address)
 			gt_record(&(struct gt_op){GT_OP_FREE, .free = {.address = address}});
 		free(memory->page_hashes);
 		known.escaped -= memory->escaped;
-		known.sorted.count--;
-		memmove(memory, memory + 1,
-			(known.sorted.items + known.sorted.count - memory) * sizeof(*memory));
+		gt_array_remove(&known.sorted, memory);
 	}
 	gt_record_unlock();
 	return found;

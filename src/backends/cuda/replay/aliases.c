@@ -20,12 +20,10 @@ int gt_cuda_alias_add(struct gt_cuda_replay *replay, struct gt_cuda_alias alias,
 		      struct gt_error *err)
 {
 	size_t index = gt_array_count_up_to(&replay->aliases, address, alias.address);
+	struct gt_cuda_alias *place = gt_array_insert(&replay->aliases, index);
 
-	if (!gt_array_push(&replay->aliases))
+	if (!place)
 		return gt_fail_memory(err);
-	struct gt_cuda_alias *place = &replay->aliases.items[index];
-
-	memmove(place + 1, place, (replay->aliases.count - 1 - index) * sizeof(*place));
 	*place = alias;
 	replay->global_count += !alias.array;
 	return 0;
@@ -36,9 +34,7 @@ void gt_cuda_alias_remove(struct gt_cuda_replay *replay, struct gt_cuda_alias *a
 	if (alias->array)
 		gt_cuda.cuArrayDestroy(alias->array);
 	replay->global_count -= !alias->array;
-	replay->aliases.count--;
-	memmove(alias, alias + 1,
-		(replay->aliases.items + replay->aliases.count - alias) * sizeof(*alias));
+	gt_array_remove(&replay->aliases, alias);
 }
 
 CUdeviceptr gt_cuda_locate(struct gt_cuda_replay *replay, uint64_t address)
