@@ -119,7 +119,9 @@ def test_nccl_calls_have_their_size_and_a_communicator_that_ranks_agree_on(tmp_p
     for rank in range(2):
         trace(tape, [*command, rank], env={"GPUTAPE_JOB": "one", "RANK": rank})
     rows = [(row["name"], row["ranks"], row["count"], row["bytes"]) for row in report(tape)["nccl"]]
-    assert rows == [("ncclAllReduce", 2, 4, 16000), ("ncclAllReduce", 2, 2, 40)]
+    assert rows == [("ncclAllReduce", 2, 4, 16000), ("ncclAllReduce", 2, 2, 40), ("ncclAllReduce", 2, 2, 8)]
     calls = [row["args"] for row in events(tape, "call") if row["name"] == "ncclAllReduce" and row["rank"] == 1]
     assert (calls[0]["rank"], calls[0]["datatype"], calls[0]["op"]) == (1, "ncclFloat32", "ncclSum")
+    assert (calls[-2]["status"], calls[-2]["rank"]) == ("ncclInProgress", 1)
+    assert calls[-2]["communicator"] not in {"unknown", calls[0]["communicator"], calls[1]["communicator"]}
     assert (calls[-1]["status"], "communicator" in calls[-1]) == ("ncclInvalidArgument", False)

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* What the map holds about a handle. */
@@ -21,6 +22,8 @@ enum fact {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gt_map facts;
+/* Identities, by the place where a handle is yet to appear. */
+static struct gt_map awaited;
 
 static bool went_well(const struct gt_call *call)
 {
@@ -32,14 +35,46 @@ static uint64_t combine(uint64_t a, uint64_t b)
 	return gt_hash((uint64_t[]){a, b}, 2 * sizeof(a));
 }
 
+/* Within a group, or from a communicator that does not block, a split gives its handle later. */
 static void introduce(const ncclComm_t *place, uint64_t identity)
 {
-	if (!place || !*place)
+	if (!place)
 		return;
+	uintptr_t comm = (uintptr_t)__atomic_load_n(place, __ATOMIC_ACQUIRE);
+
 	pthread_mutex_lock(&lock);
-	for (enum fact fact = 0; fact < FACTS; fact++)
-		gt_map_set(&facts, (uintptr_t)*place, fact, fact == IDENTITY ? identity : 0);
+	gt_map_remove(&awaited, (uintptr_t)place, 0);
+	if (!comm)
+		gt_map_set(&awaited, (uintptr_t)place, 0, identity);
+	for (enum fact fact = 0; comm && fact < FACTS; fact++)
+		gt_map_set(&facts, comm, fact, fact == IDENTITY ? identity : 0);
 	pthread_mutex_unlock(&lock);
+}
+
+/* The kernel reads the place, because the program may have freed it. */
+static bool holds(uint64_t place, ncclComm_t comm)
+{
+	uintptr_t found = 0;
+
+	return process_vm_readv(getpid(), &(struct iovec){&found, sizeof(found)}, 1,
+				&(struct iovec){(void *)place, sizeof(found)}, 1, 0) > 0 &&
+	       found == (uintptr_t)comm;
+}
+
+/* With the lock. 0 when it is not known. */
+static uint64_t identity_of(ncclComm_t comm)
+{
+	uint64_t identity = gt_map_get(&facts, (uintptr_t)comm, IDENTITY);
+
+	for (struct gt_map_entry *entry = NULL;
+	     !identity && (entry = gt_map_next(&awaited, entry));) {
+		if (holds(entry->key[0], comm)) {
+			identity = entry->value;
+			gt_map_set(&facts, (uintptr_t)comm, IDENTITY, identity);
+			gt_map_remove(&awaited, entry->key[0], 0);
+		}
+	}
+	return identity;
 }
 
 /* The ranks of a communicator are all given the same unique id. */
@@ -79,12 +114,13 @@ static void split(struct gt_call *call)
 	if (!went_well(call))
 		return;
 	pthread_mutex_lock(&lock);
-	uint64_t parent = gt_map_get(&facts, (uintptr_t)args->comm, IDENTITY);
+	uint64_t parent = identity_of(args->comm);
 	uint64_t *children = gt_map_put(&facts, (uintptr_t)args->comm, CHILDREN);
 	uint64_t birth = children ? ++*children : 0;
 
 	pthread_mutex_unlock(&lock);
-	introduce(args->newcomm, combine(parent, birth << 32 | (uint32_t)args->color));
+	if (args->color != NCCL_SPLIT_NOCOLOR)
+		introduce(args->newcomm, combine(parent, birth << 32 | (uint32_t)args->color));
 }
 
 static void shrink(struct gt_call *call)
@@ -98,7 +134,7 @@ static void shrink(struct gt_call *call)
 	for (int i = 0; i < args->excludeRanksCount; i++)
 		excluded += combine(0, (uint64_t)args->excludeRanksList[i]);
 	pthread_mutex_lock(&lock);
-	uint64_t parent = gt_map_get(&facts, (uintptr_t)args->comm, IDENTITY);
+	uint64_t parent = identity_of(args->comm);
 
 	pthread_mutex_unlock(&lock);
 	introduce(args->newcomm, combine(parent, excluded));
@@ -113,17 +149,19 @@ static void destroy(struct gt_call *call)
 	gt_call_proceed(call);
 }
 
-/* At its first transfer, when it is sure to be ready for questions. */
+/* Before its first transfer: one that does not block refuses questions while a call is under way.
+ */
 static void study(ncclComm_t comm)
 {
-	uint64_t identity = gt_map_get(&facts, (uintptr_t)comm, IDENTITY);
 	int ranks = 0, rank = 0;
 	char name[32] = "unknown";
 
-	if (GT_NCCL(ncclCommCount) && GT_NCCL(ncclCommUserRank)) {
-		GT_NCCL(ncclCommCount)(comm, &ranks);
-		GT_NCCL(ncclCommUserRank)(comm, &rank);
-	}
+	if (GT_NCCL(ncclCommCount) && GT_NCCL(ncclCommUserRank) &&
+	    (GT_NCCL(ncclCommCount)(comm, &ranks) != ncclSuccess ||
+	     GT_NCCL(ncclCommUserRank)(comm, &rank) != ncclSuccess))
+		return;
+	uint64_t identity = identity_of(comm);
+
 	if (identity)
 		snprintf(name, sizeof(name), "%012" PRIx64, identity >> 16);
 	gt_map_set(&facts, (uintptr_t)comm, RANKS, (uint64_t)ranks);
@@ -150,16 +188,16 @@ static void transfer(struct gt_call *call)
 	uint64_t comm = call->args[call->function->param_count - 2];
 
 	call->extras[0] = *type < sizeof(sizes) ? type[-1] * sizes[*type] : 0;
-	gt_call_proceed(call);
-	if (!went_well(call))
-		return;
 	pthread_mutex_lock(&lock);
-	if (!gt_map_get(&facts, comm, NAME))
+	if (comm && !gt_map_get(&facts, comm, NAME))
 		study((ncclComm_t)comm);
 	call->extras[1] = gt_map_get(&facts, comm, NAME);
 	call->extras[2] = gt_map_get(&facts, comm, RANK);
 	call->extras[3] = gt_map_get(&facts, comm, RANKS);
 	pthread_mutex_unlock(&lock);
+	gt_call_proceed(call);
+	if (!went_well(call))
+		call->extras[1] = call->extras[2] = call->extras[3] = 0;
 }
 
 static const struct gt_extras *extras_of(const struct gt_function *function)
@@ -189,7 +227,7 @@ static const struct gt_hook trace_hooks[] = {
 static void forget(void)
 {
 	pthread_mutex_init(&lock, NULL);
-	facts = (struct gt_map){0};
+	facts = awaited = (struct gt_map){0};
 }
 
 const struct gt_backend gt_nccl_backend = {

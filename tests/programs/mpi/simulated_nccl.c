@@ -1,19 +1,27 @@
 /* A test double for NCCL and RCCL, which need a GPU. It moves nothing. */
 #include "backends/nccl/headers.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 
 struct ncclComm {
 	int ranks;
 	int rank;
+	bool blocks, is_busy;
 };
+
+static struct late_split {
+	ncclComm_t made, *place;
+} late;
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state);
 
 static ncclResult_t create(ncclComm_t *comm, int ranks, int rank)
 {
 	*comm = malloc(sizeof(**comm));
 	if (!*comm)
 		return ncclSystemError;
-	**comm = (struct ncclComm){ranks, rank};
+	**comm = (struct ncclComm){ranks, rank, true, false};
 	return ncclSuccess;
 }
 
@@ -22,11 +30,28 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId,
 	return commId.bytes[0] ? create(comm, nranks, rank) : ncclInvalidArgument;
 }
 
+/* Any configuration asks for a communicator that does not block. */
 ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t *newcomm, void *config)
 {
 	(void)color;
-	(void)config;
-	return create(newcomm, comm->ranks, key);
+	ncclResult_t result = create(newcomm, comm->ranks, key);
+
+	if (result != ncclSuccess || !config)
+		return result;
+	late = (struct late_split){*newcomm, newcomm};
+	late.made->blocks = false;
+	*newcomm = NULL;
+	return ncclInProgress;
+}
+
+/* Whatever was under way ends here. */
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state)
+{
+	if (late.place)
+		*late.place = late.made;
+	late.place = NULL;
+	comm->is_busy = false;
+	return *state = ncclSuccess;
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm)
@@ -37,6 +62,8 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm)
 
 ncclResult_t ncclCommCount(ncclComm_t comm, int *count)
 {
+	if (comm->is_busy)
+		return ncclInvalidArgument;
 	*count = comm->ranks;
 	return ncclSuccess;
 }
@@ -52,5 +79,8 @@ ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count,
 			   ncclStream_t stream)
 {
 	(void)sendbuff, (void)recvbuff, (void)count, (void)datatype, (void)op, (void)stream;
-	return comm ? ncclSuccess : ncclInvalidArgument;
+	if (!comm || comm->is_busy)
+		return ncclInvalidArgument;
+	comm->is_busy = !comm->blocks;
+	return comm->is_busy ? ncclInProgress : ncclSuccess;
 }
