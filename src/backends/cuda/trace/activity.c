@@ -38,7 +38,8 @@ static size_t spare_count;
 
 static pthread_mutex_t conversion_lock = PTHREAD_MUTEX_INITIALIZER;
 static __typeof__(cuptiActivityGetNextRecord) *next_record;
-static int64_t from_realtime;
+static _Atomic clockid_t cupti_clock = CLOCK_REALTIME;
+static int64_t from_cupti;
 static int64_t shifts[DEVICE_LIMIT];
 static bool in_child;
 
@@ -143,25 +144,34 @@ static bool parse(const CUpti_Activity *record, struct gt_gpu_work *work)
 	return !known || !slot->is_own;
 }
 
-/* CUPTI's clock is the real-time one. To give it ours would disturb a program that takes it over.
- */
-static void follow_realtime(void)
+void gt_activity_learn_clock(void)
 {
-	int64_t before = gt_clock_monotonic(), realtime = gt_clock_read(CLOCK_REALTIME);
-	int64_t taken = gt_clock_monotonic() - before, offset = before + taken / 2 - realtime;
+	uint64_t now = 0;
 
-	if (from_realtime && llabs(offset - from_realtime) < taken + GT_NS_PER_MS / 10)
+	if (GT_CUPTI(cuptiGetTimestamp) && GT_CUPTI(cuptiGetTimestamp)(&now) == CUPTI_SUCCESS &&
+	    llabs((int64_t)now - gt_clock_read(CLOCK_MONOTONIC_RAW)) <
+		    llabs((int64_t)now - gt_clock_read(CLOCK_REALTIME)))
+		cupti_clock = CLOCK_MONOTONIC_RAW;
+}
+
+/* To give CUPTI our clock would disturb a program that takes it over. */
+static void follow_clock(void)
+{
+	int64_t before = gt_clock_monotonic(), theirs = gt_clock_read(cupti_clock);
+	int64_t taken = gt_clock_monotonic() - before, offset = before + taken / 2 - theirs;
+
+	if (from_cupti && llabs(offset - from_cupti) < taken + GT_NS_PER_MS / 10)
 		return;
-	if (from_realtime)
+	if (from_cupti)
 		gt_process_note(GT_NOTE_WARNING, "the system's clock was set during the run; GPU "
 						 "times near that moment may be wrong");
-	from_realtime = offset;
+	from_cupti = offset;
 }
 
 static bool has_ended(const struct gt_gpu_work *work, int64_t now)
 {
 	return work->start > 0 && work->end >= work->start &&
-	       work->end + from_realtime < now + GT_NS_PER_S;
+	       work->end + from_cupti < now + GT_NS_PER_S;
 }
 
 /* No work starts before its call. Where CUPTI says so, its estimate of the device's clock is early,
@@ -169,7 +179,7 @@ static bool has_ended(const struct gt_gpu_work *work, int64_t now)
 static void correct_clock(const struct gt_gpu_work *work)
 {
 	int64_t *shift = &shifts[work->device % DEVICE_LIMIT];
-	int64_t early = work->origin.start - (work->start + from_realtime);
+	int64_t early = work->origin.start - (work->start + from_cupti);
 
 	if (!work->origin.correlation || early <= *shift || early > BELIEVABLE_SHIFT_NS)
 		return;
@@ -179,7 +189,7 @@ static void correct_clock(const struct gt_gpu_work *work)
 
 static void write_work(const CUpti_Activity *record, struct gt_gpu_work *work, int64_t now)
 {
-	int64_t offset = from_realtime + shifts[work->device % DEVICE_LIMIT];
+	int64_t offset = from_cupti + shifts[work->device % DEVICE_LIMIT];
 
 	if (has_ended(work, now)) {
 		work->start += offset;
@@ -203,7 +213,7 @@ static void convert(struct buffer *buffer, size_t size, bool is_final)
 
 	if (!next_record)
 		next_record = GT_CUPTI(cuptiActivityGetNextRecord);
-	follow_realtime();
+	follow_clock();
 	for (int pass = 0; pass < 2; pass++) {
 		for (CUpti_Activity *record = NULL;
 		     next_record(buffer->bytes, size, &record) == CUPTI_SUCCESS && record->kind;) {
@@ -212,11 +222,10 @@ static void convert(struct buffer *buffer, size_t size, bool is_final)
 			if (buffer->written[place / 8] >> place % 8 & 1 || !parse(record, &work))
 				continue;
 			/* While CUPTI has the buffer, a time may be half converted. */
-			bool usable =
-				has_ended(&work, now) &&
-				(is_final || (work.origin.correlation &&
-					      work.start + from_realtime + BELIEVABLE_SHIFT_NS >
-						      work.origin.start));
+			bool usable = has_ended(&work, now) &&
+				      (is_final || (work.origin.correlation &&
+						    work.start + from_cupti + BELIEVABLE_SHIFT_NS >
+							    work.origin.start));
 
 			if (pass == 0 && usable)
 				correct_clock(&work);

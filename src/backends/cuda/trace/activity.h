@@ -4,6 +4,9 @@
 
 #include "backends/cuda/trace/cupti_library.h"
 
+/* CUPTI reads the real-time clock, but under WSL the raw monotonic one. */
+void gt_activity_learn_clock(void);
+
 /* CUPTI's callbacks: for the calls that queue work, and for its buffers. */
 void gt_activity_note_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
 			   const void *data);

@@ -63,4 +63,6 @@ YIELD_ON(cuptiSubscribe_v2);
 YIELD_ON(cuptiActivityRegisterCallbacks);
 YIELD_ON(cuptiActivityRegisterTimestampCallback);
 YIELD_ON(cuptiActivityEnable);
+YIELD_ON(cuptiActivityEnableAndDump);
+YIELD_ON(cuptiActivityEnableContext);
 YIELD_ON(cuptiFinalize);

@@ -1,3 +1,4 @@
+#include "backends/cuda/trace/activity.h"
 #include "backends/cuda/trace/trace.h"
 #include "runtime/control/switch.h"
 #include "runtime/gpu_events.h"
@@ -28,8 +29,10 @@ static void start_once(void)
 	for (CUdevice device = 0; device < count; device++)
 		if (GT_CUDA(cuDeviceGetName)(name, sizeof(name), device) == CUDA_SUCCESS)
 			gt_device_name_write(device, name);
-	if (gt_timing_wanted())
+	if (gt_timing_wanted()) {
 		gt_cuda_timing_start();
+		gt_activity_learn_clock();
+	}
 	gt_unobserved_end();
 }
 
