@@ -34,7 +34,7 @@ API = Description(
             \w*Get[A-Z_]\w* | cuInit | cuGet\w+ | cuProfiler\w+ | cuLogs\w+ | cuCoredump\w+ | cuLink\w+
         | cuDevice(TotalMem|ComputeCapability|CanAccessPeer|PrimaryCtx|GraphMemTrim|SetGraphMem|SetMemPool
             |(Unr|R)egisterAsync)\w*
-        | cuCtx(Create|Attach|Detach|PushCurrent|PopCurrent|SetCurrent|SetFlags|SetCacheConfig|SetSharedMemConfig
+        | cuCtx(Create|Attach|PushCurrent|PopCurrent|SetCurrent|SetFlags|SetCacheConfig|SetSharedMemConfig
             |ResetPersistingL2Cache|(En|Dis)ablePeerAccess|FromGreenCtx)\w*
         | cu(Module|Library)Enumerate\w+ | cuFunc(IsLoaded|Load|SetCacheConfig|SetSharedMemConfig)
         | cu(Func|Kernel)Set(Attribute|CacheConfig) | cuTensorMap\w+ | cuPointerSetAttribute
@@ -43,6 +43,6 @@ API = Description(
         | cuStream(Create\w*|(Set|Copy)Attributes?|AttachMemAsync|UpdateCaptureDependencies\w*)
         | cuEvent(Create|ElapsedTime\w*) | cuThreadExchangeStreamCaptureMode | cuFlushGPUDirectRDMAWrites
         | cuGraph(?!ics|Exec|Launch|Instantiate|NodeSetEnabled)\w+ | cuUserObject\w+
-        | cuDevSmResourceSplitByCount | cuDevResourceGenerateDesc | cuGreenCtx(Create|Destroy|StreamCreate)
+        | cuDevSmResourceSplitByCount | cuDevResourceGenerateDesc | cuGreenCtx(Create|StreamCreate)
     """,
 )

@@ -15,6 +15,8 @@ WORKLOADS = ["train_gpt", "resnet", "linalg", "graphs", "triton_tma", "jax_mlp",
 MEMORY = "plain pinned registered managed globals virtual_memory pool boxes round_trips textures reset".split()
 LAUNCHES = "streams threads unusual driver callbacks captured graph_with_host built".split()
 CASES = [("memory.cu", case) for case in MEMORY] + [("launches.cu", case) for case in LAUNCHES]
+RULES = """batches parameters wrong_free partial_unmap no_pitch managed_pool cluster_shapes no_context wrong_thread
+    early_start detached green_context""".split()
 MANY = 10_000
 CULPRIT = random.Random(1).randrange(MANY)
 
@@ -77,6 +79,24 @@ def test_awkward_program_runs_as_alone_and_replays(case, nvcc, tmp_path):
     assert recorded.stdout == alone
     assert "cannot be replayed" not in recorded.stderr
     assert_identical(tmp_path / "t")
+
+
+@pytest.mark.parametrize("case", RULES)
+def test_program_at_the_edge_of_the_drivers_rules_runs_as_alone_and_replays(case, nvcc, tmp_path):
+    program = nvcc("rules.cu", "-lcuda")
+    alone = run(program, case).stdout
+    for name, options in ("whole", []), ("late", ["--from-launch", "1", "--thorough"]):
+        recorded = record(tmp_path / name, program, case, options=options)
+
+        assert recorded.stdout == alone
+        assert "cannot be replayed" not in recorded.stderr
+        assert_identical(tmp_path / name)
+
+
+def test_free_that_a_capture_forbids_is_named(nvcc, tmp_path):
+    recorded = record(tmp_path / "t", nvcc("rules.cu", "-lcuda"), "free_in_capture")
+
+    assert "refused a call of cuMemFree" in recorded.stderr
 
 
 def test_per_thread_default_stream_replays(nvcc, tmp_path):

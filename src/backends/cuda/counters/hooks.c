@@ -318,6 +318,7 @@ const struct gt_hook gt_cuda_measuring_hooks[] = {
 	{"cuStreamEndCapture", end_capture},
 	{"cuCtxDestroy", destroy_context},
 	{"cuCtxDestroy_v2", destroy_context},
+	{"cuCtxDetach", destroy_context},
 	{"cuDevicePrimaryCtxRelease", release_device},
 	{"cuDevicePrimaryCtxRelease_v2", release_device},
 	{"cuDevicePrimaryCtxReset", release_device},

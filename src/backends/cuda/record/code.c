@@ -11,7 +11,6 @@
 #define FAT_BINARY_MAGIC 0xba55ed50u
 /* In place of the names of variables. */
 #define UNREADABLE "?"
-#define PARAMETER_LIMIT 32768
 
 enum owner_kind {
 	MODULE,
@@ -307,7 +306,7 @@ static struct gt_cuda_kernel *define(CUfunction handle, uint64_t device)
 				 identity.name);
 	if (!identity.code)
 		return NULL;
-	while (count < PARAMETER_LIMIT && get_param(&identity, count, &offset, &size))
+	while (count < GT_CUDA_PARAMETER_BYTES && get_param(&identity, count, &offset, &size))
 		count++;
 	struct gt_cuda_kernel *kernel = malloc(sizeof(*kernel) + count * sizeof(*kernel->params));
 
@@ -371,20 +370,17 @@ const struct gt_cuda_kernel *gt_cuda_kernel(CUfunction handle)
 	return kernel;
 }
 
-/* A new cluster shape makes it another kernel, which its next launch defines. */
+/* A new cluster shape makes it another kernel, which its next launch defines. That launch may name
+ * it by its other kind of handle. */
 static void set_attribute(struct gt_call *call)
 {
 	uint64_t attribute = gt_call_word(call, "attrib");
-	uint64_t handle = gt_call_word(call, "hfunc") | gt_call_word(call, "kernel");
 
 	if (!gt_call_proceed(call) || attribute < CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH ||
 	    attribute > CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)
 		return;
 	gt_record_lock();
-	for (uint64_t device = 0; device < GT_CUDA_RECORDED_DEVICE_LIMIT; device++) {
-		free((void *)gt_map_get(&kernels, handle, device));
-		gt_map_remove(&kernels, handle, device);
-	}
+	gt_cuda_kernels_forget();
 	gt_record_unlock();
 }
 
@@ -394,9 +390,12 @@ static void get_global(struct gt_call *call)
 	CUdeviceptr address;
 	size_t size;
 
-	args->dptr = given.dptr ? given.dptr : &address;
-	args->bytes = given.bytes ? given.bytes : &size;
-	if (gt_call_proceed(call)) {
+	/* The driver refuses a call that asks for neither. */
+	if (given.dptr || given.bytes) {
+		args->dptr = given.dptr ? given.dptr : &address;
+		args->bytes = given.bytes ? given.bytes : &size;
+	}
+	if (gt_call_proceed(call) && args->dptr) {
 		gt_record_lock();
 		uint64_t code = strstr(call->function->name, "Library")
 					? gt_map_get(&codes, (uint64_t)args->hmod, LIBRARY)

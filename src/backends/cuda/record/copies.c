@@ -31,9 +31,18 @@ static struct gt_copy_end describe_end(CUmemorytype type, const void *host, CUde
 	return end;
 }
 
+/* A pitch or a height may be left at 0, where the rows or the slices are packed. */
+static size_t or_packed(size_t given, size_t length, size_t repeats)
+{
+	return given || repeats < 2 ? given : length;
+}
+
 #define DESCRIBE_END(copy, side)                                                                   \
 	describe_end((copy)->side##MemoryType, (copy)->side##Host, (copy)->side##Device,           \
-		     (copy)->side##Array, (copy)->side##Pitch, (copy)->side##Height,               \
+		     (copy)->side##Array,                                                          \
+		     or_packed((copy)->side##Pitch, (copy)->WidthInBytes,                          \
+			       (copy)->Height *(copy)->Depth),                                     \
+		     or_packed((copy)->side##Height, (copy)->Height, (copy)->Depth),               \
 		     (size_t[]){(copy)->side##XInBytes, (copy)->side##Y, (copy)->side##Z})
 
 struct gt_copy gt_cuda_describe_copy(const CUDA_MEMCPY3D *copy)
@@ -163,20 +172,23 @@ static struct gt_copy batch_member(const struct cuMemcpyBatchAsync_args *args, s
 						      .Depth = 1});
 }
 
+/* Added after the call, unlike other work: the driver checks the pointers before we follow them,
+ * and a long batch could not be taken back. */
 static void copy_batch(struct gt_call *call)
 {
 	struct cuMemcpyBatchAsync_args *args = GT_ARGS(cuMemcpyBatchAsync, call);
 	struct gt_stream stream = gt_cuda_stream(call, (CUstream)gt_call_word(call, "hStream"));
-	size_t count = stream.id && args->dsts && args->srcs && args->sizes ? args->count : 0;
 
 	gt_record_work_begin();
+	size_t count = gt_call_proceed(call) && stream.id ? args->count : 0;
+
 	for (size_t i = 0; i < count; i++) {
 		struct gt_copy copy = batch_member(args, i);
 
 		gt_record_copy_ahead(stream.id, &copy);
 	}
-	gt_record_work_end(gt_call_proceed(call));
-	for (size_t i = 0; i < count && !call->status; i++) {
+	gt_record_work_end(true);
+	for (size_t i = 0; i < count; i++) {
 		if (!batch_member(args, i).to.on_host)
 			continue;
 		gt_process_note(GT_NOTE_WARNING,

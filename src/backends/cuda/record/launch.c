@@ -1,6 +1,7 @@
 #include "backends/cuda/record/record.h"
 
-static void add_packed(struct gt_buffer *tail, const struct gt_cuda_kernel *kernel, void **extra)
+/* False when the driver will refuse the list. */
+static bool add_packed(struct gt_buffer *tail, const struct gt_cuda_kernel *kernel, void **extra)
 {
 	const char *bytes = NULL;
 	size_t size = 0, needed = 0;
@@ -8,11 +9,11 @@ static void add_packed(struct gt_buffer *tail, const struct gt_cuda_kernel *kern
 	for (; *extra != CU_LAUNCH_PARAM_END; extra += 2) {
 		if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
 			bytes = extra[1];
-		else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE)
+		else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1])
 			size = *(size_t *)extra[1];
 	}
-	if (!bytes)
-		return;
+	if (!bytes || size > GT_CUDA_PARAMETER_BYTES)
+		return !bytes;
 	for (size_t i = 0; i < kernel->param_count; i++)
 		needed = GT_MAX(needed, kernel->params[i].offset + kernel->params[i].size);
 	if (size < needed || size > needed + sizeof(uint64_t))
@@ -21,6 +22,7 @@ static void add_packed(struct gt_buffer *tail, const struct gt_cuda_kernel *kern
 		for (size_t i = 0; i < kernel->param_count; i++)
 			gt_argument_add(tail, GT_ARGUMENT_VALUE, 0,
 					bytes + kernel->params[i].offset, kernel->params[i].size);
+	return true;
 }
 
 /* How much of an attribute's value matters; 0 for hints, and for what names a handle. */
@@ -56,12 +58,14 @@ bool gt_cuda_describe_launch(const CUlaunchConfig *config, CUfunction function, 
 			   .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
 			   .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
 			   .shared_bytes = config->sharedMemBytes}};
+	bool is_valid = kernel;
+
 	if (kernel && params)
 		for (size_t i = 0; i < kernel->param_count; i++)
 			gt_argument_add(tail, GT_ARGUMENT_VALUE, 0, params[i],
 					kernel->params[i].size);
 	else if (kernel && extra)
-		add_packed(tail, kernel, extra);
+		is_valid = add_packed(tail, kernel, extra);
 	gt_record_unlock();
 	for (size_t i = 0; i < config->numAttrs; i++) {
 		size_t size = attribute_size(config->attrs[i].id);
@@ -71,7 +75,7 @@ bool gt_cuda_describe_launch(const CUlaunchConfig *config, CUfunction function, 
 					&config->attrs[i].value, size);
 	}
 	op->tail = (struct gt_text){tail->data, tail->size};
-	return kernel && !tail->failed;
+	return is_valid && !tail->failed;
 }
 
 /* These fire while the kernel runs. After it is a valid moment too. */
@@ -88,6 +92,26 @@ static void record_events(const CUlaunchConfig *config, uint64_t stream)
 						config->attrs[i].value.programmaticEvent.event)}});
 }
 
+/* A library's kernel runs in the stream's context, which need not be the thread's. */
+static bool describe_in_stream(struct gt_stream stream, const CUlaunchConfig *config,
+			       CUfunction function, void **params, void **extra, struct gt_op *op,
+			       struct gt_buffer *tail)
+{
+	CUcontext context = NULL;
+
+	GT_CUDA(cuCtxGetCurrent)(&context);
+	bool pushed = (!context || gt_cuda_device_of(context) != stream.device) &&
+		      GT_CUDA(cuStreamGetCtx)(stream.handle, &context) == CUDA_SUCCESS &&
+		      GT_CUDA(cuCtxPushCurrent_v2)(context) == CUDA_SUCCESS;
+
+	gt_cuda_kernel_load(function);
+	bool described = gt_cuda_describe_launch(config, function, params, extra, op, tail);
+
+	if (pushed)
+		GT_CUDA(cuCtxPopCurrent_v2)(&context);
+	return described;
+}
+
 static void launch(struct gt_call *call, const CUlaunchConfig *config, CUfunction function,
 		   void **params, void **extra)
 {
@@ -95,11 +119,9 @@ static void launch(struct gt_call *call, const CUlaunchConfig *config, CUfunctio
 	struct gt_buffer tail = {0};
 	struct gt_op op;
 
-	if (stream.id)
-		gt_cuda_kernel_load(function);
 	if (!stream.id) {
 		gt_call_proceed(call);
-	} else if (!gt_cuda_describe_launch(config, function, params, extra, &op, &tail)) {
+	} else if (!describe_in_stream(stream, config, function, params, extra, &op, &tail)) {
 		if (gt_call_proceed(call))
 			gt_record_cannot(
 				"the program launches a kernel that could not be identified");

@@ -53,11 +53,13 @@ static void allocate_in_stream(struct gt_call *call)
 	struct cuMemAllocAsync_args *args = GT_ARGS(cuMemAllocAsync, call);
 	struct gt_stream stream = gt_cuda_stream(call, (CUstream)gt_call_word(call, "hStream"));
 	CUmemorytype type = CU_MEMORYTYPE_DEVICE;
+	int is_managed = 0;
 
 	if (!gt_call_proceed(call) || !stream.id || !args->bytesize)
 		return;
 	GT_CUDA(cuPointerGetAttribute)(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, *args->dptr);
-	if (type == CU_MEMORYTYPE_HOST)
+	GT_CUDA(cuPointerGetAttribute)(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, *args->dptr);
+	if (type == CU_MEMORYTYPE_HOST || is_managed)
 		add_host_memory((void *)*args->dptr, args->bytesize, GT_MEMORY_SHARED);
 	else
 		gt_record_device_memory(*args->dptr, args->bytesize, stream.device, stream.id);
@@ -82,25 +84,51 @@ static void register_host(struct gt_call *call)
 		add_host_memory((void *)call->args[0], call->args[1], GT_MEMORY_HOST);
 }
 
-static void release(struct gt_call *call)
+static bool is_pinned(uint64_t address)
+{
+	gt_record_lock();
+	const struct gt_host_memory *memory = gt_host_memory_at(address);
+	bool pinned = memory && memory->definition.code == GT_OP_ALLOCATE &&
+		      memory->definition.allocate.kind == GT_MEMORY_HOST;
+
+	gt_record_unlock();
+	return pinned;
+}
+
+/* A free enters the tape before another thread can be given the address, so it cannot be undone. */
+static void say_if_kept(const struct gt_call *call)
 {
 	CUdeviceptr base;
 	size_t size;
 
-	if (gt_read_backs_outstanding() && gt_record_is_host_memory(call->args[0]) &&
-	    GT_CUDA(cuMemGetAddressRange_v2)(&base, &size, call->args[0]) == CUDA_SUCCESS)
-		gt_read_backs_leave(base, size);
-	gt_record_free(call->args[0], 0);
-	gt_call_proceed(call);
+	if ((call->status == CUDA_ERROR_INVALID_VALUE ||
+	     call->status == CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED ||
+	     call->status == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) &&
+	    GT_CUDA(cuMemGetAddressRange_v2)(&base, &size, call->args[0]) == CUDA_SUCCESS &&
+	    base == call->args[0])
+		gt_record_cannot("the driver refused a call of %s, and a replay frees that memory "
+				 "all the same",
+				 call->function->family);
 }
 
-/* The driver refuses these two calls for device memory, which then lives on. */
-static void release_host(struct gt_call *call)
+static void release(struct gt_call *call)
 {
-	if (gt_record_is_host_memory(call->args[0]))
-		release(call);
-	else
-		gt_call_proceed(call);
+	uint64_t address = call->args[0];
+	CUdeviceptr base;
+	size_t size;
+
+	/* Pinned memory has calls of its own. Memory that is given to the wrong kind lives on. */
+	if (is_pinned(address) != (strstr(call->function->name, "Host") != NULL)) {
+		if (gt_call_proceed(call))
+			gt_record_host_free(address);
+		return;
+	}
+	if (gt_read_backs_outstanding() && gt_record_is_host_memory(address) &&
+	    GT_CUDA(cuMemGetAddressRange_v2)(&base, &size, address) == CUDA_SUCCESS)
+		gt_read_backs_leave(base, size);
+	gt_record_free(address, 0);
+	if (!gt_call_proceed(call))
+		say_if_kept(call);
 }
 
 static void release_in_stream(struct gt_call *call)
@@ -152,8 +180,8 @@ const struct gt_hook gt_cuda_memory_hooks[] = {
 	{"cuMemHostRegister", register_host},
 	{"cuMemHostRegister_v2", register_host},
 	{"cuMemFree_v2", release},
-	{"cuMemFreeHost", release_host},
-	{"cuMemHostUnregister", release_host},
+	{"cuMemFreeHost", release},
+	{"cuMemHostUnregister", release},
 	{"cuIpcCloseMemHandle", release},
 	{"cuMemFreeAsync", release_in_stream},
 	{"cuMemCreate", create_backing},

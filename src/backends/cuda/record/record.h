@@ -29,6 +29,9 @@ void gt_cuda_own_calls_end(int previous);
 
 /* Code */
 
+/* The most that a kernel takes, rounded up to the padding that a packed buffer may have. */
+#define GT_CUDA_PARAMETER_BYTES 32768
+
 struct gt_cuda_kernel {
 	uint64_t id, code;
 	size_t param_count;

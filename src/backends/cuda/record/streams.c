@@ -116,18 +116,29 @@ static struct stream *define(CUstream handle, uint64_t key0, uint64_t key1)
 	return stream;
 }
 
+static bool is_capturing(CUstream handle)
+{
+	CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+
+	return captures && handle != CU_STREAM_LEGACY &&
+	       GT_CUDA(cuStreamIsCapturing)(handle, &status) == CUDA_SUCCESS &&
+	       status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static CUstream spelt_out(const struct gt_call *call, CUstream handle)
+{
+	if (handle)
+		return handle;
+	return call->function->traits & GT_TRAIT_OWN_STREAM ? CU_STREAM_PER_THREAD
+							    : CU_STREAM_LEGACY;
+}
+
 struct gt_stream gt_cuda_stream(const struct gt_call *call, void *handle)
 {
-	CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-
-	if (!handle)
-		handle = call->function->traits & GT_TRAIT_OWN_STREAM ? CU_STREAM_PER_THREAD
-								      : CU_STREAM_LEGACY;
-	if (captures && handle != CU_STREAM_LEGACY)
-		GT_CUDA(cuStreamIsCapturing)(handle, &capture);
+	handle = spelt_out(call, handle);
 	struct gt_stream result = {.handle = handle};
 
-	if (capture != CU_STREAM_CAPTURE_STATUS_NONE)
+	if (is_capturing(handle))
 		return result;
 	bool is_default = handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
 	uint64_t key0 = is_default ? (uint64_t)own_context() : (uint64_t)handle;
@@ -204,6 +215,16 @@ static void destroy_context(struct gt_call *call)
 		forget_context((CUcontext)call->args[0]);
 }
 
+static void destroy_green_context(struct gt_call *call)
+{
+	CUcontext context = NULL;
+
+	GT_CUDA(cuCtxFromGreenCtx)(&context, (CUgreenCtx)call->args[0]);
+	gt_read_backs_finish();
+	if (gt_call_proceed(call))
+		forget_context(context);
+}
+
 static void reset_device(struct gt_call *call)
 {
 	gt_read_backs_finish();
@@ -225,18 +246,26 @@ static void release_device(struct gt_call *call)
 	}
 }
 
+/* Not during another thread's snapshot, whose waits and copies would spoil the capture. */
 static void begin_capture(struct gt_call *call)
 {
+	gt_record_work_begin();
+	gt_record_lock();
 	captures++;
+	gt_record_unlock();
+	gt_record_work_end(true);
 	if (!gt_call_proceed(call))
 		captures--;
 }
 
+/* Some errors end a capture too, and others do not. */
 static void end_capture(struct gt_call *call)
 {
-	/* A capture that went wrong ends too. */
-	if (gt_call_proceed(call) || call->status == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
-	    call->status == CUDA_ERROR_STREAM_CAPTURE_UNJOINED)
+	CUstream handle = spelt_out(call, (CUstream)call->args[0]);
+	bool was_capturing = is_capturing(handle);
+
+	gt_call_proceed(call);
+	if (was_capturing && !is_capturing(handle))
 		captures--;
 }
 
@@ -248,6 +277,17 @@ static void set_limit(struct gt_call *call)
 		gt_record(&(struct gt_op){GT_OP_SETTING,
 					  .setting = {gt_cuda_own_device(), GT_CUDA_LIMIT,
 						      args->limit, args->value}});
+}
+
+/* A query spoils the capture of its stream, and one of the legacy stream that of any blocking one.
+ */
+static bool may_query(CUstream handle)
+{
+	CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+
+	return !captures || (GT_CUDA(cuStreamIsCapturing)(handle, &status) !=
+				     CUDA_ERROR_STREAM_CAPTURE_IMPLICIT &&
+			     status == CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
 static bool stream_is_idle(uint64_t id)
@@ -262,7 +302,8 @@ static bool stream_is_idle(uint64_t id)
 	int mode = gt_cuda_own_calls_begin();
 
 	GT_CUDA(cuCtxPushCurrent_v2)(stream.context);
-	bool idle = GT_CUDA(cuStreamQuery)(stream.known.handle) != CUDA_ERROR_NOT_READY;
+	bool idle = may_query(stream.known.handle) &&
+		    GT_CUDA(cuStreamQuery)(stream.known.handle) != CUDA_ERROR_NOT_READY;
 
 	GT_CUDA(cuCtxPopCurrent_v2)(&stream.context);
 	gt_cuda_own_calls_end(mode);
@@ -371,6 +412,8 @@ const struct gt_hook gt_cuda_stream_hooks[] = {
 	{"cuStreamEndCapture", end_capture},
 	{"cuCtxDestroy", destroy_context},
 	{"cuCtxDestroy_v2", destroy_context},
+	{"cuCtxDetach", destroy_context}, /* To forget one that lives on does no harm. */
+	{"cuGreenCtxDestroy", destroy_green_context},
 	{"cuDevicePrimaryCtxReset", reset_device},
 	{"cuDevicePrimaryCtxReset_v2", reset_device},
 	{"cuDevicePrimaryCtxRelease", release_device},

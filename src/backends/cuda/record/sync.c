@@ -27,17 +27,21 @@ static void add_memory_operation(uint64_t stream, const CUstreamBatchMemOpParams
 	if (waits || writes)
 		gt_record_value(stream, address, size, value,
 				waits ? &(uint64_t){operation->waitValue.flags} : NULL);
+	else if (type != CU_STREAM_MEM_OP_BARRIER && type != CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES)
+		gt_record_cannot("a stream runs a memory operation of type %d", type);
 }
 
+/* Added after the call, because a long batch could not be taken back. */
 static void run_memory_operations(struct gt_call *call, const CUstreamBatchMemOpParams *operations,
 				  size_t count)
 {
 	struct gt_stream stream = gt_cuda_stream(call, (CUstream)call->args[0]);
 
 	gt_record_work_begin();
-	for (size_t i = 0; stream.id && operations && i < count; i++)
-		add_memory_operation(stream.id, &operations[i]);
-	gt_record_work_end(gt_call_proceed(call));
+	if (gt_call_proceed(call) && stream.id)
+		for (size_t i = 0; i < count; i++)
+			add_memory_operation(stream.id, &operations[i]);
+	gt_record_work_end(true);
 }
 
 static void operate_in_batch(struct gt_call *call)

@@ -143,7 +143,7 @@ static int get_function(struct kernel *kernel, size_t device, uint64_t shared_by
 
 			/* A value that the kernel was compiled with cannot be set. */
 			gt_cuda.cuFuncGetAttribute(&present, kernel->attributes[i].key, *function);
-			if (present <= 0)
+			if (present != kernel->attributes[i].value)
 				gt_cuda.cuFuncSetAttribute(*function, kernel->attributes[i].key,
 							   kernel->attributes[i].value);
 		}

@@ -121,7 +121,8 @@ void gt_hook_unmap(struct gt_call *call)
 	uint64_t address = call->args[0], end = address + call->args[1], size;
 
 	gt_record_lock();
-	for (uint64_t at = address; at < end && (size = gt_map_get(&mapped_sizes, at, 0));
+	/* A driver refuses to unmap a part of a mapping. */
+	for (uint64_t at = address; (size = gt_map_get(&mapped_sizes, at, 0)) && at + size <= end;
 	     at += size) {
 		gt_record_free(at, 0);
 		drop_user(gt_map_get(&mapped_to, at, 0));
