@@ -21,8 +21,8 @@ static const struct gt_enumeration statuses = {
 	"MPI_error", (const struct gt_enumerator[]){{0, "MPI_SUCCESS"}}, 1};
 
 /* clang-format off */
-#define FACT(name) {name, GT_PARAM_INT, sizeof(int64_t), &numbers}
-#define COMMUNICATOR {"communicator", GT_PARAM_INT, sizeof(int64_t), &communicators}
+#define FACT(name) {name, GT_PARAM_INT, 0, &numbers}
+#define COMMUNICATOR {"communicator", GT_PARAM_INT, 0, &communicators}
 
 static const struct gt_param of_message[] = {
 	COMMUNICATOR, FACT("bytes"), FACT("peer"), FACT("tag"), FACT("source"), FACT("received_bytes")};
@@ -101,7 +101,7 @@ static const struct gt_function functions[] = {
 	 invoke,     params,                                                                       \
 	 count,	     (traits) | GT_TRAIT_INERT,                                                    \
 	 0,	     GT_STATUS_RETURNED,                                                           \
-	 -1,	     (1u << (count)) - 1,                                                          \
+	 -1,	     0,                                                          \
 	 &gt_mpi_api},
 #define GT_MPI_CALL(name, count, kind, ...) EXPAND(ROW, "MPI_" #name, KIND_##kind)
 #include "host/mpi/calls.def"
@@ -113,7 +113,7 @@ static __attribute__((noinline)) int call_in_profile(enum index index, struct fr
 	static uint64_t names[CALL_COUNT];
 
 	gt_function_enter_api(functions[index].name, &names[index], (uintptr_t)frame);
-	int status = (int)gt_call(&functions[index], &sites[index], frame->call.shown);
+	int status = (int)gt_call(&functions[index], &sites[index], (uint64_t *)frame->call.facts);
 
 	gt_function_leave((uintptr_t)frame);
 	return status;
@@ -141,13 +141,11 @@ static int enter(enum index index, bool by_profiling_name, uint64_t *words)
 		if (is_inside)
 			return gt_mpi_proceed(&frame.call);
 	}
-	for (size_t i = 0; i < GT_MPI_FACT_LIMIT; i++) {
-		frame.call.shown[i] = (uint64_t)&frame.call.facts[i];
+	for (size_t i = 0; i < GT_MPI_FACT_LIMIT; i++)
 		frame.call.facts[i] = GT_MPI_UNKNOWN;
-	}
 	if (GT_UNLIKELY(gt_function_mode.profile))
 		return call_in_profile(index, &frame);
-	return (int)gt_call(&functions[index], &sites[index], frame.call.shown);
+	return (int)gt_call(&functions[index], &sites[index], (uint64_t *)frame.call.facts);
 }
 
 #define FORMAL(number) uint64_t a##number

@@ -55,4 +55,14 @@ static inline uint64_t gt_mpi_handle_at(uint64_t address)
 						 : *(const uint64_t *)address;
 }
 
+/* In bytes. MPICH keeps "cancelled" in the lowest bit of the upper half. */
+static inline int64_t gt_mpi_status_length(const int *status)
+{
+	const uint32_t *word = (const uint32_t *)status;
+
+	if (gt_mpi.handle_size == sizeof(int))
+		return (int64_t)(word[0] | (uint64_t)(word[1] >> 1) << 32);
+	return (int64_t)(word[4] | (uint64_t)word[5] << 32);
+}
+
 #endif

@@ -212,11 +212,18 @@ static const int *ask_for_status(struct gt_mpi_call *call, int *own)
 	return (const int *)*word;
 }
 
+/* Asking the library delays the program's answer to the message. The place of the length in a
+ * status is the library's own affair, so it is trusted only once it has given the same answer. */
 static int64_t bytes_arrived(const int *arrival)
 {
-	int64_t bytes = GT_MPI_UNKNOWN;
+	static atomic_bool is_place_known;
+	int64_t read = gt_mpi_status_length(arrival), bytes = GT_MPI_UNKNOWN;
 
+	if (GT_LIKELY(is_place_known))
+		return read;
 	gt_mpi.Get_elements_x(arrival, gt_mpi.byte_type, &bytes);
+	if (bytes > 0 && bytes == read)
+		is_place_known = true;
 	return bytes < 0 ? GT_MPI_UNKNOWN : bytes;
 }
 

@@ -35,8 +35,7 @@ struct gt_mpi_places {
 };
 
 struct gt_mpi_call {
-	uint64_t shown[GT_MPI_FACT_LIMIT]; /* What gt_call takes: each points to its fact. */
-	int64_t facts[GT_MPI_FACT_LIMIT];
+	int64_t facts[GT_MPI_FACT_LIMIT]; /* gt_call's arguments, which it writes after the call. */
 	const struct gt_mpi_places *places;
 	uint64_t *words; /* The program's arguments, from 1. */
 	int parameter_count;
