@@ -57,6 +57,24 @@ static void assert_is_the_module(struct gt_buffer bytes)
 	gt_hip_bundle_finish(&bundle);
 }
 
+static bool fits(const char *code, const char *gpu)
+{
+	return gt_hip_target_fits((struct gt_text){code, strlen(code)}, gpu);
+}
+
+TEST(code_fits_a_gpu_by_its_features_and_its_family)
+{
+	assert_true(fits("amdgcn-amd-amdhsa--gfx90a:xnack-", "gfx90a:sramecc+:xnack-"));
+	assert_true(fits("gfx90a:sramecc+:xnack-", "gfx90a:sramecc+:xnack-"));
+	assert_false(fits("gfx90a:xnack+", "gfx90a:sramecc+:xnack-"));
+	assert_false(fits("gfx90a:sramecc+:xnack+", "gfx90a:sramecc+:xnack-"));
+	assert_true(fits("gfx11-generic", "gfx1151"));
+	assert_true(fits("gfx10-3-generic", "gfx1030"));
+	assert_true(fits("gfx9-4-generic:xnack-", "gfx950:sramecc+:xnack-"));
+	assert_false(fits("gfx11-generic", "gfx90a:sramecc+:xnack-"));
+	assert_false(fits("gfx12-generic", "gfx1100"));
+}
+
 static struct gt_buffer compressed(uint16_t version, uint16_t method)
 {
 	static char data[1 << 16];
@@ -168,6 +186,7 @@ TEST(messagepack_is_skipped_by_its_types)
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(code_fits_a_gpu_by_its_features_and_its_family),
 		cmocka_unit_test(every_form_of_bundle_gives_the_same_kernel),
 		cmocka_unit_test(a_cut_is_refused_and_damage_is_survived),
 		cmocka_unit_test(a_tiny_bundle_gets_no_huge_window),

@@ -62,15 +62,37 @@ static struct gt_text without_triple(struct gt_text id)
 		     : (struct gt_text){"", 0};
 }
 
+/* Each that the code names, such as ":xnack+", must be the GPU's. */
+static bool has_features(const char *gpu, const char *feature, const char *end)
+{
+	while (feature) {
+		const char *next = memchr(feature + 1, ':', end - feature - 1);
+
+		if (!memmem(gpu, strlen(gpu), feature, (next ? next : end) - feature))
+			return false;
+		feature = next;
+	}
+	return true;
+}
+
 bool gt_hip_target_fits(struct gt_text code, const char *gpu)
 {
 	struct gt_text target = without_triple(code);
 	const char *features = memchr(target.bytes, ':', target.size);
 	size_t length = features ? (size_t)(features - target.bytes) : target.size;
+	size_t gpu_length = strcspn(gpu, ":");
 
-	if (!length || memmem(target.bytes, length, "generic", strlen("generic")))
+	if (!length)
 		return true;
-	return length == strcspn(gpu, ":") && memcmp(target.bytes, gpu, length) == 0;
+	const char *generic = memmem(target.bytes, length, "-generic", strlen("-generic"));
+
+	/* A processor's name is that of its generation, and two digits. */
+	if (generic) {
+		length = (const char *)memchr(target.bytes, '-', length) - target.bytes;
+		gpu_length -= 2;
+	}
+	return length == gpu_length && memcmp(target.bytes, gpu, length) == 0 &&
+	       has_features(gpu, features, target.bytes + target.size);
 }
 
 const struct gt_hip_bundle_entry *gt_hip_bundle_entry_for(const struct gt_hip_bundle *bundle,

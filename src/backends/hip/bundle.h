@@ -27,8 +27,8 @@ int gt_hip_bundle_open(struct gt_hip_bundle *bundle, const void *bytes, size_t l
 		       struct gt_error *err);
 void gt_hip_bundle_finish(struct gt_hip_bundle *bundle);
 
-/* The entry for a GPU whose target is such as gfx90a:sramecc+:xnack-, or NULL. It goes by the
- * processor alone. A code object on its own, or for a generic processor, is taken to fit. */
+/* The entry for a GPU whose target is such as gfx90a:sramecc+:xnack-, or NULL. A code object on
+ * its own is taken to fit, and one for a generic processor fits its whole generation. */
 const struct gt_hip_bundle_entry *gt_hip_bundle_entry_for(const struct gt_hip_bundle *bundle,
 							  const char *target);
 /* Whether code for one target may run on another. The first may begin with its triple. */
