@@ -16,6 +16,11 @@ target_compile_options(simulated_hsa PRIVATE -Wall -Wshadow $<$<BOOL:${GPUTAPE_W
 target_link_options(simulated_hsa PRIVATE -Wl,-Bsymbolic)
 target_link_libraries(simulated_hsa PRIVATE headers_hsa Threads::Threads)
 
+add_library(hip_7 SHARED hip_7.c)
+set_target_properties(hip_7 PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${out})
+target_include_directories(hip_7 PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(hip_7 PRIVATE headers_hip ${CMAKE_DL_LIBS})
+
 add_executable(hsa_direct hsa_direct.c)
 target_link_libraries(hsa_direct PRIVATE simulated_hsa headers_hsa)
 

@@ -1,5 +1,6 @@
 // hip_scenes SCENE...: runs each scene, and prints its name and a digest of what it read back.
 #include "graph_scenes.h"
+#include "rule_scenes.h"
 
 static void basic()
 {
@@ -444,6 +445,13 @@ static const struct {
 	SCENE(virtual_memory),
 	SCENE(own_profiler),
 	SCENE(marked),
+	SCENE(capture_behind_read),
+	SCENE(abandoned_capture),
+	SCENE(unjoined_capture),
+	SCENE(legacy_per_thread),
+	SCENE(idle_graph_memory),
+	SCENE(captured_remainder),
+	SCENE(virtual_host_memory),
 };
 
 int main(int argc, char **argv)

@@ -1,5 +1,7 @@
 #include "backends/hip/record/record.h"
 
+#define HIP_7 70000000
+
 static void add_param(struct gt_buffer *tail, const struct gt_hsa_param *param, const void *bytes)
 {
 	gt_argument_add(tail, param->is_pointer ? GT_ARGUMENT_POINTER : GT_ARGUMENT_VALUE, 0, bytes,
@@ -55,6 +57,18 @@ bool gt_hip_describe_launch(const struct gt_hip_launch *launch, uint64_t device,
 	return described && !tail->failed;
 }
 
+/* A node shows whole blocks. HIP 6 drops the rest, and HIP 7 runs it unseen. */
+static void check_captured(const struct gt_hip_launch *launch)
+{
+	bool has_rest = false;
+	int version = 0;
+
+	for (int axis = 0; launch->counts_items && axis < 3; axis++)
+		has_rest |= launch->block[axis] && launch->grid[axis] % launch->block[axis];
+	if (has_rest && GT_HIP(hipRuntimeGetVersion)(&version) == hipSuccess && version >= HIP_7)
+		gt_record_cannot("the program captures a launch that ends in part of a block");
+}
+
 static void launch_kernel(struct gt_call *call)
 {
 	struct gt_hip_launch launch = gt_hip_launch_of(call);
@@ -63,7 +77,8 @@ static void launch_kernel(struct gt_call *call)
 	struct gt_op op;
 
 	if (!stream.id) {
-		gt_call_proceed(call);
+		if (gt_call_proceed(call))
+			check_captured(&launch);
 	} else if (!gt_hip_describe_launch(&launch, stream.device, &op, &tail)) {
 		if (gt_call_proceed(call))
 			gt_record_cannot(

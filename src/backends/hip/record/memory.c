@@ -173,9 +173,15 @@ static void create_backing(struct gt_call *call)
 {
 	const struct gt_hip_allocation_properties *properties = (const void *)call->args[2];
 
-	if (gt_call_proceed(call))
-		gt_record_backing(*(uint64_t *)call->args[0], call->args[1],
-				  gt_hip_device(properties->device));
+	if (!gt_call_proceed(call))
+		return;
+	bool on_device = properties->location_type == hipMemLocationTypeDevice;
+
+	if (!on_device)
+		gt_record_cannot("the program makes virtual memory on the host, whose writes there "
+				 "are not seen");
+	gt_record_backing(*(uint64_t *)call->args[0], call->args[1],
+			  on_device ? gt_hip_device(properties->device) : gt_hip_own_device());
 }
 
 static void map(struct gt_call *call)

@@ -1,7 +1,8 @@
 /* What the HIP recorder's files share.
  *
  * Before HIP 7 every call sets the thread's last error, and since then every failure does. So the
- * recorder makes no call of its own after one of the program's has failed, and none that may fail.
+ * recorder makes no call of its own after one of the program's has failed, and one that may fail
+ * only between gt_hip_own_calls_begin and gt_hip_own_calls_end, which takes the error back.
  */
 #ifndef GT_BACKENDS_HIP_RECORD_RECORD_H
 #define GT_BACKENDS_HIP_RECORD_RECORD_H
@@ -25,11 +26,20 @@ uint64_t gt_hip_own_device(void);
 const char *gt_hip_device_target(uint64_t device);
 /* The stream that the call names or implies. */
 struct gt_stream gt_hip_stream(const struct gt_call *call);
+/* 0 for a default stream. */
+uint64_t gt_hip_stream_id(void *handle);
+/* The id tells whether the stream still exists. */
+bool gt_hip_may_be_capturing(void *handle, uint64_t id);
 
 int gt_hip_own_calls_begin(void);
 void gt_hip_own_calls_end(int previous);
 /* Makes a device the thread's own, and returns the one that was. */
 int gt_hip_enter_device(uint64_t device);
+
+/* fences.c */
+
+void *gt_hip_fence_add(void *stream);
+enum gt_fence_state gt_hip_fence_check(void *given, bool wait);
 
 /* code.c: both need the recorder's lock, and define the code in the tape if need be. */
 

@@ -2,27 +2,36 @@
  * its graph is read when it is instantiated. */
 #include "backends/hip/properties.h"
 #include "backends/hip/record/record.h"
+#include "backends/hsa/trace/trace.h"
 
 #include <stdlib.h>
 
 #define DEVICE_LIMIT 64
+/* Beside a capture mode: the program has an error that it has not fetched. */
+#define HAD_ERROR 0x100
 
 static struct gt_hip_properties *devices[DEVICE_LIMIT];
 static struct gt_map by_handle, by_id; /* To a struct gt_stream. */
+static struct gt_map capturing;	       /* The handles on which a capture began. */
 static _Atomic int captures;
+static atomic_bool captures_may_linger;
 
 int gt_hip_own_calls_begin(void)
 {
 	hipStreamCaptureMode mode = hipStreamCaptureModeRelaxed;
 
 	gt_unobserved_begin();
+	bool had_error = GT_HIP(hipPeekAtLastError)() != hipSuccess;
+
 	GT_HIP(hipThreadExchangeStreamCaptureMode)(&mode);
-	return mode;
+	return (int)mode | (had_error ? HAD_ERROR : 0);
 }
 
 void gt_hip_own_calls_end(int previous)
 {
-	GT_HIP(hipThreadExchangeStreamCaptureMode)(&(hipStreamCaptureMode){previous});
+	if (!(previous & HAD_ERROR))
+		GT_HIP(hipGetLastError)();
+	GT_HIP(hipThreadExchangeStreamCaptureMode)(&(hipStreamCaptureMode){previous & ~HAD_ERROR});
 	gt_unobserved_end();
 }
 
@@ -96,15 +105,21 @@ static struct gt_stream *define(hipStream_t handle, uint64_t key0, uint64_t key1
 	return stream;
 }
 
+static bool is_capturing(hipStream_t handle)
+{
+	hipStreamCaptureStatus capture = hipStreamCaptureStatusNone;
+
+	if ((captures || captures_may_linger) && handle)
+		GT_HIP(hipStreamIsCapturing)(handle, &capture);
+	return capture != hipStreamCaptureStatusNone;
+}
+
 struct gt_stream gt_hip_stream(const struct gt_call *call)
 {
 	hipStream_t handle = gt_hip_stream_of(call);
-	hipStreamCaptureStatus capture = hipStreamCaptureStatusNone;
 	struct gt_stream result = {.handle = handle};
 
-	if (captures && handle)
-		GT_HIP(hipStreamIsCapturing)(handle, &capture);
-	if (capture != hipStreamCaptureStatusNone)
+	if (is_capturing(handle))
 		return result;
 	bool is_default = !handle || handle == hipStreamPerThread;
 	uint64_t key0 = is_default ? (uint64_t)current_device() : (uint64_t)handle;
@@ -142,6 +157,8 @@ static void destroy_stream(struct gt_call *call)
 
 	if (stream)
 		forget_stream((struct gt_map_entry){{call->args[0], 0}, stream, true});
+	/* Its capture ends with it. */
+	captures -= gt_map_remove(&capturing, call->args[0], 0);
 	gt_record_unlock();
 	gt_call_proceed(call);
 }
@@ -175,17 +192,31 @@ static void sync_device(struct gt_call *call)
 
 static void begin_capture(struct gt_call *call)
 {
+	hipStream_t handle = gt_hip_stream_of(call);
+
 	captures++;
-	if (!gt_call_proceed(call))
+	if (!gt_call_proceed(call)) {
 		captures--;
+	} else if (handle != hipStreamPerThread) {
+		gt_record_lock();
+		gt_map_put(&capturing, (uint64_t)handle, 0);
+		gt_record_unlock();
+	}
 }
 
 static void end_capture(struct gt_call *call)
 {
-	/* A capture that went wrong ends too. */
-	if (gt_call_proceed(call) || call->status == hipErrorStreamCaptureInvalidated ||
-	    call->status == hipErrorStreamCaptureUnjoined)
-		captures--;
+	hipStream_t handle = gt_hip_stream_of(call);
+
+	if (!gt_call_proceed(call) && call->status != hipErrorStreamCaptureInvalidated &&
+	    call->status != hipErrorStreamCaptureUnjoined)
+		return;
+	/* A capture that went wrong ends too, but HIP 6 may leave its streams capturing. */
+	if (call->status)
+		captures_may_linger = true;
+	gt_record_lock();
+	captures -= handle == hipStreamPerThread || gt_map_remove(&capturing, (uint64_t)handle, 0);
+	gt_record_unlock();
 }
 
 static void set_limit(struct gt_call *call)
@@ -213,17 +244,44 @@ static void use_value(struct gt_call *call)
 	gt_record_work_end(gt_call_proceed(call));
 }
 
-static bool stream_is_idle(uint64_t id)
+/* Zeroed once it is destroyed. */
+static struct gt_stream stream_numbered(uint64_t id)
 {
 	gt_record_lock();
 	struct gt_stream *known = (struct gt_stream *)gt_map_get(&by_id, id, 0);
 	struct gt_stream stream = known ? *known : (struct gt_stream){0};
 
 	gt_record_unlock();
-	if (!known)
+	return stream;
+}
+
+uint64_t gt_hip_stream_id(void *handle)
+{
+	gt_record_lock();
+	const struct gt_stream *known = (const void *)gt_map_get(&by_handle, (uint64_t)handle, 0);
+	uint64_t id = known ? known->id : 0;
+
+	gt_record_unlock();
+	return id;
+}
+
+bool gt_hip_may_be_capturing(void *handle, uint64_t id)
+{
+	/* Only its own thread could ask about a per-thread stream. */
+	return handle == hipStreamPerThread ? captures > 0
+					    : is_capturing(stream_numbered(id).handle);
+}
+
+static bool stream_is_idle(uint64_t id)
+{
+	struct gt_stream stream = stream_numbered(id);
+
+	if (!stream.id)
 		return true;
 	int mode = gt_hip_own_calls_begin(), previous = gt_hip_enter_device(stream.device);
-	bool idle = GT_HIP(hipStreamQuery)(stream.handle) != hipErrorNotReady;
+	/* The question would spoil a capture. */
+	bool idle = !is_capturing(stream.handle) &&
+		    GT_HIP(hipStreamQuery)(stream.handle) != hipErrorNotReady;
 
 	gt_hip_enter_device(previous);
 	gt_hip_own_calls_end(mode);
@@ -249,15 +307,30 @@ static bool synchronize(void)
 	return true;
 }
 
+/* A graph's memory is mapped only from a launch until it is freed. HIP accepts a copy from it at
+ * any time, and the GPU then faults. */
+static bool is_unmapped(uint64_t device, uint64_t address)
+{
+	const hipMemLocation location = {hipMemLocationTypeDevice, (int)device};
+	unsigned long long access = 0;
+
+	if (!gt_is_graph_memory(address) || gt_hsa_device_at((void *)address) != GT_DEVICE_HOST)
+		return false;
+	return GT_HIP(hipMemGetAccess)(&access, &location, (void *)address) != hipSuccess ||
+	       !access;
+}
+
 static bool read_memory(uint64_t device, uint64_t address, uint64_t size, void *bytes)
 {
-	int previous = gt_hip_enter_device(device);
-	bool done = GT_HIP(hipMemcpyDtoH)(bytes, (void *)address, size) == hipSuccess;
+	int mode = gt_hip_own_calls_begin(), previous = gt_hip_enter_device(device);
+	bool done = true;
 
+	if (is_unmapped(device, address))
+		memset(bytes, 0, size);
+	else
+		done = GT_HIP(hipMemcpyDtoH)(bytes, (void *)address, size) == hipSuccess;
 	gt_hip_enter_device(previous);
-	/* A graph's memory is mapped only from its first launch on. */
-	if (!done && gt_is_graph_memory(address))
-		return memset(bytes, 0, size);
+	gt_hip_own_calls_end(mode);
 	return done;
 }
 
@@ -271,31 +344,6 @@ static void unpin(void *bytes)
 	GT_HIP(hipHostUnregister)(bytes);
 }
 
-static void *add_fence(void *stream)
-{
-	int device = GT_HIP(hipGetStreamDeviceId)(stream);
-	int previous = gt_hip_enter_device(GT_MAX(device, 0));
-	hipEvent_t fence = NULL;
-	bool added = GT_HIP(hipEventCreateWithFlags)(&fence, hipEventDisableTiming |
-								     hipEventReleaseToSystem) ==
-			     hipSuccess &&
-		     GT_HIP(hipEventRecord)(fence, stream) == hipSuccess;
-
-	gt_hip_enter_device(previous);
-	return added ? fence : NULL;
-}
-
-static enum gt_fence_state check_fence(void *fence, bool wait)
-{
-	hipError_t result =
-		wait ? GT_HIP(hipEventSynchronize)(fence) : GT_HIP(hipEventQuery)(fence);
-
-	if (result == hipErrorNotReady)
-		return GT_FENCE_PENDING;
-	GT_HIP(hipEventDestroy)(fence);
-	return result == hipSuccess ? GT_FENCE_PASSED : GT_FENCE_BROKEN;
-}
-
 const struct gt_stream_driver gt_hip_record_driver = {
 	.base = {stream_is_idle, synchronize, read_memory},
 	.stream = stream_of_call,
@@ -305,8 +353,8 @@ const struct gt_stream_driver gt_hip_record_driver = {
 	.pin = pin,
 	.unpin = unpin,
 	.repeat_copy = gt_hip_repeat_copy,
-	.fence_add = add_fence,
-	.fence_check = check_fence,
+	.fence_add = gt_hip_fence_add,
+	.fence_check = gt_hip_fence_check,
 	.graph_nodes = gt_hip_graph_nodes,
 	.node_dependencies = gt_hip_node_dependencies,
 	.node_read = gt_hip_node_read,

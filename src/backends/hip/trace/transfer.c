@@ -211,7 +211,7 @@ hipStream_t gt_hip_stream_of(const struct gt_call *call)
 		if (!i && call->args[0] && strstr(call->function->name, "LaunchKernelEx"))
 			stream = ((const struct gt_hip_launch_config *)call->args[0])->stream;
 	}
-	if (!stream && call->function->traits & GT_TRAIT_OWN_STREAM)
-		return hipStreamPerThread;
-	return stream == STREAM_LEGACY ? NULL : stream;
+	if (stream && stream != STREAM_LEGACY)
+		return stream;
+	return call->function->traits & GT_TRAIT_OWN_STREAM ? hipStreamPerThread : NULL;
 }

@@ -316,5 +316,15 @@ hsa_status_t hsa_amd_vmem_unmap(void *address, size_t size)
 						  : HSA_STATUS_ERROR_INVALID_ARGUMENT;
 }
 
+hsa_status_t hsa_amd_vmem_get_access(void *address, hsa_access_permission_t *access,
+				     hsa_agent_t agent)
+{
+	struct region region = find((uint64_t)address);
+
+	*access = HSA_ACCESS_PERMISSION_RW;
+	return region.size && region.origin == MAPPED ? HSA_STATUS_SUCCESS
+						      : HSA_STATUS_ERROR_INVALID_ALLOCATION;
+}
+
 SIM_ACCEPT(hsa_amd_vmem_set_access, void *address, size_t size,
 	   const hsa_amd_memory_access_desc_t *access, size_t count)

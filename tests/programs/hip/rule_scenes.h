@@ -1,0 +1,118 @@
+// The scenes at the edges of HIP's rules.
+#pragma once
+
+#include "support.h"
+
+static void end_and_launch(hipStream_t stream)
+{
+	hipGraph_t graph;
+	hipGraphExec_t executable;
+
+	CHECK(hipStreamEndCapture(stream, &graph));
+	CHECK(hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+	CHECK(hipGraphLaunch(executable, stream));
+	CHECK(hipStreamSynchronize(stream));
+}
+
+// A capture begins behind a read that has not ended, and another stream works meanwhile.
+static void capture_behind_read()
+{
+	hipStream_t stream = new_stream(), other = new_stream();
+	float *x = ramp(), *y = ramp(), *result = pinned();
+
+	spin<<<1, 1, 0, stream>>>(50000);
+	CHECK(hipMemcpyAsync(result, x, BYTES, hipMemcpyDeviceToHost, stream));
+	CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+	saxpy<<<GRID, BLOCK, 0, other>>>(COUNT, 1, y, y);
+	saxpy<<<GRID, BLOCK, 0, stream>>>(COUNT, 2, x, x);
+	end_and_launch(stream);
+	note(result, BYTES);
+	expect_at_10(x, 30);
+}
+
+static void abandoned_capture()
+{
+	hipStream_t stream = new_stream();
+	float *x = ramp();
+
+	CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+	CHECK(hipStreamDestroy(stream));
+	saxpy<<<GRID, BLOCK>>>(COUNT, 1, x, x);
+	saxpy<<<GRID, BLOCK>>>(COUNT, 1, x, x);
+	expect_at_10(x, 40);
+}
+
+// HIP 6 refuses to end this capture, and the stream goes on capturing.
+static void unjoined_capture()
+{
+	hipStream_t stream = new_stream(), branch = new_stream();
+	hipEvent_t fork = new_event();
+	float *x = ramp(), *y = ramp();
+	hipGraph_t graph;
+
+	CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+	saxpy<<<GRID, BLOCK, 0, stream>>>(COUNT, 1, x, x);
+	CHECK(hipEventRecord(fork, stream));
+	CHECK(hipStreamWaitEvent(branch, fork, 0));
+	saxpy<<<GRID, BLOCK, 0, branch>>>(COUNT, 1, y, y);
+	expect(hipStreamEndCapture(stream, &graph), hipErrorStreamCaptureUnjoined);
+	saxpy<<<GRID, BLOCK, 0, stream>>>(COUNT, 1, x, x);
+	expect_at_10(x, 10);
+}
+
+// For a call of the per-thread kind, hipStreamLegacy is the thread's stream too.
+static void legacy_per_thread()
+{
+	unsigned microseconds = 1;
+	void *params[] = {&microseconds};
+
+	for (intptr_t stream : {0, 1})
+		CHECK(hipLaunchKernel_spt(reinterpret_cast<void *>(spin), 1, 1, params, 0,
+					  reinterpret_cast<hipStream_t>(stream)));
+	CHECK(hipDeviceSynchronize());
+}
+
+// By the second launch, one of the graph's allocations is unmapped again and the other is not.
+static void idle_graph_memory()
+{
+	hipStream_t stream = new_stream();
+	float *x = ramp(), *scratch, *kept;
+
+	CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+	CHECK(hipMallocAsync(reinterpret_cast<void **>(&kept), BYTES, stream));
+	CHECK(hipMallocAsync(reinterpret_cast<void **>(&scratch), BYTES, stream));
+	CHECK(hipMemcpyAsync(kept, x, BYTES, hipMemcpyDeviceToDevice, stream));
+	CHECK(hipFreeAsync(scratch, stream));
+	end_and_launch(stream);
+	saxpy<<<GRID, BLOCK>>>(COUNT, 2, kept, x);
+	CHECK(hipGetLastError());
+	expect_at_10(x, 30);
+}
+
+// The rest need hip_7.c.
+
+static void captured_remainder()
+{
+	hipStream_t stream = new_stream();
+	hipModule_t module;
+	hipFunction_t advance;
+	float *x = ramp();
+	int count = COUNT;
+	void *params[] = {&x, &count};
+
+	CHECK(hipModuleLoad(&module, getenv("MODULE")));
+	CHECK(hipModuleGetFunction(&advance, module, "advance"));
+	CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+	CHECK(hipExtModuleLaunchKernel(advance, COUNT, 1, 1, BLOCK, 1, 1, 0, stream, params,
+				       nullptr));
+	end_and_launch(stream);
+}
+
+static void virtual_host_memory()
+{
+	const int on_host = 2, properties[8] = {hipMemAllocationTypePinned, 0, on_host, 0};
+	hipMemGenericAllocationHandle_t handle;
+
+	CHECK(hipMemCreate(&handle, 4096,
+			   reinterpret_cast<const hipMemAllocationProp *>(properties), 0));
+}
