@@ -2,6 +2,7 @@
  * GPU, dispatches `advance` three times, of which one has no signal, and waits with a barrier. */
 #include <hsa/hsa_ext_amd.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define COUNT 256
 
@@ -71,6 +72,20 @@ static void submit(hsa_queue_t *queue, hsa_kernel_dispatch_packet_t packet, hsa_
 		await(packet.completion_signal);
 }
 
+/* HSA may start again after it has shut down, and its agents are then new ones. */
+static void start_and_stop_without_gpus(void)
+{
+	struct side sides[2];
+	hsa_queue_t *queue;
+
+	setenv("SIMULATED_HSA_GPUS", "0", 1);
+	hsa_init();
+	hsa_iterate_agents(take_agent, sides);
+	hsa_queue_create(sides[0].agent, 64, HSA_QUEUE_TYPE_MULTI, NULL, NULL, 0, 0, &queue);
+	hsa_shut_down();
+	unsetenv("SIMULATED_HSA_GPUS");
+}
+
 int main(int argc, char **argv)
 {
 	struct side sides[2], *host = &sides[0], *gpu = &sides[1];
@@ -82,6 +97,7 @@ int main(int argc, char **argv)
 	hsa_signal_t done;
 	float *staged;
 
+	start_and_stop_without_gpus();
 	if (argc != 2 || hsa_init() || hsa_iterate_agents(take_agent, sides))
 		return 1;
 	hsa_signal_create(1, 0, NULL, &done);

@@ -9,7 +9,8 @@
 
 #define GPU_LIMIT 256
 
-static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pthread_mutex_t finding = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool found;
 static uint64_t gpus[GPU_LIMIT];
 static int32_t gpu_count;
 
@@ -36,12 +37,24 @@ static hsa_status_t add_agent(hsa_agent_t agent, void *unused)
 
 static void find_gpus(void)
 {
-	GT_HSA(hsa_iterate_agents)(add_agent, NULL);
+	pthread_mutex_lock(&finding);
+	if (!found) {
+		gpu_count = 0;
+		GT_HSA(hsa_iterate_agents)(add_agent, NULL);
+		found = true;
+	}
+	pthread_mutex_unlock(&finding);
+}
+
+void gt_hsa_agents_forget(void)
+{
+	found = false;
 }
 
 int32_t gt_hsa_device(hsa_agent_t agent)
 {
-	pthread_once(&once, find_gpus);
+	if (!found)
+		find_gpus();
 	for (int32_t device = 0; device < gpu_count; device++)
 		if (gpus[device] == agent.handle)
 			return device;

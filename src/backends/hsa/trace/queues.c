@@ -211,6 +211,16 @@ static void destroy_queue(struct gt_call *call)
 	gt_call_proceed(call);
 }
 
+void gt_hsa_queues_forget(void)
+{
+	pthread_mutex_lock(&lock);
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&by_doorbell, entry));)
+		free((void *)entry->value);
+	gt_map_finish(&by_doorbell);
+	by_doorbell = (struct gt_map){0};
+	pthread_mutex_unlock(&lock);
+}
+
 /* Copy engines take their times only if they were told to before the copy. */
 static bool begin_copy(struct gt_call *call, hsa_signal_t signal)
 {

@@ -224,16 +224,25 @@ static _Atomic int users;
 
 static void initialise(struct gt_call *call)
 {
-	users += gt_call_proceed(call);
+	/* A runtime that starts again has forgotten that copies are timed. */
+	if (gt_call_proceed(call) && !users++ && flight.started)
+		GT_HSA(hsa_amd_profiling_async_copy_enable)(true);
 }
 
 static void shut_down(struct gt_call *call)
 {
+	uint64_t ticks;
+
 	pthread_mutex_lock(&flight.lock);
 	if (--users <= 0 && flight.pending.count)
 		collect_locked(true);
 	pthread_mutex_unlock(&flight.lock);
-	gt_call_proceed(call);
+	if (gt_call_proceed(call) &&
+	    GT_HSA(hsa_system_get_info)(HSA_SYSTEM_INFO_TIMESTAMP, &ticks) ==
+		    HSA_STATUS_ERROR_NOT_INITIALIZED) {
+		gt_hsa_agents_forget();
+		gt_hsa_queues_forget();
+	}
 }
 
 const struct gt_hook gt_hsa_time_hooks[] = {

@@ -18,6 +18,9 @@ void gt_hsa_set_client(const struct gt_hsa_client *client);
 int64_t gt_hsa_lane(int32_t device, uint64_t key, const char *title);
 /* GT_DEVICE_HOST for a CPU. GPUs count from 0 in HSA's order. */
 int32_t gt_hsa_device(hsa_agent_t agent);
+/* HSA has shut down. It may start again, with other handles for its agents and queues. */
+void gt_hsa_agents_forget(void);
+void gt_hsa_queues_forget(void);
 /* Whose memory this is; GT_DEVICE_HOST also when HSA does not know it. */
 int32_t gt_hsa_device_at(const void *address);
 enum gt_direction gt_hsa_direction(int32_t to_device, int32_t from_device);

@@ -66,12 +66,26 @@ void sim_spawn(void *(*run)(void *), void *argument)
 	pthread_detach(thread);
 }
 
-SIM_ACCEPT(hsa_init, void)
-SIM_ACCEPT(hsa_shut_down, void)
+static _Atomic int users;
+
+hsa_status_t hsa_init(void)
+{
+	users++;
+	return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t hsa_shut_down(void)
+{
+	users--;
+	return HSA_STATUS_SUCCESS;
+}
+
 SIM_ACCEPT(hsa_amd_coherency_set_type, hsa_agent_t agent, hsa_amd_coherency_type_t type)
 
 hsa_status_t hsa_system_get_info(hsa_system_info_t attribute, void *value)
 {
+	if (!users)
+		return HSA_STATUS_ERROR_NOT_INITIALIZED;
 	switch ((int)attribute) {
 	case HSA_SYSTEM_INFO_TIMESTAMP:
 		return SIM_ANSWER(value, uint64_t, sim_clock());
