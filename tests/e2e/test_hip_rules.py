@@ -31,6 +31,10 @@ def test_work_is_still_captured_after_an_end_that_was_refused(tape):
     assert_replays(tape, "unjoined_capture", 0, 1)
 
 
+def test_a_stream_writes_a_value_of_64_bits(tape):
+    assert_replays(tape, "wide_value", 0, 1)
+
+
 def test_the_legacy_stream_of_a_per_thread_call_is_the_threads(tape):
     HIP.under("trace", tape, ["legacy_per_thread"])
     first, second = events(tape, "kernel")

@@ -72,6 +72,16 @@ static void legacy_per_thread()
 	CHECK(hipDeviceSynchronize());
 }
 
+static void wide_value()
+{
+	hipStream_t stream = new_stream();
+	float *x = ramp();
+
+	CHECK(hipStreamWriteValue64(stream, x + 10, 0x4080000040400000, 0));
+	CHECK(hipStreamSynchronize(stream));
+	expect_at_10(x, 3);
+}
+
 // By the second launch, one of the graph's allocations is unmapped again and the other is not.
 static void idle_graph_memory()
 {

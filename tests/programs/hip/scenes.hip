@@ -449,6 +449,7 @@ static const struct {
 	SCENE(abandoned_capture),
 	SCENE(unjoined_capture),
 	SCENE(legacy_per_thread),
+	SCENE(wide_value),
 	SCENE(idle_graph_memory),
 	SCENE(captured_remainder),
 	SCENE(virtual_host_memory),

@@ -12,7 +12,7 @@
 	F(hipGetErrorName) F(hipGetDeviceCount) F(hipSetDevice) F(hipDeviceSynchronize) \
 	F(hipDeviceEnablePeerAccess) \
 	F(hipStreamCreateWithPriority) F(hipStreamDestroy) F(hipStreamSynchronize) \
-	F(hipStreamWaitEvent) F(hipStreamWaitValue32) F(hipStreamWaitValue64) \
+	F(hipStreamWaitEvent) F(hipStreamWaitValue32) F(hipStreamWaitValue64) F(hipStreamWriteValue64) \
 	F(hipEventCreateWithFlags) F(hipEventDestroy) F(hipEventRecord) F(hipEventSynchronize) \
 	F(hipEventElapsedTime) \
 	F(hipMalloc) F(hipFree) F(hipMemGetAllocationGranularity) F(hipMemAddressReserve) \

@@ -58,10 +58,17 @@ int gt_hip_fill(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_
 	struct gt_hip_queue queue;
 	uint32_t pattern = 0;
 
+	GT_TRY(gt_hip_use_queue(replay, op->fill.stream, op->fill.to.address, &queue, err));
+	if (size == sizeof(uint64_t) && gt_extent_size(extent) == size) {
+		uint64_t value;
+
+		memcpy(&value, op->tail.bytes, size);
+		return GT_HIP_CALL(hipStreamWriteValue64, queue.stream, (void *)to.address, value,
+				   0);
+	}
 	if (size != 1 && size != 2 && size != 4)
 		return gt_fail(err, "HIP cannot fill with a pattern of %zu bytes", size);
 	memcpy(&pattern, op->tail.bytes, size);
-	GT_TRY(gt_hip_use_queue(replay, op->fill.stream, op->fill.to.address, &queue, err));
 	for (uint64_t z = 0; z < extent.depth; z++) {
 		if (size == 1 && extent.height > 1) {
 			GT_TRY(GT_HIP_CALL(hipMemset2DAsync, row_of(to, 0, z), to.row_pitch,
