@@ -35,6 +35,22 @@ def path(tmp_path):
     return tmp_path / "made.tape"
 
 
+def test_the_same_arguments_may_name_new_memory(path):
+    tape = Tape()
+    for start in (10, 20):
+        tape.next_address = INVENTED + (start << 40)
+        tape.allocate(16)  # It takes the driver's object that was just freed.
+        tape.next_address = INVENTED
+        data = tape.allocate(16)
+        tape.upload(data, ints(start))
+        for amount in (1, 1, 2, 1):
+            tape.launch("add", data, i32(amount))
+        tape.expect(data, ints(start + 5))
+        tape.op("sync", STREAM, 1)
+        tape.op("free", data.address)
+    assert replay(tape.write(path))["readbacks"]["compared"] == 2
+
+
 def test_a_match_has_the_promised_keys(path):
     result = replay(counting_tape().write(path))
     assert (result["verdict"], result["launches"], result["culprit"]) == ("match", 3, None)

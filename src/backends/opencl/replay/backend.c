@@ -68,6 +68,8 @@ static int run(void *state, const struct gt_op *op, struct gt_error *err)
 {
 	struct gt_cl_replay *replay = state;
 
+	if (op->code == GT_OP_ALLOCATE || op->code == GT_OP_FREE || op->code == GT_OP_OBJECT)
+		replay->era++;
 	switch (op->code) {
 	case GT_OP_KERNEL:
 		return gt_cl_create_kernel(replay, op, err);

@@ -15,6 +15,7 @@ void gt_cl_destroy_kernel(struct gt_cl_replay *replay, uint64_t id)
 	if (kernel->kernel)
 		gt_cl.ReleaseKernel(kernel->kernel);
 	gt_map_finish(&kernel->launched);
+	gt_buffer_finish(&kernel->held);
 	gt_map_remove(&replay->kernels, id, 0);
 	free(kernel);
 }
@@ -93,21 +94,35 @@ static int set_argument(struct gt_cl_replay *replay, cl_kernel kernel, cl_uint i
 	return 0;
 }
 
-static int set_arguments(struct gt_cl_replay *replay, const struct gt_cl_kernel *kernel,
+static bool is_same(const struct gt_argument *held, const struct gt_argument *argument)
+{
+	return held && held->size == argument->size &&
+	       memcmp(held, argument, sizeof(*held) + held->size) == 0;
+}
+
+/* Only those that changed, as a program does. */
+static int set_arguments(struct gt_cl_replay *replay, struct gt_cl_kernel *kernel,
 			 struct gt_text tail, struct gt_error *err)
 {
+	uint64_t era = replay->era;
+	struct gt_text held = {kernel->held.data,
+			       era == kernel->held_in_era ? kernel->held.size : 0};
+	const struct gt_argument *before = gt_argument_next(held, NULL);
 	cl_uint count = 0;
 
+	kernel->held.size = 0;
 	for (const struct gt_argument *argument = NULL;
 	     (argument = gt_argument_next(tail, argument)) &&
 	     argument->kind != GT_ARGUMENT_ATTRIBUTE;
-	     count++)
-		if (count < kernel->argument_count &&
+	     count++, before = before ? gt_argument_next(held, before) : NULL)
+		if (count < kernel->argument_count && !is_same(before, argument) &&
 		    set_argument(replay, kernel->kernel, count, argument, err) < 0)
 			return -1;
 	if (count != kernel->argument_count)
 		return gt_fail(err, "the kernel takes %u arguments, and %u were recorded",
 			       kernel->argument_count, count);
+	gt_buffer_append(&kernel->held, tail.bytes, tail.size);
+	kernel->held_in_era = era;
 	/* A driver refuses this for the SVM of another platform, which the kernel cannot use. */
 	if (replay->relocated.count)
 		gt_cl.SetKernelExecInfo(kernel->kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS,

@@ -42,6 +42,8 @@ struct gt_cl_kernel {
 	cl_uint argument_count;
 	pthread_mutex_t lock;	/* From setting its arguments until it is queued. */
 	struct gt_map launched; /* The shapes for which a CPU driver has compiled it. */
+	struct gt_buffer held;	/* The arguments that the driver has, as a launch's tail. */
+	uint64_t held_in_era;
 };
 
 struct gt_cl_object {
@@ -58,6 +60,8 @@ struct gt_cl_replay {
 	struct gt_intervals relocations; /* Of SVM that lies elsewhere, by where it does. */
 	GT_ARRAY(void *) relocated;	 /* Those that are live. */
 	struct gt_map streams, programs, kernels, objects; /* By id. */
+	_Atomic uint64_t
+		era; /* Goes up when an address or an id may come to mean something else. */
 
 	pthread_mutex_t lock; /* Of the events and the sub-buffers. */
 	struct gt_map events;
