@@ -65,40 +65,6 @@ static int parse_time(struct gt_selection *selection, const char *text, struct g
 	return 0;
 }
 
-/* People type \d, which POSIX would read as the letter. */
-static void expand_digit_classes(struct gt_buffer *out, const char *pattern)
-{
-	for (bool in_set = false; *pattern; pattern++) {
-		if (pattern[0] == '\\' && pattern[1] == 'd') {
-			gt_buffer_text(out, in_set ? "0-9" : "[0-9]");
-			pattern++;
-		} else if (pattern[0] == '\\' && pattern[1] && !in_set) {
-			gt_buffer_append(out, pattern++, 2);
-		} else {
-			in_set = in_set ? *pattern != ']' : *pattern == '[';
-			gt_buffer_byte(out, *pattern);
-		}
-	}
-}
-
-static int parse_pattern(struct gt_selection *selection, const char *text, struct gt_error *err)
-{
-	struct gt_buffer expanded = {0};
-	char reason[256];
-
-	expand_digit_classes(&expanded, text);
-	int code =
-		regcomp(&selection->pattern, gt_buffer_string(&expanded), REG_EXTENDED | REG_NOSUB);
-
-	gt_buffer_finish(&expanded);
-	selection->has_pattern = !code;
-	if (!code)
-		return 0;
-	regerror(code, &selection->pattern, reason, sizeof(reason));
-	return gt_fail(err, "--marker takes an extended regular expression, not '%s': %s", text,
-		       reason);
-}
-
 static int parse_method(struct gt_selection *selection, const char *text, struct gt_error *err)
 {
 	for (int method = GT_STEPS_BY_MARKERS; method < GT_STEP_METHODS; method++)
@@ -126,13 +92,13 @@ int gt_selection_parse(struct gt_selection *selection, const struct gt_cut_optio
 		return gt_fail(err, "--marker takes steps from markers; leave out --by %s",
 			       options->by);
 	selection->method = GT_STEPS_BY_MARKERS;
-	return parse_pattern(selection, options->marker, err);
+	return gt_pattern_compile(&selection->pattern, options->marker, GT_EXACT_CASE, "--marker",
+				  err);
 }
 
 void gt_selection_finish(struct gt_selection *selection)
 {
-	if (selection->has_pattern)
-		regfree(&selection->pattern);
+	gt_pattern_finish(&selection->pattern);
 	free(selection->ranges.items);
 	*selection = (struct gt_selection){0};
 }

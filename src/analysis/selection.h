@@ -3,9 +3,8 @@
 #define GT_ANALYSIS_SELECTION_H
 
 #include "analysis/cut.h"
+#include "base/pattern.h"
 #include "base/ranges.h"
-
-#include <regex.h>
 
 enum gt_step_method {
 	GT_STEPS_BY_ANY, /* As a result: no steps were found. */
@@ -19,8 +18,7 @@ struct gt_selection {
 	struct gt_cut_options typed;
 	struct gt_ranges ranges;
 	enum gt_step_method method;
-	bool has_pattern;
-	regex_t pattern;
+	struct gt_pattern pattern;
 	int64_t from; /* After the first event. */
 	int64_t to;   /* Not included. */
 };

@@ -53,10 +53,10 @@ static uint32_t new_family(struct gt_step_markers *markers, struct gt_text name)
 {
 	struct gt_buffer pattern = {0};
 
-	if (markers->selection->has_pattern)
-		return regexec(&markers->selection->pattern, name.bytes, 0, NULL, 0)
-			       ? UNWANTED
-			       : gt_names_add(&markers->families, "*", 1);
+	if (markers->selection->pattern.is_given)
+		return gt_pattern_matches(&markers->selection->pattern, name.bytes)
+			       ? gt_names_add(&markers->families, "*", 1)
+			       : UNWANTED;
 	for (size_t i = 0; i < name.size; i++) {
 		if (!isdigit((unsigned char)name.bytes[i]))
 			gt_buffer_byte(&pattern, name.bytes[i]);
@@ -260,14 +260,14 @@ int gt_step_markers_choose(struct gt_step_markers *markers, struct gt_steps *ste
 
 	if (!markers->by_start)
 		return 0;
-	if (markers->selection->has_pattern)
+	if (markers->selection->pattern.is_given)
 		family = 1;
 	else if (markers->profiler_steps)
 		family = markers->profiler_steps;
 	else if (markers->families.texts.count && elect(markers, &family, err) < 0)
 		return -1;
 	steps->method = family == GRAPH_LAUNCHES ? GT_STEPS_BY_GRAPHS : GT_STEPS_BY_MARKERS;
-	if (markers->selection->has_pattern)
+	if (markers->selection->pattern.is_given)
 		steps->marker = gt_catalog_name(markers->catalog, markers->selection->typed.marker);
 	else
 		steps->marker = gt_catalog_name(markers->catalog,

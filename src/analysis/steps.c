@@ -294,7 +294,7 @@ static int fail_none_found(const struct gt_selection *selection, struct gt_error
 		"repeating sequence of kernels",
 	};
 
-	if (selection->has_pattern)
+	if (selection->pattern.is_given)
 		return gt_fail(err, "no marker matches '%s'; 'gputape report' lists the markers",
 			       selection->typed.marker);
 	return gt_fail(err,

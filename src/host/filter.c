@@ -4,27 +4,20 @@
 
 #include <stdlib.h>
 
-static int add_pattern(struct gt_patterns *patterns, const char *text, struct gt_error *err)
+static int add_pattern(struct gt_patterns *patterns, const char *text, const char *option,
+		       struct gt_error *err)
 {
-	regex_t *pattern = gt_array_push(&patterns->list);
-	char cause[128];
+	struct gt_pattern *pattern = gt_array_push(&patterns->list);
 
-	if (!pattern)
-		return gt_fail_memory(err);
-	int status = regcomp(pattern, text, REG_EXTENDED | REG_NOSUB);
-
-	if (status == 0)
-		return 0;
-	regerror(status, pattern, cause, sizeof(cause));
-	patterns->list.count--;
-	return gt_fail(err,
-		       "'%.400s' is no regular expression: %s; put \\ before a literal ( [ * or +",
-		       text, cause);
+	return pattern ? gt_pattern_compile(pattern, text, GT_EXACT_CASE, option, err)
+		       : gt_fail_memory(err);
 }
 
-/* An extended regular expression for each line. Accepts NULL. */
-static int add_patterns(struct gt_patterns *patterns, const char *lines, struct gt_error *err)
+/* The variable has a pattern on each line. */
+static int add_patterns(struct gt_patterns *patterns, const char *variable, const char *option,
+			struct gt_error *err)
 {
+	const char *lines = getenv(variable);
 	char *copy = strdup(lines ? lines : ""), *rest;
 	int status = 0;
 
@@ -32,7 +25,7 @@ static int add_patterns(struct gt_patterns *patterns, const char *lines, struct 
 		return gt_fail_memory(err);
 	for (char *line = strtok_r(copy, "\r\n", &rest); line && status == 0;
 	     line = strtok_r(NULL, "\r\n", &rest))
-		status = add_pattern(patterns, line, err);
+		status = add_pattern(patterns, line, option, err);
 	free(copy);
 	return status;
 }
@@ -40,7 +33,7 @@ static int add_patterns(struct gt_patterns *patterns, const char *lines, struct 
 bool gt_patterns_match(const struct gt_patterns *patterns, const char *text)
 {
 	for (size_t i = 0; i < patterns->list.count; i++)
-		if (regexec(&patterns->list.items[i], text, 0, NULL, 0) == 0)
+		if (gt_pattern_matches(&patterns->list.items[i], text))
 			return true;
 	return false;
 }
@@ -48,7 +41,7 @@ bool gt_patterns_match(const struct gt_patterns *patterns, const char *text)
 static void finish_patterns(struct gt_patterns *patterns)
 {
 	for (size_t i = 0; i < patterns->list.count; i++)
-		regfree(&patterns->list.items[i]);
+		gt_pattern_finish(&patterns->list.items[i]);
 	free(patterns->list.items);
 }
 
@@ -68,10 +61,13 @@ int gt_function_filter_init(struct gt_function_filter *filter, struct gt_error *
 	*filter = (struct gt_function_filter){.min_size = 512,
 					      .min_size_with_loop = 64,
 					      .allow_overlapping = allow && *allow == '1'};
-	if (add_patterns(&filter->include, getenv("GPUTAPE_FUNCTION_INCLUDE"), err) < 0 ||
-	    add_patterns(&filter->exclude, getenv("GPUTAPE_FUNCTION_EXCLUDE"), err) < 0 ||
-	    add_patterns(&filter->module_include, getenv("GPUTAPE_MODULE_INCLUDE"), err) < 0 ||
-	    add_patterns(&filter->module_exclude, getenv("GPUTAPE_MODULE_EXCLUDE"), err) < 0 ||
+	if (add_patterns(&filter->include, "GPUTAPE_FUNCTION_INCLUDE", "--functions", err) < 0 ||
+	    add_patterns(&filter->exclude, "GPUTAPE_FUNCTION_EXCLUDE", "--function-exclude", err) <
+		    0 ||
+	    add_patterns(&filter->module_include, "GPUTAPE_MODULE_INCLUDE", "--module-include",
+			 err) < 0 ||
+	    add_patterns(&filter->module_exclude, "GPUTAPE_MODULE_EXCLUDE", "--module-exclude",
+			 err) < 0 ||
 	    read_size("GPUTAPE_MIN_ADDRESS_RANGE", &filter->min_size, err) < 0)
 		return -1;
 	return read_size("GPUTAPE_MIN_LOOP_ADDRESS_RANGE", &filter->min_size_with_loop, err);

@@ -4,12 +4,11 @@
 #define GT_HOST_FILTER_H
 
 #include "base/buffer.h"
-
-#include <regex.h>
+#include "base/pattern.h"
 
 /* Zeroed has none. */
 struct gt_patterns {
-	GT_ARRAY(regex_t) list;
+	GT_ARRAY(struct gt_pattern) list;
 };
 
 bool gt_patterns_match(const struct gt_patterns *patterns, const char *text);

@@ -36,13 +36,12 @@ static jmp_buf refused;
 #undef parse
 // NOLINTEND(bugprone-suspicious-include)
 
+#include "base/pattern.h"
 #include "cli/traces/aligned_input.h"
 #include "host/measures.h"
 #include "tape/reader.h"
 #include "tape/requests.h"
 #include "tape/run_folder.h"
-
-#include <regex.h>
 
 struct input {
 	struct gt_text text; /* A window's padding follows. */
@@ -90,11 +89,15 @@ static void rocprofv3_words(const struct input *in)
 
 static void check_kernels(const struct gt_launch *launch)
 {
-	regex_t pattern;
+	struct gt_pattern pattern;
+	struct gt_error err;
 
-	if (regcomp(&pattern, launch->kernels ? launch->kernels : "a", REG_EXTENDED | REG_NOSUB))
+	/* A list that is too long is refused later, with a message. */
+	if (gt_pattern_compile(&pattern, launch->kernels ? launch->kernels : "a", GT_EXACT_CASE, "",
+			       &err) < 0 &&
+	    !strstr(err.message, "at most"))
 		abort();
-	regfree(&pattern);
+	gt_pattern_finish(&pattern);
 }
 
 static void lists_of_amd(const struct input *in)

@@ -1,17 +1,16 @@
 #include "cli/launching/call_filter.h"
 
 #include "base/file.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "import/io/window.h"
 
 #include <fnmatch.h>
-#include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define FILE_LIMIT (1u << 20)
 #define PATTERN_LIMIT 1024
-#define REPEATED_GROUP_LIMIT 8
 #define MISSPELLING_EDITS 2
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define SEPARATORS ",; \t\r\n\"'"
@@ -44,13 +43,14 @@ static void source_name(const struct call *call, char name[PATTERN_LIMIT])
 		*suffix = '\0';
 }
 
-static bool matches(const char *wildcards, const regex_t *expression, const char *name)
+static bool matches(const char *wildcards, const struct gt_pattern *expression, const char *name)
 {
-	return expression ? regexec(expression, name, 0, NULL, 0) == 0
+	return expression ? gt_pattern_matches(expression, name)
 			  : fnmatch(wildcards, name, FNM_CASEFOLD) == 0;
 }
 
-static size_t mark(struct choice *choice, const char *wildcards, const regex_t *expression)
+static size_t mark(struct choice *choice, const char *wildcards,
+		   const struct gt_pattern *expression)
 {
 	char name[PATTERN_LIMIT];
 	size_t count = 0;
@@ -98,30 +98,15 @@ static int explain_unknown(const struct choice *choice, const char *word, struct
 		       best <= MISSPELLING_EDITS ? "?" : "");
 }
 
-/* Counted repeats and back-references can take the C library minutes, and no name needs them. */
 static int mark_expression(struct choice *choice, const char *word, size_t *count,
 			   struct gt_error *err)
 {
-	char cause[200] = "counted repeats, back-references and stacked repeats are not supported";
-	bool is_costly = strchr(word, '{');
-	regex_t expression;
-	int repeated_groups = 0;
+	struct gt_pattern expression;
 
-	for (const char *at = word; *at; at++)
-		is_costly |= (*at == '\\' && at[1] >= '1' && at[1] <= '9') ||
-			     (strchr("*+?", *at) && at[1] && strchr("*+", at[1]));
-	for (const char *at = word; (at = strstr(at, ")+")); at++)
-		is_costly |= ++repeated_groups > REPEATED_GROUP_LIMIT;
-	int status =
-		is_costly ? 0 : regcomp(&expression, word, REG_EXTENDED | REG_ICASE | REG_NOSUB);
-
-	if (status)
-		regerror(status, &expression, cause, sizeof(cause));
-	if (status || is_costly)
-		return gt_fail(err, "%s: '%.100s' is no name and no usable regular expression: %s",
-			       choice->place, word, cause);
+	if (gt_pattern_compile(&expression, word, GT_ANY_CASE, choice->place, err) < 0)
+		return -1;
 	*count = mark(choice, NULL, &expression);
-	regfree(&expression);
+	gt_pattern_finish(&expression);
 	return 0;
 }
 

@@ -1,12 +1,12 @@
 #include "cli/launching/measuring.h"
 
 #include "backends/catalog/catalog.h"
+#include "base/pattern.h"
 #include "base/ranges.h"
 #include "cli/launching/counter_list.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <regex.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -14,7 +14,6 @@
 
 #define SHORTEST_PERIOD 32
 #define LONGEST_PERIOD (UINT64_C(1) << 31)
-#define PATTERN_LIMIT 65536
 
 struct verdict {
 	int status;
@@ -45,24 +44,12 @@ static int check_ranges(const char *option, const char *list, struct gt_error *e
 
 static int check_pattern(const char *option, const char *pattern, struct gt_error *err)
 {
-	char cause[200];
-	regex_t compiled;
+	struct gt_pattern compiled = {0};
+	int status =
+		pattern ? gt_pattern_compile(&compiled, pattern, GT_EXACT_CASE, option, err) : 0;
 
-	if (!pattern)
-		return 0;
-	if (strlen(pattern) > PATTERN_LIMIT)
-		return gt_fail(err, "%s takes at most %d bytes", option, PATTERN_LIMIT);
-	int status = regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB);
-
-	if (status == 0) {
-		regfree(&compiled);
-		return 0;
-	}
-	regerror(status, &compiled, cause, sizeof(cause));
-	return gt_fail(err,
-		       "%s: '%.200s' is no regular expression: %s; write '.*' for any "
-		       "text, and '\\(' for a bracket",
-		       option, pattern, cause);
+	gt_pattern_finish(&compiled);
+	return status;
 }
 
 static int check_options(const struct gt_launch *launch, struct gt_error *err)

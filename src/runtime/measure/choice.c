@@ -1,6 +1,7 @@
 #include "runtime/measure/choice.h"
 
 #include "base/measurements.h"
+#include "base/pattern.h"
 #include "base/ranges.h"
 #include "runtime/process.h"
 #include "runtime/settings.h"
@@ -8,22 +9,16 @@
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <regex.h>
 
 struct kernel {
 	bool is_judged, matches;
 	int64_t launches;
 };
 
-struct pattern {
-	bool is_given;
-	regex_t compiled;
-};
-
 static struct choices {
 	pthread_mutex_t lock;
 	bool started, is_broken;
-	struct pattern included, excluded;
+	struct gt_pattern included, excluded;
 	struct gt_ranges launches, kernel_launches;
 	struct gt_catalog names;
 	GT_ARRAY(struct kernel) kernels; /* By name. */
@@ -67,14 +62,11 @@ static int parse_ranges(struct gt_ranges *ranges, const char *variable, struct g
 	return list ? gt_ranges_parse(ranges, variable, list, err) : 0;
 }
 
-static int parse_pattern(struct pattern *pattern, const char *variable, struct gt_error *err)
+static int parse_pattern(struct gt_pattern *pattern, const char *variable, struct gt_error *err)
 {
 	const char *text = gt_setting(variable + strlen("GPUTAPE_"));
 
-	if (text && regcomp(&pattern->compiled, text, REG_EXTENDED | REG_NOSUB))
-		return gt_fail(err, "%s is no regular expression", variable);
-	pattern->is_given = text;
-	return 0;
+	return text ? gt_pattern_compile(pattern, text, GT_EXACT_CASE, variable, err) : 0;
 }
 
 /* The launcher has checked these, unless someone set the variables without it. */
@@ -100,13 +92,12 @@ static void lock(void)
 		gt_process_note(GT_NOTE_INCOMPLETE, "no kernel was measured: %.900s", err.message);
 }
 
-static bool matches(const struct pattern *pattern, gt_name mangled)
+static bool matches(const struct gt_pattern *pattern, gt_name mangled)
 {
 	const gt_name names[] = {mangled, gt_catalog_demangle(&choices.names, mangled)};
 
 	for (size_t i = 0; pattern->is_given && i < GT_COUNT_OF(names); i++)
-		if (!regexec(&pattern->compiled, gt_catalog_text(&choices.names, names[i]).bytes, 0,
-			     NULL, 0))
+		if (gt_pattern_matches(pattern, gt_catalog_text(&choices.names, names[i]).bytes))
 			return true;
 	return false;
 }
