@@ -79,10 +79,11 @@ static void tell_launching(const struct gt_replay_kernel *kernel)
 	const uint64_t *grid = kernel->op->launch.grid, *block = kernel->op->launch.block;
 
 	gt_cli_line(stderr,
-		    "%s: %s grid=[%" PRIu64 ",%" PRIu64 ",%" PRIu64 "] block=[%" PRIu64 ",%" PRIu64
+		    "%s: %s %s=[%" PRIu64 ",%" PRIu64 ",%" PRIu64 "] block=[%" PRIu64 ",%" PRIu64
 		    ",%" PRIu64 "]",
-		    place_of(kernel).text, kernel->name, grid[0], grid[1], grid[2], block[0],
-		    block[1], block[2]);
+		    place_of(kernel).text, kernel->name,
+		    kernel->op->launch.dimensions ? "work-items" : "grid", grid[0], grid[1],
+		    grid[2], block[0], block[1], block[2]);
 }
 
 static void tell_syncing(const struct gt_replay_kernel *kernel)

@@ -157,7 +157,7 @@ def graph_tape():
 def test_a_graph_is_one_launch_and_its_kernels_are_nodes(path):
     result = replay(graph_tape().write(path), "--trace-kernels")
     assert (result["launches"], result["graph_launches"], result["readbacks"]["compared"]) == (3, 2, 3)
-    assert "launch 2 node 1: sum grid=[2,1,1]" in result["stderr"]
+    assert "launch 2 node 1: sum work-items=[2,1,1]" in result["stderr"]
 
 
 @pytest.mark.parametrize(("node", "allocations"), [([], 4), (["--node", 1], 3)])
@@ -246,7 +246,7 @@ def test_threads_really_run_at_once(path):
 
 def test_a_filter_runs_only_some_kernels_after_a_silent_pass(path):
     result = replay(graph_tape().write(path), "--kernel-filter", "su", "--trace-kernels")
-    traced = [line.split(" grid")[0] for line in result["stderr"].splitlines() if line.startswith("launch")]
+    traced = [line.split(" work-items")[0] for line in result["stderr"].splitlines() if line.startswith("launch")]
     assert traced == ["launch 1 node 1: sum", "launch 2 node 1: sum"]
     assert result["launches"] == 2
     assert (result["readbacks"]["compared"], result["readbacks"]["skipped"]) == (4, 2)
