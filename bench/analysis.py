@@ -30,7 +30,7 @@ def seconds(command: Command) -> float:
 
 def compare_with_json(folder: Path) -> None:
     tape, export = write_tape(folder / "short.tape", JSON_EVENTS), folder / "short.json"
-    run([GPUTAPE, "export", tape, "-o", export])
+    run([GPUTAPE, "export", "-f", tape, "-o", export])
     load: Command = [sys.executable, "-c", "import json, os, sys; json.load(open(sys.argv[1])); os._exit(0)", export]
     times = medians(ROUNDS, {"report": partial(seconds, [GPUTAPE, "report", tape]), "json": partial(seconds, load)})
     detail = f"{times['report']:.3f} s against {times['json']:.1f} s for {export.stat().st_size / 1e6:.0f} MB"
@@ -45,7 +45,7 @@ def measure_long_tape(folder: Path, events: int) -> None:
         "`steps`": run([GPUTAPE, "steps", tape], keep_stdout=False),
         "`steps --by kernels`": run([GPUTAPE, "steps", "--by", "kernels", tape], keep_stdout=False),
         "`report`": run([GPUTAPE, "report", tape]),
-        "`report --html`": run([GPUTAPE, "report", "--html", page, tape]),
+        "`report --html`": run([GPUTAPE, "report", "-f", "--html", page, tape]),
     }
     for name, result in runs.items():
         detail = f"{result.seconds:.1f} s, {result.cpu_seconds * 1e9 / events:.0f} ns of CPU an event"
@@ -54,7 +54,7 @@ def measure_long_tape(folder: Path, events: int) -> None:
 
     def export_steps() -> float:
         cut.unlink(missing_ok=True)
-        return seconds([GPUTAPE, "export", "--steps", f"{middle}-{middle + 2}", tape, "-o", cut])
+        return seconds([GPUTAPE, "export", "-f", "--steps", f"{middle}-{middle + 2}", tape, "-o", cut])
 
     # The baseline only decodes the events, which is the least that reading them all can take.
     read_all = partial(seconds, [BUILD / "tests/tape_load", "read", tape])

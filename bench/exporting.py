@@ -35,12 +35,12 @@ def measure_size(folder: Path, gigabytes: float) -> None:
     kernels = made_trace.write(ranks[0], size)
     for extension in ("pftrace", "json", "csv", "sqlite", "atp", "tape"):
         what = f"`export` of {gigabytes:g} GB to .{extension}"
-        measure(what, [GPUTAPE, "export", ranks[0]], folder / f"out.{extension}", size, kernels)
+        measure(what, [GPUTAPE, "export", "-f", ranks[0]], folder / f"out.{extension}", size, kernels)
 
     kernels = sum(made_trace.write(path, size // 2, rank) for rank, path in enumerate(ranks))
     for extension in ("tape", "pftrace"):
         what = f"`merge` of {gigabytes:g} GB to .{extension}"
-        measure(what, [GPUTAPE, "merge", *ranks], folder / f"out.{extension}", size, kernels)
+        measure(what, [GPUTAPE, "merge", "-f", *ranks], folder / f"out.{extension}", size, kernels)
 
 
 def main() -> None:

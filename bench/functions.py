@@ -63,7 +63,7 @@ def calls(folder: Path) -> None:
 
 def cpython(folder: Path) -> None:
     copy, tape = folder / "python", folder / "python.tape"
-    instrument: Command = [GPUTAPE, "instrument", "--functions", ".", "-o", copy, "--", PYTHON]
+    instrument: Command = [GPUTAPE, "instrument", "-f", "--functions", ".", "-o", copy, "--", PYTHON]
     times = medians(
         ROUNDS,
         {

@@ -69,7 +69,9 @@ def large(path: Path, events: int) -> None:
         {
             "all": lambda: measure.run([GPUTAPE, "report", "--json", path]).seconds,
             "decode": lambda: load("read", path)[1].seconds,
-            "cut": lambda: measure.run([GPUTAPE, "export", *steps, path, "-o", path.with_suffix(".json")]).seconds,
+            "cut": lambda: (
+                measure.run([GPUTAPE, "export", "-f", *steps, path, "-o", path.with_suffix(".json")]).seconds
+            ),
         },
     )
     goal(

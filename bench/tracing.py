@@ -74,7 +74,7 @@ def reading(tape: Path) -> None:
     exported = tape.with_suffix(".json")
     traced(tape, [SCENES, "launches", str(LAUNCHES)])
     check_count(tape, "kernels", LAUNCHES)
-    run([GPUTAPE, "export", tape, "-o", exported])
+    run([GPUTAPE, "export", "-f", tape, "-o", exported])
     report: Command = [GPUTAPE, "report", tape]
     load: Command = [sys.executable, "-c", "import json, sys; json.load(open(sys.argv[1]))", exported]
     seconds = medians(3, {"report": lambda: run(report).seconds, "json.load": lambda: run(load).seconds})

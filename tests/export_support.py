@@ -53,7 +53,7 @@ def write(path, events, **top_level):
 
 
 def exported(source, path, *options):
-    gputape("export", source, "-o", path, *options)
+    gputape("export", "--force", source, "-o", path, *options)
     return path
 
 

@@ -30,7 +30,7 @@ def traced(mode, folder, binary, *arguments, options=("--functions", "."), **how
         only = ("--module-include", f"^{re.escape(os.path.basename(os.path.realpath(binary)))}$")
         return gputape("trace", "-q", "-o", tape, *only, *options, "--", binary, *arguments, **how), tape
     copy = Path(folder) / f"{Path(binary).name}.inst"
-    gputape("instrument", *options, "-o", copy, "--", binary)
+    gputape("instrument", "--force", *options, "-o", copy, "--", binary)
     return run(copy, *arguments, env=plain_environment(GPUTAPE_OUTPUT=tape, **how.pop("env", {})), **how), tape
 
 

@@ -78,7 +78,7 @@ def replay(tape, *flags, **options):
 def events(tape, *kinds):
     """Rows of the CSV export in order of time, with numbers as numbers and `end_ns` added."""
     exported = tape.with_suffix(".csv")
-    gputape("export", tape, "-o", exported)
+    gputape("export", "--force", tape, "-o", exported)
     rows = []
     for row in csv.DictReader(io.StringIO(exported.read_text(errors="replace"))):
         row.update({key: int(text) for key, text in row.items() if text.isdigit()})

@@ -1,12 +1,10 @@
 #include "base/text.h"
 #include "cli/common/result_file.h"
+#include "cli/common/result_name.h"
 #include "cli/replaying/options.h"
 #include "cli/replaying/report.h"
-#include "cli/traces/aligned_input.h"
 
 #include <inttypes.h>
-#include <libgen.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define NOT_GIVEN UINT64_MAX
@@ -25,30 +23,11 @@ static const struct gt_option options[] = {
 	{"node", 0, GT_OPTION_NUMBER, FIELD(node), "K",
 	 "only this kernel of a graph's launch, counted from 0"},
 	{"output", 'o', GT_OPTION_TEXT, FIELD(output), "OUT", "the tape to write"},
-	{"force", 'f', GT_OPTION_FLAG, FIELD(force), NULL, "replace OUT if it exists"},
+	GT_FORCE_OPTION(FIELD(force)),
 	GT_PROCESS_OPTION,
 	GT_WATCHDOG_OPTION,
 	{0},
 };
-
-static int check_output(const struct settings *settings, const char *input, struct gt_error *err)
-{
-	const char *output = settings->output;
-	char copy[PATH_MAX];
-	struct stat existing;
-	bool exists = stat(output, &existing) == 0;
-
-	snprintf(copy, sizeof(copy), "%s", output);
-	if (gt_cli_same_file(input, output) || gt_cli_same_file(input, dirname(copy)))
-		return gt_fail(err, "%s: is the tape to read, or lies in it; choose another name",
-			       output);
-	if (strcmp(output, "-") == 0 || (exists && !S_ISREG(existing.st_mode)))
-		return gt_fail(err, "%s: is no plain file; choose another name", output);
-	if (exists && !settings->force)
-		return gt_fail(err, "%s: already exists; choose another name, or add --force",
-			       output);
-	return 0;
-}
 
 static void tell_result(const struct settings *settings, const struct gt_replay_result *result)
 {
@@ -108,7 +87,7 @@ static int run(int argc, char **argv)
 		return gt_cli_usage_error(&gt_command_extract, "name the launch with --launch");
 	if (!settings.output)
 		return gt_cli_usage_error(&gt_command_extract, "name the file to write with -o");
-	if (check_output(&settings, paths.items[0], &err) == 0 &&
+	if (gt_result_name_check_tape(settings.output, &paths, settings.force, &err) == 0 &&
 	    gt_replay_settings_complete(&settings.shared, &(struct gt_replay_listener){0}, &err) ==
 		    0 &&
 	    gt_recording_open_tape(&recording, paths.items[0], &err) == 0 &&

@@ -1,13 +1,16 @@
+#include "cli/common/result_name.h"
 #include "cli/launching/functions.h"
 
 struct settings {
 	const char *output;
+	bool force;
 	struct gt_function_options functions;
 };
 
 static const struct gt_option options[] = {
 	{"output", 'o', GT_OPTION_TEXT, offsetof(struct settings, output), "OUT",
 	 "the copy to write"},
+	GT_FORCE_OPTION(offsetof(struct settings, force)),
 	GT_FUNCTION_OPTIONS(offsetof(struct settings, functions)),
 	{0},
 };
@@ -29,7 +32,8 @@ static int run(int argc, char **argv)
 	if (gt_functions_apply(&settings.functions))
 		return 1;
 	return prints ? gt_functions_print(&settings.functions, operands.items[0])
-		      : gt_functions_rewrite(operands.items[0], settings.output, NULL);
+		      : gt_functions_rewrite(operands.items[0], settings.output, settings.force,
+					     NULL);
 }
 
 const struct gt_command gt_command_instrument = {

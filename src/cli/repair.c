@@ -1,21 +1,22 @@
 #include "cli/repair.h"
 
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/common/result_name.h"
 #include "cli/hrr/archive.h"
 #include "import/tape.h"
 #include "tape/repair.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
 
 struct settings {
 	const char *output;
+	bool force;
 };
 
 static const struct gt_option options[] = {
 	{"output", 'o', GT_OPTION_TEXT, offsetof(struct settings, output), "OUT",
-	 "write one new file, and leave TAPE as it is"},
+	 "write one file, and leave TAPE as it is"},
+	GT_FORCE_OPTION(offsetof(struct settings, force)),
 	{0},
 };
 
@@ -66,13 +67,10 @@ int gt_cli_repair(const char *path, const char *out, struct gt_error *err)
 {
 	struct gt_repair_result result;
 	struct gt_catalog catalog = {0};
-	struct stat existing;
 	int is_archive = repair_archive(path, out, err);
 
 	if (is_archive)
 		return GT_MIN(is_archive, 0);
-	if (out && lstat(out, &existing) == 0)
-		return gt_fail(err, "%s: already exists; remove it, or choose another name", out);
 	if (gt_tape_repair(path, out, &result, err) < 0)
 		return -1;
 	const char *repaired = out ? out : path;
@@ -97,6 +95,9 @@ static int run(int argc, char **argv)
 	gt_cli_parse(&gt_command_repair, argc, argv, &settings, &paths);
 	if (paths.count != 1)
 		return gt_cli_usage_error(&gt_command_repair, "name one tape");
+	if (settings.output &&
+	    gt_result_name_check_tape(settings.output, &paths, settings.force, &err) < 0)
+		return gt_cli_error("%s", err.message);
 	if (gt_cli_repair(paths.items[0], settings.output, &err) < 0)
 		return gt_cli_error("%s", err.message);
 	return 0;
@@ -104,7 +105,7 @@ static int run(int argc, char **argv)
 
 const struct gt_command gt_command_repair = {
 	.name = "repair",
-	.usage = "[-o OUT] TAPE",
+	.usage = "[OPTIONS] TAPE",
 	.summary = "turn a tape that is cut off or damaged into a clean one",
 	.example = "gputape repair crashed.tape",
 	.options = options,

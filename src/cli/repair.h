@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* Repairs the tape in place, or into the new file `out` unless that is NULL. Says what it did on
+/* Repairs the tape in place, or into the file `out` unless that is NULL. Says what it did on
  * stdout, and what the tape still lacks on stderr. */
 int gt_cli_repair(const char *path, const char *out, struct gt_error *err);
 

@@ -2,6 +2,7 @@
 #include "analysis/view/sections.h"
 #include "base/job.h"
 #include "cli/common/result_file.h"
+#include "cli/common/result_name.h"
 #include "cli/traces/aligned_input.h"
 #include "cli/traces/cut_options.h"
 #include "cli/traces/present.h"
@@ -24,6 +25,7 @@
 struct settings {
 	struct gt_presentation presentation;
 	const char *html;
+	bool force;
 	bool call_tree;
 	struct gt_cut_options cut;
 	struct gt_words offsets;
@@ -41,6 +43,7 @@ struct job {
 static const struct gt_option options[] = {
 	{"html", 0, GT_OPTION_TEXT, offsetof(struct settings, html), "OUT",
 	 "write one offline page, with charts and a timeline"},
+	GT_FORCE_OPTION(offsetof(struct settings, force)),
 	{"call-tree", 0, GT_OPTION_FLAG, offsetof(struct settings, call_tree), NULL,
 	 "add each thread's call tree, which a profile always has"},
 	GT_FORMAT_OPTIONS(offsetof(struct settings, presentation)),
@@ -49,13 +52,15 @@ static const struct gt_option options[] = {
 	GT_OFFSET_OPTION(offsetof(struct settings, offsets)),
 	GT_REFUSED_OPTION("output", 'o',
 			  "redirect standard output, or write a page with --html OUT"),
+	GT_REFUSED_OPTION("format", 0, "give --json, --csv or --html OUT"),
 	{0},
 };
 
 /* Before the long read. "--html a.json b.json" must not cost anyone a.json. */
-static int check_page_path(const char *path, struct gt_error *err)
+static int check_page_path(const struct settings *settings, const struct gt_words *inputs,
+			   struct gt_error *err)
 {
-	const char *suffix = strrchr(path, '.');
+	const char *path = settings->html, *suffix = strrchr(path, '.');
 	bool is_page = suffix && (!strcasecmp(suffix, ".html") || !strcasecmp(suffix, ".htm"));
 	char folder[PATH_MAX];
 	struct stat status;
@@ -69,6 +74,8 @@ static int check_page_path(const char *path, struct gt_error *err)
 			       "%s exists and is not a .html file; --html takes the page to write, "
 			       "as in --html report.html",
 			       path);
+	if (gt_result_name_check(path, inputs, settings->force, err) < 0)
+		return -1;
 	snprintf(folder, sizeof(folder), "%s", path);
 	if (access(exists ? path : dirname(folder), W_OK) < 0)
 		return gt_fail(err, "%s: cannot write: %s", path, strerror(errno));
@@ -152,7 +159,7 @@ static int make_report(struct job *job, const struct gt_words *paths,
 	struct gt_document *document = &job->document;
 
 	if (gt_selection_parse(&job->selection, &settings->cut, err) < 0 ||
-	    (settings->html && check_page_path(settings->html, err) < 0))
+	    (settings->html && check_page_path(settings, paths, err) < 0))
 		return -1;
 	int has_report = analyse(job, paths, settings, err);
 

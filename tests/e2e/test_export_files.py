@@ -91,9 +91,8 @@ def test_a_tape_is_replaced_only_with_force(source, tmp_path, extension):
 def test_a_failed_write_leaves_the_older_result(source, tmp_path, extension):
     older = tmp_path / f"out.{extension}"
     older.write_text("older")
-    result = gputape(
-        "export", source, "-o", older, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99))
-    )
+    words = ["export", "--force", source, "-o", older]
+    result = gputape(*words, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)))
     assert f"{older}: cannot write" in result.stderr
     assert older.read_text() == "older" and names_in(tmp_path) == ["in.json", older.name]
 

@@ -131,10 +131,10 @@ def test_files_that_are_refused(tmp_path, sizes):
     (tmp_path / "out").write_text("kept")
     for content, message in cases:
         (tmp_path / "input").write_bytes(content)
-        error = gputape("instrument", "-o", tmp_path / "out", tmp_path / "input", status=1).stderr
+        error = gputape("instrument", "-f", "-o", tmp_path / "out", tmp_path / "input", status=1).stderr
         assert message in error and f"{tmp_path}/input: " in error
-    assert "is a folder" in gputape("instrument", "-o", tmp_path / "out", tmp_path, status=1).stderr
-    assert "No such file" in gputape("instrument", "-o", tmp_path / "out", tmp_path / "none", status=1).stderr
+    assert "is a folder" in gputape("instrument", "-f", "-o", tmp_path / "out", tmp_path, status=1).stderr
+    assert "No such file" in gputape("instrument", "-f", "-o", tmp_path / "out", tmp_path / "none", status=1).stderr
     assert (tmp_path / "out").read_text() == "kept"
     assert not list(tmp_path.glob(".gputape-*"))
 

@@ -13,6 +13,10 @@ def folder(tmp_path):
     for rank in (0, 1):
         Trace(rank).kernel(f"work{rank}", 10, 5, launch=1).save(tmp_path / f"rank{rank}.json")
     (tmp_path / "runs").mkdir()
+    (tmp_path / "job/node").mkdir(parents=True)
+    for name in ("job/node/a.json", "host.json", "index.html"):
+        Trace(0).kernel("mine", 10, 5, launch=1).save(tmp_path / name)
+    (tmp_path / "link.json").symlink_to("job/node/a.json")
     gputape("export", "rank0.json", "-o", "runs/app.tape", cwd=tmp_path)
     return tmp_path
 
@@ -26,6 +30,21 @@ def contents(folder):
     [
         ("merge -o rank0.json rank1.json", 1, "is named like the input rank1.json"),
         ("export -o rank0.json rank1.json", 1, "is named like the input rank1.json"),
+        ("merge -o host.json rank1.json", 1, "host.json: already exists; add --force"),
+        ("export -o host.json rank1.json", 1, "host.json: already exists; add --force"),
+        ("repair -o host.json runs/app.tape", 1, "host.json: already exists; add --force"),
+        ("extract --launch 0 -o host.json runs/app.tape", 1, "host.json: already exists; add --force"),
+        ("instrument -o host.json true", 1, "host.json: already exists; add --force"),
+        ("report --html index.html rank0.json", 1, "index.html: already exists; add --force"),
+        ("report -f --html index.html index.html", 1, "is also an input"),
+        ("repair -f -o runs/app.tape runs/app.tape", 1, "is also an input"),
+        ("export -f job -o job/node/a.json", 1, "lies in a folder that is an input"),
+        ("export -f job -o link.json", 1, "lies in a folder that is an input"),
+        ("repair -o - runs/app.tape", 1, "is no plain file"),
+        ("export rank0.json --json", 1, "or give --format json"),
+        ("report --format json rank0.json", 1, "give --json, --csv or --html OUT"),
+        ("export rank0.json -oall.json", 1, "write '-o all.json'"),
+        ("trace -qf -- true", 1, "write '-q -f'"),
         ("export rank0.json -o page.html", 1, "'gputape report --html OUT'"),
         ("export rank0.json -o --format=csv", 1, "-o needs OUT"),
         ("trace -o -- true", 1, "-o needs OUT"),
@@ -52,12 +71,25 @@ def test_a_mistake_gets_its_remedy_and_changes_no_file(folder, typed, status, re
     assert contents(folder) == before
 
 
-def test_a_result_replaces_an_earlier_result_and_with_force_a_file_named_like_an_input(folder):
-    for output in ("all.json", "all.json", "rank2.json"):
-        gputape("export", "-o", output, "rank1.json", cwd=folder)
-    gputape("export", "--force", "-o", "rank0.json", "rank1.json", cwd=folder)
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "export rank1.json --format csv -o",
+        "merge rank1.json --format csv -o",
+        "repair runs/app.tape -o",
+        "report rank1.json --html",
+    ],
+)
+def test_a_result_replaces_an_empty_file_and_with_force_any(folder, typed):
+    (folder / "empty.html").touch()
+    words = typed.split()
+    before = (folder / "index.html").read_bytes()
 
-    assert "work1" in (folder / "rank0.json").read_text()
+    gputape(*words, "empty.html", cwd=folder)
+    gputape(*words, "index.html", "--force", cwd=folder)
+
+    assert (folder / "empty.html").stat().st_size
+    assert (folder / "index.html").read_bytes() != before
 
 
 @pytest.mark.parametrize(
@@ -82,7 +114,8 @@ def test_a_page_that_cannot_be_written_leaves_the_earlier_one(folder):
 
     gputape("report", "--html", "page.html", "rank0.json", cwd=folder)
     before = contents(folder)
-    result = gputape("report", "--html", "page.html", "rank1.json", cwd=folder, status=1, preexec_fn=limit_file_size)
+    words = ["report", "--force", "--html", "page.html", "rank1.json"]
+    result = gputape(*words, cwd=folder, status=1, preexec_fn=limit_file_size)
 
     assert "page.html: cannot write" in result.stderr
     assert contents(folder) == before

@@ -189,7 +189,7 @@ def test_extraction_refuses_what_it_cannot_do(tmp_path):
         (["--launch", 3, "-o", out], "no launch 3; it holds 0 to 2"),
         (["--launch", 0, "--node", 0, "-o", out], "is no graph"),
         (["--launch", 1, "--node", 2, "-o", out], "has 2 kernels"),
-        (["--launch", 0, "-o", source, "--force"], "is the tape to read"),
+        (["--launch", 0, "-o", source, "--force"], "is also an input"),
         (["--launch", 0, "-o", tmp_path / "absent/out.tape"], "cannot create"),
     ]:
         assert message in gputape("extract", source, *arguments, status=1).stderr

@@ -169,6 +169,12 @@ def test_a_mistake_in_an_input_file_is_told_with_its_place(tmp_path, words, cont
     assert names_in(tmp_path) == ["in"]
 
 
+@pytest.mark.parametrize("words", ["rocprof -i", "rocm-profiler -C -c", "rocm-profiler -C -K"])
+def test_a_list_is_not_replaced_by_the_result(tmp_path, words):
+    (tmp_path / "a.csv").write_text("warps\n")
+    assert "also an input" in stand_in(*words.split(), "a.csv", "-o", "a.csv", "true", cwd=tmp_path, status=1).stderr
+
+
 def test_the_fuzzer_s_seeds_for_these_parsers_pass(tmp_path):
     save_settings(tmp_path)
     run(program("fuzz_settings"), *tmp_path.glob("settings/*"), env={"TMPDIR": tmp_path})

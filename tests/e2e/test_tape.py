@@ -143,7 +143,7 @@ def test_a_repair_that_cannot_finish_loses_nothing(tmp_path):
     result = gputape("repair", tape, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)))
     assert "File too large" in result.stderr
     assert {path: path.read_bytes() for path in tape.iterdir()} == before
-    assert "already exists" in gputape("repair", tape, "-o", tape / "host-100.gtape", status=1).stderr
+    assert "is an input" in gputape("repair", tape, "-o", tape / "host-100.gtape", status=1).stderr
 
 
 @pytest.mark.parametrize(

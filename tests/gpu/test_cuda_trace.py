@@ -23,7 +23,7 @@ def digests(result):
 def events(tape):
     """The exported slices, by category."""
     exported = tape.with_suffix(".json")
-    gputape("export", tape, "-o", exported)
+    gputape("export", "--force", tape, "-o", exported)
     grouped = {}
     for event in json.loads(exported.read_text())["traceEvents"]:
         if event["ph"] == "X":

@@ -43,7 +43,7 @@ def test_nccl_calls_have_their_size_and_communicator(tmp_path, workload):
     assert [rows["ncclAllReduce"][key] for key in ("count", "bytes", "ranks")] == [3, 12000, 1]
     assert rows["ncclAllGather"]["bytes"] == 2000
     assert len({row["communicator"] for row in rows.values()} - {"unknown"}) == 2
-    gputape("export", tape, "-o", exported)
+    gputape("export", "--force", tape, "-o", exported)
     events = json.loads(exported.read_text())["traceEvents"]
     arguments = next(event["args"] for event in events if event.get("name") == "ncclAllReduce")
     assert (arguments["datatype"], arguments["op"], arguments["count"]) == ("ncclFloat32", "ncclSum", 1000)

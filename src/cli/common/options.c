@@ -33,7 +33,7 @@ static void print_help(const struct gt_command *command)
 static const struct gt_option *find_option(const struct gt_command *command, const char *word,
 					   char **value)
 {
-	const struct gt_option *nearest = NULL;
+	const struct gt_option *nearest = NULL, *joined = NULL;
 	bool is_long = word[1] == '-';
 	size_t length = strcspn(word, "=");
 	unsigned best = 3;
@@ -48,12 +48,18 @@ static const struct gt_option *find_option(const struct gt_command *command, con
 			*value = word[length] ? (char *)word + length + 1 : NULL;
 			return option;
 		}
+		if (word[1] == option->letter && option->type != GT_OPTION_REFUSED)
+			joined = option;
 		if (distance < best && distance < strlen(name) &&
 		    option->type != GT_OPTION_REFUSED) {
 			best = distance;
 			nearest = option;
 		}
 	}
+	if (!nearest && joined)
+		exit(gt_cli_usage_error(command, "unknown option '%s'; write '-%c %s%s'", word,
+					joined->letter, joined->type == GT_OPTION_FLAG ? "-" : "",
+					word + 2));
 	if (nearest)
 		exit(gt_cli_usage_error(command, "unknown option '%s'; did you mean '--%s'?", word,
 					nearest->name));

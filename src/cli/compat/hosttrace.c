@@ -231,6 +231,6 @@ int main(int argc, char **argv)
 	if (request.variables.count || request.components.count)
 		gt_cli_warning(
 			"--env and -d are not kept in a copy; set the variables when it runs");
-	return gt_functions_rewrite(request.command[0], request.output, "HOSTTRACE=1") ||
+	return gt_functions_rewrite(request.command[0], request.output, true, "HOSTTRACE=1") ||
 	       write_lists(&request);
 }

@@ -1,5 +1,6 @@
 /* Stands in for rocm-profiler (rcprof, CodeXL's command line). */
 #include "base/clock.h"
+#include "cli/common/result_name.h"
 #include "cli/compat/amd/input_files.h"
 #include "export/amd/summary_pages.h"
 #include "import/input.h"
@@ -145,6 +146,17 @@ static void name_output(struct settings *settings, const char *usual, const char
 	settings->output = settings->folder ? anchor(names.items[0]) : names.items[0];
 }
 
+/* A list may be a .csv file, as the result is. */
+static int check_output(const struct settings *settings, struct gt_error *err)
+{
+	char *kernel_file = (char *)settings->kernel_file;
+	struct gt_words kernels = {.items = &kernel_file, .count = kernel_file != NULL};
+
+	if (gt_result_name_check(settings->output, &kernels, true, err) < 0)
+		return -1;
+	return gt_result_name_check(settings->output, &settings->counter_files, true, err);
+}
+
 static int prepare_program(struct settings *settings, char **program, struct gt_error *err)
 {
 	struct gt_words variables = {0}, *filters = &settings->launch.exclude_calls_from;
@@ -240,7 +252,8 @@ int main(int argc, char **argv)
 		return gt_cli_usage_error(&command, "choose -A for a trace or -C for counters");
 	name_output(&settings, settings.count ? "Session1" : "apitrace",
 		    settings.count ? ".csv" : ".atp");
-	if ((settings.count && plan_runs(&settings, &runs, &err) < 0) ||
+	if (check_output(&settings, &err) < 0 ||
+	    (settings.count && plan_runs(&settings, &runs, &err) < 0) ||
 	    prepare_program(&settings, program.items, &err) < 0)
 		return gt_cli_error("%s", err.message);
 	if (settings.count)

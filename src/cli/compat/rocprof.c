@@ -1,5 +1,6 @@
 /* Stands in for rocprof, the tool before rocprofv3. */
 #include "export/amd/rocprof.h"
+#include "cli/common/result_name.h"
 #include "cli/compat/amd/input_files.h"
 #include "import/io/span.h"
 
@@ -124,7 +125,11 @@ static int count(const struct settings *settings, struct gt_launch launch, char 
 		return gt_cli_usage_error(
 			&command,
 			"-i is not supported with --stats or tracing; make a run for each");
-	if (gt_rocprof_input_read(&runs, &launch, settings->input, &err) < 0)
+	struct gt_words inputs = {0};
+
+	gt_words_add(&inputs, "%s", settings->input);
+	if (gt_result_name_check(settings->output, &inputs, true, &err) < 0 ||
+	    gt_rocprof_input_read(&runs, &launch, settings->input, &err) < 0)
 		return gt_cli_error("%s", err.message);
 	return gt_counter_runs_write(&runs, launch, program, naming, gt_rocprof_write_kernels,
 				     settings->output);

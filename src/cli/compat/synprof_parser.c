@@ -184,6 +184,7 @@ static int write_as(const struct request *request, const char *format, const cha
 	char output[2 * PATH_MAX + 16];
 
 	name_output(output, sizeof(output), request, extension);
+	add(&words, "--force");
 	add(&words, "--format");
 	add(&words, format);
 	add(&words, "--output");

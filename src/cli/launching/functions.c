@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "cli/common/result_file.h"
+#include "cli/common/result_name.h"
 #include "cli/launching/preload.h"
-#include "cli/traces/aligned_input.h"
 #include "host/filter.h"
 #include "host/image.h"
 #include "host/measures.h"
@@ -181,7 +181,7 @@ static int write_copy(char *binary, const struct gt_result_file *file, const cha
 	return run_patcher(argv, file->fd);
 }
 
-int gt_functions_rewrite(const char *binary, const char *output, const char *setting)
+int gt_functions_rewrite(const char *binary, const char *output, bool force, const char *setting)
 {
 	struct gt_result_file file;
 	struct gt_error err = {""};
@@ -191,7 +191,8 @@ int gt_functions_rewrite(const char *binary, const char *output, const char *set
 		return gt_cli_error(
 			"%s: is the input, which is never changed; choose another name with -o",
 			output);
-	if (gt_result_file_open(&file, output, &err) < 0)
+	if (gt_result_name_check(output, &(struct gt_words){0}, force, &err) < 0 ||
+	    gt_result_file_open(&file, output, &err) < 0)
 		return gt_cli_error("%s", err.message);
 	int status = write_copy(path, &file, setting);
 

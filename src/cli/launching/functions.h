@@ -68,7 +68,7 @@ int gt_functions_apply(const struct gt_function_options *options);
 int gt_functions_list(const char *binary, enum gt_function_list list, const char *type, int fd);
 int gt_functions_print(const struct gt_function_options *options, const char *binary);
 /* `setting` is a NAME=VALUE for the copy's runtime, or NULL. */
-int gt_functions_rewrite(const char *binary, const char *output, const char *setting);
+int gt_functions_rewrite(const char *binary, const char *output, bool force, const char *setting);
 
 /* After a run that was to patch functions: warns if it patched none. */
 void gt_functions_check_run(const char *tape);

@@ -1,4 +1,5 @@
 #include "cli/replaying/measuring.h"
+#include "cli/common/result_name.h"
 
 #include "base/measurements.h"
 #include "cli/replaying/recording.h"
@@ -8,7 +9,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define JOINED_VARIABLE "GPUTAPE_MEASURED_REPLAY"
@@ -59,14 +59,6 @@ static const char *name_output(const char *tape, char output[PATH_MAX])
 	}
 }
 
-static bool is_same_file(const char *one, const char *other)
-{
-	struct stat a, b;
-
-	return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
-}
-
 static int start_again(const struct gt_launch *launch, struct gt_buffer *written)
 {
 	struct gt_buffer command = {0};
@@ -106,7 +98,7 @@ int gt_replay_measuring_run(const struct gt_launch *launch, const char *tape, co
 	char output[PATH_MAX];
 	struct gt_error err;
 
-	if (launch->output && is_same_file(launch->output, tape))
+	if (launch->output && gt_cli_same_file(launch->output, tape))
 		return gt_cli_error("%s is the recording; -o names a new tape for the results",
 				    tape);
 	if (check_recording(tape, process, &err) < 0)

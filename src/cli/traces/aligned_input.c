@@ -2,20 +2,13 @@
 
 #include "analysis/merge.h"
 #include "base/number.h"
+#include "cli/common/result_name.h"
 #include "import/input.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-
-bool gt_cli_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
 
 static bool is_named(const char *path, const char *name)
 {

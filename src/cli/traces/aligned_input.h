@@ -15,6 +15,4 @@
 struct gt_source *gt_cli_open_aligned(const struct gt_words *paths, const struct gt_words *offsets,
 				      struct gt_error *err);
 
-bool gt_cli_same_file(const char *a, const char *b);
-
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "cli/common/result_file.h"
+#include "cli/common/result_name.h"
 #include "cli/traces/aligned_input.h"
 #include "cli/traces/cut_options.h"
 #include "export/format.h"
@@ -9,10 +10,7 @@
 #include "tape/reader.h"
 #include "tape/repair.h"
 
-#include <ctype.h>
 #include <fcntl.h>
-#include <libgen.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,7 +23,6 @@ struct settings {
 	bool force;
 };
 
-#define DIGITS "0123456789"
 #define FIELD(name) offsetof(struct settings, name)
 
 const struct gt_option gt_write_trace_options[] = {
@@ -37,8 +34,9 @@ const struct gt_option gt_write_trace_options[] = {
 	GT_OFFSET_OPTION(FIELD(offsets)),
 	{"crlf", 0, GT_OPTION_FLAG, FIELD(crlf), NULL,
 	 "end the lines of atp or csv as Windows does"},
-	{"force", 'f', GT_OPTION_FLAG, FIELD(force), NULL,
-	 "replace OUT even if it is a tape, or is named like an input"},
+	GT_FORCE_OPTION(FIELD(force)),
+	GT_REFUSED_OPTION("json", 0, "name the result OUT.json, or give --format json"),
+	GT_REFUSED_OPTION("csv", 0, "name the result OUT.csv, or give --format csv"),
 	{0},
 };
 
@@ -92,23 +90,6 @@ static int check_format(const struct settings *settings, const struct gt_export_
 	return 0;
 }
 
-static bool is_standard_stream(int fd, const char *path)
-{
-	struct stat stream, file;
-
-	return fstat(fd, &stream) == 0 && S_ISREG(stream.st_mode) && stat(path, &file) == 0 &&
-	       stream.st_dev == file.st_dev && stream.st_ino == file.st_ino;
-}
-
-static bool is_input(const char *input, const char *output)
-{
-	if (strcmp(input, "-") == 0)
-		return is_standard_stream(STDIN_FILENO, output);
-	if (strcmp(output, "-") == 0)
-		return is_standard_stream(STDOUT_FILENO, input);
-	return gt_cli_same_file(input, output);
-}
-
 /* Never opens a pipe, whose bytes can be read only once. */
 static bool is_tape(const char *path)
 {
@@ -125,57 +106,6 @@ static bool is_tape(const char *path)
 	if (fd >= 0)
 		close(fd);
 	return size > 0 && gt_tape_recognise(head, (size_t)size);
-}
-
-/* As the files of a job's ranks do, of which "-o rank*.json" makes the first one the result. */
-static bool differ_in_numbers_only(const char *a, const char *b)
-{
-	while (*a && *b) {
-		if (isdigit((unsigned char)*a) && isdigit((unsigned char)*b)) {
-			a += strspn(a, DIGITS);
-			b += strspn(b, DIGITS);
-		} else if (*a++ != *b++) {
-			return false;
-		}
-	}
-	return *a == *b;
-}
-
-static int check_output(const struct settings *settings, const struct gt_words *inputs,
-			struct gt_error *err)
-{
-	const char *output = settings->output;
-	char copy[PATH_MAX];
-	struct stat existing;
-	bool exists = strcmp(output, "-") != 0 && stat(output, &existing) == 0;
-
-	snprintf(copy, sizeof(copy), "%s", output);
-	const char *folder = dirname(copy);
-
-	for (size_t i = 0; i < inputs->count; i++) {
-		if (strcmp(output, "-") != 0 && gt_cli_same_file(inputs->items[i], folder))
-			return gt_fail(err,
-				       "%s: lies in a folder that is an input; write the result "
-				       "outside it",
-				       output);
-		if (is_input(inputs->items[i], output))
-			return gt_fail(err,
-				       "%s: is also an input; choose another name for the result",
-				       output);
-	}
-	if (exists && S_ISDIR(existing.st_mode))
-		return gt_fail(err, "%s: is a folder; choose another name for the result", output);
-	for (size_t i = 0; exists && !settings->force && i < inputs->count; i++)
-		if (differ_in_numbers_only(output, inputs->items[i]))
-			return gt_fail(err,
-				       "%s: exists, and is named like the input %s; put the "
-				       "result's name after -o, or add --force to replace it",
-				       output, inputs->items[i]);
-	if (!settings->force && is_tape(output))
-		return gt_fail(err,
-			       "%s: is a tape; choose another name, or add --force to replace it",
-			       output);
-	return 0;
 }
 
 static int write_source(struct gt_export *export, const struct gt_export_format *format,
@@ -244,7 +174,8 @@ static int write_trace(const struct settings *settings, const struct gt_words *i
 	struct gt_result_file file;
 
 	/* The result is opened first, so that a bad name is not found only after a long read. */
-	if (check_output(settings, inputs, err) < 0 || check_format(settings, format, err) < 0 ||
+	if (gt_result_name_check_trace(settings->output, inputs, settings->force, err) < 0 ||
+	    check_format(settings, format, err) < 0 ||
 	    gt_result_file_open(&file, settings->output, err) < 0)
 		return -1;
 	struct gt_export export = {

@@ -119,7 +119,8 @@ static int write_perfetto(const struct conversion *conversion)
 	else
 		gt_buffer_printf(&path, "%s/perfetto-trace.%ld.proto", conversion->folder,
 				 conversion->rank < 0 ? conversion->pid : conversion->rank);
-	char *head[] = {"export", "--format", "perfetto", "-o", (char *)gt_buffer_string(&path),
+	char *head[] = {"export",   "--force", "--format",
+			"perfetto", "-o",      (char *)gt_buffer_string(&path),
 			"--"};
 	size_t count = GT_COUNT_OF(head) + conversion->files.count;
 	char *argv[count + 1];
