@@ -213,7 +213,46 @@ def test_rocprof_counter_values_from_a_spreadsheet(tmp_path):
     with_semicolons = COUNTERS_CSV.replace(",", ";").replace(".", ",")
     assert imported(tmp_path, with_semicolons).rows("value", "counter") == [(0.5,), (16,)]
     trace = imported(tmp_path, COUNTERS_CSV.replace("16", '"16,384"').replace("0.5", "#N/A"))
-    assert trace.rows("value", "counter") == [(16384,)] and trace.warned("for being no number: 1")
+    assert trace.rows("value", "counter") == [(16384,)] and trace.warned("such values were left out: 1")
+
+
+@pytest.mark.parametrize(
+    ("separator", "typed", "number"),
+    [
+        (",", "16,384.5", 16384.5),
+        (",", "1,048,576", 1048576),
+        (",", "1.234", 1.234),
+        (",", "0,500", None),
+        (";", "16.384,5", 16384.5),
+        (";", "1\u00a0024", 1024),
+        (";", "1.048.576", 1048576),
+        (";", "-1,5E-01", -0.15),
+        (";", "0.125", 0.125),
+        (";", "262.144", None),
+        ("\t", "1,024", None),
+    ],
+)
+def test_a_spreadsheet_s_number_is_read_right_or_not_at_all(tmp_path, separator, typed, number):
+    titles = ["Kernel_Name", "Counter_Name", "Counter_Value", "grd", "Start_Timestamp", "End_Timestamp"]
+    row = ["k", "WAVES", f'"{typed}"', f'"{typed}"', "300", "377"]
+    trace = imported(tmp_path, f"{separator.join(titles)}\n{separator.join(row)}\n")
+
+    assert trace.rows("value", "counter") == ([(number,)] if number else [])
+    assert trace.rows("args", "kernel") == [({"grd": number or typed},)]
+    assert number or trace.warned("line 2: a counter's value is no number")
+
+
+def test_rocprof_csv_of_different_tables_is_refused(tmp_path):
+    for first, second in [("hip_api_trace", "kernel_trace"), ("kernel_trace", "hip_api_trace")]:
+        (tmp_path / "trace").write_text(CSV_FILES[first] + CSV_FILES[second])
+        assert "line 3: a table with other columns" in refusal(tmp_path / "trace")
+
+
+def test_rocprof_csv_with_spoilt_cells(tmp_path):
+    trace = imported(tmp_path, CSV_FILES["kernel_trace"].replace('"saxpy(float*, int)"', "saxpy(float*, int)"))
+    assert not trace.events and trace.warned("line 2: a field is missing, or there are too many")
+    trace = imported(tmp_path, CSV_FILES["kernel_trace"].replace("Agent 1", "#REF!"))
+    assert len(trace.events) == 1 and trace.warned("line 2: an id or a size is no number")
 
 
 def test_rocprof_csv_whose_times_a_spreadsheet_rounded(tmp_path):

@@ -6,10 +6,12 @@
 #include "import/rocprof/rocprof.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The key of the process that all the files of a run describe. */
 #define RUN_PROCESS 0
+#define NUMBER_SIZE 64
 
 enum column {
 	START,
@@ -77,6 +79,11 @@ static const struct {
 /* The last two are no-break spaces. */
 static const char *const group_marks[] = {",", ".", " ", "'", "\xc2\xa0", "\xe2\x80\xaf"};
 
+struct faults {
+	uint64_t count;
+	uint64_t first_line;
+};
+
 struct table {
 	struct gt_import *import;
 	struct gt_conventions conventions;
@@ -86,10 +93,16 @@ struct table {
 	gt_name arg_keys[GT_CSV_MOST_FIELDS];
 	int64_t first_pid;
 	int64_t latest_dispatch;
-	uint64_t unread_values;
-	uint64_t malformed;
-	uint64_t first_malformed;
+	struct faults unread_values;
+	struct faults unread_numbers;
+	struct faults malformed;
 };
+
+static void note_fault(const struct table *table, struct faults *faults)
+{
+	if (!faults->count++)
+		faults->first_line = table->csv.line;
+}
 
 static struct gt_text text_in(const struct table *table, enum column column)
 {
@@ -120,12 +133,12 @@ static bool read_grouped(struct gt_text text, int64_t *number)
 		i += mark - 1;
 		in_group = 0;
 	}
-	return in_group == 3 && count < sizeof(digits) &&
+	return in_group == 3 && count < sizeof(digits) && digits[0] != '0' &&
 	       gt_decimal_integer((struct gt_text){digits, count}, number);
 }
 
 /* Every such column holds whole numbers. An agent is "Agent 4", or in older releases 4. */
-static int64_t number_in(const struct table *table, enum column column, int64_t otherwise)
+static int64_t number_in(struct table *table, enum column column, int64_t otherwise)
 {
 	struct gt_text text = text_in(table, column);
 	int64_t number;
@@ -134,6 +147,9 @@ static int64_t number_in(const struct table *table, enum column column, int64_t 
 	    gt_decimal_scaled(text, 0, &number) ||
 	    gt_decimal_scaled(gt_span_past(text, " "), 0, &number))
 		return number;
+	/* A time that is missing has a warning of its own. */
+	if (text.size && column != START && column != END)
+		note_fault(table, &table->unread_numbers);
 	return otherwise;
 }
 
@@ -143,26 +159,30 @@ static bool is_rounded(struct gt_text time)
 	return gt_span_has(time, "E+") || gt_span_has(time, "e+");
 }
 
-/* A spreadsheet that separates fields with semicolons writes a half as 0,5. */
-static bool read_counter_value(const struct table *table, double *value)
+/* Spells a spreadsheet's number plainly, in `copy` if need be; empty if it is none. Beside
+ * semicolons a half is 0,5, and 1.234 may be a thousand or a fraction. */
+static struct gt_text plain_number(const struct table *table, struct gt_text text,
+				   char copy[NUMBER_SIZE])
 {
-	struct gt_text text = text_in(table, COUNTER_VALUE);
-	char copy[64];
-	int64_t whole;
+	char separator = table->csv.separator;
+	int64_t grouped;
 
-	if (table->csv.separator == ';' && text.size < sizeof(copy)) {
-		char *comma = memchr(memcpy(copy, text.bytes, text.size), ',', text.size);
+	if (gt_json_is_strict_word(text))
+		return separator == ';' && gt_span_has(text, ".") && read_grouped(text, &grouped)
+			       ? gt_span("")
+			       : text;
+	if ((separator != ',' && separator != ';') || text.size >= NUMBER_SIZE)
+		return gt_span("");
+	struct gt_text fraction = text,
+		       whole = gt_span_split(&fraction, separator == ';' ? ',' : '.');
+	int size = read_grouped(whole, &grouped)
+			   ? snprintf(copy, NUMBER_SIZE, "%" PRId64, grouped)
+			   : snprintf(copy, NUMBER_SIZE, "%.*s", (int)whole.size, whole.bytes);
 
-		if (comma)
-			*comma = '.';
-		text.bytes = copy;
-	}
-	if (gt_decimal_double(text, value))
-		return true;
-	if (table->csv.separator != ',' || !read_grouped(text, &whole))
-		return false;
-	*value = (double)whole;
-	return true;
+	if (whole.size < text.size)
+		snprintf(copy + size, NUMBER_SIZE - (size_t)size, ".%.*s", (int)fraction.size,
+			 fraction.bytes);
+	return gt_span(gt_json_is_strict_word(gt_span(copy)) ? copy : "");
 }
 
 static void read_titles(struct table *table)
@@ -201,14 +221,16 @@ static uint32_t process_of(struct table *table)
 static void add_args(struct table *table)
 {
 	for (size_t i = 0; i < table->width && table->import->query->details; i++) {
-		struct gt_text text = table->csv.fields[i];
-		bool is_number = gt_json_is_strict_word(text);
+		struct gt_json_value value = {table->csv.fields[i], GT_JSON_STRING};
+		char copy[NUMBER_SIZE];
 
-		if (table->arg_keys[i] && text.size)
-			gt_conventions_json_arg(
-				&table->conventions, table->arg_keys[i],
-				(struct gt_json_value){text,
-						       is_number ? GT_JSON_WORD : GT_JSON_STRING});
+		if (!table->arg_keys[i] || !value.text.size)
+			continue;
+		struct gt_text number = plain_number(table, value.text, copy);
+
+		if (number.size)
+			value = (struct gt_json_value){number, GT_JSON_WORD};
+		gt_conventions_json_arg(&table->conventions, table->arg_keys[i], value);
 	}
 }
 
@@ -249,11 +271,46 @@ static int emit_counter(struct table *table, const struct gt_event *kernel)
 		.kind = GT_EVENT_COUNTER,
 		.process = kernel->process,
 		.name = gt_import_name(table->import, text_in(table, COUNTER_NAME))};
+	char copy[NUMBER_SIZE];
 
-	if (read_counter_value(table, &event.value))
+	if (gt_decimal_double(plain_number(table, text_in(table, COUNTER_VALUE), copy),
+			      &event.value))
 		return gt_import_emit(table->import, &event);
-	table->unread_values++;
+	note_fault(table, &table->unread_values);
 	return 0;
+}
+
+static bool is_title_of(struct gt_text text, enum column column)
+{
+	for (size_t i = 0; i < GT_COUNT_OF(titles); i++)
+		if (titles[i].column == column && gt_span_is_any_case(text, titles[i].title))
+			return true;
+	return false;
+}
+
+/* Files that were joined with cat repeat their titles. Returns 1 for such a row. */
+static int check_for_titles(const struct table *table)
+{
+	for (size_t i = 0; i < table->csv.count; i++) {
+		if (!is_title_of(table->csv.fields[i], START))
+			continue;
+		if ((int)i + 1 == table->position[START] && table->csv.count == table->width)
+			return 1;
+		return gt_fail(table->import->err,
+			       "%s: line %" PRIu64 ": a table with other columns begins here; give "
+			       "the files or their folder, without joining them",
+			       table->import->label, table->csv.line);
+	}
+	return 0;
+}
+
+/* A comma in a name that has lost its quotes moves every later field. */
+static bool has_surplus(const struct table *table)
+{
+	for (size_t i = table->width; i < table->csv.count; i++)
+		if (table->csv.fields[i].size)
+			return true;
+	return false;
 }
 
 static int read_row(struct table *table)
@@ -265,18 +322,19 @@ static int read_row(struct table *table)
 	if (whole)
 		gt_import_set_times(&event, number_in(table, START, INT64_MIN),
 				    number_in(table, END, INT64_MIN));
+	int are_titles = whole && event.start != INT64_MIN ? 0 : check_for_titles(table);
+
+	if (are_titles)
+		return GT_MIN(are_titles, 0);
 	if (table->csv.unterminated && (!whole || event.duration < 0)) {
 		gt_import_cut_off(import);
 		return 0;
 	}
-	if (!whole || (table->position[KERNEL_NAME] && !text_in(table, KERNEL_NAME).size)) {
-		table->first_malformed =
-			table->malformed++ ? table->first_malformed : table->csv.line;
+	if (!whole || has_surplus(table) ||
+	    (table->position[KERNEL_NAME] && !text_in(table, KERNEL_NAME).size)) {
+		note_fault(table, &table->malformed);
 		return 0;
 	}
-	/* Files that were joined with cat repeat their titles. */
-	if (gt_span_is_any_case(text_in(table, START), "Start_Timestamp"))
-		return 0;
 	if (is_rounded(text_in(table, START)) || is_rounded(text_in(table, END)))
 		return gt_fail(import->err,
 			       "%s: line %" PRIu64 ": its times have an exponent, so a spreadsheet "
@@ -295,6 +353,28 @@ static int read_row(struct table *table)
 	describe(table, &event);
 	add_args(table);
 	return gt_rocprof_emit(&table->conventions, &event);
+}
+
+static void tell_faults(const struct table *table)
+{
+	struct gt_import *import = table->import;
+
+	import->facts.lost = table->malformed.count;
+	if (table->unread_values.count)
+		gt_import_warn(import,
+			       "line %" PRIu64 ": a counter's value is no number, or is ambiguous, "
+			       "as 1.234 is beside semicolons; such values were left out: %" PRIu64,
+			       table->unread_values.first_line, table->unread_values.count);
+	if (table->unread_numbers.count)
+		gt_import_warn(import,
+			       "line %" PRIu64
+			       ": an id or a size is no number, and was taken as missing",
+			       table->unread_numbers.first_line);
+	if (table->malformed.count)
+		gt_import_damage(import,
+				 "line %" PRIu64 ": a field is missing, or there are too many; "
+						 "such rows were left out: %" PRIu64,
+				 table->malformed.first_line, table->malformed.count);
 }
 
 static int read_rows(struct table *table)
@@ -319,15 +399,7 @@ static int read_rows(struct table *table)
 	while ((status = gt_csv_next(&table->csv, import->err)) > 0)
 		if (read_row(table) < 0)
 			return -1;
-	import->facts.lost = table->malformed;
-	if (table->unread_values)
-		gt_import_warn(import, "counter values left out for being no number: %" PRIu64,
-			       table->unread_values);
-	if (table->malformed)
-		gt_import_damage(import,
-				 "line %" PRIu64
-				 ": a field is missing; such rows were left out: %" PRIu64,
-				 table->first_malformed, table->malformed);
+	tell_faults(table);
 	return status;
 }
 
