@@ -59,7 +59,7 @@ def test_lists_may_have_comments_and_a_spreadsheet_s_quotes_and_empty_cells(hip,
     (row,) = table(tmp_path / "results.csv")
     assert [row[key] for key in ("Index", "KernelName", "SQ_WAVES", "FETCH_SIZE")] == [1, SAXPY, 4, 8]
 
-    lists = ["-c", saved("counters", '"SQ_WAVES";;'), "-K", saved("kernels", f'"{SAXPY}",,', ",,")]
+    lists = ["-c", saved("counters", '"SQ_WAVES";;'), "-K", saved("kernels", f'"{SAXPY}\u00a0",,', ",,")]
     stand_in("rocm-profiler", "-C", *lists, "-x", "2", "-o", "out", hip.scenes, "basic", **options)
     assert [float(row["SQ_WAVES"]) for row in counter_rows(tmp_path / "out.csv")] == [2, 4]
 

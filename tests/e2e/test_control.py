@@ -277,8 +277,9 @@ LIST = "# left out\n\n  clWaitForEvents  \nCLFINISH # too"
         LIST.replace("\n", "\r").encode(),
         gzip.compress(LIST.encode()),
         b'"clWaitForEvents",\n"clFinish",\n',
+        "clWaitForEvents\u00a0\n\ufeffclFinish\u200b\n".encode(),
     ],
-    ids=["plain", "bom-crlf", "utf-16", "cr", "gzip", "csv"],
+    ids=["plain", "bom-crlf", "utf-16", "cr", "gzip", "csv", "pasted"],
 )
 def test_a_list_as_people_save_it(tmp_path, content):
     (tmp_path / "list").write_bytes(content)

@@ -99,6 +99,7 @@ FILES = {
     "notepad": b"\xef\xbb\xbf" + LINES.upper().replace("\n", " \r\n\r\n").encode(),
     "powershell": LINES.replace("\n", "\r\n").encode("utf-16"),
     "old mac": LINES.replace("\n", "\r").encode(),
+    "joined": b"".join(line.encode("utf-8-sig") for line in LINES.splitlines(keepends=True)),
     "gzip": gzip.compress(LINES.encode()),
     "one line": "memory_read, occupancy;\u00a0'sm__cycles_active.avg' memory_read".encode(),
     "comments": b'# memory, and more\nmemory_read # bytes, "all\noccupancy\n#warps\nsm__cycles_active.avg',

@@ -155,6 +155,9 @@ def test_what_cannot_be_done_is_refused_before_the_program_runs(tmp_path, tool, 
         ("rocprofv3 -i", '# a\n{"jobs": [\n\n{"pmc": [warps]}]}', "in:4: is not valid JSON at 'warps]}]}'"),
         ("rocprofv3 -i", "---\nJobs:\n  - pmc: [warps]", "in: YAML is not supported"),
         ("rocprofv3 -i", "pmc: warps\n\npmc: wraps", "in:3: there is no counter 'wraps'"),
+        ("rocprofv3 -i", '// mine\n{"jobs": []}', "in:1: is not valid JSON at '// mine'"),
+        ("rocprofv3 -i", '{"jobs": [{"pmc": "warps", "kernel_iteration_range": "3-"}]}', "such as [3-5], not '3-'"),
+        ("rocprof -i", "pmc: warps\nrange: 1:4\nrange: 6:8", "in:3: a second 'range:'"),
         ("rocprof -i", "# a\npmc: wraps", "in:2: there is no counter 'wraps'"),
         ("rocprof -i", "pmc: warps\nrange: :4", "in:2: 'range:' takes"),
         ("rocprof -i", "kernal: a\npmc:", "in:1: 'kernal: a' is ignored"),
@@ -173,6 +176,14 @@ def test_a_mistake_in_an_input_file_is_told_with_its_place(tmp_path, words, cont
 def test_a_list_is_not_replaced_by_the_result(tmp_path, words):
     (tmp_path / "a.csv").write_text("warps\n")
     assert "also an input" in stand_in(*words.split(), "a.csv", "-o", "a.csv", "true", cwd=tmp_path, status=1).stderr
+
+
+def test_a_file_of_variables_as_people_type_it(tmp_path):
+    (tmp_path / "in").write_text('\u00a0A=1\u00a0\n,,\n\ufeffB=x y\nC="z"\n')
+    result = stand_in("rocm-profiler", "-A", "-E", "in", "-o", "a", "printenv", "A", "B", "C", cwd=tmp_path)
+
+    assert result.stdout == '1\nx y\n"z"\n'
+    assert result.stderr.count("with its quotes") == result.stderr.count("in:4: ") == 1
 
 
 def test_the_fuzzer_s_seeds_for_these_parsers_pass(tmp_path):

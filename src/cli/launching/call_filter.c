@@ -1,8 +1,8 @@
 #include "cli/launching/call_filter.h"
 
-#include "base/file.h"
 #include "base/pattern.h"
 #include "base/text.h"
+#include "import/io/typed.h"
 #include "import/io/window.h"
 
 #include <fnmatch.h>
@@ -219,7 +219,7 @@ int gt_call_filter_resolve(const struct gt_call_filter *filter, struct gt_words 
 		struct gt_buffer content = {0};
 		const char *path = filter->files.items[i];
 
-		status = gt_file_read(path, FILE_LIMIT, &content, err);
+		status = gt_typed_file_read(path, FILE_LIMIT, &content, err);
 		if (status == 0)
 			status = gt_call_filter_read(filter, path, gt_buffer_string(&content),
 						     content.size, names, err);

@@ -1,11 +1,11 @@
 #include "cli/launching/counter_list.h"
 
 #include "backends/catalog/catalog.h"
-#include "base/file.h"
 #include "base/measurements.h"
 #include "base/text.h"
 #include "import/io/csv.h"
 #include "import/io/span.h"
+#include "import/io/typed.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -302,7 +302,7 @@ int gt_counter_list_add(struct gt_counter_list *list, const struct gt_words *typ
 	for (size_t i = 0; status == 0 && i < files->count; i++) {
 		struct gt_buffer content = {0};
 
-		status = gt_file_read(files->items[i], FILE_LIMIT, &content, err);
+		status = gt_typed_file_read(files->items[i], FILE_LIMIT, &content, err);
 		if (status == 0)
 			status =
 				gt_counter_list_read(list, files->items[i],

@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "import/io/span.h"
+#include "import/io/typed.h"
 #include "import/io/window.h"
 
 #include <inttypes.h>
@@ -13,7 +14,7 @@ int gt_lines_read(struct gt_words *lines, const char *path, struct gt_error *err
 	struct gt_buffer file = {0};
 	struct gt_window in = {0};
 	struct gt_text line;
-	int status = gt_file_read_decoded(path, LARGEST_FILE, &file, err);
+	int status = gt_typed_file_read(path, LARGEST_FILE, &file, err);
 
 	if (!status && memchr(file.data, '\0', file.size))
 		status = gt_fail(err, "%s: is not text; save it as plain text", path);
@@ -105,6 +106,8 @@ static int take_range(struct gt_launch *launch, const char *place, const char *t
 	gt_words_split(&ends, "", text, ": \t");
 	if (!ends.count)
 		return 0;
+	if (launch->launches)
+		return gt_fail(err, "%s: a second 'range:'; one range holds for every run", place);
 	if (*text == ':' || ends.count > 2 || !gt_parse_uint(ends.items[0], &first) ||
 	    (ends.count == 2 && (!gt_parse_uint(ends.items[1], &end) || end <= first)))
 		return gt_fail(err,
@@ -196,15 +199,27 @@ int gt_variable_add(struct gt_words *variables, const char *place, const char *t
 	return 0;
 }
 
+static bool reads_like_shell(struct gt_text value)
+{
+	return without_quotes(value).size != value.size || gt_span_has(value, " #");
+}
+
 int gt_variable_file_read(struct gt_words *variables, const char *path, struct gt_error *err)
 {
 	struct gt_words lines = {0};
 	int status = gt_lines_read(&lines, path, err);
 
-	for (size_t i = 0; !status && i < lines.count; i++)
-		if (*lines.items[i])
-			status =
-				gt_variable_add(variables, gt_line_place(path, i),
-						keep(without_quotes(gt_span(lines.items[i]))), err);
+	for (size_t i = 0; !status && i < lines.count; i++) {
+		if (!content_of(lines.items[i]).size)
+			continue;
+		const char *place = gt_line_place(path, i);
+		const char *text = keep(without_quotes(gt_span(lines.items[i])));
+
+		status = gt_variable_add(variables, place, text, err);
+		if (!status && reads_like_shell(gt_span_past(gt_span(text), "=")))
+			gt_cli_warning("%s: the value is all that follows '=', with its quotes and "
+				       "any '#'",
+				       place);
+	}
 	return status;
 }

@@ -248,7 +248,8 @@ static const char *launches_of(const struct gt_words *iterations)
 		uint64_t first, last;
 
 		gt_words_split(&ends, "", parts.items[i], "-");
-		if (!ends.count || ends.count > 2 || !gt_parse_uint(ends.items[0], &first) ||
+		if (ends.count != 1u + !!strchr(parts.items[i], '-') ||
+		    !gt_parse_uint(ends.items[0], &first) ||
 		    !gt_parse_uint(ends.items[ends.count - 1], &last) || !first || last < first)
 			refuse("--kernel-iteration-range takes numbers from 1 and ranges such as "
 			       "[3-5], not '%s'",
@@ -497,17 +498,26 @@ static void add_text_jobs(gt_rocprofv3_jobs *jobs, char **argv, const char *path
 				       gt_line_place(path, i), lines->items[i]);
 }
 
+/* Also below a comment or a title, so that the error names that line. */
+static bool holds_json(const struct gt_words *lines)
+{
+	for (size_t i = 0; i < lines->count; i++) {
+		if (lines->items[i][0] == '{')
+			return true;
+		if (gt_line_value(lines->items[i], "pmc") || gt_line_value(lines->items[i], "jobs"))
+			break;
+	}
+	return false;
+}
+
 static void add_jobs_of_file(gt_rocprofv3_jobs *jobs, char **argv, const char *path)
 {
 	struct gt_words lines = {0};
 	struct gt_error err;
-	size_t first = 0;
 
 	if (gt_lines_read(&lines, path, &err) < 0)
 		exit(gt_cli_error("%s", err.message));
-	while (first < lines.count && !*lines.items[first])
-		first++;
-	if (first < lines.count && lines.items[first][0] == '{')
+	if (holds_json(&lines))
 		add_json_jobs(jobs, argv, path, json_of(path, &lines));
 	else
 		add_text_jobs(jobs, argv, path, &lines);
