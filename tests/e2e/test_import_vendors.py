@@ -250,7 +250,7 @@ def test_rocprof_csv_of_different_tables_is_refused(tmp_path):
 
 def test_rocprof_csv_with_spoilt_cells(tmp_path):
     trace = imported(tmp_path, CSV_FILES["kernel_trace"].replace('"saxpy(float*, int)"', "saxpy(float*, int)"))
-    assert not trace.events and trace.warned("line 2: a field is missing, or there are too many")
+    assert not trace.events and trace.warned("line 2: a field is missing or extra")
     trace = imported(tmp_path, CSV_FILES["kernel_trace"].replace("Agent 1", "#REF!"))
     assert len(trace.events) == 1 and trace.warned("line 2: an id or a size is no number")
 

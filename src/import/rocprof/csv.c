@@ -372,8 +372,8 @@ static void tell_faults(const struct table *table)
 			       table->unread_numbers.first_line);
 	if (table->malformed.count)
 		gt_import_damage(import,
-				 "line %" PRIu64 ": a field is missing, or there are too many; "
-						 "such rows were left out: %" PRIu64,
+				 "line %" PRIu64 ": a field is missing or extra; "
+				 "such rows were left out: %" PRIu64,
 				 table->malformed.first_line, table->malformed.count);
 }
 
