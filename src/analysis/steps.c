@@ -278,6 +278,7 @@ int gt_steps_measure(struct gt_steps *steps, struct gt_source *source,
 {
 	if (run_search(steps, source, selection, true, err) < 0)
 		return -1;
+	steps->complete = gt_catalog_complete(source->catalog);
 	if (steps->over_limit)
 		gt_catalog_warn(source->catalog,
 				"only the first %d steps are listed; --steps selects others",

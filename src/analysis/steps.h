@@ -44,6 +44,7 @@ struct gt_steps {
 	int64_t most_found;
 	bool over_limit;
 	/* Set by gt_steps_measure, over the finished steps. */
+	bool complete;
 	int64_t count;
 	int64_t slow_count;
 	int64_t median_ns;

@@ -1,5 +1,6 @@
 #include "import/tape.h"
 
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/progress.h"
 #include "import/tape_events.h"
@@ -172,6 +173,16 @@ static int add_processes(struct tape_source *self)
 	return status;
 }
 
+/* A note names its file, which for a tape of one file the label does already. */
+static const char *without_own_name(const char *note, const char *label)
+{
+	const char *name = gt_file_name(label);
+	size_t size = strlen(name);
+
+	return !strncmp(note, name, size) && !strncmp(note + size, ": ", 2) ? note + size + 2
+									    : note;
+}
+
 /* Returns whether any of them says that something is missing. */
 static bool pass_on_notes(struct tape_source *self, const struct gt_tape_process *process)
 {
@@ -185,7 +196,8 @@ static bool pass_on_notes(struct tape_source *self, const struct gt_tape_process
 		snprintf(whose, sizeof(whose), "process %.20s: ", pid);
 	for (size_t i = 0; (text = gt_tape_note(process, i, &kind)); i++) {
 		if (kind != GT_NOTE_UNREPLAYABLE)
-			gt_catalog_warn(self->source.catalog, "%s: %s%s", self->label, whose, text);
+			gt_catalog_warn(self->source.catalog, "%s: %s%s", self->label, whose,
+					without_own_name(text, self->label));
 		incomplete |= kind == GT_NOTE_INCOMPLETE;
 	}
 	return incomplete;

@@ -89,6 +89,9 @@ static int refuse(const struct gt_trace_file *trace, const struct gt_window *in,
 		 "it is compressed with xz; pipe it through 'xz -dc'"},
 		{"BZh", "it is compressed with bzip2; pipe it through 'bzip2 -dc'"},
 		{"version https://git-lfs", "it is a Git LFS pointer; run 'git lfs pull'"},
+		{"job=", "it is one of a tape's files; name the tape's folder instead"},
+		{"kind,name,category,start_ns,", "gputape's own tables are not read back; name the "
+						 "tape or trace that it was made from"},
 	};
 	struct gt_text head = gt_window_text(in);
 	struct gt_buffer known = {0};

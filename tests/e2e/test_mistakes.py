@@ -1,5 +1,6 @@
 """The mistakes that people make on the command line get their remedy, and cost no file."""
 
+import json
 import resource
 import shlex
 
@@ -59,6 +60,7 @@ def contents(folder):
         ("report runs/app", 1, "did you mean runs/app.tape?"),
         ("replay runs/app", 1, "did you mean runs/app.tape?"),
         ("report rank0.json ./rank0.json", 0, "warning: ./rank0.json: is named more than once"),
+        ("report --sections calls --sections kernels rank0.json", 0, "more than once; 'kernels' replaces 'calls'"),
         ("rank0.json", 1, "to read it: gputape report rank0.json"),
         ("python3 train.py", 1, "to trace it: gputape trace -- python3"),
         ("--json report rank0.json", 1, "a command comes before '--json'"),
@@ -106,6 +108,23 @@ def test_a_doubtful_trace_runs_with_a_note(tmp_path, typed, note):
     said = gputape("trace", *typed.split(), cwd=tmp_path).stderr
 
     assert note in said if note else said == ""
+
+
+def test_what_gputape_wrote_and_does_not_read_is_named(folder):
+    gputape("trace", "-o", "run.tape", "--", "true", cwd=folder)
+    gputape("export", "rank0.json", "-o", "all.csv", cwd=folder)
+
+    assert "name the tape's folder" in gputape("report", *folder.glob("run.tape/*"), status=1).stderr
+    assert "not read back" in gputape("report", folder / "all.csv", status=1).stderr
+
+
+@pytest.mark.parametrize("command", ["info", "report", "steps", "diff runs/app.tape"])
+def test_every_json_result_says_whether_its_input_is_complete(folder, command):
+    (folder / "cut.tape").write_bytes((folder / "runs/app.tape").read_bytes()[:-20])
+    whole, cut = (gputape(*command.split(), "--json", name, cwd=folder) for name in ("runs/app.tape", "cut.tape"))
+
+    assert [json.loads(result.stdout)["complete"] for result in (whole, cut)] == [True, False]
+    assert "the file is cut off" in cut.stderr and cut.stderr.count("cut.tape") == 1
 
 
 def test_a_page_that_cannot_be_written_leaves_the_earlier_one(folder):

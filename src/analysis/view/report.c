@@ -103,8 +103,9 @@ int gt_view_report(struct gt_document *document, const struct gt_report *report,
 	document->facts = facts;
 	document->fact_columns = fact_columns;
 	document->subtitle = gt_name_printf(
-		catalog, "%s events over %s in %s %s%s", gt_label_count(facts->events).text,
-		gt_label_duration(facts->span_ns).text, gt_label_count(facts->processes).text,
+		catalog, "%s %s over %s in %s %s%s", gt_label_count(facts->events).text,
+		facts->events == 1 ? "event" : "events", gt_label_duration(facts->span_ns).text,
+		gt_label_count(facts->processes).text,
 		facts->processes == 1 ? "process" : "processes",
 		report->gpu_time.gpus.count ? "" : "; no GPU work was timed");
 	gt_document_caution_about(document, catalog, "The trace");

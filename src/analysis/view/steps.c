@@ -20,15 +20,11 @@ static const struct gt_column step_columns[] = {
 };
 
 static const struct gt_column fact_columns[] = {
-	FACT(method_name, "by", NAME),
-	FACT(marker, "marker", NAME),
-	FACT(count, "count", COUNT),
-	FACT(slow_count, "slow", COUNT),
-	FACT(median_ns, "median_ns", TIME),
-	FACT(mean_ns, "mean_ns", TIME),
-	FACT(min_ns, "min_ns", TIME),
-	FACT(max_ns, "max_ns", TIME),
-	{0},
+	FACT(complete, "complete", FLAG), FACT(method_name, "by", NAME),
+	FACT(marker, "marker", NAME),	  FACT(count, "count", COUNT),
+	FACT(slow_count, "slow", COUNT),  FACT(median_ns, "median_ns", TIME),
+	FACT(mean_ns, "mean_ns", TIME),	  FACT(min_ns, "min_ns", TIME),
+	FACT(max_ns, "max_ns", TIME),	  {0},
 };
 
 static gt_name describe_origin(struct gt_catalog *catalog, const struct gt_steps *steps)

@@ -98,11 +98,32 @@ static const char *store(const struct gt_option *option, char *value, void *fiel
 	return NULL;
 }
 
+/* People repeat an option to add to it. A stand-in's original lets the last one win unsaid. */
+static void warn_if_repeated(const struct gt_command *command, const struct gt_option *option,
+			     const char *value, const char **earlier)
+{
+	if (*earlier && strcmp(*earlier, value) != 0 && !command->is_stand_in)
+		gt_cli_warning("--%s is given more than once; '%s' replaces '%s'", option->name,
+			       value, *earlier);
+	*earlier = value;
+}
+
+static size_t count_options(const struct gt_command *command)
+{
+	size_t count = 0;
+
+	while (command->options && command->options[count].name)
+		count++;
+	return count;
+}
+
 void gt_cli_parse(const struct gt_command *command, int argc, char **argv, void *settings,
 		  struct gt_words *operands)
 {
+	const char *given[count_options(command) + 1];
 	bool options_ended = false;
 
+	memset(given, 0, sizeof(given));
 	*operands = (struct gt_words){.items = argv + 1};
 	for (int i = 1; i < argc; i++) {
 		char *word = argv[i], *value;
@@ -137,6 +158,8 @@ void gt_cli_parse(const struct gt_command *command, int argc, char **argv, void 
 		if (expected)
 			exit(gt_cli_usage_error(command, "--%s takes %s, not '%s'", option->name,
 						expected, value));
+		if (option->type != GT_OPTION_FLAG && option->type != GT_OPTION_LIST)
+			warn_if_repeated(command, option, value, &given[option - command->options]);
 	}
 	operands->items[operands->count] = NULL;
 }
