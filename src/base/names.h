@@ -13,11 +13,19 @@ struct gt_text {
 	size_t size;
 };
 
+struct gt_named_text {
+	const char *bytes;
+	uint32_t size;
+	uint32_t hash;
+};
+
 /* Gives each distinct string one number; zeroed is empty. */
 struct gt_names {
 	struct gt_arena arena;
-	struct gt_map by_hash;
-	GT_ARRAY(struct gt_text) texts;
+	GT_ARRAY(struct gt_named_text) texts;
+	/* A hash table of bare numbers, since a trace may have millions of names. */
+	gt_name *slots;
+	size_t slot_count;
 	uint64_t bytes; /* Of all the strings. */
 	bool failed;	/* An allocation failed, and that string became 0. */
 };

@@ -86,7 +86,8 @@ struct gt_tape_process {
 
 	uint64_t names_serial; /* Of the last block of names that was read. */
 	struct gt_buffer string_so_far;
-	struct gt_map strings;
+	GT_ARRAY(gt_name) strings;   /* From number 1, for as long as none is missing. */
+	struct gt_map other_strings; /* Those after a gap. */
 	struct gt_map layouts;
 	struct gt_map value_names;
 	struct gt_map positions; /* Of properties, notes and unfinished events, to find repeats. */

@@ -8,6 +8,17 @@ static struct gt_text intern(struct gt_tape *tape, const char *bytes, size_t siz
 	return gt_names_get(&tape->texts, gt_names_add(&tape->texts, bytes, size));
 }
 
+static bool set_string(struct gt_tape_process *process, uint64_t number, gt_name name)
+{
+	if (number - 1 > process->strings.count)
+		return gt_map_set(&process->other_strings, number, 0, name);
+	gt_name *place = gt_array_reach(&process->strings, number - 1);
+
+	if (place)
+		*place = name;
+	return place;
+}
+
 static void read_string(struct gt_tape_process *process, const uint64_t *fields,
 			struct gt_text piece)
 {
@@ -20,7 +31,7 @@ static void read_string(struct gt_tape_process *process, const uint64_t *fields,
 	gt_buffer_append(text, piece.bytes, piece.size);
 	if (text->size == fields[1] && fields[0])
 		process->tape->failed |=
-			!gt_map_set(&process->strings, fields[0], 0,
+			!set_string(process, fields[0],
 				    gt_names_add(&process->tape->texts, text->data, text->size));
 	process->tape->failed |= text->failed;
 }

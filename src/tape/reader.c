@@ -169,7 +169,8 @@ static void finish_process(struct gt_tape_process *process)
 	free(process->blocks.items);
 	gt_map_finish(&process->blobs);
 	gt_buffer_finish(&process->string_so_far);
-	gt_map_finish(&process->strings);
+	free(process->strings.items);
+	gt_map_finish(&process->other_strings);
 	gt_map_finish(&process->layouts);
 	gt_map_finish(&process->value_names);
 	gt_map_finish(&process->positions);
@@ -264,8 +265,11 @@ const struct gt_layout *gt_tape_layout(const struct gt_tape_process *process, ui
 
 struct gt_text gt_tape_string(const struct gt_tape_process *process, uint64_t number)
 {
-	return gt_names_get(&process->tape->texts,
-			    (gt_name)gt_map_get(&process->strings, number, 0));
+	gt_name name = number - 1 < process->strings.count
+			       ? process->strings.items[number - 1]
+			       : (gt_name)gt_map_get(&process->other_strings, number, 0);
+
+	return gt_names_get(&process->tape->texts, name);
 }
 
 const char *gt_tape_value_name(const struct gt_tape_process *process, const char *enumeration,

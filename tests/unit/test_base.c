@@ -35,6 +35,18 @@ TEST(equal_strings_share_a_name)
 	gt_names_finish(&names);
 }
 
+/* So many that some share the 32 bits of hash that the table keeps. */
+TEST(many_names_stay_apart)
+{
+	struct gt_names names = {0};
+
+	for (int round = 0; round < 2; round++)
+		for (uint64_t number = 1; number <= 300000; number++)
+			assert_int_equal(gt_names_add(&names, (char *)&number, sizeof(number)),
+					 number);
+	gt_names_finish(&names);
+}
+
 static void expect_escaped(void (*escape)(struct gt_buffer *, const char *, size_t),
 			   const char *text, const char *expected)
 {
@@ -127,6 +139,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(map_agrees_with_an_array),
 		cmocka_unit_test(equal_strings_share_a_name),
+		cmocka_unit_test(many_names_stay_apart),
 		cmocka_unit_test(text_stays_text),
 		cmocka_unit_test(numbers_parse_exactly),
 		cmocka_unit_test(a_search_of_a_sorted_array_agrees_with_counting),
