@@ -1,5 +1,6 @@
 /* Writes one launch as a tape of its own: the memory that it can reach as it was just before, the
  * code and objects that it needs, and that memory afterwards as the read-backs to expect. */
+#include "base/zeros.h"
 #include "replay/reach.h"
 
 #include <inttypes.h>
@@ -134,11 +135,10 @@ static int save_input(void *context, const struct gt_allocation *allocation, uin
 	struct gt_pass *pass = context;
 	struct gt_box box = gt_box_of_range(allocation->address + offset, size);
 	uint64_t stream = stream_for(pass, allocation);
-	bool is_zero = !bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0;
 
 	if (offset == 0 && define_memory(pass, allocation) < 0)
 		return -1;
-	if (!is_zero || gt_allocation_is_global(allocation))
+	if (!gt_all_zeros(bytes, size) || gt_allocation_is_global(allocation))
 		emit(pass->inspection,
 		     (struct gt_op){.code = GT_OP_UPLOAD,
 				    .tail = payload_of(pass->inspection, bytes, size),

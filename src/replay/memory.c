@@ -1,5 +1,7 @@
 #include "replay/memory.h"
 
+#include "base/order.h"
+
 #include <stdlib.h>
 
 bool gt_op_copy(struct gt_op *copy, const struct gt_op *op)
@@ -94,16 +96,16 @@ struct gt_allocation *gt_memory_add(struct gt_memory *memory, const struct gt_op
 
 	if (!allocation)
 		return NULL;
-	if (!gt_op_copy(&allocation->op, op) || !gt_array_push(&memory->live)) {
+	struct gt_allocation **slot =
+		gt_op_copy(&allocation->op, op) ? gt_array_insert(&memory->live, index) : NULL;
+
+	if (!slot) {
 		destroy(allocation);
 		return NULL;
 	}
-	struct gt_allocation **slot = memory->live.items + index;
-
 	allocation->address = address;
 	allocation->size = size;
 	allocation->ordinal = memory->made++;
-	memmove(slot + 1, slot, (memory->live.count - 1 - index) * sizeof(*slot));
 	*slot = allocation;
 	return allocation;
 }
@@ -111,9 +113,8 @@ struct gt_allocation *gt_memory_add(struct gt_memory *memory, const struct gt_op
 void gt_memory_remove(struct gt_memory *memory, struct gt_allocation *allocation)
 {
 	size_t index = gt_memory_search(memory, allocation->address);
-	struct gt_allocation **slot = memory->live.items + index;
 
-	memmove(slot, slot + 1, (--memory->live.count - index) * sizeof(*slot));
+	gt_array_remove(&memory->live, &memory->live.items[index]);
 	destroy(allocation);
 }
 

@@ -53,7 +53,7 @@ unsigned gt_event_flags_of(struct gt_text text)
 	return flags;
 }
 
-const struct gt_arg *gt_event_arg(const struct gt_event *event, gt_name key)
+static const struct gt_arg *find_arg(const struct gt_event *event, gt_name key)
 {
 	for (size_t i = 0; i < event->arg_count; i++)
 		if (event->args[i].key == key)
@@ -63,14 +63,14 @@ const struct gt_arg *gt_event_arg(const struct gt_event *event, gt_name key)
 
 struct gt_text gt_event_text(const struct gt_event *event, gt_name key)
 {
-	const struct gt_arg *arg = gt_event_arg(event, key);
+	const struct gt_arg *arg = find_arg(event, key);
 
 	return arg && arg->type == GT_ARG_TEXT ? arg->text : (struct gt_text){"", 0};
 }
 
 int64_t gt_event_integer(const struct gt_event *event, gt_name key, int64_t absent)
 {
-	const struct gt_arg *arg = gt_event_arg(event, key);
+	const struct gt_arg *arg = find_arg(event, key);
 
 	return arg && (arg->type == GT_ARG_INT || arg->type == GT_ARG_UINT) ? arg->integer : absent;
 }

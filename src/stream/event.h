@@ -125,9 +125,7 @@ static inline bool gt_direction_to_host(enum gt_direction direction)
 	return direction == GT_DIRECTION_DEVICE_TO_HOST || direction == GT_DIRECTION_HOST_TO_HOST;
 }
 
-/* NULL when the event has no such argument. */
-const struct gt_arg *gt_event_arg(const struct gt_event *event, gt_name key);
-/* Empty unless it has one that is text. */
+/* Empty unless the event has such an argument, and it is text. */
 struct gt_text gt_event_text(const struct gt_event *event, gt_name key);
 /* `absent` unless it has one that is a whole number. */
 int64_t gt_event_integer(const struct gt_event *event, gt_name key, int64_t absent);

@@ -41,7 +41,6 @@ enum gt_block_kind {
 	GT_BLOCK_FOOTER,  /* `serial` is the last index block's offset, or 0. */
 	GT_BLOCK_POOL,	  /* The folder of the pool, when that is not beside the file. */
 	GT_BLOCK_HORIZON, /* A ring has dropped the events that ended by `last`. */
-	GT_BLOCK_KINDS
 };
 
 enum gt_part_id {

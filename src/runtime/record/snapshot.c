@@ -1,4 +1,5 @@
 /* Until a delayed recording begins, keeps the definitions of what exists and nothing else. */
+#include "base/zeros.h"
 #include "runtime/process.h"
 #include "runtime/record/state.h"
 
@@ -160,11 +161,6 @@ void gt_snapshot_follow(const struct gt_op *op, const struct gt_op *node_work)
 	}
 }
 
-static bool is_zero(const char *bytes, size_t size)
-{
-	return !bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0;
-}
-
 /* A replay's new memory is zeroed, but a global has its initial value. */
 static void save(uint64_t device, uint64_t address, uint64_t size, uint64_t step, bool skip_zeros)
 {
@@ -183,7 +179,7 @@ static void save(uint64_t device, uint64_t address, uint64_t size, uint64_t step
 					address);
 			break;
 		}
-		if (!skip_zeros || !is_zero(bytes, length))
+		if (!skip_zeros || !gt_all_zeros(bytes, length))
 			gt_record_upload_now(&upload, (struct gt_host_box){.bytes = bytes});
 	}
 	free(bytes);
