@@ -1,5 +1,6 @@
 #include "export/timeline.h"
 
+#include "export/titles.h"
 #include "stream/exchange.h"
 
 #include <inttypes.h>
@@ -22,23 +23,6 @@ struct timeline {
 	uint64_t odd_values;
 };
 
-static gt_name title_process(struct gt_catalog *catalog, const struct gt_process *process,
-			     int64_t pid)
-{
-	const char *name = gt_catalog_text(catalog, process->name).bytes;
-	struct gt_buffer title = {0};
-
-	gt_buffer_text(&title, *name ? name : "process");
-	if (process->rank >= 0 && !strstr(name, " (rank "))
-		gt_buffer_printf(&title, " (rank %" PRId32 ")", process->rank);
-	if (pid != process->pid && process->pid > 0)
-		gt_buffer_printf(&title, " (was pid %" PRId64 ")", process->pid);
-	gt_name result = gt_names_add(&catalog->names, title.data, title.size);
-
-	gt_buffer_finish(&title);
-	return result;
-}
-
 static void write_processes(struct timeline *timeline)
 {
 	for (uint32_t i = 0; i < timeline->catalog->processes.count; i++) {
@@ -46,8 +30,8 @@ static void write_processes(struct timeline *timeline)
 
 		if (gt_tracks_is_alias(timeline->tracks, i))
 			continue;
-		process.title = title_process(timeline->catalog,
-					      &timeline->catalog->processes.items[i], process.pid);
+		process.title = gt_title_process(
+			timeline->catalog, &timeline->catalog->processes.items[i], process.pid);
 		gt_exchange_describe_process(&timeline->exchange, i, timeline->shift);
 		process.facts = timeline->exchange.args.items;
 		process.fact_count = timeline->exchange.args.count;
@@ -168,26 +152,6 @@ static void write_flow_point(struct timeline *timeline, const struct gt_linked_e
 		timeline->stray_points++;
 }
 
-static gt_name title_series(struct gt_catalog *catalog, const struct gt_event *event)
-{
-	const char *name = gt_catalog_text(catalog, event->name).bytes;
-	const char *pool = gt_catalog_text(catalog, event->category).bytes;
-	bool on_device = event->flags & GT_EVENT_ON_DEVICE;
-	struct gt_buffer title = {0};
-
-	if (on_device)
-		gt_buffer_printf(&title, "GPU %" PRId32 " ", event->device);
-	if (event->kind == GT_EVENT_COUNTER)
-		gt_buffer_text(&title, name);
-	else
-		gt_buffer_printf(&title, "%smemory%s%s (bytes)", on_device ? "" : "host ",
-				 *pool ? ": " : "", pool);
-	gt_name result = gt_names_add(&catalog->names, title.data, title.size);
-
-	gt_buffer_finish(&title);
-	return result;
-}
-
 static int write_counter(struct timeline *timeline, const struct gt_event *event)
 {
 	bool is_memory = event->kind == GT_EVENT_ALLOCATION;
@@ -212,7 +176,7 @@ static int write_counter(struct timeline *timeline, const struct gt_event *event
 
 		if (!name)
 			return -1;
-		*name = title_series(timeline->catalog, event);
+		*name = gt_title_series(timeline->catalog, event);
 		*position = timeline->series_names.count;
 	}
 	point.series = (uint32_t)*position - 1;

@@ -1,7 +1,7 @@
 #include "export/tracks.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include "export/titles.h"
+
 #include <stdlib.h>
 
 /* Linux gives out no id this high, so a new one is not mistaken for a real one. */
@@ -125,63 +125,6 @@ bool gt_tracks_is_alias(const struct gt_tracks *tracks, uint32_t process)
 	return tracks->identities[process].owner != process;
 }
 
-static const char *track_name(const struct gt_catalog *catalog, enum gt_track_kind kind,
-			      uint32_t process, int32_t device, int64_t id)
-{
-	struct gt_track track = {.kind = kind, .process = process, .device = device, .id = id};
-
-	return gt_catalog_text(catalog, gt_catalog_track_name(catalog, track)).bytes;
-}
-
-static void title_stream(struct gt_buffer *title, const struct gt_catalog *catalog,
-			 const struct gt_event *event)
-{
-	const char *device = track_name(catalog, GT_TRACK_DEVICE, event->process, 0, event->device);
-	const char *stream =
-		track_name(catalog, GT_TRACK_STREAM, event->process, event->device, event->stream);
-	char plain[48];
-
-	gt_buffer_printf(title, "GPU %" PRId32 " ", event->device);
-	/* A title that went through an export before is whole already. */
-	if (strncmp(stream, gt_buffer_string(title), title->size) == 0) {
-		gt_buffer_text(title, stream + title->size);
-		return;
-	}
-	int length = snprintf(plain, sizeof(plain), "stream %" PRId64, event->stream);
-
-	gt_buffer_text(title, plain);
-	if (*stream && (strncmp(stream, plain, (size_t)length) != 0 ||
-			stream[length + strspn(stream + length, " ")]))
-		gt_buffer_printf(title, ": %s", stream);
-	if (*device && strncmp(device, title->data, strlen(device)) != 0)
-		gt_buffer_printf(title, " (%s)", device);
-}
-
-static gt_name title_lane(struct gt_catalog *catalog, const struct gt_lane *lane,
-			  const struct gt_event *event)
-{
-	const char *name = track_name(catalog, GT_TRACK_THREAD, event->process, 0, event->thread);
-	struct gt_buffer title = {0};
-
-	if (lane->role == GT_LANE_STREAM || lane->role == GT_LANE_STREAM_RANGES)
-		title_stream(&title, catalog, event);
-	else if (lane->role == GT_LANE_CPU || lane->role == GT_LANE_PROCESS_CPU)
-		gt_buffer_printf(&title, "CPU %" PRId32, event->device);
-	else if (*name)
-		gt_buffer_text(&title, name);
-	else if (lane->tid != event->thread)
-		gt_buffer_printf(&title, "thread %" PRId64, event->thread);
-
-	if (lane->role == GT_LANE_STREAM_RANGES)
-		gt_buffer_text(&title, " ranges");
-	else if (lane->thread)
-		gt_buffer_text(&title, lane->role == GT_LANE_THREAD ? " overlap" : " async");
-	gt_name result = gt_names_add(&catalog->names, title.data, title.size);
-
-	gt_buffer_finish(&title);
-	return result;
-}
-
 /* Returns 0 when out of memory. */
 static int32_t claim_tid(struct gt_tracks *tracks, uint32_t process, int64_t wanted)
 {
@@ -231,7 +174,7 @@ static struct gt_lane *add_lane(struct gt_tracks *tracks, struct track *track,
 	if (!gt_array_push(&track->lanes))
 		return NULL;
 	track->lanes.items[track->lanes.count - 1] = lane;
-	lane->title = title_lane(tracks->catalog, lane, event);
+	lane->title = gt_title_lane(tracks->catalog, lane, event);
 	if (tracks->listener.lane_added)
 		tracks->listener.lane_added(tracks->listener.context, lane);
 	return lane;
