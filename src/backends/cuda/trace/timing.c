@@ -91,8 +91,8 @@ static void flush(enum gt_collection collection)
 
 static void stop(void)
 {
-	flush(GT_COLLECT_FINAL);
 	switch_kinds(false);
+	flush(GT_COLLECT_FINAL);
 	GT_CUPTI(cuptiUnsubscribe)(subscriber);
 	running = false;
 }
@@ -127,10 +127,22 @@ static void say_yielded(void)
 		wanted_by_program);
 }
 
+/* CUPTI then detaches itself, and says so nowhere else. */
+static void say_failed(const CUpti_StateData *state)
+{
+	const char *detail = state->notification.message;
+
+	gt_process_note(GT_NOTE_INCOMPLETE,
+			"CUPTI failed (%s), so from then on kernels and copies were not timed",
+			detail ? detail : gt_cupti_result_name(state->notification.result));
+}
+
 static void hear(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
 	if (domain == CUPTI_CB_DOMAIN_RESOURCE)
 		gt_cuda_lines_keep(data);
+	else if (domain == CUPTI_CB_DOMAIN_STATE)
+		say_failed(data);
 	else
 		gt_activity_note_call(unused, domain, id, data);
 }
@@ -141,12 +153,16 @@ static CUptiResult attach(void)
 
 	if (result != CUPTI_SUCCESS)
 		return result;
+	GT_CUPTI(cuptiEnableCallback)
+	(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
 	gt_cuda_lines_watch(subscriber);
 	result = GT_CUPTI(cuptiActivityRegisterCallbacks)(gt_activity_lend, gt_activity_take_back);
 	if (result == CUPTI_SUCCESS)
 		result = switch_all(gt_timing_on());
-	if (result != CUPTI_SUCCESS)
+	if (result != CUPTI_SUCCESS) {
+		switch_kinds(false);
 		GT_CUPTI(cuptiUnsubscribe)(subscriber);
+	}
 	return result;
 }
 
