@@ -12,7 +12,7 @@ endif()
 
 option(GPUTAPE_TESTS "Build the tests (needs cmocka and a C++ compiler)" ${can_test})
 option(GPUTAPE_EXAMPLES "Build the examples" ON)
-option(GPUTAPE_SANITIZE "Build with ASan and UBSan" OFF)
+set(GPUTAPE_SANITIZE OFF CACHE STRING "ON for ASan and UBSan, thread for ThreadSanitizer")
 option(GPUTAPE_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
 option(GPUTAPE_WERROR "Treat warnings as errors" OFF)
 

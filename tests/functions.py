@@ -18,7 +18,7 @@ def plain_environment(**more):
     """What a rewritten program needs: nothing, unless the runtime is sanitized."""
     if not SANITIZED:
         return more
-    library = re.search(r"=> (\S*libasan\S*)", run("ldd", RUNTIME_FOLDER / "libgputape-runtime.so").stdout)[1]
+    library = re.search(r"=> (\S*lib[at]san\S*)", run("ldd", RUNTIME_FOLDER / "libgputape-runtime.so").stdout)[1]
     return {"LD_PRELOAD": library, "ASAN_OPTIONS": "detect_leaks=0:handle_segv=0:use_sigaltstack=0", **more}
 
 

@@ -62,8 +62,8 @@ static bool find_piece(struct gt_prefetch *prefetch, struct gt_digest *digest, s
 static struct slot *claim(struct gt_prefetch *prefetch)
 {
 	struct slot *slot = NULL;
-	struct gt_digest digest;
-	size_t size;
+	struct gt_digest digest = {0};
+	size_t size = 0;
 
 	pthread_mutex_lock(&prefetch->reading);
 	pthread_mutex_lock(&prefetch->lock);

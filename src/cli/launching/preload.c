@@ -111,11 +111,11 @@ void gt_preload_set(const char *runtime)
 	struct gt_buffer libraries = {0};
 	char folder[PATH_MAX];
 
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 	/* A sanitized runtime needs the sanitizer's library ahead of it. */
 	Dl_info sanitizer;
 
-	if (dladdr(dlsym(RTLD_DEFAULT, "__asan_init"), &sanitizer))
+	if (dladdr(dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path"), &sanitizer))
 		gt_buffer_printf(&libraries, "%s:", sanitizer.dli_fname);
 	prepend("ASAN_OPTIONS",
 		"detect_leaks=0:handle_segv=0:use_sigaltstack=0:new_delete_type_mismatch=0");
