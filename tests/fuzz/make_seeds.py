@@ -26,6 +26,7 @@ OWN_FILES = "not real_trace"  # That test reads a file from outside the reposito
 
 TYPED = ["0,2-", "3-5", "1.5s-2s", "100ms-", "kernels", "1:5,2:10", "clFinish\r\nclEnqueue*, # note\n^cl(Get|Set).+"]
 TYPED += ["pmc: basic sm__cycles_active.sum\nrange: 1:4", 'unit;name\r\n%;"occupancy"\r\n']
+TYPED += [r"^(?:void )?\w+::gemm<[^,\]]+?, \d{2,3}>|\bint\)$"]
 
 # For each parser of fuzz_settings.c, in its order.
 SETTINGS = [
