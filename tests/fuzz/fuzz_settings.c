@@ -36,9 +36,12 @@ static jmp_buf refused;
 #undef parse
 // NOLINTEND(bugprone-suspicious-include)
 
+#include "base/json_check.h"
 #include "base/pattern.h"
+#include "cli/compat/amd/input_files.h"
 #include "cli/traces/aligned_input.h"
 #include "host/measures.h"
+#include "import/io/json.h"
 #include "tape/reader.h"
 #include "tape/requests.h"
 #include "tape/run_folder.h"

@@ -168,8 +168,9 @@ static void read_devices(struct gt_chrome *chrome, struct gt_json_value list)
 	}
 }
 
-/* Its process groups can be larger than any event, so it streams. */
-static void read_distributed_info(struct document *document)
+/* An object may be larger than any event, as PyTorch's process groups are, so it streams. */
+static void read_fact(struct document *document, const char *wanted,
+		      void (*take)(struct gt_process *facts, struct gt_json_value value))
 {
 	struct gt_json_stream *stream = &document->stream;
 	struct gt_json_value value;
@@ -178,32 +179,24 @@ static void read_distributed_info(struct document *document)
 	if (!gt_json_stream_enter(stream, '{'))
 		return;
 	while (gt_json_stream_key(stream, key)) {
-		if (strcmp(key, "rank") != 0) {
+		if (strcmp(key, wanted) != 0)
 			gt_json_stream_skip(stream);
-		} else if (gt_json_stream_value(stream, &value)) {
-			int64_t rank = gt_json_integer(value, -1);
-
-			if (rank >= 0 && rank <= INT32_MAX)
-				document->chrome.import->facts.rank = (int32_t)rank;
-		}
+		else if (gt_json_stream_value(stream, &value))
+			take(&document->chrome.import->facts, value);
 	}
 }
 
-static void read_metadata(struct document *document)
+static void take_rank(struct gt_process *facts, struct gt_json_value value)
 {
-	struct gt_json_stream *stream = &document->stream;
-	struct gt_json_value value;
-	char key[64];
+	int64_t rank = gt_json_integer(value, -1);
 
-	if (!gt_json_stream_enter(stream, '{'))
-		return;
-	while (gt_json_stream_key(stream, key)) {
-		if (strcmp(key, "clock-domain") != 0)
-			gt_json_stream_skip(stream);
-		else if (gt_json_stream_value(stream, &value))
-			document->chrome.import->facts.has_clock[GT_CLOCK_MONOTONIC] =
-				gt_span_is(value.text, "LINUX_CLOCK_MONOTONIC");
-	}
+	if (rank >= 0 && rank <= INT32_MAX)
+		facts->rank = (int32_t)rank;
+}
+
+static void take_clock(struct gt_process *facts, struct gt_json_value value)
+{
+	facts->has_clock[GT_CLOCK_MONOTONIC] = gt_span_is(value.text, "LINUX_CLOCK_MONOTONIC");
 }
 
 static int read_system_trace(struct document *document)
@@ -233,9 +226,9 @@ static int read_member(struct document *document, const char *key)
 	if (!strcmp(key, "systemTraceEvents"))
 		return read_system_trace(document);
 	if (!strcmp(key, "distributedInfo")) {
-		read_distributed_info(document);
+		read_fact(document, "rank", take_rank);
 	} else if (!strcmp(key, "metadata")) {
-		read_metadata(document);
+		read_fact(document, "clock-domain", take_clock);
 	} else if (!strcmp(key, "deviceProperties") && gt_json_stream_value(stream, &value)) {
 		read_devices(chrome, value);
 	} else if (!strcmp(key, "host_name") && gt_json_stream_value(stream, &value)) {

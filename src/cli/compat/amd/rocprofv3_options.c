@@ -1,11 +1,8 @@
 #include "cli/compat/amd/rocprofv3_options.h"
 
 #include "base/clock.h"
-#include "base/json_check.h"
 #include "base/number.h"
-#include "base/text.h"
-#include "cli/compat/amd/input_files.h"
-#include "import/io/json.h"
+#include "cli/compat/amd/rocprofv3_input.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -52,7 +49,6 @@ struct settings {
 };
 
 #define FIELD(name) offsetof(struct settings, name)
-#define JOB_EXAMPLE "{\"pmc\": [\"SQ_WAVES\"]}"
 #define NOT_KEPT "gputape does not trace these"
 #define NO_SAMPLE_TIMES "a tape keeps sums of samples; see 'gputape trace --pc-sampling'"
 #define NO_THREAD_TRACE "gputape has no thread trace"
@@ -146,18 +142,6 @@ static const struct gt_option *option_named(const char *word)
 	return NULL;
 }
 
-/* 1, 0, or -1 for a word that is no truth value. */
-static int truth_of(const char *word)
-{
-	static const char *const words[] = {"0",  "1",	 "false", "true", "off", "on",
-					    "no", "yes", "n",	  "y",	  "f",	 "t"};
-
-	for (size_t i = 0; word && i < GT_COUNT_OF(words); i++)
-		if (strcasecmp(word, words[i]) == 0)
-			return i % 2;
-	return -1;
-}
-
 /* Here a switch may be followed by a truth value, and a list by several words. Rewrites those as
  * the common parser takes them, and returns the words from "--" on. */
 static char **normalise(char **words, struct gt_words *out)
@@ -169,9 +153,9 @@ static char **normalise(char **words, struct gt_words *out)
 		if (option && option->type == GT_OPTION_LIST && *words && **words != '-') {
 			for (; *words && **words != '-'; words++)
 				gt_words_add(out, "--%s=%s", option->name, *words);
-		} else if (option && truth_of(*words) >= 0 &&
+		} else if (option && gt_rocprofv3_truth(*words) >= 0 &&
 			   (option->type == GT_OPTION_FLAG || option->type == GT_OPTION_REFUSED)) {
-			if (truth_of(*words++))
+			if (gt_rocprofv3_truth(*words++))
 				gt_words_add(out, "%s", word);
 		} else {
 			gt_words_add(out, "%s", word);
@@ -342,198 +326,28 @@ static void add_job(gt_rocprofv3_jobs *jobs, struct settings settings, const cha
 		snprintf(job->subfolder, sizeof(job->subfolder), "%s_%zu/", subfolder, jobs->count);
 }
 
-static const char *text_of(struct gt_json_value value)
+struct destination {
+	gt_rocprofv3_jobs *jobs;
+	char **argv;
+};
+
+static void add_job_of_file(void *context, const char *place, char **words, const char *subfolder)
 {
-	struct gt_buffer scratch = {0};
-	struct gt_text text = gt_json_text(value, &scratch);
-	struct gt_words kept = {0};
+	const struct destination *to = context;
 
-	gt_words_add(&kept, "%.*s", (int)text.size, text.bytes);
-	gt_buffer_finish(&scratch);
-	return kept.items[0];
-}
-
-static char *with_replaced(const char *text, char old, char new)
-{
-	struct gt_words kept = {0};
-
-	gt_words_add(&kept, "%s", text);
-	for (char *at = kept.items[0]; (at = strchr(at, old));)
-		*at = new;
-	return kept.items[0];
-}
-
-/* A job's keys are the long options, with underscores for dashes. */
-static const struct gt_option *option_of_key(const char *key)
-{
-	const char *name = with_replaced(key, '_', '-'), *nearest = NULL;
-	unsigned best = 3;
-
-	for (const struct gt_option *option = options; option->name; option++) {
-		unsigned distance = gt_text_distance(name, option->name);
-
-		if (strcmp(name, option->name) == 0)
-			return option;
-		if (distance < best && option->type != GT_OPTION_REFUSED) {
-			best = distance;
-			nearest = option->name;
-		}
-	}
-	if (nearest)
-		refuse("unknown key '%.100s'; did you mean '%s'?", key,
-		       with_replaced(nearest, '-', '_'));
-	refuse("unknown key '%.100s'; the keys are the long options of 'rocprofv3 --help'", key);
-}
-
-static void add_json_value(struct gt_words *words, const char *key, struct gt_json_value value)
-{
-	const struct gt_option *option = option_of_key(key);
-	const char *text = text_of(value);
-	int truth = truth_of(text);
-
-	if (option->type == GT_OPTION_REFUSED && truth)
-		refuse("'%s' is not supported: %s", key, option->help);
-	if (option->type == GT_OPTION_FLAG && truth < 0)
-		refuse("'%s' takes true or false, not '%.100s'", key, text);
-	if (value.type == GT_JSON_OBJECT || value.type == GT_JSON_ARRAY)
-		refuse("'%s' takes %s, not '%.100s'", key, option->value, text);
-	if (option->offset == FIELD(input))
-		refuse("'%s' cannot name another file; list its jobs here", key);
-	if (option->type == GT_OPTION_FLAG && truth)
-		gt_words_add(words, "--%s", option->name);
-	else if (option->value && *text)
-		gt_words_add(words, "--%s=%s", option->name, text);
-}
-
-static char **words_of_job(struct gt_json_value job)
-{
-	struct gt_json members = gt_json_inside(job, GT_JSON_OBJECT);
-	struct gt_words words = {0};
-	struct gt_json_member member;
-
-	if (job.type != GT_JSON_OBJECT)
-		refuse("is not an object such as " JOB_EXAMPLE);
-	while (gt_json_member(&members, &member)) {
-		const char *key = text_of(member.key);
-		struct gt_json items = gt_json_inside(member.value, GT_JSON_ARRAY);
-		struct gt_json_value item = member.value;
-
-		if (item.type == GT_JSON_WORD && gt_span_is(item.text, "null"))
-			continue;
-		if (item.type != GT_JSON_ARRAY || option_of_key(key)->type == GT_OPTION_TEXT)
-			add_json_value(&words, key, item);
-		while (gt_json_item(&items, &item))
-			add_json_value(&words, key, item);
-	}
-	return words.items;
-}
-
-static struct gt_json_value json_of(const char *path, const struct gt_words *lines)
-{
-	struct gt_words kept = {0};
-	struct gt_json_value whole;
-
-	gt_words_add(&kept, "%s%*s", gt_words_join(lines, '\n'), GT_WINDOW_PADDING, "");
-	char *first = kept.items[0], *end = first + strlen(first) - GT_WINDOW_PADDING;
-	const char *fault = gt_json_first_fault(first, (size_t)(end - first));
-	size_t line = 0;
-
-	memset(end, 0, GT_WINDOW_PADDING);
-	for (const char *at = first; fault && at < fault; at++)
-		line += *at == '\n';
-	if (fault)
-		exit(gt_cli_error("%s: is not valid JSON %s%.*s%s; it should read like "
-				  "{\"jobs\": [" JOB_EXAMPLE "]}",
-				  gt_line_place(path, line), *fault ? "at '" : "where it ends",
-				  (int)GT_MIN(strcspn(fault, "\n"), 20), fault, *fault ? "'" : ""));
-	gt_json_value(&(struct gt_json){.at = first, .end = end}, &whole);
-	return whole;
-}
-
-static void add_json_jobs(gt_rocprofv3_jobs *jobs, char **argv, const char *path,
-			  struct gt_json_value whole)
-{
-	struct gt_json members = gt_json_inside(whole, GT_JSON_OBJECT);
-	struct gt_json_member member;
-
-	while (gt_json_member(&members, &member)) {
-		struct gt_json list = gt_json_inside(member.value, GT_JSON_ARRAY);
-		struct gt_json_value job;
-
-		if (strcmp(text_of(member.key), "jobs") != 0) {
-			gt_cli_warning("%s: '%.100s' is ignored; only \"jobs\" is read", path,
-				       text_of(member.key));
-			continue;
-		}
-		while (gt_json_item(&list, &job)) {
-			struct gt_words place = {0};
-
-			gt_words_add(&place, "%s: job %zu", path, jobs->count + 1);
-			job_place = place.items[0];
-			add_job(jobs, parse(argv, words_of_job(job)), "pass");
-		}
-	}
-}
-
-static void add_text_jobs(gt_rocprofv3_jobs *jobs, char **argv, const char *path,
-			  const struct gt_words *lines)
-{
-	for (size_t i = 0; i < lines->count; i++) {
-		const char *counters = gt_line_value(lines->items[i], "pmc");
-		struct gt_words words = {0};
-
-		if (gt_line_value(lines->items[i], "jobs"))
-			exit(gt_cli_error("%s: YAML is not supported; write the jobs as JSON, like "
-					  "{\"jobs\": [" JOB_EXAMPLE "]}",
-					  path));
-		if (!counters)
-			continue;
-		job_place = gt_line_place(path, i);
-		gt_words_add(&words, "--pmc=%s", counters);
-		add_job(jobs, parse(argv, words.items), "pmc");
-	}
-	for (size_t i = 0; jobs->count && i < lines->count; i++)
-		if (*lines->items[i] && !gt_line_value(lines->items[i], "pmc"))
-			gt_cli_warning("%s: '%.100s' is ignored; only 'pmc:' lines are read",
-				       gt_line_place(path, i), lines->items[i]);
-}
-
-/* Also below a comment or a title, so that the error names that line. */
-static bool holds_json(const struct gt_words *lines)
-{
-	for (size_t i = 0; i < lines->count; i++) {
-		if (lines->items[i][0] == '{')
-			return true;
-		if (gt_line_value(lines->items[i], "pmc") || gt_line_value(lines->items[i], "jobs"))
-			break;
-	}
-	return false;
-}
-
-static void add_jobs_of_file(gt_rocprofv3_jobs *jobs, char **argv, const char *path)
-{
-	struct gt_words lines = {0};
-	struct gt_error err;
-
-	if (gt_lines_read(&lines, path, &err) < 0)
-		exit(gt_cli_error("%s", err.message));
-	if (holds_json(&lines))
-		add_json_jobs(jobs, argv, path, json_of(path, &lines));
-	else
-		add_text_jobs(jobs, argv, path, &lines);
+	job_place = place;
+	add_job(to->jobs, parse(to->argv, words), subfolder);
 	job_place = NULL;
-	if (!jobs->count)
-		exit(gt_cli_error("%s: has neither a line such as 'pmc: SQ_WAVES' nor a JSON list "
-				  "of \"jobs\"",
-				  path));
 }
 
 void gt_rocprofv3_parse(char **argv, gt_rocprofv3_jobs *jobs)
 {
 	struct settings settings = parse(argv, NULL);
+	struct gt_error err;
 
-	if (settings.input)
-		add_jobs_of_file(jobs, argv, settings.input);
-	else
+	if (!settings.input)
 		add_job(jobs, settings, NULL);
+	else if (gt_rocprofv3_input_read(settings.input, options, add_job_of_file,
+					 &(struct destination){jobs, argv}, &err) < 0)
+		exit(gt_cli_error("%s", err.message));
 }

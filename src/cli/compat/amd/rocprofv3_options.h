@@ -1,4 +1,4 @@
-/* rocprofv3's command line, and the input file that turns it into several runs. */
+/* rocprofv3's command line, which an input file may turn into several runs. */
 #ifndef GT_CLI_COMPAT_AMD_ROCPROFV3_OPTIONS_H
 #define GT_CLI_COMPAT_AMD_ROCPROFV3_OPTIONS_H
 
