@@ -97,12 +97,8 @@ static uint64_t invoke(void *real, const uint64_t *args)
 
 static const struct gt_function functions[] = {
 #define ROW(name, study, params, count, traits)                                                    \
-	{name,	     name,                                                                         \
-	 invoke,     params,                                                                       \
-	 count,	     (traits) | GT_TRAIT_INERT,                                                    \
-	 0,	     GT_STATUS_RETURNED,                                                           \
-	 -1,	     0,                                                          \
-	 &gt_mpi_api},
+	{name, name, invoke,	 params, count, (traits) | GT_TRAIT_INERT, 0, GT_STATUS_RETURNED,  \
+	 -1,   0,    &gt_mpi_api},
 #define GT_MPI_CALL(name, count, kind, ...) EXPAND(ROW, "MPI_" #name, KIND_##kind)
 #include "host/mpi/calls.def"
 #undef GT_MPI_CALL
