@@ -10,18 +10,21 @@
 #define SIZE_LIMIT 65536
 #define DEPTH_LIMIT 32
 #define COPY_LIMIT 1000
+#define ANCHOR_LIMIT 16 /* regcomp's memory grows steeply with those that follow each other. */
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 struct part {
 	size_t items;
 	bool needs_text; /* It cannot match the empty string. */
+	size_t anchors;	 /* On the way through it that has the most. */
 };
 
 struct group {
 	size_t items;
 	bool branch_needs_text;
 	bool has_empty_branch;
+	size_t branch_anchors, most_anchors;
 };
 
 struct rewriting {
@@ -98,6 +101,7 @@ static const char *rewrite_escape(struct rewriting *work, struct part *part)
 	char byte = work->at[1];
 
 	part->needs_text = !is_among(byte, "bB");
+	part->anchors = !part->needs_text;
 	if (is_among(byte, "wWsSbB\\.[()*+?{|^$")) {
 		copy(work, 2);
 	} else if (is_among(byte, "dD")) {
@@ -114,7 +118,7 @@ static const char *rewrite_escape(struct rewriting *work, struct part *part)
 
 static const char *rewrite_part(struct rewriting *work, struct part *part)
 {
-	*part = (struct part){1, !is_among(*work->at, "^$")};
+	*part = (struct part){1, !is_among(*work->at, "^$"), is_among(*work->at, "^$")};
 	if (*work->at == '[')
 		return rewrite_set(work);
 	if (*work->at == '\\')
@@ -127,7 +131,8 @@ static const char *rewrite_part(struct rewriting *work, struct part *part)
 		const struct group *group = &work->groups[work->depth--];
 
 		*part = (struct part){group->items + 1,
-				      group->branch_needs_text && !group->has_empty_branch};
+				      group->branch_needs_text && !group->has_empty_branch,
+				      group->most_anchors};
 	}
 	copy(work, 1);
 	return NULL;
@@ -148,14 +153,15 @@ static const char *rewrite_repeat(struct rewriting *work, struct part *part)
 		size_t most = comma ? strtoul(comma + 1, NULL, 10) : 0;
 
 		least = strtoul(at + 1, NULL, 10);
-		times = GT_MIN(GT_MAX(least, most), COPY_LIMIT + 1) + (comma && !most);
+		times = GT_MIN(GT_MAX(least, most), COPY_LIMIT + 2) + (comma && !most);
 	}
 	if (*at != '?' && !part->needs_text)
 		return "it repeats something that may match nothing";
 	work->copies += part->items * (GT_MAX(times, 1) - 1);
 	if (work->copies > COPY_LIMIT)
 		return "written out, its repeats add over 1,000 items";
-	*part = (struct part){part->items * GT_MAX(times, 1), part->needs_text && least};
+	*part = (struct part){part->items * GT_MAX(times, 1), part->needs_text && least,
+			      part->anchors};
 	copy(work, size);
 	/* A lazy repeat matches the same names. */
 	take(work, "?");
@@ -179,6 +185,7 @@ static const char *rewrite_next(struct rewriting *work)
 	if (*work->at == '|') {
 		group->has_empty_branch |= !group->branch_needs_text;
 		group->branch_needs_text = false;
+		group->branch_anchors = 0;
 		copy(work, 1);
 		return NULL;
 	}
@@ -186,9 +193,14 @@ static const char *rewrite_next(struct rewriting *work)
 
 	if (fault || (fault = rewrite_repeat(work, &part)))
 		return fault;
-	work->groups[work->depth].items += part.items;
-	work->groups[work->depth].branch_needs_text |= part.needs_text;
-	return NULL;
+	group = &work->groups[work->depth];
+	group->items += part.items;
+	group->branch_needs_text |= part.needs_text;
+	group->branch_anchors += part.anchors;
+	group->most_anchors = GT_MAX(group->most_anchors, group->branch_anchors);
+	return group->most_anchors > ANCHOR_LIMIT
+		       ? "one match would pass over 16 of ^ $ \\b and \\B"
+		       : NULL;
 }
 
 /* A traced program's locale must not change what a pattern means. Returns the one to go back to. */
