@@ -12,7 +12,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GPUTAPE_BUILD", ROOT / "build")).resolve()
 GPUTAPE = BUILD / "bin" / "gputape"
-SHARED = ROOT.parent / "shared"
+SHARED = Path(os.environ.get("GPUTAPE_SHARED", ROOT.parent / "shared"))
 SANITIZED = os.environ.get("GPUTAPE_SANITIZED") == "1"
 COMMANDS = re.findall(r"^GT_COMMAND\((\w+)\)", (ROOT / "src/cli/commands.def").read_text(), re.M)
 

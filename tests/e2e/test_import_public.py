@@ -3,18 +3,19 @@
 import csv
 import gzip
 import json
+import sys
 from collections import Counter
 from decimal import Decimal
 
 import pytest
-from harness import SHARED, report, shared
+from harness import ROOT, SHARED, report, run, shared
 from imported import Imported
 
 TABLE = SHARED / "traces/EXPECTED.tsv"
 ROWS = list(csv.DictReader(TABLE.read_text().splitlines(), delimiter="\t")) if TABLE.exists() else []
 
 
-@pytest.mark.parametrize("row", [row for row in ROWS if row["kernels"] != "-"], ids=lambda row: row["file"])
+@pytest.mark.parametrize("row", [pytest.param(row, id=row["file"]) for row in ROWS if row["kernels"] != "-"])
 def test_totals_match_to_the_nanosecond(row):
     result = report(shared(f"traces/{row['file']}"))
     kernels, top = result["kernels"], result["kernels"]["by_name"][0]
@@ -94,3 +95,8 @@ def test_amd_csv_samples(name, start, end):
     lengths = [int(row[end]) - int(row[start]) for row in csv.DictReader(path.read_text().splitlines())]
     kernels = report(path)["kernels"]
     assert (kernels["count"], kernels["total_ns"]) == (len(lengths), sum(lengths))
+
+
+def test_the_tests_load_without_the_public_files(tmp_path):
+    command = [sys.executable, "-B", "-m", "pytest", "--collect-only", "-p", "no:cacheprovider", "tests/e2e"]
+    run(*command, cwd=ROOT, env={"GPUTAPE_SHARED": tmp_path / "absent"})
