@@ -98,5 +98,5 @@ def test_amd_csv_samples(name, start, end):
 
 
 def test_the_tests_load_without_the_public_files(tmp_path):
-    command = [sys.executable, "-B", "-m", "pytest", "--collect-only", "-p", "no:cacheprovider", "tests/e2e"]
+    command = [sys.executable, "-B", "-m", "pytest", "--collect-only", "-p", "no:cacheprovider"]
     run(*command, cwd=ROOT, env={"GPUTAPE_SHARED": tmp_path / "absent"})

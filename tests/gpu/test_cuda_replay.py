@@ -221,6 +221,8 @@ def test_replay_runs_under_other_tools(nvcc, tmp_path):
     assert "PASS" in run(BUILD / "compat/hrr-playback", tmp_path / "t", "--timing").stdout
     if not shutil.which("compute-sanitizer") or not shutil.which("ncu"):
         pytest.skip("compute-sanitizer or ncu is not on the PATH")
+    # First on the program itself, so that a machine where the tool hangs is told from a fault of ours.
+    run("compute-sanitizer", nvcc("memory.cu", "-lcuda"), "plain", status=None)
     assert "ERROR SUMMARY: 0 errors" in run("compute-sanitizer", *command).stdout
     assert re.search(r"combine.*\n(.*\n)*.*Duration", run("ncu", "--clock-control", "none", *command).stdout)
 
