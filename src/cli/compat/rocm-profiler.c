@@ -211,8 +211,6 @@ static int trace(struct settings *settings, char **program)
 
 static int plan_runs(struct settings *settings, struct gt_counter_runs *runs, struct gt_error *err)
 {
-	struct gt_words range = {0};
-
 	for (size_t i = 0; i < settings->counter_files.count; i++)
 		if (gt_counter_file_read(runs, settings->counter_files.items[i], err) < 0)
 			return -1;
@@ -221,8 +219,7 @@ static int plan_runs(struct settings *settings, struct gt_counter_runs *runs, st
 		return -1;
 	if (!settings->most_kernels)
 		return gt_fail(err, "--maxkernels takes at least 1");
-	gt_words_add(&range, "0-%" PRIu64, settings->most_kernels - 1);
-	settings->launch.launches = range.items[0];
+	settings->launch.launches = gt_word_printf("0-%" PRIu64, settings->most_kernels - 1);
 	return runs->passes.count ? 0 : gt_counter_runs_add(runs, "--hsapmc", USUAL_COUNTERS, err);
 }
 

@@ -1,7 +1,7 @@
 #include "cli/replaying/measuring.h"
-#include "cli/common/result_name.h"
 
 #include "base/measurements.h"
+#include "cli/common/result_name.h"
 #include "cli/replaying/recording.h"
 
 #include <dlfcn.h>

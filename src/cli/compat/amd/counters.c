@@ -58,10 +58,10 @@ static int add_word(struct gt_words *counters, struct gt_counter_table *table, c
 int gt_stand_in_count(struct gt_words *counters, struct gt_counter_table *table, const char *place,
 		      const char *text, struct gt_error *err)
 {
-	struct gt_words whole = {0}, words = {0};
+	struct gt_words words = {0};
 
-	gt_words_add(&whole, "%.*s", (int)strcspn(text, "#"), text);
-	gt_words_split(&words, "", whole.items[0], " \t,;\"'");
+	gt_words_split(&words, "", gt_word_printf("%.*s", (int)strcspn(text, "#"), text),
+		       " \t,;\"'");
 	for (size_t i = 0; i < words.count; i++)
 		if (add_word(counters, table, place, words.items[i], err) < 0)
 			return -1;

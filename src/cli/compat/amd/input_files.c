@@ -34,18 +34,12 @@ int gt_lines_read(struct gt_words *lines, const char *path, struct gt_error *err
 
 static const char *keep(struct gt_text text)
 {
-	struct gt_words kept = {0};
-
-	gt_words_add(&kept, "%.*s", (int)text.size, text.bytes);
-	return kept.items[0];
+	return gt_word_printf("%.*s", (int)text.size, text.bytes);
 }
 
 const char *gt_line_place(const char *path, size_t index)
 {
-	struct gt_words kept = {0};
-
-	gt_words_add(&kept, "%.500s:%zu", path, index + 1);
-	return kept.items[0];
+	return gt_word_printf("%.500s:%zu", path, index + 1);
 }
 
 static struct gt_text without_quotes(struct gt_text text)
@@ -100,7 +94,7 @@ static const char *any_of(const struct gt_words *words)
 static int take_range(struct gt_launch *launch, const char *place, const char *text,
 		      struct gt_error *err)
 {
-	struct gt_words ends = {0}, range = {0};
+	struct gt_words ends = {0};
 	uint64_t first, end = 0;
 
 	gt_words_split(&ends, "", text, ": \t");
@@ -114,10 +108,10 @@ static int take_range(struct gt_launch *launch, const char *place, const char *t
 			       "%s: 'range:' takes FIRST, 'FIRST :' or 'FIRST : END', not '%.100s'",
 			       place, text);
 	if (end)
-		gt_words_add(&range, "%" PRIu64 "-%" PRIu64, first, end - 1);
+		launch->launches = gt_word_printf("%" PRIu64 "-%" PRIu64, first, end - 1);
 	else
-		gt_words_add(&range, "%" PRIu64 "%s", first, strchr(text, ':') ? "-" : "");
-	launch->launches = range.items[0];
+		launch->launches =
+			gt_word_printf("%" PRIu64 "%s", first, strchr(text, ':') ? "-" : "");
 	return 0;
 }
 

@@ -32,21 +32,19 @@ static const char *text_of(struct gt_json_value value)
 {
 	struct gt_buffer scratch = {0};
 	struct gt_text text = gt_json_text(value, &scratch);
-	struct gt_words kept = {0};
+	const char *kept = gt_word_printf("%.*s", (int)text.size, text.bytes);
 
-	gt_words_add(&kept, "%.*s", (int)text.size, text.bytes);
 	gt_buffer_finish(&scratch);
-	return kept.items[0];
+	return kept;
 }
 
 static char *with_replaced(const char *text, char old, char new)
 {
-	struct gt_words kept = {0};
+	char *kept = gt_word_printf("%s", text);
 
-	gt_words_add(&kept, "%s", text);
-	for (char *at = kept.items[0]; (at = strchr(at, old));)
+	for (char *at = kept; (at = strchr(at, old));)
 		*at = new;
-	return kept.items[0];
+	return kept;
 }
 
 /* A job's keys are the long options, with underscores for dashes. */
@@ -126,10 +124,9 @@ static int read_job(const struct reader *in, struct gt_json_value job, struct gt
 
 static int parse_json(const struct reader *in, struct gt_json_value *whole)
 {
-	struct gt_words kept = {0};
-
-	gt_words_add(&kept, "%s%*s", gt_words_join(&in->lines, '\n'), GT_WINDOW_PADDING, "");
-	char *first = kept.items[0], *end = first + strlen(first) - GT_WINDOW_PADDING;
+	char *first =
+		gt_word_printf("%s%*s", gt_words_join(&in->lines, '\n'), GT_WINDOW_PADDING, "");
+	char *end = first + strlen(first) - GT_WINDOW_PADDING;
 	const char *fault = gt_json_first_fault(first, (size_t)(end - first));
 	size_t line = 0;
 
@@ -163,12 +160,13 @@ static int read_json(struct reader *in)
 			continue;
 		}
 		while (gt_json_item(&list, &job)) {
-			struct gt_words place = {0}, words = {0};
+			const char *place =
+				gt_word_printf("%s: job %zu", in->path, ++in->job_count);
+			struct gt_words words = {0};
 
-			gt_words_add(&place, "%s: job %zu", in->path, ++in->job_count);
 			if (read_job(in, job, &words) < 0)
-				return gt_fail(in->err, "%s: %s", place.items[0], in->err->message);
-			in->add(in->context, place.items[0], words.items, "pass");
+				return gt_fail(in->err, "%s: %s", place, in->err->message);
+			in->add(in->context, place, words.items, "pass");
 		}
 	}
 	return 0;

@@ -102,6 +102,31 @@ static void *keep(size_t size)
 	return kept;
 }
 
+static GT_PRINTF(1, 0) char *keep_formatted(const char *format, va_list arguments)
+{
+	va_list again;
+
+	va_copy(again, arguments);
+	size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+
+	va_end(again);
+	char *word = keep(size);
+
+	vsnprintf(word, size, format, arguments);
+	return word;
+}
+
+char *gt_word_printf(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *word = keep_formatted(format, arguments);
+
+	va_end(arguments);
+	return word;
+}
+
 void gt_words_add(struct gt_words *words, const char *format, ...)
 {
 	va_list arguments;
@@ -114,11 +139,7 @@ void gt_words_add(struct gt_words *words, const char *format, ...)
 		words->items = items;
 	}
 	va_start(arguments, format);
-	size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-
-	va_end(arguments);
-	va_start(arguments, format);
-	vsnprintf(words->items[words->count++] = keep(size), size, format, arguments);
+	words->items[words->count++] = keep_formatted(format, arguments);
 	va_end(arguments);
 }
 

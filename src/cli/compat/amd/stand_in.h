@@ -32,6 +32,8 @@ typedef int gt_export_fn(const struct gt_export *export, struct gt_error *err);
 int gt_stand_in_write(gt_export_fn *write, struct gt_source *source, const void *subject,
 		      struct gt_error *err, const char *format, ...) GT_PRINTF(5, 6);
 
+/* A text that lasts until the program ends. */
+char *gt_word_printf(const char *format, ...) GT_PRINTF(1, 2);
 /* Adds a copy of the text to words that end with NULL and last until the program ends. */
 void gt_words_add(struct gt_words *words, const char *format, ...) GT_PRINTF(2, 3);
 /* Adds each part of `text` between any of `separators`, with `prefix` in front. */
