@@ -149,36 +149,15 @@ void gt_cl_record_profiling_info(struct gt_call *call)
 		saw_end(GT_ARGS(clGetEventProfilingInfo, call)->event);
 }
 
-struct callback {
-	void (*notify)(cl_event event, cl_int status, void *data);
-	void *data;
-	cl_command_queue queue;
-};
-
-static void run_callback(cl_event event, cl_int status, void *data)
+static void watch_callback(void *queue, cl_event event, cl_int status, bool begins)
 {
-	struct callback callback = *(struct callback *)data;
-
-	free(data);
-	gt_cl_arrivals_mark_callback(event, status, true);
-	if (status == CL_COMPLETE)
-		sync_handle(callback.queue, false);
-	callback.notify(event, status, callback.data);
-	gt_cl_arrivals_mark_callback(event, status, false);
+	gt_cl_arrivals_mark_callback(event, status, begins);
+	if (begins && status == CL_COMPLETE)
+		sync_handle(queue, false);
 }
 
 void gt_cl_record_event_callback(struct gt_call *call)
 {
-	struct clSetEventCallback_args *args = GT_ARGS(clSetEventCallback, call), given = *args;
-	struct callback *callback = args->pfn_notify ? malloc(sizeof(*callback)) : NULL;
-
-	if (callback) {
-		*callback =
-			(struct callback){given.pfn_notify, given.user_data, queue_of(given.event)};
-		args->pfn_notify = run_callback;
-		args->user_data = callback;
-	}
-	if (!gt_call_proceed(call))
-		free(callback);
-	*args = given;
+	gt_cl_watch_event_callback(call, watch_callback,
+				   queue_of(GT_ARGS(clSetEventCallback, call)->event));
 }
