@@ -1,4 +1,5 @@
 /* Follows launches, captures and contexts, and gives each context that needs one a session. */
+#include "backends/cuda/captures.h"
 #include "backends/cuda/counters/measuring.h"
 #include "backends/cuda/trace/trace.h"
 #include "base/clock.h"
@@ -27,7 +28,6 @@ static struct session *sessions;
 static bool has_ended;
 static uint64_t graphs_missed, launches_missed;
 static int64_t written_at;
-static atomic_int captures; /* In progress. Waiting for a context would spoil them. */
 
 static void enter(void)
 {
@@ -171,25 +171,11 @@ static void initialise(struct gt_call *call)
 		pthread_once(&once, add_timer);
 }
 
-static CUstream stream_of(const struct gt_call *call, uint64_t word)
-{
-	return !word && call->function->traits & GT_TRAIT_OWN_STREAM ? CU_STREAM_PER_THREAD
-								     : (CUstream)word;
-}
-
-static bool is_capturing(CUstream stream)
-{
-	CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-
-	return captures && GT_CUDA(cuStreamIsCapturing)(stream, &status) == CUDA_SUCCESS &&
-	       status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
 /* --kernels picks among the samples afterwards, so only the ranges cost a switch. */
 static void sample(const struct gt_cuda_launch *launch)
 {
 	bool due = launch->choice.is_due;
-	struct session *session = captures ? NULL : current_session(due);
+	struct session *session = gt_cuda_any_capture() ? NULL : current_session(due);
 	struct gt_error err;
 
 	if (session && session->sampling &&
@@ -204,7 +190,7 @@ static bool count(const struct gt_cuda_launch *launch, bool is_graph)
 
 	if (!launch->choice.is_due || !launch->choice.matches)
 		return false;
-	if (is_graph || captures || !launch->shape.kernel) {
+	if (is_graph || gt_cuda_any_capture() || !launch->shape.kernel) {
 		*(is_graph ? &graphs_missed : &launches_missed) += 1;
 		return false;
 	}
@@ -228,8 +214,8 @@ static void launch_work(struct gt_call *call, bool is_graph)
 		launch.shape.stream = (uint64_t)GT_ARGS(cuGraphLaunch, call)->hStream;
 	else
 		gt_cuda_launch_shape(call, &launch.shape);
-	launch.stream = stream_of(call, launch.shape.stream);
-	if (!is_capturing(launch.stream)) {
+	launch.stream = gt_cuda_stream_meant(call, (CUstream)launch.shape.stream);
+	if (!gt_cuda_is_capturing(launch.stream)) {
 		launch.choice = gt_measuring_choose(call, launch.shape.kernel);
 		if (samples)
 			sample(&launch);
@@ -258,20 +244,9 @@ static void launch_graph(struct gt_call *call)
 static void begin_capture(struct gt_call *call)
 {
 	enter();
-	captures++;
+	gt_cuda_capture_count();
 	leave();
-	if (!gt_call_proceed(call))
-		captures--;
-}
-
-static void end_capture(struct gt_call *call)
-{
-	CUstream stream = stream_of(call, call->args[0]);
-	bool was_capturing = is_capturing(stream);
-
-	gt_call_proceed(call);
-	if (was_capturing && !is_capturing(stream))
-		captures--;
+	gt_cuda_capture_begin(call);
 }
 
 static void destroy_context(struct gt_call *call)
@@ -298,7 +273,8 @@ static void unload_code(struct gt_call *call)
 	struct gt_error err;
 
 	enter();
-	for (struct session *session = sessions; session && !captures; session = session->next)
+	for (struct session *session = sessions; session && !gt_cuda_any_capture();
+	     session = session->next)
 		if (session->sampling &&
 		    gt_cuda_sampling_switch(session->sampling, false, &err) < 0)
 			give_up(session, &err);
@@ -315,7 +291,7 @@ const struct gt_hook gt_cuda_measuring_hooks[] = {
 	{"cuStreamBeginCapture", begin_capture},
 	{"cuStreamBeginCapture_v2", begin_capture},
 	{"cuStreamBeginCaptureToGraph", begin_capture},
-	{"cuStreamEndCapture", end_capture},
+	{"cuStreamEndCapture", gt_cuda_capture_end},
 	{"cuCtxDestroy", destroy_context},
 	{"cuCtxDestroy_v2", destroy_context},
 	{"cuCtxDetach", destroy_context},

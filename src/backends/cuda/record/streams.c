@@ -1,5 +1,6 @@
 /* Devices, contexts and streams, each defined at its first use. Work that is being captured is not
  * recorded: its graph is read from the driver when it is instantiated. */
+#include "backends/cuda/captures.h"
 #include "backends/cuda/record/record.h"
 #include "backends/cuda/trace/trace.h"
 
@@ -14,7 +15,7 @@ struct stream {
 static bool device_defined[GT_CUDA_RECORDED_DEVICE_LIMIT];
 static CUcontext device_contexts[GT_CUDA_RECORDED_DEVICE_LIMIT];
 static struct gt_map by_handle, by_id, contexts;
-static _Atomic int captures, device_count;
+static _Atomic int device_count;
 
 int gt_cuda_own_calls_begin(void)
 {
@@ -116,29 +117,12 @@ static struct stream *define(CUstream handle, uint64_t key0, uint64_t key1)
 	return stream;
 }
 
-static bool is_capturing(CUstream handle)
-{
-	CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-
-	return captures && handle != CU_STREAM_LEGACY &&
-	       GT_CUDA(cuStreamIsCapturing)(handle, &status) == CUDA_SUCCESS &&
-	       status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
-static CUstream spelt_out(const struct gt_call *call, CUstream handle)
-{
-	if (handle)
-		return handle;
-	return call->function->traits & GT_TRAIT_OWN_STREAM ? CU_STREAM_PER_THREAD
-							    : CU_STREAM_LEGACY;
-}
-
 struct gt_stream gt_cuda_stream(const struct gt_call *call, void *handle)
 {
-	handle = spelt_out(call, handle);
+	handle = gt_cuda_stream_meant(call, handle);
 	struct gt_stream result = {.handle = handle};
 
-	if (is_capturing(handle))
+	if (gt_cuda_is_capturing(handle))
 		return result;
 	bool is_default = handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
 	uint64_t key0 = is_default ? (uint64_t)own_context() : (uint64_t)handle;
@@ -251,22 +235,10 @@ static void begin_capture(struct gt_call *call)
 {
 	gt_record_work_begin();
 	gt_record_lock();
-	captures++;
+	gt_cuda_capture_count();
 	gt_record_unlock();
 	gt_record_work_end(true);
-	if (!gt_call_proceed(call))
-		captures--;
-}
-
-/* Some errors end a capture too, and others do not. */
-static void end_capture(struct gt_call *call)
-{
-	CUstream handle = spelt_out(call, (CUstream)call->args[0]);
-	bool was_capturing = is_capturing(handle);
-
-	gt_call_proceed(call);
-	if (was_capturing && !is_capturing(handle))
-		captures--;
+	gt_cuda_capture_begin(call);
 }
 
 static void set_limit(struct gt_call *call)
@@ -285,9 +257,9 @@ static bool may_query(CUstream handle)
 {
 	CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
 
-	return !captures || (GT_CUDA(cuStreamIsCapturing)(handle, &status) !=
-				     CUDA_ERROR_STREAM_CAPTURE_IMPLICIT &&
-			     status == CU_STREAM_CAPTURE_STATUS_NONE);
+	return !gt_cuda_any_capture() || (GT_CUDA(cuStreamIsCapturing)(handle, &status) !=
+						  CUDA_ERROR_STREAM_CAPTURE_IMPLICIT &&
+					  status == CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
 static bool stream_is_idle(uint64_t id)
@@ -316,7 +288,7 @@ static bool synchronize(void)
 {
 	GT_ARRAY(CUcontext) live = {0};
 
-	if (captures)
+	if (gt_cuda_any_capture())
 		return false;
 	gt_record_lock();
 	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&contexts, entry));)
@@ -409,7 +381,7 @@ const struct gt_hook gt_cuda_stream_hooks[] = {
 	{"cuStreamBeginCapture", begin_capture},
 	{"cuStreamBeginCapture_v2", begin_capture},
 	{"cuStreamBeginCaptureToGraph", begin_capture},
-	{"cuStreamEndCapture", end_capture},
+	{"cuStreamEndCapture", gt_cuda_capture_end},
 	{"cuCtxDestroy", destroy_context},
 	{"cuCtxDestroy_v2", destroy_context},
 	{"cuCtxDetach", destroy_context}, /* To forget one that lives on does no harm. */
