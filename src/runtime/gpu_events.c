@@ -81,8 +81,9 @@ static struct gt_lazy_layout allocation =
 static struct shared {
 	pthread_mutex_t lock;
 	struct gt_channel work;
-	struct gt_map sizes, devices; /* By an allocation's key. */
-	struct gt_map in_use;	      /* By device. */
+	struct gt_map sizes, devices, serials; /* By an allocation's key. */
+	struct gt_map in_use;		       /* By device. */
+	_Atomic uint64_t last_serial;
 } shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void forget(void)
@@ -191,6 +192,7 @@ static void write_free(const struct gt_call *call, uint64_t key)
 		     GT_EVENT_FREED);
 	gt_map_remove(&shared.sizes, api, key);
 	gt_map_remove(&shared.devices, api, key);
+	gt_map_remove(&shared.serials, api, key);
 }
 
 void gt_allocation_write(const struct gt_call *call, int32_t device, uint64_t key, uint64_t bytes)
@@ -198,22 +200,39 @@ void gt_allocation_write(const struct gt_call *call, int32_t device, uint64_t ke
 	uint64_t api = (uint64_t)call->function->api;
 
 	lock();
-	/* The key is still known if its memory went with its context. */
+	/* The key is still known if its memory went with its context, or if the thread that freed
+	 * it has yet to say so. */
 	write_free(call, key);
 	if (gt_map_set(&shared.sizes, api, key, bytes) &&
-	    gt_map_set(&shared.devices, api, key, device))
+	    gt_map_set(&shared.devices, api, key, device) &&
+	    gt_map_set(&shared.serials, api, key, ++shared.last_serial))
 		write_change(call, device, key, bytes, 0);
 	pthread_mutex_unlock(&shared.lock);
 }
 
-uint64_t gt_free_write(const struct gt_call *call, uint64_t key)
+void gt_free_write(const struct gt_call *call, uint64_t key)
 {
 	lock();
-	uint64_t bytes = gt_map_get(&shared.sizes, (uint64_t)call->function->api, key);
-
 	write_free(call, key);
 	pthread_mutex_unlock(&shared.lock);
-	return bytes;
+}
+
+void gt_free_proceed(struct gt_call *call, uint64_t address, uint64_t size)
+{
+	uint64_t api = (uint64_t)call->function->api, last_before = shared.last_serial, done = 0,
+		 bytes;
+
+	if (!gt_call_proceed(call))
+		return;
+	lock();
+	do {
+		bytes = gt_map_get(&shared.sizes, api, address + done);
+		/* A newer one is another thread's, which has got the same address meanwhile. */
+		if (gt_map_get(&shared.serials, api, address + done) <= last_before)
+			write_free(call, address + done);
+		done += bytes;
+	} while (bytes && done < size);
+	pthread_mutex_unlock(&shared.lock);
 }
 
 void gt_device_name_write(int32_t device, const char *name)

@@ -39,9 +39,11 @@ void gt_gpu_work_write(const struct gt_gpu_work *work);
 
 /* Memory that `call` allocated on a device or on GT_DEVICE_HOST. `key` is its address or handle. */
 void gt_allocation_write(const struct gt_call *call, int32_t device, uint64_t key, uint64_t bytes);
-/* Call it before the memory is freed, since another thread may then get the same key. Returns its
- * size, or 0 for an unknown key. */
-uint64_t gt_free_write(const struct gt_call *call, uint64_t key);
+/* Call it before the memory is freed, since another thread may then get the same key. */
+void gt_free_write(const struct gt_call *call, uint64_t key);
+/* Makes a call that may be refused. If it is not, the allocation at `address` is freed, and those
+ * that follow it within `size` bytes. */
+void gt_free_proceed(struct gt_call *call, uint64_t address, uint64_t size);
 
 void gt_device_name_write(int32_t device, const char *name);
 

@@ -67,6 +67,14 @@ def test_copies_fills_barriers_and_graphs(traced):
     assert [row["count"] for row in rows if row["kind"] == "allocation"][:4] == [4000, 8000, 4000, 0]
 
 
+def test_memory_whose_free_is_refused_stays_in_use(hip, tmp_path):
+    if hip.is_old:
+        pytest.skip("HIP 5 accepts any hipMemUnmap")
+    tape = tmp_path / "run.tape"
+    assert hip.under("trace", tape, ["refused_free"]).stdout.startswith("refused\n")
+    assert [row["count"] for row in events(tape, "allocation")] == [4000, 8000, 4000]
+
+
 def test_calls_have_arguments_and_error_names(traced):
     tape, rows, _ = traced
     calls = counts(report(tape)["calls"])

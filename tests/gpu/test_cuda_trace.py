@@ -9,6 +9,7 @@ import sys
 import time
 
 import pytest
+import scenes
 from harness import GPUTAPE, counts, gputape, report, run
 
 WORKLOADS = ["train_gpt", "resnet", "linalg", "graphs", "triton_tma", "jax_mlp", "cupy_stencil"]
@@ -169,3 +170,12 @@ def test_every_function_of_the_driver_is_interposed():
 
     assert len(driver) > 600
     assert driver - exported(GPUTAPE.parent.parent / "lib/gputape/libgputape-runtime.so") <= undeclared
+
+
+@pytest.mark.parametrize(("case", "allocations"), [("wrong_free", 3), ("partial_unmap", 1)])
+def test_memory_whose_free_is_refused_stays_in_use(case, allocations, nvcc, tmp_path):
+    gputape("trace", "-o", tmp_path / "t", "--", nvcc("rules.cu", "-lcuda"), case)
+
+    in_use = [row["count"] for row in scenes.events(tmp_path / "t", "allocation")]
+    assert len(in_use) == allocations
+    assert all(in_use)

@@ -359,6 +359,14 @@ static void errors()
 	printf("%s\n", hipGetErrorName(hipGetLastError()));
 }
 
+static void refused_free()
+{
+	float *x = ramp();
+
+	puts(hipMemUnmap(x, 0) == hipSuccess ? "freed" : "refused");
+	CHECK(hipFree(ramp()));
+}
+
 static void no_device()
 {
 	int count = -1;
@@ -432,6 +440,7 @@ static const struct {
 	SCENE(looked_up),
 	SCENE(two_devices),
 	SCENE(errors),
+	SCENE(refused_free),
 	SCENE(no_device),
 	SCENE(missing_sync),
 	SCENE(host_reads_device),

@@ -90,8 +90,7 @@ static void allocate_rows(struct gt_call *call)
 
 static void release(struct gt_call *call)
 {
-	gt_free_write(call, call->args[0]);
-	gt_call_proceed(call);
+	gt_free_proceed(call, call->args[0], 0);
 }
 
 static void map(struct gt_call *call)
@@ -111,11 +110,7 @@ static void map(struct gt_call *call)
 
 static void unmap(struct gt_call *call)
 {
-	struct cuMemUnmap_args *args = GT_ARGS(cuMemUnmap, call);
-
-	for (uint64_t done = 0, size = 1; size && done < args->size; done += size)
-		size = gt_free_write(call, args->ptr + done);
-	gt_call_proceed(call);
+	gt_free_proceed(call, call->args[0], call->args[1]);
 }
 
 static void start_tracing(struct gt_call *call)

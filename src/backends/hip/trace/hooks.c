@@ -61,10 +61,14 @@ static void map(struct gt_call *call)
 				    call->args[1]);
 }
 
+static void unmap(struct gt_call *call)
+{
+	gt_free_proceed(call, call->args[0], call->args[1]);
+}
+
 static void release(struct gt_call *call)
 {
-	gt_free_write(call, call->args[0]);
-	gt_call_proceed(call);
+	gt_free_proceed(call, call->args[0], 0);
 }
 
 const struct gt_hook gt_hip_trace_hooks[] = {
@@ -84,7 +88,7 @@ const struct gt_hook gt_hip_trace_hooks[] = {
 	{"hipMallocHost", allocate},
 	{"hipMemAllocHost", allocate},
 	{"hipMemMap", map},
-	{"hipMemUnmap", release},
+	{"hipMemUnmap", unmap},
 	{"hipFree", release},
 	{"hipFreeAsync", release},
 	{"hipFreeHost", release},
