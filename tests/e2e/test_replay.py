@@ -302,6 +302,21 @@ def test_svm_whose_address_is_taken_in_every_start_is_translated(path):
     assert stderr.count("pointers into it are translated") == stderr.count("no kernel's recorded name") == 1
 
 
+@pytest.mark.parametrize(("offset", "restarts"), [(0, 1), (1 << 20, 1), (1 << 30, 0)])
+def test_a_taken_cuda_address_is_noticed_before_the_driver_starts(offset, restarts, path):
+    tape = Tape(api="cuda")
+    data = tape.allocate(8, 0x7E90_0000_0000)
+    env = {
+        "LD_PRELOAD": program("libtake_address.so"),
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+        "TAKEN_ADDRESS": hex(data.address + offset),
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+    stderr = gputape("replay", tape.write(path), env=env, status=1).stderr
+    assert stderr.count("started again") == restarts
+    assert "the tape was recorded on some CPU" in stderr
+
+
 def test_a_missing_device_names_both_sides(tmp_path):
     foreign = Tape(platform="Elsewhere").write(tmp_path / "foreign.tape")
     stderr = gputape("replay", foreign, status=1).stderr

@@ -17,6 +17,7 @@ LAUNCHES = "streams threads unusual driver callbacks captured graph_with_host bu
 CASES = [("memory.cu", case) for case in MEMORY] + [("launches.cu", case) for case in LAUNCHES]
 RULES = """batches parameters wrong_free partial_unmap no_pitch managed_pool cluster_shapes no_context wrong_thread
     early_start detached green_context""".split()
+TAKE_ADDRESS = "../../programs/replay/take_address.c"
 MANY = 10_000
 CULPRIT = random.Random(1).randrange(MANY)
 
@@ -219,12 +220,27 @@ def test_replay_runs_under_other_tools(nvcc, tmp_path):
     gputape("trace", "-o", tmp_path / "traced", "--", *command)
     assert counts(report(tmp_path / "traced")["kernels"]) == {"mix": 1, "combine": 1}
     assert "PASS" in run(BUILD / "compat/hrr-playback", tmp_path / "t", "--timing").stdout
-    if not shutil.which("compute-sanitizer") or not shutil.which("ncu"):
-        pytest.skip("compute-sanitizer or ncu is not on the PATH")
-    # First on the program itself, so that a machine where the tool hangs is told from a fault of ours.
-    run("compute-sanitizer", nvcc("memory.cu", "-lcuda"), "plain", status=None)
-    assert "ERROR SUMMARY: 0 errors" in run("compute-sanitizer", *command).stdout
-    assert re.search(r"combine.*\n(.*\n)*.*Duration", run("ncu", "--clock-control", "none", *command).stdout)
+
+
+@pytest.mark.parametrize("taken", [False, True])
+@pytest.mark.parametrize(
+    ("tool", "sign"),
+    [("compute-sanitizer", "ERROR SUMMARY: 0 errors"), ("ncu --clock-control none", "(?s)combine.*Duration")],
+    ids=["compute-sanitizer", "ncu"],
+)
+def test_replay_runs_under_the_vendors_tools(tool, sign, taken, nvcc, tmp_path):
+    if not shutil.which(tool.split()[0]):
+        pytest.skip(f"{tool.split()[0]} is not on the PATH")
+    record(tmp_path / "t", nvcc("memory.cu", "-lcuda"), "plain")
+    listed = gputape("replay", "--verbose", tmp_path / "t")
+    env = {
+        "LD_PRELOAD": nvcc(TAKE_ADDRESS, "-shared", "-Xcompiler=-fPIC"),
+        "TAKEN_ADDRESS": re.search(r"allocate.*?(0x\w{12})", listed.stdout + listed.stderr)[1],
+    }
+
+    result = run(*tool.split(), GPUTAPE, "replay", tmp_path / "t", env=env if taken else {}, timeout=60)
+    assert re.search(sign, result.stdout)
+    assert not taken or "started again" in result.stdout + result.stderr
 
 
 def test_missing_gpu_names_both_sides(nvcc, tmp_path):

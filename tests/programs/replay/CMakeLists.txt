@@ -1,3 +1,9 @@
+if(cuda IN_LIST GPUTAPE_BACKENDS)
+  add_library(take_address MODULE take_address.c)
+  set_target_properties(take_address PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endif()
+
 foreach(name make_tape corrupt_upload)
   add_executable(replay_${name} ${name}.c)
   target_link_libraries(replay_${name} PRIVATE gt_tape)

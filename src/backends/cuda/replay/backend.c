@@ -261,6 +261,7 @@ static void close_replay(void *state)
 	while ((entry = gt_map_next(&replay->codes, NULL)))
 		gt_cuda_code_destroy(replay, entry->key[0]);
 	gt_cuda_memory_finish(replay);
+	gt_cuda_addresses_finish(replay);
 	gt_cuda_devices_finish(replay);
 	for (size_t i = 0; i < GT_COUNT_OF(maps); i++)
 		gt_map_finish(maps[i]);
@@ -276,10 +277,12 @@ static int open_replay(void **state, const struct gt_replay_plan *plan, struct g
 		return gt_fail_memory(err);
 	replay->plan = plan;
 	pthread_mutex_init(&replay->lock, NULL);
-	int status = gt_cuda_devices_match(replay, device, err);
+	int status = gt_cuda_addresses_hold(replay, err);
 
 	if (!status)
-		status = gt_cuda_reserve(replay, err);
+		status = gt_cuda_devices_match(replay, device, err);
+	if (!status)
+		status = gt_cuda_addresses_reserve(replay, err);
 	if (!status)
 		status = gt_cuda_devices_start(replay, err);
 	if (status)

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 
 #define PAGE (UINT64_C(2) << 20)
-/* The driver honours a wish for an address only at this alignment. */
-#define RESERVATION (UINT64_C(32) << 20)
 #define SEVERAL_STREAMS UINT64_MAX
 
 /* Pages that were mapped together, and must be unmapped together. */
@@ -17,43 +15,6 @@ struct mapping {
 	size_t users;
 	struct gt_cuda_device *device;
 };
-
-static uint64_t round_up(uint64_t value, uint64_t unit)
-{
-	return (value + unit - 1) / unit * unit;
-}
-
-static int reserve_range(struct gt_cuda_replay *replay, struct gt_range range, struct gt_error *err)
-{
-	CUdeviceptr given = 0;
-	CUresult result = gt_cuda.cuMemAddressReserve(&given, range.size, 0, range.address, 0);
-
-	if (result == CUDA_SUCCESS && given == range.address && gt_array_push(&replay->reserved)) {
-		replay->reserved.items[replay->reserved.count - 1] = range;
-		return 0;
-	}
-	if (result == CUDA_SUCCESS)
-		gt_cuda.cuMemAddressFree(given, range.size);
-	gt_error_set(err,
-		     "the driver would not give the recorded addresses 0x%" PRIx64 " to 0x%" PRIx64,
-		     range.address, range.address + range.size);
-	return GT_REPLAY_RELAUNCH;
-}
-
-/* Before any context exists, since a context takes addresses of its own. */
-int gt_cuda_reserve(struct gt_cuda_replay *replay, struct gt_error *err)
-{
-	const struct gt_range *ranges = replay->plan->ranges;
-
-	for (size_t i = 0, count = replay->plan->range_count; i < count;) {
-		uint64_t start = ranges[i].address / RESERVATION * RESERVATION, end = start;
-
-		for (; i < count && ranges[i].address / RESERVATION * RESERVATION <= end; i++)
-			end = round_up(ranges[i].address + ranges[i].size, RESERVATION);
-		GT_TRY(reserve_range(replay, (struct gt_range){start, end - start}, err));
-	}
-	return 0;
-}
 
 static struct mapping *mapping_at(const struct gt_cuda_replay *replay, uint64_t address)
 {
@@ -276,10 +237,6 @@ void gt_cuda_memory_finish(struct gt_cuda_replay *replay)
 	trim_everywhere(replay, true);
 	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&replay->backings, entry));)
 		gt_cuda.cuMemRelease(entry->value);
-	for (size_t i = 0; i < replay->reserved.count; i++)
-		gt_cuda.cuMemAddressFree(replay->reserved.items[i].address,
-					 replay->reserved.items[i].size);
-	free(replay->reserved.items);
 	free(replay->aliases.items);
 	gt_map_finish(&replay->allocations);
 	gt_map_finish(&replay->pages);
