@@ -6,15 +6,21 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #define LAUNCHES 6
 #define THREAD 101
 
-/* The writer's own readings are fixed too. */
+static bool is_writing;
+
+/* The writer's own readings are fixed too, but not its deadlines, which the kernel would find long
+ * past. */
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
+	if (is_writing && clock == CLOCK_REALTIME)
+		return (int)syscall(SYS_clock_gettime, clock, now);
 	*now = (struct timespec){clock == CLOCK_REALTIME ? 1700000000 : 0, 8000};
 	return 0;
 }
@@ -112,6 +118,7 @@ int main(int argc, char **argv)
 
 	if (!writer)
 		return fprintf(stderr, "%s\n", err.message), 1;
+	is_writing = true;
 	gt_tape_writer_property(writer, "pid", "%d", 100);
 	gt_tape_writer_property(writer, "name", "sample");
 	gt_tape_writer_track(writer, GT_TRACK_THREAD, 0, THREAD, "main");
