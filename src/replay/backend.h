@@ -37,6 +37,7 @@ struct gt_replay_plan {
 	bool timing;   /* `run_timed` will be called. */
 	bool strict;   /* A fault is being sought: leave as little slack round memory as can be. */
 	bool last_try; /* GT_REPLAY_RELAUNCH would now be the end. */
+	bool is_watched; /* The replay runs in the process that a vendor's tool watches. */
 	void (*warn)(const char *text);
 	/* NULL without a watchdog. Add to it while waiting for something that is no hung kernel. */
 	_Atomic uint64_t *beats;

@@ -266,6 +266,19 @@ static int check_options(const struct scan *scan, struct gt_error *err)
 	return 0;
 }
 
+/* A search and a watchdog need a second process, whoever is watching this one. */
+static bool runs_under_tool(const struct gt_plan *plan)
+{
+	const struct gt_replay_options *options = plan->options;
+
+	if (!options->in_process && (options->goal != GT_GOAL_REPLAY || options->watchdog_ns))
+		return false;
+	for (const char *const *name = plan->backend->tool_variables; name && *name; name++)
+		if (getenv(*name))
+			return true;
+	return false;
+}
+
 int gt_plan_make(struct gt_plan *plan, struct gt_tape_process *process,
 		 const struct gt_replay_options *options, const struct gt_moves *moves,
 		 struct gt_error *err)
@@ -297,6 +310,7 @@ int gt_plan_make(struct gt_plan *plan, struct gt_tape_process *process,
 	plan->needs.timing = options->timing;
 	plan->needs.strict = options->goal == GT_GOAL_FIND_FAULT;
 	plan->needs.last_try = options->last_try;
+	plan->needs.is_watched = status == 0 && runs_under_tool(plan);
 	plan->needs.warn = options->listener.warn;
 	gt_map_finish(&scan.threads);
 	gt_map_finish(&scan.launched);

@@ -4,26 +4,14 @@
 #include "replay/culprit.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #define SEARCH_LIMIT 3
 #define NONDETERMINISM_ROUNDS 4
 
-static bool is_watched_by_tool(const struct gt_replay_backend *backend)
-{
-	for (const char *const *name = backend->tool_variables; name && *name; name++)
-		if (getenv(*name))
-			return true;
-	return false;
-}
-
 static bool stays_in_process(const struct gt_plan *plan)
 {
-	const struct gt_replay_options *options = plan->options;
-
-	return options->in_process || (options->goal == GT_GOAL_REPLAY && !options->watchdog_ns &&
-				       is_watched_by_tool(plan->backend));
+	return plan->options->in_process || plan->needs.is_watched;
 }
 
 static bool is_failure_of_a_kernel(enum gt_outcome outcome)

@@ -317,6 +317,21 @@ def test_a_taken_cuda_address_is_noticed_before_the_driver_starts(offset, restar
     assert "the tape was recorded on some CPU" in stderr
 
 
+@pytest.mark.parametrize(("tool", "restarts"), [({}, 0), ({"NV_SANITIZER_INJECTION_PORT_BASE": "1"}, 1)])
+def test_under_a_vendors_tool_the_driver_gets_room_to_start(tool, restarts, path):
+    tape = Tape(api="cuda")
+    data = tape.allocate(8, 0x6A00_0000_0000)
+    env = {
+        "LD_PRELOAD": program("libtake_address.so"),
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+        "TAKEN_ADDRESS": hex(data.address + (8 << 30)),
+        "TAKEN_ABOVE": "1",
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+    stderr = gputape("replay", tape.write(path), env=env | tool, status=1).stderr
+    assert stderr.count("started again") == restarts
+
+
 def test_a_missing_device_names_both_sides(tmp_path):
     foreign = Tape(platform="Elsewhere").write(tmp_path / "foreign.tape")
     stderr = gputape("replay", foreign, status=1).stderr

@@ -222,7 +222,7 @@ def test_replay_runs_under_other_tools(nvcc, tmp_path):
     assert "PASS" in run(BUILD / "compat/hrr-playback", tmp_path / "t", "--timing").stdout
 
 
-@pytest.mark.parametrize("taken", [False, True])
+@pytest.mark.parametrize("taken", ["never", "early", "late"])
 @pytest.mark.parametrize(
     ("tool", "sign"),
     [("compute-sanitizer", "ERROR SUMMARY: 0 errors"), ("ncu --clock-control none", "(?s)combine.*Duration")],
@@ -237,10 +237,16 @@ def test_replay_runs_under_the_vendors_tools(tool, sign, taken, nvcc, tmp_path):
         "LD_PRELOAD": nvcc(TAKE_ADDRESS, "-shared", "-Xcompiler=-fPIC"),
         "TAKEN_ADDRESS": re.search(r"allocate.*?(0x\w{12})", listed.stdout + listed.stderr)[1],
     }
+    env = {"never": {}, "early": env, "late": env | {"TAKEN_LATE": "1"}}[taken]
 
-    result = run(*tool.split(), GPUTAPE, "replay", tmp_path / "t", env=env if taken else {}, timeout=60)
-    assert re.search(sign, result.stdout)
-    assert not taken or "started again" in result.stdout + result.stderr
+    result = run(*tool.split(), GPUTAPE, "replay", tmp_path / "t", env=env, timeout=60, status=None)
+    output = result.stdout + result.stderr
+    # The tape's other addresses may by chance ask for a new start before the page is taken.
+    if taken == "late" and "started again" not in output:
+        assert result.returncode != 0 and "run the command again" in output
+    else:
+        assert result.returncode == 0 and re.search(sign, output), output
+        assert taken == "never" or "started again" in output
 
 
 def test_missing_gpu_names_both_sides(nvcc, tmp_path):

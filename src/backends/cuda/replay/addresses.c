@@ -1,6 +1,6 @@
 /* Reserves the recorded addresses. The GPU shares them with the host, whose layout is drawn anew in
- * each process, so one may be taken. That is best known before the driver starts: a new start then
- * costs little, and no vendor's tool has attached to the process yet. */
+ * each process, so one may be taken and gputape must start again. Under compute-sanitizer or ncu
+ * that has to happen before the driver starts: a second cuInit in one process id hangs them. */
 #include "backends/cuda/replay/state.h"
 
 #include <inttypes.h>
@@ -9,8 +9,10 @@
 
 /* The driver honours a wish for an address only at this alignment. */
 #define ALIGNMENT (UINT64_C(32) << 20)
-/* Below it lie the driver's own fixed ranges, which it must find free. */
-#define LOWEST_HELD (UINT64_C(1) << 44)
+/* Below it lie the driver's own fixed ranges, which only the driver can judge. */
+#define LOWEST_CHECKED (UINT64_C(1) << 44)
+/* Well above what the driver and a vendor's tool map for themselves as they start. */
+#define ROOM_TO_START (UINT64_C(64) << 30)
 
 /* The aligned range round the plan's ranges from `*next` on, as far as they touch. */
 static struct gt_range next_range(const struct gt_replay_plan *plan, size_t *next)
@@ -27,71 +29,86 @@ static struct gt_range next_range(const struct gt_replay_plan *plan, size_t *nex
 	return (struct gt_range){start, end - start};
 }
 
-static int fail_taken(struct gt_range range, struct gt_error *err)
+/* Where a mapping would be put, or 0. It is not kept: the driver never gives out a range that was
+ * mapped when it started. */
+static uint64_t try_mapping(uint64_t address, uint64_t size)
 {
-	gt_error_set(err, "the recorded addresses 0x%" PRIx64 " to 0x%" PRIx64 " are taken",
-		     range.address, range.address + range.size);
-	return GT_REPLAY_RELAUNCH;
+	void *given = mmap((void *)address, size, PROT_NONE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (given == MAP_FAILED)
+		return 0;
+	munmap(given, size);
+	return (uint64_t)given;
 }
 
-int gt_cuda_addresses_hold(struct gt_cuda_replay *replay, struct gt_error *err)
+static bool is_taken(struct gt_range range)
+{
+	uint64_t given = try_mapping(range.address, range.size);
+
+	return given && given != range.address;
+}
+
+static bool may_soon_be_taken(struct gt_range range)
+{
+	uint64_t given = try_mapping(0, ROOM_TO_START);
+
+	return given && range.address < given + ROOM_TO_START && given < range.address + range.size;
+}
+
+int gt_cuda_addresses_check(const struct gt_replay_plan *plan, struct gt_error *err)
 {
 	/* A driver that has run an earlier pass may keep them for itself. */
-	if (gt_cuda.cuInit)
+	if (gt_cuda.cuInit || plan->last_try)
 		return 0;
-	for (size_t next = 0; next < replay->plan->range_count;) {
-		struct gt_range range = next_range(replay->plan, &next), *held;
+	for (size_t next = 0; next < plan->range_count;) {
+		struct gt_range range = next_range(plan, &next);
 
-		if (range.address < LOWEST_HELD)
-			continue;
-		void *given = mmap((void *)range.address, range.size, PROT_NONE,
-				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-		if (given == MAP_FAILED)
-			continue;
-		if ((uint64_t)given == range.address && (held = gt_array_push(&replay->held))) {
-			*held = range;
-			continue;
+		if (range.address >= LOWEST_CHECKED &&
+		    (is_taken(range) || (plan->is_watched && may_soon_be_taken(range)))) {
+			gt_error_set(err, "the recorded address 0x%" PRIx64 " is taken",
+				     range.address);
+			return GT_REPLAY_RELAUNCH;
 		}
-		munmap(given, range.size);
-		if (!replay->plan->last_try)
-			return fail_taken(range, err);
 	}
 	return 0;
 }
 
-static void let_go(struct gt_cuda_replay *replay)
+static int fail_refused(const struct gt_replay_plan *plan, struct gt_range range,
+			struct gt_error *err)
 {
-	for (size_t i = 0; i < replay->held.count; i++)
-		munmap((void *)replay->held.items[i].address, replay->held.items[i].size);
-	replay->held.count = 0;
+	gt_error_set(
+		err,
+		"the driver would not give the recorded addresses 0x%" PRIx64 " to 0x%" PRIx64 "%s",
+		range.address, range.address + range.size,
+		plan->is_watched ? "; run the command again, for another layout of addresses" : "");
+	return plan->is_watched ? -1 : GT_REPLAY_RELAUNCH;
 }
 
 int gt_cuda_addresses_reserve(struct gt_cuda_replay *replay, struct gt_error *err)
 {
-	let_go(replay);
 	for (size_t next = 0; next < replay->plan->range_count;) {
 		struct gt_range range = next_range(replay->plan, &next), *reserved;
 		CUdeviceptr given = 0;
+		CUresult result =
+			gt_cuda.cuMemAddressReserve(&given, range.size, 0, range.address, 0);
 
-		if (gt_cuda.cuMemAddressReserve(&given, range.size, 0, range.address, 0) !=
-		    CUDA_SUCCESS)
-			return fail_taken(range, err);
-		if (given != range.address || !(reserved = gt_array_push(&replay->reserved))) {
-			gt_cuda.cuMemAddressFree(given, range.size);
-			return fail_taken(range, err);
+		if (result == CUDA_SUCCESS && given == range.address &&
+		    (reserved = gt_array_push(&replay->reserved))) {
+			*reserved = range;
+			continue;
 		}
-		*reserved = range;
+		if (result == CUDA_SUCCESS)
+			gt_cuda.cuMemAddressFree(given, range.size);
+		return fail_refused(replay->plan, range, err);
 	}
 	return 0;
 }
 
 void gt_cuda_addresses_finish(struct gt_cuda_replay *replay)
 {
-	let_go(replay);
 	for (size_t i = 0; i < replay->reserved.count; i++)
 		gt_cuda.cuMemAddressFree(replay->reserved.items[i].address,
 					 replay->reserved.items[i].size);
-	free(replay->held.items);
 	free(replay->reserved.items);
 }

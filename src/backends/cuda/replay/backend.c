@@ -277,7 +277,7 @@ static int open_replay(void **state, const struct gt_replay_plan *plan, struct g
 		return gt_fail_memory(err);
 	replay->plan = plan;
 	pthread_mutex_init(&replay->lock, NULL);
-	int status = gt_cuda_addresses_hold(replay, err);
+	int status = gt_cuda_addresses_check(plan, err);
 
 	if (!status)
 		status = gt_cuda_devices_match(replay, device, err);

@@ -42,9 +42,9 @@ struct gt_cuda_replay {
 	struct gt_map queues, events, codes, replacements, kernels, views, graphs;
 	struct gt_map event_contexts;
 
-	GT_ARRAY(struct gt_range) held, reserved; /* From the kernel, and from the driver. */
-	struct gt_map allocations;		  /* By address. */
-	struct gt_map pages;			  /* Their mapping, by page number. */
+	GT_ARRAY(struct gt_range) reserved;
+	struct gt_map allocations; /* By address. */
+	struct gt_map pages;	   /* Their mapping, by page number. */
 	struct gt_map backings;
 	uint64_t freeing_stream;		/* See gt_cuda_free. */
 	GT_ARRAY(struct gt_cuda_alias) aliases; /* Sorted. */
@@ -70,12 +70,14 @@ int gt_cuda_devices_match(struct gt_cuda_replay *replay, struct gt_buffer *descr
 int gt_cuda_devices_start(struct gt_cuda_replay *replay, struct gt_error *err);
 void gt_cuda_devices_finish(struct gt_cuda_replay *replay);
 
-/* memory.c */
+/* addresses.c */
 
-/* Hold them before the driver starts, and reserve them before a context exists: both take some. */
-int gt_cuda_addresses_hold(struct gt_cuda_replay *replay, struct gt_error *err);
+/* Check them before the driver starts; reserve them before a context exists, which takes some. */
+int gt_cuda_addresses_check(const struct gt_replay_plan *plan, struct gt_error *err);
 int gt_cuda_addresses_reserve(struct gt_cuda_replay *replay, struct gt_error *err);
 void gt_cuda_addresses_finish(struct gt_cuda_replay *replay);
+
+/* memory.c */
 
 int gt_cuda_allocate(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err);
 int gt_cuda_free(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err);
