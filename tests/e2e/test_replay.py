@@ -302,33 +302,31 @@ def test_svm_whose_address_is_taken_in_every_start_is_translated(path):
     assert stderr.count("pointers into it are translated") == stderr.count("no kernel's recorded name") == 1
 
 
-@pytest.mark.parametrize(("offset", "restarts"), [(0, 1), (1 << 20, 1), (1 << 30, 0)])
-def test_a_taken_cuda_address_is_noticed_before_the_driver_starts(offset, restarts, path):
+def replay_cuda_with_address_taken(path, allocated, taken, **variables):
+    """Returns the messages of a replay that finds no GPU."""
     tape = Tape(api="cuda")
-    data = tape.allocate(8, 0x7E90_0000_0000)
+    tape.allocate(8, allocated)
     env = {
         "LD_PRELOAD": program("libtake_address.so"),
         "ASAN_OPTIONS": "verify_asan_link_order=0",
-        "TAKEN_ADDRESS": hex(data.address + offset),
+        "TAKEN_ADDRESS": hex(taken),
         "CUDA_VISIBLE_DEVICES": "",
     }
-    stderr = gputape("replay", tape.write(path), env=env, status=1).stderr
+    return gputape("replay", tape.write(path), env=env | variables, status=1).stderr
+
+
+@pytest.mark.parametrize(("offset", "restarts"), [(0, 1), (1 << 20, 1), (1 << 30, 0)])
+def test_a_taken_cuda_address_is_noticed_before_the_driver_starts(offset, restarts, path):
+    address = 0x7E90_0000_0000
+    stderr = replay_cuda_with_address_taken(path, address, address + offset)
     assert stderr.count("started again") == restarts
     assert "the tape was recorded on some CPU" in stderr
 
 
 @pytest.mark.parametrize(("tool", "restarts"), [({}, 0), ({"NV_SANITIZER_INJECTION_PORT_BASE": "1"}, 1)])
 def test_under_a_vendors_tool_the_driver_gets_room_to_start(tool, restarts, path):
-    tape = Tape(api="cuda")
-    data = tape.allocate(8, 0x6A00_0000_0000)
-    env = {
-        "LD_PRELOAD": program("libtake_address.so"),
-        "ASAN_OPTIONS": "verify_asan_link_order=0",
-        "TAKEN_ADDRESS": hex(data.address + (8 << 30)),
-        "TAKEN_ABOVE": "1",
-        "CUDA_VISIBLE_DEVICES": "",
-    }
-    stderr = gputape("replay", tape.write(path), env=env | tool, status=1).stderr
+    address = 0x6A00_0000_0000
+    stderr = replay_cuda_with_address_taken(path, address, address + (8 << 30), TAKEN_ABOVE="1", **tool)
     assert stderr.count("started again") == restarts
 
 

@@ -245,7 +245,7 @@ def test_replay_runs_under_the_vendors_tools(tool, sign, taken, nvcc, tmp_path):
     if taken == "late" and "started again" not in output:
         assert result.returncode != 0 and "run the command again" in output
     else:
-        assert result.returncode == 0 and re.search(sign, output), output
+        assert result.returncode == 0 and re.search(sign, result.stdout), output
         assert taken == "never" or "started again" in output
 
 

@@ -49,11 +49,10 @@ static bool is_taken(struct gt_range range)
 	return given && given != range.address;
 }
 
-static bool may_soon_be_taken(struct gt_range range)
+/* `room` is where the next ROOM_TO_START bytes will be mapped, or 0. */
+static bool may_soon_be_taken(struct gt_range range, uint64_t room)
 {
-	uint64_t given = try_mapping(0, ROOM_TO_START);
-
-	return given && range.address < given + ROOM_TO_START && given < range.address + range.size;
+	return room && range.address < room + ROOM_TO_START && room < range.address + range.size;
 }
 
 int gt_cuda_addresses_check(const struct gt_replay_plan *plan, struct gt_error *err)
@@ -61,11 +60,13 @@ int gt_cuda_addresses_check(const struct gt_replay_plan *plan, struct gt_error *
 	/* A driver that has run an earlier pass may keep them for itself. */
 	if (gt_cuda.cuInit || plan->last_try)
 		return 0;
+	uint64_t room = plan->is_watched ? try_mapping(0, ROOM_TO_START) : 0;
+
 	for (size_t next = 0; next < plan->range_count;) {
 		struct gt_range range = next_range(plan, &next);
 
 		if (range.address >= LOWEST_CHECKED &&
-		    (is_taken(range) || (plan->is_watched && may_soon_be_taken(range)))) {
+		    (is_taken(range) || may_soon_be_taken(range, room))) {
 			gt_error_set(err, "the recorded address 0x%" PRIx64 " is taken",
 				     range.address);
 			return GT_REPLAY_RELAUNCH;
