@@ -120,7 +120,7 @@ def assert_replays(tmp_path, words, launches, compared, *flags, env=None):
     assert "gputape:" not in recorded.stderr
     if words[0] == "image_of_buffer":
         env = {"ASAN_OPTIONS": "detect_leaks=0"}  # PoCL 3.1 leaks such an image's context.
-    result = replay(tape, env=env)
-    assert (result["verdict"], result["complete"]) == ("match", True)
+    result = replay(tape, env=env, status=0 if launches else 1)
+    assert (result["verdict"], result["complete"]) == ("match" if launches else "empty", True)
     assert (result["launches"], result["readbacks"]["compared"]) == (launches, compared)
     return tape

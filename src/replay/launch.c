@@ -12,6 +12,7 @@ static void note_issued(struct gt_pass *pass, struct gt_position last, uint64_t 
 		pass->totals->first_launch_time = gt_clock_monotonic();
 	if (!kernels)
 		return;
+	pass->has_launched = true;
 	if (!board->unconfirmed)
 		board->first_unconfirmed = last.launch;
 	board->latest = last;

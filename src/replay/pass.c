@@ -175,7 +175,7 @@ static int run_round(struct gt_pass *pass, bool is_warm_up, bool is_last)
 	pass->listener = is_heard ? &options->listener : &deaf;
 	pass->board->is_filtered = setup->is_filtered && !is_warm_up;
 	pass->filter = pass->board->is_filtered ? options->kernel_filter : NULL;
-	pass->ended = pass->has_skipped = false;
+	pass->ended = pass->has_launched = pass->has_skipped = false;
 	pass->node = GT_NO_NODE;
 	pass->kernel_count = 0;
 	if (options->multi_thread && pass->plan->thread_count > 1 && !setup->inspector &&

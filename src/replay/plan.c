@@ -251,11 +251,11 @@ static int check_options(const struct scan *scan, struct gt_error *err)
 			return gt_fail(err, "no kernel is named exactly '%s'; did you mean '%s'?",
 				       name, near);
 	}
-	if (options->kernel_filter && !find_launched(scan, options->kernel_filter)) {
-		gt_error_set(&warning, "no kernel's recorded name contains '%s'",
-			     options->kernel_filter);
-		options->listener.warn(warning.message);
-	}
+	if (options->kernel_filter && !find_launched(scan, options->kernel_filter))
+		return gt_fail(err,
+			       "no kernel's recorded name contains '%s', so the filter leaves "
+			       "nothing to run; --trace-kernels prints the names",
+			       options->kernel_filter);
 	if (scan->cramped) {
 		gt_error_set(&warning,
 			     "the recorded addresses leave no room for the full padding of %" PRIu64
@@ -300,6 +300,7 @@ int gt_plan_make(struct gt_plan *plan, struct gt_tape_process *process,
 
 	if (status == 0 && scan.launched.count == 1)
 		plan->sole_replacement = gt_plan_replacement(plan, find_launched(&scan, ""));
+	plan->has_kernels = scan.launched.count > 0;
 	plan->is_extracted = scan.has_snapshot && !scan.has_removals && plan->launch_count == 1;
 	plan->operation_count = scan.walk.read_count;
 	plan->thread_count = scan.threads.count;

@@ -14,6 +14,7 @@ struct gt_plan {
 
 	uint64_t operation_count, first_launch, launch_count;
 	size_t thread_count;
+	bool has_kernels;  /* A graph may have none. */
 	bool is_extracted; /* One launch after a snapshot, and nothing is freed or destroyed. */
 	const struct gt_replacement *sole_replacement; /* NULL unless it is for the only kernel. */
 	uint64_t large_pieces; /* Of uploads: those that are worth reading ahead. */

@@ -17,6 +17,7 @@
 struct gt_readback {
 	struct gt_difference place;
 	bool is_excused; /* A kernel before it was left out. */
+	bool follows_launch;
 	char *kept;
 	uint64_t spilled_at; /* Or GT_NEVER. */
 	struct gt_digest digests[];
@@ -103,6 +104,7 @@ int gt_pass_read_back(struct gt_pass *pass, const struct gt_op *op)
 						 .allocation = {in->address, in->size},
 						 .size = size};
 	readback->is_excused = pass->has_skipped;
+	readback->follows_launch = pass->has_launched;
 	if (choose_storage(pass, readback) < 0)
 		return -1;
 	return gt_pass_submit(pass, &(struct gt_task){.op = *op, .readback = readback});
@@ -221,6 +223,7 @@ static void count(struct gt_pass *pass, const struct gt_readback *readback, enum
 		return;
 	}
 	totals->compared++;
+	totals->after_launch += readback->follows_launch;
 	totals->tolerated += verdict == TOLERATED;
 	totals->without_data += verdict == DIFFERENT_WITHOUT_DATA;
 	if (verdict < DIFFERENT)

@@ -198,6 +198,7 @@ void gt_replay(struct gt_tape_process *process, const struct gt_replay_options *
 		pursue(&plan, &board);
 		*result = board.result;
 		result->threads = options->multi_thread ? plan.thread_count : 1;
+		result->has_kernels = plan.has_kernels;
 		result->guarded = plan.guarded;
 		result->crowded = plan.crowded;
 	}

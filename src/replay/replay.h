@@ -18,6 +18,7 @@ struct gt_replay_totals {
 	uint64_t kernels;  /* Outside graphs. */
 	uint64_t graphs;
 	uint64_t compared;
+	uint64_t after_launch; /* Compared, and read back after the first launch. */
 	uint64_t different;
 	uint64_t tolerated;    /* Compared, and equal only within the tolerance. */
 	uint64_t without_data; /* Different, and the tape lacks the data to apply the tolerance. */
@@ -128,6 +129,7 @@ struct gt_replay_result {
 	enum gt_outcome outcome;
 	struct gt_error message; /* For every outcome but the first. */
 	char device[256];
+	bool has_kernels; /* The recording launches one. */
 	struct gt_replay_totals totals;
 	struct gt_difference difference;
 

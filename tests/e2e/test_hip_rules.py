@@ -15,8 +15,9 @@ def as_hip_7():
 
 def assert_replays(tape, name, launches, compared, *flags, env=None):
     assert HIP.under("record", tape, [name], *flags, env=env).stdout == HIP.alone(name, env=env).stdout
-    result = HIP.replay(tape)
-    assert (result["verdict"], result["launches"], result["readbacks"]["compared"]) == ("match", launches, compared)
+    result = HIP.replay(tape, status=0 if launches else 1)
+    assert result["verdict"] == ("match" if launches else "empty")
+    assert (result["launches"], result["readbacks"]["compared"]) == (launches, compared)
 
 
 def test_the_recorder_spoils_no_capture(tape):

@@ -106,6 +106,11 @@ def test_the_tolerance_is_on_unless_a_variable_says_otherwise(path):
         assert stdout.endswith("0 pass (0 exact, 0 within tol), 1 fail, 0 skipped\n[HRR] FAIL\n")
 
 
+def test_a_tape_or_a_filter_with_nothing_to_run_fails(path, tmp_path):
+    assert playback(Tape().write(path), status=1).stdout.endswith("--info shows what it holds)\n[HRR] FAIL\n")
+    assert "contains 'x'" in playback(counting_tape().write(tmp_path / "t"), "--kernel-filter=x", status=1).stderr
+
+
 def test_divergence_stops_with_2_and_no_summary(path):
     tape = Tape()
     data = tape.allocate(4)

@@ -73,6 +73,28 @@ def test_a_tape_without_read_backs_is_unverified(path):
     assert "warning: 1 read-back was not compared" in result.stderr
 
 
+def test_a_read_back_before_every_launch_verifies_none_of_them(path):
+    tape = Tape()
+    data = tape.allocate(4)
+    tape.expect(data, ints(0))
+    tape.launch("add", data, i32(1))
+    result = replay(tape.write(path), "--repeat", 2)
+    assert (result["verdict"], result["readbacks"]["compared"]) == ("unverified", 2)
+    assert "identical" not in result["explanation"]
+
+
+@pytest.mark.parametrize("options", [[], ["--find-fault"], ["--find-nondeterminism"], ["--in-process"]], ids=str)
+def test_a_tape_without_a_kernel_does_not_pass(tmp_path, options):
+    copying = Tape()
+    first, second = copying.allocate(4), copying.allocate(4)
+    copying.graph(1, lambda: copying.copy(second, first))
+    copying.op("graph_launch", 1, 1)
+    copying.expect(second, ints(0))
+    for name, tape in ("idle", Tape()), ("copying", copying):
+        lines = gputape("replay", tape.write(tmp_path / name), *options, status=1).stdout.splitlines()
+        assert len(lines) == 2 and lines[1].startswith("empty: the recording launches no kernel")
+
+
 def test_a_difference_is_traced_through_a_copy_to_its_launch(path):
     tape = Tape()
     tape.op("snapshot", 100)
@@ -108,7 +130,8 @@ def test_large_boxes_and_images_go_through_in_pieces(path):
     tape.upload(image, data[: image.size])
     tape.expect(Memory(image.address + 4408, 0), data[4408:4416] + data[8808:8816], box=(4400, 0, 8, 2, 1))
     tape.expect(image, data[: image.size], has_data=False)
-    assert replay(tape.write(path))["readbacks"]["compared"] == 4
+    result = replay(tape.write(path), status=1)
+    assert (result["verdict"], result["readbacks"]["compared"]) == ("empty", 4)
 
 
 @pytest.mark.parametrize("size", [16, PIECE + 4096])
@@ -120,6 +143,7 @@ def test_a_tolerance_is_explicit_and_needs_the_data(tmp_path, size):
         tape = Tape()
         data = tape.allocate(size)
         tape.upload(data, floats(1))
+        tape.launch("add", data, i32(0))
         tape.expect(data, floats(1.25), has_data=has_data)
         return tape.write(tmp_path / name)
 
@@ -250,7 +274,7 @@ def test_a_filter_runs_only_some_kernels_after_a_silent_pass(path):
     assert traced == ["launch 1 node 1: sum", "launch 2 node 1: sum"]
     assert result["launches"] == 2
     assert (result["readbacks"]["compared"], result["readbacks"]["skipped"]) == (4, 2)
-    assert "no kernel's recorded name contains 'SUM'" in replay(path, "--kernel-filter", "SUM")["stderr"]
+    assert "no kernel's recorded name contains 'SUM'" in gputape("replay", path, "--kernel-filter=SUM", status=1).stderr
 
 
 def test_replacements(tmp_path):
@@ -298,8 +322,9 @@ def test_svm_whose_address_is_taken_in_every_start_is_translated(path):
     data = tape.allocate(8, 1 << 58)
     tape.launch("add", Memory(data.address + 4, 4), i32(3))
     tape.expect(data, ints(0, 3))
-    stderr = replay(tape.write(path), "--kernel-filter", "absent")["stderr"]
-    assert stderr.count("pointers into it are translated") == stderr.count("no kernel's recorded name") == 1
+    tape.allocate(8, data.address + 8)
+    stderr = replay(tape.write(path), "--pad-factor", 2)["stderr"]
+    assert stderr.count("pointers into it are translated") == stderr.count("no room for the full padding") == 1
 
 
 def replay_cuda_with_address_taken(path, allocated, taken, **variables):
@@ -334,7 +359,7 @@ def test_a_missing_device_names_both_sides(tmp_path):
     foreign = Tape(platform="Elsewhere").write(tmp_path / "foreign.tape")
     stderr = gputape("replay", foreign, status=1).stderr
     assert "recorded on some CPU (Elsewhere), and this machine has " in stderr and "Portable Computing" in stderr
-    replay(foreign, env={"GPUTAPE_OPENCL_DEVICE": "portable"})
+    assert "Portable" in replay(foreign, env={"GPUTAPE_OPENCL_DEVICE": "portable"}, status=1)["device"]
     assert "no OpenCL device" in gputape("replay", foreign, status=1, env={"OCL_ICD_VENDORS": tmp_path}).stderr
     assert "cannot replay metal" in gputape("replay", Tape(api="metal").write(tmp_path / "api.tape"), status=1).stderr
 

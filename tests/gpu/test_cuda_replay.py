@@ -32,7 +32,9 @@ def replay(tape, *options, status=0):
 
 
 def assert_identical(tape, *options):
-    outcome, messages = replay(tape, *options)
+    """Some of the programs only copy."""
+    outcome, messages = replay(tape, *options, status=None)
+    assert outcome["verdict"] == ("match" if outcome["launches"] else "empty"), messages
     assert outcome["readbacks"]["compared"] > 0
     assert outcome["readbacks"]["different"] == 0
     assert outcome["culprit"] is None

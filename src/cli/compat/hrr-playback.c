@@ -163,7 +163,8 @@ static int print_summary(const struct gt_replay_result *result)
 {
 	const struct gt_replay_totals *totals = &result->totals;
 	uint64_t passed = totals->compared - totals->different;
-	bool failed = totals->different || (totals->skipped && !totals->compared);
+	bool failed = totals->different ||
+		      (!totals->compared && (totals->skipped || !result->has_kernels));
 
 	puts("\n[HRR] -- Replay summary ------------------------------");
 	print_time("Wall time      ", totals->wall_ns);
@@ -181,6 +182,8 @@ static int print_summary(const struct gt_replay_result *result)
 	       totals->skipped);
 	if (!totals->compared && !totals->skipped)
 		puts("[HRR]   (the tape has no D2H copy, so no result was checked)");
+	if (!result->has_kernels && !totals->compared)
+		puts("[HRR]   (the tape launches no kernel; --info shows what it holds)");
 	puts(failed ? "[HRR] FAIL" : "[HRR] PASS");
 	return failed;
 }

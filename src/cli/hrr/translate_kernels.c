@@ -159,8 +159,7 @@ int gt_hrr_launch(struct gt_hrr_translation *it, const struct gt_hrr_call *call)
 							     snapshot.size, snapshot.data) < 0)
 			return -1;
 	if (call->launch.attribute_count)
-		gt_tape_writer_note(it->out.writer, GT_NOTE_WARNING,
-				    "launches are replayed without their attributes");
+		gt_hrr_leave_out(it, "it is launched without its attributes");
 	for (int axis = 0; axis < 3; axis++) {
 		op.launch.grid[axis] = call->launch.grid[axis];
 		op.launch.block[axis] = call->launch.block[axis];

@@ -168,7 +168,7 @@ static void read_back(struct gt_hrr_translation *it, uint64_t stream, struct gt_
 	if (is_none(expected))
 		return;
 	if (load_rows(it, expected, host) < 0)
-		gt_tape_writer_note(it->out.writer, GT_NOTE_WARNING, it->err->message);
+		gt_tape_writer_note(it->out.writer, GT_NOTE_INCOMPLETE, it->err->message);
 	else
 		gt_hrr_emit(it,
 			    (struct gt_op){GT_OP_EXPECT, .tail = {it->tail.data, it->tail.size},

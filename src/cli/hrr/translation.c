@@ -38,7 +38,7 @@ int gt_hrr_fetch(struct gt_hrr_translation *it, enum gt_hrr_store store, struct 
 	int status = gt_hrr_load(it->folder, store, hash, &it->file, it->err);
 
 	if (!status)
-		gt_tape_writer_note(it->out.writer, GT_NOTE_WARNING, it->err->message);
+		gt_tape_writer_note(it->out.writer, GT_NOTE_INCOMPLETE, it->err->message);
 	return GT_MIN(status, 0);
 }
 

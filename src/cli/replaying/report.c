@@ -28,7 +28,9 @@ static struct verdict verdict_of(const struct gt_replay_result *result)
 	default:
 		if (result->totals.different)
 			return (struct verdict){"different", EXIT_DIFFERENT};
-		return (struct verdict){result->totals.compared ? "match" : "unverified", 0};
+		if (!result->has_kernels)
+			return (struct verdict){"empty", 1};
+		return (struct verdict){result->totals.after_launch ? "match" : "unverified", 0};
 	}
 }
 
@@ -48,7 +50,11 @@ static void explain(struct gt_buffer *out, const struct gt_replay_result *result
 				 totals->different, totals->compared,
 				 plural(totals->compared, "s"));
 		gt_describe_difference(out, &result->difference);
-	} else if (totals->compared) {
+	} else if (!result->has_kernels) {
+		gt_buffer_text(out, "the recording launches no kernel, so none was checked; "
+				    "'gputape info' shows what it holds, and 'gputape trace' which "
+				    "process and API launch the program's kernels");
+	} else if (totals->after_launch) {
 		gt_buffer_printf(out, "%" PRIu64 " of %" PRIu64 " read-back%s identical",
 				 totals->compared - totals->tolerated, totals->compared,
 				 plural(totals->compared, "s"));
@@ -57,6 +63,7 @@ static void explain(struct gt_buffer *out, const struct gt_replay_result *result
 					 totals->tolerated);
 	} else {
 		gt_buffer_text(out, "there was no read-back to compare");
+		gt_buffer_text(out, totals->compared ? " after the first launch" : "");
 	}
 }
 
@@ -102,7 +109,8 @@ static void print_text(const struct gt_replay_options *options,
 			    plural(totals->launches, "es"), passes, result->device);
 		if (options->timing)
 			print_times(result);
-		print_search(options, result);
+		if (result->has_kernels)
+			print_search(options, result);
 	}
 	gt_cli_line(stdout, "%s: %s", verdict_of(result).word, explanation);
 	if (blame)
