@@ -94,7 +94,7 @@ struct gt_pass {
 	struct gt_op_walk walk;
 	const struct gt_replay_listener *listener;
 	const char *filter;
-	bool ended;	  /* Set it to stop early. */
+	bool ended; /* Set it to stop early. */
 	bool has_launched;
 	bool has_skipped; /* The filter has left a kernel out. */
 	int64_t node;	  /* Of the kernel at hand in an expanded graph, or GT_NO_NODE. */

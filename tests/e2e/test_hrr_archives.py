@@ -125,6 +125,7 @@ def test_repair_keeps_whole_records_and_the_original(tmp_path, repair):
     assert json.loads((folder / "manifest.json").read_text()) == {**facts, "metadata": {"a": [1]}}
     assert json.loads((tmp_path / "manifest.json").read_text())["processes"] == [facts]
     assert "needs no repair" in repair(tmp_path).stdout
+    assert [report(path)["complete"] for path in (tmp_path, folder, archive.events)] == [False] * 3
 
 
 def test_missing_events_are_counted(tmp_path):
@@ -276,6 +277,7 @@ def test_replay_of_a_captured_graph(tmp_path, hip, code):
     advance(archive, stream=SIDE, address=DATA + 2048)
     archive.expect(DATA, floats(6))
     assert outcome(hip.replay(archive.close())) == ("match", True, 4, 2)
+    assert counts(report(tmp_path)["kernels"]) == {"advance": 7}
 
 
 def test_replay_of_built_graphs_and_snapshots_of_the_newest_version(tmp_path, hip, code):
@@ -296,6 +298,7 @@ def test_replay_of_built_graphs_and_snapshots_of_the_newest_version(tmp_path, hi
     advance(archive, PINNED + 512, snapshots=[(PINNED, 512, floats(70))])
     archive.expect(PINNED + 512, floats(71))
     assert outcome(hip.replay(archive.close())) == ("match", True, 2, 2)
+    assert (report(tmp_path)["kernels"]["count"], report(tmp_path)["memsets"]["count"]) == (2, 1)
 
 
 def test_what_a_replay_lacks_is_said(tmp_path, hip, code):
@@ -307,3 +310,10 @@ def test_what_a_replay_lacks_is_said(tmp_path, hip, code):
     assert outcome(result) == ("match", False, 3, 1)
     for sign in ("hipMemcpyToSymbol, 2 times", "hipMemcpy, 1 time: it uses memory", "no trailer"):
         assert sign in result["stderr"]
+
+
+def test_a_damaged_blob_leaves_a_replay_incomplete(tmp_path, hip, code):
+    archive = plain(tmp_path, code=code)
+    with archive.path_of(hash_of(floats(0))).open("ab") as blob:
+        blob.write(b"!")
+    assert outcome(hip.replay(archive.close())) == ("match", False, 3, 1)

@@ -4,7 +4,10 @@
 #include "import/hrr/calls.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define NONE UINT16_MAX
 #define TABLE_VARIABLE "GPUTAPE_HRR_TABLE"
@@ -103,7 +106,11 @@ static int choose_old_table(struct gt_hrr_events *events, struct gt_window *in,
 
 static int read_header(struct gt_hrr_events *events, struct gt_window *in, struct gt_error *err)
 {
-	*events = (struct gt_hrr_events){.ending = GT_HRR_NO_TRAILER};
+	char marker[PATH_MAX];
+
+	snprintf(marker, sizeof(marker), "%s" GT_HRR_REPAIRED_SUFFIX, in->label);
+	*events = (struct gt_hrr_events){.ending = GT_HRR_NO_TRAILER,
+					 .was_repaired = access(marker, F_OK) == 0};
 	if (gt_window_fill(in, GT_HRR_FILE_HEADER, err) < 0)
 		return -1;
 	if (gt_window_size(in) < GT_HRR_FILE_HEADER)
@@ -201,6 +208,8 @@ bool gt_hrr_doubt(const struct gt_hrr_events *events, struct gt_error *doubt)
 	else if (events->ending == GT_HRR_NO_TRAILER)
 		gt_error_set(doubt, "it has no trailer: the program crashed, or the capture "
 				    "dropped a launch");
+	else if (events->was_repaired)
+		gt_error_set(doubt, "it was cut off, and then repaired");
 	else if (gt_hrr_missing(events))
 		gt_error_set(doubt, "%" PRIu64 " events are missing from its sequence",
 			     gt_hrr_missing(events));

@@ -24,6 +24,9 @@ enum gt_hrr_api {
 	GT_HRR_UNKNOWN
 };
 
+/* An empty file of this name beside the events says that their trailer came from a repair. */
+#define GT_HRR_REPAIRED_SUFFIX ".repaired"
+
 enum gt_hrr_ending {
 	GT_HRR_CLEAN,
 	GT_HRR_TORN,
@@ -48,6 +51,7 @@ struct gt_hrr_events {
 	uint64_t stated_count; /* By the trailer. */
 	uint64_t lowest_sequence, highest_sequence;
 	bool is_unsorted;
+	bool was_repaired;
 	bool has_excess; /* Something follows the trailer, and was not read. */
 };
 

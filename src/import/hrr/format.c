@@ -4,6 +4,26 @@
 #include "import/hrr/archive.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+
+struct work {
+	struct gt_event event;
+	int64_t shared_bytes;
+};
+
+/* Its work is emitted at each launch of the graph, and not where it was captured or added. */
+struct graph {
+	GT_ARRAY(struct work) work;
+	bool is_capturing;
+};
+
+/* The kinds of handle that lead to a graph. */
+enum handle_kind {
+	CAPTURING_STREAM,
+	CAPTURED_EVENT,
+	GRAPH,
+	EXECUTABLE,
+};
 
 struct reading {
 	struct gt_import *import;
@@ -12,6 +32,8 @@ struct reading {
 	gt_name category;
 	gt_name names[GT_HRR_UNKNOWN + 1];
 	struct gt_map device_of_thread;
+	GT_ARRAY(struct graph *) graphs;
+	struct gt_map graph_of_handle; /* By kind and handle. */
 	uint64_t correlation;
 	uint64_t too_short;
 };
@@ -50,7 +72,6 @@ static void describe_kernel(struct gt_import *import, const struct gt_hrr_record
 		work->grid[axis] = (uint32_t)(counts_items ? (grid + block - 1) / block : grid);
 		work->block[axis] = (uint32_t)block;
 	}
-	gt_import_int_arg(import, "shared memory", launch->shared_bytes);
 }
 
 static void describe_transfer(struct gt_import *import, const struct gt_hrr_call *call,
@@ -73,24 +94,95 @@ static void describe_transfer(struct gt_import *import, const struct gt_hrr_call
 	work->bytes = call->width * call->height * call->depth;
 }
 
-static int emit_work(struct reading *reading, const struct gt_hrr_record *record,
-		     const struct gt_hrr_call *call)
+static struct work describe_work(struct gt_import *import, const struct gt_hrr_record *record,
+				 const struct gt_hrr_call *call)
 {
-	struct gt_event work = {
-		.start = record->time,
-		.flags = GT_EVENT_ON_DEVICE | GT_EVENT_HAS_LAUNCH | GT_EVENT_INSTANT,
-		.process = reading->process,
-		.thread = (int64_t)record->thread,
-		.correlation = reading->correlation,
-		.launch_start = record->time,
-		.stream = (int64_t)call->stream,
-		.device = (int32_t)gt_map_get(&reading->device_of_thread, record->thread, 0)};
+	struct work work = {.shared_bytes = call->launch.shared_bytes};
 
 	if (call->action == GT_HRR_LAUNCH)
-		describe_kernel(reading->import, record, &call->launch, &work);
+		describe_kernel(import, record, &call->launch, &work.event);
 	else
-		describe_transfer(reading->import, call, &work);
-	return gt_import_emit(reading->import, &work);
+		describe_transfer(import, call, &work.event);
+	return work;
+}
+
+static int emit_work(struct reading *reading, const struct gt_hrr_record *record, uint64_t stream,
+		     struct work work)
+{
+	struct gt_event *event = &work.event;
+
+	event->start = event->launch_start = record->time;
+	event->flags |= GT_EVENT_ON_DEVICE | GT_EVENT_HAS_LAUNCH | GT_EVENT_INSTANT;
+	event->process = reading->process;
+	event->thread = (int64_t)record->thread;
+	event->correlation = reading->correlation;
+	event->stream = (int64_t)stream;
+	event->device = (int32_t)gt_map_get(&reading->device_of_thread, record->thread, 0);
+	if (event->kind == GT_EVENT_KERNEL)
+		gt_import_int_arg(reading->import, "shared memory", work.shared_bytes);
+	return gt_import_emit(reading->import, event);
+}
+
+static struct graph *graph_of(const struct reading *reading, enum handle_kind kind, uint64_t handle)
+{
+	struct graph *graph = (struct graph *)gt_map_get(&reading->graph_of_handle, kind, handle);
+
+	return graph && (kind >= GRAPH || graph->is_capturing) ? graph : NULL;
+}
+
+/* This and the next two return false when memory runs out. */
+static bool set_graph(struct reading *reading, enum handle_kind kind, uint64_t handle,
+		      struct graph *graph)
+{
+	return gt_map_set(&reading->graph_of_handle, kind, handle, (uint64_t)graph);
+}
+
+static bool new_graph(struct reading *reading, enum handle_kind kind, uint64_t handle)
+{
+	struct graph **slot = gt_array_push(&reading->graphs);
+
+	if (!slot || !(*slot = calloc(1, sizeof(**slot))))
+		return false;
+	(*slot)->is_capturing = kind == CAPTURING_STREAM;
+	return set_graph(reading, kind, handle, *slot);
+}
+
+static bool follow_graphs(struct reading *reading, const struct gt_hrr_call *call, uint64_t stream)
+{
+	struct graph *capture = graph_of(reading, CAPTURING_STREAM, stream);
+
+	switch (call->action) {
+	case GT_HRR_BEGIN_CAPTURE:
+		return new_graph(reading, CAPTURING_STREAM, stream);
+	case GT_HRR_CREATE_GRAPH:
+		return new_graph(reading, GRAPH, call->graph);
+	case GT_HRR_END_CAPTURE:
+		if (capture)
+			capture->is_capturing = false;
+		return set_graph(reading, GRAPH, call->graph, capture);
+	case GT_HRR_RECORD_EVENT:
+		return !reading->graphs.count ||
+		       set_graph(reading, CAPTURED_EVENT, call->handle, capture);
+	case GT_HRR_WAIT_EVENT:
+		capture = graph_of(reading, CAPTURED_EVENT, call->handle);
+		return !capture || set_graph(reading, CAPTURING_STREAM, stream, capture);
+	case GT_HRR_INSTANTIATE:
+		return set_graph(reading, EXECUTABLE, call->handle,
+				 graph_of(reading, GRAPH, call->graph));
+	default:
+		return true;
+	}
+}
+
+static int emit_graph(struct reading *reading, const struct gt_hrr_record *record,
+		      const struct gt_hrr_call *call)
+{
+	const struct graph *graph = graph_of(reading, EXECUTABLE, call->handle);
+
+	for (size_t i = 0; graph && i < graph->work.count; i++)
+		if (emit_work(reading, record, call->stream, graph->work.items[i]) < 0)
+			return -1;
+	return 0;
 }
 
 static int emit_record(void *context, const struct gt_hrr_record *record, struct gt_error *err)
@@ -109,9 +201,24 @@ static int emit_record(void *context, const struct gt_hrr_record *record, struct
 		return gt_fail_memory(err);
 	if (!*name)
 		*name = gt_catalog_name(import->catalog, gt_hrr_api_name(record->api));
-	bool is_work = !call.graph && !call.failed &&
-		       (call.action == GT_HRR_LAUNCH || call.action == GT_HRR_COPY ||
-			call.action == GT_HRR_FILL);
+	bool is_work = !call.failed && (call.action == GT_HRR_LAUNCH ||
+					call.action == GT_HRR_COPY || call.action == GT_HRR_FILL);
+	/* Each thread has its own stream behind this one handle. */
+	uint64_t stream = call.stream == GT_HRR_PER_THREAD_STREAM ? ~record->thread : call.stream;
+	struct graph *graph = call.graph ? graph_of(reading, GRAPH, call.graph)
+					 : graph_of(reading, CAPTURING_STREAM, stream);
+
+	if (!call.failed && !follow_graphs(reading, &call, stream))
+		return gt_fail_memory(err);
+	if (is_work && graph) {
+		struct work *node = gt_array_push(&graph->work);
+
+		if (!node)
+			return gt_fail_memory(err);
+		*node = describe_work(import, record, &call);
+		node->event.flags = GT_EVENT_GRAPH;
+	}
+	is_work &= !graph && !call.graph;
 	struct gt_event event = {.start = record->time,
 				 .kind = GT_EVENT_CALL,
 				 .flags = GT_EVENT_INSTANT | (call.failed ? GT_EVENT_FAILED : 0),
@@ -127,7 +234,12 @@ static int emit_record(void *context, const struct gt_hrr_record *record, struct
 		add_arguments(import, record, &call);
 	if (gt_import_emit(import, &event) < 0)
 		return -1;
-	return is_work ? emit_work(reading, record, &call) : 0;
+	if (is_work)
+		return emit_work(reading, record, call.stream,
+				 describe_work(import, record, &call));
+	return call.action == GT_HRR_LAUNCH_GRAPH && !call.failed
+		       ? emit_graph(reading, record, &call)
+		       : 0;
 }
 
 static int64_t pid_of(const char *path)
@@ -149,6 +261,12 @@ static int read_archive(struct gt_import *import)
 		gt_hrr_events_read(&reading.events, import->in, emit_record, &reading, import->err);
 	struct gt_error doubt;
 
+	for (size_t i = 0; i < reading.graphs.count && reading.graphs.items[i]; i++) {
+		free(reading.graphs.items[i]->work.items);
+		free(reading.graphs.items[i]);
+	}
+	free(reading.graphs.items);
+	gt_map_finish(&reading.graph_of_handle);
 	gt_map_finish(&reading.device_of_thread);
 	if (status < 0)
 		return -1;

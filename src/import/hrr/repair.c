@@ -143,13 +143,14 @@ static void put_other_members(struct gt_buffer *out, const char *folder)
 
 int gt_hrr_repair(struct gt_hrr_folder *folder, struct gt_error *err)
 {
-	struct replacement manifest;
+	struct replacement marker, manifest;
 
 	if (gt_hrr_folder_scan(folder, NULL, NULL, err) < 0)
 		return -1;
 	if (folder->events.ending == GT_HRR_CLEAN)
 		return 0;
-	if (rewrite_events(folder, err) < 0 ||
+	if (begin(&marker, folder->path, GT_HRR_EVENTS_FILE GT_HRR_REPAIRED_SUFFIX, err) < 0 ||
+	    end(&marker, 0, err) < 0 || rewrite_events(folder, err) < 0 ||
 	    begin(&manifest, folder->path, GT_HRR_MANIFEST, err) < 0)
 		return -1;
 	put_facts(&manifest.pending, folder);
