@@ -4,6 +4,7 @@
 #include "analysis/labels.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -23,6 +24,30 @@ void gt_document_caution(struct gt_document *document, gt_name text)
 	if (slot)
 		*slot = text;
 	document->catalog->failed |= !slot;
+}
+
+void gt_document_line(struct gt_document *document, const char *format, ...)
+{
+	gt_name *slot = gt_array_push(&document->lines);
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (slot && vasprintf(&text, format, arguments) >= 0) {
+		*slot = gt_catalog_name(document->catalog, text);
+		free(text);
+	} else {
+		document->catalog->failed = true;
+	}
+	va_end(arguments);
+}
+
+void *gt_document_rows(struct gt_document *document, size_t count, size_t size)
+{
+	void *rows = gt_arena_alloc(&document->arena, count * size);
+
+	document->catalog->failed |= !rows;
+	return rows;
 }
 
 void gt_document_caution_about(struct gt_document *document, const struct gt_catalog *trace,
@@ -103,6 +128,7 @@ int gt_document_select(struct gt_document *document, const char *keys, struct gt
 void gt_document_finish(struct gt_document *document)
 {
 	free(document->cautions.items);
+	free(document->lines.items);
 	free(document->tables.items);
 	gt_arena_finish(&document->arena);
 	*document = (struct gt_document){0};

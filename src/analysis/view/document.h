@@ -15,6 +15,7 @@ enum gt_cell_type {
 	GT_CELL_SHARE,	      /* double, of 1; NaN when unknown */
 	GT_CELL_SHARE_CHANGE, /* The same, shown with its sign. */
 	GT_CELL_REAL,	      /* double; NaN when unknown */
+	GT_CELL_TABLE,	      /* struct gt_table, which only JSON prints; null if zeroed */
 	GT_CELL_COUNT,	      /* This and the rest: int64_t, or GT_UNKNOWN. */
 	GT_CELL_ID,
 	GT_CELL_TIME,
@@ -23,19 +24,20 @@ enum gt_cell_type {
 	GT_CELL_RATE, /* Bytes a second. */
 };
 
-/* When people see a column. JSON and CSV always have it. */
+/* When people see a column. JSON and CSV have it all the same, but for the last. */
 enum gt_visibility {
 	GT_SHOW_ALWAYS,
 	GT_SHOW_IF_USED,   /* Some row has a value other than 0. */
 	GT_SHOW_IF_VARIED, /* The rows differ in it. */
 	GT_SHOW_NEVER,
+	GT_SHOW_IF_SET, /* JSON leaves out an unknown figure or an empty name. */
 };
 
 #define GT_COLUMN_LIMIT 24
 
 /* A list of these, of at most GT_COLUMN_LIMIT, ends with a zeroed one. */
 struct gt_column {
-	const char *key;
+	const char *key; /* "" for the only column of a list of plain values. */
 	const char *heading;
 	enum gt_cell_type type;
 	enum gt_visibility visibility;
@@ -55,7 +57,7 @@ struct gt_table {
 	const void *rows;
 	size_t row_size;
 	size_t row_count;
-	/* With totals, the table's JSON is an object of them with the rows under `rows_key`. */
+	/* With totals, the table's JSON is an object of them with any rows under `rows_key`. */
 	const struct gt_column *total_columns;
 	const void *totals;
 	const char *rows_key;
@@ -77,6 +79,7 @@ struct gt_document {
 	const struct gt_column *fact_columns; /* The first members of the JSON object. */
 	const void *facts;
 	GT_ARRAY(gt_name) cautions; /* What a reader must know before trusting the figures. */
+	GT_ARRAY(gt_name) lines;    /* Sentences for people, which text prints before the tables. */
 	GT_ARRAY(struct gt_table) tables;
 	struct gt_arena arena;
 };
@@ -84,6 +87,9 @@ struct gt_document {
 /* These set catalog->failed when out of memory. */
 void gt_document_add(struct gt_document *document, struct gt_table table);
 void gt_document_caution(struct gt_document *document, gt_name text);
+void gt_document_line(struct gt_document *document, const char *format, ...) GT_PRINTF(2, 3);
+/* Zeroed room for rows, which lasts as long as the document; or NULL. */
+void *gt_document_rows(struct gt_document *document, size_t count, size_t size);
 /* Says whether a trace is incomplete, lost records or is a sample. `subject` begins a sentence. */
 void gt_document_caution_about(struct gt_document *document, const struct gt_catalog *trace,
 			       const char *subject);

@@ -226,10 +226,15 @@ int gt_write_text(FILE *file, const struct gt_document *document, struct gt_text
 	write_name(&page, "", document->title);
 	paint(&page, PLAIN);
 	write_name(&page, ": ", document->subtitle);
-	end_line(&page);
+	if (document->title || !document->lines.count)
+		end_line(&page);
 	for (size_t i = 0; i < document->cautions.count; i++) {
 		paint(&page, YELLOW);
 		write_name(&page, "", document->cautions.items[i]);
+		end_line(&page);
+	}
+	for (size_t i = 0; i < document->lines.count; i++) {
+		write_name(&page, "", document->lines.items[i]);
 		end_line(&page);
 	}
 	for (size_t i = 0; i < document->tables.count; i++)
