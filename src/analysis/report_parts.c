@@ -101,7 +101,7 @@ static void put_catalog(struct sender *sender, const struct gt_catalog *catalog)
 		    &catalog->processes.items[i], sizeof(struct gt_process));
 	free(keys);
 	PUT_ARRAY(sender, ROW_TRACK, catalog->tracks);
-	PUT_ARRAY(sender, ROW_WARNING, catalog->warnings);
+	PUT_ARRAY(sender, ROW_WARNING, catalog->distinct_warnings);
 }
 
 int gt_report_send(struct gt_report *report, struct gt_pipe *out, struct gt_error *err)

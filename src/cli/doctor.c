@@ -110,7 +110,7 @@ static int count_event(void *context, const struct gt_event *event, struct gt_er
 static int expect_in_tape(struct examination *it, enum gt_event_kind kind, struct gt_error *err)
 {
 	char *const paths[] = {it->tape};
-	struct gt_source *source = gt_input_open(paths, 1, err);
+	struct gt_source *source = gt_input_open_part(paths, 1, err);
 	struct sighting seen = {.catalog = source ? source->catalog : NULL};
 	int status = source ? gt_source_read(source, &(struct gt_query){0}, count_event, &seen, err)
 			    : -1;

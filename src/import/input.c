@@ -205,7 +205,7 @@ static int add_path(struct input *input, const char *path, uint32_t file, struct
 	return add_trace(input, path, file, 0, err) > 0 ? 0 : -1;
 }
 
-struct gt_source *gt_input_open(char *const *paths, size_t count, struct gt_error *err)
+struct gt_source *gt_input_open_part(char *const *paths, size_t count, struct gt_error *err)
 {
 	struct input *input = calloc(1, sizeof(*input));
 	int status = input ? 0 : gt_fail_memory(err);
@@ -220,6 +220,15 @@ struct gt_source *gt_input_open(char *const *paths, size_t count, struct gt_erro
 		return &input->source;
 	destroy_input(&input->source);
 	return NULL;
+}
+
+struct gt_source *gt_input_open(char *const *paths, size_t count, struct gt_error *err)
+{
+	struct gt_source *source = gt_input_open_part(paths, count, err);
+
+	if (source)
+		gt_catalog_check_ranks(source->catalog);
+	return source;
 }
 
 const char *gt_input_format(const struct gt_source *input, size_t file)

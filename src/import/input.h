@@ -6,6 +6,8 @@
 /* Opens tapes and other tools' traces, told by content, as one source that owns its catalog.
  * "-" is standard input. Times stay on each file's own clock. The paths must outlive it. */
 struct gt_source *gt_input_open(char *const *paths, size_t count, struct gt_error *err);
+/* The same, for a caller that means to read only some of a job's ranks. */
+struct gt_source *gt_input_open_part(char *const *paths, size_t count, struct gt_error *err);
 
 /* The format of one file of such a source, as people call it. */
 const char *gt_input_format(const struct gt_source *input, size_t file);

@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "import/tape_events.h"
 #include "tape/folder.h"
+#include "tape/manifest.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -149,6 +150,7 @@ static int add_processes(struct tape_source *self)
 	struct gt_map by_pid = {0};
 	const uint32_t *last = count ? gt_array_reach(&self->indexes, count - 1) : NULL;
 	int status = count && !last ? -1 : 0;
+	uint32_t rank, job_size;
 
 	self->first_index = catalog->processes.count;
 	for (size_t step = 0; status == 0 && step < 2 * count; step++) {
@@ -169,6 +171,8 @@ static int add_processes(struct tape_source *self)
 			status = -1;
 	}
 	self->index_count = catalog->processes.count - self->first_index;
+	for (size_t position = 0; gt_manifest_next_rank(self->tape, &position, &rank, &job_size);)
+		gt_catalog_add_rank(catalog, rank, job_size);
 	gt_map_finish(&by_pid);
 	return status;
 }

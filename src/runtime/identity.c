@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/job.h"
+#include "runtime/manifest.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -48,4 +49,5 @@ void gt_identity_write(struct gt_tape_writer *tape, const char *host)
 		if (value)
 			gt_tape_writer_property(tape, kept_variables[i], "%.*s", TEXT_LIMIT, value);
 	}
+	gt_manifest_list_process(tape);
 }

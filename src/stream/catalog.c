@@ -2,10 +2,9 @@
 
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* The demangler keeps its work on the stack, in proportion to the name. */
@@ -19,10 +18,15 @@ void gt_catalog_finish(struct gt_catalog *catalog)
 	free(catalog->processes.items);
 	free(catalog->tracks.items);
 	free(catalog->warnings.items);
+	free(catalog->distinct_warnings.items);
+	free(catalog->warning_groups.items);
 	free(catalog->demangled.items);
 	gt_map_finish(&catalog->process_by_key);
 	gt_map_finish(&catalog->track_by_key);
 	gt_map_finish(&catalog->warned);
+	gt_map_finish(&catalog->line_by_wording);
+	gt_map_finish(&catalog->started_ranks);
+	gt_map_finish(&catalog->rank_counts);
 	*catalog = (struct gt_catalog){0};
 }
 
@@ -118,24 +122,44 @@ gt_name gt_catalog_track_name(const struct gt_catalog *catalog, struct gt_track 
 	return position ? catalog->tracks.items[position - 1].name : 0;
 }
 
-void gt_catalog_warn(struct gt_catalog *catalog, const char *format, ...)
+void gt_catalog_add_rank(struct gt_catalog *catalog, uint32_t rank, uint32_t job_size)
 {
-	char text[2048];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-
-	gt_name name = gt_catalog_name(catalog, text);
-
-	if (gt_map_find(&catalog->warned, name, 0))
+	if (gt_map_find(&catalog->started_ranks, job_size, rank))
 		return;
-	gt_name *slot = gt_array_push(&catalog->warnings);
+	uint64_t *count = gt_map_put(&catalog->rank_counts, job_size, 0);
 
-	if (slot)
-		*slot = name;
-	catalog->failed |= !slot || !gt_map_put(&catalog->warned, name, 0);
+	if (count)
+		++*count;
+	catalog->failed |= !count || !gt_map_put(&catalog->started_ranks, job_size, rank);
+}
+
+static void warn_of_absent_ranks(struct gt_catalog *catalog, uint64_t size, uint64_t absent)
+{
+	enum {
+		SHOWN = 8
+	};
+	struct gt_buffer list = {0};
+
+	for (uint64_t rank = 0, shown = 0; shown < GT_MIN(absent, SHOWN); rank++)
+		if (!gt_map_find(&catalog->started_ranks, size, rank))
+			gt_buffer_printf(&list, "%s%" PRIu64, shown++ ? ", " : "", rank);
+	gt_catalog_warn(catalog,
+			"the tape is incomplete: it lacks %" PRIu64 " of the job's %" PRIu64
+			" ranks (%s%s); if they wrote other tapes, name those too",
+			absent, size, gt_buffer_string(&list), absent > SHOWN ? " and more" : "");
+	gt_buffer_finish(&list);
+}
+
+void gt_catalog_check_ranks(struct gt_catalog *catalog)
+{
+	for (struct gt_map_entry *job = NULL; (job = gt_map_next(&catalog->rank_counts, job));) {
+		if (job->value == job->key[0])
+			continue;
+		warn_of_absent_ranks(catalog, job->key[0], job->key[0] - job->value);
+		/* Only a process can say that it is incomplete. */
+		if (catalog->processes.count || gt_catalog_process(catalog, 0, 0) == 0)
+			catalog->processes.items[0].incomplete = true;
+	}
 }
 
 bool gt_catalog_complete(const struct gt_catalog *catalog)

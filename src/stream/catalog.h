@@ -45,18 +45,33 @@ struct gt_track {
 	gt_name name;
 };
 
+/* The warnings that share a line. */
+struct gt_warning_group {
+	gt_name first;
+	gt_name examples; /* In what the next few differ from the first. */
+	size_t count;
+	bool overflowed; /* There are more than were counted. */
+};
+
 /* Zeroed is empty. */
 struct gt_catalog {
 	struct gt_names names;
 	GT_ARRAY(struct gt_process) processes;
 	GT_ARRAY(struct gt_track) tracks; /* Only those that have a name. */
-	GT_ARRAY(gt_name) warnings;
+	GT_ARRAY(gt_name) warnings;	  /* As lines to show. */
+	GT_ARRAY(gt_name)
+	distinct_warnings;  /* As they were given, to pass on to another catalog. */
 	bool keeps_mangled; /* The user asked that nothing be demangled. */
 	bool failed;	    /* An allocation failed. */
 
 	struct gt_map process_by_key;
 	struct gt_map track_by_key;
 	struct gt_map warned;
+	struct gt_map line_by_wording;
+	GT_ARRAY(struct gt_warning_group) warning_groups;
+	size_t warning_bytes;
+	struct gt_map started_ranks; /* By the job's size and the rank. */
+	struct gt_map rank_counts;   /* By the job's size. */
 	GT_ARRAY(gt_name) demangled;
 };
 
@@ -82,8 +97,14 @@ void gt_catalog_set_track(struct gt_catalog *catalog, struct gt_track track);
 /* The name of the track with the same kind, process, device and id; 0 when it has none. */
 gt_name gt_catalog_track_name(const struct gt_catalog *catalog, struct gt_track track);
 
-/* Records a doubt about the data, once however often it is repeated. Commands print these. */
+/* Records a doubt about the data, once however often it is repeated. Commands print these.
+ * Those that differ only in numbers and file names become one line, with their count. */
 void gt_catalog_warn(struct gt_catalog *catalog, const char *format, ...) GT_PRINTF(2, 3);
+
+/* A rank is accounted for, even if it made no traced call and so is no process. */
+void gt_catalog_add_rank(struct gt_catalog *catalog, uint32_t rank, uint32_t job_size);
+/* Once every file is open: makes the catalog incomplete if a job lacks ranks. */
+void gt_catalog_check_ranks(struct gt_catalog *catalog);
 
 bool gt_catalog_complete(const struct gt_catalog *catalog);
 bool gt_catalog_selective(const struct gt_catalog *catalog);

@@ -98,6 +98,7 @@ struct gt_tape_process {
 	GT_ARRAY(struct gt_tape_unfinished) unfinished;
 
 	enum gt_stored_ending ending;
+	bool terminated; /* The program sent it SIGTERM. */
 	int64_t last_time;
 	bool has_horizon;
 	int64_t horizon;
@@ -109,6 +110,7 @@ struct gt_tape {
 	GT_ARRAY(struct gt_tape_file *) files;
 	GT_ARRAY(struct gt_tape_process *) processes;
 	struct gt_tape_process run;
+	GT_ARRAY(struct gt_tape_pair) manifest;
 	struct gt_names texts; /* Equal texts have equal pointers. */
 	struct gt_arena arena;
 	pthread_mutex_t

@@ -1,5 +1,6 @@
 /* Reads what a process says besides its records: strings, layouts, properties and the like. */
 #include "tape/contents.h"
+#include "tape/manifest.h"
 
 #include <inttypes.h>
 
@@ -78,6 +79,8 @@ static bool read_layout(struct gt_tape_process *process, const uint64_t *words, 
 
 void gt_tape_set_property(struct gt_tape_process *process, struct gt_text key, struct gt_text value)
 {
+	if (process->key == GT_PROCESS_RUN && gt_manifest_add(process->tape, key, value))
+		return;
 	struct gt_tape_pair pair = {intern(process->tape, key.bytes, key.size).bytes,
 				    intern(process->tape, value.bytes, value.size).bytes};
 	uint64_t *position =
@@ -214,6 +217,27 @@ static void list_calls_in_progress(const struct gt_tape_process *process, struct
 		gt_buffer_printf(out, " and %zu more", count - SHOWN);
 }
 
+static bool has_launched(const struct gt_tape_process *process)
+{
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&process->layouts, entry));)
+		if (((const struct gt_layout *)entry->value)->flags & GT_RECORD_LAUNCHES)
+			return true;
+	return false;
+}
+
+/* Workers end by _exit or by their parent's SIGTERM, which loses nothing while they are idle. But
+ * GPU times reach the tape late, and traced functions only when they return. */
+static bool ended_whole(const struct gt_tape_process *process, bool has_calls_in_progress)
+{
+	bool is_idle = process->ending == GT_END_ABRUPT
+			       ? !has_calls_in_progress
+			       : process->ending == GT_END_KILLED && process->terminated &&
+					 !process->unfinished.count &&
+					 !gt_tape_property(process, "functions");
+
+	return process->ending == GT_END_CLEAN || (is_idle && !has_launched(process));
+}
+
 void gt_tape_note_ending(struct gt_tape_process *process)
 {
 	static const char *const causes[] = {
@@ -228,7 +252,7 @@ void gt_tape_note_ending(struct gt_tape_process *process)
 		gt_tape_add_note(process, GT_NOTE_INCOMPLETE, GT_NOTE_FOUND,
 				 "the tape is incomplete: it was still running when it was read%s",
 				 gt_buffer_string(&calls));
-	else if (process->ending != GT_END_CLEAN)
+	else if (!ended_whole(process, calls.size))
 		gt_tape_add_note(process, GT_NOTE_INCOMPLETE, GT_NOTE_DERIVED,
 				 "the tape is incomplete: %s%s", causes[process->ending],
 				 gt_buffer_string(&calls));

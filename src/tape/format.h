@@ -108,6 +108,7 @@ static inline bool gt_block_valid(const struct gt_block *block, uint64_t offset)
 /* GT_EVENT_CALL and GT_EVENT_CALL_COUNT, which this layer cannot name. */
 #define GT_RECORD_CALL 0
 #define GT_RECORD_CALL_COUNT 7
+#define GT_RECORD_LAUNCHES (1 << 5) /* A layout's flag. */
 
 /* The records of GT_STREAM_NAMES, with their fields. Names are strings' numbers. */
 enum gt_entry_type {

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "tape/contents.h"
 #include "tape/folder.h"
+#include "tape/manifest.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -87,14 +88,21 @@ static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *
 		status = gt_fail(err,
 				 "%s: a folder, but not a tape: it has no " GT_TAPE_SUFFIX " files",
 				 path);
-	if (status == 0 && folder.run_file)
+	if (status == 0 && folder.run_file) {
 		status = read_run_file(tape, folder.run_file, err);
+		/* A running job may have made and listed more files meanwhile. */
+		gt_tape_folder_finish(&folder);
+		if (gt_tape_folder_list(path, &folder, err) < 0)
+			status = -1;
+	}
 	for (size_t i = 0; status == 0 && i < folder.files.count; i++)
 		status = gt_tape_load_file(tape, folder.files.items[i], err) ? 0 : -1;
 	for (size_t i = 0; i < tape->processes.count; i++)
 		tape->processes.items[i]->arrival = i;
 	if (status == 0 && tape->processes.count)
 		gt_array_sort(&tape->processes, by_rank_and_file);
+	if (status == 0)
+		gt_manifest_check(tape, !folder.run_file && !tape->manifest.count);
 	gt_tape_folder_finish(&folder);
 	return status;
 }
@@ -106,6 +114,7 @@ static int open_file(struct gt_tape *tape, const char *path, struct gt_error *er
 
 	if (!file)
 		return -1;
+	gt_manifest_check(tape, false);
 	if (file->has_header || file->blocks.count)
 		return 0;
 	ssize_t got = gt_pread_all(file->fd, magic, sizeof(magic), 0);
@@ -204,6 +213,7 @@ void gt_tape_close(struct gt_tape *tape)
 	finish_process(&tape->run);
 	free(tape->processes.items);
 	free(tape->files.items);
+	free(tape->manifest.items);
 	gt_names_finish(&tape->texts);
 	gt_arena_finish(&tape->arena);
 	gt_arena_finish(&tape->note_texts);

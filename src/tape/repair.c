@@ -44,6 +44,9 @@ static int store_findings(struct gt_tape_output *output, const struct gt_tape_pr
 	for (size_t i = 0; is_run && i < process->properties.count; i++)
 		gt_entry_append_property(&entries, process->properties.items[i].key,
 					 process->properties.items[i].value);
+	for (size_t i = 0; is_run && i < process->tape->manifest.count; i++)
+		gt_entry_append_property(&entries, process->tape->manifest.items[i].key,
+					 process->tape->manifest.items[i].value);
 	for (size_t i = 0; i < process->notes.count; i++)
 		if (is_run || process->notes.items[i].origin == GT_NOTE_FOUND)
 			gt_entry_append_note(&entries, process->notes.items[i].kind,

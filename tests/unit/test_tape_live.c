@@ -567,8 +567,7 @@ TEST(a_forked_child_does_not_keep_the_tape_live)
 	struct reading result = tally_tape(TAPE, &tally);
 
 	kill((pid_t)told->returned[0], SIGKILL);
-	assert_int_equal(result.warning_count, 1);
-	assert_contains(result.warnings, "without running its exit handlers");
+	assert_int_equal(result.warning_count, 0);
 	assert_int_equal(tally.calls, 10);
 }
 

@@ -285,6 +285,7 @@ bool gt_lanes_start(void)
 	mode->measures = gt_profile_probe(mode->measures);
 	mode->may_start_thread = gt_heap_start();
 	mode->generation = 1;
+	gt_tape_writer_property(gt_process_tape(), "functions", "traced");
 	__get_cpuid(1, &eax, &ebx, &ecx, &edx);
 	gt_xsave_features = ecx & bit_OSXSAVE ? XSAVE_FEATURES : 0;
 	mode->owner = getpid();

@@ -26,7 +26,7 @@ bool gt_stand_in_run(struct gt_stand_in_run *run, struct gt_launch launch, char 
 	launch.quiet = true;
 	run->status = gt_launch(&launch, program, &made);
 	gt_cli_show_progress();
-	if (made.size && !(run->source = gt_input_open(paths.items, 1, &err)))
+	if (made.size && !(run->source = gt_input_open_part(paths.items, 1, &err)))
 		gt_cli_error("%s", err.message);
 	gt_buffer_finish(&made);
 	return run->source;

@@ -1,0 +1,120 @@
+/* Writes the lines of tape/manifest.h. Any thread may come here, and through kill a signal handler
+ * too, so nothing is allocated and no lock is awaited for long. */
+#include "runtime/manifest.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/job.h"
+#include "runtime/api.h"
+#include "runtime/settings.h"
+#include "runtime/symbols.h"
+#include "tape/manifest.h"
+#include "tape/output.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define LOCK_LIMIT_MS 500
+#define LINE_LIMIT 128
+
+/* Appending is not atomic on NFS, so whoever changes the file locks its first byte. */
+static void lock_within_limit(int fd, short type)
+{
+	struct flock lock = {.l_type = type, .l_len = 1};
+	struct timespec pause = gt_timespec(GT_NS_PER_MS);
+
+	for (int waited = 0;
+	     waited < LOCK_LIMIT_MS && fcntl(fd, F_OFD_SETLK, &lock) < 0 && errno == EAGAIN;
+	     waited++)
+		nanosleep(&pause, NULL);
+}
+
+/* False without a launcher, which is what creates the file. */
+static bool append(const char *line)
+{
+	const char *folder = gt_setting("OUTPUT");
+	int saved_errno = errno, cancel_state;
+	char path[PATH_MAX];
+
+	if (!folder)
+		return false;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	snprintf(path, sizeof(path), "%s/" GT_TAPE_RUN_FILE, folder);
+	int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
+	bool written = false;
+
+	if (fd >= 0) {
+		lock_within_limit(fd, F_WRLCK);
+		written =
+			gt_check_size_limit((uint64_t)lseek(fd, 0, SEEK_END) + strlen(line)) == 0 &&
+			gt_write_all(fd, line, strlen(line)) == 0;
+		/* A child that another thread has just forked would keep it locked. */
+		lock_within_limit(fd, F_UNLCK);
+		close(fd);
+	}
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = saved_errno;
+	return written;
+}
+
+static bool append_process(const char *key, pid_t pid)
+{
+	char host[HOST_NAME_MAX + 1] = "", line[LINE_LIMIT];
+
+	gethostname(host, sizeof(host) - 1);
+	snprintf(line, sizeof(line), "%s=%d %s\n", key, pid, host);
+	return append(line);
+}
+
+void gt_manifest_list_process(struct gt_tape_writer *tape)
+{
+	if (append_process(GT_MANIFEST_PROCESS, getpid()))
+		gt_tape_writer_property(tape, GT_MANIFEST_LISTED, GT_TAPE_RUN_FILE);
+}
+
+/* The variable keeps the rank's children from listing it again. */
+static void list_rank(void)
+{
+	const char *folder = gt_setting("OUTPUT"), *listed = getenv("GPUTAPE_LISTED_RANK");
+	char line[LINE_LIMIT], mark[PATH_MAX + LINE_LIMIT];
+	int rank = gt_job_rank(), size = gt_job_size();
+
+	if (!folder || size < 2)
+		return;
+	snprintf(line, sizeof(line), GT_MANIFEST_STARTED "=%d %d\n", rank, size);
+	snprintf(mark, sizeof(mark), "%d %d %s", rank, size, folder);
+	if ((!listed || strcmp(listed, mark) != 0) && append(line))
+		setenv("GPUTAPE_LISTED_RANK", mark, 1);
+}
+
+static __typeof__(kill) *real_kill(void)
+{
+	static __typeof__(kill) *_Atomic real;
+
+	if (!real)
+		real = (__typeof__(kill) *)gt_dlsym_real(RTLD_NEXT, "kill");
+	return real;
+}
+
+__attribute__((constructor)) static void start(void)
+{
+	real_kill();
+	list_rank();
+}
+
+/* A pool of workers is commonly ended so. The worker's own tape cannot tell that from a crash. */
+GT_EXPORT int kill(pid_t pid, int signal)
+{
+	int status = real_kill()(pid, signal);
+
+	if (status == 0 && signal == SIGTERM && pid > 0 && pid != getpid())
+		append_process(GT_MANIFEST_TERMINATED, pid);
+	return status;
+}

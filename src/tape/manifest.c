@@ -1,0 +1,103 @@
+#include "tape/manifest.h"
+
+#include "tape/contents.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+bool gt_manifest_add(struct gt_tape *tape, struct gt_text key, struct gt_text value)
+{
+	static const char *const keys[] = {GT_MANIFEST_PROCESS, GT_MANIFEST_TERMINATED,
+					   GT_MANIFEST_STARTED};
+
+	for (size_t i = 0; i < GT_COUNT_OF(keys); i++) {
+		if (key.size != strlen(keys[i]) || memcmp(key.bytes, keys[i], key.size) != 0)
+			continue;
+		const char *copy = gt_arena_copy(&tape->arena, value.bytes, value.size);
+		struct gt_tape_pair *line = copy ? gt_array_push(&tape->manifest) : NULL;
+
+		if (line)
+			*line = (struct gt_tape_pair){keys[i], copy};
+		tape->failed |= !line;
+		return true;
+	}
+	return false;
+}
+
+/* The hash of its "PID HOST". */
+static uint64_t identity_of(const struct gt_tape_process *process)
+{
+	const char *pid = gt_tape_property(process, "pid"),
+		   *host = gt_tape_property(process, "host");
+	char text[128];
+
+	snprintf(text, sizeof(text), "%s %s", pid ? pid : "", host ? host : "");
+	return gt_hash(text, strlen(text));
+}
+
+static void note_absent(struct gt_tape *tape, const char *identity)
+{
+	int pid_size = (int)strcspn(identity, " ");
+	const char *host = identity + pid_size + (identity[pid_size] == ' ');
+
+	gt_tape_add_note(&tape->run, GT_NOTE_INCOMPLETE, GT_NOTE_DERIVED,
+			 "the tape is incomplete: the records of process %.*s, which it wrote to "
+			 "%s-%.*s" GT_TAPE_SUFFIX ", are missing",
+			 pid_size, identity, host, pid_size, identity);
+}
+
+void gt_manifest_check(struct gt_tape *tape, bool lacks_run_file)
+{
+	enum {
+		FILES, /* Several, after exec. */
+		TERMINATED
+	};
+	struct gt_map known = {0};
+
+	for (size_t i = 0; i < tape->processes.count; i++) {
+		const struct gt_tape_process *process = tape->processes.items[i];
+		uint64_t *files = gt_map_put(&known, identity_of(process), FILES);
+
+		if (files)
+			*files += !gt_tape_property(process, "supplement");
+		tape->failed |= !files;
+		if (lacks_run_file && gt_tape_property(process, GT_MANIFEST_LISTED))
+			gt_tape_add_note(&tape->run, GT_NOTE_INCOMPLETE, GT_NOTE_FOUND,
+					 "the tape is incomplete: its file '" GT_TAPE_RUN_FILE
+					 "' is missing, which lists the processes and says how the "
+					 "program ended");
+	}
+	for (size_t i = 0; i < tape->manifest.count; i++) {
+		const struct gt_tape_pair *line = &tape->manifest.items[i];
+		uint64_t identity = gt_hash(line->value, strlen(line->value));
+		uint64_t *files = gt_map_find(&known, identity, FILES);
+
+		if (strcmp(line->key, GT_MANIFEST_TERMINATED) == 0)
+			tape->failed |= !gt_map_set(&known, identity, TERMINATED, true);
+		else if (strcmp(line->key, GT_MANIFEST_PROCESS) != 0)
+			continue;
+		else if (files && *files)
+			--*files;
+		else
+			note_absent(tape, line->value);
+	}
+	for (size_t i = 0; i < tape->processes.count; i++)
+		tape->processes.items[i]->terminated =
+			gt_map_get(&known, identity_of(tape->processes.items[i]), TERMINATED);
+	gt_map_finish(&known);
+}
+
+bool gt_manifest_next_rank(const struct gt_tape *tape, size_t *position, uint32_t *rank,
+			   uint32_t *size)
+{
+	while (*position < tape->manifest.count) {
+		const struct gt_tape_pair *line = &tape->manifest.items[(*position)++];
+		char *end;
+
+		*rank = (uint32_t)strtoul(line->value, &end, 10);
+		*size = (uint32_t)strtoul(end, &end, 10);
+		if (strcmp(line->key, GT_MANIFEST_STARTED) == 0 && !*end && *rank < *size)
+			return true;
+	}
+	return false;
+}
