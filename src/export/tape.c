@@ -107,6 +107,10 @@ static void describe_process(struct work *work, uint32_t index)
 		gt_tape_writer_property(writer, "selective", "1");
 	if (process->has_stacks)
 		gt_tape_writer_property(writer, "stacks", "1");
+	if (process->has_groups)
+		gt_tape_writer_property(writer, "groups", "1");
+	if (process->job_size)
+		gt_tape_writer_property(writer, "ranks", "%d", process->job_size);
 	if (process->gpu_timed_ns)
 		gt_tape_writer_property(writer, "gpu_timed_ns", "%" PRId64, process->gpu_timed_ns);
 	for (int clock = 0; clock < GT_CLOCKS; clock++)

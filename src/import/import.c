@@ -92,13 +92,17 @@ void gt_import_name_stream(struct gt_import *import, uint32_t process, int32_t d
 	name_track(import, (struct gt_track){GT_TRACK_STREAM, process, device, stream, name});
 }
 
-void gt_import_arg(struct gt_import *import, struct gt_arg arg)
+void gt_import_keep_arg(struct gt_import *import, struct gt_arg arg)
 {
-	if (!import->query->details)
-		return;
 	gt_buffer_append(&import->packed_args, &arg, sizeof(arg));
 	if (gt_arg_holds_text(arg.type))
 		gt_buffer_append(&import->packed_args, arg.text.bytes, arg.text.size);
+}
+
+void gt_import_arg(struct gt_import *import, struct gt_arg arg)
+{
+	if (import->query->details)
+		gt_import_keep_arg(import, arg);
 }
 
 void gt_import_int_arg(struct gt_import *import, const char *key, int64_t value)
@@ -176,7 +180,7 @@ static int deliver(struct gt_import *import, struct gt_event *event)
 	if (!gt_import_check_times(import, event))
 		return 0;
 	event->arg_count = 0;
-	if (import->query->details && unpack_args(import, event) < 0)
+	if ((import->query->details || import->packed_args.size) && unpack_args(import, event) < 0)
 		return -1;
 	if (GT_UNLIKELY(import->catalog->failed))
 		return gt_fail_memory(import->err);
@@ -254,6 +258,8 @@ static void apply_facts(const struct gt_process *facts, struct gt_process *proce
 {
 	process->incomplete |= facts->incomplete;
 	process->rank = process->rank < 0 ? facts->rank : process->rank;
+	process->job_size = process->job_size ? process->job_size : facts->job_size;
+	process->has_groups |= facts->has_groups;
 	process->host = process->host ? process->host : facts->host;
 	process->boot_id = process->boot_id ? process->boot_id : facts->boot_id;
 	process->name = process->name ? process->name : facts->name;

@@ -72,6 +72,8 @@ void gt_import_name_device(struct gt_import *import, uint32_t process, int32_t d
 void gt_import_name_stream(struct gt_import *import, uint32_t process, int32_t device,
 			   int64_t stream, gt_name name);
 
+/* Adds an argument to the next event, whatever the query wants. Text is copied. */
+void gt_import_keep_arg(struct gt_import *import, struct gt_arg arg);
 /* Each adds an argument to the next event, if the query wants details. Text is copied. */
 void gt_import_arg(struct gt_import *import, struct gt_arg arg);
 void gt_import_int_arg(struct gt_import *import, const char *key, int64_t value);

@@ -62,6 +62,10 @@ static void set_number(struct gt_process *process, struct gt_text key, int64_t n
 		process->selective = number != 0;
 	else if (gt_span_is(key, "stacks"))
 		process->has_stacks = number;
+	else if (gt_span_is(key, "groups"))
+		process->has_groups = number;
+	else if (gt_span_is(key, "ranks") && number <= INT32_MAX)
+		process->job_size = (int32_t)number;
 	else if (gt_span_is(key, "lost"))
 		process->lost = (uint64_t)GT_MIN(number, UINT32_MAX);
 	else if (gt_span_is(key, "duty_percent") && number <= 100)

@@ -116,6 +116,7 @@ static int add_process(struct tape_source *self, const struct gt_tape_process *p
 		return -1;
 	struct gt_process *out = &catalog->processes.items[index];
 	int64_t rank = number_property(process, "rank", -1);
+	int64_t ranks = number_property(process, "ranks", 0);
 	int64_t duty = number_property(process, "duty_percent", 0);
 
 	*slot = (uint32_t)index;
@@ -125,10 +126,12 @@ static int add_process(struct tape_source *self, const struct gt_tape_process *p
 	out->host = text_property(catalog, process, "host");
 	out->boot_id = text_property(catalog, process, "boot_id");
 	out->rank = rank >= 0 && rank <= INT32_MAX ? (int32_t)rank : -1;
+	out->job_size = ranks > 0 && ranks <= INT32_MAX ? (int32_t)ranks : 0;
 	out->duty_percent = duty > 0 && duty <= 100 ? (uint32_t)duty : 0;
 	out->selective = number_property(process, "selective", 0);
 	out->gpu_timed_ns = GT_MAX(number_property(process, "gpu_timed_ns", 0), 0);
 	out->has_stacks = number_property(process, "stacks", 0);
+	out->has_groups = number_property(process, "groups", 0);
 	describe_clocks(process, out);
 	add_tracks(catalog, process, *slot);
 	return 0;

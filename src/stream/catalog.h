@@ -20,9 +20,11 @@ struct gt_process {
 	gt_name host;
 	gt_name boot_id;       /* Monotonic and boot clocks are comparable where this is equal. */
 	int32_t rank;	       /* -1 when unknown. */
+	int32_t job_size;      /* How many ranks its job has; 0 when unknown. */
 	bool incomplete;       /* Cut off, damaged or ended uncleanly; a warning says how. */
 	bool selective;	       /* Tracing was off at times, or calls were filtered out. */
 	bool has_stacks;       /* Its launches carry the arguments of stream/stack.h. */
+	bool has_groups;       /* Its kernels carry the arguments of stream/group.h. */
 	uint64_t lost;	       /* Records known to be missing. */
 	uint32_t duty_percent; /* Not 0: only about this share of the GPU work was timed. */
 	int64_t gpu_timed_ns;  /* With a duty: how long GPU timing was on. */

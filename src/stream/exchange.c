@@ -232,6 +232,8 @@ void gt_exchange_describe_process(struct gt_exchange *exchange, uint32_t index, 
 	add_uint(exchange, gt_catalog_name(catalog, "incomplete"), process->incomplete);
 	add_uint(exchange, gt_catalog_name(catalog, "selective"), process->selective);
 	add_uint(exchange, gt_catalog_name(catalog, "stacks"), process->has_stacks);
+	add_uint(exchange, gt_catalog_name(catalog, "groups"), process->has_groups);
+	add_uint(exchange, gt_catalog_name(catalog, "ranks"), (uint64_t)process->job_size);
 	add_uint(exchange, gt_catalog_name(catalog, "lost"), process->lost);
 	add_uint(exchange, gt_catalog_name(catalog, "duty_percent"), process->duty_percent);
 	add_uint(exchange, gt_catalog_name(catalog, "gpu_timed_ns"),

@@ -168,6 +168,31 @@ static void read_devices(struct gt_chrome *chrome, struct gt_json_value list)
 	}
 }
 
+/* The object may be too large to hold: it lists the ranks of every group. */
+static void read_job(struct document *document)
+{
+	struct gt_json_stream *stream = &document->stream;
+	struct gt_process *facts = &document->chrome.import->facts;
+	struct gt_json_value value;
+	char key[64];
+
+	if (!gt_json_stream_enter(stream, '{'))
+		return;
+	while (gt_json_stream_key(stream, key)) {
+		int32_t *number = !strcmp(key, "rank")	       ? &facts->rank
+				  : !strcmp(key, "world_size") ? &facts->job_size
+							       : NULL;
+
+		if (!number) {
+			gt_json_stream_skip(stream);
+		} else if (gt_json_stream_value(stream, &value)) {
+			int64_t given = gt_json_integer(value, -1);
+
+			*number = given >= 0 && given <= INT32_MAX ? (int32_t)given : *number;
+		}
+	}
+}
+
 /* An object may be larger than any event, as PyTorch's process groups are, so it streams. */
 static void read_fact(struct document *document, const char *wanted,
 		      void (*take)(struct gt_process *facts, struct gt_json_value value))
@@ -184,14 +209,6 @@ static void read_fact(struct document *document, const char *wanted,
 		else if (gt_json_stream_value(stream, &value))
 			take(&document->chrome.import->facts, value);
 	}
-}
-
-static void take_rank(struct gt_process *facts, struct gt_json_value value)
-{
-	int64_t rank = gt_json_integer(value, -1);
-
-	if (rank >= 0 && rank <= INT32_MAX)
-		facts->rank = (int32_t)rank;
 }
 
 static void take_clock(struct gt_process *facts, struct gt_json_value value)
@@ -226,7 +243,7 @@ static int read_member(struct document *document, const char *key)
 	if (!strcmp(key, "systemTraceEvents"))
 		return read_system_trace(document);
 	if (!strcmp(key, "distributedInfo")) {
-		read_fact(document, "rank", take_rank);
+		read_job(document);
 	} else if (!strcmp(key, "metadata")) {
 		read_fact(document, "clock-domain", take_clock);
 	} else if (!strcmp(key, "deviceProperties") && gt_json_stream_value(stream, &value)) {

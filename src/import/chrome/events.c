@@ -3,6 +3,7 @@
 #include "import/chrome/chrome.h"
 #include "import/io/decimal.h"
 #include "import/own_args.h"
+#include "stream/group.h"
 
 #define US_TO_NS 3
 #define FLOW_ID_BITS 48
@@ -52,10 +53,28 @@ static struct gt_category category_of(struct gt_chrome *chrome,
 	return category;
 }
 
-/* Whether an argument can change the fields that a query without details gets. */
+#define NAMES_GROUP 2
+
+/* Whether a query without details gets something of an argument: 0, 1 or NAMES_GROUP. */
 static uint32_t is_needed(struct gt_text key)
 {
+	if (gt_span_is(key, GT_GROUP_NAME) || gt_span_is(key, GT_GROUP_RANKS) ||
+	    gt_span_is(key, GT_GROUP_SIZE) || gt_span_is(key, GT_GROUP_OPERATION))
+		return NAMES_GROUP;
 	return gt_conventions_may_lift(key) || gt_span_starts(key, "gt_");
+}
+
+static void keep_group_arg(struct gt_chrome *chrome, struct gt_json_member member)
+{
+	struct gt_arg arg = {gt_chrome_name(chrome, member.key), GT_ARG_TEXT,
+			     .text = member.value.text};
+
+	if (member.value.type == GT_JSON_WORD)
+		arg = (struct gt_arg){arg.key, GT_ARG_INT,
+				      .integer = gt_json_integer(member.value, 0)};
+	chrome->import->facts.has_groups = true;
+	if (!chrome->import->query->details)
+		gt_import_keep_arg(chrome->import, arg);
 }
 
 /* `thread` is for gt_own_arg, and NULL unless gputape wrote the file. */
@@ -80,6 +99,8 @@ static void read_args(struct gt_chrome *chrome, const struct gt_chrome_record *r
 	     i++) {
 		if (!details && !needed)
 			continue;
+		if (GT_UNLIKELY(needed == NAMES_GROUP) && event->kind == GT_EVENT_KERNEL)
+			keep_group_arg(chrome, arg);
 		if (thread && gt_span_starts(arg.key.text, "gt_") &&
 		    gt_own_arg(chrome->import, event, arg.key.text,
 			       gt_json_text(arg.value, &chrome->text), thread))

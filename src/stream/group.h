@@ -1,0 +1,11 @@
+/* The arguments by which PyTorch's communication kernels name their process group. A source may
+ * deliver these without being asked for details, which saves reading it twice. */
+#ifndef GT_STREAM_GROUP_H
+#define GT_STREAM_GROUP_H
+
+#define GT_GROUP_NAME "Process Group Name"
+#define GT_GROUP_RANKS "Process Group Ranks"
+#define GT_GROUP_SIZE "Group size"
+#define GT_GROUP_OPERATION "Collective name"
+
+#endif
