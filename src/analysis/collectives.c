@@ -1,280 +1,426 @@
-/* A collective ends on all ranks together, so the rank with the shortest kernel came last, and the
- * others waited for the difference. That needs no common clock; only the matching may.
- *
- * Where the ranks' clocks agree, partners are the kernels of one name that end together. Where that
- * leaves many alone, the nth of a name on one rank goes with the nth on the others, provided that
- * their ends then keep a steady distance: they drift if the traces lost different kernels. */
+/* Each series is matched on its own. Where the ranks' clocks agree, partners are the kernels that
+ * end together, which holds wherever each trace begins. Where that leaves many alone, the nth on
+ * one rank goes with the nth on the others, provided that their ends then keep a steady distance:
+ * they drift if the traces lost different kernels. */
 #include "analysis/collectives.h"
 
+#include "analysis/communication.h"
+
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define CONVINCING_SHARE 0.9
+/* Fewer GPUs cannot be two groups that run at once. */
+#define FEWEST_FOR_TWO_GROUPS 4
+
+enum method {
+	BY_TIME = 1,
+	BY_ORDER = 2,
+};
 
 struct gpu_state {
-	int64_t skew; /* How much later than the first member it ended last time. */
-	bool has_skew;
-	bool in_group;
+	const struct gt_process *process;
+	int64_t series; /* Of the next two. */
+	int64_t number;
+	int64_t skew; /* How much later than the lowest GPU it ended last time. */
+	bool in_meeting;
 };
 
 struct matching {
 	struct gt_collectives *result;
-	const struct gt_gpu_time *time;
 	struct gpu_state *gpus;
-	struct gt_collective_member *group;
+	struct gt_contender *contenders;
+	size_t gpu_count;
+	unsigned methods; /* That have matched something. */
+	bool any_doubtful;
+
+	/* The pass. */
+	enum method method;
+	bool chooses;		     /* It decides which series go by order. */
+	int64_t kernels, convincing; /* Of the series. */
+
+	/* The meeting that is being gathered. */
+	struct gt_arrival *arrivals;
 	size_t size;
-	struct gt_sort_key key; /* Of the group's first member. */
-	int64_t latest_start;
-	int64_t kernels;    /* With a name that several GPUs ran. */
-	int64_t convincing; /* Those of them whose match looks right. */
+	struct gt_sort_key key;
+	struct gt_collective_member first;
+	int64_t latest_start, earliest_end, latest_end; /* On the real-time clock. */
+	bool one_clock;
 };
 
-bool gt_is_communication(const char *kernel_name)
+static int64_t to_real_time(const struct gt_process *process, int64_t start, int64_t end)
 {
-	static const char *const libraries[] = {"nccl", "rccl", "msccl"};
-	size_t function_length = strcspn(kernel_name, "<");
+	int64_t offset = process->clock_offset[GT_CLOCK_REALTIME];
 
-	for (size_t i = 0; i < GT_COUNT_OF(libraries); i++) {
-		const char *found = strstr(kernel_name, libraries[i]);
-
-		if (found && (size_t)(found - kernel_name) < function_length)
-			return true;
-	}
-	return false;
+	return process->has_clock[GT_CLOCK_REALTIME] && offset >= -GT_TIME_LIMIT - start &&
+			       offset <= GT_TIME_LIMIT - end
+		       ? offset
+		       : 0;
 }
 
-int gt_collectives_add(struct gt_collectives *collectives, const struct gt_work *kernel,
-		       uint32_t gpu, struct gt_error *err)
+int gt_collectives_add_member(struct gt_collectives *collectives, struct gt_sort_key key,
+			      const struct gt_collective_member *member, struct gt_error *err)
 {
-	struct gt_rank_waits *rank = gt_array_reach(&collectives->ranks, gpu);
-	uint32_t *members = gt_array_reach(&collectives->members_by_name, kernel->name);
-	uint64_t *seen = gt_map_put(&collectives->seen_by_gpu_and_name, gpu, kernel->name);
-	struct gt_collective_member member = {kernel->start, kernel->end, gpu};
+	struct gt_rank_waits *rank = gt_array_reach(&collectives->ranks, member->arrival.who);
+	struct gt_series *series = gt_array_reach(&collectives->series, (size_t)key.major);
+	uint64_t *seen =
+		gt_map_put(&collectives->gpus_of_series, (uint64_t)key.major, member->arrival.who);
 
-	if (!rank || !members || !seen)
+	if (!rank || !series || !seen)
 		return gt_fail_memory(err);
-	*members += !*seen;
+	series->gpus += !(*seen)++;
 	rank->count++;
-	gt_accumulate(&rank->total_ns, kernel->end - kernel->start);
-	return gt_sort_later(&collectives->by_order,
-			     (struct gt_sort_key){kernel->name, (int64_t)(*seen)++}, &member,
-			     sizeof(member), err);
-}
-
-static int64_t duration_of(const struct gt_collective_member *member)
-{
-	return member->end - member->start;
-}
-
-static void charge_waits(struct matching *matching)
-{
-	struct gt_rank_waits *ranks = matching->result->ranks.items;
-	const struct gt_collective_member *last = matching->group;
-
-	for (size_t i = 1; i < matching->size; i++)
-		if (duration_of(&matching->group[i]) < duration_of(last))
-			last = &matching->group[i];
-	for (size_t i = 0; i < matching->size; i++) {
-		int64_t waited = duration_of(&matching->group[i]) - duration_of(last);
-
-		ranks[matching->group[i].gpu].matched++;
-		gt_accumulate(&ranks[matching->group[i].gpu].waited_ns, waited);
-		gt_accumulate(&ranks[last->gpu].others_waited_ns, waited);
+	gt_accumulate(&rank->total_ns, member->arrival.end - member->arrival.start);
+	collectives->largest_group = GT_MAX(collectives->largest_group, member->group_size);
+	if (member->pattern == GT_MESSAGE) {
+		collectives->messages++;
+	} else {
+		rank->last_end = rank->arrivals++ ? GT_MAX(rank->last_end, member->arrival.end)
+						  : member->arrival.end;
 	}
-	ranks[last->gpu].times_last++;
-	matching->result->matched++;
+	return gt_sort_later(&collectives->by_end, key, member, sizeof(*member), err);
 }
 
-/* Whether every member ends as far from the first as it did last time, give or take its length. */
-static bool is_steady(struct matching *matching)
+int gt_collectives_add(struct gt_collectives *collectives, const struct gt_nccl_calls *calls,
+		       const struct gt_gpu_time *time, const struct gt_work *kernel,
+		       const struct gt_lane *lane, struct gt_error *err)
 {
-	const struct gt_collective_member *first = matching->group;
-	bool steady = true;
+	struct gt_catalog *catalog = time->source->catalog;
+	uint32_t gpu = time->lanes[kernel->lane].gpu;
+	const struct gt_rank_waits *rank = gt_array_reach(&collectives->ranks, gpu);
+	struct gt_kernel_group group;
+	gt_name series;
 
-	for (size_t i = 1; i < matching->size; i++) {
-		const struct gt_collective_member *member = &matching->group[i];
-		struct gpu_state *gpu = &matching->gpus[member->gpu];
-		int64_t skew = member->end - first->end;
-		__int128 drift = (__int128)skew - gpu->skew;
+	if (!rank)
+		return gt_fail_memory(err);
+	if (gt_kernel_groups_find(&collectives->groups, calls, catalog, kernel, lane, &group,
+				  &series, err) < 0)
+		return -1;
+	struct gt_collective_member member = {
+		{kernel->start, kernel->end,
+		 rank->arrivals ? GT_MAX(kernel->start - rank->last_end, 0) : 0, gpu,
+		 (uint32_t)rank->arrivals},
+		group.size,
+		group.pattern,
+		group.name,
+	};
+	int64_t shift = to_real_time(&catalog->processes.items[kernel->process], kernel->start,
+				     kernel->end);
 
-		if (gpu->has_skew)
-			steady &= -duration_of(first) <= drift && drift <= duration_of(member);
+	return gt_collectives_add_member(
+		collectives, (struct gt_sort_key){series, kernel->end + shift}, &member, err);
+}
+
+static struct gpu_state *state_in_series(struct matching *matching, uint32_t gpu, int64_t series)
+{
+	struct gpu_state *state = &matching->gpus[gpu];
+
+	if (state->series != series)
+		state->number = 0;
+	state->series = series;
+	return state;
+}
+
+/* How far the members' ends have moved against each other since the series' previous meeting. */
+static int64_t drift_of(struct matching *matching, bool *is_steady)
+{
+	const struct gt_arrival *lowest = matching->arrivals, *end = lowest + matching->size;
+	__int128 most = 0;
+
+	for (const struct gt_arrival *one = lowest; one < end; one++)
+		lowest = one->who < lowest->who ? one : lowest;
+	for (const struct gt_arrival *one = matching->arrivals; one < end; one++) {
+		struct gpu_state *gpu = state_in_series(matching, one->who, matching->key.major);
+		int64_t skew = one->end - lowest->end;
+		__int128 drift = gpu->number++ ? (__int128)skew - gpu->skew : 0;
+
+		*is_steady &=
+			lowest->start - lowest->end <= drift && drift <= one->end - one->start;
+		most = GT_MAX(most, GT_MAX(drift, -drift));
 		gpu->skew = skew;
-		gpu->has_skew = true;
 	}
-	return steady;
+	return (int64_t)GT_MIN(most, INT64_MAX);
 }
 
-static void end_group(struct matching *matching, bool by_order)
-{
-	uint32_t members =
-		matching->size ? matching->result->members_by_name.items[matching->key.major] : 0;
-
-	if (members > 1) {
-		matching->kernels += (int64_t)matching->size;
-		if (by_order ? matching->size == members && is_steady(matching)
-			     : matching->size > 1)
-			matching->convincing += (int64_t)matching->size;
-	}
-	if (matching->size > 1)
-		charge_waits(matching);
-	else
-		matching->result->unmatched += (int64_t)matching->size;
-	for (; matching->size; matching->size--)
-		matching->gpus[matching->group[matching->size - 1].gpu].in_group = false;
-}
-
-/* Partners overlap for longer than their ends differ. */
-static bool overlaps_group(const struct matching *matching,
-			   const struct gt_collective_member *member)
-{
-	int64_t first_end = matching->group[0].end;
-
-	return member->end - first_end <= first_end - GT_MAX(matching->latest_start, member->start);
-}
-
-static void start_over(struct matching *matching, bool by_order)
+static void count_meeting(struct matching *matching, bool is_whole, int64_t end_spread)
 {
 	struct gt_collectives *result = matching->result;
+	unsigned pattern = matching->first.pattern;
+	/* Between two, a send and its receive look like an all-to-all. */
+	bool is_evidence = pattern == GT_COLLECTIVE ||
+			   (is_whole && (pattern == GT_TRANSFER || matching->size > 2));
 
-	matching->kernels = matching->convincing = result->matched = result->unmatched = 0;
-	result->matched_by =
-		gt_catalog_name(matching->time->source->catalog, by_order ? "order" : "time");
-	for (size_t i = 0; i < result->ranks.count; i++) {
-		struct gt_rank_waits *rank = &result->ranks.items[i];
-
-		*rank = (struct gt_rank_waits){.count = rank->count, .total_ns = rank->total_ns};
+	gt_meeting_add(matching->contenders, (struct gt_meeting){matching->arrivals, matching->size,
+								 end_spread, is_evidence});
+	if (matching->size == 1) {
+		result->unmatched++;
+		return;
 	}
+	result->matched++;
+	result->ungrouped += !matching->first.has_group;
+	matching->methods |= matching->method;
 }
 
-/* Returns whether the result is convincing, or -1. */
-static int match(struct matching *matching, struct gt_sorter *sorter, bool by_order,
+static void end_meeting(struct matching *matching)
+{
+	if (!matching->size)
+		return;
+	const struct gt_series *series = &matching->result->series.items[matching->key.major];
+	bool is_whole = matching->size == series->gpus, is_steady = true;
+	bool overlaps = matching->latest_start <= matching->earliest_end;
+	int64_t drift = drift_of(matching, &is_steady);
+	bool fits_order = matching->one_clock
+				  ? overlaps
+				  : is_steady || (overlaps && matching->first.has_group);
+
+	matching->kernels += (int64_t)matching->size;
+	if (matching->method == BY_ORDER
+		    ? is_whole && fits_order
+		    : is_whole || (matching->size > 1 && !matching->first.has_group))
+		matching->convincing += (int64_t)matching->size;
+	if (matching->chooses || series->by_order == (matching->method == BY_ORDER))
+		count_meeting(matching, is_whole,
+			      matching->one_clock ? matching->latest_end - matching->earliest_end
+						  : drift);
+	for (; matching->size; matching->size--)
+		matching->gpus[matching->arrivals[matching->size - 1].who].in_meeting = false;
+}
+
+/* What time leaves in doubt is tried by order. Failing both, the few that time can match are at
+ * least certain. */
+static void end_series(struct matching *matching)
+{
+	bool convinces = gt_share(matching->convincing, matching->kernels) >= CONVINCING_SHARE;
+
+	if (matching->chooses && matching->kernels) {
+		matching->result->series.items[matching->key.major].by_order =
+			convinces == (matching->method == BY_ORDER);
+		matching->any_doubtful |= !convinces;
+	}
+	matching->kernels = matching->convincing = 0;
+}
+
+static bool shares_clock(const struct matching *matching, uint32_t gpu)
+{
+	const struct gt_process *first = matching->gpus[matching->first.arrival.who].process;
+	const struct gt_process *own = matching->gpus[gpu].process;
+
+	return matching->one_clock &&
+	       (own == first || (own->boot_id && own->boot_id == first->boot_id));
+}
+
+/* Partners overlap for longer than their ends differ. On one clock, any overlap proves it of a
+ * group's collectives, since none ends before all have started. */
+static bool ends_with_meeting(const struct matching *matching,
+			      const struct gt_collective_member *member, int64_t shift)
+{
+	int64_t start = GT_MAX(matching->latest_start, member->arrival.start + shift);
+	int64_t overlap = matching->earliest_end - start;
+
+	if (member->has_group && member->pattern == GT_COLLECTIVE &&
+	    shares_clock(matching, member->arrival.who))
+		return overlap >= 0;
+	return member->arrival.end + shift - matching->earliest_end <= overlap;
+}
+
+static void add_to_meeting(struct matching *matching, struct gt_sort_key key,
+			   const struct gt_collective_member *member)
+{
+	const struct gt_arrival *arrival = &member->arrival;
+	struct gpu_state *gpu = &matching->gpus[arrival->who];
+	int64_t shift = to_real_time(gpu->process, arrival->start, arrival->end);
+	bool same_series = key.major == matching->key.major;
+
+	if (!same_series || gpu->in_meeting ||
+	    !(matching->method == BY_ORDER ? key.minor == matching->key.minor
+					   : ends_with_meeting(matching, member, shift))) {
+		end_meeting(matching);
+		if (!same_series)
+			end_series(matching);
+		matching->key = key;
+		matching->first = *member;
+		matching->latest_start = matching->latest_end = INT64_MIN;
+		matching->earliest_end = INT64_MAX;
+		matching->one_clock = true;
+	}
+	matching->latest_start = GT_MAX(matching->latest_start, arrival->start + shift);
+	matching->earliest_end = GT_MIN(matching->earliest_end, arrival->end + shift);
+	matching->latest_end = GT_MAX(matching->latest_end, arrival->end + shift);
+	matching->one_clock = shares_clock(matching, arrival->who);
+	matching->arrivals[matching->size++] = *arrival;
+	gpu->in_meeting = true;
+}
+
+static void rewind_all(struct matching *matching, struct gt_sorter *sorter)
+{
+	for (size_t i = 0; i < matching->gpu_count; i++)
+		matching->gpus[i].series = -1;
+	matching->key.major = -1;
+	gt_sorter_rewind(sorter);
+}
+
+static int match(struct matching *matching, struct gt_sorter *sorter, enum method method,
 		 struct gt_error *err)
 {
 	struct gt_sorted record;
 	int status;
 
-	start_over(matching, by_order);
-	gt_sorter_rewind(sorter);
-	while ((status = gt_sorter_next(sorter, &record, err)) > 0) {
-		const struct gt_collective_member *member = record.bytes;
-		bool belongs = matching->size && record.key.major == matching->key.major &&
-			       !matching->gpus[member->gpu].in_group &&
-			       (by_order ? record.key.minor == matching->key.minor
-					 : overlaps_group(matching, member));
-
-		if (!belongs) {
-			end_group(matching, by_order);
-			matching->key = record.key;
-			matching->latest_start = member->start;
-		}
-		matching->latest_start = GT_MAX(matching->latest_start, member->start);
-		matching->gpus[member->gpu].in_group = true;
-		matching->group[matching->size++] = *member;
-	}
-	end_group(matching, by_order);
-	return status < 0 ? -1
-			  : !matching->kernels || gt_share(matching->convincing,
-							   matching->kernels) >= CONVINCING_SHARE;
+	matching->method = method;
+	rewind_all(matching, sorter);
+	while ((status = gt_sorter_next(sorter, &record, err)) > 0)
+		if (((const struct gt_collective_member *)record.bytes)->pattern != GT_MESSAGE)
+			add_to_meeting(matching, record.key, record.bytes);
+	end_meeting(matching);
+	end_series(matching);
+	return status;
 }
 
-static struct gt_collective_member on_real_time_clock(const struct matching *matching,
-						      struct gt_collective_member member)
+static int number_doubtful(struct matching *matching, struct gt_sorter **by_order,
+			   struct gt_error *err)
 {
-	const struct gt_catalog *catalog = matching->time->source->catalog;
-	const struct gt_process *process =
-		&catalog->processes.items[matching->time->gpus.items[member.gpu].process];
-	int64_t offset = process->clock_offset[GT_CLOCK_REALTIME];
+	struct gt_sorted record;
+	int status;
 
-	if (process->has_clock[GT_CLOCK_REALTIME] && offset >= -GT_TIME_LIMIT - member.start &&
-	    offset <= GT_TIME_LIMIT - member.end) {
-		member.start += offset;
-		member.end += offset;
+	rewind_all(matching, matching->result->by_end);
+	while ((status = gt_sorter_next(matching->result->by_end, &record, err)) > 0) {
+		const struct gt_collective_member *member = record.bytes;
+
+		if (!matching->result->series.items[record.key.major].by_order)
+			continue;
+		record.key.minor =
+			state_in_series(matching, member->arrival.who, record.key.major)->number++;
+		if (gt_sort_later(by_order, record.key, member, sizeof(*member), err) < 0)
+			return -1;
 	}
-	return member;
+	return status;
 }
 
 static int match_best(struct matching *matching, struct gt_error *err)
 {
-	struct gt_sorter *by_order = matching->result->by_order, *by_end = NULL;
-	struct gt_sorted record;
-	int status;
+	struct gt_collectives *result = matching->result;
+	struct gt_sorter *by_order = NULL;
 
-	while ((status = gt_sorter_next(by_order, &record, err)) > 0) {
-		struct gt_collective_member member = on_real_time_clock(
-			matching, *(const struct gt_collective_member *)record.bytes);
+	matching->chooses = true;
+	int status = match(matching, result->by_end, BY_TIME, err);
 
-		status = gt_sort_later(&by_end, (struct gt_sort_key){record.key.major, member.end},
-				       &member, sizeof(member), err);
-		if (status < 0)
-			break;
-	}
-	if (!status)
-		status = match(matching, by_end, false, err);
-	if (!status)
-		status = match(matching, by_order, true, err);
-	/* Failing both, the few that time can match are at least certain. */
-	if (!status)
-		status = match(matching, by_end, false, err);
-	gt_sorter_destroy(by_end);
-	return GT_MIN(status, 0);
+	if (status < 0 || !matching->any_doubtful)
+		return status;
+	if (number_doubtful(matching, &by_order, err) < 0 ||
+	    match(matching, by_order, BY_ORDER, err) < 0)
+		status = -1;
+	matching->chooses = false;
+	result->matched = result->ungrouped = result->unmatched = matching->methods = 0;
+	for (size_t i = 0; i < matching->gpu_count; i++)
+		matching->contenders[i].waits = (struct gt_waits){0};
+	if (status < 0 || match(matching, result->by_end, BY_TIME, err) < 0 ||
+	    match(matching, by_order, BY_ORDER, err) < 0)
+		status = -1;
+	gt_sorter_destroy(by_order);
+	return status;
 }
 
 static int most_waited_for_first(const void *left, const void *right)
 {
 	const struct gt_rank_waits *a = left, *b = right;
 
-	if (a->others_waited_ns != b->others_waited_ns)
-		return gt_compare(b->others_waited_ns, a->others_waited_ns);
+	if (a->waits.others_waited_ns != b->waits.others_waited_ns)
+		return gt_compare(b->waits.others_waited_ns, a->waits.others_waited_ns);
 	return a->rank != b->rank ? gt_compare(a->rank, b->rank) : gt_compare(a->name, b->name);
 }
 
-static void list_ranks(struct gt_collectives *collectives, const struct gt_gpu_time *time)
+static void list_ranks(struct matching *matching, const struct gt_gpu_time *time)
 {
-	struct gt_rank_waits *ranks = collectives->ranks.items;
+	struct gt_rank_waits *ranks = matching->result->ranks.items;
 	size_t kept = 0;
 
-	for (size_t i = 0; i < collectives->ranks.count; i++) {
+	for (size_t i = 0; i < matching->gpu_count; i++) {
 		ranks[i].name = time->gpus.items[i].name;
 		ranks[i].rank = time->gpus.items[i].rank;
+		ranks[i].waits = matching->contenders[i].waits;
 		if (ranks[i].count)
 			ranks[kept++] = ranks[i];
 	}
-	collectives->ranks.count = kept;
+	matching->result->ranks.count = kept;
 	qsort(ranks, kept, sizeof(*ranks), most_waited_for_first);
-	if (ranks[0].others_waited_ns) {
-		collectives->straggler = ranks[0].name;
-		collectives->straggler_rank = ranks[0].rank;
+}
+
+/* A second group, with shorter collectives, looks like several ranks that are late alike. */
+static void doubt_groups(struct gt_collectives *collectives, struct gt_catalog *catalog)
+{
+	struct gt_straggler *straggler = &collectives->straggler;
+
+	if (!collectives->ungrouped || straggler->ranks_compared < FEWEST_FOR_TWO_GROUPS)
+		return;
+	gt_catalog_warn(catalog,
+			"the trace names no group for %" PRId64 " of %" PRId64
+			" collectives: separate groups that ran one at the same time count as one",
+			collectives->ungrouped, collectives->matched);
+	if (straggler->alike && 2 * collectives->ungrouped > collectives->matched) {
+		straggler->name = 0;
+		straggler->rank = GT_UNKNOWN;
+		straggler->alike = 0;
+		straggler->reason = gt_catalog_name(
+			catalog, "the ranks that seem late may be a group of their own");
 	}
+}
+
+static int conclude(struct matching *matching, const struct gt_gpu_time *time, struct gt_error *err)
+{
+	static const char *const methods[] = {"", "time", "order", "time and order"};
+	struct gt_collectives *result = matching->result;
+	struct gt_catalog *catalog = time->source->catalog;
+
+	for (size_t i = 0; i < matching->gpu_count; i++) {
+		const struct gt_gpu *gpu = &time->gpus.items[i];
+
+		matching->gpus[i].process = &catalog->processes.items[gpu->process];
+		matching->contenders[i] = (struct gt_contender){
+			.name = gpu->name,
+			.process = gpu->process,
+			.arrivals = result->ranks.items[i].arrivals,
+			.run_end = gpu->busy_until,
+		};
+	}
+	if (match_best(matching, err) < 0 ||
+	    gt_straggler_find(&result->straggler, matching->contenders, matching->gpu_count,
+			      result->largest_group, "the GPUs' collectives", catalog, err) < 0)
+		return -1;
+	result->matched_by = gt_catalog_name(catalog, methods[matching->methods]);
+	doubt_groups(result, catalog);
+	list_ranks(matching, time);
+	return 0;
 }
 
 int gt_collectives_close(struct gt_collectives *collectives, const struct gt_gpu_time *time,
 			 struct gt_error *err)
 {
-	collectives->straggler_rank = GT_UNKNOWN;
-	if (!collectives->by_order)
+	collectives->straggler.rank = GT_UNKNOWN;
+	if (!collectives->by_end)
 		return 0;
+	size_t count = collectives->ranks.count;
 	struct matching matching = {
 		.result = collectives,
-		.time = time,
-		.gpus = calloc(collectives->ranks.count, sizeof(*matching.gpus)),
-		.group = calloc(collectives->ranks.count, sizeof(*matching.group)),
+		.gpu_count = count,
+		.gpus = calloc(count, sizeof(*matching.gpus)),
+		.contenders = calloc(count, sizeof(*matching.contenders)),
+		.arrivals = calloc(count, sizeof(*matching.arrivals)),
 	};
-	int status =
-		matching.gpus && matching.group ? match_best(&matching, err) : gt_fail_memory(err);
+	int status = matching.gpus && matching.contenders && matching.arrivals
+			     ? conclude(&matching, time, err)
+			     : gt_fail_memory(err);
 
-	if (!collectives->matched)
-		collectives->matched_by = 0;
-	list_ranks(collectives, time);
 	free(matching.gpus);
-	free(matching.group);
+	free(matching.contenders);
+	free(matching.arrivals);
 	return status;
 }
 
 void gt_collectives_finish(struct gt_collectives *collectives)
 {
-	gt_sorter_destroy(collectives->by_order);
-	gt_map_finish(&collectives->seen_by_gpu_and_name);
+	gt_kernel_groups_finish(&collectives->groups);
+	gt_sorter_destroy(collectives->by_end);
+	gt_map_finish(&collectives->gpus_of_series);
 	free(collectives->ranks.items);
-	free(collectives->members_by_name.items);
+	free(collectives->series.items);
 	*collectives = (struct gt_collectives){0};
 }

@@ -32,7 +32,7 @@ static int add_call(void *context, const struct gt_event *event, struct gt_error
 
 	if (event->kind != GT_EVENT_CALL || !gt_is_mpi_call(survey->catalog, event))
 		return 0;
-	return gt_mpi_meetings_add(&survey->meetings, survey->catalog, event, err);
+	return gt_mpi_meetings_add(&survey->meetings, survey->catalog, event, err) < 0 ? -1 : 0;
 }
 
 static void narrow(struct bounds *bounds, __int128 least, __int128 most, int64_t time)
@@ -52,19 +52,19 @@ static void weigh_meeting(struct survey *survey)
 	int64_t last_in = INT64_MIN, first_out = INT64_MAX;
 
 	for (const struct gt_attendance *call = group; call < end; call++) {
-		if (survey->part_of[call->process] == survey->reference) {
-			last_in = GT_MAX(last_in, call->start);
-			first_out = GT_MIN(first_out, call->end);
+		if (survey->part_of[call->arrival.who] == survey->reference) {
+			last_in = GT_MAX(last_in, call->arrival.start);
+			first_out = GT_MIN(first_out, call->arrival.end);
 		}
 	}
 	for (const struct gt_attendance *call = group; call < end && last_in > INT64_MIN; call++) {
-		size_t part = survey->part_of[call->process];
+		size_t part = survey->part_of[call->arrival.who];
 		__int128 apart = (__int128)survey->parts[survey->reference].shift -
 				 survey->parts[part].shift;
 
 		if (part != survey->reference)
-			narrow(&survey->bounds[part], apart + last_in - call->end,
-			       apart + first_out - call->start, call->start);
+			narrow(&survey->bounds[part], apart + last_in - call->arrival.end,
+			       apart + first_out - call->arrival.start, call->arrival.start);
 	}
 }
 

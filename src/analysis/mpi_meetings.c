@@ -1,5 +1,7 @@
 #include "analysis/mpi_meetings.h"
 
+#include "base/text.h"
+
 #include <stdlib.h>
 
 /* How far two processes' readings of one machine's clock may differ. */
@@ -18,9 +20,12 @@ static bool is_meeting(struct gt_catalog *catalog, const struct gt_event *call)
 					    "MPI_Reduce_scatter_block"};
 	const char *name = gt_catalog_text(catalog, call->name).bytes;
 
-	for (size_t i = 0; i < GT_COUNT_OF(names); i++)
-		if (strcmp(name, names[i]) == 0)
+	for (size_t i = 0; i < GT_COUNT_OF(names); i++) {
+		const char *rest = gt_starts_with(name, names[i]) ? name + strlen(names[i]) : "?";
+
+		if (!*rest || strcmp(rest, "_c") == 0)
 			return gt_event_integer(call, gt_catalog_name(catalog, "bytes"), 0) > 0;
+	}
 	return strcmp(name, "MPI_Barrier") == 0;
 }
 
@@ -36,36 +41,48 @@ int gt_mpi_meetings_add(struct gt_mpi_meetings *meetings, struct gt_catalog *cat
 	/* Between two groups, a rank waits only for the other group. */
 	if (!communicator || strcmp(name, "unknown") == 0 || strstr(name, " with "))
 		return 0;
-	struct gt_sort_key key = {(int64_t)((uint64_t)call->process << 32 | communicator),
-				  call->start};
-	struct gt_attendance attendance = {call->start, gt_event_end(call), 0, call->process,
-					   call->name};
-	uint64_t *total = gt_map_put(&meetings->totals, (uint64_t)key.major, 0);
+	struct gt_attendance attendance = {
+		.arrival = {.start = call->start, .end = gt_event_end(call), .who = call->process},
+		.communicator = communicator,
+		.name = call->name,
+	};
+	uint64_t *total = gt_map_put(&meetings->totals, call->process, communicator);
 
 	if (!total)
 		return gt_fail_memory(err);
 	++*total;
-	return gt_sort_later(&meetings->by_process, key, &attendance, sizeof(attendance), err);
+	if (gt_sort_later(&meetings->by_process, (struct gt_sort_key){call->process, call->start},
+			  &attendance, sizeof(attendance), err) < 0)
+		return -1;
+	return 1;
 }
 
 int gt_mpi_meetings_number(struct gt_mpi_meetings *meetings, struct gt_error *err)
 {
-	int64_t series = -1, number = 0;
+	struct gt_arrival previous = {.who = UINT32_MAX};
+	struct gt_map numbers = {0};
 	struct gt_sorted record;
 	int status = 0;
 
-	while (meetings->by_process &&
+	while (meetings->by_process && status >= 0 &&
 	       (status = gt_sorter_next(meetings->by_process, &record, err)) > 0) {
-		struct gt_attendance attendance = *(const struct gt_attendance *)record.bytes;
+		struct gt_attendance call = *(const struct gt_attendance *)record.bytes;
+		uint64_t *number = gt_map_put(&numbers, call.arrival.who, call.communicator);
 
-		number = record.key.major == series ? number + 1 : 0;
-		series = record.key.major;
-		attendance.total = (int64_t)gt_map_get(&meetings->totals, (uint64_t)series, 0);
-		if (gt_sort_later(&meetings->by_meeting,
-				  (struct gt_sort_key){(gt_name)series, number}, &attendance,
-				  sizeof(attendance), err) < 0)
-			return -1;
+		if (call.arrival.who == previous.who) {
+			call.arrival.gap = GT_MAX(call.arrival.start - previous.end, 0);
+			call.arrival.ordinal = previous.ordinal + 1;
+		}
+		previous = call.arrival;
+		call.total =
+			(int64_t)gt_map_get(&meetings->totals, previous.who, call.communicator);
+		status = number ? gt_sort_later(&meetings->by_meeting,
+						(struct gt_sort_key){call.communicator,
+								     (int64_t)(*number)++},
+						&call, sizeof(call), err)
+				: gt_fail_memory(err);
 	}
+	gt_map_finish(&numbers);
 	gt_sorter_destroy(meetings->by_process);
 	meetings->by_process = NULL;
 	return status;
@@ -104,11 +121,11 @@ bool gt_mpi_meeting_is_sound(const struct gt_mpi_meetings *meetings,
 			     const struct gt_catalog *catalog)
 {
 	const struct gt_attendance *first = meetings->group.items;
-	const struct gt_process *host = &catalog->processes.items[first->process];
+	const struct gt_process *host = &catalog->processes.items[first->arrival.who];
 
 	for (const struct gt_attendance *other = first + 1; other < first + meetings->group.count;
 	     other++) {
-		const struct gt_process *process = &catalog->processes.items[other->process];
+		const struct gt_process *process = &catalog->processes.items[other->arrival.who];
 		bool one_clock = host->boot_id && process->boot_id == host->boot_id &&
 				 process->file == host->file;
 		/* A job that was killed may have ended a meeting on some ranks only. */
@@ -117,8 +134,9 @@ bool gt_mpi_meeting_is_sound(const struct gt_mpi_meetings *meetings,
 		if (other->name != first->name || process->rank == host->rank ||
 		    process->selective || host->selective ||
 		    llabs(other->total - first->total) > leeway ||
-		    (one_clock && GT_MAX(other->start, first->start) - CLOCK_ERROR_NS >
-					  GT_MIN(other->end, first->end)))
+		    (one_clock &&
+		     GT_MAX(other->arrival.start, first->arrival.start) - CLOCK_ERROR_NS >
+			     GT_MIN(other->arrival.end, first->arrival.end)))
 			return false;
 	}
 	return meetings->group.count > 1;

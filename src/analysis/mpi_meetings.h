@@ -3,15 +3,14 @@
 #ifndef GT_ANALYSIS_MPI_MEETINGS_H
 #define GT_ANALYSIS_MPI_MEETINGS_H
 
+#include "analysis/straggler.h"
 #include "analysis/work.h"
-#include "stream/catalog.h"
 
 /* One rank's call. In `by_meeting` its key is the communicator's name and the meeting's number. */
 struct gt_attendance {
-	int64_t start;
-	int64_t end;
-	int64_t total; /* How many meetings its process had on the communicator. */
-	uint32_t process;
+	struct gt_arrival arrival; /* `who` is its process. */
+	int64_t total;		   /* How many meetings its process had on the communicator. */
+	gt_name communicator;
 	gt_name name;
 };
 
@@ -29,7 +28,7 @@ struct gt_mpi_meetings {
 
 bool gt_is_mpi_call(const struct gt_catalog *catalog, const struct gt_event *event);
 
-/* Takes MPI calls with their details, and passes over those that are no meeting. */
+/* Takes MPI calls with their details. Returns whether one is a meeting, or -1. */
 int gt_mpi_meetings_add(struct gt_mpi_meetings *meetings, struct gt_catalog *catalog,
 			const struct gt_event *call, struct gt_error *err);
 /* After the last call. */

@@ -94,33 +94,67 @@ int gt_mpi_time_add(struct gt_mpi_time *time, struct gt_catalog *catalog,
 	add_time(rank, call, *role);
 	if (*role & SENDS)
 		return add_message(time, catalog, call, err);
-	return *role & IS_COLLECTIVE ? gt_mpi_meetings_add(&time->meetings, catalog, call, err) : 0;
+	int is_meeting = *role & IS_COLLECTIVE
+				 ? gt_mpi_meetings_add(&time->meetings, catalog, call, err)
+				 : 0;
+
+	rank->meetings += is_meeting > 0;
+	return GT_MIN(is_meeting, 0);
 }
 
-static int64_t length_of(const struct gt_attendance *attendance)
+/* `arrivals` has room for every process. */
+static void add_meeting(struct gt_mpi_time *time, const struct gt_catalog *catalog,
+			struct gt_contender *contenders, struct gt_arrival *arrivals)
 {
-	return attendance->end - attendance->start;
-}
-
-/* All leave together, so the shortest call came last. That needs no common clock. */
-static void charge_waits(struct gt_mpi_time *time)
-{
-	const struct gt_attendance *group = time->meetings.group.items, *last = group;
+	const struct gt_attendance *group = time->meetings.group.items;
 	size_t count = time->meetings.group.count;
-	struct gt_mpi_rank *ranks = time->ranks.items;
+	gt_name boot = catalog->processes.items[group->arrival.who].boot_id;
+	int64_t earliest = INT64_MAX, latest = INT64_MIN;
 
-	for (size_t i = 1; i < count; i++)
-		if (length_of(&group[i]) < length_of(last) ||
-		    (length_of(&group[i]) == length_of(last) && group[i].process < last->process))
-			last = &group[i];
 	for (size_t i = 0; i < count; i++) {
-		int64_t waited = length_of(&group[i]) - length_of(last);
-
-		gt_accumulate(&ranks[group[i].process].early_ns, waited);
-		gt_accumulate(&ranks[last->process].others_waited_ns, waited);
+		arrivals[i] = group[i].arrival;
+		/* Only the ends on one machine can be compared. */
+		if (!i || (boot && catalog->processes.items[arrivals[i].who].boot_id == boot)) {
+			earliest = GT_MIN(earliest, arrivals[i].end);
+			latest = GT_MAX(latest, arrivals[i].end);
+		}
 	}
-	ranks[last->process].times_last++;
-	time->matched++;
+	if (gt_mpi_meeting_is_sound(&time->meetings, catalog)) {
+		gt_meeting_add(contenders,
+			       (struct gt_meeting){arrivals, count, latest - earliest, true});
+		time->matched++;
+		return;
+	}
+	for (size_t i = 0; i < count; i++)
+		gt_meeting_add(contenders,
+			       (struct gt_meeting){.arrivals = &arrivals[i], .count = 1});
+	time->unmatched += (int64_t)count;
+}
+
+static int compare_ranks(struct gt_mpi_time *time, struct gt_catalog *catalog,
+			 struct gt_contender *contenders, struct gt_arrival *arrivals,
+			 struct gt_error *err)
+{
+	struct gt_mpi_rank *ranks = time->ranks.items;
+	int status;
+
+	for (uint32_t i = 0; i < time->ranks.count; i++) {
+		ranks[i].name = ranks[i].calls ? gt_process_label(catalog, i) : 0;
+		contenders[i] = (struct gt_contender){.name = ranks[i].name,
+						      .process = i,
+						      .arrivals = ranks[i].meetings,
+						      .run_end = ranks[i].last};
+	}
+	while ((status = gt_mpi_meetings_next(&time->meetings, err)) > 0)
+		add_meeting(time, catalog, contenders, arrivals);
+	for (size_t i = 0; i < time->ranks.count; i++) {
+		ranks[i].early_ns = contenders[i].waits.waited_ns;
+		ranks[i].times_last = contenders[i].waits.times_last;
+		ranks[i].others_waited_ns = contenders[i].waits.others_waited_ns;
+	}
+	return status < 0 ? -1
+			  : gt_straggler_find(&time->straggler, contenders, time->ranks.count, 0,
+					      "MPI's collectives", catalog, err);
 }
 
 static int by_rank(const void *left, const void *right)
@@ -151,7 +185,6 @@ static int64_t rank_of(const struct gt_catalog *catalog, uint32_t process)
 
 static void list_ranks(struct gt_mpi_time *time, struct gt_catalog *catalog)
 {
-	int64_t most_waited = 0;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < time->ranks.count; i++) {
@@ -159,17 +192,11 @@ static void list_ranks(struct gt_mpi_time *time, struct gt_catalog *catalog)
 
 		if (!rank.calls)
 			continue;
-		rank.name = gt_process_label(catalog, rank.process);
 		rank.host = catalog->processes.items[rank.process].host;
 		rank.rank = rank_of(catalog, rank.process);
 		rank.share = gt_share(rank.total_ns, rank.last - rank.first);
 		rank.wait_ns = rank.receiving_ns;
 		gt_accumulate(&rank.wait_ns, rank.early_ns);
-		if (rank.others_waited_ns > most_waited) {
-			most_waited = rank.others_waited_ns;
-			time->straggler = rank.name;
-			time->straggler_rank = rank.rank;
-		}
 		time->ranks.items[kept++] = rank;
 	}
 	time->ranks.count = kept;
@@ -179,15 +206,14 @@ static void list_ranks(struct gt_mpi_time *time, struct gt_catalog *catalog)
 
 int gt_mpi_time_close(struct gt_mpi_time *time, struct gt_catalog *catalog, struct gt_error *err)
 {
-	int status;
+	struct gt_contender *contenders = calloc(time->ranks.count + 1, sizeof(*contenders));
+	struct gt_arrival *arrivals = calloc(time->ranks.count + 1, sizeof(*arrivals));
+	int status = contenders && arrivals
+			     ? compare_ranks(time, catalog, contenders, arrivals, err)
+			     : gt_fail_memory(err);
 
-	time->straggler_rank = GT_UNKNOWN;
-	while ((status = gt_mpi_meetings_next(&time->meetings, err)) > 0) {
-		if (gt_mpi_meeting_is_sound(&time->meetings, catalog))
-			charge_waits(time);
-		else
-			time->unmatched += (int64_t)time->meetings.group.count;
-	}
+	free(contenders);
+	free(arrivals);
 	list_ranks(time, catalog);
 	for (size_t i = 0; i < time->links.count; i++)
 		time->links.items[i].from = rank_of(catalog, time->links.items[i].process);

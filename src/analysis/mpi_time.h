@@ -21,6 +21,7 @@ struct gt_mpi_rank {
 	int64_t others_waited_ns;
 	int64_t sent_bytes;
 
+	int64_t meetings;
 	bool has_span;
 	int64_t first;
 	int64_t last;
@@ -40,8 +41,7 @@ struct gt_mpi_time {
 	GT_ARRAY(struct gt_mpi_link) links;
 	int64_t matched;   /* Meetings. */
 	int64_t unmatched; /* Calls that could not be placed in one. */
-	gt_name straggler;
-	int64_t straggler_rank;
+	struct gt_straggler straggler;
 
 	struct gt_mpi_meetings meetings;
 	struct gt_map link_by_ends;

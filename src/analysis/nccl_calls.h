@@ -13,6 +13,14 @@ struct gt_nccl_row {
 	int64_t bytes;
 };
 
+/* Zeroed is unknown. */
+struct gt_kernel_group {
+	gt_name name;
+	uint32_t size;
+	uint8_t pattern; /* A gt_communication, where the operation says more than the kernel's
+			    name. */
+};
+
 /* Zeroed is empty. */
 struct gt_nccl_calls {
 	GT_ARRAY(struct gt_nccl_row) rows;
@@ -22,10 +30,10 @@ struct gt_nccl_calls {
 	/* From when on each thread's launches are of which communicator. */
 	GT_ARRAY(struct gt_nccl_change {
 		struct gt_sort_key from;
-		gt_name communicator;
+		struct gt_kernel_group group;
 	})
 	changes;
-	struct gt_map qualified_names;
+	struct gt_map pattern_by_name;
 };
 
 /* Takes calls with their details. `queue` numbers the threads. */
@@ -36,9 +44,9 @@ int gt_nccl_calls_add_row(struct gt_nccl_calls *calls, struct gt_nccl_row row,
 			  struct gt_error *err);
 /* After the last call. */
 int gt_nccl_calls_order(struct gt_nccl_calls *calls, struct gt_error *err);
-/* A kernel's name with its communicator, where that is known: only such kernels are partners. */
-gt_name gt_nccl_calls_qualify(struct gt_nccl_calls *calls, struct gt_catalog *catalog,
-			      const struct gt_work *kernel);
+/* Of a kernel that NCCL launched. */
+struct gt_kernel_group gt_nccl_calls_group(const struct gt_nccl_calls *calls,
+					   const struct gt_work *kernel);
 /* Puts the largest first. */
 void gt_nccl_calls_close(struct gt_nccl_calls *calls, const struct gt_catalog *catalog);
 void gt_nccl_calls_finish(struct gt_nccl_calls *calls);

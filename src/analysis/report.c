@@ -1,5 +1,6 @@
 #include "analysis/report.h"
 
+#include "analysis/communication.h"
 #include "analysis/cut.h"
 #include "base/measurements.h"
 #include "base/order.h"
@@ -141,6 +142,10 @@ static int add_event(void *context, const struct gt_event *event, struct gt_erro
 		extent->work_start = GT_MIN(extent->work_start, event->start);
 		extent->work_end = GT_MAX(extent->work_end, gt_event_end(event));
 		gt_accumulate(&row->bytes, gt_amount(event->bytes));
+		if (GT_UNLIKELY(event->arg_count) && report->depth >= GT_REPORT_EXPLAINED &&
+		    gt_kernel_groups_note_early(&report->collectives.groups,
+						report->source->catalog, event, err) < 0)
+			return -1;
 		return report->depth ? gt_work_add(&report->work, event, err) : 0;
 	}
 	if (event->kind == GT_EVENT_CALL)
@@ -165,6 +170,10 @@ static int add_details(void *context, const struct gt_event *event, struct gt_er
 	if (look->at_stacks && catalog->processes.items[event->process].has_stacks &&
 	    gt_line_time_add(&report->line_time, catalog, event, err) < 0)
 		return -1;
+	if (event->kind == GT_EVENT_KERNEL &&
+	    gt_kernel_groups_wanted(&report->collectives.groups, catalog, event->process) &&
+	    gt_kernel_groups_note(&report->collectives.groups, catalog, event, err) < 0)
+		return -1;
 	if (look->at_nccl && event->kind == GT_EVENT_CALL &&
 	    gt_nccl_calls_add(&report->nccl, catalog, &report->work, event, err) < 0)
 		return -1;
@@ -178,8 +187,13 @@ static int look_closer(struct gt_report *report, struct gt_error *err)
 	const struct gt_totals *calls = &report->totals[GT_EVENT_CALL];
 	struct closer_look look = {.report = report};
 
-	for (size_t i = 0; i < catalog->processes.count; i++)
+	bool at_kernels = false;
+
+	for (uint32_t i = 0; i < catalog->processes.count; i++) {
 		look.at_stacks |= catalog->processes.items[i].has_stacks;
+		at_kernels |= look.at_stacks ||
+			      gt_kernel_groups_wanted(&report->collectives.groups, catalog, i);
+	}
 	for (size_t i = 0; i < calls->rows.count; i++) {
 		const char *name = gt_catalog_text(catalog, calls->rows.items[i].name).bytes;
 
@@ -189,9 +203,9 @@ static int look_closer(struct gt_report *report, struct gt_error *err)
 	struct gt_query query = {.details = true,
 				 .kinds = GT_KIND_BIT(GT_EVENT_CALL) |
 					  GT_KIND_BIT(GT_EVENT_CALL_COUNT) |
-					  (look.at_stacks ? GT_KIND_BIT(GT_EVENT_KERNEL) : 0)};
+					  (at_kernels ? GT_KIND_BIT(GT_EVENT_KERNEL) : 0)};
 
-	if (!look.at_stacks && !look.at_mpi && !look.at_nccl)
+	if (!at_kernels && !look.at_mpi && !look.at_nccl)
 		return 0;
 	if (gt_source_read(report->source, &query, add_details, &look, err) < 0 ||
 	    gt_line_time_join(&report->line_time, catalog, err) < 0 ||
@@ -209,7 +223,7 @@ static bool *find_communication(const struct gt_report *report)
 	for (gt_name name = 0; communicates && name < kernels->position_by_name.count; name++)
 		communicates[name] =
 			kernels->position_by_name.items[name] &&
-			gt_is_communication(gt_catalog_text(report->source->catalog, name).bytes);
+			gt_communication_of(report->source->catalog, name) != GT_COMPUTE;
 	return communicates;
 }
 
@@ -218,11 +232,8 @@ static int explain_work(struct gt_report *report, struct gt_work *work, enum gt_
 {
 	if (activity == GT_ACTIVITY_COMMUNICATION) {
 		work->name = gt_catalog_demangle(report->source->catalog, work->name);
-		struct gt_work partner = *work;
-
-		partner.name = gt_nccl_calls_qualify(&report->nccl, report->source->catalog, work);
-		if (gt_collectives_add(&report->collectives, &partner,
-				       report->gpu_time.lanes[work->lane].gpu, err) < 0)
+		if (gt_collectives_add(&report->collectives, &report->nccl, &report->gpu_time, work,
+				       &report->work.lanes.items[work->lane], err) < 0)
 			return -1;
 	}
 	if (report->depth == GT_REPORT_OVERVIEW) {

@@ -115,7 +115,7 @@ int gt_report_send(struct gt_report *report, struct gt_pipe *out, struct gt_erro
 	PUT_ARRAY(&sender, ROW_EXTENT, report->extents);
 	PUT_ARRAY(&sender, ROW_UNFINISHED, report->unfinished);
 	PUT_ARRAY(&sender, ROW_GPU, report->gpu_time.gpus);
-	put_sorted(&sender, ROW_COMMUNICATION_KERNEL, report->collectives.by_order);
+	put_sorted(&sender, ROW_COMMUNICATION_KERNEL, report->collectives.by_end);
 	PUT_ARRAY(&sender, ROW_POOL, report->memory.pools);
 	PUT_ARRAY(&sender, ROW_THREAD, report->thread_time.rows);
 	PUT_ARRAY(&sender, ROW_NCCL, report->nccl.rows);
@@ -267,18 +267,15 @@ static int take_row(struct receiver *receiver, struct row_head head, union row *
 		report->has_measurements |= row->counts.has_measurements;
 		return 0;
 	case ROW_COMMUNICATION_KERNEL:
-		return gt_collectives_add(
-			&report->collectives,
-			&(struct gt_work){.start = row->member.start,
-					  .end = row->member.end,
-					  .name = own_name(receiver, head.key.major)},
-			(uint32_t)(receiver->first_gpu + row->member.gpu), err);
+		row->member.arrival.who += (uint32_t)receiver->first_gpu;
+		head.key.major = own_name(receiver, head.key.major);
+		return gt_collectives_add_member(&report->collectives, head.key, &row->member, err);
 	case ROW_NCCL:
 		row->nccl.name = own_name(receiver, row->nccl.name);
 		row->nccl.communicator = own_name(receiver, row->nccl.communicator);
 		return gt_nccl_calls_add_row(&report->nccl, row->nccl, err);
 	case ROW_ATTENDANCE:
-		row->attendance.process = own_process(receiver, row->attendance.process);
+		row->attendance.arrival.who = own_process(receiver, row->attendance.arrival.who);
 		row->attendance.name = own_name(receiver, row->attendance.name);
 		head.key.major = own_name(receiver, head.key.major);
 		return gt_sort_later(&report->mpi.meetings.by_meeting, head.key, &row->attendance,

@@ -224,7 +224,7 @@ def test_the_split_of_a_real_job_equals_a_simple_calculation():
     # Each file is a sample, in which only these five collectives have their counterpart.
     waits = {row["rank"]: row["waited_ns"] / US for row in result["collectives"]["by_gpu"]}
     assert waits == {0: (62783 - 57924) + (11727 - 8370) + (36158 - 13838) + (63644 - 62163), 1: 42744 - 42496}
-    assert result["collectives"]["straggler_rank"] == 1
+    assert [result["collectives"][key] for key in ("straggler_rank", "ranks_missing")] == [None, 126]
 
 
 @pytest.mark.parametrize("seed", range(8))

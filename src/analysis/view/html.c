@@ -170,9 +170,10 @@ static void write_cards(struct gt_buffer *out, const struct gt_report *report,
 	if (report->memory.pools.count)
 		write_card(out, "Peak memory",
 			   gt_label_bytes((uint64_t)report->memory.pools.items[0].peak_bytes).text);
-	if (collectives->straggler)
+	if (collectives->straggler.name)
 		write_card(out, "Others wait for",
-			   gt_catalog_text(report->source->catalog, collectives->straggler).bytes);
+			   gt_catalog_text(report->source->catalog, collectives->straggler.name)
+				   .bytes);
 	gt_html_end_list(out, "]");
 }
 

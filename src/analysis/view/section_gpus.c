@@ -3,7 +3,6 @@
 
 #define COLUMN(...) GT_COLUMN(gt_gpu, __VA_ARGS__)
 #define NAME_COLUMN COLUMN(name, "name", "GPU", NAME, ALWAYS)
-#define RANK_COLUMN(...) GT_COLUMN(gt_rank_waits, __VA_ARGS__)
 
 static const struct gt_column split_columns[] = {
 	NAME_COLUMN,
@@ -55,27 +54,6 @@ static const struct gt_column latency_columns[] = {
 	{0},
 };
 
-static const struct gt_column rank_columns[] = {
-	RANK_COLUMN(name, "name", "GPU", NAME, ALWAYS),
-	RANK_COLUMN(rank, "rank", "rank", ID, NEVER),
-	RANK_COLUMN(count, "count", "kernels", COUNT, ALWAYS),
-	RANK_COLUMN(total_ns, "total_ns", "total", TIME, ALWAYS),
-	RANK_COLUMN(matched, "matched", "matched", COUNT, ALWAYS),
-	RANK_COLUMN(waited_ns, "waited_ns", "waited", TIME, ALWAYS),
-	RANK_COLUMN(times_last, "times_last", "came last", COUNT, ALWAYS),
-	RANK_COLUMN(others_waited_ns, "others_waited_ns", "others waited", TIME, ALWAYS),
-	{0},
-};
-
-static const struct gt_column collective_columns[] = {
-	GT_COLUMN(gt_collectives, matched, "matched", "", COUNT, ALWAYS),
-	GT_COLUMN(gt_collectives, unmatched, "unmatched", "", COUNT, ALWAYS),
-	GT_COLUMN(gt_collectives, matched_by, "matched_by", "", NAME, ALWAYS),
-	GT_COLUMN(gt_collectives, straggler, "straggler", "", NAME, ALWAYS),
-	GT_COLUMN(gt_collectives, straggler_rank, "straggler_rank", "", ID, ALWAYS),
-	{0},
-};
-
 int gt_section_gpus(struct gt_document *document, const struct gt_report *report,
 		    struct gt_error *err)
 {
@@ -116,34 +94,5 @@ int gt_section_gpus(struct gt_document *document, const struct gt_report *report
 
 		gt_document_add(document, table);
 	}
-	return 0;
-}
-
-int gt_section_collectives(struct gt_document *document, const struct gt_report *report,
-			   struct gt_error *err)
-{
-	const struct gt_collectives *collectives = &report->collectives;
-	struct gt_catalog *catalog = document->catalog;
-	struct gt_table table = {
-		.key = "collectives",
-		.title = "Collectives",
-		.remark = gt_catalog_name(catalog, "none could be matched across GPUs"),
-		.columns = rank_columns,
-		GT_ROWS(collectives->ranks),
-		.total_columns = collective_columns,
-		.totals = collectives,
-		.rows_key = "by_gpu",
-		.quiet = collectives->ranks.count < 2,
-	};
-
-	(void)err;
-	if (collectives->matched)
-		table.remark = gt_name_printf(
-			catalog, "%s matched by %s; %s%s",
-			gt_label_count(collectives->matched).text,
-			gt_catalog_text(catalog, collectives->matched_by).bytes,
-			collectives->straggler ? "the others wait most for " : "no GPU waits",
-			gt_catalog_text(catalog, collectives->straggler).bytes);
-	gt_document_add(document, table);
 	return 0;
 }

@@ -1,14 +1,11 @@
 #include "base/text.h"
 #include "analysis/view/document.h"
-
-#include <ctype.h>
+#include "analysis/view/short_names.h"
 
 #define GAP 2
 #define SHORTEST_NAME 24
 #define TREE_ROWS_PER_TOP 4 /* A tree spends rows on the way down. */
 #define DEEPEST_INDENT 40
-#define ELLIPSIS "..."
-#define ANONYMOUS "(anonymous namespace)"
 
 #define BOLD "\x1b[1m"
 #define DIM "\x1b[2m"
@@ -21,7 +18,7 @@ struct page {
 	struct gt_text_style style;
 	struct gt_buffer out;
 	struct gt_buffer cell;
-	struct gt_buffer bare_name;
+	struct gt_short_names short_names; /* Of the table that is being written. */
 	struct gt_buffer rows;
 };
 
@@ -33,22 +30,8 @@ struct layout {
 	const struct gt_column *name;
 	size_t name_width;
 	bool is_tree;
-	bool of_kernels;
+	size_t shortened; /* How many of the short names have been written. */
 };
-
-static bool starts_character(char byte)
-{
-	return (byte & 0xc0) != 0x80;
-}
-
-static size_t width_of(const char *text)
-{
-	size_t width = 0;
-
-	for (; *text; text++)
-		width += starts_character(*text);
-	return width;
-}
 
 static void paint(struct page *page, const char *code)
 {
@@ -84,55 +67,47 @@ static const char *cell_text(struct page *page, const struct gt_column *column, 
 	return gt_buffer_string(&page->cell);
 }
 
-/* The length of the namespace that `text` begins with, or 0. A capital suggests a class. */
-static size_t namespace_length(const char *text)
+static size_t indent_of(const struct layout *layout, const void *row)
 {
-	size_t length = gt_starts_with(text, ANONYMOUS)
-				? strlen(ANONYMOUS)
-				: strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_");
+	size_t depth =
+		row && layout->is_tree ? (size_t)((const struct gt_tree_place *)row)->depth : 0;
 
-	return length && gt_starts_with(text + length, "::") ? length + 2 : 0;
+	return 2 * GT_MIN(depth, DEEPEST_INDENT);
 }
 
-/* A framework's kernels share their namespaces, which would fill the room for what differs. */
-static const char *without_namespaces(struct gt_buffer *out, const char *text)
+static void shorten_names(struct page *page, const struct gt_table *table,
+			  const struct layout *layout)
 {
-	bool in_word = false;
+	page->short_names.names.count = 0;
+	for (size_t i = 0; layout->name && layout->name_width < SIZE_MAX && i < table->row_count;
+	     i++) {
+		const void *row = gt_table_row(table, i);
+		const char *name = cell_text(page, layout->name, row);
+		size_t indent = indent_of(layout, row);
+		size_t width = GT_MAX(layout->name_width, indent + SHORTEST_NAME) - indent;
 
-	out->size = 0;
-	while (*text) {
-		size_t skipped = in_word ? 0 : namespace_length(text);
-
-		text += skipped;
-		if (skipped)
-			continue;
-		in_word = isalnum((unsigned char)*text) || *text == '_';
-		gt_buffer_byte(out, *text++);
+		if (gt_text_width(name) > width)
+			gt_short_names_add(&page->short_names, i, name, width,
+					   strcmp(table->key, "kernels") == 0);
 	}
-	return gt_buffer_string(out);
+	gt_short_names_close(&page->short_names);
 }
 
-static void write_shortened(struct page *page, const char *text, size_t width)
+static const char *name_of(struct page *page, struct layout *layout, const void *row, size_t index)
 {
-	size_t size = 0;
+	const struct gt_short_name *names = page->short_names.names.items;
 
-	if (width_of(text) > width && gt_starts_with(text, "void "))
-		text += 5;
-	if (width_of(text) <= width) {
-		gt_buffer_text(&page->out, text);
-		return;
-	}
-	for (size_t left = width - strlen(ELLIPSIS); left || !starts_character(text[size]); size++)
-		left -= starts_character(text[size]);
-	gt_buffer_append(&page->out, text, size);
-	gt_buffer_text(&page->out, ELLIPSIS);
+	if (row && layout->shortened < page->short_names.names.count &&
+	    names[layout->shortened].row == index)
+		return names[layout->shortened++].text;
+	return cell_text(page, layout->name, row);
 }
 
-static void write_row(struct page *page, const struct layout *layout, const void *row)
+static void write_row(struct page *page, struct layout *layout, const void *row, size_t index)
 {
 	for (size_t i = 0; i < layout->count; i++) {
 		const char *text = cell_text(page, layout->columns[i], row);
-		int padding = (int)(layout->widths[i] - width_of(text));
+		int padding = (int)(layout->widths[i] - gt_text_width(text));
 		bool left = layout->columns[i]->type == GT_CELL_NAME;
 
 		if (row && layout->columns[i]->type == GT_CELL_FLAG && *text)
@@ -140,19 +115,9 @@ static void write_row(struct page *page, const struct layout *layout, const void
 		gt_buffer_printf(&page->out, "%*s%s%*s", GAP + (left ? 0 : padding), "", text,
 				 left ? padding : 0, "");
 	}
-	if (layout->name) {
-		size_t depth = row && layout->is_tree
-				       ? (size_t)((const struct gt_tree_place *)row)->depth
-				       : 0;
-		size_t indent = 2 * GT_MIN(depth, DEEPEST_INDENT);
-		size_t width = GT_MAX(layout->name_width, indent + SHORTEST_NAME) - indent;
-		const char *name = cell_text(page, layout->name, row);
-
-		gt_buffer_printf(&page->out, "%*s", GAP + (int)indent, "");
-		if (layout->of_kernels && width_of(name) > width)
-			name = without_namespaces(&page->bare_name, name);
-		write_shortened(page, name, width);
-	}
+	if (layout->name)
+		gt_buffer_printf(&page->out, "%*s%s", GAP + (int)indent_of(layout, row), "",
+				 name_of(page, layout, row, index));
 	end_line(page);
 }
 
@@ -162,7 +127,7 @@ static void lay_out(struct page *page, const struct gt_table *table, struct layo
 
 	for (const struct gt_column *column = table->columns;
 	     column->key && layout->count < GT_COLUMN_LIMIT; column++) {
-		size_t width = width_of(column->heading);
+		size_t width = gt_text_width(column->heading);
 
 		if (!gt_table_shows(table, column))
 			continue;
@@ -171,7 +136,8 @@ static void lay_out(struct page *page, const struct gt_table *table, struct layo
 			continue;
 		}
 		for (size_t i = 0; i < table->row_count; i++) {
-			size_t needed = width_of(cell_text(page, column, gt_table_row(table, i)));
+			size_t needed =
+				gt_text_width(cell_text(page, column, gt_table_row(table, i)));
 
 			width = GT_MAX(width, needed);
 		}
@@ -187,8 +153,7 @@ static void lay_out(struct page *page, const struct gt_table *table, struct layo
 static void write_table(struct page *page, const struct gt_table *table)
 {
 	struct gt_table shown = *table;
-	struct layout layout = {.is_tree = table->is_tree,
-				.of_kernels = strcmp(table->key, "kernels") == 0};
+	struct layout layout = {.is_tree = table->is_tree};
 
 	if (page->style.top && !table->whole)
 		shown = gt_table_top(table,
@@ -204,10 +169,11 @@ static void write_table(struct page *page, const struct gt_table *table)
 	write_name(page, ": ", table->remark);
 	end_line(page);
 	lay_out(page, &shown, &layout);
+	shorten_names(page, &shown, &layout);
 	paint(page, DIM);
-	write_row(page, &layout, NULL);
+	write_row(page, &layout, NULL, 0);
 	for (size_t i = 0; i < shown.row_count; i++)
-		write_row(page, &layout, gt_table_row(&shown, i));
+		write_row(page, &layout, gt_table_row(&shown, i), i);
 	if (shown.row_count < table->row_count) {
 		paint(page, DIM);
 		gt_buffer_printf(
@@ -240,8 +206,8 @@ int gt_write_text(FILE *file, const struct gt_document *document, struct gt_text
 	for (size_t i = 0; i < document->tables.count; i++)
 		if (document->tables.items[i].row_count && !document->tables.items[i].quiet)
 			write_table(&page, &document->tables.items[i]);
-	page.out.failed |= page.cell.failed || page.bare_name.failed || page.rows.failed;
-	gt_buffer_finish(&page.bare_name);
+	page.out.failed |= page.cell.failed || page.short_names.texts.failed || page.rows.failed;
+	gt_short_names_finish(&page.short_names);
 	gt_buffer_finish(&page.rows);
 	gt_buffer_finish(&page.cell);
 	return gt_view_end(file, &page.out, err);
