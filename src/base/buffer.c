@@ -26,13 +26,13 @@ void gt_buffer_finish(struct gt_buffer *buffer)
 	*buffer = (struct gt_buffer){0};
 }
 
-void gt_buffer_printf(struct gt_buffer *buffer, const char *format, ...)
+void gt_buffer_vprintf(struct gt_buffer *buffer, const char *format, va_list given)
 {
 	for (size_t wanted = 128; gt_buffer_reserve(buffer, wanted);) {
 		size_t room = buffer->capacity - buffer->size;
 		va_list arguments;
 
-		va_start(arguments, format);
+		va_copy(arguments, given);
 		int size = vsnprintf(buffer->data + buffer->size, room, format, arguments);
 		va_end(arguments);
 		if (size < 0)
@@ -44,6 +44,15 @@ void gt_buffer_printf(struct gt_buffer *buffer, const char *format, ...)
 		wanted = (size_t)size;
 	}
 	buffer->failed = true;
+}
+
+void gt_buffer_printf(struct gt_buffer *buffer, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	gt_buffer_vprintf(buffer, format, arguments);
+	va_end(arguments);
 }
 
 void gt_buffer_uint(struct gt_buffer *buffer, uint64_t value)

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -49,6 +50,7 @@ static inline void gt_buffer_text(struct gt_buffer *buffer, const char *text)
 }
 
 void gt_buffer_printf(struct gt_buffer *buffer, const char *format, ...) GT_PRINTF(2, 3);
+void gt_buffer_vprintf(struct gt_buffer *buffer, const char *format, va_list given) GT_PRINTF(2, 0);
 void gt_buffer_uint(struct gt_buffer *buffer, uint64_t value);
 void gt_buffer_int(struct gt_buffer *buffer, int64_t value);
 

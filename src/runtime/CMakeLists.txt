@@ -8,6 +8,11 @@ target_link_libraries(gputape-runtime PRIVATE
   gt_tape gt_stream dep::lz4 dep::z Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(gputape-runtime PRIVATE
   -Wl,--exclude-libs,ALL -Wl,-Bsymbolic -Wl,-z,now -Wl,-z,nodelete -Wl,-z,start-stop-visibility=hidden)
+# signals.c defers signals while a lock is held. Other models of thread storage may call malloc.
+foreach(function mutex_lock mutex_trylock mutex_timedlock mutex_clocklock mutex_unlock once)
+  target_link_options(gputape-runtime PRIVATE -Wl,--wrap=pthread_${function})
+endforeach()
+target_compile_options(gputape-runtime PRIVATE -ftls-model=initial-exec)
 if(NOT GPUTAPE_SANITIZE AND NOT GPUTAPE_FUZZ)
   target_link_options(gputape-runtime PRIVATE -Wl,-z,defs)
 endif()

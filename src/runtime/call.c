@@ -16,7 +16,7 @@ static inline __attribute__((always_inline)) void invoke(struct gt_call *call)
 	const struct gt_function *function = call->function;
 
 	if (GT_LIKELY(function->status < 0)) {
-		call->result = function->invoke(call->real, call->args);
+		call->result = gt_call_real(function, call->real, call->args);
 		call->status = function->status == GT_STATUS_RETURNED ? (int32_t)call->result : 0;
 		return;
 	}
@@ -26,7 +26,7 @@ static inline __attribute__((always_inline)) void invoke(struct gt_call *call)
 
 	if (!given)
 		*word = (uint64_t)&own;
-	call->result = function->invoke(call->real, call->args);
+	call->result = gt_call_real(function, call->real, call->args);
 	call->status = *(int32_t *)*word;
 	*word = given;
 }
@@ -43,6 +43,8 @@ bool gt_call_proceed(struct gt_call *call)
 		errno = call->program_errno;
 		invoke(call);
 		call->program_errno = errno;
+		/* In the child of a fork made during the call, the call is the parent's. */
+		call->switched_off |= call->correlation && !call->thread->id;
 	}
 	return call->status == 0;
 }
@@ -139,8 +141,10 @@ static inline __attribute__((always_inline)) uint64_t run_timed(struct gt_call *
 	int64_t end = gt_clock_now(&thread->clock);
 
 	/* In the child of a fork made during the call, the call is the parent's. */
-	if (GT_UNLIKELY(!thread->call))
+	if (GT_UNLIKELY(!thread->depth)) {
+		thread->call = NULL;
 		return call->result;
+	}
 	write_record(call, site->head, end);
 	atomic_store_explicit(&thread->calls.chunk->calls[slot].start, 0, memory_order_release);
 	thread->call = outer;
@@ -156,8 +160,9 @@ static inline __attribute__((always_inline)) uint64_t run_counted(struct gt_call
 
 	run(call);
 	if (GT_LIKELY(!call->status || call->status == call->function->api->status_not_ready)) {
-		gt_channel_count(&thread->calls, site->counter);
-	} else {
+		if (GT_LIKELY(thread->calls.chunk)) /* Not in the child of a fork. */
+			gt_channel_count(&thread->calls, site->counter);
+	} else if (thread->calls.chunk) {
 		call->start = gt_clock_now(&thread->clock);
 		write_record(call, site->head, call->start);
 	}
@@ -173,6 +178,7 @@ static uint64_t run_hook_only(const struct gt_function *function, void *real, ui
 			       .thread = &gt_this_thread,
 			       .next_hook = hooks,
 			       .real = real};
+	GT_DEFER_SIGNALS;
 
 	run(&call);
 	return call.result;
@@ -181,7 +187,9 @@ static uint64_t run_hook_only(const struct gt_function *function, void *real, ui
 static __attribute__((noinline)) uint64_t run_untraced(const struct gt_function *function,
 						       void *real, uint64_t *args)
 {
-	if (real && gt_this_thread.unobserved && function->api->backend->hooks_see_all)
+	if (real && gt_this_thread.faulted)
+		gt_process_lose(1);
+	else if (real && gt_this_thread.unobserved && function->api->backend->hooks_see_all)
 		return run_hook_only(function, real, args);
 	if (real)
 		return function->invoke(real, args);
@@ -209,14 +217,14 @@ void gt_call_run_muted(struct gt_call *call)
 	if (*call->next_hook || !call->switched_off)
 		call->start = gt_clock_now(&thread->clock);
 	run(call);
-	if (GT_LIKELY(thread->call))
-		thread->call = outer;
+	thread->call = outer;
 }
 
 static __attribute__((noinline)) uint64_t call_traced(const struct gt_function *function,
 						      struct gt_site *site, uint64_t *args)
 {
 	struct gt_call call = gt_call_of(function, site, args);
+	GT_DEFER_SIGNALS;
 
 	return site->counter ? run_counted(&call, site) : run_timed(&call, site);
 }
@@ -225,6 +233,7 @@ static __attribute__((noinline)) uint64_t call_muted(const struct gt_function *f
 						     struct gt_site *site, uint64_t *args)
 {
 	struct gt_call call = gt_call_of(function, site, args);
+	GT_DEFER_SIGNALS;
 
 	/* The switch may have moved since the route was read. */
 	call.switched_off = !site->filtered_out || !gt_tracing_on();

@@ -25,7 +25,18 @@ struct gt_call {
 /* What every interposer calls. Returns the function's result. */
 uint64_t gt_call(const struct gt_function *function, struct gt_site *site, uint64_t *args);
 
-/* The steps of gt_call, for control/control.c. The site and the thread are prepared. */
+/* The steps of gt_call, for control/control.c. The site and the thread are prepared, and signals
+ * are deferred. */
+static inline uint64_t gt_call_real(const struct gt_function *function, void *real, uint64_t *args)
+{
+	/* It may wait for ever, so handlers run during it as they would without us. */
+	gt_signals_resume();
+	uint64_t result = function->invoke(real, args);
+
+	gt_signals_defer();
+	return result;
+}
+
 static inline struct gt_call gt_call_of(const struct gt_function *function, struct gt_site *site,
 					uint64_t *args)
 {

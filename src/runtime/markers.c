@@ -117,11 +117,18 @@ static void close_range(struct gt_channel *channel, struct gt_lazy_layout *sort,
 		show_to_tools(sort, range, end, gt_buffer_string(&range->name));
 }
 
-static struct gt_marker_stack *own_stack(void)
+static bool can_write_event(struct gt_thread *thread)
+{
+	if (thread->faulted)
+		gt_process_lose(1);
+	return !thread->faulted && gt_thread_start(thread);
+}
+
+static inline struct gt_marker_stack *own_stack(void)
 {
 	struct gt_thread *thread = &gt_this_thread;
 
-	if (GT_UNLIKELY(!thread->markers) && gt_thread_start(thread)) {
+	if (GT_UNLIKELY(!thread->markers) && can_write_event(thread)) {
 		thread->markers = calloc(1, sizeof(*thread->markers));
 		if (thread->markers)
 			gt_channel_open(&thread->markers->channel, gt_process_tape(),
@@ -141,6 +148,7 @@ static int depth_in(const struct gt_marker_stack *stack, uint32_t which)
 
 static inline int push(uint32_t which, uint32_t domain, const char *name)
 {
+	GT_DEFER_SIGNALS;
 	struct gt_marker_stack *stack = own_stack();
 	struct range *range = stack ? gt_array_reach(&stack->ranges, stack->depth) : NULL;
 
@@ -167,6 +175,7 @@ int gt_marker_push_in_group(const char *name, const char *group)
 
 static inline int pop(uint32_t which, uint32_t new_domain, const char *new_name)
 {
+	GT_DEFER_SIGNALS;
 	struct gt_marker_stack *stack = gt_this_thread.markers;
 	size_t index = stack ? stack->depth : 0;
 
@@ -200,6 +209,7 @@ int gt_marker_pop_in_group(const char *name, const char *group)
 
 void gt_marker_instant(uint32_t domain, const char *name)
 {
+	GT_DEFER_SIGNALS;
 	struct gt_marker_stack *stack = own_stack();
 
 	if (!stack || !gt_tracing_on())
@@ -221,7 +231,8 @@ static void forget_crossing(void)
 
 uint64_t gt_marker_start(uint32_t domain, const char *name)
 {
-	struct range *range = gt_thread_start(&gt_this_thread) ? calloc(1, sizeof(*range)) : NULL;
+	GT_DEFER_SIGNALS;
+	struct range *range = can_write_event(&gt_this_thread) ? calloc(1, sizeof(*range)) : NULL;
 
 	if (!range)
 		return 0;
@@ -242,6 +253,8 @@ uint64_t gt_marker_start(uint32_t domain, const char *name)
 
 void gt_marker_end(uint64_t id)
 {
+	if (gt_this_thread.faulted)
+		return;
 	pthread_mutex_lock(&open_ranges.lock);
 	struct range *range = (struct range *)gt_map_get(&open_ranges.by_id, id, 0);
 
@@ -256,7 +269,7 @@ void gt_marker_end(uint64_t id)
 
 void gt_marker_name_thread(int64_t thread, const char *name)
 {
-	if (name && gt_thread_start(&gt_this_thread))
+	if (name && !gt_this_thread.faulted && gt_thread_start(&gt_this_thread))
 		gt_tape_writer_track(gt_process_tape(), GT_TRACK_THREAD, 0,
 				     thread ? thread : gt_this_thread.id, name);
 }

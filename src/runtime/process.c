@@ -106,6 +106,12 @@ struct gt_tape_writer *gt_process_tape(void)
 	return tape;
 }
 
+void gt_process_lose(int64_t records)
+{
+	if (tape)
+		gt_tape_writer_lose(tape, (uint64_t)records);
+}
+
 void gt_process_note(enum gt_note_kind kind, const char *format, ...)
 {
 	struct gt_tape_writer *writer = gt_process_tape();
@@ -133,7 +139,7 @@ void gt_process_note_left_out(const char *what)
 
 uint32_t gt_process_string(const char *text)
 {
-	struct gt_tape_writer *writer = text ? gt_process_tape() : NULL;
+	struct gt_tape_writer *writer = text && !gt_this_thread.faulted ? gt_process_tape() : NULL;
 
 	return writer ? gt_tape_writer_string(writer, text, strlen(text)) : 0;
 }
@@ -182,6 +188,8 @@ static void announce(enum gt_process_stage stage)
 
 static void forget_parent(void)
 {
+	GT_DEFER_SIGNALS;
+
 	pthread_mutex_init(&lock, NULL);
 	tape = NULL;
 	tried = false;
@@ -202,6 +210,8 @@ void gt_process_before_exec(void)
 {
 	if (!owns_tape())
 		return;
+	GT_DEFER_SIGNALS;
+
 	gt_timing_collect_within_limit();
 	announce(GT_STAGE_EXEC);
 	gt_control_before_exec();
@@ -219,8 +229,14 @@ void gt_process_end(enum gt_tape_ending ending)
 	static _Atomic pid_t ended;
 	struct gt_error err;
 
-	if (!owns_tape() || atomic_exchange(&ended, owner) == owner)
+	if (!owns_tape())
 		return;
+	GT_DEFER_SIGNALS;
+
+	if (atomic_exchange(&ended, owner) == owner)
+		return;
+	if (gt_this_thread.faulted)
+		ending = GT_ENDING_ABRUPT;
 	if (ending == GT_ENDING_ABRUPT)
 		gt_timing_collect_within_limit();
 	else

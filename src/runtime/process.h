@@ -11,6 +11,9 @@ struct gt_tape_writer *gt_process_tape(void);
 /* Once there is a tape. */
 const char *gt_process_tape_path(void);
 
+/* Adds to the count of lost records, if there is a tape. It takes no lock. */
+void gt_process_lose(int64_t records);
+
 /* A line on the program's stderr. */
 void gt_process_complain(const char *format, ...) GT_PRINTF(1, 2);
 /* Notes a doubt in the tape, once however often it is repeated. */

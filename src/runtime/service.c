@@ -7,6 +7,8 @@
 
 static pthread_key_t first_thread_key;
 static atomic_bool first_thread_lives;
+static __thread struct gt_service *postponed[4];
+static __thread size_t postponed_count;
 
 static void note_first_thread_ended(void *unused)
 {
@@ -16,6 +18,7 @@ static void note_first_thread_ended(void *unused)
 
 static void watch_first_thread(void)
 {
+	postponed_count = 0;
 	first_thread_lives =
 		gettid() == getpid() && !pthread_setspecific(first_thread_key, &first_thread_key);
 }
@@ -34,8 +37,31 @@ static bool is_needed(void)
 	return first_thread_lives || gt_threads_open;
 }
 
+static void start_postponed(void)
+{
+	GT_DEFER_SIGNALS;
+
+	while (postponed_count)
+		gt_service_keep(postponed[--postponed_count]);
+}
+
+/* Starting a thread calls malloc, which the handler may have interrupted. */
+static void postpone(struct gt_service *service)
+{
+	for (size_t i = 0; i < postponed_count; i++)
+		if (postponed[i] == service)
+			return;
+	if (postponed_count < GT_COUNT_OF(postponed))
+		postponed[postponed_count++] = service;
+	gt_signals.after_handler = start_postponed;
+}
+
 bool gt_service_keep(struct gt_service *service)
 {
+	if (gt_in_signal_handler() && !service->running) {
+		postpone(service);
+		return true;
+	}
 	if (atomic_exchange(&service->running, true) ||
 	    gt_thread_spawn(service->name, service->run))
 		return true;

@@ -125,10 +125,12 @@ void *gt_function_real(const struct gt_function *function)
 		site->real = real;
 		return real;
 	}
-	/* A library opened with RTLD_LOCAL is beyond the reach of RTLD_NEXT. */
-	void *library = gt_library_loaded(function->api->library);
-
 	real = gt_dlsym_real(RTLD_NEXT, function->name);
+	/* A library opened with RTLD_LOCAL is beyond the reach of RTLD_NEXT. Opening any keeps it
+	 * loaded, but may call malloc. */
+	void *library =
+		real && gt_in_signal_handler() ? NULL : gt_library_loaded(function->api->library);
+
 	if (!real && library)
 		real = gt_dlsym_real(library, function->name);
 	site->real = real;

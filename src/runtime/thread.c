@@ -22,6 +22,7 @@ static pthread_key_t exit_key;
 static void close_thread(void *state)
 {
 	struct gt_thread *thread = state;
+	GT_DEFER_SIGNALS;
 
 	gt_markers_close(thread);
 	gt_channel_close(&thread->calls);
@@ -34,8 +35,18 @@ static void create_key(void)
 	pthread_key_create(&exit_key, close_thread);
 }
 
+/* Setting one of the first 32 keys calls no malloc. */
+__attribute__((constructor)) static void create_key_early(void)
+{
+	pthread_once(&key_once, create_key);
+}
+
 bool gt_thread_open(struct gt_thread *thread)
 {
+	GT_DEFER_SIGNALS;
+
+	if (thread->calls.chunk) /* A handler came first. */
+		return true;
 	struct gt_tape_writer *tape = thread->unobserved ? NULL : gt_process_tape();
 	int saved_errno = errno;
 	char name[17] = "";
@@ -49,7 +60,7 @@ bool gt_thread_open(struct gt_thread *thread)
 		prctl(PR_GET_NAME, name);
 		gt_tape_writer_track(tape, GT_TRACK_THREAD, 0, thread->id, name);
 	}
-	pthread_once(&key_once, create_key);
+	create_key_early();
 	pthread_setspecific(exit_key, thread);
 	gt_channel_open(&thread->calls, tape, GT_STREAM_EVENTS, thread->id);
 	gt_threads_open++;
@@ -58,6 +69,54 @@ bool gt_thread_open(struct gt_thread *thread)
 	thread->unobserved--;
 	errno = saved_errno;
 	return true;
+}
+
+void gt_thread_enter_handler(struct gt_interrupted_thread *saved, bool in_runtime)
+{
+	struct gt_thread *thread = &gt_this_thread;
+
+	*saved = (struct gt_interrupted_thread){
+		.clock = thread->clock,
+		.call = thread->call,
+		.numbered_depth = thread->numbered_depth,
+		/* A call that is jumped out of stays open, and ends up unfinished. The last open
+		 * entry is reused, so its call counts as lost until the handler returns. */
+		.counted_lost = !in_runtime && thread->call && thread->depth >= GT_CHUNK_OPEN_CALLS,
+		.is_first_fault = in_runtime && !thread->faulted,
+		.markers = thread->markers,
+	};
+	thread->call = NULL;
+	/* Tracing a host function may have been reading or setting it. */
+	thread->clock = (struct gt_thread_clock){.latest = thread->clock.latest};
+	thread->numbered_depth = 0;
+	if (saved->counted_lost) {
+		thread->calls.chunk->calls[GT_CHUNK_OPEN_CALLS - 1].start = 0;
+		gt_process_lose(1);
+	}
+	if (saved->is_first_fault) {
+		thread->faulted = true;
+		thread->unobserved++;
+		thread->markers = NULL;
+	}
+}
+
+void gt_thread_leave_handler(const struct gt_interrupted_thread *saved)
+{
+	struct gt_thread *thread = &gt_this_thread;
+	int64_t latest = thread->clock.latest;
+
+	thread->clock = saved->clock;
+	thread->clock.latest = latest;
+	thread->call = saved->call;
+	thread->numbered_depth = saved->numbered_depth;
+	/* The depth is 0 in the child of a fork. */
+	if (saved->counted_lost && thread->depth)
+		gt_process_lose(-1);
+	if (saved->is_first_fault && thread->faulted) {
+		thread->faulted = false;
+		thread->unobserved--;
+		thread->markers = saved->markers;
+	}
 }
 
 static _Atomic unsigned threads_starting;

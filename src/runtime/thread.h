@@ -1,6 +1,7 @@
 #ifndef GT_RUNTIME_THREAD_H
 #define GT_RUNTIME_THREAD_H
 
+#include "base/signals.h"
 #include "runtime/clock.h"
 #include "tape/channel.h"
 
@@ -21,6 +22,7 @@ struct gt_thread {
 	uint32_t unobserved;	   /* Not 0: calls are the tracer's own, and pass untraced. */
 	int64_t id;
 	struct gt_marker_stack *markers;
+	bool faulted; /* A fault in the runtime is being handled, so its state cannot be used. */
 
 	/* Only while calls are numbered; see control/points.h. */
 	uint32_t number, numbered_depth;
@@ -52,13 +54,29 @@ static inline int64_t gt_now(void)
 /* Between these, what the thread calls is the tracer's own doing. */
 static inline void gt_unobserved_begin(void)
 {
+	gt_signals_defer();
 	gt_this_thread.unobserved++;
 }
 
 static inline void gt_unobserved_end(void)
 {
 	gt_this_thread.unobserved--;
+	gt_signals_resume();
 }
+
+/* What a signal handler must not see of the code that it interrupted. */
+struct gt_interrupted_thread {
+	struct gt_thread_clock clock;
+	struct gt_call *call;
+	uint32_t numbered_depth;
+	bool counted_lost;
+	bool is_first_fault;
+	struct gt_marker_stack *markers;
+};
+
+/* A handler that never returns leaves the thread in order too. */
+void gt_thread_enter_handler(struct gt_interrupted_thread *saved, bool in_runtime);
+void gt_thread_leave_handler(const struct gt_interrupted_thread *saved);
 
 /* Starts a detached thread of the tracer's own, which is unobserved and takes no signal. */
 bool gt_thread_spawn(const char *name, void (*run)(void));

@@ -16,6 +16,7 @@
 /* Long enough for a launch that began while tracing was on to reach the driver. */
 #define HOLD_AFTER_NS (100 * GT_NS_PER_MS)
 #define COLLECTION_LIMIT_MS 500
+#define FINISH_LIMIT_MS 1500
 /* Long enough that switching costs little, and no multiple of a round step time. */
 #define DUTY_PERIOD_NS (997 * GT_NS_PER_MS)
 
@@ -27,7 +28,7 @@ static struct timing {
 	_Atomic size_t timer_count;
 	sem_t requests;
 	_Atomic unsigned rounds_begun, rounds_done;
-	atomic_bool finished;
+	atomic_bool finish_wanted, finished;
 	uint64_t duty_percent;
 	int64_t window_start, timed_ns;
 	_Atomic int64_t hold_wanted_at;
@@ -101,6 +102,8 @@ static void round_of_collection(void)
 {
 	int64_t now = gt_clock_monotonic(), due = now + COLLECTION_PERIOD_NS;
 
+	if (timing.finish_wanted)
+		gt_timing_finish();
 	pthread_mutex_lock(&timing.lock);
 	if (!timing.finished) {
 		int64_t switch_due = follow_duty(now);
@@ -179,8 +182,29 @@ void gt_timing_hold(bool hold)
 	pthread_mutex_unlock(&timing.lock);
 }
 
+/* The driver may need a lock that the interrupted code holds, so another thread has to ask it. */
+static void finish_from_handler(void)
+{
+	struct timespec pause = gt_timespec(GT_NS_PER_MS);
+
+	if (atomic_exchange(&timing.finish_wanted, true))
+		return;
+	sem_post(&timing.requests);
+	for (int waited = 0; waited < FINISH_LIMIT_MS && !timing.finished; waited++)
+		nanosleep(&pause, NULL);
+	if (!timing.finished && !gt_this_thread.faulted)
+		gt_process_note(
+			GT_NOTE_INCOMPLETE,
+			"the last GPU times are missing: a signal handler ended the process, "
+			"and the driver did not answer");
+}
+
 void gt_timing_finish(void)
 {
+	if (gt_in_signal_handler() && service.running) {
+		finish_from_handler();
+		return;
+	}
 	gt_unobserved_begin();
 	pthread_mutex_lock(&timing.lock);
 	if (timing.timer_count && !timing.finished) {

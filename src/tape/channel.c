@@ -218,7 +218,7 @@ void gt_channel_advance(struct gt_channel *channel)
 
 	pthread_mutex_lock(&writer->slots.lock);
 	begin_chunk(channel, words[GT_WORD_STREAM], words[GT_WORD_THREAD], full->chunk);
-	end_chunk(writer, full, !gt_writer_guest.starts_no_thread);
+	end_chunk(writer, full, !gt_writer_guest.starts_no_thread && !gt_in_signal_handler());
 	pthread_mutex_unlock(&writer->slots.lock);
 	gt_writer_leave(writer, visit);
 }

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <sys/resource.h>
@@ -41,10 +42,11 @@ int gt_check_size_limit(uint64_t size)
 static int open_first(struct gt_tape_output *output, const char *path, int flags)
 {
 	struct stat status;
+	char absolute[PATH_MAX];
 
 	*output = (struct gt_tape_output){.fd = open(path, O_WRONLY | O_CLOEXEC | flags, 0600)};
-	if (output->fd < 0 || fstat(output->fd, &status) < 0 ||
-	    !(output->path = realpath(path, NULL))) {
+	if (output->fd < 0 || fstat(output->fd, &status) < 0 || !realpath(path, absolute) ||
+	    !(output->path = strdup(absolute))) {
 		gt_tape_output_finish(output);
 		return -1;
 	}

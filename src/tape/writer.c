@@ -43,6 +43,7 @@ void gt_writer_leave(struct gt_tape_writer *writer, struct gt_visit visit)
 	gt_writer_guest.depth--;
 	pthread_setcancelstate(visit.cancel_state, NULL);
 	errno = visit.saved_errno;
+	gt_signals_resume();
 }
 
 void gt_tape_writer_lose(struct gt_tape_writer *writer, uint64_t records)
@@ -294,6 +295,7 @@ struct gt_tape_writer *gt_tape_writer_create(const char *path,
 	gt_writer_guest.depth--;
 	pthread_setcancelstate(visit.cancel_state, NULL);
 	errno = visit.saved_errno;
+	gt_signals_resume();
 	return NULL;
 }
 

@@ -2,8 +2,6 @@
 #include "tape/writer_state.h"
 
 #include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 /* In this order, a kill leaves the chunk either empty or a duplicate of its packed copy. */
 static void renew_chunk(struct gt_chunk *chunk, uint64_t serial)
@@ -222,14 +220,14 @@ void gt_tape_writer_property(struct gt_tape_writer *writer, const char *key, con
 {
 	struct gt_visit visit = begin(writer);
 	va_list arguments;
-	char *value;
+	struct gt_buffer value = {0};
 
 	va_start(arguments, format);
-	if (vasprintf(&value, format, arguments) >= 0) {
-		gt_entry_append_property(&writer->names.pending, key, value);
-		free(value);
-	}
+	gt_buffer_vprintf(&value, format, arguments);
 	va_end(arguments);
+	if (!value.failed)
+		gt_entry_append_property(&writer->names.pending, key, gt_buffer_string(&value));
+	gt_buffer_finish(&value);
 	end(writer, visit);
 }
 

@@ -4,6 +4,7 @@
 #define GT_TAPE_WRITER_STATE_H
 
 #include "base/names.h"
+#include "base/signals.h"
 #include "tape/chunk.h"
 #include "tape/output.h"
 #include "tape/pack.h"
@@ -93,6 +94,7 @@ static inline struct gt_visit gt_writer_enter(void)
 {
 	struct gt_visit visit = {.saved_errno = errno};
 
+	gt_signals_defer();
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
 	gt_writer_guest.depth++;
 	return visit;

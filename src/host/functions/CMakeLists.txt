@@ -11,7 +11,7 @@ target_compile_options(gt_functions_hot PRIVATE
 
 target_sources(gputape-runtime PRIVATE ${sources} $<TARGET_OBJECTS:gt_functions_hot>)
 target_link_options(gputape-runtime PRIVATE
-  -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=free)
+  -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=strdup,--wrap=free)
 
 # What programs that call hosttrace's API link to.
 file(MAKE_DIRECTORY ${beside_runtime})

@@ -1,6 +1,7 @@
 #include "host/functions/heap.h"
 
-#include "runtime/process.h"
+#include "base/signals.h"
+#include "tape/channel.h"
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
@@ -12,6 +13,9 @@
 #define SMALLEST_REGION (UINT64_C(16) << 20)
 #define REGION_LIMIT 24
 #define SIZE_CLASSES 40
+#define PAGE 4096
+/* The pages of a free block go back to the system from this class on. */
+#define LARGE_CLASS 20
 
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
@@ -36,11 +40,12 @@ static size_t used_of_last;
 /* Anyone pushes, at any time; only the lock's holder pops. */
 static struct block *_Atomic free_blocks[SIZE_CLASSES];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static atomic_bool is_started;
+/* Each holds a pointer of the program's allocator that could not be freed at the time. */
+static struct block *_Atomic postponed_frees;
 
 static bool is_in_use(void)
 {
-	return gt_writer_guest.depth && is_started;
+	return gt_writer_guest.depth || gt_in_signal_handler();
 }
 
 static struct block *block_of(void *pointer)
@@ -98,11 +103,14 @@ static void *allocate(size_t size, bool zeroed)
 
 void *__wrap_malloc(size_t size)
 {
+	GT_DEFER_SIGNALS;
+
 	return is_in_use() ? allocate(size, false) : __real_malloc(size);
 }
 
 void *__wrap_calloc(size_t count, size_t size)
 {
+	GT_DEFER_SIGNALS;
 	size_t total;
 
 	if (!is_in_use())
@@ -110,35 +118,61 @@ void *__wrap_calloc(size_t count, size_t size)
 	return __builtin_mul_overflow(count, size, &total) ? NULL : allocate(total, true);
 }
 
-/* What the writer got from the program's allocator before this heap started cannot be given back
- * now. It is little, and is kept in sight of leak checkers. */
-static void keep_for_ever(void *pointer)
+static void push(struct block *_Atomic *list, struct block *block)
+{
+	block->next_free = *list;
+	while (!atomic_compare_exchange_weak(list, &block->next_free, block))
+		continue;
+}
+
+static void release(struct block *block)
+{
+	if (block->size_class >= LARGE_CLASS)
+		madvise((void *)(((uintptr_t)block + 2 * PAGE) & -PAGE),
+			((size_t)1 << block->size_class) - 2 * PAGE, MADV_DONTNEED);
+	push(&free_blocks[block->size_class], block);
+}
+
+static void free_later(void *pointer)
 {
 	void **holder = allocate(sizeof(*holder), false);
 
-	if (holder)
+	if (holder) {
 		*holder = pointer;
+		push(&postponed_frees, block_of(holder));
+	}
+}
+
+static void free_now(void *pointer)
+{
+	struct block *holder = postponed_frees ? atomic_exchange(&postponed_frees, NULL) : NULL;
+
+	for (struct block *next; holder; holder = next) {
+		next = holder->next_free;
+		__real_free(*(void **)(holder + 1));
+		release(holder);
+	}
+	__real_free(pointer);
 }
 
 void __wrap_free(void *pointer)
 {
+	if (!pointer)
+		return;
+	GT_DEFER_SIGNALS;
 	struct block *block = block_of(pointer);
 
-	if (!block) {
-		if (!is_in_use())
-			__real_free(pointer);
-		else if (pointer)
-			keep_for_ever(pointer);
-		return;
-	}
-	block->next_free = free_blocks[block->size_class];
-	while (!atomic_compare_exchange_weak(&free_blocks[block->size_class], &block->next_free,
-					     block))
-		continue;
+	if (block)
+		release(block);
+	else if (is_in_use())
+		free_later(pointer);
+	else
+		free_now(pointer);
 }
 
 void *__wrap_realloc(void *pointer, size_t size)
 {
+	GT_DEFER_SIGNALS;
 	const struct block *block = block_of(pointer);
 
 	if (!block && !is_in_use())
@@ -162,17 +196,27 @@ void *__wrap_reallocarray(void *pointer, size_t count, size_t size)
 	return __builtin_mul_overflow(count, size, &total) ? NULL : __wrap_realloc(pointer, total);
 }
 
+char *__wrap_strdup(const char *text)
+{
+	char *copy = __wrap_malloc(strlen(text) + 1);
+
+	return copy ? strcpy(copy, text) : NULL;
+}
+
 static void forget_lock(void)
 {
 	pthread_mutex_init(&lock, NULL);
 }
 
-bool gt_heap_start(void)
+__attribute__((constructor(101))) static void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, forget_lock);
+}
+
+bool gt_allocator_is_libc(void)
 {
 	Dl_info allocator, libc;
 
-	is_started = true;
-	gt_process_on_fork(forget_lock);
 	return dladdr((void *)__real_malloc, &allocator) && dladdr(gnu_get_libc_version(), &libc) &&
 	       allocator.dli_fbase == libc.dli_fbase;
 }

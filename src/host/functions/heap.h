@@ -1,12 +1,13 @@
-/* A traced function may be the program's allocator, or run in a signal handler that interrupted it.
- * So once functions are traced, the tape's writer allocates from a heap of its own: the linker
- * sends the runtime's calls to malloc and its kin through heap.c. */
+/* A signal handler may have interrupted the program's allocator, and a traced function may be that
+ * allocator. So in a handler, and in the tape's writer, for whose locks a handler may wait, the
+ * runtime allocates from a heap of its own: the linker sends its calls to malloc and its kin
+ * through heap.c. Any thread may free a block of either heap. */
 #ifndef GT_HOST_FUNCTIONS_HEAP_H
 #define GT_HOST_FUNCTIONS_HEAP_H
 
 #include <stdbool.h>
 
-/* Returns whether the program's allocator is libc's, which is never traced. */
-bool gt_heap_start(void);
+/* Whether the program's allocator is libc's, which is never traced. */
+bool gt_allocator_is_libc(void);
 
 #endif

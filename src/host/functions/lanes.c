@@ -283,7 +283,7 @@ bool gt_lanes_start(void)
 	mode->profile = gt_setting_number("PROFILE") || gt_setting("MEASURES");
 	mode->timeline = !mode->profile || gt_setting_number("TIMELINE");
 	mode->measures = gt_profile_probe(mode->measures);
-	mode->may_start_thread = gt_heap_start();
+	mode->may_start_thread = gt_allocator_is_libc();
 	mode->generation = 1;
 	gt_tape_writer_property(gt_process_tape(), "functions", "traced");
 	__get_cpuid(1, &eax, &ebx, &ecx, &edx);

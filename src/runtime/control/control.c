@@ -158,6 +158,7 @@ static uint32_t levels_of(const struct gt_function *function, const struct gt_th
 uint64_t gt_control_watch(const struct gt_function *function, struct gt_site *site, uint64_t *args)
 {
 	struct gt_thread *thread = &gt_this_thread;
+	GT_DEFER_SIGNALS;
 
 	if (!numbered)
 		return run_seen(function, site, args, true);
@@ -173,7 +174,7 @@ uint64_t gt_control_watch(const struct gt_function *function, struct gt_site *si
 	bool on = gt_tracing_on();
 	uint64_t result = on || logged || needs_call(function, site)
 				  ? run_seen(function, site, args, on)
-				  : function->invoke(site->real, args);
+				  : gt_call_real(function, site->real, args);
 
 	/* It is 0 already in the child of a fork made during the call. */
 	thread->numbered_depth -= GT_MIN(levels, thread->numbered_depth);

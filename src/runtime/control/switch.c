@@ -154,7 +154,7 @@ void gt_switch_all(bool on)
 void gt_switch_for_program(bool on)
 {
 	gt_thread_start(&gt_this_thread);
-	if (!gt_setting("IGNORE_PROGRAM_CONTROL"))
+	if (!gt_setting("IGNORE_PROGRAM_CONTROL") && !gt_this_thread.faulted)
 		gt_switch_all(on);
 }
 

@@ -2,6 +2,7 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/signals.h"
 #include "runtime/process.h"
 #include "runtime/service.h"
 #include "runtime/timing.h"
@@ -171,6 +172,12 @@ void gt_tools_finish(void)
 {
 	if (!gt_tools_alive)
 		return;
+	/* A tool may need a lock that the interrupted code holds. */
+	if (gt_in_signal_handler() && queue.service.running) {
+		if (!queue.finish_wanted)
+			gt_tools_deliver_within_limit(true);
+		return;
+	}
 	gt_unobserved_begin();
 	pthread_mutex_lock(&queue.delivery);
 	gt_tools_take_events = gt_tools_take_measurements = false;

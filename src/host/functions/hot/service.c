@@ -31,6 +31,7 @@ static void serve(void *context)
 	struct request *request = context;
 	int saved_errno = errno;
 
+	gt_signals_defer();
 	gt_writer_guest.depth++;
 	gt_this_thread.unobserved++;
 	/* Starting a thread calls malloc, which a signal may have interrupted; and a thread that a
@@ -42,6 +43,8 @@ static void serve(void *context)
 	gt_writer_guest.starts_no_thread = false;
 	gt_this_thread.unobserved--;
 	gt_writer_guest.depth--;
+	/* Signals are blocked, and on this stack no one can tell whether a handler is running. */
+	gt_signals_count_down();
 	errno = saved_errno;
 }
 

@@ -27,6 +27,17 @@ static char *ring;
 static bool ring_is_pinned;
 static uint64_t ring_head, ring_tail; /* They only grow. */
 
+/* The driver may need a lock that the code beneath a signal handler holds. */
+static void poll_at_exit(void)
+{
+	if (!gt_in_signal_handler())
+		gt_read_backs_poll();
+	else if (outstanding)
+		gt_process_note(GT_NOTE_WARNING,
+				"a signal handler ended the process before its last "
+				"read-backs were saved, so a replay cannot compare them");
+}
+
 static char *take_room(uint64_t size)
 {
 	uint64_t start = ring_head % RING_SIZE + size > RING_SIZE
@@ -40,7 +51,7 @@ static char *take_room(uint64_t size)
 	if (!ring) {
 		ring = mmap(NULL, RING_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 			    -1, 0);
-		atexit(gt_read_backs_poll);
+		atexit(poll_at_exit);
 	}
 	if (!ring_is_pinned && ring != MAP_FAILED)
 		ring_is_pinned = gt_streams->pin(ring, RING_SIZE);
