@@ -13,10 +13,6 @@
 
 #define PROC_FILE_LIMIT (16u << 20)
 #define ANCESTOR_LIMIT 64
-/* Fields of /proc/PID/stat, counted from 1. */
-#define STAT_STATE 3
-#define STAT_PARENT 4
-#define STAT_START_TIME 22
 
 /* The innermost first: torchrun may run under mpirun, and either under srun. */
 static const struct launcher {
@@ -63,6 +59,11 @@ int gt_job_size(void)
 	return launcher ? GT_MAX(number_in(launcher->size), 0) : 0;
 }
 
+bool gt_job_was_restarted(void)
+{
+	return number_in("TORCHELASTIC_RESTART_COUNT") > 0 || number_in("SLURM_RESTART_COUNT") > 0;
+}
+
 /* Empty when it cannot be read. */
 static struct gt_buffer read_proc(long pid, const char *name)
 {
@@ -87,14 +88,19 @@ static const char *find_word(struct gt_buffer *words, const char *beginning)
 	return NULL;
 }
 
-static long stat_field(long pid, int number)
+const char *gt_stat_field(const char *stat, enum gt_stat_field number)
+{
+	const char *at = strrchr(stat, ')');
+
+	for (unsigned field = GT_STAT_STATE; at && field <= number; field++)
+		at = strchr(at + 1, ' ');
+	return at ? at + 1 : "0";
+}
+
+static long stat_field(long pid, enum gt_stat_field number)
 {
 	struct gt_buffer text = read_proc(pid, "stat");
-	const char *at = strrchr(gt_buffer_string(&text), ')');
-
-	for (int field = STAT_STATE; at && field <= number; field++)
-		at = strchr(at + 1, ' ');
-	long value = at ? strtol(at, NULL, 10) : 0;
+	long value = strtol(gt_stat_field(gt_buffer_string(&text), number), NULL, 10);
 
 	gt_buffer_finish(&text);
 	return value;
@@ -114,7 +120,7 @@ static long find_starter(const char *rank_variable)
 		gt_buffer_finish(&environment);
 		if (!is_in_rank)
 			break;
-		pid = stat_field(pid, STAT_PARENT);
+		pid = stat_field(pid, GT_STAT_PARENT);
 	}
 	return pid;
 }
@@ -142,7 +148,7 @@ static bool add_starter(struct gt_buffer *out, const char *rank_variable)
 	long pid = find_starter(rank_variable);
 	struct gt_error err;
 
-	gt_buffer_printf(out, "%ld;%ld;", pid, stat_field(pid, STAT_START_TIME));
+	gt_buffer_printf(out, "%ld;%ld;", pid, stat_field(pid, GT_STAT_START_TIME));
 	gt_file_read("/proc/sys/kernel/random/boot_id", PROC_FILE_LIMIT, out, &err);
 	return pid > 1 || getppid() == 1;
 }
@@ -174,7 +180,11 @@ static bool add_job(struct gt_buffer *out)
 	gt_buffer_printf(out, "%d;", gt_job_size());
 	add_variable(out, "SLURM_JOB_ID");
 	add_variable(out, "SLURM_RESTART_COUNT");
-	add_variable(out, "TORCHELASTIC_RESTART_COUNT");
+	bool spans_machines = number_in("GROUP_WORLD_SIZE") > 1;
+
+	/* torchrun counts only the restarts that a machine's own ranks caused. */
+	if (!spans_machines)
+		add_variable(out, "TORCHELASTIC_RESTART_COUNT");
 	if (add_variable(out, "TORCHELASTIC_RUN_ID"))
 		return true;
 	if (getenv("OMPI_COMM_WORLD_RANK")) {
@@ -187,6 +197,8 @@ static bool add_job(struct gt_buffer *out)
 	if (add_hydra(out) || add_variable(out, "SLURM_STEP_ID") ||
 	    add_variable(out, "PMIX_NAMESPACE"))
 		return true;
+	if (spans_machines && add_variable(out, "MASTER_ADDR"))
+		return add_variable(out, "MASTER_PORT");
 	return (getenv("TORCHELASTIC_RUN_ID") || getenv("PMI_RANK")) &&
 	       add_starter(out, launcher->rank);
 }

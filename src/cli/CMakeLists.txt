@@ -17,3 +17,9 @@ foreach(source ${stand_ins})
   set_target_properties(compat_${tool} PROPERTIES
     OUTPUT_NAME ${tool} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/compat)
 endforeach()
+
+add_executable(gputape-exit launching/exit/main.c)
+target_include_directories(gputape-exit PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(gputape-exit PRIVATE -fno-sanitize=all)
+target_link_options(gputape-exit PRIVATE -static -s -fno-sanitize=all)
+set_target_properties(gputape-exit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gputape)

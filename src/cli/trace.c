@@ -96,7 +96,7 @@ static int run(const struct gt_command *command, int argc, char **argv)
 		return gt_cli_usage_error(command,
 					  "a tape is a folder, and cannot go to standard output");
 	advise_on_output(launch.output, &program);
-	return gt_launch_exit_status(gt_launch(&launch, program.items, NULL));
+	return gt_launch_in_place(&launch, program.items);
 }
 
 static int run_trace(int argc, char **argv)

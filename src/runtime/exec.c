@@ -1,6 +1,7 @@
 /* Follows a program through exec and _exit. These run between vfork and exec and in signal
  * handlers, so they allocate only on the stack. */
 #include "runtime/api.h"
+#include "runtime/handover.h"
 #include "runtime/process.h"
 #include "runtime/settings.h"
 #include "runtime/symbols.h"
@@ -192,6 +193,7 @@ GT_EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_
 GT_EXPORT void _exit(int status)
 {
 	gt_process_end(GT_ENDING_ABRUPT);
+	gt_handover(status);
 	for (;;)
 		syscall(SYS_exit_group, status);
 }

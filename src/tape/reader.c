@@ -5,6 +5,7 @@
 #include "tape/contents.h"
 #include "tape/folder.h"
 #include "tape/manifest.h"
+#include "tape/supervisor_socket.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -36,7 +37,8 @@ static void read_run_line(struct gt_tape_process *run, const char *line, size_t 
 		gt_tape_add_note(run, GT_NOTE_INCOMPLETE, GT_NOTE_STORED,
 				 "the tape is incomplete: the program was ended by %.*s",
 				 (int)value.size, value.bytes);
-	gt_tape_set_property(run, key, value);
+	if (!is_text(key, GT_SUPERVISOR_KEY))
+		gt_tape_set_property(run, key, value);
 }
 
 static int read_run_file(struct gt_tape *tape, const char *path, struct gt_error *err)
@@ -82,6 +84,8 @@ static int by_rank_and_file(const void *left, const void *right)
 static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *err)
 {
 	struct gt_tape_folder folder;
+
+	gt_supervisors_await(path);
 	int status = gt_tape_folder_list(path, &folder, err);
 
 	if (status == 0 && !folder.run_file && !folder.files.count)

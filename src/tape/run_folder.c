@@ -1,23 +1,52 @@
+/* The ranks of a job arrive at once, on many machines, and agree through two locks on `run`: one
+ * byte is held alone while the file is read and changed, and another is shared by every rank for as
+ * long as it runs. They are locks of the open file, so they work on NFS and pass to a supervisor.
+ */
 #include "tape/run_folder.h"
 
 #include "base/file.h"
 #include "base/job.h"
 #include "base/text.h"
-#include "tape/format.h"
+#include "tape/contents.h"
+#include "tape/folder.h"
+#include "tape/supervisor_socket.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define COMMAND_LIMIT 4096
+#define NAME_LIMIT 100000
+#define SUFFIX ".tape"
+
+enum lock_byte {
+	LOCK_CHANGE,
+	LOCK_IN_USE
+};
+
+/* One try at one name. */
+struct attempt {
+	const char *path;
+	bool replace;
+	bool any_name;
+	const char *job; /* The lines that begin this run's `run`. */
+	const char *command;
+	bool is_restart; /* Set when the name belongs to an earlier try of this job. */
+};
+
+static void set_lock(int run, enum lock_byte byte, short type)
+{
+	struct flock lock = {.l_type = type, .l_start = byte, .l_len = 1};
+
+	while (fcntl(run, F_OFD_SETLKW, &lock) < 0 && errno == EINTR)
+		;
+}
 
 static bool is_tape_member(const char *name)
 {
@@ -73,72 +102,128 @@ static bool is_tape_file(const char *path)
 	return size > 0 && memcmp(head, GT_TAPE_MAGIC, (size_t)size) == 0;
 }
 
-/* How many lines of the file begin so. */
-static int count_lines(int run, const char *beginning)
+static void read_run(int run, struct gt_buffer *text)
 {
 	struct stat status;
-	char *text = fstat(run, &status) == 0 ? calloc(1, (size_t)status.st_size + 1) : NULL;
+	char *room =
+		fstat(run, &status) == 0 ? gt_buffer_reserve(text, (size_t)status.st_size) : NULL;
+	ssize_t size = room ? gt_pread_all(run, room, (size_t)status.st_size, 0) : 0;
+
+	text->size += (size_t)GT_MAX(size, 0);
+}
+
+/* How many lines begin so. */
+static int count_lines(const char *text, const char *beginning)
+{
 	int count = 0;
 
-	if (text && gt_pread_all(run, text, (size_t)status.st_size, 0) > 0)
-		for (const char *at = text; (at = strstr(at, beginning)); at++)
-			count += at == text || at[-1] == '\n';
-	free(text);
+	for (const char *at = text; *at && (at = strstr(at, beginning)); at++)
+		count += at == text || at[-1] == '\n';
 	return count;
 }
 
-/* With `run` locked, since the ranks of a job all arrive at once. */
-static enum gt_claim claim_locked(const char *path, int run, bool replace, char *const *program,
-				  struct gt_error *err)
+int gt_run_folder_writers(const char *path)
+{
+	struct gt_tape_folder folder;
+	int count = 0;
+
+	gt_tape_folder_list(path, &folder, &(struct gt_error){""});
+	for (size_t i = 0; i < folder.files.count; i++)
+		count += gt_tape_peek_pool(folder.files.items[i]) == GT_POOL_LIVE;
+	gt_tape_folder_finish(&folder);
+	return count;
+}
+
+/* A child may outlive the program, and a program may run with no supervisor. */
+static bool is_in_use(const char *path, int run)
+{
+	struct flock lock = {.l_type = F_WRLCK, .l_start = LOCK_IN_USE, .l_len = 1};
+
+	return (fcntl(run, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK) ||
+	       gt_run_folder_writers(path);
+}
+
+static bool has_failed(const char *present, bool in_use)
+{
+	int ended = count_lines(present, "ended="), ranks = count_lines(present, "joined=");
+
+	return ended > count_lines(present, "ended=exit 0\n") ||
+	       (*present && !in_use && ended < GT_MAX(ranks, 1));
+}
+
+/* Another run has the name. Returns GT_CLAIM_MADE if it is to be replaced. */
+static enum gt_claim judge_occupant(struct attempt *attempt, int run, const char *present,
+				    struct gt_error *err)
+{
+	if (attempt->any_name && !attempt->replace)
+		return taken(attempt->path, true, err);
+	bool in_use = is_in_use(attempt->path, run), failed = has_failed(present, in_use);
+
+	if (gt_starts_with(present, attempt->job)) {
+		/* The line leads the other ranks the same way, even if the tape is at rest by then.
+		 */
+		attempt->is_restart = in_use || failed || count_lines(present, "restarted=");
+		if (attempt->is_restart)
+			dprintf(run, "restarted=1\n");
+	} else {
+		/* Kubernetes, systemd and a loop in a script restart a job without saying so. */
+		attempt->is_restart =
+			failed && !attempt->replace &&
+			(gt_job_rank() >= 0 || count_lines(present, attempt->command));
+	}
+	attempt->is_restart |= gt_job_was_restarted();
+	if (in_use) {
+		gt_error_set(err,
+			     "%s is being written by another run; wait for that, or choose another "
+			     "name with -o",
+			     attempt->path);
+		return GT_CLAIM_TAKEN;
+	}
+	return attempt->replace && !attempt->is_restart ? GT_CLAIM_MADE
+							: taken(attempt->path, true, err);
+}
+
+static enum gt_claim claim_locked(struct attempt *attempt, int run, struct gt_error *err)
 {
 	struct gt_buffer text = {0};
 	enum gt_claim claim = GT_CLAIM_MADE;
-	char present[64] = "", joined[32] = "";
+	char joined[32] = "";
 
-	gt_buffer_text(&text, "job=");
-	gt_job_identity(&text);
-	gt_buffer_byte(&text, '\n');
-	size_t job_size = text.size;
+	read_run(run, &text);
+	const char *present = gt_buffer_string(&text);
 
-	gt_buffer_text(&text, "command=");
-	for (char *const *word = program; *word && text.size < COMMAND_LIMIT; word++) {
-		gt_text_terminal(&text, *word, strnlen(*word, COMMAND_LIMIT));
-		gt_buffer_text(&text, word[1] ? " " : "");
-	}
-	gt_buffer_byte(&text, '\n');
-	gt_pread_all(run, present, sizeof(present) - 1, 0);
 	if (gt_job_rank() >= 0)
 		snprintf(joined, sizeof(joined), "joined=%d\n", gt_job_rank());
-	/* A rank that comes twice is in a later run, of a script that the launcher started. */
-	if (strncmp(present, gt_buffer_string(&text), job_size) == 0 &&
-	    !(*joined && count_lines(run, joined)))
-		claim = GT_CLAIM_MADE;
-	else if (!replace && (*present || sweep(path, false)))
-		claim = taken(path, true, err);
-	else if (sweep(path, true) < 0 || ftruncate(run, 0) < 0 ||
-		 gt_write_all(run, text.data, text.size) < 0)
-		claim = unwritable(path, err);
-	if (claim == GT_CLAIM_MADE)
+	/* A rank that comes twice is in a later run: a restart, or the next line of a script. */
+	if (!gt_starts_with(present, attempt->job) || (*joined && count_lines(present, joined))) {
+		if (*present || sweep(attempt->path, false))
+			claim = judge_occupant(attempt, run, present, err);
+		if (claim == GT_CLAIM_MADE &&
+		    (sweep(attempt->path, true) < 0 || ftruncate(run, 0) < 0 ||
+		     dprintf(run, "%s%s", attempt->job, attempt->command) < 0))
+			claim = unwritable(attempt->path, err);
+	}
+	if (claim == GT_CLAIM_MADE) {
 		gt_write_all(run, joined, strlen(joined));
+		set_lock(run, LOCK_IN_USE, F_RDLCK);
+	}
 	gt_buffer_finish(&text);
 	return claim;
 }
 
-static int open_run(const char *path)
+static int open_run(const char *path, int flags)
 {
 	char name[PATH_MAX + 8];
 
-	snprintf(name, sizeof(name), "%s/run", path);
-	return open(name, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0600);
+	snprintf(name, sizeof(name), "%s/" GT_TAPE_RUN_FILE, path);
+	return open(name, flags | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
 }
 
 /* A user's own file may be called `run` too. */
 static bool has_foreign_run(const char *path)
 {
-	char name[PATH_MAX + 8], head[5] = "";
-
-	snprintf(name, sizeof(name), "%s/run", path);
-	int fd = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	char head[5] = "";
+	int fd = open_run(path, O_RDONLY);
 
 	if (fd < 0)
 		return false;
@@ -148,43 +233,121 @@ static bool has_foreign_run(const char *path)
 	return size != 0 && strcmp(head, "job=") != 0;
 }
 
-enum gt_claim gt_run_folder_claim(const char *path, bool replace, char *const *program,
-				  struct gt_error *err)
+static enum gt_claim claim_name(struct gt_run_folder *folder, struct attempt *attempt,
+				struct gt_error *err)
 {
+	const char *path = attempt->path;
 	struct stat status;
 
 	if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode)) {
-		if (!replace || !is_tape_file(path))
-			return taken(path, is_tape_file(path), err);
+		bool is_tape = is_tape_file(path);
+
+		attempt->is_restart = is_tape && gt_job_was_restarted();
+		if (!attempt->replace || !is_tape || attempt->is_restart ||
+		    gt_tape_peek_pool(path) == GT_POOL_LIVE)
+			return taken(path, is_tape, err);
 		unlink(path);
 	}
 	if ((mkdir(path, 0700) < 0 && errno != EEXIST) || access(path, R_OK | W_OK | X_OK) < 0)
 		return unwritable(path, err);
 	if (sweep(path, false) < 0 || has_foreign_run(path))
 		return taken(path, false, err);
-	int run = open_run(path);
+	if (attempt->replace || !attempt->any_name)
+		gt_supervisors_await(path);
+	int run = open_run(path, O_RDWR | O_CREAT);
 
 	if (run < 0)
 		return unwritable(path, err);
-	flock(run, LOCK_EX);
-	enum gt_claim claim = claim_locked(path, run, replace, program, err);
+	set_lock(run, LOCK_CHANGE, F_WRLCK);
+	enum gt_claim claim = claim_locked(attempt, run, err);
 
-	close(run);
+	set_lock(run, LOCK_CHANGE, F_UNLCK);
+	if (claim == GT_CLAIM_MADE && !realpath(path, folder->path)) {
+		*folder->path = '\0';
+		claim = unwritable(path, err);
+	}
+	if (claim == GT_CLAIM_MADE)
+		folder->run = run;
+	else
+		close(run);
 	return claim;
 }
 
-bool gt_run_folder_leave(const char *path)
+static void number_name(char name[PATH_MAX], const char *wanted, unsigned number)
 {
-	int run = gt_job_size() > 1 ? open_run(path) : -1;
+	size_t size = strlen(wanted), suffix = strlen(SUFFIX);
 
-	if (run < 0)
-		return gt_job_rank() <= 0;
-	flock(run, LOCK_EX);
-	dprintf(run, "left=%d\n", gt_job_rank());
-	bool is_last = count_lines(run, "left=") == gt_job_size();
+	while (size > 1 && wanted[size - 1] == '/')
+		size--;
+	if (size < suffix || memcmp(wanted + size - suffix, SUFFIX, suffix) != 0)
+		suffix = 0;
+	snprintf(name, PATH_MAX, "%.*s-%u%s", (int)(size - suffix), wanted, number,
+		 suffix ? SUFFIX : "");
+}
 
-	close(run);
+enum gt_claim gt_run_folder_claim(struct gt_run_folder *folder, const char *wanted,
+				  unsigned options, char *const *program, struct gt_error *err)
+{
+	struct gt_buffer job = {0}, command = {0};
+
+	gt_buffer_text(&job, "job=");
+	gt_job_identity(&job);
+	gt_buffer_byte(&job, '\n');
+	gt_buffer_text(&command, "command=");
+	for (char *const *word = program; *word && command.size < COMMAND_LIMIT; word++) {
+		gt_text_terminal(&command, *word, strnlen(*word, COMMAND_LIMIT));
+		gt_buffer_text(&command, word[1] ? " " : "");
+	}
+	gt_buffer_byte(&command, '\n');
+	struct attempt attempt = {.path = folder->name,
+				  .replace = options & GT_CLAIM_REPLACE,
+				  .any_name = options & GT_CLAIM_ANY_NAME,
+				  .job = gt_buffer_string(&job),
+				  .command = gt_buffer_string(&command)};
+
+	*folder = (struct gt_run_folder){.run = -1};
+	snprintf(folder->name, sizeof(folder->name), "%s", wanted);
+	enum gt_claim claim = claim_name(folder, &attempt, err);
+	bool goes_on = attempt.any_name || attempt.is_restart;
+
+	attempt.replace = false;
+	attempt.any_name = true;
+	for (unsigned number = 2; goes_on && claim == GT_CLAIM_TAKEN && number < NAME_LIMIT;
+	     number++) {
+		number_name(folder->name, wanted, number);
+		claim = claim_name(folder, &attempt, err);
+	}
+	gt_buffer_finish(&job);
+	gt_buffer_finish(&command);
+	return claim;
+}
+
+bool gt_run_folder_leave(const struct gt_run_folder *folder, const char *ending)
+{
+	struct gt_buffer text = {0};
+	bool is_last = gt_job_rank() <= 0;
+
+	set_lock(folder->run, LOCK_CHANGE, F_WRLCK);
+	dprintf(folder->run, "ended=%s\n", ending);
+	if (gt_job_size() > 1) {
+		dprintf(folder->run, "left=%d\n", gt_job_rank());
+		read_run(folder->run, &text);
+		is_last = count_lines(gt_buffer_string(&text), "left=") == gt_job_size();
+	}
+	set_lock(folder->run, LOCK_CHANGE, F_UNLCK);
+	gt_buffer_finish(&text);
 	return is_last;
+}
+
+bool gt_run_folder_in_use(const char *path)
+{
+	gt_supervisors_await(path);
+	int run = open_run(path, O_RDONLY);
+	bool in_use = is_in_use(path, run);
+
+	if (run >= 0)
+		close(run);
+	return in_use;
 }
 
 void gt_run_folder_add(const char *path, const char *key, const char *format, ...)
@@ -192,7 +355,7 @@ void gt_run_folder_add(const char *path, const char *key, const char *format, ..
 	struct gt_buffer line = {0};
 	char value[1024];
 	va_list arguments;
-	int run = open_run(path);
+	int run = open_run(path, O_WRONLY | O_CREAT);
 
 	if (run < 0)
 		return;

@@ -4,18 +4,37 @@
 
 #include "base/buffer.h"
 
+#include <limits.h>
+
+struct gt_run_folder {
+	char name[PATH_MAX]; /* As the user would type it. */
+	char path[PATH_MAX]; /* Absolute. Empty unless the claim was made. */
+	int run;	     /* While any process has it open, the tape counts as being written. */
+};
+
 enum gt_claim {
 	GT_CLAIM_MADE,	     /* The folder is this run's, or that of another rank of this job. */
 	GT_CLAIM_TAKEN,	     /* Something else has the name. */
 	GT_CLAIM_UNWRITABLE, /* err says why. */
 };
 
-/* With `replace`, another run's tape gives way; nothing else ever does. */
-enum gt_claim gt_run_folder_claim(const char *path, bool replace, char *const *program,
-				  struct gt_error *err);
+enum gt_claim_option {
+	GT_CLAIM_REPLACE = 1, /* A tape that no one is writing gives way. Nothing else ever does. */
+	GT_CLAIM_ANY_NAME = 2, /* When NAME.tape is taken, NAME-2.tape will do, and so on. */
+};
 
-/* Says that this rank is done. Returns whether it is the last of its job, or in no job. */
-bool gt_run_folder_leave(const char *path);
+/* A restarted job takes the next name whatever the options, so that it runs and the tape of its
+ * crash stays. */
+enum gt_claim gt_run_folder_claim(struct gt_run_folder *folder, const char *wanted,
+				  unsigned options, char *const *program, struct gt_error *err);
+
+/* Says how this rank ended. Returns whether it is the last of its job, or in no job. */
+bool gt_run_folder_leave(const struct gt_run_folder *folder, const char *ending);
+
+/* How many traced processes are still writing there. */
+int gt_run_folder_writers(const char *path);
+/* Whether a supervisor or a traced process is still writing there. */
+bool gt_run_folder_in_use(const char *path);
 
 void gt_run_folder_add(const char *path, const char *key, const char *format, ...) GT_PRINTF(3, 4);
 

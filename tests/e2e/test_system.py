@@ -55,19 +55,12 @@ def test_threads_and_children_ran_and_waited(tmp_path):
     assert perfetto(tmp_path / "run.pftrace", sql) == [[str(threads["first"]["running_ns"])]]
 
 
-def test_the_launcher_starts_its_thread_after_the_program(tmp_path):
-    """A thread that holds the allocator's lock at the fork would leave the child waiting for it."""
-    system_trace(tmp_path / "possible.tape")
-    script = "while set -- /proc/$PPID/task/*; [ $# = 1 ]; do :; done; echo $$ $PPID; ls /proc/$PPID/task"
-    result = trace(tmp_path / "run.tape", ["sh", "-c", script], "--system")
-    child, launcher, *threads = map(int, result.stdout.split())
-    (reader,) = set(threads) - {launcher}
-    numbers = int(Path("/proc/sys/kernel/pid_max").read_text())
-    assert (reader - child) % numbers < numbers // 2
-
-
 def test_losses_are_counted(tmp_path):
-    assert system_trace(tmp_path / "run.tape", "flood")["lost"] > 1000
+    system_trace(tmp_path / "possible.tape")
+    supervisor = f"pkill -%s -f '^[^ ]*gputape trace .*{tmp_path}/run.tape'"
+    script = f'{supervisor % "STOP"} && "$0" flood; {supervisor % "CONT"}'
+    trace(tmp_path / "run.tape", ["sh", "-c", script, program("system_scenes")], "--system")
+    assert report(tmp_path / "run.tape")["lost"] > 1000
     assert "came faster than they could be kept" in gputape("report", tmp_path / "run.tape").stderr
 
 

@@ -184,8 +184,15 @@ static void run_folder(const struct input *in)
 	}
 	setenv("RANK", "1", 1);
 	setenv("WORLD_SIZE", "2", 1);
-	gt_run_folder_leave(in->folder);
-	gt_run_folder_claim(in->folder, in->text.size % 2, in->words, &err);
+	struct gt_run_folder folder;
+
+	if (gt_run_folder_claim(&folder, in->folder, in->text.size % 2 ? GT_CLAIM_REPLACE : 0,
+				in->words, &err) == GT_CLAIM_MADE) {
+		gt_run_folder_leave(&folder, "exit 0");
+		close(folder.run);
+		if (strcmp(folder.name, in->folder) != 0)
+			gt_temp_folder_remove(folder.path);
+	}
 	unsetenv("RANK");
 }
 

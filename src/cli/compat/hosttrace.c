@@ -207,7 +207,7 @@ static int run_program(struct request *request)
 	snprintf(path + size, sizeof(path) - (size_t)size, "/%.200s-%d.tape", name, getpid());
 	request->launch.output = path;
 	request->launch.quiet = true;
-	return gt_launch_exit_status(gt_launch(&request->launch, request->command, NULL));
+	return gt_launch_in_place(&request->launch, request->command);
 }
 
 int main(int argc, char **argv)

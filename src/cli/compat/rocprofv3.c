@@ -218,9 +218,12 @@ int main(int argc, char **argv)
 	(void)argc;
 	gt_rocprofv3_parse(argv, &jobs);
 	for (size_t i = 0; i < jobs.count && !status; i++) {
-		const struct gt_rocprofv3_job *job = &jobs.items[i];
+		struct gt_rocprofv3_job *job = &jobs.items[i];
 		struct gt_stand_in_run run;
 		struct gt_error err;
+
+		job->launch.needs_streams =
+			i + 1 < jobs.count || strcasecmp(job->summary_file, "stdout") == 0;
 		bool failed = gt_stand_in_run(&run, job->launch, job->program) &&
 			      write_processes(job, run.source, &err) < 0;
 

@@ -19,15 +19,19 @@ struct gt_launch {
 	bool force;
 	bool quiet;
 	bool record;
+	bool needs_streams; /* For another run, or to print on standard output afterwards. */
 	struct gt_function_options functions;
 #define GT_LAUNCH_OPTION(commands, field, name, type, value, help) GT_LAUNCH_TYPE_##type field;
 #include "cli/launching/options.def"
 #undef GT_LAUNCH_OPTION
 };
 
-/* `program` ends with NULL. Returns the program's status from waitpid, or -1 after a message when
- * it was not started. `tape`, if not NULL, receives the path of the tape, or nothing if the
- * program ran untraced. */
+/* This process becomes the program, which ends with NULL. Returns an exit status only where that
+ * could not be. */
+int gt_launch_in_place(const struct gt_launch *launch, char **program);
+
+/* Runs it as a child. Returns its status from waitpid, or -1 after a message when it was not
+ * started. `tape` receives the path of the tape, or nothing if the program ran untraced. */
 int gt_launch(const struct gt_launch *launch, char **program, struct gt_buffer *tape);
 
 /* The exit status that stands for a status from gt_launch. After a signal it raises that. */

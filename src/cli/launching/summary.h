@@ -1,11 +1,8 @@
 #ifndef GT_CLI_LAUNCHING_SUMMARY_H
 #define GT_CLI_LAUNCHING_SUMMARY_H
 
-#include "base/error.h"
-
-#include <stdio.h>
-
-/* Prints about 15 lines on a tape or trace to `out`, and its warnings to stderr. */
-int gt_cli_summary(const char *path, FILE *out, struct gt_error *err);
+/* Prints a tape's warnings and a few lines of its report on stderr, or where that would take more
+ * than 100 MB or two seconds, the command that gives them. */
+void gt_print_summary(const char *path);
 
 #endif

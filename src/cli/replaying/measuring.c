@@ -105,7 +105,7 @@ int gt_replay_measuring_run(const struct gt_launch *launch, const char *tape, co
 		return gt_cli_error("%s", err.message);
 	struct gt_launch named = *launch;
 
-	named.quiet = true;
+	named.quiet = named.needs_streams = true;
 	named.output = launch->output ? launch->output : name_output(tape, output);
 	int status = start_again(&named, &written);
 	char *report[] = {"report",

@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #define SUFFIX ".tape"
-#define ATTEMPT_LIMIT 100000
 
 static void say(const char *first, const char *second)
 {
@@ -39,43 +38,28 @@ static void apply_defaults(const char *defaults)
 }
 
 /* Another run's tape is never joined or replaced: after a.tape comes a-2.tape. */
-static bool claim_folder(const char *wanted, bool is_named, char folder[PATH_MAX])
+static bool claim_folder(struct gt_run_folder *folder, const char *wanted, bool is_named)
 {
-	size_t size = strlen(wanted);
-	enum gt_claim claim = GT_CLAIM_TAKEN;
-	char path[PATH_MAX];
 	struct gt_error err;
 
-	while (size > 1 && wanted[size - 1] == '/')
-		size--;
-	bool has_suffix = size >= strlen(SUFFIX) &&
-			  !strncmp(wanted + size - strlen(SUFFIX), SUFFIX, strlen(SUFFIX));
-	int stem = (int)(size - (has_suffix ? strlen(SUFFIX) : 0));
-
-	snprintf(path, sizeof(path), "%s", wanted);
-	for (unsigned attempt = 1; claim == GT_CLAIM_TAKEN && attempt < ATTEMPT_LIMIT; attempt++) {
-		if (attempt > 1)
-			snprintf(path, sizeof(path), "%.*s-%u%s", stem, wanted, attempt,
-				 has_suffix ? SUFFIX : "");
-		claim = gt_run_folder_claim(path, false, (char *[]){program_invocation_name, NULL},
-					    &err);
-	}
-	if (claim != GT_CLAIM_MADE || !realpath(path, folder)) {
-		say("the program runs untraced: ",
-		    claim == GT_CLAIM_MADE ? strerror(errno) : err.message);
+	if (gt_run_folder_claim(folder, wanted, GT_CLAIM_ANY_NAME,
+				(char *[]){program_invocation_name, NULL}, &err) != GT_CLAIM_MADE) {
+		say("the program runs untraced: ", err.message);
 		return false;
 	}
-	if (is_named && strcmp(path, wanted) != 0)
-		say("GPUTAPE_OUTPUT is taken, so the tape is ", path);
+	close(folder->run);
+	if (is_named && strcmp(folder->name, wanted) != 0)
+		say("GPUTAPE_OUTPUT is taken, so the tape is ", folder->name);
 	else if (!is_named && !gt_setting("HOSTTRACE"))
-		say("the tape is ", path);
+		say("the tape is ", folder->name);
 	return true;
 }
 
 void gt_standalone_start(const char *defaults)
 {
 	static bool has_started;
-	char usual[PATH_MAX], folder[PATH_MAX] = "";
+	struct gt_run_folder folder;
+	char usual[PATH_MAX];
 	const char *output = gt_setting("OUTPUT"), *joined = gt_setting("JOINED");
 
 	if (has_started)
@@ -88,9 +72,9 @@ void gt_standalone_start(const char *defaults)
 	if (output && (gt_setting("PRELOAD") || (joined && strcmp(joined, output) == 0)))
 		return;
 	/* Children that are instrumented too join this run, wherever they go. */
-	if (claim_folder(output ? output : usual, output, folder)) {
-		setenv("GPUTAPE_OUTPUT", folder, 1);
-		setenv("GPUTAPE_JOINED", folder, 1);
+	if (claim_folder(&folder, output ? output : usual, output)) {
+		setenv("GPUTAPE_OUTPUT", folder.path, 1);
+		setenv("GPUTAPE_JOINED", folder.path, 1);
 	}
-	gt_setting_put("OUTPUT", folder);
+	gt_setting_put("OUTPUT", folder.path);
 }

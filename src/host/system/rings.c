@@ -44,7 +44,7 @@ union record {
 	char bytes[RECORD_LIMIT];
 };
 
-static int open_event(int cpu, size_t data_size)
+static int open_event(pid_t pid, int cpu, size_t data_size)
 {
 	struct perf_event_attr event = {.type = PERF_TYPE_SOFTWARE,
 					.size = sizeof(event),
@@ -65,11 +65,11 @@ static int open_event(int cpu, size_t data_size)
 					.clockid = CLOCK_MONOTONIC,
 					.watermark = true,
 					.wakeup_watermark = (uint32_t)data_size / 4};
-	long fd = syscall(SYS_perf_event_open, &event, 0, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	long fd = syscall(SYS_perf_event_open, &event, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
 	event.read_format = 0;
 	if (fd < 0 && errno == EINVAL)
-		fd = syscall(SYS_perf_event_open, &event, 0, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+		fd = syscall(SYS_perf_event_open, &event, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 	return (int)fd;
 }
 
@@ -85,7 +85,7 @@ static int explain_refusal(struct gt_error *err)
 		       strerror(errno));
 }
 
-int gt_rings_open(struct gt_rings *rings, struct gt_error *err)
+int gt_rings_open(struct gt_rings *rings, pid_t pid, struct gt_error *err)
 {
 	long cpus = sysconf(_SC_NPROCESSORS_CONF), ranks = GT_MIN(gt_job_size(), cpus);
 
@@ -93,7 +93,7 @@ int gt_rings_open(struct gt_rings *rings, struct gt_error *err)
 	while (rings->data_size > SMALLEST_RING && rings->data_size * (size_t)ranks > LARGEST_RING)
 		rings->data_size /= 2;
 	for (int cpu = 0; cpu < cpus; cpu++) {
-		int fd = open_event(cpu, rings->data_size);
+		int fd = open_event(pid, cpu, rings->data_size);
 
 		if (fd < 0 && errno == ENODEV) /* It is offline. */
 			continue;

@@ -4,6 +4,8 @@
 
 #include "base/buffer.h"
 
+#include <sys/types.h>
+
 #define GT_THREAD_NAME_SIZE 16
 
 enum gt_happening_kind {
@@ -42,7 +44,7 @@ struct gt_rings {
 };
 
 /* They begin with each child's exec. Close them whatever it returns. */
-int gt_rings_open(struct gt_rings *rings, struct gt_error *err);
+int gt_rings_open(struct gt_rings *rings, pid_t pid, struct gt_error *err);
 /* Replaces `taken` with what has happened up to `time`, in order. */
 void gt_rings_take(struct gt_rings *rings, int64_t time);
 uint64_t gt_rings_lost(const struct gt_rings *rings);

@@ -5,6 +5,7 @@
 #include "base/job.h"
 #include "stream/catalog.h"
 #include "stream/event.h"
+#include "tape/supervisor_socket.h"
 #include "tape/writer.h"
 
 #include <errno.h>
@@ -224,7 +225,8 @@ void gt_schedule_add(struct gt_schedule *schedule, const struct gt_happening *ha
 
 	if (thread && kind == GT_HAPPENING_BORN && parent)
 		rename_thread(thread, id, parent->name, id == happening->pid);
-	if (thread && (kind == GT_HAPPENING_NAMED || kind == GT_HAPPENING_EXECUTED))
+	if (thread && (kind == GT_HAPPENING_NAMED || kind == GT_HAPPENING_EXECUTED) &&
+	    strcmp(happening->name, GT_EXIT_PROGRAM) != 0)
 		rename_thread(thread, id, happening->name, kind == GT_HAPPENING_EXECUTED);
 	/* The first program is running already when the records begin. */
 	if (kind == GT_HAPPENING_IN || (kind == GT_HAPPENING_EXECUTED && running->thread != id))

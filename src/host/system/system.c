@@ -18,7 +18,6 @@ struct gt_system {
 	struct pollfd *watched; /* The request to stop, and then each ring. */
 	int stop;
 	pthread_t reader;
-	bool has_reader;
 };
 
 static void catch_up(struct gt_system *system, int64_t time)
@@ -46,7 +45,7 @@ static void *read_rings(void *context)
 	return NULL;
 }
 
-int gt_system_follow(struct gt_system *system, struct gt_error *err)
+static int start_reader(struct gt_system *system, struct gt_error *err)
 {
 	size_t count = system->rings.rings.count;
 	sigset_t all, previous;
@@ -65,7 +64,6 @@ int gt_system_follow(struct gt_system *system, struct gt_error *err)
 	int failure = pthread_create(&system->reader, NULL, read_rings, system);
 
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	system->has_reader = !failure;
 	return failure ? gt_fail(err, "cannot start a thread: %s", strerror(failure)) : 0;
 }
 
@@ -78,7 +76,7 @@ static void destroy(struct gt_system *system)
 	free(system);
 }
 
-struct gt_system *gt_system_start(const char *folder, struct gt_error *err)
+struct gt_system *gt_system_start(pid_t pid, const char *folder, struct gt_error *err)
 {
 	struct gt_system *system = calloc(1, sizeof(*system));
 
@@ -88,7 +86,7 @@ struct gt_system *gt_system_start(const char *folder, struct gt_error *err)
 	}
 	system->schedule.folder = folder;
 	system->stop = -1;
-	if (gt_rings_open(&system->rings, err) == 0)
+	if (gt_rings_open(&system->rings, pid, err) == 0 && start_reader(system, err) == 0)
 		return system;
 	destroy(system);
 	return NULL;
@@ -98,10 +96,8 @@ int gt_system_stop(struct gt_system *system, struct gt_error *err)
 {
 	if (!system)
 		return 0;
-	if (system->has_reader) {
-		eventfd_write(system->stop, 1);
-		pthread_join(system->reader, NULL);
-	}
+	eventfd_write(system->stop, 1);
+	pthread_join(system->reader, NULL);
 	int64_t now = gt_clock_monotonic();
 
 	catch_up(system, now);

@@ -93,6 +93,7 @@ int gt_counter_runs_write(struct gt_counter_runs *runs, struct gt_launch launch,
 		bool failed = false;
 
 		launch.counters = runs->passes.items[i];
+		launch.needs_streams = i + 1 < runs->passes.count;
 		if (gt_stand_in_run(&run, launch, program)) {
 			struct gt_domain_view view = gt_domain_view(
 				run.source, GT_DOMAIN_KERNEL | GT_DOMAIN_COUNTER, naming);
