@@ -8,11 +8,6 @@
 #define GPU_WORK_KINDS                                                                             \
 	(GT_KIND_BIT(GT_EVENT_KERNEL) | GT_KIND_BIT(GT_EVENT_COPY) | GT_KIND_BIT(GT_EVENT_MEMSET))
 
-struct window {
-	int64_t from;
-	int64_t to; /* Not included. */
-};
-
 struct process_cut {
 	uint32_t steps_of; /* A process with no steps of its own follows another's. */
 	bool has_launches;
@@ -22,10 +17,10 @@ struct cut {
 	struct gt_source source;
 	struct gt_source *whole;
 	struct gt_selection selection;
-	struct window bounds;
+	struct gt_time_range bounds;
 	struct gt_steps steps;
 	/* For each selected step, the run of consecutive steps that it is in. */
-	struct window *stretches;
+	struct gt_time_range *stretches;
 	GT_ARRAY(struct process_cut) processes;
 	uint32_t default_process;
 	/* The correlations of the selected steps' launches, 64 to an entry. */
@@ -33,11 +28,12 @@ struct cut {
 	bool work_is_linked;
 
 	gt_event_fn *deliver;
+	gt_event_fn *left_out;
 	void *context;
 	uint64_t kept;
 };
 
-static bool overlaps(struct window window, const struct gt_event *event)
+static bool overlaps(struct gt_time_range window, const struct gt_event *event)
 {
 	return event->start < window.to &&
 	       (event->start >= window.from || gt_event_end(event) > window.from);
@@ -72,7 +68,7 @@ static bool launched_by_a_step(const struct cut *cut, const struct gt_event *eve
 }
 
 /* Nothing says when within its batch a counted call was made. */
-static bool keeps_within(struct cut *cut, struct window window, const struct gt_event *event)
+static bool keeps_within(struct cut *cut, struct gt_time_range window, const struct gt_event *event)
 {
 	if (!overlaps(window, event))
 		return false;
@@ -104,13 +100,15 @@ static int filter(void *context, const struct gt_event *event, struct gt_error *
 	struct cut *cut = context;
 
 	if (!keeps(cut, event))
-		return 0;
+		return cut->left_out && gt_event_is_gpu_work(event)
+			       ? cut->left_out(cut->context, event, err)
+			       : 0;
 	cut->kept++;
 	return cut->deliver(cut->context, event, err);
 }
 
-static int cut_read(struct gt_source *source, const struct gt_query *query, gt_event_fn *deliver,
-		    void *context, struct gt_error *err)
+int gt_cut_read(struct gt_source *source, const struct gt_query *query, gt_event_fn *deliver,
+		gt_event_fn *left_out, void *context, struct gt_error *err)
 {
 	struct cut *cut = (struct cut *)source;
 	struct gt_query narrowed = *query;
@@ -120,6 +118,7 @@ static int cut_read(struct gt_source *source, const struct gt_query *query, gt_e
 	/* Where work does not say when it was launched, it may have run at any time after. */
 	narrowed.to = !cut->stretches || cut->work_is_linked ? cut->bounds.to : GT_TIME_LIMIT;
 	cut->deliver = deliver;
+	cut->left_out = left_out;
 	cut->context = context;
 	cut->kept = 0;
 	if (gt_source_read(cut->whole, &narrowed, filter, cut, err) < 0)
@@ -130,6 +129,12 @@ static int cut_read(struct gt_source *source, const struct gt_query *query, gt_e
 			       "first event, and 'gputape report' gives its length",
 			       cut->selection.typed.time);
 	return 0;
+}
+
+static int cut_read(struct gt_source *source, const struct gt_query *query, gt_event_fn *deliver,
+		    void *context, struct gt_error *err)
+{
+	return gt_cut_read(source, query, deliver, NULL, context, err);
 }
 
 static void cut_destroy(struct gt_source *source)
@@ -167,8 +172,8 @@ static int locate_time(struct cut *cut, struct gt_error *err)
 
 	if (gt_source_read(cut->whole, &earliest, lower_bound, &earliest, err) < 0)
 		return -1;
-	cut->bounds = (struct window){time_after(earliest.to, cut->selection.from),
-				      time_after(earliest.to, cut->selection.to)};
+	cut->bounds = (struct gt_time_range){time_after(earliest.to, cut->selection.from),
+					     time_after(earliest.to, cut->selection.to)};
 	return 0;
 }
 
@@ -178,13 +183,14 @@ static bool join_stretches(struct cut *cut)
 	size_t count = cut->steps.list.count;
 
 	cut->stretches = calloc(count, sizeof(*cut->stretches));
-	cut->bounds = (struct window){INT64_MAX, INT64_MIN};
+	cut->bounds = (struct gt_time_range){INT64_MAX, INT64_MIN};
 	for (size_t first = 0, last = 0; cut->stretches && first < count; first = ++last) {
 		while (last + 1 < count && steps[last + 1].process == steps[first].process &&
 		       steps[last + 1].index == steps[last].index + 1)
 			last++;
 		for (size_t i = first; i <= last; i++)
-			cut->stretches[i] = (struct window){steps[first].from, steps[last].to};
+			cut->stretches[i] =
+				(struct gt_time_range){steps[first].from, steps[last].to};
 		cut->bounds.from = GT_MIN(cut->bounds.from, steps[first].from);
 		cut->bounds.to = GT_MAX(cut->bounds.to, steps[last].to);
 	}
@@ -293,12 +299,15 @@ void gt_cut_narrow(const struct gt_source *source, int64_t *from, int64_t *to)
 	*to = GT_MAX(GT_MIN(*to, cut->bounds.to), *from);
 }
 
-size_t gt_cut_stretch(const struct gt_source *source, uint32_t process, int64_t time)
+struct gt_time_range gt_cut_stretch(const struct gt_source *source, uint32_t process, int64_t time)
 {
 	const struct cut *cut = (const struct cut *)source;
 	const struct gt_step *step = cut->stretches ? latest_step(cut, process, time) : NULL;
 
-	/* Steps of one run keep the same distance between their index and their place in the list.
-	 */
-	return step ? (size_t)step->index - (size_t)(step - cut->steps.list.items) : 0;
+	return step ? cut->stretches[step - cut->steps.list.items] : cut->bounds;
+}
+
+bool gt_cut_guessed(const struct gt_source *source)
+{
+	return gt_is_cut(source) && ((const struct cut *)source)->steps.guessed;
 }

@@ -4,6 +4,11 @@
 
 #include "stream/source.h"
 
+struct gt_time_range {
+	int64_t from;
+	int64_t to; /* Not included. */
+};
+
 /* As the user typed them; NULL when not given. */
 struct gt_cut_options {
 	const char *steps;  /* "3", "3-5", "1,4-6,90-": inclusive, counted from 0. */
@@ -26,7 +31,11 @@ struct gt_source *gt_cut_open(struct gt_source *whole, const struct gt_cut_optio
 bool gt_is_cut(const struct gt_source *source);
 /* Narrows from..to to the times that a cut selected. Ranges and launched work reach beyond them. */
 void gt_cut_narrow(const struct gt_source *cut, int64_t *from, int64_t *to);
-/* A number that two times of a process share unless the cut leaves out steps between them. */
-size_t gt_cut_stretch(const struct gt_source *cut, uint32_t process, int64_t time);
+/* The selected time, or the run of consecutive selected steps, around a time of a process. */
+struct gt_time_range gt_cut_stretch(const struct gt_source *cut, uint32_t process, int64_t time);
+/* As gt_source_read, and gives `left_out` the GPU work that it meets and does not keep. */
+int gt_cut_read(struct gt_source *cut, const struct gt_query *query, gt_event_fn *deliver,
+		gt_event_fn *left_out, void *context, struct gt_error *err);
+bool gt_cut_guessed(const struct gt_source *cut);
 
 #endif

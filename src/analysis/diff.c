@@ -123,7 +123,7 @@ static bool compare_steps(struct gt_changes *changes, const struct gt_report rep
 			const uint64_t *before =
 				gt_map_find(&position_by_key, key, (uint64_t)list[i].index);
 
-			if (list[i].unfinished)
+			if (list[i].unfinished || list[i].wall_ns == GT_UNKNOWN)
 				continue;
 			if (side == GT_BEFORE)
 				compared = gt_map_set(&position_by_key, key,
@@ -141,9 +141,10 @@ static bool compare_steps(struct gt_changes *changes, const struct gt_report rep
 int gt_diff_make(struct gt_diff *diff, const struct gt_report reports[GT_SIDES],
 		 const struct gt_steps steps[GT_SIDES], struct gt_error *err)
 {
-	*diff = (struct gt_diff){.complete =
-					 gt_catalog_complete(reports[GT_BEFORE].source->catalog) &&
-					 gt_catalog_complete(reports[GT_AFTER].source->catalog)};
+	*diff = (struct gt_diff){
+		.complete = gt_catalog_complete(reports[GT_BEFORE].source->catalog) &&
+			    gt_catalog_complete(reports[GT_AFTER].source->catalog),
+		.steps_guessed = steps[GT_BEFORE].guessed || steps[GT_AFTER].guessed};
 	for (size_t kind = 0; kind < GT_COUNT_OF(diff->totals); kind++)
 		if (!compare_totals(&diff->totals[kind], reports, kind))
 			return gt_fail_memory(err);

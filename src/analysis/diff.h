@@ -31,6 +31,7 @@ struct gt_changes {
 
 /* Its names are in the catalog of the first trace. */
 struct gt_diff {
+	bool steps_guessed;
 	bool complete;					 /* Both traces are. */
 	struct gt_changes totals[GT_EVENT_FUNCTION + 1]; /* By kind. */
 	struct gt_changes steps;			 /* `all` has their counts and medians. */

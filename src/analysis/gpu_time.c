@@ -1,7 +1,7 @@
 #include "analysis/gpu_time.h"
 
-#include "analysis/cut.h"
 #include "analysis/labels.h"
+#include "base/clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -25,7 +25,7 @@ static bool list_gpus(struct gt_gpu_time *time, const struct gt_work_queue *queu
 	for (size_t i = 0; listed && i < queue->lanes.count; i++) {
 		const struct gt_lane *lane = &queue->lanes.items[i];
 
-		if (gt_map_find(&seen, lane->process, (uint32_t)lane->device))
+		if (!lane->kept || gt_map_find(&seen, lane->process, (uint32_t)lane->device))
 			continue;
 		struct gt_gpu *gpu = gt_array_push(&time->gpus);
 
@@ -38,16 +38,17 @@ static bool list_gpus(struct gt_gpu_time *time, const struct gt_work_queue *queu
 }
 
 int gt_gpu_time_init(struct gt_gpu_time *time, const struct gt_source *source,
-		     const struct gt_work_queue *queue, struct gt_error *err)
+		     const struct gt_work_queue *queue, struct gt_time_range span,
+		     struct gt_error *err)
 {
-	*time = (struct gt_gpu_time){.source = source, .is_cut = gt_is_cut(source)};
-	if (!queue->lanes.count)
-		return 0;
-	time->lanes = calloc(queue->lanes.count, sizeof(*time->lanes));
+	*time = (struct gt_gpu_time){.source = source, .span = span, .is_cut = gt_is_cut(source)};
+	time->lanes = calloc(queue->lanes.count + 1, sizeof(*time->lanes));
 	if (!time->lanes || !list_gpus(time, queue))
 		return gt_fail_memory(err);
 	struct gt_gpu *gpus = time->gpus.items;
 
+	if (!gpus)
+		return 0;
 	qsort(gpus, time->gpus.count, sizeof(*gpus), by_process_and_device);
 	for (size_t i = 0; i < queue->lanes.count; i++) {
 		struct gt_gpu wanted = {.process = queue->lanes.items[i].process,
@@ -55,8 +56,8 @@ int gt_gpu_time_init(struct gt_gpu_time *time, const struct gt_source *source,
 		const struct gt_gpu *gpu = bsearch(&wanted, gpus, time->gpus.count, sizeof(*gpus),
 						   by_process_and_device);
 
-		time->lanes[i] =
-			(struct gt_lane_state){(uint32_t)(gpu - gpus), .until = -GT_TIME_LIMIT};
+		time->lanes[i] = (struct gt_lane_state){gpu ? (uint32_t)(gpu - gpus) : UINT32_MAX,
+							.until = -GT_TIME_LIMIT};
 	}
 	for (size_t i = 0; i < time->gpus.count; i++) {
 		const struct gt_process *process =
@@ -65,6 +66,8 @@ int gt_gpu_time_init(struct gt_gpu_time *time, const struct gt_source *source,
 		gpus[i].pid = process->pid;
 		gpus[i].rank = process->rank < 0 ? GT_UNKNOWN : process->rank;
 		gpus[i].latency.min_ns = gpus[i].queued.min_ns = INT64_MAX;
+		gpus[i].busy_until = -GT_TIME_LIMIT;
+		gpus[i].first_unrecorded = INT64_MAX;
 	}
 	gt_gpu_time_name(time);
 	return 0;
@@ -102,22 +105,46 @@ static inline void account_up_to(struct gt_gpu_time *time, struct gt_gpu *gpu, i
 	gpu->cursor = to;
 }
 
-static void explain_gap(struct gt_gpu_time *time, struct gt_gpu *gpu, const struct gt_work *next)
+/* Accounts for the time from the GPU's last work until `to`. Kernels that were launched before
+ * `next` and have no record would have run then. */
+static inline void add_gap(struct gt_gpu_time *time, struct gt_gpu *gpu, int64_t to,
+			   const struct gt_work *next)
 {
-	/* Between steps that a cut took from different places, the GPU was not idle. */
-	if (GT_UNLIKELY(time->is_cut) &&
-	    gt_cut_stretch(time->source, gpu->process, gpu->last_launch) !=
-		    gt_cut_stretch(time->source, gpu->process, next->launch))
-		return;
-	if (next->launch_state != GT_LAUNCH_KNOWN) {
-		gpu->idle_by_cause[GT_IDLE_UNKNOWN] += next->start - gpu->busy_until;
-		return;
-	}
-	int64_t launched = GT_MIN(GT_MAX(next->launch, gpu->busy_until), next->start);
+	struct gt_idle_gap gap = {gpu->busy_until, to, &gpu->last, next};
 
-	gpu->idle_by_cause[gpu->drained_by] += launched - gpu->busy_until;
-	gpu->idle_by_cause[next->kind == GT_EVENT_COPY ? GT_IDLE_COPY : GT_IDLE_LAUNCH] +=
-		next->start - launched;
+	if (to <= gap.from)
+		return;
+	if (GT_UNLIKELY(gpu->first_unrecorded < (next ? GT_MIN(next->launch, to) : to))) {
+		gap.to = GT_MAX(gap.from, gpu->first_unrecorded);
+		gpu->unknown_ns += to - gap.to;
+	}
+	gt_idle_gap_explain(&gap, &time->history, gpu->idle_by_cause);
+	gpu->busy_until = to;
+}
+
+static inline void pass_unrecorded(struct gt_gpu *gpu, const struct gt_work *work)
+{
+	if (GT_UNLIKELY(gpu->first_unrecorded < work->launch))
+		gpu->first_unrecorded =
+			work->launch < gpu->last_unrecorded ? work->launch : INT64_MAX;
+}
+
+/* A cut counts from the start of what it selects, or from when the GPU had finished the work that
+ * it leaves out. Work that had to queue behind that starts the count itself. */
+static void follow_cut(struct gt_gpu_time *time, struct gt_gpu *gpu, const struct gt_work *work)
+{
+	struct gt_time_range stretch = gt_cut_stretch(time->source, gpu->process, work->launch);
+
+	stretch.from = GT_MAX(stretch.from, time->span.from);
+	stretch.to = GT_MIN(stretch.to, time->span.to);
+	if (gpu->started && stretch.from == gpu->stretch.from)
+		return;
+	if (gpu->started)
+		add_gap(time, gpu, GT_MIN(gpu->stretch.to, work->start), NULL);
+	gpu->stretch = stretch;
+	gpu->busy_until = GT_MAX(gpu->busy_until, work->launch < gpu->busy_until
+							  ? work->start
+							  : GT_MIN(stretch.from, work->start));
 }
 
 static inline void add_delay(struct gt_delays *delays, int64_t delay)
@@ -145,16 +172,20 @@ void gt_gpu_time_add(struct gt_gpu_time *time, const struct gt_work *work,
 	struct gt_gpu *gpu = &time->gpus.items[lane->gpu];
 
 	if (work->kind == GT_EVENT_KERNEL && work->launch_state == GT_LAUNCH_KNOWN)
-		time_launch(gpu, work, !gpu->started || work->launch >= gpu->busy_until);
+		time_launch(gpu, work, work->launch >= gpu->busy_until);
+	if (GT_UNLIKELY(time->is_cut))
+		follow_cut(time, gpu, work);
 	if (GT_UNLIKELY(!gpu->started)) {
 		gpu->started = true;
-		gpu->cursor = gpu->busy_until = work->start;
+		gpu->cursor = work->start;
+		if (!time->is_cut)
+			gpu->busy_until = work->start;
 		for (int i = 0; i < GT_ACTIVITIES; i++)
 			gpu->until[i] = work->start;
 	}
 	account_up_to(time, gpu, work->start);
-	if (work->start > gpu->busy_until)
-		explain_gap(time, gpu, work);
+	add_gap(time, gpu, work->start, work);
+	pass_unrecorded(gpu, work);
 	if (GT_UNLIKELY(work->start < lane->until)) {
 		gpu->stream_overlaps++;
 		gt_accumulate(&gpu->stream_overlap_ns,
@@ -165,26 +196,50 @@ void gt_gpu_time_add(struct gt_gpu_time *time, const struct gt_work *work,
 	lane->until = GT_MAX(lane->until, work->end);
 	gpu->until[activity] = GT_MAX(gpu->until[activity], work->end);
 	if (work->end >= gpu->busy_until) {
-		bool read_back = work->direction == GT_DIRECTION_DEVICE_TO_HOST;
-
 		gpu->busy_until = work->end;
-		gpu->last_launch = work->launch;
-		gpu->last_was_copy = work->kind == GT_EVENT_COPY;
-		gpu->drained_by = gpu->last_was_copy && read_back ? GT_IDLE_COPY : GT_IDLE_HOST;
+		gpu->last = *work;
 	}
 }
 
-void gt_gpu_time_add_wait(struct gt_gpu_time *time, const struct gt_work *wait)
+void gt_gpu_time_add_left_out(struct gt_gpu_time *time, const struct gt_work *work)
+{
+	if (!time->gpus.count || time->lanes[work->lane].gpu == UINT32_MAX)
+		return;
+	struct gt_gpu *gpu = &time->gpus.items[time->lanes[work->lane].gpu];
+
+	if (gpu->started)
+		add_gap(time, gpu, GT_MIN(gpu->stretch.to, work->start),
+			work->launch_state == GT_LAUNCH_KNOWN ? work : NULL);
+	gpu->busy_until = GT_MAX(gpu->busy_until, work->end);
+}
+
+void gt_gpu_time_add_call(struct gt_gpu_time *time, const struct gt_work *call)
 {
 	struct gt_gpu *gpus = time->gpus.items;
 
-	while (time->first_of_process < time->gpus.count &&
-	       gpus[time->first_of_process].process < wait->process)
-		time->first_of_process++;
+	if (call->host_call != GT_HOST_LAUNCHES_UNRECORDED) {
+		gt_call_history_add(&time->history, call);
+		return;
+	}
+	/* Nothing says which of the process's GPUs it was for. */
 	for (size_t i = time->first_of_process;
-	     i < time->gpus.count && gpus[i].process == wait->process; i++)
-		if (wait->start <= gpus[i].busy_until && gpus[i].busy_until <= wait->end)
-			gpus[i].drained_by = gpus[i].last_was_copy ? GT_IDLE_COPY : GT_IDLE_SYNC;
+	     i < time->gpus.count && gpus[i].process == call->process; i++) {
+		gpus[i].first_unrecorded = GT_MIN(gpus[i].first_unrecorded, call->start);
+		gpus[i].last_unrecorded = call->start;
+	}
+}
+
+void gt_gpu_time_end_process(struct gt_gpu_time *time, uint32_t process)
+{
+	for (; time->first_of_process < time->gpus.count; time->first_of_process++) {
+		struct gt_gpu *gpu = &time->gpus.items[time->first_of_process];
+
+		if (gpu->process != process)
+			break;
+		if (time->is_cut)
+			add_gap(time, gpu, gpu->stretch.to, NULL);
+	}
+	time->history.count = 0;
 }
 
 static void close_delays(struct gt_delays *delays)
@@ -194,17 +249,28 @@ static void close_delays(struct gt_delays *delays)
 		delays->min_ns = delays->max_ns = GT_UNKNOWN;
 }
 
-/* A gap in a sample may be a window without timing, so only their sum can be known. */
-static void close_sample(struct gt_gpu *gpu, int64_t timed_ns)
+/* A gap in a sample may be a window without timing, so only their sum can be known. Timing may also
+ * have been on long before the first work: of each second between that and the last, a duty
+ * covers only its share. */
+static void close_sample(struct gt_gpu *gpu, int64_t timed_ns, uint32_t duty_percent)
 {
+	double duty = duty_percent / 100.0;
+
 	for (int cause = 0; cause < GT_IDLE_CAUSES; cause++)
 		gpu->idle_by_cause[cause] = GT_UNKNOWN;
+	gpu->unknown_ns = GT_UNKNOWN;
 	if (timed_ns <= 0) {
 		gpu->span_ns = gpu->idle_ns = GT_UNKNOWN;
+		gpu->busy_share = NAN;
 		return;
 	}
+	if (duty_percent && duty_percent < 100)
+		timed_ns =
+			GT_MIN(timed_ns,
+			       (int64_t)(duty * ((double)gpu->span_ns + (1 - duty) * GT_NS_PER_S)));
 	gpu->span_ns = GT_MAX(GT_MIN(gpu->span_ns, timed_ns), gpu->busy_ns);
 	gpu->idle_ns = gpu->idle_by_cause[GT_IDLE_UNKNOWN] = gpu->span_ns - gpu->busy_ns;
+	gpu->busy_share = gt_share(gpu->busy_ns, gpu->span_ns);
 }
 
 static void raise_doubts(struct gt_catalog *catalog, const struct gt_gpu *gpu)
@@ -237,10 +303,11 @@ void gt_gpu_time_close(struct gt_gpu_time *time)
 			gpu->busy_ns += gpu->activity_ns[activity];
 		for (int cause = 0; cause < GT_IDLE_CAUSES; cause++)
 			gpu->idle_ns += gpu->idle_by_cause[cause];
-		gpu->span_ns = gpu->busy_ns + gpu->idle_ns;
+		gpu->span_ns = gpu->busy_ns + gpu->idle_ns + gpu->unknown_ns;
+		gpu->busy_share = gt_share(gpu->busy_ns, gpu->busy_ns + gpu->idle_ns);
 		if ((process->duty_percent && process->duty_percent < 100) || process->gpu_timed_ns)
-			close_sample(gpu, time->is_cut ? 0 : process->gpu_timed_ns);
-		gpu->busy_share = gt_share(gpu->busy_ns, gpu->span_ns);
+			close_sample(gpu, time->is_cut ? 0 : process->gpu_timed_ns,
+				     process->duty_percent);
 		gpu->overlap_share = gt_share(gpu->hidden_ns[GT_ACTIVITY_COMMUNICATION],
 					      gpu->hidden_ns[GT_ACTIVITY_COMMUNICATION] +
 						      gpu->activity_ns[GT_ACTIVITY_COMMUNICATION]);

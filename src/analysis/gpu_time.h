@@ -3,7 +3,8 @@
 #define GT_ANALYSIS_GPU_TIME_H
 
 #include "analysis/amount.h"
-#include "analysis/work.h"
+#include "analysis/cut.h"
+#include "analysis/idle_causes.h"
 #include "stream/source.h"
 
 /* A moment when several run belongs to the first of them. */
@@ -12,15 +13,6 @@ enum gt_activity {
 	GT_ACTIVITY_COMMUNICATION,
 	GT_ACTIVITY_COPY, /* And memsets. */
 	GT_ACTIVITIES
-};
-
-enum gt_idle_cause {
-	GT_IDLE_HOST,	 /* The next work had not been launched. */
-	GT_IDLE_SYNC,	 /* The same, after the host waited for the GPU to run dry. */
-	GT_IDLE_COPY,	 /* The same after a blocking copy, or a copy was being staged. */
-	GT_IDLE_LAUNCH,	 /* The next kernel had been launched, and had not started. */
-	GT_IDLE_UNKNOWN, /* The trace lacks the launch. */
-	GT_IDLE_CAUSES
 };
 
 struct gt_delays {
@@ -37,10 +29,11 @@ struct gt_gpu {
 	int64_t pid;
 	int64_t rank;
 	int64_t device;
-	int64_t span_ns; /* Busy plus idle. */
+	int64_t span_ns; /* Busy, idle and unknown. */
 	int64_t busy_ns;
 	int64_t idle_ns;
-	double busy_share;
+	int64_t unknown_ns; /* Kernels that the trace lacks may have run. */
+	double busy_share;  /* Of the time that is known. */
 	int64_t activity_ns[GT_ACTIVITIES];
 	int64_t hidden_ns[GT_ACTIVITIES]; /* It ran behind an activity that comes first. */
 	double overlap_share;		  /* Of all communication, what ran behind compute. */
@@ -55,14 +48,16 @@ struct gt_gpu {
 	int64_t cursor;
 	int64_t busy_until;
 	int64_t until[GT_ACTIVITIES];
-	int64_t last_launch;
-	enum gt_idle_cause drained_by;
-	bool last_was_copy;
+	struct gt_work last;	      /* Of the work that was kept, what ends latest. */
+	struct gt_time_range stretch; /* Of a cut: the selected time that `last` belongs to. */
+	/* The first and last unrecorded launches that no recorded one has followed yet. */
+	int64_t first_unrecorded;
+	int64_t last_unrecorded;
 	bool started;
 };
 
 struct gt_lane_state {
-	uint32_t gpu;
+	uint32_t gpu; /* UINT32_MAX where a cut leaves out all of the GPU's work. */
 	int64_t until;
 	int64_t covered; /* Pieces that lie within the one that runs until then. */
 };
@@ -78,19 +73,25 @@ struct gt_gpu_time {
 	void *listener_context;
 
 	const struct gt_source *source;
+	struct gt_time_range span; /* Of all the events. */
 	bool is_cut;
-	size_t first_of_process;
+	size_t first_of_process; /* The GPUs before it are closed. */
+	struct gt_call_history history;
 };
 
 /* For the lanes of a queue that has all its work. */
 int gt_gpu_time_init(struct gt_gpu_time *time, const struct gt_source *source,
-		     const struct gt_work_queue *queue, struct gt_error *err);
+		     const struct gt_work_queue *queue, struct gt_time_range span,
+		     struct gt_error *err);
 /* Again, after GPUs of other processes were added. */
 void gt_gpu_time_name(struct gt_gpu_time *time);
-/* Both take the queue's pieces in its order. */
+/* These take the queue's pieces in its order. */
 void gt_gpu_time_add(struct gt_gpu_time *time, const struct gt_work *work,
 		     enum gt_activity activity);
-void gt_gpu_time_add_wait(struct gt_gpu_time *time, const struct gt_work *wait);
+void gt_gpu_time_add_call(struct gt_gpu_time *time, const struct gt_work *call);
+void gt_gpu_time_add_left_out(struct gt_gpu_time *time, const struct gt_work *work);
+/* After the last piece of each process that has any. */
+void gt_gpu_time_end_process(struct gt_gpu_time *time, uint32_t process);
 void gt_gpu_time_close(struct gt_gpu_time *time);
 void gt_gpu_time_finish(struct gt_gpu_time *time);
 

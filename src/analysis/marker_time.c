@@ -1,5 +1,11 @@
 /* Each thread keeps a running sum of the GPU time that it launched. A marker's share is that sum
- * at its end less the sum at its start, so no stack of open markers is needed. */
+ * at its end less the sum at its start, so no stack of open markers is needed.
+ *
+ * A thread with no marker open works for the thread that last launched inside a marker and is still
+ * in one. A helper, such as PyTorch's backward thread, does so inside markers that it
+ * opened meanwhile too. Threads
+ * that work independently must not be taken for helpers, so a helper either runs autograd or
+ * launches a good part of its work in that first way. A first sweep finds out which. */
 #include "analysis/marker_time.h"
 
 #include "base/order.h"
@@ -8,6 +14,7 @@
 
 #define EDGE_LIMIT (1 << 20)
 #define REMEMBERED_LAUNCHERS 4
+#define LEAST_LENT_SHARE 0.1
 
 enum moment_kind {
 	MARKER_BEGINS,
@@ -21,19 +28,19 @@ struct moment {
 	uint32_t kind;
 };
 
-struct thread {
-	uint64_t launched_ns;
-	uint64_t open_markers;
-};
-
-struct sweep {
-	GT_ARRAY(struct thread) threads;
+struct marker_sweep {
+	struct gt_marker_thread *threads;
 	uint32_t launchers[REMEMBERED_LAUNCHERS]; /* Who launched inside markers, latest first. */
+	uint32_t last_to_mark;
 };
 
 static int add_moment(struct gt_marker_time *time, uint32_t process, int64_t when,
 		      struct moment moment, struct gt_error *err)
 {
+	const struct gt_marker_thread *thread = gt_array_reach(&time->threads, moment.thread);
+
+	if (!thread)
+		return gt_fail_memory(err);
 	return gt_sort_later(&time->by_time, (struct gt_sort_key){process, when}, &moment,
 			     sizeof(moment), err);
 }
@@ -59,6 +66,16 @@ int gt_marker_time_add_marker(struct gt_marker_time *time, const struct gt_event
 		return -1;
 	return add_edge(time, marker->process, gt_event_end(marker),
 			(struct moment){row, thread, MARKER_ENDS}, err);
+}
+
+int gt_marker_time_note_autograd(struct gt_marker_time *time, uint32_t thread, struct gt_error *err)
+{
+	struct gt_marker_thread *known = gt_array_reach(&time->threads, thread);
+
+	if (!thread || !known)
+		return gt_fail_memory(err);
+	known->runs_autograd = known->is_helper = true;
+	return 0;
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -119,72 +136,104 @@ int gt_marker_time_add_work(struct gt_marker_time *time, const struct gt_work *w
 	return 0;
 }
 
-/* A thread with no marker of its own, such as the one that runs PyTorch's backward pass, works
- * for the thread that last launched inside a marker and is still in one. */
-static uint32_t thread_to_credit(struct sweep *sweep, uint32_t thread)
+/* The other thread that this one works for now, or 0. */
+static uint32_t find_client(const struct marker_sweep *sweep, uint32_t thread)
 {
-	uint32_t *launchers = sweep->launchers;
+	const struct gt_marker_thread *threads = sweep->threads;
+
+	for (size_t place = 0; place < REMEMBERED_LAUNCHERS; place++)
+		if (sweep->launchers[place] != thread &&
+		    threads[sweep->launchers[place]].open_markers)
+			return sweep->launchers[place];
+	return threads[thread].runs_autograd ? sweep->last_to_mark : 0;
+}
+
+static void remember_launcher(uint32_t launchers[REMEMBERED_LAUNCHERS], uint32_t thread)
+{
 	size_t place = 0;
 
-	if (!sweep->threads.items[thread].open_markers) {
-		for (; place < REMEMBERED_LAUNCHERS; place++)
-			if (sweep->threads.items[launchers[place]].open_markers)
-				return launchers[place];
-		return thread;
-	}
 	while (place + 1 < REMEMBERED_LAUNCHERS && launchers[place] != thread)
 		place++;
 	for (; place; place--)
 		launchers[place] = launchers[place - 1];
-	return launchers[0] = thread;
+	launchers[0] = thread;
 }
 
-static void apply(struct sweep *sweep, struct thread *thread, const struct moment *moment,
-		  struct gt_totals *markers)
+static void apply_launch(struct marker_sweep *sweep, const struct moment *launch)
 {
-	if (moment->kind == WORK_IS_LAUNCHED) {
-		sweep->threads.items[thread_to_credit(sweep, moment->thread)].launched_ns +=
-			moment->value;
+	struct gt_marker_thread *thread = &sweep->threads[launch->thread];
+
+	thread->credited_ns += launch->value;
+	thread->launched_ns += launch->value;
+	if (thread->open_markers && !thread->is_helper) {
+		remember_launcher(sweep->launchers, launch->thread);
 		return;
 	}
-	int64_t *gpu_ns = &markers->rows.items[moment->value].gpu_ns;
-	uint64_t sign = moment->kind == MARKER_BEGINS ? UINT64_MAX : 1;
+	uint32_t client = find_client(sweep, launch->thread);
 
-	*gpu_ns = (int64_t)((uint64_t)*gpu_ns + sign * thread->launched_ns);
-	thread->open_markers -= sign;
+	if (thread->open_markers && thread->marked_since < sweep->threads[client].marked_since)
+		return;
+	sweep->threads[client].credited_ns += launch->value;
+	thread->lent_ns += client ? launch->value : 0;
+}
+
+static int sweep_moments(struct gt_marker_time *time, struct gt_totals *markers,
+			 struct gt_error *err)
+{
+	struct marker_sweep sweep = {.threads = time->threads.items};
+	struct gt_sorted record;
+	int status;
+
+	for (size_t i = 0; i < markers->rows.count; i++)
+		markers->rows.items[i].gpu_ns = 0;
+	gt_sorter_rewind(time->by_time);
+	while ((status = gt_sorter_next(time->by_time, &record, err)) > 0) {
+		const struct moment *moment = record.bytes;
+		struct gt_marker_thread *thread = &sweep.threads[moment->thread];
+
+		if (moment->kind == WORK_IS_LAUNCHED) {
+			apply_launch(&sweep, moment);
+			continue;
+		}
+		int64_t *gpu_ns = &markers->rows.items[moment->value].gpu_ns;
+		uint64_t sign = moment->kind == MARKER_BEGINS ? UINT64_MAX : 1;
+
+		*gpu_ns = (int64_t)((uint64_t)*gpu_ns + sign * thread->credited_ns);
+		if (!thread->open_markers)
+			thread->marked_since = record.key.minor;
+		thread->open_markers -= sign;
+		if (thread->open_markers && !thread->is_helper)
+			sweep.last_to_mark = moment->thread;
+	}
+	return status;
 }
 
 int gt_marker_time_close(struct gt_marker_time *time, struct gt_totals *markers,
 			 struct gt_error *err)
 {
-	struct sweep sweep = {0};
-	struct gt_sorted record;
-	int status;
+	bool found_helper = false;
 
 	if (!time->batch.thread) {
 		for (size_t i = 0; i < markers->rows.count; i++)
 			markers->rows.items[i].gpu_ns = GT_UNKNOWN;
 		return 0;
 	}
-	if (end_batch(time, err) < 0)
+	if (end_batch(time, err) < 0 || sweep_moments(time, markers, err) < 0)
 		return -1;
-	while ((status = gt_sorter_next(time->by_time, &record, err)) > 0) {
-		const struct moment *moment = record.bytes;
-		struct thread *thread = gt_array_reach(&sweep.threads, moment->thread);
+	for (size_t i = 0; i < time->threads.count; i++) {
+		struct gt_marker_thread *thread = &time->threads.items[i];
 
-		if (!thread) {
-			status = gt_fail_memory(err);
-			break;
-		}
-		apply(&sweep, thread, moment, markers);
+		if (!thread->is_helper && thread->lent_ns < thread->launched_ns &&
+		    (double)thread->lent_ns > LEAST_LENT_SHARE * (double)thread->launched_ns)
+			found_helper = thread->is_helper = true;
 	}
-	free(sweep.threads.items);
-	return status;
+	return found_helper ? sweep_moments(time, markers, err) : 0;
 }
 
 void gt_marker_time_finish(struct gt_marker_time *time)
 {
 	gt_sorter_destroy(time->by_time);
 	free(time->edges.items);
+	free(time->threads.items);
 	*time = (struct gt_marker_time){0};
 }

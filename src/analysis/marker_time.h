@@ -5,6 +5,16 @@
 #include "analysis/totals.h"
 #include "analysis/work.h"
 
+struct gt_marker_thread {
+	uint64_t credited_ns; /* The running sum. */
+	uint64_t open_markers;
+	int64_t marked_since;
+	uint64_t launched_ns;
+	uint64_t lent_ns; /* Launched outside its own markers, and inside another thread's. */
+	bool runs_autograd;
+	bool is_helper;
+};
+
 /* Zeroed is empty. Give it every marker, then the work. */
 struct gt_marker_time {
 	struct gt_sorter *by_time;
@@ -19,11 +29,14 @@ struct gt_marker_time {
 		int64_t to;
 		int64_t duration;
 	} batch;
+	GT_ARRAY(struct gt_marker_thread) threads;
 };
 
 /* `thread` is from gt_work_thread, and `row` an index into the markers' totals. */
 int gt_marker_time_add_marker(struct gt_marker_time *time, const struct gt_event *marker,
 			      uint32_t thread, size_t row, struct gt_error *err);
+int gt_marker_time_note_autograd(struct gt_marker_time *time, uint32_t thread,
+				 struct gt_error *err);
 int gt_marker_time_add_work(struct gt_marker_time *time, const struct gt_work *work,
 			    struct gt_error *err);
 /* Sets each row's gpu_ns. */

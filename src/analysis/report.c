@@ -2,11 +2,13 @@
 
 #include "analysis/communication.h"
 #include "analysis/cut.h"
+#include "analysis/labels.h"
 #include "base/measurements.h"
 #include "base/order.h"
 #include "base/progress.h"
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 static int add_unfinished(struct gt_report *report, const struct gt_event *event,
@@ -31,11 +33,25 @@ static int add_unfinished(struct gt_report *report, const struct gt_event *event
 	return 0;
 }
 
-static int order_call(struct gt_report *report, const struct gt_event *call, struct gt_error *err)
+static int add_left_out(void *context, const struct gt_event *work, struct gt_error *err)
 {
-	if (call->flags & GT_EVENT_WAITS && gt_work_add_wait(&report->work, call, err) < 0)
-		return -1;
-	return gt_call_may_launch(call) ? gt_work_add_launch(&report->work, call, err) : 0;
+	struct gt_report *report = context;
+
+	if (!report->depth || work->flags & GT_EVENT_UNFINISHED)
+		return 0;
+	return gt_work_add(&report->work, work, true, err);
+}
+
+static int note_autograd(struct gt_report *report, const struct gt_event *event,
+			 struct gt_error *err)
+{
+	if (report->depth < GT_REPORT_EXPLAINED ||
+	    gt_name_role(&report->work.roles, report->source->catalog, event->name) !=
+		    GT_NAME_AUTOGRAD)
+		return 0;
+	return gt_marker_time_note_autograd(
+		&report->marker_time, gt_work_thread(&report->work, event->process, event->thread),
+		err);
 }
 
 static int order_marker(struct gt_report *report, const struct gt_event *marker,
@@ -118,8 +134,11 @@ static int add_event(void *context, const struct gt_event *event, struct gt_erro
 	if (GT_UNLIKELY(!extent))
 		return gt_fail_memory(err);
 	if (GT_UNLIKELY(!extent->any))
-		*extent = (struct gt_process_span){true,      false,	 INT64_MAX,
-						   INT64_MIN, INT64_MAX, INT64_MIN};
+		*extent = (struct gt_process_span){.any = true,
+						   .start = INT64_MAX,
+						   .end = INT64_MIN,
+						   .work_start = INT64_MAX,
+						   .work_end = INT64_MIN};
 	report->events++;
 	extent->start = GT_MIN(extent->start, event->start);
 	extent->end = GT_MAX(extent->end, gt_event_end(event));
@@ -146,11 +165,15 @@ static int add_event(void *context, const struct gt_event *event, struct gt_erro
 		    gt_kernel_groups_note_early(&report->collectives.groups,
 						report->source->catalog, event, err) < 0)
 			return -1;
-		return report->depth ? gt_work_add(&report->work, event, err) : 0;
+		return report->depth ? gt_work_add(&report->work, event, false, err) : 0;
 	}
 	if (event->kind == GT_EVENT_CALL)
-		return report->depth ? order_call(report, event, err) : 0;
+		return report->depth ? gt_work_add_call(&report->work, report->source->catalog,
+							event, err)
+				     : 0;
 	extent->has_functions |= event->kind == GT_EVENT_FUNCTION;
+	if (note_autograd(report, event, err) < 0)
+		return -1;
 	if (event->kind == GT_EVENT_MARKER && event->duration)
 		return order_marker(report, event, row, err);
 	return 0;
@@ -250,6 +273,7 @@ static int explain_work(struct gt_report *report, struct gt_work *work, enum gt_
 static int sweep_work(struct gt_report *report, struct gt_error *err)
 {
 	bool *communicates = find_communication(report);
+	uint32_t process = UINT32_MAX;
 	struct gt_work work;
 	int status;
 
@@ -258,8 +282,17 @@ static int sweep_work(struct gt_report *report, struct gt_error *err)
 	while ((status = gt_work_next(&report->work, &work, err)) > 0) {
 		enum gt_activity activity = GT_ACTIVITY_COPY;
 
+		if (GT_UNLIKELY(work.process != process))
+			gt_gpu_time_end_process(&report->gpu_time, process);
+		process = work.process;
 		if (work.kind == GT_EVENT_CALL) {
-			gt_gpu_time_add_wait(&report->gpu_time, &work);
+			report->extents.items[process].unrecorded_launches +=
+				work.host_call == GT_HOST_LAUNCHES_UNRECORDED;
+			gt_gpu_time_add_call(&report->gpu_time, &work);
+			continue;
+		}
+		if (GT_UNLIKELY(work.left_out)) {
+			gt_gpu_time_add_left_out(&report->gpu_time, &work);
 			continue;
 		}
 		if (work.kind == GT_EVENT_KERNEL)
@@ -272,13 +305,15 @@ static int sweep_work(struct gt_report *report, struct gt_error *err)
 			break;
 		}
 	}
+	gt_gpu_time_end_process(&report->gpu_time, process);
 	free(communicates);
 	return status;
 }
 
 static int analyse_in_order(struct gt_report *report, struct gt_error *err)
 {
-	if (gt_gpu_time_init(&report->gpu_time, report->source, &report->work, err) < 0)
+	if (gt_gpu_time_init(&report->gpu_time, report->source, &report->work,
+			     (struct gt_time_range){report->start_ns, report->end_ns}, err) < 0)
 		return -1;
 	if (report->depth == GT_REPORT_OVERVIEW &&
 	    gt_overview_listen(&report->overview, &report->gpu_time, report->start_ns,
@@ -373,7 +408,10 @@ int gt_report_gather(struct gt_report *report, struct gt_source *source, enum gt
 		     struct gt_error *err)
 {
 	*report = (struct gt_report){.source = source, .depth = depth};
-	if (gt_source_read(source, &(struct gt_query){0}, add_event, report, err) < 0)
+	if ((gt_is_cut(source)
+		     ? gt_cut_read(source, &(struct gt_query){0}, add_event, add_left_out, report,
+				   err)
+		     : gt_source_read(source, &(struct gt_query){0}, add_event, report, err)) < 0)
 		return -1;
 	measure_span(report);
 	if (depth >= GT_REPORT_EXPLAINED && look_closer(report, err) < 0)
@@ -381,11 +419,27 @@ int gt_report_gather(struct gt_report *report, struct gt_source *source, enum gt
 	return analyse_in_order(report, err);
 }
 
+/* A sample lacks them on purpose, and says so. */
+static void count_unrecorded(struct gt_report *report)
+{
+	struct gt_catalog *catalog = report->source->catalog;
+
+	for (size_t i = 0; i < report->extents.count; i++)
+		report->unrecorded_launches += report->extents.items[i].unrecorded_launches;
+	if (report->unrecorded_launches && !gt_sampled_percent(catalog))
+		gt_catalog_warn(catalog,
+				"the trace has no GPU work for %" PRId64
+				" of its kernel and graph launches: they are in no GPU total, and "
+				"the time in which they may have run is unknown, not idle",
+				report->unrecorded_launches);
+}
+
 int gt_report_conclude(struct gt_report *report, struct gt_error *err)
 {
 	struct gt_catalog *catalog = report->source->catalog;
 
 	measure_span(report);
+	count_unrecorded(report);
 	if (gt_collectives_close(&report->collectives, &report->gpu_time, err) < 0 ||
 	    gt_mpi_time_close(&report->mpi, catalog, err) < 0 ||
 	    (report->has_measurements && read_measurements(report, err) < 0) ||

@@ -41,6 +41,7 @@ struct gt_process_span {
 	int64_t end;
 	int64_t work_start;
 	int64_t work_end;
+	int64_t unrecorded_launches;
 };
 
 /* What gt_report_gather fills must also travel in report_parts.c. */
@@ -65,6 +66,7 @@ struct gt_report {
 	bool has_measurements;
 	struct gt_kernel_counters counters;
 	struct gt_kernel_samples samples;
+	int64_t unrecorded_launches;
 	int64_t unfinished_count;
 	GT_ARRAY(struct gt_unfinished) unfinished; /* At most GT_UNFINISHED_LIMIT, latest first. */
 

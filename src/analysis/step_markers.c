@@ -1,11 +1,17 @@
+/* Markers whose names differ only in what varies from step to step are a family. Every family is
+ * judged by its name and by how much of the run it fills, and the likeliest is the steps. */
 #include "analysis/step_markers.h"
 
 #include "analysis/work.h"
+#include "base/text.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #define PROFILER_STEPS "ProfilerStep#*"
+#define WIDER_SUFFIX " ..."
 /* In place of a family. */
 #define GRAPH_LAUNCHES UINT32_MAX
 #define UNWANTED (UINT32_MAX - 1)
@@ -16,7 +22,7 @@ struct landmark {
 	gt_name name;
 	uint32_t family;
 	uint32_t flags;
-	uint32_t unused;
+	uint32_t wider_family; /* Of all that begin with the same word for a step; or 0. */
 };
 
 /* How surely a family is the program's steps. */
@@ -24,12 +30,18 @@ enum likelihood {
 	UNLIKELY,
 	FILLS_THE_RUN,
 	MENTIONS_STEPS,
+	BEGINS_WITH_STEP,
 	IS_CALLED_STEP,
 };
 
 struct family {
 	enum likelihood likelihood;
 	int64_t score_ns;
+	/* Of a wider family. Kinds of step, such as prefill and decode, follow themselves at times;
+	 * parts of a step, such as forward and backward, take turns. */
+	uint32_t last_member;
+	bool members_vary;
+	bool members_repeat;
 	/* In the process being swept. */
 	int64_t count;
 	int64_t covered_ns;
@@ -49,6 +61,43 @@ static const char *const step_words[] = {"step", "iter", "batch", "frame"};
 static const char *const step_names[] = {"step",      "iter",	      "iteration", "batch",
 					 "trainstep", "trainingstep", "timestep",  "frame"};
 
+/* A framework's operators repeat too. */
+static const char *const operator_prefixes[] = {"aten::", "autograd::", "c10d::", "nccl"};
+
+static bool is_step_name(const char *text, size_t size)
+{
+	for (size_t i = 0; i < GT_COUNT_OF(step_names); i++)
+		if (strlen(step_names[i]) == size && strncasecmp(text, step_names[i], size) == 0)
+			return true;
+	return false;
+}
+
+/* The length of the bracketed text, value after '=', hexadecimal id or number that begins here. */
+static size_t variable_size(const char *name, size_t at)
+{
+	static const char opening[] = "[({", closing[] = "])}";
+	const char *text = name + at, *bracket = at ? strchr(opening, text[-1]) : NULL;
+	size_t size = 0, digits = strspn(text, "0123456789");
+
+	if (bracket && at > 1) {
+		for (int depth = 1; text[size]; size++) {
+			depth += (text[size] == *bracket) -
+				 (text[size] == closing[bracket - opening]);
+			if (!depth)
+				break;
+		}
+		return size;
+	}
+	if (at && text[-1] == '=')
+		return strcspn(text, " ,;");
+	if (at && isalnum((unsigned char)text[-1]))
+		return digits;
+	size = strspn(text, "0123456789abcdefx");
+	if (size >= 4 && !isalnum((unsigned char)text[size]) && strcspn(text, "0123456789") < size)
+		return size;
+	return digits;
+}
+
 static uint32_t new_family(struct gt_step_markers *markers, struct gt_text name)
 {
 	struct gt_buffer pattern = {0};
@@ -57,11 +106,14 @@ static uint32_t new_family(struct gt_step_markers *markers, struct gt_text name)
 		return gt_pattern_matches(&markers->selection->pattern, name.bytes)
 			       ? gt_names_add(&markers->families, "*", 1)
 			       : UNWANTED;
-	for (size_t i = 0; i < name.size; i++) {
-		if (!isdigit((unsigned char)name.bytes[i]))
-			gt_buffer_byte(&pattern, name.bytes[i]);
-		else if (!isdigit((unsigned char)name.bytes[i + 1]))
-			gt_buffer_byte(&pattern, '*');
+	for (size_t i = 0; i < GT_COUNT_OF(operator_prefixes); i++)
+		if (gt_starts_with(name.bytes, operator_prefixes[i]))
+			return UNWANTED;
+	for (size_t at = 0; name.bytes[at];) {
+		size_t size = variable_size(name.bytes, at);
+
+		gt_buffer_byte(&pattern, size ? '*' : name.bytes[at]);
+		at += GT_MAX(size, 1);
 	}
 	gt_name family = gt_names_add(&markers->families, pattern.data, pattern.size);
 
@@ -69,6 +121,19 @@ static uint32_t new_family(struct gt_step_markers *markers, struct gt_text name)
 		markers->profiler_steps = family;
 	gt_buffer_finish(&pattern);
 	return family ? family : UNWANTED;
+}
+
+/* "step 3: decode" and "step 4: prefill" are in "step ...". */
+static uint32_t wider_family(struct gt_step_markers *markers, uint32_t family)
+{
+	struct gt_text name = gt_names_get(&markers->families, family);
+	size_t size = strcspn(name.bytes, " :/#*-|");
+	char wider[32];
+
+	if (size == name.size || !is_step_name(name.bytes, size))
+		return 0;
+	snprintf(wider, sizeof(wider), "%.*s" WIDER_SUFFIX, (int)size, name.bytes);
+	return gt_names_add(&markers->families, wider, strlen(wider));
 }
 
 int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *event,
@@ -93,6 +158,8 @@ int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *
 	if (landmark.family == UNWANTED ||
 	    (markers->profiler_steps && landmark.family != markers->profiler_steps))
 		return 0;
+	if (event->kind == GT_EVENT_MARKER)
+		landmark.wider_family = wider_family(markers, landmark.family);
 	return gt_sort_later(&markers->by_start, (struct gt_sort_key){event->process, event->start},
 			     &landmark, sizeof(landmark), err);
 }
@@ -106,9 +173,8 @@ static enum likelihood judge_name(struct gt_text family)
 		if (isalpha((unsigned char)family.bytes[i]))
 			letters[size++] = (char)tolower((unsigned char)family.bytes[i]);
 	letters[size] = '\0';
-	for (size_t i = 0; i < GT_COUNT_OF(step_names); i++)
-		if (strcmp(letters, step_names[i]) == 0)
-			return IS_CALLED_STEP;
+	if (is_step_name(letters, size))
+		return IS_CALLED_STEP;
 	for (size_t i = 0; i < GT_COUNT_OF(step_words); i++)
 		if (strstr(letters, step_words[i]))
 			return MENTIONS_STEPS;
@@ -125,6 +191,10 @@ static enum likelihood judge(const struct ballot *ballot, uint32_t number)
 
 	if (family->count < 2)
 		return UNLIKELY;
+	if (family->last_member)
+		return family->members_vary && family->members_repeat && density >= 0.6
+			       ? BEGINS_WITH_STEP
+			       : UNLIKELY;
 	enum likelihood by_name = judge_name(gt_names_get(&ballot->markers->families, number));
 
 	if (by_name == MENTIONS_STEPS)
@@ -148,9 +218,10 @@ static void end_process(struct ballot *ballot)
 	ballot->in_process.count = 0;
 }
 
-static bool count_marker(struct ballot *ballot, int64_t start, const struct landmark *marker)
+static bool count_marker(struct ballot *ballot, uint32_t number, int64_t start,
+			 const struct landmark *marker)
 {
-	struct family *family = &ballot->families[marker->family];
+	struct family *family = &ballot->families[number];
 
 	if (!ballot->in_process.count)
 		ballot->first = ballot->last = start;
@@ -160,19 +231,26 @@ static bool count_marker(struct ballot *ballot, int64_t start, const struct land
 
 		if (!listed)
 			return false;
-		*listed = marker->family;
+		*listed = number;
 		family->first = family->last = start;
 	}
 	if (start >= family->last) {
 		family->count++;
 		family->covered_ns += marker->end - start;
 		family->last = marker->end;
+		if (number == marker->family)
+			return true;
+		family->members_repeat |= family->last_member == marker->family;
+		family->members_vary |=
+			family->last_member && family->last_member != marker->family;
+		family->last_member = marker->family;
 	}
 	return true;
 }
 
 /* Leaves `winner` alone when no family looks like steps. */
-static int elect(struct gt_step_markers *markers, uint32_t *winner, struct gt_error *err)
+static int elect(struct gt_step_markers *markers, uint32_t *winner, bool *guessed,
+		 struct gt_error *err)
 {
 	size_t count = markers->families.texts.count + 1;
 	struct ballot ballot = {.markers = markers,
@@ -190,7 +268,9 @@ static int elect(struct gt_step_markers *markers, uint32_t *winner, struct gt_er
 			end_process(&ballot);
 		process = record.key.major;
 		if (landmark->family != GRAPH_LAUNCHES &&
-		    !count_marker(&ballot, record.key.minor, landmark)) {
+		    (!count_marker(&ballot, landmark->family, record.key.minor, landmark) ||
+		     (landmark->wider_family && !count_marker(&ballot, landmark->wider_family,
+							      record.key.minor, landmark)))) {
 			status = gt_fail_memory(err);
 			break;
 		}
@@ -205,6 +285,7 @@ static int elect(struct gt_step_markers *markers, uint32_t *winner, struct gt_er
 			best = family;
 	if (best->likelihood)
 		*winner = (uint32_t)(best - ballot.families);
+	*guessed = best->likelihood != IS_CALLED_STEP;
 	free(ballot.families);
 	free(ballot.in_process.items);
 	gt_sorter_rewind(markers->by_start);
@@ -232,7 +313,7 @@ static int add_family(struct gt_sorter *by_start, uint32_t family, struct gt_ste
 		bool follows = opener.family && step.process == record.key.major;
 		int64_t start = record.key.minor;
 
-		if (landmark->family != family ||
+		if ((landmark->family != family && landmark->wider_family != family) ||
 		    (follows && is_inside(landmark, start, &step, &opener)))
 			continue;
 		if (follows)
@@ -264,8 +345,10 @@ int gt_step_markers_choose(struct gt_step_markers *markers, struct gt_steps *ste
 		family = 1;
 	else if (markers->profiler_steps)
 		family = markers->profiler_steps;
-	else if (markers->families.texts.count && elect(markers, &family, err) < 0)
+	else if (markers->families.texts.count && elect(markers, &family, &steps->guessed, err) < 0)
 		return -1;
+	if (family == GRAPH_LAUNCHES)
+		steps->guessed = steps->selection->method != GT_STEPS_BY_GRAPHS;
 	steps->method = family == GRAPH_LAUNCHES ? GT_STEPS_BY_GRAPHS : GT_STEPS_BY_MARKERS;
 	if (markers->selection->pattern.is_given)
 		steps->marker = gt_catalog_name(markers->catalog, markers->selection->typed.marker);

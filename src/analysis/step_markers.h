@@ -13,7 +13,7 @@ struct gt_step_markers {
 	bool takes_graphs;
 
 	struct gt_sorter *by_start;
-	struct gt_names families; /* Names without their numbers. */
+	struct gt_names families; /* Names, with * for what varies. */
 	GT_ARRAY(uint32_t) family_by_name;
 	gt_name profiler_steps; /* That family, once seen. */
 };

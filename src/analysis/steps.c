@@ -40,6 +40,7 @@ int gt_steps_add(struct gt_steps *steps, struct gt_step step, struct gt_error *e
 	if (!own)
 		return gt_fail_memory(err);
 	step.index = own->found++;
+	step.gpu_start = step.earlier_end = GT_UNKNOWN;
 	steps->most_found = GT_MAX(steps->most_found, own->found);
 	if (!gt_selection_has_step(steps->selection, step.index) || !in_selected_time(steps, &step))
 		return 0;
@@ -85,9 +86,9 @@ static int collect(void *context, const struct gt_event *event, struct gt_error 
 	search->steps->trace_start = GT_MIN(search->steps->trace_start, event->start);
 	search->steps->trace_end = GT_MAX(search->steps->trace_end, gt_event_end(event));
 	if (gt_event_is_gpu_work(event) && !(event->flags & GT_EVENT_UNFINISHED))
-		return gt_work_add(&search->work, event, err);
-	if (event->kind == GT_EVENT_CALL && gt_call_may_launch(event))
-		return gt_work_add_launch(&search->work, event, err);
+		return gt_work_add(&search->work, event, false, err);
+	if (event->kind == GT_EVENT_CALL && !(event->flags & GT_EVENT_UNFINISHED))
+		return gt_work_add_call(&search->work, search->source->catalog, event, err);
 	return 0;
 }
 
@@ -134,46 +135,117 @@ static int find(struct search *search, struct gt_error *err)
 			return -1;
 	}
 	steps->method = GT_STEPS_BY_KERNELS;
+	steps->guessed = true;
 	return gt_steps_from_sequence(steps, &search->work, search->source->catalog, err);
+}
+
+/* Follows one process's work in order of start. */
+struct work_sweep {
+	uint32_t process;
+	struct gt_step *step; /* The last that began before the latest launch; or NULL. */
+	struct gt_step *next;
+	int64_t busy_until;
+	int64_t missing_until; /* Of work whose launch came before the trace began. */
+};
+
+static void add_to_step(struct gt_step *step, const struct gt_work *work, int64_t missing_until)
+{
+	if (work->kind == GT_EVENT_KERNEL)
+		gt_accumulate(&step->kernel_ns, work->end - work->start);
+	step->kernels += work->kind == GT_EVENT_KERNEL;
+	step->copies += work->kind == GT_EVENT_COPY;
+	if (step->gpu_start == GT_UNKNOWN) {
+		step->gpu_start = step->gpu_end = work->start;
+		step->earlier_end = GT_MAX(step->earlier_end, missing_until);
+	}
+	step->gpu_ns += GT_MAX(work->end - GT_MAX(step->gpu_end, work->start), 0);
+	step->gpu_end = GT_MAX(step->gpu_end, work->end);
+}
+
+static void add_work(struct gt_steps *steps, struct work_sweep *sweep, const struct gt_work *work)
+{
+	struct gt_process_steps *own = &steps->by_process.items[work->process];
+	struct gt_step *first = &steps->list.items[own->first];
+
+	if (sweep->process != work->process)
+		*sweep = (struct work_sweep){work->process, NULL, first, work->start, GT_UNKNOWN};
+	if ((sweep->step && work->launch < sweep->step->from) ||
+	    (sweep->next && work->launch >= sweep->next->from)) {
+		sweep->step = gt_steps_latest(steps, work->process, work->launch);
+		sweep->next = sweep->step ? sweep->step + 1 : first;
+		if (sweep->next == first + own->count)
+			sweep->next = NULL;
+	}
+	bool in_step = sweep->step && work->launch < sweep->step->to;
+
+	if (work->kind == GT_EVENT_CALL) {
+		if (in_step)
+			sweep->step->unrecorded_launches++;
+		return;
+	}
+	own->queued_ns += GT_MAX(work->start - GT_MAX(sweep->busy_until, work->launch), 0);
+	own->busy_ns += GT_MAX(work->end - GT_MAX(sweep->busy_until, work->start), 0);
+	sweep->busy_until = GT_MAX(sweep->busy_until, work->end);
+	if (work->launch_state == GT_LAUNCH_MISSING) {
+		sweep->missing_until = GT_MAX(sweep->missing_until, work->end);
+		return;
+	}
+	if (sweep->next)
+		sweep->next->earlier_end = GT_MAX(sweep->next->earlier_end, work->end);
+	if (in_step)
+		add_to_step(sweep->step, work, sweep->missing_until);
 }
 
 static int add_up_work(struct gt_steps *steps, struct gt_work_queue *queue, struct gt_error *err)
 {
-	struct gt_step *step = NULL;
+	struct work_sweep sweep = {.process = UINT32_MAX};
 	struct gt_work work;
 	int status;
 
 	gt_work_rewind(queue);
-	while ((status = gt_work_next(queue, &work, err)) > 0) {
-		if (!step || step->process != work.process || work.launch < step->from ||
-		    work.launch >= step->to)
-			step = gt_steps_latest(steps, work.process, work.launch);
-		if (!step || work.launch >= step->to || work.launch_state == GT_LAUNCH_MISSING)
-			continue;
-		if (work.kind == GT_EVENT_KERNEL)
-			gt_accumulate(&step->kernel_ns, work.end - work.start);
-		step->kernels += work.kind == GT_EVENT_KERNEL;
-		step->copies += work.kind == GT_EVENT_COPY;
-		if (step->gpu_start == GT_UNKNOWN)
-			step->gpu_start = step->gpu_end = work.start;
-		step->gpu_ns += GT_MAX(work.end - GT_MAX(step->gpu_end, work.start), 0);
-		step->gpu_end = GT_MAX(step->gpu_end, work.end);
-	}
+	while ((status = gt_work_next(queue, &work, err)) > 0)
+		if ((work.kind != GT_EVENT_CALL || work.host_call == GT_HOST_LAUNCHES_UNRECORDED) &&
+		    work.process < steps->by_process.count &&
+		    steps->by_process.items[work.process].count)
+			add_work(steps, &sweep, &work);
 	return status;
 }
 
-/* Without markers the host's times say little, since it may run far ahead of the GPU. */
+/* A host that runs ahead feels a slow kernel only some steps later. So a step begins when the GPU
+ * has finished what came before, and ends when it has finished the step's own work. That says
+ * nothing where work mostly waited for something else, as on a shared GPU. */
+static int64_t marker_wall_time(const struct gt_steps *steps, const struct gt_step *step)
+{
+	const struct gt_process_steps *own = &steps->by_process.items[step->process];
+
+	if (step->gpu_start == GT_UNKNOWN || step->unrecorded_launches ||
+	    own->queued_ns > own->busy_ns)
+		return step->host_ns;
+	return GT_MAX(GT_MAX(step->from + step->host_ns, step->gpu_end) -
+			      GT_MAX(step->from, step->earlier_end),
+		      step->gpu_ns);
+}
+
 static int64_t wall_time(const struct gt_steps *steps, const struct gt_step *step)
 {
 	const struct gt_step *next = step + 1;
 
-	if (steps->method == GT_STEPS_BY_MARKERS || step->gpu_start == GT_UNKNOWN)
-		return GT_MAX(GT_MIN(step->to, steps->trace_end) - step->from, 0);
+	if (steps->method == GT_STEPS_BY_MARKERS)
+		return marker_wall_time(steps, step);
+	if (step->unrecorded_launches)
+		return GT_UNKNOWN;
+	if (step->gpu_start == GT_UNKNOWN)
+		return step->host_ns;
 	if (steps->method == GT_STEPS_BY_KERNELS && next < steps->list.items + steps->list.count &&
 	    next->process == step->process && next->index == step->index + 1 &&
 	    next->gpu_start >= step->gpu_start)
 		return next->gpu_start - step->gpu_start;
 	return step->gpu_end - step->gpu_start;
+}
+
+static int64_t median_wall(const struct comparison *sorted, size_t count)
+{
+	return gt_midpoint(sorted[(count - 1) / 2].wall_ns, sorted[count / 2].wall_ns);
 }
 
 static int by_sort_and_time(const void *left, const void *right)
@@ -193,7 +265,7 @@ static void mark_slow(struct gt_steps *steps, struct comparison *order, size_t c
 		while (end < count && order[end].process == order[first].process &&
 		       order[end].sort == order[first].sort)
 			end++;
-		int64_t median = order[first + (end - first - 1) / 2].wall_ns;
+		int64_t median = median_wall(order + first, end - first);
 
 		for (size_t i = first; i < end; i++) {
 			bool slow = (double)order[i].wall_ns > GT_SLOW_STEP * (double)median;
@@ -208,25 +280,37 @@ static int summarise(struct gt_steps *steps, struct gt_catalog *catalog, struct 
 {
 	struct comparison *order = calloc(steps->list.count + 1, sizeof(*order));
 	int64_t total = 0;
-	size_t count = 0;
+	size_t count = 0, lacking = 0;
 
 	if (!order)
 		return gt_fail_memory(err);
 	for (size_t i = 0; i < steps->list.count; i++) {
 		struct gt_step *step = &steps->list.items[i];
 
-		step->process_label = i && step[-1].process == step->process
-					      ? step[-1].process_label
-					      : gt_process_label(catalog, step->process);
+		if (i && step[-1].process == step->process) {
+			step->process_label = step[-1].process_label;
+			step->earlier_end = GT_MAX(step->earlier_end, step[-1].earlier_end);
+		} else {
+			step->process_label = gt_process_label(catalog, step->process);
+		}
 		step->start_ns = step->from - steps->trace_start;
+		step->host_ns = GT_MAX(GT_MIN(step->to, steps->trace_end) - step->from, 0);
 		step->wall_ns = wall_time(steps, step);
-		if (step->unfinished)
+		lacking += step->unrecorded_launches > 0;
+		if (step->unrecorded_launches && step->gpu_start == GT_UNKNOWN)
+			step->gpu_ns = GT_UNKNOWN;
+		if (step->unfinished || step->wall_ns == GT_UNKNOWN)
 			continue;
 		gt_accumulate(&total, step->wall_ns);
 		order[count++] = (struct comparison){
 			(uint32_t)i, step->process,
 			steps->method == GT_STEPS_BY_GRAPHS ? step->kernels : 0, step->wall_ns};
 	}
+	if (lacking && !gt_sampled_percent(catalog))
+		gt_catalog_warn(catalog,
+				"%zu of the steps have launches with no GPU work in the trace, so "
+				"their GPU figures are too low or unknown",
+				lacking);
 	mark_slow(steps, order, count);
 	for (size_t i = 0; i < count; i++)
 		order[i].sort = order[i].process = 0;
@@ -234,10 +318,29 @@ static int summarise(struct gt_steps *steps, struct gt_catalog *catalog, struct 
 	steps->count = (int64_t)steps->list.count;
 	steps->mean_ns = gt_mean(total, (int64_t)count);
 	steps->min_ns = count ? order[0].wall_ns : GT_UNKNOWN;
-	steps->median_ns = count ? order[(count - 1) / 2].wall_ns : GT_UNKNOWN;
+	steps->median_ns = count ? median_wall(order, count) : GT_UNKNOWN;
 	steps->max_ns = count ? order[count - 1].wall_ns : GT_UNKNOWN;
 	free(order);
 	return 0;
+}
+
+const char *gt_steps_origin(const struct gt_steps *steps)
+{
+	static const char *const origins[GT_STEP_METHODS] = {
+		"nothing", "the markers ", "graph launches",
+		"the sequence of kernels that repeats"};
+
+	return origins[steps->method];
+}
+
+static void warn_if_guessed(const struct gt_steps *steps, struct gt_catalog *catalog)
+{
+	if (steps->guessed)
+		gt_catalog_warn(
+			catalog,
+			"the steps are guessed from %s%.200s, and may be layers or other "
+			"parts of a step; mark each step, and name the marker with --marker",
+			gt_steps_origin(steps), gt_catalog_text(catalog, steps->marker).bytes);
 }
 
 static int run_search(struct gt_steps *steps, struct gt_source *source,
@@ -251,9 +354,10 @@ static int run_search(struct gt_steps *steps, struct gt_source *source,
 
 	if (!steps->most_found)
 		steps->method = GT_STEPS_BY_ANY;
+	steps->guessed &= steps->most_found > 0;
 	steps->method_name = gt_catalog_name(source->catalog, gt_step_method_name(steps->method));
-	for (size_t i = 0; i < steps->list.count; i++)
-		steps->list.items[i].gpu_start = GT_UNKNOWN;
+	if (!status && steps->most_found)
+		warn_if_guessed(steps, source->catalog);
 	if (!status && measure && steps->list.count)
 		status = add_up_work(steps, &search.work, err);
 

@@ -20,19 +20,25 @@ struct gt_step {
 	bool slow;
 	gt_name process_label;
 	int64_t start_ns; /* After the trace's first event. */
-	int64_t wall_ns;
+	int64_t wall_ns;  /* This and gpu_ns may be GT_UNKNOWN where launches are unrecorded. */
+	int64_t host_ns;
 	int64_t gpu_ns; /* While any of its work ran. */
 	int64_t kernel_ns;
 	int64_t kernels;
 	int64_t copies;
 	int64_t gpu_start;
 	int64_t gpu_end;
+	int64_t earlier_end; /* Of the work that was launched before it. */
+	int64_t unrecorded_launches;
 };
 
 struct gt_process_steps {
 	int64_t found;
 	size_t first; /* Of those that were selected. */
 	size_t count;
+	/* Over all its work, while measuring. */
+	int64_t busy_ns;
+	int64_t queued_ns; /* Work had been launched, and none ran. */
 };
 
 struct gt_steps {
@@ -40,9 +46,10 @@ struct gt_steps {
 	GT_ARRAY(struct gt_process_steps) by_process;
 	enum gt_step_method method;
 	gt_name method_name;
-	gt_name marker; /* The markers' name, with * for numbers; or the pattern given. */
+	gt_name marker; /* The markers' name, with * for what varies; or the pattern given. */
 	int64_t most_found;
 	bool over_limit;
+	bool guessed; /* Neither the trace nor the user called them steps. */
 	/* Set by gt_steps_measure, over the finished steps. */
 	bool complete;
 	int64_t count;
@@ -69,6 +76,9 @@ void gt_steps_finish(struct gt_steps *steps);
  */
 int gt_steps_require(const struct gt_steps *steps, struct gt_catalog *catalog,
 		     struct gt_error *err);
+
+/* What they come from, as a phrase that `marker` follows. */
+const char *gt_steps_origin(const struct gt_steps *steps);
 
 /* Of the process's selected steps, the last that began at or before `time`; or NULL. */
 struct gt_step *gt_steps_latest(const struct gt_steps *steps, uint32_t process, int64_t time);

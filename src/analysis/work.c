@@ -1,11 +1,16 @@
+/* Launch calls and work meet in one sorter, by correlation, and then go into another, by time.
+ *
+ * A tape's work already knows its launch and goes straight to the second. There the only question
+ * is which launches have no work. A table of recent correlations settles that for the pairs that
+ * arrive close together, which is nearly all; what it evicts unsettled goes to the first sorter. */
 #include "analysis/work.h"
+
+#include "base/fuzzing.h"
 
 #include <stdlib.h>
 
-enum process_fact {
-	HAS_LAUNCH_CALLS = 1 << 0,
-	ALREADY_LINKED = 1 << 1, /* Its source did the join, so its calls need not be kept. */
-};
+#define RECENT_LAUNCHES GT_SIZE_OR_FUZZING(1 << 17, 4)
+#define READ_BACK_LIMIT (64 << 10)
 
 /* What the sort key does not hold. */
 struct stored_work {
@@ -15,13 +20,28 @@ struct stored_work {
 	uint32_t lane;
 	uint32_t thread;
 	uint8_t kind;
-	uint8_t direction;
-	uint16_t launch_state;
+	uint8_t launch_state;
+	uint8_t host_call;
+	bool reads_back : 1;
+	bool left_out : 1;
 };
 
 struct stored_launch {
 	int64_t start;
-	int64_t thread;
+	uint32_t thread;
+	uint32_t runs_kernels;
+};
+
+enum seen {
+	SEEN_CALL = 1,
+	SEEN_WORK = 2,
+};
+
+struct gt_recent_launch {
+	uint64_t correlation;
+	uint32_t process;
+	uint32_t seen;
+	struct stored_launch call;
 };
 
 uint32_t gt_work_thread(struct gt_work_queue *queue, uint32_t process, int64_t thread)
@@ -56,7 +76,7 @@ static struct gt_lane *find_lane(struct gt_work_queue *queue, const struct gt_ev
 	if (position && !*position && gt_array_push(&queue->lanes)) {
 		*position = queue->lanes.count;
 		queue->lanes.items[*position - 1] =
-			(struct gt_lane){work->process, work->device, work->stream, 0};
+			(struct gt_lane){work->process, work->device, .stream = work->stream};
 	}
 	if (!position || !*position)
 		return NULL;
@@ -71,78 +91,195 @@ static int add_by_start(struct gt_work_queue *queue, uint32_t process, int64_t t
 			     sizeof(*stored), err);
 }
 
-/* A launch comes just before its work. */
-static struct gt_sort_key join_key(const struct gt_event *event)
+/* A launch comes just before its work. Work of size 0 only says that the launch has some. */
+static int add_to_join(struct gt_work_queue *queue, uint32_t process, uint64_t correlation,
+		       enum seen side, const void *bytes, size_t size, struct gt_error *err)
 {
-	return (struct gt_sort_key){(int64_t)event->correlation,
-				    (int64_t)event->process * 2 + (event->kind != GT_EVENT_CALL)};
+	struct gt_sort_key key = {(int64_t)correlation, (int64_t)process * 2 + (side == SEEN_WORK)};
+
+	return gt_sort_later(&queue->by_correlation, key, bytes, size, err);
 }
 
-int gt_work_add(struct gt_work_queue *queue, const struct gt_event *work, struct gt_error *err)
+static inline int evict(struct gt_work_queue *queue, const struct gt_recent_launch *slot,
+			struct gt_error *err)
 {
-	uint8_t *facts = gt_array_reach(&queue->process_facts, work->process);
+	if (GT_LIKELY(slot->seen != SEEN_WORK &&
+		      (slot->seen != SEEN_CALL || !slot->call.runs_kernels)))
+		return 0;
+	return add_to_join(queue, slot->process, slot->correlation, slot->seen, &slot->call,
+			   slot->seen == SEEN_CALL ? sizeof(slot->call) : 0, err);
+}
+
+/* A thread's correlations count up in their low half, so its slots are neighbours. */
+static inline struct gt_recent_launch *
+find_recent(struct gt_work_queue *queue, const struct gt_event *event, struct gt_error *err)
+{
+	uint64_t offset = ((event->correlation >> 32) + event->process * 7919u) * 0x9e3779b1u;
+	struct gt_recent_launch *slot =
+		&queue->recent[(event->correlation + offset) % RECENT_LAUNCHES];
+
+	if (slot->correlation != event->correlation || slot->process != event->process) {
+		if (evict(queue, slot, err) < 0)
+			return NULL;
+		slot->correlation = event->correlation;
+		slot->process = event->process;
+		slot->seen = 0;
+	}
+	return slot;
+}
+
+static int note_linked_work(struct gt_work_queue *queue, const struct gt_event *work,
+			    struct gt_error *err)
+{
+	if (GT_UNLIKELY(!queue->recent) &&
+	    !(queue->recent = calloc(RECENT_LAUNCHES, sizeof(*queue->recent))))
+		return gt_fail_memory(err);
+	struct gt_recent_launch *slot = find_recent(queue, work, err);
+
+	if (slot)
+		slot->seen |= SEEN_WORK;
+	return slot ? 0 : -1;
+}
+
+int gt_work_add(struct gt_work_queue *queue, const struct gt_event *work, bool left_out,
+		struct gt_error *err)
+{
+	struct gt_process_links *links = gt_array_reach(&queue->processes, work->process);
 	struct gt_lane *lane = find_lane(queue, work);
+	bool is_kernel = work->kind == GT_EVENT_KERNEL;
 	struct stored_work stored = {
 		.duration = work->duration,
 		.launch = work->start,
 		.name = work->name,
 		.lane = queue->last_lane,
 		.kind = (uint8_t)work->kind,
-		.direction = work->direction,
 		.launch_state = GT_LAUNCH_UNLINKED,
+		.reads_back = work->direction == GT_DIRECTION_DEVICE_TO_HOST && work->bytes &&
+			      work->bytes <= READ_BACK_LIMIT,
+		.left_out = left_out,
 	};
 
-	if (!facts || !lane)
+	if (!links || !lane)
 		return gt_fail_memory(err);
-	lane->kernels += work->kind == GT_EVENT_KERNEL;
+	lane->kernels += is_kernel;
+	lane->kept |= !left_out;
 	if (work->flags & GT_EVENT_HAS_LAUNCH) {
-		*facts |= ALREADY_LINKED | HAS_LAUNCH_CALLS;
+		links->source_links = links->has_launch_calls = true;
+		links->linked_kernels += is_kernel;
 		stored.launch = GT_MAX(GT_MIN(work->launch_start, GT_TIME_LIMIT), -GT_TIME_LIMIT);
 		stored.launch_state = GT_LAUNCH_KNOWN;
 		stored.thread = gt_work_thread(queue, work->process, work->thread);
 		if (!stored.thread)
 			return gt_fail_memory(err);
+		if (note_linked_work(queue, work, err) < 0)
+			return -1;
 	} else if (work->correlation) {
-		queue->any_unjoined = true;
-		return gt_sort_later(&queue->by_correlation, join_key(work), &stored,
-				     sizeof(stored), err);
+		return add_to_join(queue, work->process, work->correlation, SEEN_WORK, &stored,
+				   sizeof(stored), err);
+	} else {
+		links->unlinked_kernels += is_kernel;
 	}
 	return add_by_start(queue, work->process, work->start, &stored, err);
 }
 
-int gt_work_add_launch(struct gt_work_queue *queue, const struct gt_event *call,
-		       struct gt_error *err)
+static inline int add_launch(struct gt_work_queue *queue, const struct gt_event *call,
+			     bool runs_kernels, struct gt_error *err)
 {
-	uint8_t *facts = gt_array_reach(&queue->process_facts, call->process);
-	struct stored_launch stored = {call->start, call->thread};
+	struct gt_process_links *links = gt_array_reach(&queue->processes, call->process);
+	struct stored_launch stored = {call->start, 0, runs_kernels};
 
-	if (!facts)
+	if (!links)
 		return gt_fail_memory(err);
-	if (*facts & ALREADY_LINKED)
+	if (links->source_links) {
+		struct gt_recent_launch *slot = find_recent(queue, call, err);
+
+		if (!slot)
+			return -1;
+		slot->seen |= SEEN_CALL;
+		slot->call = stored;
 		return 0;
-	*facts |= HAS_LAUNCH_CALLS;
-	return gt_sort_later(&queue->by_correlation, join_key(call), &stored, sizeof(stored), err);
+	}
+	links->has_launch_calls = true;
+	stored.thread = gt_work_thread(queue, call->process, call->thread);
+	if (!stored.thread)
+		return gt_fail_memory(err);
+	return add_to_join(queue, call->process, call->correlation, SEEN_CALL, &stored,
+			   sizeof(stored), err);
 }
 
-int gt_work_add_wait(struct gt_work_queue *queue, const struct gt_event *call, struct gt_error *err)
+int gt_work_add_call(struct gt_work_queue *queue, const struct gt_catalog *catalog,
+		     const struct gt_event *call, struct gt_error *err)
 {
-	struct stored_work stored = {.duration = call->duration, .kind = GT_EVENT_CALL};
+	enum gt_name_role role = gt_name_role(&queue->roles, catalog, call->name);
+	bool failed = call->flags & GT_EVENT_FAILED;
+	enum gt_host_call meaning;
 
+	if (gt_call_may_launch(call) &&
+	    add_launch(queue, call, role == GT_NAME_RUNS_KERNELS && !failed, err) < 0)
+		return -1;
+	if (role == GT_NAME_COPIES && call->flags & GT_EVENT_LAUNCHES)
+		meaning = GT_HOST_COPIES;
+	else if (call->flags & GT_EVENT_WAITS)
+		meaning = GT_HOST_WAITS;
+	else if (role == GT_NAME_MPI)
+		meaning = GT_HOST_COMMUNICATES;
+	else if (role == GT_NAME_BEGINS_CAPTURE && !failed)
+		meaning = GT_HOST_BEGINS_CAPTURE;
+	else if (role == GT_NAME_ENDS_CAPTURE)
+		meaning = GT_HOST_ENDS_CAPTURE;
+	else
+		return 0;
+	struct stored_work stored = {.duration = call->duration,
+				     .launch = call->start,
+				     .thread = gt_work_thread(queue, call->process, call->thread),
+				     .kind = GT_EVENT_CALL,
+				     .host_call = (uint8_t)meaning};
+
+	if (!stored.thread)
+		return gt_fail_memory(err);
 	return add_by_start(queue, call->process, gt_event_end(call), &stored, err);
 }
 
-static int join(struct gt_work_queue *queue, struct gt_error *err)
+static int add_joined(struct gt_work_queue *queue, uint32_t process, struct stored_work work,
+		      const struct stored_launch *launch, struct gt_error *err)
+{
+	struct gt_process_links *links = &queue->processes.items[process];
+	int64_t start = work.launch;
+
+	if (launch) {
+		work.launch = launch->start;
+		work.launch_state = GT_LAUNCH_KNOWN;
+		work.thread = launch->thread;
+	} else if (links->has_launch_calls) {
+		work.launch_state = GT_LAUNCH_MISSING;
+	}
+	if (work.kind == GT_EVENT_KERNEL && (launch || !work.left_out))
+		(*(launch ? &links->linked_kernels : &links->unlinked_kernels))++;
+	return add_by_start(queue, process, start, &work, err);
+}
+
+static int join_sorted(struct gt_work_queue *queue, struct gt_error *err)
 {
 	struct gt_sort_key launch_key = {0, -1};
 	struct stored_launch launch = {0};
-	struct gt_sorted record;
-	int status;
+	bool lacks_work = false;
 
-	while ((status = gt_sorter_next(queue->by_correlation, &record, err)) > 0) {
-		uint32_t process = (uint32_t)(record.key.minor / 2);
-		bool linked = launch_key.major == record.key.major &&
-			      launch_key.minor == (int64_t)process * 2;
+	for (struct gt_sorted record;;) {
+		int status = gt_sorter_next(queue->by_correlation, &record, err);
+		bool linked = status > 0 && launch_key.major == record.key.major &&
+			      launch_key.minor == record.key.minor / 2 * 2;
 
+		if (!linked && lacks_work && status >= 0) {
+			struct stored_work call = {.launch = launch.start,
+						   .kind = GT_EVENT_CALL,
+						   .host_call = GT_HOST_LAUNCHES_UNRECORDED};
+
+			if (add_by_start(queue, (uint32_t)(launch_key.minor / 2), launch.start,
+					 &call, err) < 0)
+				return -1;
+		}
+		if (status <= 0)
+			return status;
 		if (record.key.minor % 2 == 0) {
 			const struct stored_launch *call = record.bytes;
 
@@ -150,42 +287,66 @@ static int join(struct gt_work_queue *queue, struct gt_error *err)
 			if (!linked || call->start < launch.start)
 				launch = *call;
 			launch_key = record.key;
+			lacks_work = launch.runs_kernels;
 			continue;
 		}
-		struct stored_work stored = *(const struct stored_work *)record.bytes;
-		int64_t start = stored.launch;
-
-		if (linked) {
-			stored.launch = launch.start;
-			stored.launch_state = GT_LAUNCH_KNOWN;
-			stored.thread = gt_work_thread(queue, process, launch.thread);
-			if (!stored.thread)
-				return gt_fail_memory(err);
-		} else if (queue->process_facts.items[process] & HAS_LAUNCH_CALLS) {
-			stored.launch_state = GT_LAUNCH_MISSING;
-		}
-		if (add_by_start(queue, process, start, &stored, err) < 0)
+		lacks_work = false;
+		if (record.size && add_joined(queue, (uint32_t)(record.key.minor / 2),
+					      *(const struct stored_work *)record.bytes,
+					      linked ? &launch : NULL, err) < 0)
 			return -1;
 	}
+}
+
+static int join(struct gt_work_queue *queue, struct gt_error *err)
+{
+	int status = 0;
+
+	for (size_t i = 0; queue->recent && i < RECENT_LAUNCHES && !status; i++)
+		status = evict(queue, &queue->recent[i], err);
+	if (!status && queue->by_correlation && queue->lanes.count)
+		status = join_sorted(queue, err);
+	free(queue->recent);
+	gt_sorter_destroy(queue->by_correlation);
+	queue->recent = NULL;
+	queue->by_correlation = NULL;
 	return status;
+}
+
+/* A launch into a graph that is being captured runs nothing. Where most kernels cannot be linked to
+ * their calls, a launch without work means nothing either. */
+static bool is_delivered(struct gt_work_queue *queue, uint32_t process, enum gt_host_call call)
+{
+	if (process != queue->capturing_process)
+		queue->open_captures = 0;
+	queue->capturing_process = process;
+	if (call == GT_HOST_BEGINS_CAPTURE)
+		queue->open_captures++;
+	if (call == GT_HOST_ENDS_CAPTURE && queue->open_captures)
+		queue->open_captures--;
+	if (call != GT_HOST_LAUNCHES_UNRECORDED)
+		return call < GT_HOST_BEGINS_CAPTURE;
+	const struct gt_process_links *links = &queue->processes.items[process];
+
+	return !queue->open_captures && links->linked_kernels >= links->unlinked_kernels;
 }
 
 int gt_work_next(struct gt_work_queue *queue, struct gt_work *work, struct gt_error *err)
 {
+	const struct stored_work *stored;
 	struct gt_sorted record;
 
-	if (GT_UNLIKELY(queue->by_correlation)) {
-		if (queue->any_unjoined && join(queue, err) < 0)
-			return -1;
-		gt_sorter_destroy(queue->by_correlation);
-		queue->by_correlation = NULL;
-	}
-	int status = queue->by_start ? gt_sorter_next(queue->by_start, &record, err) : 0;
+	if (GT_UNLIKELY(queue->by_correlation || queue->recent) && join(queue, err) < 0)
+		return -1;
+	do {
+		int status = queue->by_start ? gt_sorter_next(queue->by_start, &record, err) : 0;
 
-	if (status <= 0)
-		return status;
-	const struct stored_work *stored = record.bytes;
-	int64_t start = record.key.minor - (stored->kind == GT_EVENT_CALL ? stored->duration : 0);
+		if (status <= 0)
+			return status;
+		stored = record.bytes;
+	} while (stored->kind == GT_EVENT_CALL &&
+		 !is_delivered(queue, (uint32_t)record.key.major, stored->host_call));
+	int64_t start = stored->kind == GT_EVENT_CALL ? stored->launch : record.key.minor;
 
 	*work = (struct gt_work){
 		.start = start,
@@ -196,14 +357,17 @@ int gt_work_next(struct gt_work_queue *queue, struct gt_work *work, struct gt_er
 		.lane = stored->lane,
 		.thread = stored->thread,
 		.kind = stored->kind,
-		.direction = stored->direction,
-		.launch_state = (uint8_t)stored->launch_state,
+		.launch_state = stored->launch_state,
+		.host_call = stored->host_call,
+		.reads_back = stored->reads_back,
+		.left_out = stored->left_out,
 	};
 	return 1;
 }
 
 void gt_work_rewind(struct gt_work_queue *queue)
 {
+	queue->open_captures = 0;
 	if (queue->by_start)
 		gt_sorter_rewind(queue->by_start);
 }
@@ -213,7 +377,9 @@ void gt_work_queue_finish(struct gt_work_queue *queue)
 	gt_sorter_destroy(queue->by_correlation);
 	gt_sorter_destroy(queue->by_start);
 	free(queue->lanes.items);
-	free(queue->process_facts.items);
+	free(queue->recent);
+	free(queue->processes.items);
+	free(queue->roles.items);
 	gt_map_finish(&queue->lane_by_key);
 	gt_map_finish(&queue->thread_by_key);
 	*queue = (struct gt_work_queue){0};

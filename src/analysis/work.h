@@ -2,6 +2,7 @@
 #ifndef GT_ANALYSIS_WORK_H
 #define GT_ANALYSIS_WORK_H
 
+#include "analysis/name_roles.h"
 #include "stream/event.h"
 #include "stream/sorter.h"
 
@@ -14,7 +15,17 @@ enum gt_launch_state {
 	GT_LAUNCH_MISSING,  /* Its call is not among the others; `launch` is its start. */
 };
 
-/* A kernel, copy or memset; or, as a call, a wait for the GPU, which is ordered by its end. */
+/* What a call in the queue means for the GPU. */
+enum gt_host_call {
+	GT_HOST_WAITS,
+	GT_HOST_COPIES,
+	GT_HOST_COMMUNICATES,	     /* It is in MPI. */
+	GT_HOST_LAUNCHES_UNRECORDED, /* The trace lacks the kernels that it launched. */
+	GT_HOST_BEGINS_CAPTURE,	     /* The queue keeps these two to itself. */
+	GT_HOST_ENDS_CAPTURE,
+};
+
+/* A kernel, copy or memset; or a call, which is ordered by its end. */
 struct gt_work {
 	int64_t start;
 	int64_t end;
@@ -24,8 +35,10 @@ struct gt_work {
 	uint32_t lane;	 /* An index into the queue's lanes. */
 	uint32_t thread; /* From gt_work_thread, where the launch is known. */
 	uint8_t kind;
-	uint8_t direction;
 	uint8_t launch_state;
+	uint8_t host_call; /* Of a call. */
+	bool reads_back;   /* A copy to the host so small that its cost is the wait for it. */
+	bool left_out;	   /* A cut does not keep it, but the GPU was not idle while it ran. */
 };
 
 /* One stream of one device in one process. */
@@ -34,6 +47,14 @@ struct gt_lane {
 	int32_t device;
 	int64_t stream;
 	int64_t kernels;
+	bool kept; /* Not all of its work is left out. */
+};
+
+struct gt_process_links {
+	int64_t linked_kernels;
+	int64_t unlinked_kernels;
+	bool has_launch_calls;
+	bool source_links; /* Its work arrives with GT_EVENT_HAS_LAUNCH. */
 };
 
 /* Zeroed is empty. */
@@ -42,8 +63,11 @@ struct gt_work_queue {
 
 	struct gt_sorter *by_correlation;
 	struct gt_sorter *by_start;
-	bool any_unjoined;
-	GT_ARRAY(uint8_t) process_facts;
+	struct gt_recent_launch *recent;
+	GT_ARRAY(struct gt_process_links) processes;
+	struct gt_name_roles roles;
+	uint32_t capturing_process;
+	int64_t open_captures;
 	struct gt_map lane_by_key;
 	struct gt_map thread_by_key;
 	uint32_t last_lane;
@@ -57,11 +81,10 @@ struct gt_work_queue {
 /* A small number, from 1, for a thread. 0 when out of memory. */
 uint32_t gt_work_thread(struct gt_work_queue *queue, uint32_t process, int64_t thread);
 
-int gt_work_add(struct gt_work_queue *queue, const struct gt_event *work, struct gt_error *err);
-int gt_work_add_launch(struct gt_work_queue *queue, const struct gt_event *call,
-		       struct gt_error *err);
-int gt_work_add_wait(struct gt_work_queue *queue, const struct gt_event *call,
-		     struct gt_error *err);
+int gt_work_add(struct gt_work_queue *queue, const struct gt_event *work, bool left_out,
+		struct gt_error *err);
+int gt_work_add_call(struct gt_work_queue *queue, const struct gt_catalog *catalog,
+		     const struct gt_event *call, struct gt_error *err);
 
 /* Whether GPU work may name this call as its launch. */
 static inline bool gt_call_may_launch(const struct gt_event *call)

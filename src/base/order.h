@@ -19,6 +19,12 @@ static inline int gt_compare_unsigned(uint64_t a, uint64_t b)
 	return (a > b) - (a < b);
 }
 
+/* The median of an even number of values is this of the middle two, with `low` first. */
+static inline int64_t gt_midpoint(int64_t low, int64_t high)
+{
+	return low + (int64_t)(((uint64_t)high - (uint64_t)low) / 2);
+}
+
 /* An empty array's items are NULL, which qsort may not be given. */
 #define gt_array_sort(array, compare)                                                              \
 	((array)->count ? qsort((array)->items, (array)->count, sizeof(*(array)->items), compare)  \

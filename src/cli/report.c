@@ -124,8 +124,8 @@ static int analyse(struct job *job, const struct gt_words *paths, const struct s
 		   struct gt_error *err)
 {
 	/* The rest need all processes on one clock, or all their steps. */
-	bool divides = !settings->html && !settings->cut.time && !settings->cut.steps &&
-		       !settings->offsets.count;
+	bool divides =
+		!settings->html && !gt_cut_wanted(&settings->cut) && !settings->offsets.count;
 	bool in_team = gt_team_exists();
 
 	if (in_team && !divides && gt_job_rank() > 0)

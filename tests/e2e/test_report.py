@@ -119,11 +119,11 @@ def test_each_idle_gap_gets_its_cause(tmp_path):
     trace.kernel("queued", 21, 9, launch=5)
     trace.kernel("late", 132, 68, launch=130)
     trace.call("cudaDeviceSynchronize", 140, 61).kernel("after a sync", 1203, 7, launch=1200)
-    trace.copy("DtoH", 1210, 10, launch=1205).kernel("after a copy", 11224, 6, launch=11220)
+    trace.copy("DtoH", 1210, 10, launch=1205).kernel("long after a copy", 11224, 6, launch=11220)
     trace.call("cudaStreamSynchronize", 11240, 1).kernel("after a sync that did not wait", 11260, 10, launch=11260)
     trace.kernel("unlinked", 11277, 1)
     result = report(trace.save(tmp_path / "t.json"))
-    assert in_us(result["idle"][0], "host", "sync", "copy_wait", "launch", "unknown") == [130, 1000, 10000, 10, 7]
+    assert in_us(result["idle"][0], "host", "sync", "copy_wait", "launch", "unknown") == [11068, 62, 0, 10, 7]
     assert result["gpus"][0]["idle_ns"] == 11147 * US
     latency = result["latency"][0]
     assert (latency["count"], latency["all_count"]) == (5, 6)
@@ -156,7 +156,7 @@ def test_a_marker_gets_the_gpu_time_that_it_launched(tmp_path):
     trace.kernel("b", 220, 4, launch=20, thread=2).kernel("reduce", 230, 8, launch=45, thread=2)
     trace.kernel("b", 240, 16, launch=60, thread=2)
     markers = by_name(report(trace.save(tmp_path / "t.json"))["markers"])
-    expected = {"step": 23, "forward": 1, "backward": 22, "bucket": 8, "loading": 0}
+    expected = {"step": 31, "forward": 1, "backward": 30, "bucket": 8, "loading": 0}
     assert {name: row["gpu_ns"] / US for name, row in markers.items()} == expected
 
 

@@ -150,6 +150,41 @@ TEST(a_sample_is_busy_for_a_share_of_the_time_that_was_timed)
 	assert_non_null(strstr(fixture->text, "1,234 records were lost"));
 }
 
+TEST(a_sample_does_not_count_what_was_timed_long_before_the_first_work)
+{
+	const int64_t second = 1000000000;
+	struct fixture *fixture = *state;
+
+	fixture->catalog.processes.items[0].duty_percent = 25;
+	fixture->catalog.processes.items[0].gpu_timed_ns = 100 * second;
+	for (int64_t window = 0; window < 4; window++)
+		add(fixture, "k",
+		    (struct gt_event){window * second, second / 4, .kind = GT_EVENT_KERNEL});
+	make_report(fixture);
+	assert_int_equal(fixture->report.gpu_time.gpus.items[0].idle_ns, 0);
+}
+
+TEST(launches_far_from_their_work_are_still_found_to_have_it)
+{
+	enum {
+		LAUNCHES = 300000
+	};
+	struct fixture *fixture = *state;
+
+	for (int64_t i = 1; i <= LAUNCHES; i++)
+		if (i % 1000)
+			add(fixture, "k",
+			    (struct gt_event){10 * i, 10, GT_EVENT_KERNEL, GT_EVENT_HAS_LAUNCH,
+					      .correlation = (uint64_t)i, .launch_start = 10 * i});
+	for (int64_t i = 1; i <= LAUNCHES; i++)
+		add(fixture, "cuLaunchKernel",
+		    (struct gt_event){10 * i, 1, GT_EVENT_CALL, GT_EVENT_LAUNCHES,
+				      .correlation = (uint64_t)i});
+	make_report(fixture);
+	assert_int_equal(fixture->report.unrecorded_launches, LAUNCHES / 1000);
+	assert_int_equal(fixture->report.gpu_time.gpus.items[0].idle_ns, 0);
+}
+
 TEST(the_longest_times_do_not_overflow)
 {
 	struct fixture *fixture = *state;
@@ -196,6 +231,8 @@ int main(void)
 		WITH_FIXTURE(a_cut_takes_only_the_batches_of_counted_calls_that_lie_within_it),
 		WITH_FIXTURE(memory_has_a_peak_and_an_end_whatever_the_order),
 		WITH_FIXTURE(a_sample_is_busy_for_a_share_of_the_time_that_was_timed),
+		WITH_FIXTURE(a_sample_does_not_count_what_was_timed_long_before_the_first_work),
+		WITH_FIXTURE(launches_far_from_their_work_are_still_found_to_have_it),
 		WITH_FIXTURE(the_longest_times_do_not_overflow),
 		WITH_FIXTURE(every_launch_may_have_a_marker_of_its_own),
 	};

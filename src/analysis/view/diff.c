@@ -42,6 +42,7 @@ static const struct gt_column step_totals[] = {
 
 static const struct gt_column fact_columns[] = {
 	GT_COLUMN(gt_diff, complete, "complete", "", FLAG, ALWAYS),
+	GT_COLUMN(gt_diff, steps_guessed, "steps_guessed", "", FLAG, ALWAYS),
 	{0},
 };
 
@@ -63,7 +64,7 @@ void gt_view_diff(struct gt_document *document, const struct gt_diff *diff)
 {
 	struct gt_table steps = {
 		.key = "steps",
-		.title = "Steps",
+		.title = diff->steps_guessed ? "Guessed steps" : "Steps",
 		.remark = describe(document->catalog, "median ", diff->steps.all.mean_ns,
 				   diff->steps.all.mean_change),
 		.columns = step_columns,

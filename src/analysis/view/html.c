@@ -118,7 +118,8 @@ static void write_series(struct gt_buffer *out, const struct gt_catalog *catalog
 			if (steps[i].wall_ns > slowest->wall_ns)
 				slowest = &steps[i];
 		gt_buffer_printf(out, "[%" PRId64 ",%" PRId64 ",%" PRId64 ",%d],", slowest->index,
-				 slowest->wall_ns, slowest->gpu_ns, slowest->slow);
+				 GT_MAX(slowest->wall_ns, 0), GT_MAX(slowest->gpu_ns, 0),
+				 slowest->slow);
 	}
 	gt_html_end_list(out, "]},");
 }
@@ -156,7 +157,8 @@ static void write_cards(struct gt_buffer *out, const struct gt_report *report,
 		if (report->gpu_time.gpus.items[i].span_ns == GT_UNKNOWN)
 			continue;
 		gt_accumulate(&busy, report->gpu_time.gpus.items[i].busy_ns);
-		gt_accumulate(&span, report->gpu_time.gpus.items[i].span_ns);
+		gt_accumulate(&span, report->gpu_time.gpus.items[i].busy_ns +
+					     report->gpu_time.gpus.items[i].idle_ns);
 	}
 	snprintf(share, sizeof(share), "%.1f%%", 100 * gt_share(busy, span));
 	gt_buffer_text(out, ",\n\"cards\":[");

@@ -5,7 +5,9 @@ struct facts {
 	bool complete;
 	bool sampled;
 	bool selective;
+	bool steps_guessed;
 	int64_t lost;
+	int64_t unrecorded_launches;
 	int64_t processes;
 	int64_t duty_percent;
 	int64_t events;
@@ -16,11 +18,12 @@ struct facts {
 #define FACT(member, type) GT_COLUMN(facts, member, #member, "", type, ALWAYS)
 
 static const struct gt_column fact_columns[] = {
-	FACT(complete, FLAG),	FACT(lost, COUNT),
-	FACT(processes, COUNT), FACT(selective, FLAG),
-	FACT(sampled, FLAG),	FACT(duty_percent, COUNT),
-	FACT(events, COUNT),	FACT(start_ns, ID),
-	FACT(span_ns, TIME),	{0},
+	FACT(complete, FLAG),	   FACT(lost, COUNT),
+	FACT(processes, COUNT),	   FACT(selective, FLAG),
+	FACT(sampled, FLAG),	   FACT(duty_percent, COUNT),
+	FACT(events, COUNT),	   FACT(start_ns, ID),
+	FACT(span_ns, TIME),	   FACT(unrecorded_launches, COUNT),
+	FACT(steps_guessed, FLAG), {0},
 };
 
 static const struct gt_column unfinished_columns[] = {
@@ -95,6 +98,8 @@ int gt_view_report(struct gt_document *document, const struct gt_report *report,
 		.processes = (int64_t)catalog->processes.count,
 		.selective = gt_catalog_selective(catalog),
 		.sampled = duty,
+		.steps_guessed = gt_cut_guessed(report->source),
+		.unrecorded_launches = report->unrecorded_launches,
 		.duty_percent = duty ? duty : 100,
 		.events = report->events,
 		.start_ns = report->start_ns,
@@ -103,11 +108,12 @@ int gt_view_report(struct gt_document *document, const struct gt_report *report,
 	document->facts = facts;
 	document->fact_columns = fact_columns;
 	document->subtitle = gt_name_printf(
-		catalog, "%s %s over %s in %s %s%s", gt_label_count(facts->events).text,
+		catalog, "%s %s over %s in %s %s%s%s", gt_label_count(facts->events).text,
 		facts->events == 1 ? "event" : "events", gt_label_duration(facts->span_ns).text,
 		gt_label_count(facts->processes).text,
 		facts->processes == 1 ? "process" : "processes",
-		report->gpu_time.gpus.count ? "" : "; no GPU work was timed");
+		report->gpu_time.gpus.count ? "" : "; no GPU work was timed",
+		facts->steps_guessed ? "; the steps were guessed" : "");
 	gt_document_caution_about(document, catalog, "The trace");
 #define GT_SECTION(name)                                                                           \
 	if (gt_section_##name(document, report, err) < 0)                                          \

@@ -17,6 +17,7 @@ static const struct gt_column split_columns[] = {
 	       IF_USED),
 	COLUMN(activity_ns[GT_ACTIVITY_COPY], "copy_ns", "copies", TIME, ALWAYS),
 	COLUMN(idle_ns, "idle_ns", "idle", TIME, ALWAYS),
+	COLUMN(unknown_ns, "unknown_ns", "unknown", TIME, IF_USED),
 	{0},
 };
 

@@ -10,38 +10,43 @@ static const struct gt_column step_columns[] = {
 	COLUMN(name, "name", "name", NAME, IF_USED),
 	COLUMN(start_ns, "start_ns", "start", TIME, ALWAYS),
 	COLUMN(wall_ns, "wall_ns", "wall", TIME, ALWAYS),
+	COLUMN(host_ns, "host_ns", "", TIME, NEVER),
 	COLUMN(gpu_ns, "gpu_ns", "GPU busy", TIME, ALWAYS),
 	COLUMN(kernel_ns, "kernel_ns", "kernel time", TIME, ALWAYS),
 	COLUMN(kernels, "kernels", "kernels", COUNT, ALWAYS),
 	COLUMN(copies, "copies", "copies", COUNT, IF_USED),
+	COLUMN(unrecorded_launches, "unrecorded_launches", "unrecorded", COUNT, IF_USED),
 	COLUMN(slow, "slow", "", FLAG, IF_USED),
 	COLUMN(unfinished, "unfinished", "", FLAG, IF_USED),
 	{0},
 };
 
 static const struct gt_column fact_columns[] = {
-	FACT(complete, "complete", FLAG), FACT(method_name, "by", NAME),
-	FACT(marker, "marker", NAME),	  FACT(count, "count", COUNT),
-	FACT(slow_count, "slow", COUNT),  FACT(median_ns, "median_ns", TIME),
-	FACT(mean_ns, "mean_ns", TIME),	  FACT(min_ns, "min_ns", TIME),
-	FACT(max_ns, "max_ns", TIME),	  {0},
+	FACT(complete, "complete", FLAG),
+	FACT(method_name, "by", NAME),
+	FACT(marker, "marker", NAME),
+	FACT(count, "count", COUNT),
+	FACT(slow_count, "slow", COUNT),
+	FACT(median_ns, "median_ns", TIME),
+	FACT(mean_ns, "mean_ns", TIME),
+	FACT(min_ns, "min_ns", TIME),
+	FACT(max_ns, "max_ns", TIME),
+	FACT(guessed, "guessed", FLAG),
+	{0},
 };
 
 static gt_name describe_origin(struct gt_catalog *catalog, const struct gt_steps *steps)
 {
-	static const char *const origins[GT_STEP_METHODS] = {
-		"nothing", "the markers ", "graph launches",
-		"the sequence of kernels that repeats"};
-
-	return gt_name_printf(catalog, "%s %s from %s%s", gt_label_count(steps->count).text,
-			      steps->count == 1 ? "step" : "steps", origins[steps->method],
+	return gt_name_printf(catalog, "%s %s%s from %s%s", gt_label_count(steps->count).text,
+			      steps->count == 1 ? "step" : "steps",
+			      steps->guessed ? ", guessed" : "", gt_steps_origin(steps),
 			      gt_catalog_text(catalog, steps->marker).bytes);
 }
 
 struct gt_table gt_steps_table(struct gt_catalog *catalog, const struct gt_steps *steps)
 {
 	struct gt_table table = {.key = "steps",
-				 .title = "Steps",
+				 .title = steps->guessed ? "Guessed steps" : "Steps",
 				 .columns = step_columns,
 				 GT_ROWS(steps->list),
 				 .whole = true};

@@ -63,6 +63,7 @@ const FIGURES = {
       ["communication", "communication", "communication_ns"],
       ["copies", "copy", "copy_ns"],
       ["idle", "idle", "idle_ns"],
+      ...(table.columns.some(({ key }) => key === "unknown_ns") ? [["unknown", "wall", "unknown_ns"]] : []),
     ]),
   idle: (box, table) =>
     stackedBars(box, table, [
