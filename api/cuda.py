@@ -5,6 +5,8 @@ from description import Description
 API = Description(
     name="cuda",
     header="backends/cuda/headers.h",
+    supplement="backends/cuda/newer_headers.h",
+    prefix="cu",
     library="libcuda.so",
     functions=r"cu[A-Z]\w+",
     status_type="CUresult",
@@ -43,6 +45,6 @@ API = Description(
         | cuStream(Create\w*|(Set|Copy)Attributes?|AttachMemAsync|UpdateCaptureDependencies\w*)
         | cuEvent(Create|ElapsedTime\w*) | cuThreadExchangeStreamCaptureMode | cuFlushGPUDirectRDMAWrites
         | cuGraph(?!ics|Exec|Launch|Instantiate|NodeSetEnabled)\w+ | cuUserObject\w+
-        | cuDevSmResourceSplitByCount | cuDevResourceGenerateDesc | cuGreenCtx(Create|StreamCreate)
+        | cuDevSmResourceSplit\w* | cuDevResourceGenerateDesc | cuGreenCtx(Create|StreamCreate)
     """,
 )

@@ -4,7 +4,7 @@ Each pattern is a regular expression for whole names of function families. A fam
 with its per-thread variant.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 NOTHING = "(?!)"
@@ -20,6 +20,11 @@ class Description:
     functions: str
     status_type: str
     status_no_library: str
+    prefix: str = ""
+    """Where the description is meant to be whole: how names begin, before a capital. A call to a
+    function that it lacks then makes the tape incomplete."""
+    left_out: Sequence[str] = ()
+    """Functions with that prefix which are not traced, and do no work."""
     status_macros: str = NOTHING
     """Where the statuses are macros and no enumeration: a pattern for NAME=VALUE."""
     status_parameter: str = ""

@@ -192,6 +192,7 @@ class Generator:
         rows = "".join(map(self.function_row, self.functions))
         macros = [name for name, value in self.header.macros.items() if matches(api.status_macros, f"{name}={value}")]
         self.enumerations[api.status_type] = macros or self.header.enumerations[api.status_type]
+        left_out = "".join(f'"{name}", ' for name in api.left_out)
         tables = "".join(
             f'static const struct gt_enumeration values_{name} = {{"{name}", (const struct gt_enumerator[]){{'
             + ", ".join(f'{{{member}, "{member}"}}' for member in members)
@@ -207,7 +208,8 @@ class Generator:
             f"static void *const interposers[] = {{{', '.join(function.name for function in self.functions)}}};\n"
             f'struct gt_api gt_{api.name}_api = {{"{api.name}", "{api.library}", gt_{api.name}_functions, interposers, '
             f"sites, {len(self.functions)}, &values_{api.status_type}, {api.status_not_ready}, "
-            f"{api.status_no_library}, &gt_{api.name}_backend, false}};\n"
+            f"{api.status_no_library}, &gt_{api.name}_backend, false, "
+            f'"{api.prefix}", (const char *const[]){{{left_out}NULL}}}};\n'
         )
 
 

@@ -8,6 +8,11 @@ API = Description(
     name="hip",
     header="backends/hip/headers.h",
     supplement="backends/hip/newer_headers.h",
+    prefix="hip",
+    left_out=(
+        *("hipCreateChannelDesc", "hipGetPCH", "hipProfilerStart", "hipProfilerStop"),
+        *("hipGetCmdName", "hipEnableActivityCallback", "hipInitActivityCallback"),
+    ),
     library="libamdhip64",
     # hipCreateChannelDesc returns a structure, and only fills it in. The runtime has the profiler's switches.
     functions=r"(__)?hip(?!CreateChannelDesc|GetPCH|Profiler|\w+_spt$)[A-Z]\w+",

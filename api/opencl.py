@@ -8,6 +8,7 @@ from description import Description
 API = Description(
     name="opencl",
     header="backends/opencl/headers.h",
+    prefix="cl",
     library="libOpenCL",
     functions=r"""
         cl[A-Z]\w*([a-z]|[23]D|IL|IDs) | cl\w+(GLsync|EGL[A-Z]\w+)KHR | cl(CreateSubDevices|(Retain|Release)Device)EXT

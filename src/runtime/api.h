@@ -152,6 +152,10 @@ struct gt_api {
 	int64_t status_no_library;
 	const struct gt_backend *backend;
 	bool started;
+	/* Unless empty: every function that is named so should be traced, but for those left out.
+	 */
+	const char *prefix;
+	const char *const *left_out;
 };
 
 /* Those of this build; NULL after the last. */
@@ -178,7 +182,7 @@ const char *gt_enumerator_name(const struct gt_enumeration *enumeration, int64_t
 void *gt_function_real(const struct gt_function *function);
 
 /* For a back end whose API hands out addresses: what to give the program in place of `real`, the
- * vendor's function of that name. One that the description lacks is noted as untraced. */
+ * vendor's function of that name. One that the description lacks is noted when it is called. */
 void *gt_function_interpose(struct gt_api *api, const char *name, void *real);
 
 #endif

@@ -1,26 +1,32 @@
-/* dlsym looks at its return address to give RTLD_NEXT and RTLD_DEFAULT their meaning, so this
- * picks a function and jumps to it with the program's return address in place. */
-	.text
-	.globl dlsym
-	.type dlsym, @function
-dlsym:
+/* The loader's functions look at their return address: for the meaning of RTLD_NEXT and
+ * RTLD_DEFAULT, and for the caller's RUNPATH and $ORIGIN. So each of these asks gt_NAME_choose for a
+ * function, and jumps to it with the program's return address in place. The chooser gets three
+ * arguments as they came, and the return address as the fourth. */
+	.macro forward name
+	.globl \name
+	.type \name, @function
+\name:
 	.cfi_startproc
 	endbr64
-	push %rdi
+	mov (%rsp), %rcx
+	.irp register, rdi, rsi, rdx
+	push %\register
 	.cfi_adjust_cfa_offset 8
-	push %rsi
-	.cfi_adjust_cfa_offset 8
-	push %rsi
-	.cfi_adjust_cfa_offset 8
-	call gt_dlsym_choose
-	pop %rsi
+	.endr
+	call gt_\name\()_choose
+	.irp register, rdx, rsi, rdi
+	pop %\register
 	.cfi_adjust_cfa_offset -8
-	pop %rsi
-	.cfi_adjust_cfa_offset -8
-	pop %rdi
-	.cfi_adjust_cfa_offset -8
+	.endr
 	jmp *%rax
 	.cfi_endproc
-	.size dlsym, . - dlsym
+	.size \name, . - \name
+	.endm
+
+	.text
+	forward dlsym
+	forward dlvsym
+	forward dlopen
+	forward dlmopen
 
 	.section .note.GNU-stack, "", @progbits

@@ -3,8 +3,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "runtime/api.h"
-#include "runtime/process.h"
+#include "runtime/bindings.h"
 #include "runtime/thread.h"
+#include "runtime/untraced.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -17,15 +18,84 @@
 #define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "undefined", "thread")))
 
 typedef void *dlsym_fn(void *handle, const char *name);
+typedef void *dlvsym_fn(void *handle, const char *name, const char *version);
 
 extern const struct gt_substitute *const __start_gt_substitutes[], *const __stop_gt_substitutes[];
+
+BEFORE_SANITIZERS uint64_t gt_dynamic_value(const Elf64_Dyn *dynamic, int64_t tag)
+{
+	while (dynamic->d_tag && dynamic->d_tag != tag)
+		dynamic++;
+	return dynamic->d_tag ? dynamic->d_un.d_val : 0;
+}
+
+BEFORE_SANITIZERS const void *gt_dynamic_table(const Elf64_Dyn *dynamic, uintptr_t base,
+					       int64_t tag)
+{
+	uintptr_t address = gt_dynamic_value(dynamic, tag);
+
+	/* The loader adds the base only where it can write. */
+	return (const void *)(address && address < base ? address + base : address);
+}
+
+BEFORE_SANITIZERS struct link_map *gt_first_library(void)
+{
+	return _r_debug.r_map;
+}
+
+/* By its GNU hash table, since every function that could be asked is interposed here. */
+BEFORE_SANITIZERS static dlvsym_fn *find_dlvsym_in(const struct link_map *library)
+{
+	const uint32_t *table = gt_dynamic_table(library->l_ld, library->l_addr, DT_GNU_HASH);
+	const Elf64_Sym *symbols = gt_dynamic_table(library->l_ld, library->l_addr, DT_SYMTAB);
+	const char *names = gt_dynamic_table(library->l_ld, library->l_addr, DT_STRTAB);
+	const char wanted[] = "dlvsym";
+	uint32_t hash = 5381;
+
+	if (!table)
+		return NULL;
+	const uint32_t *buckets = table + 4 + 2 * (size_t)table[2];
+	const uint32_t *hashes = buckets + table[0] - table[1];
+
+	for (const char *letter = wanted; *letter; letter++)
+		hash = hash * 33 + (uint32_t)*letter;
+	for (uint32_t i = buckets[hash % table[0]]; i; i = hashes[i] & 1 ? 0 : i + 1) {
+		size_t same = 0;
+
+		while (same < sizeof(wanted) && names[symbols[i].st_name + same] == wanted[same])
+			same++;
+		if (same == sizeof(wanted) && symbols[i].st_shndx != SHN_UNDEF)
+			return (dlvsym_fn *)(library->l_addr + symbols[i].st_value);
+	}
+	return NULL;
+}
+
+/* The first after ours. If we came late, with a rewritten library, the C library is before us. */
+BEFORE_SANITIZERS static dlvsym_fn *real_dlvsym(void)
+{
+	static dlvsym_fn *_Atomic real;
+	dlvsym_fn *last = NULL;
+	bool is_after_us = false;
+
+	if (real)
+		return real;
+	for (struct link_map *it = gt_first_library(); it; it = it->l_next) {
+		dlvsym_fn *found = it->l_ld == _DYNAMIC ? NULL : find_dlvsym_in(it);
+
+		if (found && is_after_us)
+			return real = found;
+		last = found ? found : last;
+		is_after_us |= it->l_ld == _DYNAMIC;
+	}
+	return real = last;
+}
 
 BEFORE_SANITIZERS static dlsym_fn *real_dlsym(void)
 {
 	static dlsym_fn *_Atomic real;
 
 	if (!real)
-		real = (dlsym_fn *)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+		real = (dlsym_fn *)real_dlvsym()(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
 	return real;
 }
 
@@ -147,12 +217,15 @@ void *gt_function_interpose(struct gt_api *api, const char *name, void *real)
 		gt_site_of(function)->real = real;
 		return interposer_of(function);
 	}
-	gt_process_note(
-		GT_NOTE_WARNING,
-		"the program obtained %s, which this build cannot interpose: any calls to it "
-		"are missing",
-		name);
-	return real;
+	return gt_untraced_thunk(api, name, real);
+}
+
+bool gt_is_in_library_of(const struct gt_api *api, const void *address)
+{
+	Dl_info place;
+
+	return *api->library && dladdr(address, &place) &&
+	       gt_starts_with(gt_file_name(place.dli_fname), api->library);
 }
 
 static const struct gt_function *find_in_any_api(const char *name)
@@ -173,16 +246,59 @@ static void *find_substitute(const char *name)
 	return NULL;
 }
 
-static void *look_up_interposed(void *handle, const char *name)
+/* For an address that no interposer leads to. Another library's function of the same name, such as
+ * an ICD's, is no concern of ours. */
+static void *watch_if_vendors(const struct gt_api *api, const char *name, void *found)
+{
+	return api && !gt_this_thread.unobserved && gt_is_in_library_of(api, found)
+		       ? gt_untraced_thunk(api, name, found)
+		       : found;
+}
+
+/* What gt_function_real would say, without opening a library. */
+static bool would_forward_to(const struct gt_function *function, const void *target)
+{
+	void *real = gt_site_of(function)->real;
+	struct search search = {.prefix = function->api->library};
+	Dl_info place;
+
+	if (real || (real = gt_dlsym_real(RTLD_NEXT, function->name)))
+		return real == target;
+	return !*search.prefix ||
+	       (dl_iterate_phdr(match_library, &search) && dladdr(target, &place) &&
+		strcmp(place.dli_fname, search.path) == 0);
+}
+
+void *gt_symbol_replacement(const char *name, void *target)
+{
+	const struct gt_function *function = find_in_any_api(name);
+	void *own = function ? NULL : find_substitute(name);
+
+	if (function && would_forward_to(function, target))
+		return interposer_of(function);
+	if (function && (own = watch_if_vendors(function->api, name, target)) == target)
+		return NULL;
+	if (own)
+		return own;
+	/* The C library's functions. The first library is the executable, whose scope is
+	 * everyone's. */
+	own = gt_dlsym_real(gt_first_library(), name);
+	return gt_is_own_code(own) && gt_dlsym_real(RTLD_NEXT, name) == target ? own : NULL;
+}
+
+/* `version` may be NULL. */
+static void *look_up_version(void *handle, const char *name, const char *version)
 {
 	const struct gt_function *function = find_in_any_api(name);
 	void *real = function ? gt_function_real(function) : NULL;
-	void *found = real_dlsym()(handle, name);
+	void *found = version ? real_dlvsym()(handle, name, version) : real_dlsym()(handle, name);
 
-	if (!found || !function)
-		return found && !gt_this_thread.unobserved ? find_substitute(name) : found;
-	if (found != real && found != interposer_of(function))
-		return found; /* Another library's function of the same name, such as an ICD's. */
+	if (!found)
+		return NULL;
+	if (!function && find_substitute(name))
+		return gt_this_thread.unobserved ? found : find_substitute(name);
+	if (!function || (found != real && found != interposer_of(function)))
+		return watch_if_vendors(gt_untraced_api_of(name), name, found);
 	/* Without the vendor's library, the lookup must fail as it would without us. */
 	if (!real) {
 		/* Not a tail call, which would make it the program's RTLD_NEXT. */
@@ -191,6 +307,45 @@ static void *look_up_interposed(void *handle, const char *name)
 		return next;
 	}
 	return gt_this_thread.unobserved ? real : interposer_of(function);
+}
+
+static void *look_up(void *handle, const char *name)
+{
+	return look_up_version(handle, name, NULL);
+}
+
+static void *look_up_interposer(void *handle, const char *name)
+{
+	(void)handle;
+	return interposer_of(find_in_any_api(name));
+}
+
+/* Whether RTLD_NEXT leads from the caller straight to the vendor's function. A wrapper, which
+ * defines the name itself, is behind our interposer already. */
+static bool next_is_vendors(const void *caller, const char *name)
+{
+	const struct gt_function *function = find_in_any_api(name);
+	Dl_info place;
+
+	if (!function || gt_this_thread.unobserved || !dladdr(caller, &place) ||
+	    gt_is_in_library_of(function->api, caller))
+		return false;
+	void *library = dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+	void *found = library ? gt_dlsym_real(library, name) : NULL;
+	Dl_info definition;
+	bool is_vendors = found && found == gt_function_real(function) &&
+			  dladdr(found, &definition) && definition.dli_fbase != place.dli_fbase;
+
+	if (library)
+		dlclose(library);
+	return is_vendors;
+}
+
+/* RTLD_DEFAULT may reach further from the caller than from here. */
+static bool may_be_untraced(void *handle, const char *name)
+{
+	return gt_untraced_api_of(name) &&
+	       (handle != RTLD_DEFAULT || gt_dlsym_real(RTLD_NEXT, name));
 }
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -204,9 +359,26 @@ __attribute__((constructor)) static void note_sanitizer_started(void)
 static const bool sanitizer_is_starting = false;
 #endif
 
-BEFORE_SANITIZERS dlsym_fn *gt_dlsym_choose(void *handle, const char *name)
+BEFORE_SANITIZERS dlsym_fn *gt_dlsym_choose(void *handle, const char *name, void *unused,
+					    const void *caller)
 {
-	if (handle == RTLD_NEXT || sanitizer_is_starting)
+	(void)unused;
+	if (sanitizer_is_starting)
 		return real_dlsym();
-	return find_in_any_api(name) || find_substitute(name) ? look_up_interposed : real_dlsym();
+	if (handle == RTLD_NEXT)
+		return gt_untraced_api_of(name) && next_is_vendors(caller, name)
+			       ? look_up_interposer
+			       : real_dlsym();
+	gt_bindings_before_lookup(handle);
+	return find_in_any_api(name) || find_substitute(name) || may_be_untraced(handle, name)
+		       ? look_up
+		       : real_dlsym();
+}
+
+BEFORE_SANITIZERS dlvsym_fn *gt_dlvsym_choose(void *handle, const char *name)
+{
+	if (sanitizer_is_starting || handle == RTLD_NEXT)
+		return real_dlvsym();
+	gt_bindings_before_lookup(handle);
+	return may_be_untraced(handle, name) ? look_up_version : real_dlvsym();
 }

@@ -2,7 +2,16 @@
 #ifndef GT_RUNTIME_SYMBOLS_H
 #define GT_RUNTIME_SYMBOLS_H
 
+#include <link.h>
 #include <stdbool.h>
+
+struct gt_api;
+
+/* The head of the loader's list. */
+struct link_map *gt_first_library(void);
+/* An entry of a loaded module's dynamic section, as a number or as an address; 0 when absent. */
+uint64_t gt_dynamic_value(const Elf64_Dyn *dynamic, int64_t tag);
+const void *gt_dynamic_table(const Elf64_Dyn *dynamic, uintptr_t base, int64_t tag);
 
 /* The C library's dlsym, called from this library. */
 void *gt_dlsym_real(void *handle, const char *name);
@@ -12,6 +21,11 @@ void *gt_library_loaded(const char *prefix);
 
 /* The first definition that is not ours in any loaded library, which then stays loaded; or NULL. */
 void *gt_symbol_anywhere(const char *name);
+
+/* What an import that is bound to `target` should lead to instead, or NULL. Opens no library. */
+void *gt_symbol_replacement(const char *name, void *target);
+
+bool gt_is_in_library_of(const struct gt_api *api, const void *address);
 
 static inline bool gt_is_own_code(const void *address)
 {

@@ -74,7 +74,11 @@ def exported_by(library):
     if not shutil.which("readelf"):
         pytest.skip("readelf is not installed")
     rows = (line.split() for line in run("readelf", "--dyn-syms", "--wide", library).stdout.splitlines()[3:])
-    return {row[7].split("@")[0] for row in rows if row[5] != "HIDDEN" and row[6] not in ("UND", "ABS")}
+    return {
+        row[7].split("@")[0]
+        for row in rows
+        if row[4] != "LOCAL" and row[5] != "HIDDEN" and row[6] not in ("UND", "ABS")
+    }
 
 
 def test_every_function_of_the_real_loader_is_interposed():

@@ -7,6 +7,7 @@
 #include "host/functions/patch.h"
 #include "host/functions/standalone.h"
 #include "runtime/api.h"
+#include "runtime/bindings.h"
 #include "runtime/process.h"
 #include "runtime/settings.h"
 #include "runtime/thread.h"
@@ -162,8 +163,10 @@ static bool is_constructed;
  * and would change which library the loader takes to be the caller. */
 GT_EXPORT __attribute__((no_sanitize("address", "undefined", "thread"))) void __gmon_start__(void)
 {
-	if (is_constructed || (MAY_RUN_BEFORE_CONSTRUCTORS && environ))
-		visit_modules();
+	if (!is_constructed && !(MAY_RUN_BEFORE_CONSTRUCTORS && environ))
+		return;
+	gt_bindings_module_starts(__builtin_return_address(0));
+	visit_modules();
 }
 
 /* For a program that defines that function itself. */

@@ -124,8 +124,12 @@ SCENE(extensions)
 {
 	find_devices();
 	REQUIRE(!clGetExtensionFunctionAddressForPlatform(platform, "clNoSuchFunctionKHR"));
-	if (!clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueCommandBufferKHR"))
+	cl_int (*enqueue)(cl_uint, void *, void *, cl_uint, void *, void *) =
+		clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueCommandBufferKHR");
+
+	if (!enqueue)
 		skip("the platform lacks command buffers");
+	REQUIRE(enqueue(0, NULL, NULL, 0, NULL, NULL) != CL_SUCCESS);
 }
 
 SCENE(keeps_errno)

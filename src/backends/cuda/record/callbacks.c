@@ -16,8 +16,17 @@ static void set_any_node(struct gt_call *call)
 	params->host = given;
 }
 
+static void get_any_node(struct gt_call *call)
+{
+	CUgraphNodeParams *params = GT_ARGS(cuGraphNodeGetParams, call)->nodeParams;
+
+	if (gt_call_proceed(call) && params->type == CU_GRAPH_NODE_TYPE_HOST)
+		gt_callback_unwrap(&params->host.fn, &params->host.userData);
+}
+
 const struct gt_hook gt_cuda_callback_hooks[] = {
 	{"cuLaunchHostFunc", gt_hook_queue_callback},
+	{"cuLaunchHostFunc_v2", gt_hook_queue_callback},
 	{"cuStreamAddCallback", gt_hook_queue_callback},
 	{"cuGraphAddHostNode", gt_hook_set_host_node},
 	{"cuGraphHostNodeSetParams", gt_hook_set_host_node},
@@ -25,5 +34,6 @@ const struct gt_hook gt_cuda_callback_hooks[] = {
 	{"cuGraphAddNode", set_any_node},
 	{"cuGraphAddNode_v2", set_any_node},
 	{"cuGraphNodeSetParams", set_any_node},
+	{"cuGraphNodeGetParams", get_any_node},
 	{NULL, NULL},
 };

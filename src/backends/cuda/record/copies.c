@@ -174,9 +174,8 @@ static struct gt_copy batch_member(const struct cuMemcpyBatchAsync_args *args, s
 
 /* Added after the call, unlike other work: the driver checks the pointers before we follow them,
  * and a long batch could not be taken back. */
-static void copy_batch(struct gt_call *call)
+static void record_batch(struct gt_call *call, const struct cuMemcpyBatchAsync_args *args)
 {
-	struct cuMemcpyBatchAsync_args *args = GT_ARGS(cuMemcpyBatchAsync, call);
 	struct gt_stream stream = gt_cuda_stream(call, (CUstream)gt_call_word(call, "hStream"));
 
 	gt_record_work_begin();
@@ -195,6 +194,22 @@ static void copy_batch(struct gt_call *call)
 				"what a batch of copies reads back is not compared by a replay");
 		gt_host_write_queued(stream, args->dsts[i], args->sizes[i]);
 	}
+}
+
+static void copy_batch(struct gt_call *call)
+{
+	record_batch(call, GT_ARGS(cuMemcpyBatchAsync, call));
+}
+
+/* It has the rules of a batch of one. */
+static void copy_with_attributes(struct gt_call *call)
+{
+	struct cuMemcpyWithAttributesAsync_args *args = GT_ARGS(cuMemcpyWithAttributesAsync, call);
+
+	record_batch(call, &(struct cuMemcpyBatchAsync_args){.dsts = &args->dst,
+							     .srcs = &args->src,
+							     .sizes = &args->size,
+							     .count = 1});
 }
 
 static void fill(struct gt_call *call)
@@ -235,6 +250,7 @@ const struct gt_hook gt_cuda_copy_hooks[] = {
 	BOTH_FORMS("cuMemcpy3DPeer", "", copy_box),
 	{"cuMemcpyBatchAsync", copy_batch},
 	{"cuMemcpyBatchAsync_v2", copy_batch},
+	{"cuMemcpyWithAttributesAsync", copy_with_attributes},
 	{"cuMemsetD8_v2", fill},
 	{"cuMemsetD16_v2", fill},
 	{"cuMemsetD32_v2", fill},

@@ -4,6 +4,7 @@
 #include "runtime/gpu_events.h"
 #include "runtime/process.h"
 #include "runtime/timing.h"
+#include "runtime/untraced.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -56,10 +57,7 @@ static void get_address(struct gt_call *call)
 	if (dladdr(*args->pfn, &symbol) && symbol.dli_saddr == *args->pfn)
 		*args->pfn = gt_function_interpose(&gt_cuda_api, symbol.dli_sname, *args->pfn);
 	else
-		gt_process_note(GT_NOTE_WARNING,
-				"the program obtained %.200s at an address that the driver does "
-				"not export: any calls to it are missing",
-				args->symbol);
+		*args->pfn = gt_untraced_thunk(&gt_cuda_api, args->symbol, *args->pfn);
 }
 
 /* These all begin with the address and the size. */

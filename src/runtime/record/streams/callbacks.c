@@ -120,11 +120,20 @@ void gt_hook_set_host_node(struct gt_call *call)
 	*word = given;
 }
 
+void gt_callback_unwrap(void (**function)(void *), void **data)
+{
+	struct gt_callback *callback = gt_callback_of((struct gt_host_function){*function, *data});
+
+	if (callback) {
+		*function = callback->function;
+		*data = callback->data;
+	}
+}
+
 void gt_hook_get_host_node(struct gt_call *call)
 {
 	struct gt_host_function *host = (void *)call->args[1];
-	struct gt_callback *callback = gt_call_proceed(call) ? gt_callback_of(*host) : NULL;
 
-	if (callback)
-		*host = (struct gt_host_function){callback->function, callback->data};
+	if (gt_call_proceed(call))
+		gt_callback_unwrap(&host->function, &host->data);
 }

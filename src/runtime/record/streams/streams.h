@@ -139,6 +139,7 @@ struct gt_host_function {
 /* The recorder's own wrapper behind a host node's parameters, or NULL. */
 struct gt_callback *gt_callback_of(struct gt_host_function host);
 void gt_callback_wrap(void (**function)(void *), void **data);
+void gt_callback_unwrap(void (**function)(void *), void **data);
 void gt_callback_place(struct gt_callback *callback, uint64_t graph, uint64_t node);
 
 #endif

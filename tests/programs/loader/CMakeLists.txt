@@ -1,0 +1,35 @@
+find_library(GPUTAPE_OPENCL_LIBRARY OpenCL)
+if(NOT opencl IN_LIST GPUTAPE_BACKENDS OR NOT GPUTAPE_OPENCL_LIBRARY)
+  return()
+endif()
+
+# These stand for users' programs, which are not built with our sanitizers.
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra;-Wshadow" LINK_OPTIONS "")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/loader)
+link_libraries(${CMAKE_DL_LIBS})
+
+add_executable(loader_host host.c)
+set_target_properties(loader_host PROPERTIES ENABLE_EXPORTS ON BUILD_RPATH "$ORIGIN/loader")
+
+add_library(loader_helper SHARED helper.c)
+target_link_libraries(loader_helper PRIVATE ${GPUTAPE_OPENCL_LIBRARY})
+foreach(kind lazy now bare)
+  add_library(loader_${kind} SHARED plugin.c)
+  target_link_libraries(loader_${kind} PRIVATE ${GPUTAPE_OPENCL_LIBRARY})
+endforeach()
+foreach(kind lazy now)
+  target_link_libraries(loader_${kind} PRIVATE loader_helper)
+  target_compile_definitions(loader_${kind} PRIVATE WITH_HELPER)
+  target_link_options(loader_${kind} PRIVATE -Wl,-z,relro,-z,${kind})
+endforeach()
+target_compile_options(loader_now PRIVATE -fno-plt)
+target_link_options(loader_bare PRIVATE -nostartfiles)
+
+if(cuda IN_LIST GPUTAPE_BACKENDS)
+  add_library(loader_future_driver SHARED future_driver.c)
+  set_target_properties(loader_future_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/loader/future)
+  target_link_options(loader_future_driver PRIVATE -Wl,-Bsymbolic)
+  add_executable(loader_future future.c)
+  target_link_libraries(loader_future PRIVATE loader_future_driver)
+endif()
