@@ -41,7 +41,7 @@ def test_installed_copy_traces_records_and_replays(form, tmp_path):
     assert (prefix / "share/man/man1/gputape-trace.1").exists()
     for file in prefix.rglob("*"):
         if file.is_file() and file.read_bytes()[:4] == b"\x7fELF":
-            needs = run("ldd", file).stdout
+            needs = run("ldd", file, status=1 if file.name == "gputape-exit" else 0).stdout
             assert "not found" not in needs
             outside = {name for name, path in re.findall(r"(\S+) => (.*) \(", needs) if str(prefix) not in path}
             assert outside <= {"libc.so.6", "libm.so.6"}, file
