@@ -1,7 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$|/cli/compat/[^/]*$")
 add_library(gt_cli STATIC ${sources})
-target_link_libraries(gt_cli PUBLIC gt_host gt_system gt_import gt_analysis gt_export gt_replay_backends)
+target_link_libraries(gt_cli PUBLIC gt_host gt_system gt_import gt_analysis gt_export gt_replay_backends gt_compat)
 target_link_libraries(gt_cli PRIVATE gt_probes gt_counter_catalog gt_call_names ${CMAKE_DL_LIBS})
 
 add_executable(gputape main.c)

@@ -5,9 +5,9 @@
 #include "cli/command.h"
 #include "cli/doctor/child.h"
 #include "cli/launching/preload.h"
-#include "cli/replaying/recording.h"
 #include "import/input.h"
 #include "import/io/span.h"
+#include "replay/recording.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>

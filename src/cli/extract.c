@@ -1,8 +1,8 @@
 #include "base/text.h"
+#include "cli/common/replay.h"
 #include "cli/common/result_file.h"
 #include "cli/common/result_name.h"
-#include "cli/replaying/options.h"
-#include "cli/replaying/report.h"
+#include "replay/report.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/common/result_name.h"
-#include "cli/hrr/archive.h"
+#include "compat/hrr/archive.h"
 #include "import/tape.h"
 #include "tape/repair.h"
 

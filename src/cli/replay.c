@@ -1,10 +1,10 @@
+#include "cli/common/replay.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/info.h"
 #include "cli/repair.h"
 #include "cli/replaying/measuring.h"
-#include "cli/replaying/options.h"
-#include "cli/replaying/report.h"
+#include "replay/report.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

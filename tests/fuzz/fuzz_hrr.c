@@ -2,9 +2,9 @@
  * replay, and repair, which must keep every event and leave a clean file. An input that
  * begins with '{' has the manifest of the root and of the process in front, up to a NUL. */
 #include "base/file.h"
-#include "cli/hrr/archive.h"
-#include "cli/replaying/recording.h"
+#include "compat/hrr/archive.h"
 #include "import/input.h"
+#include "replay/recording.h"
 
 #include <fcntl.h>
 #include <limits.h>

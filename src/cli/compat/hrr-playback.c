@@ -1,9 +1,9 @@
 /* Stands in for AMD's hrr-playback: its options, variables, output lines and exit codes. */
 #include "base/clock.h"
-#include "cli/hrr/archive.h"
-#include "cli/hrr/tape.h"
-#include "cli/replaying/culprit.h"
-#include "cli/replaying/options.h"
+#include "cli/common/replay.h"
+#include "compat/hrr/archive.h"
+#include "compat/hrr/tape.h"
+#include "replay/blame.h"
 #include "tape/repair.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 
 #include "base/measurements.h"
 #include "cli/common/result_name.h"
-#include "cli/replaying/recording.h"
+#include "replay/recording.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* The options and variables that `gputape replay` and the stand-in for hrr-playback share. */
-#ifndef GT_CLI_REPLAYING_OPTIONS_H
-#define GT_CLI_REPLAYING_OPTIONS_H
+#ifndef GT_CLI_COMMON_REPLAY_H
+#define GT_CLI_COMMON_REPLAY_H
 
 #include "cli/command.h"
 #include "replay/replay.h"

@@ -1,10 +1,10 @@
-#include "cli/replaying/recording.h"
+#include "replay/recording.h"
 
 #include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/hrr/translation.h"
+#include "compat/hrr/translation.h"
 #include "import/input.h"
 #include "import/tape.h"
 

@@ -1,8 +1,8 @@
 /* A tape as hrr-playback would describe it: its operations are the events. */
-#ifndef GT_CLI_HRR_TAPE_H
-#define GT_CLI_HRR_TAPE_H
+#ifndef GT_COMPAT_HRR_TAPE_H
+#define GT_COMPAT_HRR_TAPE_H
 
-#include "cli/hrr/info.h"
+#include "compat/hrr/info.h"
 #include "tape/reader.h"
 
 struct gt_hrr_tape {

@@ -1,8 +1,8 @@
-#include "cli/replaying/report.h"
+#include "replay/report.h"
 
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/replaying/culprit.h"
+#include "replay/blame.h"
 
 #include <inttypes.h>
 

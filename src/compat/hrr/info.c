@@ -1,8 +1,8 @@
-#include "cli/hrr/info.h"
+#include "compat/hrr/info.h"
 
 #include "base/names.h"
 #include "base/order.h"
-#include "cli/replaying/recording.h"
+#include "replay/recording.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

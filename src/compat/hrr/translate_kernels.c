@@ -2,7 +2,7 @@
 #include "backends/hip/bundle.h"
 #include "backends/hip/encoding.h"
 #include "backends/hsa/code_object.h"
-#include "cli/hrr/translation.h"
+#include "compat/hrr/translation.h"
 #include "replay/walk.h"
 
 /* Returns its index plus 1, or 0. */

@@ -1,6 +1,6 @@
 /* Opens the process of a tape that is to be replayed, and replays it. */
-#ifndef GT_CLI_REPLAYING_RECORDING_H
-#define GT_CLI_REPLAYING_RECORDING_H
+#ifndef GT_REPLAY_RECORDING_H
+#define GT_REPLAY_RECORDING_H
 
 #include "cli/command.h"
 #include "replay/replay.h"

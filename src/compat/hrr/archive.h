@@ -1,8 +1,8 @@
 /* AMD's own archives as hrr-playback describes and repairs them. */
-#ifndef GT_CLI_HRR_ARCHIVE_H
-#define GT_CLI_HRR_ARCHIVE_H
+#ifndef GT_COMPAT_HRR_ARCHIVE_H
+#define GT_COMPAT_HRR_ARCHIVE_H
 
-#include "cli/hrr/info.h"
+#include "compat/hrr/info.h"
 #include "import/hrr/archive.h"
 
 struct gt_hrr_native {

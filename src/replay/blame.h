@@ -1,9 +1,9 @@
 /* Says which launch is to blame, and what was going on round it. */
-#ifndef GT_CLI_REPLAYING_CULPRIT_H
-#define GT_CLI_REPLAYING_CULPRIT_H
+#ifndef GT_REPLAY_BLAME_H
+#define GT_REPLAY_BLAME_H
 
-#include "cli/replaying/recording.h"
 #include "replay/culprit.h"
+#include "replay/recording.h"
 
 struct gt_open_marker {
 	int64_t start, duration;

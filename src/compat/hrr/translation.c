@@ -1,5 +1,5 @@
 /* The walk over an archive, and its devices, streams and events. */
-#include "cli/hrr/translation.h"
+#include "compat/hrr/translation.h"
 
 #include "backends/hip/encoding.h"
 #include "base/file.h"

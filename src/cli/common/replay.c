@@ -1,4 +1,4 @@
-#include "cli/replaying/options.h"
+#include "cli/common/replay.h"
 
 #include "backends/replay/registry.h"
 #include "base/clock.h"

@@ -1,4 +1,4 @@
-#include "cli/replaying/culprit.h"
+#include "replay/blame.h"
 
 #include "base/order.h"
 #include "base/text.h"

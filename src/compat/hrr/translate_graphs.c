@@ -1,5 +1,5 @@
 /* A node depends only on earlier ones, so a graph becomes a chain of its work in that order. */
-#include "cli/hrr/translation.h"
+#include "compat/hrr/translation.h"
 
 static struct gt_hrr_graph *new_graph(struct gt_hrr_translation *it, uint64_t device)
 {

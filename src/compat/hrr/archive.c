@@ -1,4 +1,4 @@
-#include "cli/hrr/archive.h"
+#include "compat/hrr/archive.h"
 
 #include "base/number.h"
 #include "cli/command.h"

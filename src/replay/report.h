@@ -1,8 +1,8 @@
 /* How `gputape replay` tells its result. */
-#ifndef GT_CLI_REPLAYING_REPORT_H
-#define GT_CLI_REPLAYING_REPORT_H
+#ifndef GT_REPLAY_REPORT_H
+#define GT_REPLAY_REPORT_H
 
-#include "cli/replaying/recording.h"
+#include "replay/recording.h"
 
 /* Prints the result, as text or JSON, and returns the exit status. `began` is on the monotonic
  * clock. */

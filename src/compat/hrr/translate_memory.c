@@ -1,4 +1,4 @@
-#include "cli/hrr/translation.h"
+#include "compat/hrr/translation.h"
 #include "replay/box.h"
 #include "replay/walk.h"
 

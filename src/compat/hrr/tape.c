@@ -1,4 +1,4 @@
-#include "cli/hrr/tape.h"
+#include "compat/hrr/tape.h"
 
 #include "import/io/span.h"
 #include "replay/box.h"

@@ -1,6 +1,6 @@
 /* Turns an HRR archive into a recording, so that the one engine replays both. */
-#ifndef GT_CLI_HRR_TRANSLATION_H
-#define GT_CLI_HRR_TRANSLATION_H
+#ifndef GT_COMPAT_HRR_TRANSLATION_H
+#define GT_COMPAT_HRR_TRANSLATION_H
 
 #include "import/hrr/archive.h"
 #include "replay/memory.h"

@@ -1,6 +1,6 @@
 /* The layout of hrr-playback's --info, for whatever can describe itself in these terms. */
-#ifndef GT_CLI_HRR_INFO_H
-#define GT_CLI_HRR_INFO_H
+#ifndef GT_COMPAT_HRR_INFO_H
+#define GT_COMPAT_HRR_INFO_H
 
 #include "import/hrr/events.h"
 
