@@ -9,14 +9,14 @@
 
 #define NOT_GIVEN UINT64_MAX
 
-struct settings {
+struct extract_settings {
 	struct gt_replay_settings shared;
 	uint64_t launch, node;
 	const char *output;
 	bool force;
 };
 
-#define FIELD(name) offsetof(struct settings, name)
+#define FIELD(name) offsetof(struct extract_settings, name)
 
 static const struct gt_option options[] = {
 	{"launch", 0, GT_OPTION_NUMBER, FIELD(launch), "N", "which launch, counted from 0"},
@@ -29,7 +29,8 @@ static const struct gt_option options[] = {
 	{0},
 };
 
-static void tell_result(const struct settings *settings, const struct gt_replay_result *result)
+static void tell_result(const struct extract_settings *settings,
+			const struct gt_replay_result *result)
 {
 	if (result->totals.different)
 		gt_cli_warning("%" PRIu64 " of the %" PRIu64
@@ -43,7 +44,8 @@ static void tell_result(const struct settings *settings, const struct gt_replay_
 }
 
 /* Returns the exit status, or -1 with err filled. */
-static int extract(struct settings *settings, struct gt_recording *recording, struct gt_error *err)
+static int extract(struct extract_settings *settings, struct gt_recording *recording,
+		   struct gt_error *err)
 {
 	struct gt_replay_options *engine = &settings->shared.engine;
 	struct gt_replay_result result;
@@ -73,7 +75,7 @@ static int extract(struct settings *settings, struct gt_recording *recording, st
 
 static int run(int argc, char **argv)
 {
-	struct settings settings = {
+	struct extract_settings settings = {
 		.shared = gt_replay_settings_initial(), .launch = NOT_GIVEN, .node = NOT_GIVEN};
 	struct gt_recording recording = {0};
 	struct gt_words paths;

@@ -14,14 +14,14 @@
 #define FIND_FAULT_WATCHDOG_MS 10000
 #define NOT_GIVEN UINT64_MAX
 
-struct settings {
+struct replay_settings {
 	struct gt_replay_settings shared;
 	bool json, find_fault, find_nondeterminism;
 	const char *tolerance;
 	struct gt_launch measuring;
 };
 
-#define FIELD(name) offsetof(struct settings, name)
+#define FIELD(name) offsetof(struct replay_settings, name)
 
 static const struct gt_option options[] = {
 	{"json", 0, GT_OPTION_FLAG, FIELD(json), NULL, "print the result as one JSON object"},
@@ -131,7 +131,7 @@ static bool parse_tolerance(const char *text, struct gt_tolerance *tolerance)
 }
 
 /* Returns what is wrong with the options, or NULL. */
-static const char *settle_options(struct settings *settings)
+static const char *settle_options(struct replay_settings *settings)
 {
 	struct gt_replay_settings *shared = &settings->shared;
 	struct gt_replay_options *engine = &shared->engine;
@@ -179,7 +179,7 @@ static void restore_stdout(void)
 	hidden_stdout = -1;
 }
 
-static int replay(struct settings *settings, const char *path, int64_t began)
+static int replay(struct replay_settings *settings, const char *path, int64_t began)
 {
 	struct gt_replay_options *engine = &settings->shared.engine;
 	struct gt_replay_result result;
@@ -205,7 +205,7 @@ static int replay(struct settings *settings, const char *path, int64_t began)
 static int run(int argc, char **argv)
 {
 	int64_t began = gt_clock_monotonic();
-	struct settings settings = {.shared = gt_replay_settings_initial()};
+	struct replay_settings settings = {.shared = gt_replay_settings_initial()};
 	struct gt_replay_settings *shared = &settings.shared;
 	struct gt_words paths;
 	struct gt_error err;

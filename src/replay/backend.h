@@ -27,7 +27,7 @@ struct gt_range {
 };
 
 /* What the whole tape will need. */
-struct gt_replay_plan {
+struct gt_replay_needs {
 	const struct gt_op *devices; /* Its GT_OP_DEVICEs. */
 	size_t device_count;
 	/* Every real address ever allocated, padding included: sorted, and none touches another. */
@@ -37,10 +37,10 @@ struct gt_replay_plan {
 	bool timing;   /* `run_timed` will be called. */
 	bool strict;   /* A fault is being sought: leave as little slack round memory as can be. */
 	bool last_try; /* GT_REPLAY_RELAUNCH would now be the end. */
-	bool is_watched; /* The replay runs in the process that a vendor's tool watches. */
+	bool is_under_tool; /* The replay runs in the process that a vendor's tool watches. */
 	void (*warn)(const char *text);
 	/* NULL without a watchdog. Add to it while waiting for something that is no hung kernel. */
-	_Atomic uint64_t *beats;
+	_Atomic uint64_t *heartbeats;
 };
 
 struct gt_graph_node {
@@ -50,7 +50,7 @@ struct gt_graph_node {
 	size_t after_count;
 };
 
-struct gt_summary {
+struct gt_memory_summary {
 	uint64_t hash;
 	uint64_t pointer_count; /* It may pass the room for them. */
 	uint64_t pointers[1022];
@@ -64,7 +64,7 @@ struct gt_replay_backend {
 	const char *const *tool_variables;
 	/* Loads the vendor's library. A missing or unfit GPU gives a message that names both sides.
 	 * `device` receives "NAME (ARCHITECTURE)". The plan outlives the state. */
-	int (*open)(void **state, const struct gt_replay_plan *plan, struct gt_buffer *device,
+	int (*open)(void **state, const struct gt_replay_needs *plan, struct gt_buffer *device,
 		    struct gt_error *err);
 	void (*close)(void *state);
 
@@ -100,7 +100,7 @@ struct gt_replay_backend {
 	/* May be NULL. On an idle device, hashes whole aligned words that are no image's, and lists
 	 * in any order those whose value lies in `pointers`. */
 	int (*summarize)(void *state, struct gt_range range, struct gt_range pointers,
-			 struct gt_summary *summary, struct gt_error *err);
+			 struct gt_memory_summary *summary, struct gt_error *err);
 };
 
 #endif

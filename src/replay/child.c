@@ -30,8 +30,9 @@ static bool is_fault_signal(int number)
 	return false;
 }
 
-static _Noreturn void be_child(const struct gt_plan *plan, const struct gt_pass_setup *setup,
-			       struct gt_board *board, pid_t parent)
+static _Noreturn void run_child(const struct gt_replay_plan *plan,
+				const struct gt_pass_setup *setup,
+				struct gt_pass_progress *progress, pid_t parent)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (getppid() != parent)
@@ -40,7 +41,7 @@ static _Noreturn void be_child(const struct gt_plan *plan, const struct gt_pass_
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 	for (size_t i = 0; i < GT_COUNT_OF(fault_signals); i++)
 		signal(fault_signals[i], SIG_DFL);
-	gt_pass_run(plan, setup, board);
+	gt_pass_run(plan, setup, progress);
 	exit(0); /* Not _exit: a tracer finishes its output in an exit handler. */
 }
 
@@ -54,40 +55,42 @@ static bool may_show_progress(const struct gt_replay_options *options)
 }
 
 /* Returns false if the child has hung, and true once it has ended. `signals` holds SIGCHLD. */
-static bool await_end(const struct gt_plan *plan, pid_t child, const struct gt_board *board,
-		      const sigset_t *signals, int *status)
+static bool await_end(const struct gt_replay_plan *plan, pid_t child,
+		      const struct gt_pass_progress *progress, const sigset_t *signals, int *status)
 {
-	int64_t limit_ns = plan->options->watchdog_ns, still_ns = 0, polled = gt_clock_monotonic();
+	int64_t limit_ns = plan->options->watchdog_ns, stalled_ns = 0,
+		polled = gt_clock_monotonic();
 	struct timespec pause = gt_timespec(limit_ns ? GT_MIN(limit_ns / 8, POLL_NS) : POLL_NS);
-	uint64_t beats = 0;
+	uint64_t heartbeats = 0;
 
 	while (waitpid(child, status, WNOHANG) == 0) {
-		if (limit_ns && still_ns >= limit_ns)
+		if (limit_ns && stalled_ns >= limit_ns)
 			return false;
 		if (may_show_progress(plan->options))
-			gt_progress_report("replaying", NULL, board->index, plan->operation_count);
+			gt_progress_report("replaying", NULL, progress->index,
+					   plan->operation_count);
 		sigtimedwait(signals, NULL, &pause);
 		int64_t now = gt_clock_monotonic();
 
-		still_ns += GT_MIN(now - polled, GAP_LIMIT_NS);
+		stalled_ns += GT_MIN(now - polled, GAP_LIMIT_NS);
 		polled = now;
-		if (board->unwatched || board->beats != beats)
-			still_ns = 0;
-		beats = board->beats;
+		if (progress->watchdog_paused || progress->heartbeats != heartbeats)
+			stalled_ns = 0;
+		heartbeats = progress->heartbeats;
 	}
 	return true;
 }
 
 /* Returns true if the child ended by itself. */
-static bool watch(const struct gt_plan *plan, pid_t child, const struct gt_board *board,
-		  int *status)
+static bool watch(const struct gt_replay_plan *plan, pid_t child,
+		  const struct gt_pass_progress *progress, int *status)
 {
 	sigset_t signals, before;
 
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
 	pthread_sigmask(SIG_BLOCK, &signals, &before);
-	bool ended = await_end(plan, child, board, &signals, status);
+	bool ended = await_end(plan, child, progress, &signals, status);
 
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	gt_progress_end();
@@ -99,18 +102,19 @@ static bool watch(const struct gt_plan *plan, pid_t child, const struct gt_board
 	return ended;
 }
 
-static void explain_death(struct gt_board *board, int status)
+static void explain_death(struct gt_pass_progress *progress, int status)
 {
-	struct gt_replay_result *result = &board->result;
+	struct gt_replay_result *result = &progress->result;
 	int number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 
-	result->outcome = is_fault_signal(number) && (board->unconfirmed || !board->unwatched)
-				  ? GT_OUTCOME_FAULT
-				  : GT_OUTCOME_ERROR;
+	result->outcome =
+		is_fault_signal(number) && (progress->in_flight || !progress->watchdog_paused)
+			? GT_OUTCOME_FAULT
+			: GT_OUTCOME_ERROR;
 	if (!number)
 		gt_error_set(&result->message,
 			     "the driver ended the replay with status %d at operation %" PRIu64,
-			     WEXITSTATUS(status), board->index);
+			     WEXITSTATUS(status), progress->index);
 	else if (result->outcome == GT_OUTCOME_FAULT)
 		gt_error_set(&result->message, "the replaying process died of signal %d (%s)",
 			     number, strsignal(number));
@@ -118,28 +122,28 @@ static void explain_death(struct gt_board *board, int status)
 		gt_error_set(&result->message,
 			     "the replaying process died of signal %d (%s) at operation %" PRIu64
 			     "%s",
-			     number, strsignal(number), board->index,
+			     number, strsignal(number), progress->index,
 			     number == SIGKILL ? "; this machine may be out of memory" : "");
 }
 
-/* The child ran a stranger's code next to the board. */
-static void distrust(struct gt_board *board)
+/* The child ran a stranger's code next to the progress. */
+static void sanitize(struct gt_pass_progress *progress)
 {
-	struct gt_replay_result *result = &board->result;
+	struct gt_replay_result *result = &progress->result;
 
 	result->message.message[sizeof(result->message.message) - 1] = '\0';
 	result->device[sizeof(result->device) - 1] = '\0';
-	board->suspects.count = GT_MIN(board->suspects.count, GT_SUSPECT_LIMIT);
-	board->unseen.count = GT_MIN(board->unseen.count, GT_MOVE_LIMIT);
+	progress->suspects.count = GT_MIN(progress->suspects.count, GT_SUSPECT_LIMIT);
+	progress->unseen.count = GT_MIN(progress->unseen.count, GT_MOVE_LIMIT);
 	if ((unsigned)result->outcome > GT_OUTCOME_DIVERGED)
 		result->outcome = GT_OUTCOME_FAULT;
 }
 
-void gt_child_run(const struct gt_plan *plan, const struct gt_pass_setup *setup,
-		  struct gt_board *board)
+void gt_child_run(const struct gt_replay_plan *plan, const struct gt_pass_setup *setup,
+		  struct gt_pass_progress *progress)
 {
-	struct gt_board *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
-				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct gt_pass_progress *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+					       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	int64_t limit_ns = plan->options->watchdog_ns;
 	pid_t parent = getpid(), child = -1;
 	int status = 0;
@@ -147,25 +151,26 @@ void gt_child_run(const struct gt_plan *plan, const struct gt_pass_setup *setup,
 	signal(SIGCHLD, SIG_DFL);
 	fflush(NULL);
 	if (shared != MAP_FAILED) {
-		memcpy(shared, board, sizeof(*board));
+		memcpy(shared, progress, sizeof(*progress));
 		child = fork();
 	}
 	if (child == 0)
-		be_child(plan, setup, shared, parent);
+		run_child(plan, setup, shared, parent);
 	if (child < 0) {
-		board->result.outcome = GT_OUTCOME_ERROR;
-		gt_error_set(&board->result.message, "cannot start a process: %s; try --in-process",
-			     strerror(errno));
+		progress->result.outcome = GT_OUTCOME_ERROR;
+		gt_error_set(&progress->result.message,
+			     "cannot start a process: %s; try --in-process", strerror(errno));
 	} else {
 		bool ended = watch(plan, child, shared, &status);
 
-		memcpy(board, shared, sizeof(*board));
-		distrust(board);
-		if (!board->returned && ended) {
-			explain_death(board, status);
-		} else if (!board->returned) {
-			board->result.outcome = GT_OUTCOME_HANG;
-			gt_error_set(&board->result.message, "a wait for the device took over %s",
+		memcpy(progress, shared, sizeof(*progress));
+		sanitize(progress);
+		if (!progress->returned && ended) {
+			explain_death(progress, status);
+		} else if (!progress->returned) {
+			progress->result.outcome = GT_OUTCOME_HANG;
+			gt_error_set(&progress->result.message,
+				     "a wait for the device took over %s",
 				     gt_label_duration(limit_ns).text);
 		}
 	}

@@ -4,8 +4,8 @@
 
 #include "replay/pass.h"
 
-/* Like gt_pass_run. A death or a hang becomes the outcome on the board. */
-void gt_child_run(const struct gt_plan *plan, const struct gt_pass_setup *setup,
-		  struct gt_board *board);
+/* Like gt_pass_run. A death or a hang becomes the outcome on the progress. */
+void gt_child_run(const struct gt_replay_plan *plan, const struct gt_pass_setup *setup,
+		  struct gt_pass_progress *progress);
 
 #endif

@@ -6,11 +6,11 @@
 
 static int load(struct gt_pass *pass, const struct gt_op *op, const char *bytes, uint64_t index)
 {
-	int status = gt_pass_look_away(pass);
+	int status = gt_pass_pause_watchdog(pass);
 
 	if (status == 0)
 		status = pass->backend->load_code(pass->state, op, bytes, pass->err);
-	gt_pass_look_back(pass);
+	gt_pass_resume_watchdog(pass);
 	if (status == 0 && !gt_map_set(&pass->resident_code, op->code_image.id, 0, index + 1))
 		return gt_fail_memory(pass->err);
 	return status;
@@ -19,11 +19,11 @@ static int load(struct gt_pass *pass, const struct gt_op *op, const char *bytes,
 /* A driver may compile code only when a kernel or a global in it is asked for. */
 static int look_up(struct gt_pass *pass, const struct gt_op *op)
 {
-	int status = gt_pass_look_away(pass);
+	int status = gt_pass_pause_watchdog(pass);
 
 	if (status == 0)
 		status = gt_pass_define(pass, op);
-	gt_pass_look_back(pass);
+	gt_pass_resume_watchdog(pass);
 	return status;
 }
 
@@ -44,7 +44,7 @@ static int load_recorded(struct gt_pass *pass, uint64_t id)
 		if (gt_payload_read(pass->plan->process, code->op.tail, size, piece,
 				    bytes + piece * GT_BLOB_LIMIT, pass->err) < 0)
 			status = -1;
-		gt_pass_beat(pass);
+		gt_pass_heartbeat(pass);
 	}
 	if (status == 0)
 		status = load(pass, &code->op, bytes, code->index);
@@ -92,7 +92,7 @@ static int replace(struct gt_pass *pass, const struct gt_replacement *replacemen
 	/* No other key has its second word 0, since a text is never NULL. */
 	uint64_t *told = gt_map_put(&pass->replacement_code, (uint64_t)replacement, 0);
 
-	if (status == 0 && told && !(*told)++ && !pass->setup->is_search && listener->replaced)
+	if (status == 0 && told && !(*told)++ && !pass->setup->is_rerun && listener->replaced)
 		listener->replaced(replacement->name, replacement->path);
 	return status;
 }

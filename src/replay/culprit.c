@@ -8,27 +8,27 @@
 #define COPY_HOPS 4
 
 /* The memory that went wrong, as it was before the operation `until`. */
-struct trail {
+struct target {
 	struct gt_range range, allocation;
 	uint64_t until;
 };
 
 /* From the weakest evidence to the strongest. */
-enum closeness {
+enum evidence {
 	ANYWHERE,
 	IN_ALLOCATION,
 	IN_RANGE,
-	CLOSENESSES
+	EVIDENCE_KINDS
 };
 
-struct hunt {
-	struct trail trail;
+struct backtrack {
+	struct target target;
 	struct gt_op_walk walk;
 	struct gt_position at;
-	bool seen[CLOSENESSES];
-	struct gt_position latest[CLOSENESSES];
+	bool seen[EVIDENCE_KINDS];
+	struct gt_position latest[EVIDENCE_KINDS];
 	bool was_copied; /* And no launch has come near it since. */
-	struct trail source;
+	struct target source;
 };
 
 static bool overlaps(struct gt_range a, uint64_t address, uint64_t size)
@@ -36,91 +36,95 @@ static bool overlaps(struct gt_range a, uint64_t address, uint64_t size)
 	return address < a.address ? a.address - address < size : address - a.address < a.size;
 }
 
-static void see(struct hunt *hunt, enum closeness closeness)
+static void see(struct backtrack *backtrack, enum evidence evidence)
 {
-	hunt->seen[closeness] = true;
-	hunt->latest[closeness] = hunt->at;
+	backtrack->seen[evidence] = true;
+	backtrack->latest[evidence] = backtrack->at;
 }
 
 static void see_pointer(void *context, const struct gt_pointer *pointer)
 {
-	struct hunt *hunt = context;
-	bool in_range = overlaps(hunt->trail.range, pointer->address, GT_MAX(pointer->size, 1));
+	struct backtrack *backtrack = context;
+	bool in_range =
+		overlaps(backtrack->target.range, pointer->address, GT_MAX(pointer->size, 1));
 
 	if (in_range)
-		see(hunt, IN_RANGE);
-	else if (!pointer->size && overlaps(hunt->trail.allocation, pointer->address, 1))
-		see(hunt, IN_ALLOCATION);
+		see(backtrack, IN_RANGE);
+	else if (!pointer->size && overlaps(backtrack->target.allocation, pointer->address, 1))
+		see(backtrack, IN_ALLOCATION);
 	else
 		return;
-	hunt->was_copied &= !in_range;
+	backtrack->was_copied &= !in_range;
 }
 
-static void see_work(struct hunt *hunt, const struct gt_op *op)
+static void see_work(struct backtrack *backtrack, const struct gt_op *op)
 {
 	if (op->code == GT_OP_LAUNCH) {
-		see(hunt, ANYWHERE);
-		gt_pointers_of(&hunt->walk, op, see_pointer, hunt);
+		see(backtrack, ANYWHERE);
+		gt_pointers_of(&backtrack->walk, op, see_pointer, backtrack);
 	} else if (op->code == GT_OP_COPY &&
-		   overlaps(hunt->trail.range, op->copy.to.address,
+		   overlaps(backtrack->target.range, op->copy.to.address,
 			    gt_box_span((struct gt_box){op->copy.to, op->copy.extent}))) {
 		struct gt_box from = {op->copy.from, op->copy.extent};
 		const struct gt_allocation *in =
-			gt_memory_find(&hunt->walk.memory, from.place.address);
+			gt_memory_find(&backtrack->walk.memory, from.place.address);
 
-		hunt->was_copied = true;
-		hunt->source = (struct trail){{from.place.address, gt_box_span(from)},
-					      {in->address, in->size},
-					      hunt->walk.index + (hunt->at.node != GT_NO_NODE)};
+		backtrack->was_copied = true;
+		backtrack->source =
+			(struct target){{from.place.address, gt_box_span(from)},
+					{in->address, in->size},
+					backtrack->walk.index + (backtrack->at.node != GT_NO_NODE)};
 	}
 }
 
-static void follow(struct hunt *hunt)
+static void follow(struct backtrack *backtrack)
 {
 	struct gt_error ignored;
 	struct gt_op op;
 
-	while (gt_walk_next(&hunt->walk, &op, &ignored) > 0 &&
-	       hunt->walk.index < hunt->trail.until) {
-		hunt->at = (struct gt_position){hunt->walk.launch, GT_NO_NODE};
+	while (gt_walk_next(&backtrack->walk, &op, &ignored) > 0 &&
+	       backtrack->walk.index < backtrack->target.until) {
+		backtrack->at = (struct gt_position){backtrack->walk.launch, GT_NO_NODE};
 		if (op.code == GT_OP_ALLOCATE &&
-		    op.allocate.address == hunt->trail.allocation.address)
-			hunt->seen[IN_RANGE] = hunt->seen[IN_ALLOCATION] = hunt->was_copied = false;
+		    op.allocate.address == backtrack->target.allocation.address)
+			backtrack->seen[IN_RANGE] = backtrack->seen[IN_ALLOCATION] =
+				backtrack->was_copied = false;
 		if (op.code != GT_OP_GRAPH_LAUNCH) {
-			see_work(hunt, &op);
+			see_work(backtrack, &op);
 			continue;
 		}
-		const struct gt_graph *graph = gt_walk_graph(&hunt->walk, op.graph_launch.graph);
+		const struct gt_replay_graph *graph =
+			gt_walk_graph(&backtrack->walk, op.graph_launch.graph);
 
 		for (size_t i = 0; i < graph->nodes.count; i++) {
-			hunt->at.node += gt_node_is_kernel(&graph->nodes.items[i]);
+			backtrack->at.node += gt_node_is_kernel(&graph->nodes.items[i]);
 			if (graph->nodes.items[i].has_work)
-				see_work(hunt, &graph->nodes.items[i].work);
+				see_work(backtrack, &graph->nodes.items[i].work);
 		}
 	}
-	gt_walk_finish(&hunt->walk);
+	gt_walk_finish(&backtrack->walk);
 }
 
 bool gt_culprit_of_difference(struct gt_tape_process *process,
 			      const struct gt_difference *difference, struct gt_position *culprit)
 {
-	struct trail trail = {difference->range, difference->allocation, difference->index};
+	struct target target = {difference->range, difference->allocation, difference->index};
 	bool found = false;
 
 	for (int hop = 0; hop < COPY_HOPS; hop++) {
-		struct hunt hunt = {.trail = trail, .walk.process = process};
+		struct backtrack backtrack = {.target = target, .walk.process = process};
 
-		follow(&hunt);
-		for (int closeness = found ? IN_ALLOCATION : ANYWHERE; closeness < CLOSENESSES;
-		     closeness++) {
-			if (hunt.seen[closeness]) {
-				*culprit = hunt.latest[closeness];
+		follow(&backtrack);
+		for (int evidence = found ? IN_ALLOCATION : ANYWHERE; evidence < EVIDENCE_KINDS;
+		     evidence++) {
+			if (backtrack.seen[evidence]) {
+				*culprit = backtrack.latest[evidence];
 				found = true;
 			}
 		}
-		if (!hunt.was_copied)
+		if (!backtrack.was_copied)
 			break;
-		trail = hunt.source;
+		target = backtrack.source;
 	}
 	return found;
 }
@@ -136,7 +140,8 @@ static void keep_pointer(void *context, const struct gt_pointer *pointer)
 
 static int choose_node(struct gt_culprit *culprit, const struct gt_op *launch, struct gt_error *err)
 {
-	const struct gt_graph *graph = gt_walk_graph(&culprit->walk, launch->graph_launch.graph);
+	const struct gt_replay_graph *graph =
+		gt_walk_graph(&culprit->walk, launch->graph_launch.graph);
 	int64_t kernels = 0;
 
 	if (culprit->position.node == GT_NO_NODE)

@@ -10,7 +10,7 @@
 
 struct extraction {
 	struct gt_op_writer out;
-	struct gt_reach reach;
+	struct gt_reachable reach;
 	struct gt_map defined; /* By (kind, id). */
 	struct gt_buffer tail;
 	char *piece;
@@ -79,7 +79,7 @@ static int emit_with_blobs(struct gt_pass *pass, const struct gt_op *op, uint64_
 		if (length < 0)
 			return -1;
 		gt_tape_writer_blob(extraction->out.writer, extraction->piece, length);
-		gt_pass_beat(pass);
+		gt_pass_heartbeat(pass);
 	}
 	emit(extraction, *op);
 	return 0;
@@ -108,7 +108,7 @@ static int define_kernel(struct gt_pass *pass, const struct gt_op *launch)
 
 static int define_memory(struct gt_pass *pass, const struct gt_allocation *allocation)
 {
-	struct gt_replay_result *result = &pass->board->result;
+	struct gt_replay_result *result = &pass->progress->result;
 	struct gt_op op = allocation->op;
 
 	if (op.code == GT_OP_ALLOCATE)
@@ -198,7 +198,7 @@ static bool keeps_work(const struct gt_graph_node *node)
 	       node->work.code != GT_OP_WAIT_EVENT;
 }
 
-static int save_graph(struct gt_pass *pass, const struct gt_graph *graph, uint64_t stream)
+static int save_graph(struct gt_pass *pass, const struct gt_replay_graph *graph, uint64_t stream)
 {
 	struct extraction *extraction = pass->inspection;
 
@@ -234,23 +234,23 @@ static int save_graph(struct gt_pass *pass, const struct gt_graph *graph, uint64
 static int save_launch(struct gt_pass *pass, const struct gt_op *op)
 {
 	struct extraction *extraction = pass->inspection;
-	struct gt_reach *reach = &extraction->reach;
-	const struct gt_graph *graph = op->code == GT_OP_LAUNCH
-					       ? NULL
-					       : gt_walk_graph(&pass->walk, op->graph_launch.graph);
+	struct gt_reachable *reach = &extraction->reach;
+	const struct gt_replay_graph *graph =
+		op->code == GT_OP_LAUNCH ? NULL
+					 : gt_walk_graph(&pass->walk, op->graph_launch.graph);
 	const struct gt_object *recorded =
 		gt_walk_object(&pass->walk, GT_OBJECT_STREAM, gt_op_stream(op));
 	struct gt_op launch = *op;
 
 	launch.launch.stream = stream_on(pass, recorded->op.stream.device);
 	reach->pass = pass;
-	gt_reach_add_work(reach, op);
+	gt_reachable_add_work(reach, op);
 	for (size_t i = 0; graph && i < graph->nodes.count; i++)
 		if (graph->nodes.items[i].has_work)
-			gt_reach_add_work(reach, &graph->nodes.items[i].work);
+			gt_reachable_add_work(reach, &graph->nodes.items[i].work);
 	for (size_t i = 0; graph && i < graph->uploads.count; i++)
-		gt_reach_add_work(reach, &graph->uploads.items[i]);
-	int status = gt_reach_read(reach, true, save_input, pass);
+		gt_reachable_add_work(reach, &graph->uploads.items[i]);
+	int status = gt_reachable_read(reach, true, save_input, pass);
 
 	if (status < 0)
 		return status;
@@ -315,11 +315,11 @@ static int before(struct gt_pass *pass, const struct gt_op *op)
 	if (!is_wanted(pass, op))
 		return check_node_exists(pass, op);
 	extraction->launch = *op;
-	int status = gt_pass_settle(pass);
+	int status = gt_pass_synchronize(pass);
 
 	if (status < 0 || (status = create_tape(pass)) < 0 || (status = save_launch(pass, op)) < 0)
 		return status;
-	pass->board->extracting = true;
+	pass->progress->extracting = true;
 	return pass->setup->inputs_only ? close_tape(pass, pass->err) : 0;
 }
 
@@ -330,7 +330,7 @@ static int after(struct gt_pass *pass, const struct gt_op *op)
 	if (!is_wanted(pass, op))
 		return 0;
 	wait_for_devices(pass);
-	int status = gt_reach_read(&extraction->reach, false, save_output, pass);
+	int status = gt_reachable_read(&extraction->reach, false, save_output, pass);
 
 	return status < 0 ? status : close_tape(pass, pass->err);
 }
@@ -347,7 +347,7 @@ static void release(struct gt_pass *pass)
 
 	if (extraction->out.writer)
 		close_tape(pass, &ignored);
-	gt_reach_finish(&extraction->reach);
+	gt_reachable_finish(&extraction->reach);
 	gt_map_finish(&extraction->defined);
 	gt_buffer_finish(&extraction->tail);
 	free(extraction->piece);

@@ -6,17 +6,17 @@
 
 static void note_issued(struct gt_pass *pass, struct gt_position last, uint64_t kernels)
 {
-	struct gt_board *board = pass->board;
+	struct gt_pass_progress *progress = pass->progress;
 
 	if (GT_UNLIKELY(!pass->totals->first_launch_time))
 		pass->totals->first_launch_time = gt_clock_monotonic();
 	if (!kernels)
 		return;
 	pass->has_launched = true;
-	if (!board->unconfirmed)
-		board->first_unconfirmed = last.launch;
-	board->latest = last;
-	board->unconfirmed += kernels;
+	if (!progress->in_flight)
+		progress->first_in_flight = last.launch;
+	progress->latest = last;
+	progress->in_flight += kernels;
 }
 
 static bool reports_progress(const struct gt_pass *pass)
@@ -51,13 +51,13 @@ int gt_pass_launch(struct gt_pass *pass, const struct gt_op *op)
 {
 	const struct gt_replay_options *options = pass->options;
 	struct gt_object *kernel = gt_walk_kernel(&pass->walk, op);
-	bool is_careful = gt_pass_is_careful(pass);
+	bool is_serialized = gt_pass_is_serialized(pass);
 
 	if (is_filtered_out(pass, op)) {
 		pass->has_skipped = true;
 		return 0;
 	}
-	int status = is_careful ? gt_pass_settle(pass) : 0;
+	int status = is_serialized ? gt_pass_synchronize(pass) : 0;
 
 	if (status < 0 || (status = gt_pass_load_kernel(pass, kernel)) < 0)
 		return status;
@@ -65,7 +65,7 @@ int gt_pass_launch(struct gt_pass *pass, const struct gt_op *op)
 		.op = *op,
 		.kernel = {op, kernel->op.kernel.name, pass->walk.index, gt_pass_position(pass),
 			   ++pass->kernel_count},
-		.then_synchronize = is_careful || options->sync_after_launch,
+		.then_synchronize = is_serialized || options->sync_after_launch,
 	};
 
 	if (pass->node == GT_NO_NODE) {
@@ -84,17 +84,17 @@ int gt_pass_launch(struct gt_pass *pass, const struct gt_op *op)
 	return status;
 }
 
-static bool must_expand(const struct gt_pass *pass, const struct gt_graph *graph)
+static bool must_expand(const struct gt_pass *pass, const struct gt_replay_graph *graph)
 {
 	const struct gt_replay_options *options = pass->options;
 
-	return !pass->backend->build_graph || graph->uploads.count || gt_pass_is_careful(pass) ||
+	return !pass->backend->build_graph || graph->uploads.count || gt_pass_is_serialized(pass) ||
 	       options->goal == GT_GOAL_FIND_FAULT || pass->filter || options->sync_after_launch ||
 	       pass->listener->launching || reports_progress(pass);
 }
 
 /* What a host node wrote, once the nodes before it have ended. */
-static int run_uploads(struct gt_pass *pass, const struct gt_graph *graph,
+static int run_uploads(struct gt_pass *pass, const struct gt_replay_graph *graph,
 		       const struct gt_op *launch, size_t node)
 {
 	int status = 0;
@@ -119,7 +119,8 @@ static int run_uploads(struct gt_pass *pass, const struct gt_graph *graph,
 }
 
 /* Nodes wait only for earlier ones, so their order on one stream is a valid one. */
-static int run_nodes(struct gt_pass *pass, const struct gt_graph *graph, const struct gt_op *launch)
+static int run_nodes(struct gt_pass *pass, const struct gt_replay_graph *graph,
+		     const struct gt_op *launch)
 {
 	int64_t kernels = 0;
 	int status = 0;
@@ -144,23 +145,23 @@ static int run_nodes(struct gt_pass *pass, const struct gt_graph *graph, const s
 
 static int build(struct gt_pass *pass, struct gt_object *object)
 {
-	const struct gt_graph *graph = object->graph;
+	const struct gt_replay_graph *graph = object->graph;
 	int status = 0;
 
 	for (size_t i = 0; status == 0 && i < graph->nodes.count; i++)
 		if (gt_node_is_kernel(&graph->nodes.items[i]))
 			status = gt_pass_load_kernel(
 				pass, gt_walk_kernel(&pass->walk, &graph->nodes.items[i].work));
-	if (status == 0 && (status = gt_pass_look_away(pass)) == 0)
+	if (status == 0 && (status = gt_pass_pause_watchdog(pass)) == 0)
 		status = pass->backend->build_graph(pass->state, &object->op, graph->nodes.items,
 						    pass->err);
-	gt_pass_look_back(pass);
+	gt_pass_resume_watchdog(pass);
 	object->loaded = status == 0;
 	object->was_loaded |= object->loaded;
 	return status;
 }
 
-static bool runs_anything(const struct gt_pass *pass, const struct gt_graph *graph)
+static bool runs_anything(const struct gt_pass *pass, const struct gt_replay_graph *graph)
 {
 	for (size_t i = 0; pass->filter && i < graph->nodes.count; i++)
 		if (gt_node_is_kernel(&graph->nodes.items[i]) &&
@@ -173,7 +174,7 @@ int gt_pass_launch_graph(struct gt_pass *pass, const struct gt_op *op)
 {
 	struct gt_object *object =
 		gt_walk_object(&pass->walk, GT_OBJECT_GRAPH, op->graph_launch.graph);
-	const struct gt_graph *graph = object->graph;
+	const struct gt_replay_graph *graph = object->graph;
 	struct gt_position last = {pass->walk.launch, graph->kernel_count == 1 ? 0 : GT_NO_NODE};
 
 	if (runs_anything(pass, graph)) {

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const struct gt_replay_listener deaf;
+static const struct gt_replay_listener silent;
 
 void gt_ignore_warning(const char *text)
 {
@@ -88,7 +88,7 @@ int gt_pass_perform(struct gt_pass *pass, const struct gt_op *op)
 		status = dispatch(pass, op);
 	if (status == 0 && !pass->ended && inspector && inspector->after)
 		status = inspector->after(pass, op);
-	gt_pass_beat(pass);
+	gt_pass_heartbeat(pass);
 	return status;
 }
 
@@ -101,7 +101,7 @@ static int run_operations(struct gt_pass *pass)
 	while (!pass->ended && (status = gt_walk_next(&pass->walk, &op, pass->err)) != 0) {
 		if (status < 0)
 			return status;
-		pass->board->index = pass->walk.index;
+		pass->progress->index = pass->walk.index;
 		if (pass->listener->operation)
 			pass->listener->operation(pass->walk.index, &op);
 		if (op.code == GT_OP_UPLOAD && op.upload.graph)
@@ -113,7 +113,7 @@ static int run_operations(struct gt_pass *pass)
 		if (status < 0)
 			return status;
 	}
-	status = gt_pass_settle(pass);
+	status = gt_pass_synchronize(pass);
 	if (status == 0 && !pass->ended && inspector && inspector->at_end)
 		status = inspector->at_end(pass);
 	return status;
@@ -166,20 +166,20 @@ static int run_round(struct gt_pass *pass, bool is_warm_up, bool is_last)
 {
 	const struct gt_replay_options *options = pass->options;
 	const struct gt_pass_setup *setup = pass->setup;
-	bool is_heard = !setup->is_search && (!is_warm_up || options->hear_warm_up);
+	bool is_logged = !setup->is_rerun && (!is_warm_up || options->log_warm_up);
 	int64_t began = gt_clock_monotonic();
 	int status = 0;
 
 	pass->walk = (struct gt_op_walk){.process = pass->plan->process,
 					 .mover.moves = pass->plan->moves};
-	pass->listener = is_heard ? &options->listener : &deaf;
-	pass->board->is_filtered = setup->is_filtered && !is_warm_up;
-	pass->filter = pass->board->is_filtered ? options->kernel_filter : NULL;
+	pass->listener = is_logged ? &options->listener : &silent;
+	pass->progress->is_filtered = setup->is_filtered && !is_warm_up;
+	pass->filter = pass->progress->is_filtered ? options->kernel_filter : NULL;
 	pass->ended = pass->has_launched = pass->has_skipped = false;
 	pass->node = GT_NO_NODE;
 	pass->kernel_count = 0;
 	if (options->multi_thread && pass->plan->thread_count > 1 && !setup->inspector &&
-	    setup->careful_from == GT_NEVER) {
+	    setup->serialize_from == GT_NEVER) {
 		pass->threads = gt_threads_create(pass);
 		status = pass->threads ? 0 : gt_fail_memory(pass->err);
 	} else {
@@ -195,7 +195,7 @@ static int run_round(struct gt_pass *pass, bool is_warm_up, bool is_last)
 	pass->threads = NULL;
 	pass->prefetch = NULL;
 	gt_pass_finish_readbacks(pass);
-	if (status == 0 && !is_last && may_go_on(pass->board->result.outcome))
+	if (status == 0 && !is_last && may_go_on(pass->progress->result.outcome))
 		status = rewind_backend(pass);
 	gt_walk_finish(&pass->walk);
 	return status;
@@ -220,12 +220,12 @@ static int compare_times(const void *a, const void *b)
 
 static int run_rounds(struct gt_pass *pass)
 {
-	struct gt_replay_result *result = &pass->board->result;
+	struct gt_replay_result *result = &pass->progress->result;
 	uint64_t rounds = pass->setup->rounds;
 	int64_t *times = calloc(rounds, sizeof(*times));
 	int status = times ? 0 : gt_fail_memory(pass->err);
 
-	if (status == 0 && pass->setup->is_filtered && !pass->setup->is_search)
+	if (status == 0 && pass->setup->is_filtered && !pass->setup->is_rerun)
 		status = warm_up(pass);
 	for (; status == 0 && pass->round < rounds && may_go_on(result->outcome); pass->round++) {
 		int64_t before = pass->totals->kernel_ns + pass->totals->graph_ns;
@@ -244,56 +244,56 @@ static int run_rounds(struct gt_pass *pass)
 	return status;
 }
 
-static int open_backend(struct gt_pass *pass, const struct gt_replay_plan *needs)
+static int open_backend(struct gt_pass *pass, const struct gt_replay_needs *needs)
 {
 	const struct gt_replay_listener *listener = &pass->options->listener;
-	struct gt_replay_result *result = &pass->board->result;
+	struct gt_replay_result *result = &pass->progress->result;
 	struct gt_buffer device = {0};
 	int status = pass->backend->open(&pass->state, needs, &device, pass->err);
 
 	snprintf(result->device, sizeof(result->device), "%s", gt_buffer_string(&device));
 	gt_buffer_finish(&device);
-	if (status == 0 && !pass->setup->is_search && listener->opened)
+	if (status == 0 && !pass->setup->is_rerun && listener->opened)
 		listener->opened(result->device, pass->plan->thread_count);
 	return status;
 }
 
-void gt_pass_run(const struct gt_plan *plan, const struct gt_pass_setup *setup,
-		 struct gt_board *board)
+void gt_pass_run(const struct gt_replay_plan *plan, const struct gt_pass_setup *setup,
+		 struct gt_pass_progress *progress)
 {
-	struct gt_replay_plan needs = plan->needs;
+	struct gt_replay_needs needs = plan->needs;
 	struct gt_error err;
 	struct gt_pass pass = {
 		.plan = plan,
 		.options = plan->options,
 		.setup = setup,
 		.backend = plan->backend,
-		.board = board,
-		.totals = &board->result.totals,
+		.progress = progress,
+		.totals = &progress->result.totals,
 		.err = &err,
 		.inspection = calloc(1, setup->inspector ? setup->inspector->state_size : 1),
 		.scratch = malloc(GT_BLOB_LIMIT),
 	};
 
-	if (setup->is_search)
+	if (setup->is_rerun)
 		needs.warn = gt_ignore_warning;
-	needs.beats = plan->options->watchdog_ns ? &board->beats : NULL;
+	needs.heartbeats = plan->options->watchdog_ns ? &progress->heartbeats : NULL;
 	int status = pass.inspection && pass.scratch ? open_backend(&pass, &needs)
 						     : gt_fail_memory(&err);
 	bool is_open = status == 0;
 
-	board->unwatched = false;
+	progress->watchdog_paused = false;
 	if (is_open)
 		status = run_rounds(&pass);
 	if (status < 0) {
-		board->result.message = err;
-		board->result.outcome = status == GT_REPLAY_FAULT      ? GT_OUTCOME_FAULT
-					: status == GT_REPLAY_RELAUNCH ? GT_OUTCOME_RELAUNCH
-								       : GT_OUTCOME_ERROR;
+		progress->result.message = err;
+		progress->result.outcome = status == GT_REPLAY_FAULT	  ? GT_OUTCOME_FAULT
+					   : status == GT_REPLAY_RELAUNCH ? GT_OUTCOME_RELAUNCH
+									  : GT_OUTCOME_ERROR;
 	}
 	if (pass.inspection && setup->inspector && setup->inspector->release)
 		setup->inspector->release(&pass);
-	board->returned = true;
+	progress->returned = true;
 	if (is_open)
 		pass.backend->close(pass.state);
 	gt_map_finish(&pass.resident_code);

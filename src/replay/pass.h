@@ -19,14 +19,14 @@ struct gt_suspects {
 
 /* How far the passes have come. A child keeps it in memory that it shares with its parent, who
  * reads it when the child has ended, died or been stopped. */
-struct gt_board {
-	_Atomic uint64_t beats; /* The watchdog fires when these stop. */
-	_Atomic bool unwatched;
+struct gt_pass_progress {
+	_Atomic uint64_t heartbeats; /* The watchdog fires when these stop. */
+	_Atomic bool watchdog_paused;
 	bool returned; /* Otherwise the process died, or hung. */
 
-	uint64_t index;		    /* Of the operation at hand. */
-	uint64_t unconfirmed;	    /* Kernels that were launched and not yet seen to end. */
-	uint64_t first_unconfirmed; /* The launch of the first of them. */
+	uint64_t index;		  /* Of the operation at hand. */
+	uint64_t in_flight;	  /* Kernels that were launched and not yet seen to end. */
+	uint64_t first_in_flight; /* The launch of the first of them. */
 	struct gt_position latest;
 	struct gt_suspects suspects;
 	/* Allocations that a kernel could have overrun unseen, into another that it also uses. */
@@ -56,8 +56,8 @@ struct gt_pass_setup {
 	const struct gt_inspector *inspector; /* Or NULL. */
 	uint64_t rounds;
 	/* From this launch on, or GT_NEVER, each kernel runs alone and is waited for. */
-	uint64_t careful_from;
-	bool is_search; /* The listener has heard it all before. */
+	uint64_t serialize_from;
+	bool is_rerun; /* The listener has heard it all before. */
 	bool is_filtered;
 	bool inputs_only; /* For an extraction whose launch does not survive. */
 	struct gt_suspects suspects;
@@ -72,12 +72,12 @@ struct gt_task {
 };
 
 struct gt_pass {
-	const struct gt_plan *plan;
+	const struct gt_replay_plan *plan;
 	const struct gt_replay_options *options;
 	const struct gt_pass_setup *setup;
 	const struct gt_replay_backend *backend;
 	void *state;
-	struct gt_board *board;
+	struct gt_pass_progress *progress;
 	struct gt_replay_totals *totals;
 	struct gt_error *err;
 	void *inspection;
@@ -100,7 +100,7 @@ struct gt_pass {
 	int64_t node;	  /* Of the kernel at hand in an expanded graph, or GT_NO_NODE. */
 	uint64_t kernel_count;
 	uint64_t busy_stream; /* The only one with unfinished work: 0 for none, or GT_NEVER. */
-	bool needs_settling;  /* Even so: the back end may be zeroing new memory. */
+	bool has_new_memory;  /* Even so: the back end may be zeroing new memory. */
 	int64_t first_kernel_time, last_progress_time;
 	struct gt_prefetch *prefetch;
 	struct gt_threads *threads;
@@ -109,21 +109,22 @@ struct gt_pass {
 
 void gt_ignore_warning(const char *text);
 
-/* Opens the back end, runs the rounds and fills in the board. */
-void gt_pass_run(const struct gt_plan *plan, const struct gt_pass_setup *setup,
-		 struct gt_board *board);
+/* Opens the back end, runs the rounds and fills in the progress. */
+void gt_pass_run(const struct gt_replay_plan *plan, const struct gt_pass_setup *setup,
+		 struct gt_pass_progress *progress);
 
-static inline void gt_pass_beat(struct gt_pass *pass)
+static inline void gt_pass_heartbeat(struct gt_pass *pass)
 {
-	_Atomic uint64_t *beats = &pass->board->beats;
+	_Atomic uint64_t *heartbeats = &pass->progress->heartbeats;
 
-	atomic_store_explicit(beats, atomic_load_explicit(beats, memory_order_relaxed) + 1,
+	atomic_store_explicit(heartbeats,
+			      atomic_load_explicit(heartbeats, memory_order_relaxed) + 1,
 			      memory_order_relaxed);
 }
 
-static inline bool gt_pass_is_careful(const struct gt_pass *pass)
+static inline bool gt_pass_is_serialized(const struct gt_pass *pass)
 {
-	return pass->walk.launch >= pass->setup->careful_from;
+	return pass->walk.launch >= pass->setup->serialize_from;
 }
 
 static inline struct gt_position gt_pass_position(const struct gt_pass *pass)
@@ -145,11 +146,11 @@ int gt_pass_execute(struct gt_pass *pass, struct gt_task *task, char *scratch,
 int gt_pass_define(struct gt_pass *pass, const struct gt_op *op);
 int gt_pass_destroy(struct gt_pass *pass, enum gt_object_kind kind, uint64_t id);
 /* Waits for all work so far. */
-int gt_pass_settle(struct gt_pass *pass);
+int gt_pass_synchronize(struct gt_pass *pass);
 /* Round a call that may compile. The watchdog looks away only once no kernel is running, and no
  * other thread is in the back end. */
-int gt_pass_look_away(struct gt_pass *pass);
-void gt_pass_look_back(struct gt_pass *pass);
+int gt_pass_pause_watchdog(struct gt_pass *pass);
+void gt_pass_resume_watchdog(struct gt_pass *pass);
 
 /* transfer.c */
 
@@ -160,10 +161,10 @@ int gt_pass_read_piece(struct gt_pass *pass, uint64_t stream, struct gt_box box,
 		       char *bytes, struct gt_error *err);
 /* For inspectors: at most GT_BLOB_LIMIT bytes of an allocation or its margin, once all work has
  * ended. */
-int gt_pass_peek(struct gt_pass *pass, const struct gt_allocation *allocation, uint64_t offset,
-		 void *bytes, size_t size);
-int gt_pass_poke(struct gt_pass *pass, const struct gt_allocation *allocation, uint64_t offset,
-		 const void *bytes, size_t size);
+int gt_pass_read_memory(struct gt_pass *pass, const struct gt_allocation *allocation,
+			uint64_t offset, void *bytes, size_t size);
+int gt_pass_write_memory(struct gt_pass *pass, const struct gt_allocation *allocation,
+			 uint64_t offset, const void *bytes, size_t size);
 
 static inline size_t gt_piece_size(uint64_t size, size_t piece)
 {

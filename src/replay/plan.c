@@ -11,14 +11,14 @@
 #define GUARD_ALIGNMENT 4096
 #define ROOM_LIMIT GT_WALK_ALLOCATION_SIZE_LIMIT
 
-struct scan {
-	struct gt_plan *plan;
+struct planning {
+	struct gt_replay_plan *plan;
 	struct gt_op_walk walk;
 	struct gt_map threads;
 	struct gt_map launched; /* The names of kernels, by their address in the tape's strings. */
 	size_t merged_ranges;
 	uint64_t live_bytes;
-	uint64_t padded, cramped, first_cramped;
+	uint64_t padded, underpadded, first_underpadded;
 	bool has_snapshot, has_removals;
 	bool failed; /* Out of memory. */
 };
@@ -41,7 +41,8 @@ static uint64_t wanted_padding(const struct gt_replay_options *options, uint64_t
 	return padded > size ? padded - size : 0;
 }
 
-struct gt_margin gt_plan_margin(const struct gt_plan *plan, const struct gt_allocation *allocation)
+struct gt_margin gt_plan_margin(const struct gt_replay_plan *plan,
+				const struct gt_allocation *allocation)
 {
 	struct gt_margin margin = {0};
 
@@ -62,7 +63,8 @@ struct gt_margin gt_plan_margin(const struct gt_plan *plan, const struct gt_allo
 	return margin;
 }
 
-const struct gt_replacement *gt_plan_replacement(const struct gt_plan *plan, const char *name)
+const struct gt_replacement *gt_plan_replacement(const struct gt_replay_plan *plan,
+						 const char *name)
 {
 	for (size_t i = 0; i < plan->options->replacement_count; i++)
 		if (strcmp(plan->options->replacements[i].name, name) == 0)
@@ -77,15 +79,15 @@ static int compare_ranges(const void *a, const void *b)
 	return gt_compare_unsigned(left->address, right->address);
 }
 
-static void merge_ranges(struct scan *scan)
+static void merge_ranges(struct planning *planning)
 {
-	struct gt_range *ranges = scan->plan->ranges.items;
+	struct gt_range *ranges = planning->plan->ranges.items;
 	size_t kept = 0;
 
 	if (!ranges)
 		return;
-	qsort(ranges, scan->plan->ranges.count, sizeof(*ranges), compare_ranges);
-	for (size_t i = 1; i < scan->plan->ranges.count; i++) {
+	qsort(ranges, planning->plan->ranges.count, sizeof(*ranges), compare_ranges);
+	for (size_t i = 1; i < planning->plan->ranges.count; i++) {
 		uint64_t offset = ranges[i].address - ranges[kept].address;
 
 		if (offset <= ranges[kept].size)
@@ -93,7 +95,7 @@ static void merge_ranges(struct scan *scan)
 		else
 			ranges[++kept] = ranges[i];
 	}
-	scan->merged_ranges = scan->plan->ranges.count = kept + 1;
+	planning->merged_ranges = planning->plan->ranges.count = kept + 1;
 }
 
 static uint64_t device_bytes(const struct gt_allocation *allocation)
@@ -103,15 +105,16 @@ static uint64_t device_bytes(const struct gt_allocation *allocation)
 	return allocation->size;
 }
 
-static void note_allocation(struct scan *scan, uint64_t address)
+static void note_allocation(struct planning *planning, uint64_t address)
 {
-	const struct gt_memory *memory = &scan->walk.memory;
+	const struct gt_memory *memory = &planning->walk.memory;
 	size_t index = gt_memory_search(memory, address);
 	struct gt_allocation *const *here = memory->live.items + index;
-	uint64_t *rooms = gt_array_push(&scan->plan->rooms) ? scan->plan->rooms.items : NULL;
+	uint64_t *rooms =
+		gt_array_push(&planning->plan->rooms) ? planning->plan->rooms.items : NULL;
 
 	if (!rooms) {
-		scan->failed = true;
+		planning->failed = true;
 		return;
 	}
 	rooms[here[0]->ordinal] = ROOM_LIMIT;
@@ -121,88 +124,89 @@ static void note_allocation(struct scan *scan, uint64_t address)
 	if (index)
 		rooms[here[-1]->ordinal] =
 			GT_MIN(rooms[here[-1]->ordinal], address - gt_allocation_end(here[-1]));
-	scan->live_bytes += device_bytes(here[0]);
-	scan->plan->needs.peak_bytes = GT_MAX(scan->plan->needs.peak_bytes, scan->live_bytes);
+	planning->live_bytes += device_bytes(here[0]);
+	planning->plan->needs.peak_bytes =
+		GT_MAX(planning->plan->needs.peak_bytes, planning->live_bytes);
 }
 
 /* Only when an allocation goes is its room known. */
-static void note_release(struct scan *scan, const struct gt_allocation *allocation)
+static void note_release(struct planning *planning, const struct gt_allocation *allocation)
 {
-	struct gt_plan *plan = scan->plan;
+	struct gt_replay_plan *plan = planning->plan;
 	struct gt_margin margin = gt_plan_margin(plan, allocation);
 
-	scan->live_bytes -= device_bytes(allocation);
+	planning->live_bytes -= device_bytes(allocation);
 	if (gt_plan_may_extend(allocation)) {
 		uint64_t wanted = wanted_padding(plan->options, allocation->size);
 
-		scan->padded += wanted != 0;
-		if (margin.padding < wanted && !scan->cramped++)
-			scan->first_cramped = allocation->address;
+		planning->padded += wanted != 0;
+		if (margin.padding < wanted && !planning->underpadded++)
+			planning->first_underpadded = allocation->address;
 		*(margin.guard ? &plan->guarded : &plan->crowded) += 1;
 	}
 	if (gt_allocation_is_global(allocation) || allocation->address >= GT_ADDRESS_INVENTED)
 		return;
 	struct gt_range *range = gt_array_push(&plan->ranges);
 
-	scan->failed |= !range;
+	planning->failed |= !range;
 	if (range)
 		*range = (struct gt_range){allocation->address,
 					   allocation->size + margin.padding + margin.guard};
-	if (plan->ranges.count > 2 * scan->merged_ranges + 1024)
-		merge_ranges(scan);
+	if (plan->ranges.count > 2 * planning->merged_ranges + 1024)
+		merge_ranges(planning);
 }
 
-static void note_kernel(struct scan *scan, const struct gt_op *launch)
+static void note_kernel(struct planning *planning, const struct gt_op *launch)
 {
-	const char *name = gt_walk_kernel(&scan->walk, launch)->op.kernel.name;
+	const char *name = gt_walk_kernel(&planning->walk, launch)->op.kernel.name;
 
-	scan->failed |= !gt_map_put(&scan->launched, (uint64_t)name, 0);
+	planning->failed |= !gt_map_put(&planning->launched, (uint64_t)name, 0);
 }
 
-static void note_launch(struct scan *scan, const struct gt_op *op)
+static void note_launch(struct planning *planning, const struct gt_op *op)
 {
-	if (!scan->plan->launch_count++)
-		scan->plan->first_launch = scan->walk.launch;
+	if (!planning->plan->launch_count++)
+		planning->plan->first_launch = planning->walk.launch;
 	if (op->code == GT_OP_LAUNCH) {
-		note_kernel(scan, op);
+		note_kernel(planning, op);
 		return;
 	}
 	struct gt_object *object =
-		gt_walk_object(&scan->walk, GT_OBJECT_GRAPH, op->graph_launch.graph);
+		gt_walk_object(&planning->walk, GT_OBJECT_GRAPH, op->graph_launch.graph);
 
 	for (size_t i = 0; !object->loaded && i < object->graph->nodes.count; i++)
 		if (gt_node_is_kernel(&object->graph->nodes.items[i]))
-			note_kernel(scan, &object->graph->nodes.items[i].work);
+			note_kernel(planning, &object->graph->nodes.items[i].work);
 	object->loaded = true;
 }
 
-static void note(struct scan *scan, const struct gt_op *op)
+static void note(struct planning *planning, const struct gt_op *op)
 {
-	struct gt_plan *plan = scan->plan;
+	struct gt_replay_plan *plan = planning->plan;
 	struct gt_op *device;
 
-	scan->failed |= !gt_map_put(&scan->threads, op->thread, 0);
-	scan->has_removals |= op->code == GT_OP_FREE || op->code == GT_OP_DESTROY;
+	planning->failed |= !gt_map_put(&planning->threads, op->thread, 0);
+	planning->has_removals |= op->code == GT_OP_FREE || op->code == GT_OP_DESTROY;
 	if (op->code == GT_OP_DEVICE && (device = gt_array_push(&plan->devices))) {
 		*device = *op;
 		device->tail = (struct gt_text){0};
 	} else if (op->code == GT_OP_DEVICE) {
-		scan->failed = true;
+		planning->failed = true;
 	} else if (op->code == GT_OP_SNAPSHOT) {
-		scan->has_snapshot = true;
+		planning->has_snapshot = true;
 	} else if (op->code == GT_OP_ALLOCATE || op->code == GT_OP_GLOBAL) {
-		note_allocation(scan, op->code == GT_OP_GLOBAL ? op->global.address
-							       : op->allocate.address);
+		note_allocation(planning, op->code == GT_OP_GLOBAL ? op->global.address
+								   : op->allocate.address);
 	} else if (op->code == GT_OP_FREE) {
-		note_release(scan, gt_memory_find(&scan->walk.memory, op->free.address));
+		note_release(planning, gt_memory_find(&planning->walk.memory, op->free.address));
 	} else if (gt_prefetch_wants(op)) {
 		plan->large_pieces += gt_payload_pieces(gt_extent_size(op->upload.extent));
 	} else if (gt_op_is_launch(op)) {
-		note_launch(scan, op);
+		note_launch(planning, op);
 	}
 }
 
-static int choose_backend(struct gt_plan *plan, struct gt_error *err)
+static int choose_backend(struct gt_replay_plan *plan, struct gt_error *err)
 {
 	if (!plan->devices.count)
 		return gt_fail(err, "the recording ends before the program used a device");
@@ -223,11 +227,12 @@ static int choose_backend(struct gt_plan *plan, struct gt_error *err)
 }
 
 /* The name of a launched kernel that holds `part`, and is `part` itself if there is one such. */
-static const char *find_launched(const struct scan *scan, const char *part)
+static const char *find_launched(const struct planning *planning, const char *part)
 {
 	const char *found = NULL;
 
-	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&scan->launched, entry));) {
+	for (struct gt_map_entry *entry = NULL;
+	     (entry = gt_map_next(&planning->launched, entry));) {
 		const char *name = (const char *)entry->key[0];
 
 		if (strstr(name, part) && (!found || strlen(name) < strlen(found)))
@@ -236,13 +241,14 @@ static const char *find_launched(const struct scan *scan, const char *part)
 	return found;
 }
 
-static int check_options(const struct scan *scan, struct gt_error *err)
+static int check_options(const struct planning *planning, struct gt_error *err)
 {
-	const struct gt_replay_options *options = scan->plan->options;
+	const struct gt_replay_options *options = planning->plan->options;
 	struct gt_error warning;
 
 	for (size_t i = 0; i < options->replacement_count; i++) {
-		const char *name = options->replacements[i].name, *near = find_launched(scan, name);
+		const char *name = options->replacements[i].name,
+			   *near = find_launched(planning, name);
 
 		if (!near)
 			return gt_fail(err, "no kernel named '%s' is launched, so none is replaced",
@@ -251,23 +257,23 @@ static int check_options(const struct scan *scan, struct gt_error *err)
 			return gt_fail(err, "no kernel is named exactly '%s'; did you mean '%s'?",
 				       name, near);
 	}
-	if (options->kernel_filter && !find_launched(scan, options->kernel_filter))
+	if (options->kernel_filter && !find_launched(planning, options->kernel_filter))
 		return gt_fail(err,
 			       "no kernel's recorded name contains '%s', so the filter leaves "
 			       "nothing to run; --trace-kernels prints the names",
 			       options->kernel_filter);
-	if (scan->cramped) {
+	if (planning->underpadded) {
 		gt_error_set(&warning,
 			     "the recorded addresses leave no room for the full padding of %" PRIu64
 			     " of %" PRIu64 " allocations, such as the one at %#" PRIx64,
-			     scan->cramped, scan->padded, scan->first_cramped);
+			     planning->underpadded, planning->padded, planning->first_underpadded);
 		options->listener.warn(warning.message);
 	}
 	return 0;
 }
 
 /* A search and a watchdog need a second process, whoever is watching this one. */
-static bool runs_under_tool(const struct gt_plan *plan)
+static bool runs_under_tool(const struct gt_replay_plan *plan)
 {
 	const struct gt_replay_options *options = plan->options;
 
@@ -279,31 +285,33 @@ static bool runs_under_tool(const struct gt_plan *plan)
 	return false;
 }
 
-int gt_plan_make(struct gt_plan *plan, struct gt_tape_process *process,
+int gt_plan_make(struct gt_replay_plan *plan, struct gt_tape_process *process,
 		 const struct gt_replay_options *options, const struct gt_moves *moves,
 		 struct gt_error *err)
 {
-	struct scan scan = {.plan = plan, .walk = {.process = process, .mover.moves = moves}};
+	struct planning planning = {.plan = plan,
+				    .walk = {.process = process, .mover.moves = moves}};
 	struct gt_op op;
 	int status = 0;
 
-	*plan = (struct gt_plan){.process = process, .options = options, .moves = moves};
-	while (!scan.failed && (status = gt_walk_next(&scan.walk, &op, err)) > 0)
-		note(&scan, &op);
-	for (size_t i = 0; !scan.failed && i < scan.walk.memory.live.count; i++)
-		note_release(&scan, scan.walk.memory.live.items[i]);
-	merge_ranges(&scan);
-	if (scan.failed)
+	*plan = (struct gt_replay_plan){.process = process, .options = options, .moves = moves};
+	while (!planning.failed && (status = gt_walk_next(&planning.walk, &op, err)) > 0)
+		note(&planning, &op);
+	for (size_t i = 0; !planning.failed && i < planning.walk.memory.live.count; i++)
+		note_release(&planning, planning.walk.memory.live.items[i]);
+	merge_ranges(&planning);
+	if (planning.failed)
 		status = gt_fail_memory(err);
 	if (status == 0 && (status = choose_backend(plan, err)) == 0)
-		status = check_options(&scan, err);
+		status = check_options(&planning, err);
 
-	if (status == 0 && scan.launched.count == 1)
-		plan->sole_replacement = gt_plan_replacement(plan, find_launched(&scan, ""));
-	plan->has_kernels = scan.launched.count > 0;
-	plan->is_extracted = scan.has_snapshot && !scan.has_removals && plan->launch_count == 1;
-	plan->operation_count = scan.walk.read_count;
-	plan->thread_count = scan.threads.count;
+	if (status == 0 && planning.launched.count == 1)
+		plan->sole_replacement = gt_plan_replacement(plan, find_launched(&planning, ""));
+	plan->has_kernels = planning.launched.count > 0;
+	plan->is_extracted =
+		planning.has_snapshot && !planning.has_removals && plan->launch_count == 1;
+	plan->operation_count = planning.walk.read_count;
+	plan->thread_count = planning.threads.count;
 	plan->needs.devices = plan->devices.items;
 	plan->needs.device_count = plan->devices.count;
 	plan->needs.ranges = plan->ranges.items;
@@ -311,15 +319,15 @@ int gt_plan_make(struct gt_plan *plan, struct gt_tape_process *process,
 	plan->needs.timing = options->timing;
 	plan->needs.strict = options->goal == GT_GOAL_FIND_FAULT;
 	plan->needs.last_try = options->last_try;
-	plan->needs.is_watched = status == 0 && runs_under_tool(plan);
+	plan->needs.is_under_tool = status == 0 && runs_under_tool(plan);
 	plan->needs.warn = options->listener.warn;
-	gt_map_finish(&scan.threads);
-	gt_map_finish(&scan.launched);
-	gt_walk_finish(&scan.walk);
+	gt_map_finish(&planning.threads);
+	gt_map_finish(&planning.launched);
+	gt_walk_finish(&planning.walk);
 	return status;
 }
 
-void gt_plan_finish(struct gt_plan *plan)
+void gt_plan_finish(struct gt_replay_plan *plan)
 {
 	free(plan->devices.items);
 	free(plan->ranges.items);

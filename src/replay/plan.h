@@ -5,12 +5,12 @@
 #include "replay/replay.h"
 #include "replay/walk.h"
 
-struct gt_plan {
+struct gt_replay_plan {
 	struct gt_tape_process *process;
 	const struct gt_replay_options *options;
 	const struct gt_moves *moves; /* Or NULL. */
 	const struct gt_replay_backend *backend;
-	struct gt_replay_plan needs;
+	struct gt_replay_needs needs;
 
 	uint64_t operation_count, first_launch, launch_count;
 	size_t thread_count;
@@ -32,16 +32,18 @@ struct gt_margin {
 };
 
 /* Finish the plan even when this fails. */
-int gt_plan_make(struct gt_plan *plan, struct gt_tape_process *process,
+int gt_plan_make(struct gt_replay_plan *plan, struct gt_tape_process *process,
 		 const struct gt_replay_options *options, const struct gt_moves *moves,
 		 struct gt_error *err);
-void gt_plan_finish(struct gt_plan *plan);
+void gt_plan_finish(struct gt_replay_plan *plan);
 
 /* Whether it is the kind of memory that gets a margin, where there is room. */
 bool gt_plan_may_extend(const struct gt_allocation *allocation);
-struct gt_margin gt_plan_margin(const struct gt_plan *plan, const struct gt_allocation *allocation);
+struct gt_margin gt_plan_margin(const struct gt_replay_plan *plan,
+				const struct gt_allocation *allocation);
 
 /* NULL when the kernel keeps its recorded code. */
-const struct gt_replacement *gt_plan_replacement(const struct gt_plan *plan, const char *name);
+const struct gt_replacement *gt_plan_replacement(const struct gt_replay_plan *plan,
+						 const char *name);
 
 #endif

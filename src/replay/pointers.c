@@ -21,14 +21,15 @@ struct gt_allocation *gt_pointer_target(const struct gt_memory *memory, uint64_t
 	return inside ? inside : gt_memory_find(memory, word - 1);
 }
 
-struct search {
+struct pointer_search {
 	const struct gt_op_walk *walk;
 	struct gt_range bounds;
 	gt_pointer_fn *found;
 	void *context;
 };
 
-static void report_object(const struct search *search, struct gt_pointer pointer, uint64_t id)
+static void report_object(const struct pointer_search *search, struct gt_pointer pointer,
+			  uint64_t id)
 {
 	pointer.object = gt_walk_object(search->walk, GT_OBJECT_OTHER, id);
 	if (!pointer.object)
@@ -38,7 +39,7 @@ static void report_object(const struct search *search, struct gt_pointer pointer
 	search->found(search->context, &pointer);
 }
 
-static void search_bytes(const struct search *search, const struct gt_argument *argument,
+static void search_bytes(const struct pointer_search *search, const struct gt_argument *argument,
 			 size_t index, bool may_hold_objects)
 {
 	/* A packed struct may hold a pointer at any offset. */
@@ -55,7 +56,7 @@ static void search_bytes(const struct search *search, const struct gt_argument *
 	}
 }
 
-static void search_launch(const struct search *search, const struct gt_op *op)
+static void search_launch(const struct pointer_search *search, const struct gt_op *op)
 {
 	/* An API that counts work-items also says which arguments are objects. */
 	bool untyped = !op->launch.dimensions;
@@ -81,13 +82,13 @@ static void search_launch(const struct search *search, const struct gt_op *op)
 void gt_pointers_of(const struct gt_op_walk *walk, const struct gt_op *op, gt_pointer_fn *found,
 		    void *context)
 {
-	struct search search = {walk, gt_pointer_bounds(&walk->memory), found, context};
+	struct pointer_search search = {walk, gt_pointer_bounds(&walk->memory), found, context};
 
 	if (op->code == GT_OP_LAUNCH) {
 		search_launch(&search, op);
 		return;
 	}
-	const struct gt_graph *graph = gt_walk_graph(walk, op->graph_launch.graph);
+	const struct gt_replay_graph *graph = gt_walk_graph(walk, op->graph_launch.graph);
 
 	for (size_t i = 0; i < graph->nodes.count; i++)
 		if (gt_node_is_kernel(&graph->nodes.items[i]))

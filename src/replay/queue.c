@@ -3,10 +3,10 @@
 #include "replay/pass.h"
 #include "replay/threads.h"
 
-static void confirm(struct gt_pass *pass)
+static void mark_idle(struct gt_pass *pass)
 {
 	pass->busy_stream = 0;
-	pass->board->unconfirmed = 0;
+	pass->progress->in_flight = 0;
 }
 
 static int run_launch(struct gt_pass *pass, const struct gt_task *task, struct gt_error *err)
@@ -28,14 +28,14 @@ static int run_launch(struct gt_pass *pass, const struct gt_task *task, struct g
 static int synchronize_after(struct gt_pass *pass, struct gt_task *task, struct gt_error *err)
 {
 	const struct gt_replay_listener *listener = pass->listener;
-	bool is_heard = task->op.code == GT_OP_LAUNCH && pass->options->sync_after_launch;
+	bool is_logged = task->op.code == GT_OP_LAUNCH && pass->options->sync_after_launch;
 
 	task->kernel.op = &task->op;
-	if (is_heard && listener->syncing)
+	if (is_logged && listener->syncing)
 		listener->syncing(&task->kernel);
 	int status = pass->backend->synchronize(pass->state, err);
 
-	if (is_heard && listener->synced)
+	if (is_logged && listener->synced)
 		listener->synced(&task->kernel, status == 0);
 	return status;
 }
@@ -54,7 +54,7 @@ int gt_pass_execute(struct gt_pass *pass, struct gt_task *task, char *scratch, s
 		status = pass->backend->run(pass->state, &task->op, err);
 	if (status == 0 && task->then_synchronize)
 		status = synchronize_after(pass, task, err);
-	gt_pass_beat(pass);
+	gt_pass_heartbeat(pass);
 	return status;
 }
 
@@ -90,7 +90,7 @@ int gt_pass_submit(struct gt_pass *pass, struct gt_task *task)
 	int status = gt_pass_execute(pass, task, pass->scratch, pass->err);
 
 	if (status == 0 && leaves_idle(pass, task))
-		confirm(pass);
+		mark_idle(pass);
 	return status;
 }
 
@@ -105,11 +105,11 @@ int gt_pass_define(struct gt_pass *pass, const struct gt_op *op)
 
 	if (status == 0)
 		status = pass->backend->run(pass->state, op, pass->err);
-	pass->needs_settling |= op->code == GT_OP_ALLOCATE;
+	pass->has_new_memory |= op->code == GT_OP_ALLOCATE;
 	if (op->code == GT_OP_STREAM && op->stream.id == pass->busy_stream)
 		pass->busy_stream = GT_NEVER; /* The id has come to mean another stream. */
-	gt_pass_beat(pass);
-	return status == 0 && pass->options->sync_after_event ? gt_pass_settle(pass) : status;
+	gt_pass_heartbeat(pass);
+	return status == 0 && pass->options->sync_after_event ? gt_pass_synchronize(pass) : status;
 }
 
 int gt_pass_destroy(struct gt_pass *pass, enum gt_object_kind kind, uint64_t id)
@@ -117,30 +117,30 @@ int gt_pass_destroy(struct gt_pass *pass, enum gt_object_kind kind, uint64_t id)
 	return gt_pass_define(pass, &(struct gt_op){.code = GT_OP_DESTROY, .destroy = {kind, id}});
 }
 
-int gt_pass_settle(struct gt_pass *pass)
+int gt_pass_synchronize(struct gt_pass *pass)
 {
 	int status = drain(pass);
 
-	if (status == 0 && (pass->busy_stream || pass->needs_settling))
+	if (status == 0 && (pass->busy_stream || pass->has_new_memory))
 		status = pass->backend->synchronize(pass->state, pass->err);
 	if (status == 0) {
-		pass->needs_settling = false;
-		confirm(pass);
+		pass->has_new_memory = false;
+		mark_idle(pass);
 	}
-	gt_pass_beat(pass);
+	gt_pass_heartbeat(pass);
 	return status;
 }
 
-int gt_pass_look_away(struct gt_pass *pass)
+int gt_pass_pause_watchdog(struct gt_pass *pass)
 {
-	int status = pass->options->watchdog_ns ? gt_pass_settle(pass) : drain(pass);
+	int status = pass->options->watchdog_ns ? gt_pass_synchronize(pass) : drain(pass);
 
-	pass->board->unwatched = status == 0;
+	pass->progress->watchdog_paused = status == 0;
 	return status;
 }
 
-void gt_pass_look_back(struct gt_pass *pass)
+void gt_pass_resume_watchdog(struct gt_pass *pass)
 {
-	gt_pass_beat(pass);
-	pass->board->unwatched = false;
+	gt_pass_heartbeat(pass);
+	pass->progress->watchdog_paused = false;
 }

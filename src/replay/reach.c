@@ -7,9 +7,9 @@
 
 #define SMALLEST_SUMMARIZED (64u << 10)
 
-static bool is_new(struct gt_reach *reach, const void *thing)
+static bool is_new(struct gt_reachable *reach, const void *thing)
 {
-	if (!thing || gt_reach_holds(reach, thing))
+	if (!thing || gt_reachable_holds(reach, thing))
 		return false;
 	reach->failed |= !gt_map_put(&reach->seen, (uint64_t)thing, 0);
 	return !reach->failed;
@@ -21,9 +21,9 @@ static bool are_one_buffer(const struct gt_allocation *first, const struct gt_al
 	       gt_allocation_end(first) == second->address;
 }
 
-void gt_reach_add(struct gt_reach *reach, struct gt_allocation *allocation)
+void gt_reachable_add(struct gt_reachable *reach, struct gt_allocation *allocation)
 {
-	if (!allocation || gt_reach_holds(reach, allocation))
+	if (!allocation || gt_reachable_holds(reach, allocation))
 		return;
 	const struct gt_memory *memory = &reach->pass->walk.memory;
 	struct gt_allocation *const *live = memory->live.items;
@@ -45,9 +45,9 @@ void gt_reach_add(struct gt_reach *reach, struct gt_allocation *allocation)
 
 static void add_pointer(void *context, const struct gt_pointer *pointer)
 {
-	struct gt_reach *reach = context;
+	struct gt_reachable *reach = context;
 
-	gt_reach_add(reach, pointer->allocation);
+	gt_reachable_add(reach, pointer->allocation);
 	if (!is_new(reach, pointer->object))
 		return;
 	const struct gt_object **slot = gt_array_push(&reach->objects);
@@ -57,7 +57,7 @@ static void add_pointer(void *context, const struct gt_pointer *pointer)
 		*slot = pointer->object;
 }
 
-static void add_globals(struct gt_reach *reach, uint64_t code)
+static void add_globals(struct gt_reachable *reach, uint64_t code)
 {
 	const struct gt_op_walk *walk = &reach->pass->walk;
 
@@ -67,21 +67,21 @@ static void add_globals(struct gt_reach *reach, uint64_t code)
 		struct gt_allocation *allocation = walk->memory.live.items[i];
 
 		if (gt_allocation_is_global(allocation) && allocation->op.global.code == code)
-			gt_reach_add(reach, allocation);
+			gt_reachable_add(reach, allocation);
 	}
 }
 
-static void add_box(struct gt_reach *reach, struct gt_box box)
+static void add_box(struct gt_reachable *reach, struct gt_box box)
 {
 	const struct gt_memory *memory = &reach->pass->walk.memory;
 	uint64_t end = box.place.address + gt_box_span(box);
 
 	for (size_t i = gt_memory_search(memory, box.place.address);
 	     i < memory->live.count && memory->live.items[i]->address < end; i++)
-		gt_reach_add(reach, memory->live.items[i]);
+		gt_reachable_add(reach, memory->live.items[i]);
 }
 
-void gt_reach_add_work(struct gt_reach *reach, const struct gt_op *op)
+void gt_reachable_add_work(struct gt_reachable *reach, const struct gt_op *op)
 {
 	const struct gt_op_walk *walk = &reach->pass->walk;
 	struct gt_box written;
@@ -97,7 +97,8 @@ void gt_reach_add_work(struct gt_reach *reach, const struct gt_op *op)
 }
 
 /* Pointers in memory are taken to be aligned. `address` is that of the bytes. */
-static void add_contents(struct gt_reach *reach, uint64_t address, const char *bytes, size_t size)
+static void add_contents(struct gt_reachable *reach, uint64_t address, const char *bytes,
+			 size_t size)
 {
 	const struct gt_memory *memory = &reach->pass->walk.memory;
 	struct gt_range bounds = gt_pointer_bounds(memory);
@@ -107,11 +108,11 @@ static void add_contents(struct gt_reach *reach, uint64_t address, const char *b
 
 		memcpy(&word, bytes + offset, 8);
 		if (GT_UNLIKELY(word - bounds.address < bounds.size))
-			gt_reach_add(reach, gt_pointer_target(memory, word));
+			gt_reachable_add(reach, gt_pointer_target(memory, word));
 	}
 }
 
-static int read_from(struct gt_reach *reach, const struct gt_allocation *allocation,
+static int read_from(struct gt_reachable *reach, const struct gt_allocation *allocation,
 		     uint64_t offset, bool follows, gt_piece_fn *visit, void *context)
 {
 	struct gt_pass *pass = reach->pass;
@@ -120,7 +121,7 @@ static int read_from(struct gt_reach *reach, const struct gt_allocation *allocat
 	for (; status >= 0 && offset < allocation->size; offset += GT_BLOB_LIMIT) {
 		size_t size = GT_MIN(allocation->size - offset, GT_BLOB_LIMIT);
 
-		status = gt_pass_peek(pass, allocation, offset, pass->scratch, size);
+		status = gt_pass_read_memory(pass, allocation, offset, pass->scratch, size);
 		if (status == 0 && follows)
 			add_contents(reach, allocation->address + offset, pass->scratch, size);
 		if (status == 0 && visit)
@@ -129,7 +130,7 @@ static int read_from(struct gt_reach *reach, const struct gt_allocation *allocat
 	return status;
 }
 
-int gt_reach_read(struct gt_reach *reach, bool follows, gt_piece_fn *visit, void *context)
+int gt_reachable_read(struct gt_reachable *reach, bool follows, gt_piece_fn *visit, void *context)
 {
 	int status = 0;
 
@@ -158,12 +159,12 @@ static int compare_words(const void *a, const void *b)
 }
 
 /* The back end does a large allocation on the device, unless it holds too many pointers. */
-static int hash_allocation(struct gt_reach *reach, const struct gt_allocation *allocation,
+static int hash_allocation(struct gt_reachable *reach, const struct gt_allocation *allocation,
 			   struct hashing *hashing)
 {
 	struct gt_pass *pass = reach->pass;
 	struct gt_range words = {allocation->address, allocation->size & ~UINT64_C(7)};
-	struct gt_summary summary;
+	struct gt_memory_summary summary;
 
 	if (!pass->backend->summarize || words.size < SMALLEST_SUMMARIZED || words.address % 8 ||
 	    words.address >= GT_ADDRESS_INVENTED)
@@ -184,20 +185,20 @@ static int hash_allocation(struct gt_reach *reach, const struct gt_allocation *a
 	return read_from(reach, allocation, words.size, false, hash_piece, hashing);
 }
 
-int gt_reach_hash(struct gt_reach *reach, gt_hash_fn *take, void *context)
+int gt_reachable_hash(struct gt_reachable *reach, gt_hash_fn *take, void *context)
 {
 	struct hashing hashing = {take, context};
-	int status = gt_pass_settle(reach->pass);
+	int status = gt_pass_synchronize(reach->pass);
 
 	for (size_t i = 0; status >= 0 && !reach->failed && i < reach->allocations.count; i++)
 		status = hash_allocation(reach, reach->allocations.items[i], &hashing);
 	return reach->failed ? gt_fail_memory(reach->pass->err) : status;
 }
 
-void gt_reach_finish(struct gt_reach *reach)
+void gt_reachable_finish(struct gt_reachable *reach)
 {
 	free(reach->allocations.items);
 	free(reach->objects.items);
 	gt_map_finish(&reach->seen);
-	*reach = (struct gt_reach){.pass = reach->pass};
+	*reach = (struct gt_reachable){.pass = reach->pass};
 }

@@ -6,7 +6,7 @@
 #include "replay/pass.h"
 
 /* Start with `pass` set and the rest zeroed. */
-struct gt_reach {
+struct gt_reachable {
 	struct gt_pass *pass;
 	GT_ARRAY(struct gt_allocation *) allocations; /* In the order in which they were found. */
 	GT_ARRAY(const struct gt_object *) objects;
@@ -15,28 +15,28 @@ struct gt_reach {
 };
 
 /* Accepts NULL. */
-void gt_reach_add(struct gt_reach *reach, struct gt_allocation *allocation);
+void gt_reachable_add(struct gt_reachable *reach, struct gt_allocation *allocation);
 /* What a launch, copy or fill names itself, and the globals of a kernel's code. */
-void gt_reach_add_work(struct gt_reach *reach, const struct gt_op *op);
+void gt_reachable_add_work(struct gt_reachable *reach, const struct gt_op *op);
 
 typedef int gt_piece_fn(void *context, const struct gt_allocation *allocation, uint64_t offset,
 			const char *bytes, size_t size);
 
 /* Reads every allocation piece by piece, and with `follows` adds what it points into. `visit` may
  * be NULL. Returns as the pass's functions do. */
-int gt_reach_read(struct gt_reach *reach, bool follows, gt_piece_fn *visit, void *context);
+int gt_reachable_read(struct gt_reachable *reach, bool follows, gt_piece_fn *visit, void *context);
 
 typedef int gt_hash_fn(void *context, const struct gt_allocation *allocation, uint64_t hash);
 
 /* Gives one or more hashes of every allocation, and adds what it points into.
  */
-int gt_reach_hash(struct gt_reach *reach, gt_hash_fn *take, void *context);
+int gt_reachable_hash(struct gt_reachable *reach, gt_hash_fn *take, void *context);
 
-static inline bool gt_reach_holds(const struct gt_reach *reach, const void *thing)
+static inline bool gt_reachable_holds(const struct gt_reachable *reach, const void *thing)
 {
 	return gt_map_find(&reach->seen, (uint64_t)thing, 0);
 }
 
-void gt_reach_finish(struct gt_reach *reach);
+void gt_reachable_finish(struct gt_reachable *reach);
 
 #endif

@@ -16,7 +16,7 @@
  * there is a tolerance to apply. */
 struct gt_readback {
 	struct gt_difference place;
-	bool is_excused; /* A kernel before it was left out. */
+	bool follows_skipped_kernel; /* A kernel before it was left out. */
 	bool follows_launch;
 	char *kept;
 	uint64_t spilled_at; /* Or GT_NEVER. */
@@ -103,7 +103,7 @@ int gt_pass_read_back(struct gt_pass *pass, const struct gt_op *op)
 						 .range = {box.place.address, gt_box_span(box)},
 						 .allocation = {in->address, in->size},
 						 .size = size};
-	readback->is_excused = pass->has_skipped;
+	readback->follows_skipped_kernel = pass->has_skipped;
 	readback->follows_launch = pass->has_launched;
 	if (choose_storage(pass, readback) < 0)
 		return -1;
@@ -171,20 +171,20 @@ static int load_piece(struct gt_pass *pass, const struct gt_readback *readback,
 	return 1;
 }
 
-enum verdict {
+enum comparison {
 	SAME,
 	TOLERATED,
 	DIFFERENT,
 	DIFFERENT_WITHOUT_DATA,
 };
 
-/* Returns an enum verdict, or -1. */
+/* Returns an enum comparison, or -1. */
 static int compare(struct gt_pass *pass, struct gt_readback *readback, const struct gt_op *op)
 {
 	struct gt_tolerance tolerance = pass->options->tolerance;
 	unsigned types = tolerance.on ? gt_tolerance_types(op->expect.size) : 0;
 	struct gt_difference *place = &readback->place;
-	enum verdict verdict = SAME;
+	enum comparison comparison = SAME;
 
 	for (size_t piece = 0; piece < gt_payload_pieces(op->expect.size); piece++) {
 		size_t size = gt_piece_size(op->expect.size, piece), same = 0;
@@ -198,7 +198,7 @@ static int compare(struct gt_pass *pass, struct gt_readback *readback, const str
 			return -1;
 		while (loaded && same < size && got[same] == pass->scratch[same])
 			same++;
-		if (verdict == SAME) {
+		if (comparison == SAME) {
 			place->offset = piece * GT_BLOB_LIMIT + same;
 			place->offset_is_exact = loaded;
 		}
@@ -206,27 +206,28 @@ static int compare(struct gt_pass *pass, struct gt_readback *readback, const str
 			return types ? DIFFERENT_WITHOUT_DATA : DIFFERENT;
 		if (!(types = gt_tolerance_check(tolerance, types, got, pass->scratch, size)))
 			return DIFFERENT;
-		verdict = TOLERATED;
-		gt_pass_beat(pass);
+		comparison = TOLERATED;
+		gt_pass_heartbeat(pass);
 	}
-	return verdict;
+	return comparison;
 }
 
-static void count(struct gt_pass *pass, const struct gt_readback *readback, enum verdict verdict)
+static void count(struct gt_pass *pass, const struct gt_readback *readback,
+		  enum comparison comparison)
 {
 	const struct gt_replay_options *options = pass->options;
-	struct gt_replay_result *result = &pass->board->result;
+	struct gt_replay_result *result = &pass->progress->result;
 	struct gt_replay_totals *totals = pass->totals;
 
-	if (verdict >= DIFFERENT && readback->is_excused) {
+	if (comparison >= DIFFERENT && readback->follows_skipped_kernel) {
 		totals->skipped++;
 		return;
 	}
 	totals->compared++;
 	totals->after_launch += readback->follows_launch;
-	totals->tolerated += verdict == TOLERATED;
-	totals->without_data += verdict == DIFFERENT_WITHOUT_DATA;
-	if (verdict < DIFFERENT)
+	totals->tolerated += comparison == TOLERATED;
+	totals->without_data += comparison == DIFFERENT_WITHOUT_DATA;
+	if (comparison < DIFFERENT)
 		return;
 	if (!totals->different++ || readback->place.index < result->difference.index)
 		result->difference = readback->place;

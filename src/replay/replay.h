@@ -87,7 +87,7 @@ struct gt_replay_options {
 	bool multi_thread, timing;
 	bool skip_device_sync, sync_after_launch, sync_after_event;
 	const char *kernel_filter;
-	bool hear_warm_up; /* The listener hears the pass before a filtered one too. */
+	bool log_warm_up; /* The listener hears the pass before a filtered one too. */
 	const struct gt_replacement *replacements;
 	size_t replacement_count;
 	uint64_t pad_factor, pad_max;

@@ -20,7 +20,7 @@ static int move_piece(struct gt_pass *pass, uint64_t stream, struct gt_box box, 
 						     to + done, err);
 		done += gt_extent_size(part.extent);
 	}
-	gt_pass_beat(pass);
+	gt_pass_heartbeat(pass);
 	return status;
 }
 
@@ -65,7 +65,7 @@ static int gain_access(struct gt_pass *pass, const struct gt_allocation *allocat
 		       uint64_t *stream)
 {
 	uint64_t device = gt_allocation_device(allocation);
-	int status = gt_pass_settle(pass);
+	int status = gt_pass_synchronize(pass);
 
 	*stream = GT_STREAM_HOST;
 	if (status < 0 || gt_allocation_kind(allocation) == GT_MEMORY_HOST)
@@ -80,8 +80,8 @@ static int gain_access(struct gt_pass *pass, const struct gt_allocation *allocat
 						    .stream = {.id = *stream, .device = device}});
 }
 
-int gt_pass_peek(struct gt_pass *pass, const struct gt_allocation *allocation, uint64_t offset,
-		 void *bytes, size_t size)
+int gt_pass_read_memory(struct gt_pass *pass, const struct gt_allocation *allocation,
+			uint64_t offset, void *bytes, size_t size)
 {
 	struct gt_box box = gt_box_of_range(allocation->address + offset, size);
 	uint64_t stream;
@@ -90,8 +90,8 @@ int gt_pass_peek(struct gt_pass *pass, const struct gt_allocation *allocation, u
 	return status < 0 ? status : move_piece(pass, stream, box, 0, NULL, bytes, pass->err);
 }
 
-int gt_pass_poke(struct gt_pass *pass, const struct gt_allocation *allocation, uint64_t offset,
-		 const void *bytes, size_t size)
+int gt_pass_write_memory(struct gt_pass *pass, const struct gt_allocation *allocation,
+			 uint64_t offset, const void *bytes, size_t size)
 {
 	struct gt_box box = gt_box_of_range(allocation->address + offset, size);
 	uint64_t stream;
@@ -99,6 +99,6 @@ int gt_pass_poke(struct gt_pass *pass, const struct gt_allocation *allocation, u
 
 	if (status == 0)
 		status = move_piece(pass, stream, box, 0, bytes, NULL, pass->err);
-	pass->needs_settling = true;
-	return status < 0 ? status : gt_pass_settle(pass);
+	pass->has_new_memory = true;
+	return status < 0 ? status : gt_pass_synchronize(pass);
 }

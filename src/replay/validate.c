@@ -231,7 +231,7 @@ static int check_graph_launch(const struct gt_op_walk *walk, const struct gt_op 
 		return -1;
 	const struct gt_object *object =
 		gt_walk_object(walk, GT_OBJECT_GRAPH, op->graph_launch.graph);
-	struct gt_graph *graph = object->graph;
+	struct gt_replay_graph *graph = object->graph;
 
 	if (graph->nodes.count != object->op.graph.node_count)
 		return gt_fail(err, "node %zu was never defined", graph->nodes.count);

@@ -12,7 +12,7 @@ static void release_node(struct gt_graph_node *node)
 	*node = (struct gt_graph_node){0};
 }
 
-static void drop_uploads(struct gt_graph *graph)
+static void drop_uploads(struct gt_replay_graph *graph)
 {
 	while (graph->uploads.count)
 		gt_op_release(&graph->uploads.items[--graph->uploads.count]);
@@ -75,7 +75,7 @@ static bool keep_setting(struct gt_op_walk *walk, const struct gt_op *op)
 	return gt_op_copy(kept, op);
 }
 
-static bool define_events_of(struct gt_op_walk *walk, const struct gt_graph *graph)
+static bool define_events_of(struct gt_op_walk *walk, const struct gt_replay_graph *graph)
 {
 	for (size_t i = 0; i < graph->nodes.count; i++) {
 		const struct gt_graph_node *node = &graph->nodes.items[i];
@@ -188,7 +188,7 @@ static bool may_be_node(enum gt_op_code code)
 static int take_node(struct gt_op_walk *walk, struct gt_op *op, struct gt_error *err)
 {
 	struct gt_object *object = gt_walk_object(walk, GT_OBJECT_GRAPH, op->node.graph);
-	struct gt_graph *graph = object->graph;
+	struct gt_replay_graph *graph = object->graph;
 	struct gt_graph_node *node = gt_array_reach(&graph->nodes, op->node.index);
 	struct gt_op with_list, work;
 	struct gt_box box;

@@ -19,7 +19,7 @@
 /* A tape never destroys one, so enum gt_object_kind leaves it out. */
 #define GT_OBJECT_KERNEL 255
 
-struct gt_graph {
+struct gt_replay_graph {
 	GT_ARRAY(struct gt_graph_node) nodes;
 	GT_ARRAY(struct gt_op) uploads; /* By its host nodes, in its next launch. */
 	uint64_t kernel_count;
@@ -33,9 +33,9 @@ struct gt_object {
 	bool loaded;
 	bool was_loaded;
 	union {
-		uint64_t global_count;	/* Of code. */
-		uint64_t code_index;	/* Of a kernel. */
-		struct gt_graph *graph; /* Of a graph. */
+		uint64_t global_count;	       /* Of code. */
+		uint64_t code_index;	       /* Of a kernel. */
+		struct gt_replay_graph *graph; /* Of a graph. */
 	};
 };
 
@@ -75,7 +75,7 @@ static inline struct gt_object *gt_walk_kernel(const struct gt_op_walk *walk,
 	return gt_walk_object(walk, GT_OBJECT_KERNEL, op->launch.kernel);
 }
 
-static inline struct gt_graph *gt_walk_graph(const struct gt_op_walk *walk, uint64_t id)
+static inline struct gt_replay_graph *gt_walk_graph(const struct gt_op_walk *walk, uint64_t id)
 {
 	return gt_walk_object(walk, GT_OBJECT_GRAPH, id)->graph;
 }

@@ -17,7 +17,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static struct {
-	const struct gt_replay_plan *plan;
+	const struct gt_replay_needs *plan;
 	pthread_mutex_t lock;
 	struct gt_map known; /* (kind, id); a kernel's value is its code. */
 	struct gt_memory memory;
@@ -151,7 +151,7 @@ static int run(void *state, const struct gt_op *op, struct gt_error *err)
 	return status;
 }
 
-static int open_double(void **state, const struct gt_replay_plan *plan, struct gt_buffer *device,
+static int open_double(void **state, const struct gt_replay_needs *plan, struct gt_buffer *device,
 		       struct gt_error *err)
 {
 	(void)state, (void)device, (void)err;

@@ -146,7 +146,7 @@ static void read_check_variables(struct gt_replay_options *engine)
 	engine->tolerance = (struct gt_tolerance){!getenv("HIP_HRR_D2H_EXACT"), 1e-3, 1e-3};
 	engine->divergence_share = 0.25;
 	engine->divergence_samples = 64;
-	engine->hear_warm_up = true;
+	engine->log_warm_up = true;
 	gt_cli_real_variable("HIP_HRR_D2H_ATOL", &engine->tolerance.absolute);
 	gt_cli_real_variable("HIP_HRR_D2H_RTOL", &engine->tolerance.relative);
 	gt_cli_real_variable("HIP_HRR_REPLAY_DIVERGENCE_ABORT", &engine->divergence_share);

@@ -8,7 +8,7 @@
 
 #define NAME_LIMIT 40
 
-struct reading {
+struct archive_reading {
 	const struct gt_hrr_events *events;
 	gt_hrr_event_fn *deliver;
 	void *context;
@@ -75,7 +75,7 @@ static void describe(struct gt_buffer *out, const struct gt_hrr_event *event,
 
 static int deliver_record(void *context, const struct gt_hrr_record *record, struct gt_error *err)
 {
-	const struct reading *reading = context;
+	const struct archive_reading *reading = context;
 	struct gt_hrr_event event;
 	struct gt_hrr_call call;
 
@@ -115,7 +115,8 @@ static int read_native(struct gt_hrr_archive *archive, bool details, gt_hrr_even
 {
 	struct gt_hrr_folder *folder = ((struct gt_hrr_native *)archive)->folder;
 	struct gt_buffer text = {0};
-	struct reading reading = {&folder->events, deliver, context, details ? &text : NULL};
+	struct archive_reading reading = {&folder->events, deliver, context,
+					  details ? &text : NULL};
 	int status = (details ? gt_hrr_folder_read : gt_hrr_folder_scan)(folder, deliver_record,
 									 &reading, err);
 

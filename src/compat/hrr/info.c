@@ -44,16 +44,16 @@ void gt_hrr_add_triple(struct gt_buffer *out, const uint64_t values[3])
 			 values[2]);
 }
 
-struct column {
+struct info_column {
 	const char *heading;
 	int width; /* 0 for the last. */
 };
 
-static void print_headings(const struct column *columns, bool underlined)
+static void print_headings(const struct info_column *columns, bool underlined)
 {
 	for (int line = 0; line <= underlined; line++) {
 		fputs(" ", stdout);
-		for (const struct column *column = columns;; column++) {
+		for (const struct info_column *column = columns;; column++) {
 			printf(" %-*.*s", column->width, (int)strlen(column->heading),
 			       line ? "--------------------" : column->heading);
 			if (!column->width)
@@ -69,12 +69,12 @@ void gt_hrr_print_root(const char *path, int64_t owner_pid, const struct gt_hrr_
 	gt_cli_line(stdout, "HRR Archive Root: %s", path);
 	printf(RULE "\nCapture Mode: in-tree\nOwner PID:    %" PRId64 "\nProcesses:    %zu\n\n",
 	       owner_pid, count);
-	print_headings((const struct column[]){{"PID", 12},
-					       {"Parent PID", 12},
-					       {"Complete", 10},
-					       {"Events", 12},
-					       {"Blobs", 10},
-					       {"Path", 0}},
+	print_headings((const struct info_column[]){{"PID", 12},
+						    {"Parent PID", 12},
+						    {"Complete", 10},
+						    {"Events", 12},
+						    {"Blobs", 10},
+						    {"Path", 0}},
 		       true);
 	for (const struct gt_hrr_process *it = processes; it < processes + count; it++)
 		gt_cli_line(stdout,
@@ -172,7 +172,7 @@ static void print_head(const struct gt_hrr_archive *archive, const struct summar
 	       summary->counts.kernels, archive->blobs, archive->code_objects,
 	       summary->threads.count);
 	puts("Event Type Breakdown:");
-	print_headings((const struct column[]){{"Type", 22}, {"Count", 0}}, true);
+	print_headings((const struct info_column[]){{"Type", 22}, {"Count", 0}}, true);
 	for (size_t i = 0; i < summary->types.count; i++)
 		if (summary->types.items[i].count)
 			printf("  %-22s %" PRIu64 "\n", summary->types.items[i].name,
@@ -184,7 +184,7 @@ static void print_first_kernels(const struct summary *summary)
 {
 	printf("Kernel Summary (first %d):\n", LISTED_KERNELS);
 	print_headings(
-		(const struct column[]){
+		(const struct info_column[]){
 			{"ID", 4}, {"Kernel", 50}, {"Grid", 15}, {"Block", 15}, {"SharedMem", 0}},
 		true);
 	for (size_t i = 0; i < GT_MIN(summary->counts.kernels, LISTED_KERNELS); i++) {
@@ -219,7 +219,7 @@ static void print_kernel_counts(struct summary *summary)
 
 	gt_array_sort(&summary->kernels, compare_tallies);
 	puts("Kernel Call Counts:");
-	print_headings((const struct column[]){{"Kernel", 60}, {"Calls", 0}}, true);
+	print_headings((const struct info_column[]){{"Kernel", 60}, {"Calls", 0}}, true);
 	for (size_t i = 0; i < summary->kernels.count; i++) {
 		const struct tally *tally = &summary->kernels.items[i];
 
@@ -255,11 +255,11 @@ int gt_hrr_print_archive(struct gt_hrr_archive *archive, bool with_events, struc
 	}
 	if (status == 0 && with_events) {
 		puts("Event Log:");
-		print_headings((const struct column[]){{"Seq", 6},
-						       {"Thread", 10},
-						       {"Timestamp(ns)", 16},
-						       {"Type", 22},
-						       {"Details", 0}},
+		print_headings((const struct info_column[]){{"Seq", 6},
+							    {"Thread", 10},
+							    {"Timestamp(ns)", 16},
+							    {"Type", 22},
+							    {"Details", 0}},
 			       false);
 		status = archive->read(archive, true, print_event, NULL, err);
 	}

@@ -6,14 +6,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct work {
+struct hrr_work {
 	struct gt_event event;
 	int64_t shared_bytes;
 };
 
 /* Its work is emitted at each launch of the graph, and not where it was captured or added. */
 struct graph {
-	GT_ARRAY(struct work) work;
+	GT_ARRAY(struct hrr_work) work;
 	bool is_capturing;
 };
 
@@ -25,7 +25,7 @@ enum handle_kind {
 	EXECUTABLE,
 };
 
-struct reading {
+struct hrr_reading {
 	struct gt_import *import;
 	struct gt_hrr_events events;
 	uint32_t process;
@@ -94,10 +94,10 @@ static void describe_transfer(struct gt_import *import, const struct gt_hrr_call
 	work->bytes = call->width * call->height * call->depth;
 }
 
-static struct work describe_work(struct gt_import *import, const struct gt_hrr_record *record,
-				 const struct gt_hrr_call *call)
+static struct hrr_work describe_work(struct gt_import *import, const struct gt_hrr_record *record,
+				     const struct gt_hrr_call *call)
 {
-	struct work work = {.shared_bytes = call->launch.shared_bytes};
+	struct hrr_work work = {.shared_bytes = call->launch.shared_bytes};
 
 	if (call->action == GT_HRR_LAUNCH)
 		describe_kernel(import, record, &call->launch, &work.event);
@@ -106,8 +106,8 @@ static struct work describe_work(struct gt_import *import, const struct gt_hrr_r
 	return work;
 }
 
-static int emit_work(struct reading *reading, const struct gt_hrr_record *record, uint64_t stream,
-		     struct work work)
+static int emit_work(struct hrr_reading *reading, const struct gt_hrr_record *record,
+		     uint64_t stream, struct hrr_work work)
 {
 	struct gt_event *event = &work.event;
 
@@ -123,7 +123,8 @@ static int emit_work(struct reading *reading, const struct gt_hrr_record *record
 	return gt_import_emit(reading->import, event);
 }
 
-static struct graph *graph_of(const struct reading *reading, enum handle_kind kind, uint64_t handle)
+static struct graph *graph_of(const struct hrr_reading *reading, enum handle_kind kind,
+			      uint64_t handle)
 {
 	struct graph *graph = (struct graph *)gt_map_get(&reading->graph_of_handle, kind, handle);
 
@@ -131,13 +132,13 @@ static struct graph *graph_of(const struct reading *reading, enum handle_kind ki
 }
 
 /* This and the next two return false when memory runs out. */
-static bool set_graph(struct reading *reading, enum handle_kind kind, uint64_t handle,
+static bool set_graph(struct hrr_reading *reading, enum handle_kind kind, uint64_t handle,
 		      struct graph *graph)
 {
 	return gt_map_set(&reading->graph_of_handle, kind, handle, (uint64_t)graph);
 }
 
-static bool new_graph(struct reading *reading, enum handle_kind kind, uint64_t handle)
+static bool new_graph(struct hrr_reading *reading, enum handle_kind kind, uint64_t handle)
 {
 	struct graph **slot = gt_array_push(&reading->graphs);
 
@@ -147,7 +148,8 @@ static bool new_graph(struct reading *reading, enum handle_kind kind, uint64_t h
 	return set_graph(reading, kind, handle, *slot);
 }
 
-static bool follow_graphs(struct reading *reading, const struct gt_hrr_call *call, uint64_t stream)
+static bool follow_graphs(struct hrr_reading *reading, const struct gt_hrr_call *call,
+			  uint64_t stream)
 {
 	struct graph *capture = graph_of(reading, CAPTURING_STREAM, stream);
 
@@ -174,7 +176,7 @@ static bool follow_graphs(struct reading *reading, const struct gt_hrr_call *cal
 	}
 }
 
-static int emit_graph(struct reading *reading, const struct gt_hrr_record *record,
+static int emit_graph(struct hrr_reading *reading, const struct gt_hrr_record *record,
 		      const struct gt_hrr_call *call)
 {
 	const struct graph *graph = graph_of(reading, EXECUTABLE, call->handle);
@@ -187,7 +189,7 @@ static int emit_graph(struct reading *reading, const struct gt_hrr_record *recor
 
 static int emit_record(void *context, const struct gt_hrr_record *record, struct gt_error *err)
 {
-	struct reading *reading = context;
+	struct hrr_reading *reading = context;
 	struct gt_import *import = reading->import;
 	gt_name *name = &reading->names[record->api];
 	struct gt_hrr_call call;
@@ -211,7 +213,7 @@ static int emit_record(void *context, const struct gt_hrr_record *record, struct
 	if (!call.failed && !follow_graphs(reading, &call, stream))
 		return gt_fail_memory(err);
 	if (is_work && graph) {
-		struct work *node = gt_array_push(&graph->work);
+		struct hrr_work *node = gt_array_push(&graph->work);
 
 		if (!node)
 			return gt_fail_memory(err);
@@ -254,9 +256,9 @@ static int64_t pid_of(const char *path)
 
 static int read_archive(struct gt_import *import)
 {
-	struct reading reading = {.import = import,
-				  .process = gt_import_process(import, pid_of(import->label)),
-				  .category = gt_catalog_name(import->catalog, "hip")};
+	struct hrr_reading reading = {.import = import,
+				      .process = gt_import_process(import, pid_of(import->label)),
+				      .category = gt_catalog_name(import->catalog, "hip")};
 	int status =
 		gt_hrr_events_read(&reading.events, import->in, emit_record, &reading, import->err);
 	struct gt_error doubt;

@@ -3,7 +3,7 @@
  * Where the recorded addresses leave room, the bytes after an allocation hold a pattern. Where the
  * next allocation begins at once, its first bytes serve instead: they may not change while only
  * kernels that have no way to them run. That cannot see a kernel which is given both, so such
- * allocations are listed on the board, for a pass in which they are moved apart.
+ * allocations are listed on the progress, for a pass in which they are moved apart.
  *
  * All guards are checked after each batch of kernels. A careful pass also checks, round every
  * kernel, those that it points at and those that an earlier pass found broken. */
@@ -20,21 +20,21 @@
 #define POOL_LEAST (1u << 20)
 
 /* When some bytes were last seen to be right. */
-struct moment {
+struct last_check {
 	uint64_t kernels; /* How many had run. */
 	uint64_t launch;  /* No later than that of the next. */
 };
 
-struct guard {
-	struct moment sound;
+struct allocation_guard {
+	struct last_check tail_checked;
 	uint64_t last_used; /* The count of the last kernel that pointed into the allocation. */
-	bool aims_at_end;   /* That kernel may run off its end. */
-	bool is_pool, is_unseen;
+	bool may_reach_end; /* That kernel may run off its end. */
+	bool is_pool, is_unguarded;
 
 	/* The allocation's first bytes, as the guard of the one before it. */
-	bool head_is_known, head_is_at_risk;
-	bool head_is_useless; /* Kernels reach it through pointers in memory. */
-	struct moment head_sound;
+	bool head_is_known, head_is_watched;
+	bool head_is_reachable; /* Kernels reach it through pointers in memory. */
+	struct last_check head_checked;
 	struct gt_range predecessor;
 	char head[HEAD_SIZE];
 };
@@ -43,7 +43,7 @@ struct guards {
 	GT_ARRAY(struct gt_allocation *) used; /* By the kernel at hand. */
 	uint64_t last_batch;
 	uint64_t window, window_launch; /* Of an overrun: how many kernels, from which launch. */
-	bool was_careful;
+	bool was_serialized;
 	bool failed; /* Out of memory. */
 };
 
@@ -53,28 +53,29 @@ static char pattern_at(uint64_t address)
 	return (char)(0xa5 ^ ((address * 29) & 0x1e));
 }
 
-static struct moment now(const struct gt_pass *pass)
+static struct last_check now(const struct gt_pass *pass)
 {
-	return (struct moment){pass->kernel_count, pass->walk.launch};
+	return (struct last_check){pass->kernel_count, pass->walk.launch};
 }
 
-static void report(struct gt_pass *pass, const struct gt_allocation *suspect, struct moment since,
-		   struct gt_range overrun, uint64_t distance, bool in_neighbour)
+static void report(struct gt_pass *pass, const struct gt_allocation *suspect,
+		   struct last_check since, struct gt_range overrun, uint64_t distance,
+		   bool in_neighbour)
 {
 	struct guards *guards = pass->inspection;
-	struct gt_board *board = pass->board;
+	struct gt_pass_progress *progress = pass->progress;
 
-	if (board->suspects.count < GT_SUSPECT_LIMIT)
-		board->suspects.addresses[board->suspects.count++] = suspect->address;
+	if (progress->suspects.count < GT_SUSPECT_LIMIT)
+		progress->suspects.addresses[progress->suspects.count++] = suspect->address;
 	if (pass->kernel_count - since.kernels <= guards->window)
 		return;
 	overrun.address = gt_moves_undo(pass->plan->moves, overrun.address);
 	guards->window = pass->kernel_count - since.kernels;
 	guards->window_launch = since.launch;
 	pass->ended = true;
-	board->result.outcome = GT_OUTCOME_OVERRUN;
-	board->result.damaged = overrun;
-	gt_error_set(&board->result.message,
+	progress->result.outcome = GT_OUTCOME_OVERRUN;
+	progress->result.damaged = overrun;
+	gt_error_set(&progress->result.message,
 		     "a kernel wrote past the end of the %" PRIu64 " bytes at %#" PRIx64
 		     ", at offset %" PRIu64 "%s",
 		     overrun.size, overrun.address, distance,
@@ -85,70 +86,70 @@ static int check_tail(struct gt_pass *pass, const struct gt_allocation *allocati
 {
 	struct gt_margin margin = gt_plan_margin(pass->plan, allocation);
 	uint64_t offset = allocation->size + margin.padding;
-	struct guard *guard = allocation->user;
+	struct allocation_guard *guard = allocation->user;
 
-	if (!margin.guard || guard->sound.kernels == pass->kernel_count)
+	if (!margin.guard || guard->tail_checked.kernels == pass->kernel_count)
 		return 0;
-	int status = gt_pass_peek(pass, allocation, offset, pass->scratch, margin.guard);
+	int status = gt_pass_read_memory(pass, allocation, offset, pass->scratch, margin.guard);
 
 	for (size_t i = 0; status == 0 && i < margin.guard; i++) {
 		if (pass->scratch[i] != pattern_at(allocation->address + offset + i)) {
-			report(pass, allocation, guard->sound,
+			report(pass, allocation, guard->tail_checked,
 			       (struct gt_range){allocation->address, allocation->size}, offset + i,
 			       false);
 			break;
 		}
 	}
-	guard->sound = now(pass);
+	guard->tail_checked = now(pass);
 	return status;
 }
 
 /* Whether the kernels since some moment could have got to an allocation by fair means. */
 static int was_reachable(struct gt_pass *pass, const struct gt_allocation *target,
-			 struct moment since, bool *reachable)
+			 struct last_check since, bool *reachable)
 {
-	struct gt_reach reach = {.pass = pass};
+	struct gt_reachable reach = {.pass = pass};
 
 	for (size_t i = 0; i < pass->walk.memory.live.count; i++) {
 		struct gt_allocation *allocation = pass->walk.memory.live.items[i];
-		const struct guard *guard = allocation->user;
+		const struct allocation_guard *guard = allocation->user;
 
 		if (gt_allocation_is_global(allocation) ||
 		    (allocation != target && guard && guard->last_used > since.kernels))
-			gt_reach_add(&reach, allocation);
+			gt_reachable_add(&reach, allocation);
 	}
-	int status = gt_reach_read(&reach, true, NULL, NULL);
+	int status = gt_reachable_read(&reach, true, NULL, NULL);
 
-	*reachable = gt_reach_holds(&reach, target);
-	gt_reach_finish(&reach);
+	*reachable = gt_reachable_holds(&reach, target);
+	gt_reachable_finish(&reach);
 	return status;
 }
 
 static int check_head(struct gt_pass *pass, const struct gt_allocation *allocation)
 {
 	size_t size = GT_MIN(allocation->size, HEAD_SIZE), same = 0;
-	struct guard *guard = allocation->user;
+	struct allocation_guard *guard = allocation->user;
 	char head[HEAD_SIZE];
 
-	if (!guard->head_is_at_risk || guard->head_sound.kernels == pass->kernel_count)
+	if (!guard->head_is_watched || guard->head_checked.kernels == pass->kernel_count)
 		return 0;
-	int status = gt_pass_peek(pass, allocation, 0, head, size);
+	int status = gt_pass_read_memory(pass, allocation, 0, head, size);
 
 	while (status == 0 && same < size && head[same] == guard->head[same])
 		same++;
 	if (status == 0 && same < size)
-		status =
-			was_reachable(pass, allocation, guard->head_sound, &guard->head_is_useless);
-	if (status == 0 && same < size && !guard->head_is_useless)
-		report(pass, allocation, guard->head_sound, guard->predecessor,
+		status = was_reachable(pass, allocation, guard->head_checked,
+				       &guard->head_is_reachable);
+	if (status == 0 && same < size && !guard->head_is_reachable)
+		report(pass, allocation, guard->head_checked, guard->predecessor,
 		       allocation->address + same - guard->predecessor.address, true);
 	const struct gt_allocation *before =
 		gt_memory_find(&pass->walk.memory, guard->predecessor.address);
 
-	if (guard->head_is_useless && before && before->user)
-		((struct guard *)before->user)->is_unseen = true;
-	guard->head_is_at_risk = false;
-	guard->head_sound = now(pass);
+	if (guard->head_is_reachable && before && before->user)
+		((struct allocation_guard *)before->user)->is_unguarded = true;
+	guard->head_is_watched = false;
+	guard->head_checked = now(pass);
 	return status;
 }
 
@@ -164,7 +165,7 @@ static int check(struct gt_pass *pass, const struct gt_allocation *allocation)
 static int check_all(struct gt_pass *pass)
 {
 	struct guards *guards = pass->inspection;
-	int status = gt_pass_settle(pass);
+	int status = gt_pass_synchronize(pass);
 
 	for (size_t i = 0; status == 0 && i < pass->walk.memory.live.count; i++)
 		status = check(pass, pass->walk.memory.live.items[i]);
@@ -173,17 +174,18 @@ static int check_all(struct gt_pass *pass)
 }
 
 /* Something is about to write an allocation's first bytes by right. */
-static int give_up_head(struct gt_pass *pass, const struct gt_allocation *allocation)
+static int unwatch_head(struct gt_pass *pass, const struct gt_allocation *allocation)
 {
-	struct guard *guard = allocation->user;
+	struct allocation_guard *guard = allocation->user;
 	int status = check_head(pass, allocation);
 
-	guard->head_is_known = guard->head_is_at_risk = false;
+	guard->head_is_known = guard->head_is_watched = false;
 	return status;
 }
 
 /* The allocation whose first bytes guard this one, or NULL. */
-static struct gt_allocation *lender_of(struct gt_pass *pass, const struct gt_allocation *allocation)
+static struct gt_allocation *guarding_neighbour(struct gt_pass *pass,
+						const struct gt_allocation *allocation)
 {
 	struct gt_margin margin = gt_plan_margin(pass->plan, allocation);
 
@@ -195,25 +197,26 @@ static struct gt_allocation *lender_of(struct gt_pass *pass, const struct gt_all
 	return next && gt_plan_may_extend(next) ? next : NULL;
 }
 
-static int borrow_head(struct gt_pass *pass, const struct gt_allocation *allocation)
+static int watch_neighbour(struct gt_pass *pass, const struct gt_allocation *allocation)
 {
-	const struct gt_allocation *next = lender_of(pass, allocation);
-	struct guard *guard = next ? next->user : NULL;
+	const struct gt_allocation *next = guarding_neighbour(pass, allocation);
+	struct allocation_guard *guard = next ? next->user : NULL;
 	int status = 0;
 
 	if (!guard)
 		return 0;
-	if (guard->head_is_useless || guard->last_used > pass->kernel_count) {
-		((struct guard *)allocation->user)->is_unseen = true;
+	if (guard->head_is_reachable || guard->last_used > pass->kernel_count) {
+		((struct allocation_guard *)allocation->user)->is_unguarded = true;
 		return 0;
 	}
-	if (gt_pass_is_careful(pass))
-		status = give_up_head(pass, next);
+	if (gt_pass_is_serialized(pass))
+		status = unwatch_head(pass, next);
 	if (status == 0 && !guard->head_is_known) {
-		status = gt_pass_peek(pass, next, 0, guard->head, GT_MIN(next->size, HEAD_SIZE));
-		guard->head_sound = now(pass);
+		status = gt_pass_read_memory(pass, next, 0, guard->head,
+					     GT_MIN(next->size, HEAD_SIZE));
+		guard->head_checked = now(pass);
 	}
-	guard->head_is_known = guard->head_is_at_risk = true;
+	guard->head_is_known = guard->head_is_watched = true;
 	guard->predecessor = (struct gt_range){allocation->address, allocation->size};
 	return status;
 }
@@ -226,17 +229,17 @@ static void note_use(void *context, const struct gt_pointer *pointer)
 
 	if (!allocation)
 		return;
-	struct guard *guard = allocation->user;
+	struct allocation_guard *guard = allocation->user;
 
 	if (guard->last_used <= pass->kernel_count) {
 		guard->last_used = pass->kernel_count + 1;
-		guard->aims_at_end = false;
+		guard->may_reach_end = false;
 		if ((slot = gt_array_push(&guards->used)))
 			*slot = allocation;
 		guards->failed |= !slot;
 	}
 	if (pointer->address == allocation->address || allocation->size < POOL_LEAST)
-		guard->aims_at_end = true;
+		guard->may_reach_end = true;
 	else
 		guard->is_pool = true;
 }
@@ -244,10 +247,10 @@ static void note_use(void *context, const struct gt_pointer *pointer)
 static int before_kernel(struct gt_pass *pass, const struct gt_op *op)
 {
 	struct guards *guards = pass->inspection;
-	bool is_careful = gt_pass_is_careful(pass);
-	int status = is_careful && !guards->was_careful ? check_all(pass) : 0;
+	bool is_serialized = gt_pass_is_serialized(pass);
+	int status = is_serialized && !guards->was_serialized ? check_all(pass) : 0;
 
-	guards->was_careful = is_careful;
+	guards->was_serialized = is_serialized;
 	guards->used.count = 0;
 	gt_pointers_of(&pass->walk, op, note_use, pass);
 	if (guards->failed)
@@ -255,11 +258,11 @@ static int before_kernel(struct gt_pass *pass, const struct gt_op *op)
 	for (size_t i = 0; status == 0 && i < guards->used.count; i++) {
 		const struct gt_allocation *allocation = guards->used.items[i];
 
-		status = give_up_head(pass, allocation);
-		if (status == 0 && is_careful)
+		status = unwatch_head(pass, allocation);
+		if (status == 0 && is_serialized)
 			status = check_tail(pass, allocation);
-		if (status == 0 && ((struct guard *)allocation->user)->aims_at_end)
-			status = borrow_head(pass, allocation);
+		if (status == 0 && ((struct allocation_guard *)allocation->user)->may_reach_end)
+			status = watch_neighbour(pass, allocation);
 	}
 	return status;
 }
@@ -271,7 +274,7 @@ static int check_nearby(struct gt_pass *pass)
 	int status = 0;
 
 	for (size_t i = 0; status == 0 && i < guards->used.count; i++) {
-		const struct gt_allocation *next = lender_of(pass, guards->used.items[i]);
+		const struct gt_allocation *next = guarding_neighbour(pass, guards->used.items[i]);
 
 		status = next ? check_head(pass, next) : check_tail(pass, guards->used.items[i]);
 	}
@@ -284,7 +287,7 @@ static int after_kernel(struct gt_pass *pass)
 {
 	const struct guards *guards = pass->inspection;
 	uint64_t batch = GT_MAX(BATCH_LEAST, KERNELS_PER_GUARD * pass->walk.memory.live.count);
-	int status = gt_pass_is_careful(pass) ? check_nearby(pass) : 0;
+	int status = gt_pass_is_serialized(pass) ? check_nearby(pass) : 0;
 
 	if (status == 0 && pass->kernel_count - guards->last_batch >= batch)
 		status = check_all(pass);
@@ -300,7 +303,7 @@ static int before_write(struct gt_pass *pass, struct gt_box box)
 	for (size_t i = gt_memory_search(memory, box.place.address);
 	     status == 0 && i < memory->live.count && memory->live.items[i]->address < end; i++)
 		if (box.place.address < memory->live.items[i]->address + HEAD_SIZE)
-			status = give_up_head(pass, memory->live.items[i]);
+			status = unwatch_head(pass, memory->live.items[i]);
 	return status;
 }
 
@@ -309,25 +312,26 @@ static int set_guard(struct gt_pass *pass, uint64_t address)
 	struct gt_allocation *allocation = gt_memory_find(&pass->walk.memory, address);
 	struct gt_margin margin = gt_plan_margin(pass->plan, allocation);
 	uint64_t offset = allocation->size + margin.padding;
-	struct guard *guard = allocation->user = calloc(1, sizeof(*guard));
+	struct allocation_guard *guard = allocation->user = calloc(1, sizeof(*guard));
 
 	if (!guard)
 		return gt_fail_memory(pass->err);
-	guard->sound = now(pass);
+	guard->tail_checked = now(pass);
 	for (size_t i = 0; i < margin.guard; i++)
 		pass->scratch[i] = pattern_at(address + offset + i);
-	return margin.guard ? gt_pass_poke(pass, allocation, offset, pass->scratch, margin.guard)
-			    : 0;
+	return margin.guard
+		       ? gt_pass_write_memory(pass, allocation, offset, pass->scratch, margin.guard)
+		       : 0;
 }
 
 /* For the last time. */
-static int retire(struct gt_pass *pass, const struct gt_allocation *allocation)
+static int check_last(struct gt_pass *pass, const struct gt_allocation *allocation)
 {
-	const struct guard *guard = allocation->user;
+	const struct allocation_guard *guard = allocation->user;
 	struct gt_range range = {allocation->address, allocation->size};
 
-	if (guard->is_unseen && !guard->is_pool && !gt_moves_add(&pass->board->unseen, range))
-		pass->board->result.has_blind_spot = true;
+	if (guard->is_unguarded && !guard->is_pool && !gt_moves_add(&pass->progress->unseen, range))
+		pass->progress->result.has_blind_spot = true;
 	return check(pass, allocation);
 }
 
@@ -338,7 +342,7 @@ static int before(struct gt_pass *pass, const struct gt_op *op)
 	if (op->code == GT_OP_LAUNCH)
 		return before_kernel(pass, op);
 	if (op->code == GT_OP_FREE)
-		return retire(pass, gt_memory_find(&pass->walk.memory, op->free.address));
+		return check_last(pass, gt_memory_find(&pass->walk.memory, op->free.address));
 	return gt_box_written(op, &written) ? before_write(pass, written) : 0;
 }
 
@@ -356,7 +360,7 @@ static int at_end(struct gt_pass *pass)
 	int status = 0;
 
 	for (size_t i = 0; status == 0 && i < pass->walk.memory.live.count; i++)
-		status = retire(pass, pass->walk.memory.live.items[i]);
+		status = check_last(pass, pass->walk.memory.live.items[i]);
 	guards->last_batch = 0;
 	return status;
 }
@@ -364,12 +368,12 @@ static int at_end(struct gt_pass *pass)
 static void release(struct gt_pass *pass)
 {
 	struct guards *guards = pass->inspection;
-	struct gt_board *board = pass->board;
+	struct gt_pass_progress *progress = pass->progress;
 
 	/* Every kernel has ended, but these are not yet cleared. */
-	if (board->result.outcome == GT_OUTCOME_OVERRUN) {
-		board->unconfirmed = guards->window;
-		board->first_unconfirmed = guards->window_launch;
+	if (progress->result.outcome == GT_OUTCOME_OVERRUN) {
+		progress->in_flight = guards->window;
+		progress->first_in_flight = guards->window_launch;
 	}
 	free(guards->used.items);
 }

@@ -9,10 +9,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-struct fingerprints {
+struct output_hashes {
 	FILE *file;
-	uint64_t round;	    /* The one for which the file is positioned. */
-	uint64_t first_odd; /* The count of the earliest kernel that has differed, or 0. */
+	uint64_t round;		  /* The one for which the file is positioned. */
+	uint64_t first_different; /* The count of the earliest kernel that has differed, or 0. */
 	struct gt_replay_totals first_totals;
 };
 
@@ -24,10 +24,10 @@ static int fail_file(struct gt_pass *pass)
 
 static void blame(struct gt_pass *pass, const struct gt_allocation *allocation)
 {
-	struct fingerprints *prints = pass->inspection;
-	struct gt_replay_result *result = &pass->board->result;
+	struct output_hashes *hashes = pass->inspection;
+	struct gt_replay_result *result = &pass->progress->result;
 
-	prints->first_odd = pass->kernel_count;
+	hashes->first_different = pass->kernel_count;
 	pass->ended = true;
 	result->outcome = GT_OUTCOME_NONDETERMINISM;
 	result->has_culprit = result->culprit_is_exact = true;
@@ -42,78 +42,79 @@ static void blame(struct gt_pass *pass, const struct gt_allocation *allocation)
 static int take(void *context, const struct gt_allocation *allocation, uint64_t hash)
 {
 	struct gt_pass *pass = context;
-	struct fingerprints *prints = pass->inspection;
+	struct output_hashes *hashes = pass->inspection;
 	uint64_t first;
 
 	if (pass->round == 0)
-		return fwrite(&hash, sizeof(hash), 1, prints->file) == 1 ? 0 : fail_file(pass);
-	if (!pass->ended && (fread(&first, sizeof(first), 1, prints->file) != 1 || first != hash))
+		return fwrite(&hash, sizeof(hash), 1, hashes->file) == 1 ? 0 : fail_file(pass);
+	if (!pass->ended && (fread(&first, sizeof(first), 1, hashes->file) != 1 || first != hash))
 		blame(pass, allocation);
-	return ferror(prints->file) ? fail_file(pass) : 0;
+	return ferror(hashes->file) ? fail_file(pass) : 0;
 }
 
 static int prepare_file(struct gt_pass *pass)
 {
-	struct fingerprints *prints = pass->inspection;
+	struct output_hashes *hashes = pass->inspection;
 
-	if (!prints->file) {
+	if (!hashes->file) {
 		int fd = gt_file_temporary(pass->err);
 
 		if (fd < 0)
 			return -1;
-		if (!(prints->file = fdopen(fd, "w+"))) {
+		if (!(hashes->file = fdopen(fd, "w+"))) {
 			close(fd);
 			return fail_file(pass);
 		}
 	}
-	if (prints->round != pass->round && fseek(prints->file, 0, SEEK_SET) < 0)
+	if (hashes->round != pass->round && fseek(hashes->file, 0, SEEK_SET) < 0)
 		return fail_file(pass);
-	prints->round = pass->round;
+	hashes->round = pass->round;
 	return 0;
 }
 
 static int before(struct gt_pass *pass, const struct gt_op *op)
 {
-	const struct fingerprints *prints = pass->inspection;
+	const struct output_hashes *hashes = pass->inspection;
 
 	/* Only an earlier kernel would be news. */
-	pass->ended |= op->code == GT_OP_LAUNCH && pass->kernel_count + 1 == prints->first_odd;
+	pass->ended |=
+		op->code == GT_OP_LAUNCH && pass->kernel_count + 1 == hashes->first_different;
 	return 0;
 }
 
 static int after(struct gt_pass *pass, const struct gt_op *op)
 {
-	struct gt_reach reach = {.pass = pass};
+	struct gt_reachable reach = {.pass = pass};
 
 	if (op->code != GT_OP_LAUNCH)
 		return 0;
 	int status = prepare_file(pass);
 
-	gt_reach_add_work(&reach, op);
+	gt_reachable_add_work(&reach, op);
 	if (status == 0)
-		status = gt_reach_hash(&reach, take, pass);
-	gt_reach_finish(&reach);
+		status = gt_reachable_hash(&reach, take, pass);
+	gt_reachable_finish(&reach);
 	return status;
 }
 
 static int at_end(struct gt_pass *pass)
 {
-	struct fingerprints *prints = pass->inspection;
+	struct output_hashes *hashes = pass->inspection;
 
 	if (pass->round == 0)
-		prints->first_totals = *pass->totals;
+		hashes->first_totals = *pass->totals;
 	return 0;
 }
 
 static void release(struct gt_pass *pass)
 {
-	struct fingerprints *prints = pass->inspection;
+	struct output_hashes *hashes = pass->inspection;
 
-	if (prints->first_odd || prints->first_totals.different)
-		*pass->totals = prints->first_totals;
-	if (prints->file)
-		fclose(prints->file);
+	if (hashes->first_different || hashes->first_totals.different)
+		*pass->totals = hashes->first_totals;
+	if (hashes->file)
+		fclose(hashes->file);
 }
 
 const struct gt_inspector gt_inspector_fingerprints = {before, after, at_end, release,
-						       sizeof(struct fingerprints)};
+						       sizeof(struct output_hashes)};

@@ -15,7 +15,7 @@
 #define ROOM_TO_START (UINT64_C(64) << 30)
 
 /* The aligned range round the plan's ranges from `*next` on, as far as they touch. */
-static struct gt_range next_range(const struct gt_replay_plan *plan, size_t *next)
+static struct gt_range next_range(const struct gt_replay_needs *plan, size_t *next)
 {
 	uint64_t start = plan->ranges[*next].address / ALIGNMENT * ALIGNMENT, end = start;
 
@@ -55,12 +55,12 @@ static bool may_soon_be_taken(struct gt_range range, uint64_t room)
 	return room && range.address < room + ROOM_TO_START && room < range.address + range.size;
 }
 
-int gt_cuda_addresses_check(const struct gt_replay_plan *plan, struct gt_error *err)
+int gt_cuda_addresses_check(const struct gt_replay_needs *plan, struct gt_error *err)
 {
 	/* A driver that has run an earlier pass may keep them for itself. */
 	if (gt_cuda.cuInit || plan->last_try)
 		return 0;
-	uint64_t room = plan->is_watched ? try_mapping(0, ROOM_TO_START) : 0;
+	uint64_t room = plan->is_under_tool ? try_mapping(0, ROOM_TO_START) : 0;
 
 	for (size_t next = 0; next < plan->range_count;) {
 		struct gt_range range = next_range(plan, &next);
@@ -75,15 +75,16 @@ int gt_cuda_addresses_check(const struct gt_replay_plan *plan, struct gt_error *
 	return 0;
 }
 
-static int fail_refused(const struct gt_replay_plan *plan, struct gt_range range,
+static int fail_refused(const struct gt_replay_needs *plan, struct gt_range range,
 			struct gt_error *err)
 {
 	gt_error_set(
 		err,
 		"the driver would not give the recorded addresses 0x%" PRIx64 " to 0x%" PRIx64 "%s",
 		range.address, range.address + range.size,
-		plan->is_watched ? "; run the command again, for another layout of addresses" : "");
-	return plan->is_watched ? -1 : GT_REPLAY_RELAUNCH;
+		plan->is_under_tool ? "; run the command again, for another layout of addresses"
+				    : "");
+	return plan->is_under_tool ? -1 : GT_REPLAY_RELAUNCH;
 }
 
 int gt_cuda_addresses_reserve(struct gt_cuda_replay *replay, struct gt_error *err)

@@ -150,7 +150,7 @@ static int destroy(struct gt_cuda_replay *replay, const struct gt_op *op, struct
 static int launch(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_cuda_queue queue,
 		  bool timed, struct gt_error *err)
 {
-	struct gt_cuda_launch kernel = {.storage = NULL};
+	struct gt_cuda_prepared_launch kernel = {.storage = NULL};
 	int status = op->code == GT_OP_LAUNCH
 			     ? gt_cuda_launch_prepare(replay, op, queue.device, &kernel, err)
 			     : 0;
@@ -268,7 +268,7 @@ static void close_replay(void *state)
 	free(replay);
 }
 
-static int open_replay(void **state, const struct gt_replay_plan *plan, struct gt_buffer *device,
+static int open_replay(void **state, const struct gt_replay_needs *plan, struct gt_buffer *device,
 		       struct gt_error *err)
 {
 	struct gt_cuda_replay *replay = calloc(1, sizeof(*replay));

@@ -34,7 +34,7 @@ static int count_devices(int *count, struct gt_error *err)
 int gt_cuda_devices_match(struct gt_cuda_replay *replay, struct gt_buffer *description,
 			  struct gt_error *err)
 {
-	const struct gt_replay_plan *plan = replay->plan;
+	const struct gt_replay_needs *plan = replay->plan;
 	struct gt_error cause;
 	struct local local;
 	uint64_t memory = 0;

@@ -13,7 +13,7 @@ struct building {
 
 #define PLACE(at) (at)->node, (at)->graph, (at)->after, (at)->after_count
 
-static int add_prepared(const struct building *at, const struct gt_cuda_launch *launch,
+static int add_prepared(const struct building *at, const struct gt_cuda_prepared_launch *launch,
 			struct gt_error *err)
 {
 	const CUlaunchConfig *config = &launch->config;
@@ -39,7 +39,7 @@ static int add_prepared(const struct building *at, const struct gt_cuda_launch *
 
 static int add_kernel(const struct building *at, const struct gt_op *work, struct gt_error *err)
 {
-	struct gt_cuda_launch launch;
+	struct gt_cuda_prepared_launch launch;
 	int status = gt_cuda_launch_prepare(at->replay, work, at->device, &launch, err);
 
 	if (!status)

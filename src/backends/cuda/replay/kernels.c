@@ -5,7 +5,7 @@
 
 #define SET_ATTRIBUTE_LIMIT 8
 
-struct kernel {
+struct cuda_kernel {
 	CUkernel handle;
 	uint64_t code;
 	struct {
@@ -21,7 +21,7 @@ struct kernel {
 	char name[];
 };
 
-static void free_kernel(struct kernel *kernel)
+static void free_kernel(struct cuda_kernel *kernel)
 {
 	if (kernel)
 		free(kernel->param_sizes.items);
@@ -35,8 +35,8 @@ void gt_cuda_code_destroy(struct gt_cuda_replay *replay, uint64_t id)
 	if (!library)
 		return;
 	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&replay->kernels, entry));) {
-		if (entry->value && ((struct kernel *)entry->value)->code == id) {
-			free_kernel((struct kernel *)entry->value);
+		if (entry->value && ((struct cuda_kernel *)entry->value)->code == id) {
+			free_kernel((struct cuda_kernel *)entry->value);
 			entry->value = 0;
 		}
 	}
@@ -63,7 +63,8 @@ int gt_cuda_load_code(void *state, const struct gt_op *op, const void *bytes, st
 		       : gt_fail_memory(err);
 }
 
-static int find_kernel(struct gt_cuda_replay *replay, struct kernel *kernel, struct gt_error *err)
+static int find_kernel(struct gt_cuda_replay *replay, struct cuda_kernel *kernel,
+		       struct gt_error *err)
 {
 	CUlibrary library = (CUlibrary)gt_map_get(&replay->codes, kernel->code, 0);
 	size_t offset, size;
@@ -89,14 +90,14 @@ int gt_cuda_define_kernel(struct gt_cuda_replay *replay, const struct gt_op *op,
 			  struct gt_error *err)
 {
 	size_t name_size = strlen(op->kernel.name) + 1;
-	struct kernel *kernel = calloc(1, sizeof(*kernel) + name_size);
+	struct cuda_kernel *kernel = calloc(1, sizeof(*kernel) + name_size);
 	uint64_t *slot = kernel ? gt_map_put(&replay->kernels, op->kernel.id, 0) : NULL;
 
 	if (!slot) {
 		free(kernel);
 		return gt_fail_memory(err);
 	}
-	free_kernel((struct kernel *)*slot);
+	free_kernel((struct cuda_kernel *)*slot);
 	*slot = (uint64_t)kernel;
 	kernel->code = op->kernel.code;
 	kernel->is_replacement = gt_map_get(&replay->replacements, kernel->code, 0);
@@ -130,7 +131,7 @@ int gt_cuda_define_global(struct gt_cuda_replay *replay, const struct gt_op *op,
 }
 
 /* The limits that a program raises before a launch are raised here as the launch needs. */
-static int get_function(struct kernel *kernel, size_t device, uint64_t shared_bytes,
+static int get_function(struct cuda_kernel *kernel, size_t device, uint64_t shared_bytes,
 			CUfunction *function, struct gt_error *err)
 {
 	if (!kernel->on[device].function) {
@@ -162,7 +163,7 @@ static int get_function(struct kernel *kernel, size_t device, uint64_t shared_by
 	return 0;
 }
 
-static void take_packed(struct gt_cuda_launch *launch, struct gt_argument *argument)
+static void take_packed(struct gt_cuda_prepared_launch *launch, struct gt_argument *argument)
 {
 	void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, argument->words,
 			  CU_LAUNCH_PARAM_BUFFER_SIZE, &launch->packed_size, CU_LAUNCH_PARAM_END};
@@ -171,8 +172,8 @@ static void take_packed(struct gt_cuda_launch *launch, struct gt_argument *argum
 	launch->extra = memcpy(launch->packed, packed, sizeof(packed));
 }
 
-static int take_arguments(const struct kernel *kernel, struct gt_text tail,
-			  struct gt_cuda_launch *launch, struct gt_error *err)
+static int take_arguments(const struct cuda_kernel *kernel, struct gt_text tail,
+			  struct gt_cuda_prepared_launch *launch, struct gt_error *err)
 {
 	size_t count = 0, expected = kernel->param_sizes.count;
 
@@ -208,10 +209,11 @@ static int take_arguments(const struct kernel *kernel, struct gt_text tail,
 }
 
 int gt_cuda_launch_prepare(struct gt_cuda_replay *replay, const struct gt_op *op,
-			   struct gt_cuda_device *device, struct gt_cuda_launch *launch,
+			   struct gt_cuda_device *device, struct gt_cuda_prepared_launch *launch,
 			   struct gt_error *err)
 {
-	struct kernel *kernel = (struct kernel *)gt_map_get(&replay->kernels, op->launch.kernel, 0);
+	struct cuda_kernel *kernel =
+		(struct cuda_kernel *)gt_map_get(&replay->kernels, op->launch.kernel, 0);
 	const uint64_t *grid = op->launch.grid, *block = op->launch.block;
 
 	launch->storage = NULL;
@@ -247,7 +249,7 @@ int gt_cuda_launch_prepare(struct gt_cuda_replay *replay, const struct gt_op *op
 	return status;
 }
 
-void gt_cuda_launch_finish(struct gt_cuda_launch *launch)
+void gt_cuda_launch_finish(struct gt_cuda_prepared_launch *launch)
 {
 	free(launch->storage);
 }

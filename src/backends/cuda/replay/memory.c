@@ -10,26 +10,26 @@
 #define SEVERAL_STREAMS UINT64_MAX
 
 /* Pages that were mapped together, and must be unmapped together. */
-struct mapping {
+struct page_mapping {
 	uint64_t address, size;
 	size_t users;
 	struct gt_cuda_device *device;
 };
 
-static struct mapping *mapping_at(const struct gt_cuda_replay *replay, uint64_t address)
+static struct page_mapping *mapping_at(const struct gt_cuda_replay *replay, uint64_t address)
 {
-	return (struct mapping *)gt_map_get(&replay->pages, address / PAGE, 0);
+	return (struct page_mapping *)gt_map_get(&replay->pages, address / PAGE, 0);
 }
 
 struct gt_cuda_device *gt_cuda_device_at(struct gt_cuda_replay *replay, uint64_t address)
 {
 	const struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, address);
-	const struct mapping *mapping = mapping_at(replay, address);
+	const struct page_mapping *mapping = mapping_at(replay, address);
 
 	return alias ? alias->device : mapping ? mapping->device : replay->first_device;
 }
 
-static void unmap(struct gt_cuda_replay *replay, struct mapping *mapping)
+static void unmap(struct gt_cuda_replay *replay, struct page_mapping *mapping)
 {
 	gt_cuda.cuMemUnmap(mapping->address, mapping->size);
 	for (uint64_t at = 0; at < mapping->size; at += PAGE)
@@ -41,7 +41,7 @@ static void unmap(struct gt_cuda_replay *replay, struct mapping *mapping)
 static void trim(struct gt_cuda_replay *replay, uint64_t address, uint64_t size, bool all)
 {
 	for (uint64_t at = address / PAGE * PAGE; at < address + size; at += PAGE) {
-		struct mapping *mapping = mapping_at(replay, at);
+		struct page_mapping *mapping = mapping_at(replay, at);
 
 		if (mapping && (all || !mapping->users))
 			unmap(replay, mapping);
@@ -80,7 +80,7 @@ static int create(struct gt_cuda_replay *replay, const struct gt_cuda_device *de
 		       gt_label_bytes(available).text, gt_label_bytes(total).text);
 }
 
-static int grant_access(struct gt_cuda_replay *replay, const struct mapping *mapping,
+static int grant_access(struct gt_cuda_replay *replay, const struct page_mapping *mapping,
 			struct gt_error *err)
 {
 	for (size_t i = 0; i < replay->plan->device_count; i++) {
@@ -97,11 +97,11 @@ static int grant_access(struct gt_cuda_replay *replay, const struct mapping *map
 	return 0;
 }
 
-static int map(struct gt_cuda_replay *replay, struct mapping wanted,
+static int map(struct gt_cuda_replay *replay, struct page_mapping wanted,
 	       CUmemGenericAllocationHandle handle, uint64_t offset, struct gt_error *err)
 {
 	GT_TRY(GT_CU(cuMemMap, wanted.address, wanted.size, offset, handle, 0));
-	struct mapping *mapping = malloc(sizeof(*mapping));
+	struct page_mapping *mapping = malloc(sizeof(*mapping));
 
 	if (!mapping)
 		return gt_fail_memory(err);
@@ -123,7 +123,7 @@ static int zero(const struct gt_cuda_device *device, uint64_t address, uint64_t 
 	return GT_CU(cuStreamSynchronize, device->own_stream);
 }
 
-static int map_new(struct gt_cuda_replay *replay, struct mapping wanted, struct gt_error *err)
+static int map_new(struct gt_cuda_replay *replay, struct page_mapping wanted, struct gt_error *err)
 {
 	CUmemGenericAllocationHandle handle;
 
@@ -139,8 +139,8 @@ static int map_backing(struct gt_cuda_replay *replay, const struct gt_op *op,
 {
 	uint64_t left = op->allocate.backing_size -
 			GT_MIN(op->allocate.backing_offset, op->allocate.backing_size);
-	struct mapping wanted = {op->allocate.address,
-				 GT_MIN(op->allocate.size / PAGE * PAGE, left), 0, device};
+	struct page_mapping wanted = {op->allocate.address,
+				      GT_MIN(op->allocate.size / PAGE * PAGE, left), 0, device};
 	CUmemGenericAllocationHandle handle =
 		gt_map_get(&replay->backings, op->allocate.backing, 0);
 	bool is_new = !handle;
@@ -174,8 +174,9 @@ static int occupy(struct gt_cuda_replay *replay, uint64_t address, uint64_t size
 		while (end < address + size && !mapping_at(replay, end))
 			end += PAGE;
 		if (end > at)
-			GT_TRY(map_new(replay, (struct mapping){at, end - at, 0, device}, err));
-		struct mapping *mapping = mapping_at(replay, at);
+			GT_TRY(map_new(replay, (struct page_mapping){at, end - at, 0, device},
+				       err));
+		struct page_mapping *mapping = mapping_at(replay, at);
 
 		mapping->users++;
 		at = mapping->address + mapping->size;
@@ -217,7 +218,7 @@ int gt_cuda_free(struct gt_cuda_replay *replay, const struct gt_op *op, struct g
 	if (alias && !size)
 		gt_cuda_alias_remove(replay, alias);
 	for (uint64_t at = address; at < address + size;) {
-		struct mapping *mapping = mapping_at(replay, at);
+		struct page_mapping *mapping = mapping_at(replay, at);
 
 		at = mapping->address + mapping->size;
 		if (!--mapping->users && !op->free.stream)

@@ -34,7 +34,7 @@ struct gt_cuda_alias {
 };
 
 struct gt_cuda_replay {
-	const struct gt_replay_plan *plan;
+	const struct gt_replay_needs *plan;
 	struct gt_cuda_device devices[GT_CUDA_DEVICE_LIMIT];
 	struct gt_cuda_device *first_device;
 	pthread_mutex_t
@@ -73,7 +73,7 @@ void gt_cuda_devices_finish(struct gt_cuda_replay *replay);
 /* addresses.c */
 
 /* Check them before the driver starts; reserve them before a context exists, which takes some. */
-int gt_cuda_addresses_check(const struct gt_replay_plan *plan, struct gt_error *err);
+int gt_cuda_addresses_check(const struct gt_replay_needs *plan, struct gt_error *err);
 int gt_cuda_addresses_reserve(struct gt_cuda_replay *replay, struct gt_error *err);
 void gt_cuda_addresses_finish(struct gt_cuda_replay *replay);
 
@@ -119,7 +119,7 @@ int gt_cuda_read(void *state, uint64_t stream, struct gt_place from, struct gt_e
 #define GT_CUDA_ATTRIBUTE_LIMIT 16
 
 /* A launch in the driver's terms. Release it with gt_cuda_launch_finish. */
-struct gt_cuda_launch {
+struct gt_cuda_prepared_launch {
 	CUfunction function;
 	CUlaunchConfig config;
 	CUlaunchAttribute attributes[GT_CUDA_ATTRIBUTE_LIMIT];
@@ -136,14 +136,14 @@ int gt_cuda_define_kernel(struct gt_cuda_replay *replay, const struct gt_op *op,
 int gt_cuda_define_global(struct gt_cuda_replay *replay, const struct gt_op *op,
 			  struct gt_error *err);
 int gt_cuda_launch_prepare(struct gt_cuda_replay *replay, const struct gt_op *op,
-			   struct gt_cuda_device *device, struct gt_cuda_launch *launch,
+			   struct gt_cuda_device *device, struct gt_cuda_prepared_launch *launch,
 			   struct gt_error *err);
-void gt_cuda_launch_finish(struct gt_cuda_launch *launch);
+void gt_cuda_launch_finish(struct gt_cuda_prepared_launch *launch);
 
 /* summary.c */
 
 int gt_cuda_summarize(void *state, struct gt_range range, struct gt_range pointers,
-		      struct gt_summary *summary, struct gt_error *err);
+		      struct gt_memory_summary *summary, struct gt_error *err);
 
 /* graphs.c */
 

@@ -6,7 +6,7 @@
 #define WORDS_PER_THREAD 16
 #define BLOCK_LIMIT 512
 
-/* Adds up a mix of each word and its index. `out` is a struct gt_summary. */
+/* Adds up a mix of each word and its index. `out` is a struct gt_memory_summary. */
 static const char program[] =
 	".version 7.0\n"
 	".target sm_60\n"
@@ -45,12 +45,12 @@ static int prepare(struct gt_cuda_device *device, struct gt_error *err)
 	CUmodule module;
 
 	GT_TRY(GT_CU(cuModuleLoadData, &module, program));
-	GT_TRY(GT_CU(cuMemAlloc_v2, &device->summary, sizeof(struct gt_summary)));
+	GT_TRY(GT_CU(cuMemAlloc_v2, &device->summary, sizeof(struct gt_memory_summary)));
 	return GT_CU(cuModuleGetFunction, &device->summarize, module, "gputape_summarize");
 }
 
 int gt_cuda_summarize(void *state, struct gt_range range, struct gt_range pointers,
-		      struct gt_summary *summary, struct gt_error *err)
+		      struct gt_memory_summary *summary, struct gt_error *err)
 {
 	uint64_t base = gt_cuda_locate(state, range.address), words = range.size / 8,
 		 limit = GT_COUNT_OF(summary->pointers);
@@ -70,8 +70,8 @@ int gt_cuda_summarize(void *state, struct gt_range range, struct gt_range pointe
 
 	if (!device->summarize)
 		GT_TRY(prepare(device, err));
-	GT_TRY(GT_CU(cuMemsetD8Async, device->summary, 0, offsetof(struct gt_summary, pointers),
-		     queue.stream));
+	GT_TRY(GT_CU(cuMemsetD8Async, device->summary, 0,
+		     offsetof(struct gt_memory_summary, pointers), queue.stream));
 	GT_TRY(GT_CU(cuLaunchKernelEx, &config, device->summarize, params, NULL));
 	GT_TRY(GT_CU(cuMemcpyDtoHAsync_v2, summary, device->summary, sizeof(*summary),
 		     queue.stream));

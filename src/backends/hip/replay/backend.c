@@ -242,7 +242,7 @@ static void close_replay(void *state)
 	free(replay);
 }
 
-static int open_replay(void **state, const struct gt_replay_plan *plan, struct gt_buffer *device,
+static int open_replay(void **state, const struct gt_replay_needs *plan, struct gt_buffer *device,
 		       struct gt_error *err)
 {
 	struct gt_hip_replay *replay = malloc(sizeof(*replay));

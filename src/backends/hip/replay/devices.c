@@ -43,7 +43,7 @@ static void open_to_peers(const struct gt_hip_replay *replay, const struct gt_hi
 int gt_hip_devices_start(struct gt_hip_replay *replay, struct gt_buffer *description,
 			 struct gt_error *err)
 {
-	const struct gt_replay_plan *plan = replay->plan;
+	const struct gt_replay_needs *plan = replay->plan;
 	bool numbers_fit = true;
 	int count = 0;
 

@@ -6,14 +6,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct code {
+struct hip_module {
 	hipModule_t module;
 	struct gt_hip_device *device;
 	struct gt_buffer image; /* HIP goes on reading it. */
 	struct gt_hsa_code facts;
 };
 
-struct kernel {
+struct hip_kernel {
 	hipFunction_t function;
 	uint64_t code;
 	const struct gt_hsa_kernel *facts;
@@ -22,12 +22,12 @@ struct kernel {
 
 void gt_hip_code_destroy(struct gt_hip_replay *replay, uint64_t id)
 {
-	struct code *code = (struct code *)gt_map_get(&replay->codes, id, 0);
+	struct hip_module *code = (struct hip_module *)gt_map_get(&replay->codes, id, 0);
 
 	if (!code)
 		return;
 	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&replay->kernels, entry));) {
-		if (entry->value && ((struct kernel *)entry->value)->code == id) {
+		if (entry->value && ((struct hip_kernel *)entry->value)->code == id) {
 			free((void *)entry->value);
 			entry->value = 0;
 		}
@@ -41,7 +41,7 @@ void gt_hip_code_destroy(struct gt_hip_replay *replay, uint64_t id)
 	gt_map_remove(&replay->codes, id, 0);
 }
 
-static int fail_unfit(const struct code *code, const struct gt_hip_bundle *bundle,
+static int fail_unfit(const struct hip_module *code, const struct gt_hip_bundle *bundle,
 		      struct gt_error *err)
 {
 	struct gt_buffer targets = {0};
@@ -59,7 +59,8 @@ static int fail_unfit(const struct code *code, const struct gt_hip_bundle *bundl
 }
 
 /* HIP gets the bundle unpacked, so that an older one can replay what a newer one recorded. */
-static int load_bundle(struct code *code, const struct gt_hip_bundle *bundle, struct gt_error *err)
+static int load_bundle(struct hip_module *code, const struct gt_hip_bundle *bundle,
+		       struct gt_error *err)
 {
 	const char *target = code->device->properties.target;
 	const struct gt_hip_bundle_entry *entry = gt_hip_bundle_entry_for(bundle, target);
@@ -79,7 +80,7 @@ static int load_bundle(struct code *code, const struct gt_hip_bundle *bundle, st
 int gt_hip_load_code(void *state, const struct gt_op *op, const void *bytes, struct gt_error *err)
 {
 	struct gt_hip_replay *replay = state;
-	struct code *code = calloc(1, sizeof(*code));
+	struct hip_module *code = calloc(1, sizeof(*code));
 	struct gt_hip_bundle bundle = {0};
 
 	gt_hip_code_destroy(replay, op->code_image.id);
@@ -99,10 +100,10 @@ int gt_hip_load_code(void *state, const struct gt_op *op, const void *bytes, str
 	return status;
 }
 
-static int use_code(struct gt_hip_replay *replay, uint64_t id, struct code **code,
+static int use_code(struct gt_hip_replay *replay, uint64_t id, struct hip_module **code,
 		    struct gt_error *err)
 {
-	*code = (struct code *)gt_map_get(&replay->codes, id, 0);
+	*code = (struct hip_module *)gt_map_get(&replay->codes, id, 0);
 	if (!*code)
 		return gt_fail(err, "its code could not be loaded");
 	return GT_HIP_CALL(hipSetDevice, (*code)->device->number);
@@ -110,8 +111,8 @@ static int use_code(struct gt_hip_replay *replay, uint64_t id, struct code **cod
 
 int gt_hip_define_kernel(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
-	struct kernel kernel = {.code = op->kernel.code};
-	struct code *code;
+	struct hip_kernel kernel = {.code = op->kernel.code};
+	struct hip_module *code;
 
 	GT_TRY(use_code(replay, op->kernel.code, &code, err));
 	kernel.facts = gt_hsa_code_kernel(&code->facts, op->kernel.name);
@@ -125,14 +126,14 @@ int gt_hip_define_kernel(struct gt_hip_replay *replay, const struct gt_op *op, s
 
 	if (!slot || (!*slot && !(*slot = (uint64_t)malloc(sizeof(kernel)))))
 		return gt_fail_memory(err);
-	*(struct kernel *)*slot = kernel;
+	*(struct hip_kernel *)*slot = kernel;
 	return 0;
 }
 
 int gt_hip_define_global(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
 	const struct gt_hsa_variable *variable;
-	struct code *code;
+	struct hip_module *code;
 	void *address;
 	size_t size;
 
@@ -156,7 +157,7 @@ struct arguments {
 	bool is_packed, is_cooperative;
 };
 
-static int lay_out(struct arguments *out, const struct kernel *kernel, struct gt_text tail,
+static int lay_out(struct arguments *out, const struct hip_kernel *kernel, struct gt_text tail,
 		   struct gt_error *err)
 {
 	size_t count = 0, wanted = kernel->facts->param_count;
@@ -187,7 +188,7 @@ static int lay_out(struct arguments *out, const struct kernel *kernel, struct gt
 	return 0;
 }
 
-static int dispatch(const struct kernel *kernel, const struct gt_op *op,
+static int dispatch(const struct hip_kernel *kernel, const struct gt_op *op,
 		    struct arguments *arguments, struct gt_hip_queue queue, bool timed,
 		    struct gt_error *err)
 {
@@ -227,7 +228,7 @@ static int dispatch(const struct kernel *kernel, const struct gt_op *op,
 int gt_hip_launch(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_hip_queue queue,
 		  bool timed, struct gt_error *err)
 {
-	const struct kernel *kernel =
+	const struct hip_kernel *kernel =
 		(const void *)gt_map_get(&replay->kernels, op->launch.kernel, 0);
 
 	if (!kernel)

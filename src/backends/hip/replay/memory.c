@@ -130,12 +130,12 @@ static int back_elsewhere(struct gt_hip_replay *replay, struct gt_hip_block *blo
 
 	GT_TRY(GT_HIP_CALL(hipMalloc, &actual, block->size));
 	block->actual = (uint64_t)actual;
-	if (!replay->told_of_moves)
+	if (!replay->warned_of_moves)
 		replay->plan->warn("HIP does not grant the recorded addresses, so pointers are "
 				   "translated: every aligned 8-byte word of "
 				   "arguments and data that points into recorded memory. A pointer "
 				   "that is stored in another way will be wrong");
-	replay->told_of_moves = true;
+	replay->warned_of_moves = true;
 	return gt_hip_move_add(
 		replay->moved_blocks,
 		(struct gt_hip_move){block->address, block->actual, block->size, 0, block->device},
@@ -161,9 +161,9 @@ static void warn_if_aliased(struct gt_hip_replay *replay, const struct gt_op *op
 						  op->allocate.backing_offset)
 				     : NULL;
 
-	if (!mappings || !(*mappings)++ || replay->told_of_aliases)
+	if (!mappings || !(*mappings)++ || replay->warned_of_aliases)
 		return;
-	replay->told_of_aliases = true;
+	replay->warned_of_aliases = true;
 	replay->plan->warn("the program maps the same memory more than once, and in a replay each "
 			   "mapping has bytes of its own");
 }

@@ -42,7 +42,7 @@ struct gt_hip_move {
 typedef GT_ARRAY(struct gt_hip_move) gt_hip_moves;
 
 struct gt_hip_replay {
-	const struct gt_replay_plan *plan;
+	const struct gt_replay_needs *plan;
 	struct gt_hip_device devices[GT_HIP_DEVICE_LIMIT]; /* By the recorded number. */
 	struct gt_hip_device *first_device;
 	pthread_mutex_t lock; /* For events, which work defines as it goes. */
@@ -52,7 +52,7 @@ struct gt_hip_replay {
 	struct gt_map mapped_backings;
 	uint64_t
 		freeing_stream; /* Whose work may still use freed memory; UINT64_MAX for several. */
-	bool told_of_moves, told_of_aliases;
+	bool warned_of_moves, warned_of_aliases;
 	/* Each both ways. Variables come first, since one may lie in the slack of a block. */
 	gt_hip_moves variables[2], moved_blocks[2];
 };

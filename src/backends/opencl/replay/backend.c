@@ -43,7 +43,7 @@ static void close_replay(void *state)
 	free(replay);
 }
 
-static int open_replay(void **state, const struct gt_replay_plan *plan, struct gt_buffer *device,
+static int open_replay(void **state, const struct gt_replay_needs *plan, struct gt_buffer *device,
 		       struct gt_error *err)
 {
 	struct gt_cl_replay *replay = calloc(1, sizeof(*replay));
@@ -69,7 +69,7 @@ static int run(void *state, const struct gt_op *op, struct gt_error *err)
 	struct gt_cl_replay *replay = state;
 
 	if (op->code == GT_OP_ALLOCATE || op->code == GT_OP_FREE || op->code == GT_OP_OBJECT)
-		replay->era++;
+		replay->generation++;
 	switch (op->code) {
 	case GT_OP_KERNEL:
 		return gt_cl_create_kernel(replay, op, err);

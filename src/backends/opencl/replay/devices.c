@@ -8,7 +8,7 @@
 #define PLATFORM_LIMIT 32
 #define NAME_SIZE 256
 
-struct candidate {
+struct device_candidate {
 	cl_device_id id;
 	cl_platform_id platform;
 	char name[NAME_SIZE], platform_name[NAME_SIZE];
@@ -18,7 +18,7 @@ struct candidate {
 };
 
 struct candidates {
-	struct candidate items[GT_WALK_DEVICE_LIMIT];
+	struct device_candidate items[GT_WALK_DEVICE_LIMIT];
 	size_t count;
 };
 
@@ -30,9 +30,9 @@ static void list_platform(struct candidates *all, cl_platform_id platform)
 	if (gt_cl.GetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, GT_COUNT_OF(ids), ids, &count))
 		return;
 	for (cl_uint i = 0; i < count && all->count < GT_COUNT_OF(all->items); i++) {
-		struct candidate *it = &all->items[all->count++];
+		struct device_candidate *it = &all->items[all->count++];
 
-		*it = (struct candidate){.id = ids[i], .platform = platform};
+		*it = (struct device_candidate){.id = ids[i], .platform = platform};
 		gt_cl.GetPlatformInfo(platform, CL_PLATFORM_NAME, NAME_SIZE - 1, it->platform_name,
 				      NULL);
 		gt_cl.GetDeviceInfo(it->id, CL_DEVICE_NAME, NAME_SIZE - 1, it->name, NULL);
@@ -60,7 +60,7 @@ static const char *user_choice(void)
 }
 
 /* 0 if it will not do. */
-static int fitness(const struct candidate *it, const struct gt_op *recorded)
+static int fitness(const struct device_candidate *it, const struct gt_op *recorded)
 {
 	const char *choice = user_choice();
 
@@ -97,10 +97,10 @@ static int version_of(cl_device_id device)
 	return (int)(10 * major + (*end == '.' ? strtol(end + 1, NULL, 10) : 0));
 }
 
-static const struct candidate *choose(struct gt_cl_replay *replay, struct candidates *all,
-				      const struct gt_op *recorded, struct gt_error *err)
+static const struct device_candidate *choose(struct gt_cl_replay *replay, struct candidates *all,
+					     const struct gt_op *recorded, struct gt_error *err)
 {
-	struct candidate *best = NULL;
+	struct device_candidate *best = NULL;
 	struct gt_error warning;
 
 	for (size_t i = 0; i < all->count; i++)
@@ -155,11 +155,11 @@ static int join_context(struct gt_cl_replay *replay, struct gt_cl_device *device
 static int choose_all(struct gt_cl_replay *replay, struct candidates *all,
 		      struct gt_buffer *description, struct gt_error *err)
 {
-	const struct gt_replay_plan *plan = replay->plan;
+	const struct gt_replay_needs *plan = replay->plan;
 	uint64_t had = 0, have = 0;
 
 	for (size_t i = 0; i < plan->device_count; i++) {
-		const struct candidate *chosen = choose(replay, all, &plan->devices[i], err);
+		const struct device_candidate *chosen = choose(replay, all, &plan->devices[i], err);
 
 		if (!chosen)
 			return -1;

@@ -60,7 +60,7 @@ static cl_int set_value(const struct gt_cl_replay *replay, cl_kernel kernel, cl_
 static int set_argument(struct gt_cl_replay *replay, cl_kernel kernel, cl_uint index,
 			const struct gt_argument *argument, struct gt_error *err)
 {
-	const struct gt_cl_object *object;
+	const struct gt_cl_replay_object *object;
 	cl_mem memory = NULL;
 	cl_int result;
 
@@ -104,9 +104,9 @@ static bool is_same(const struct gt_argument *held, const struct gt_argument *ar
 static int set_arguments(struct gt_cl_replay *replay, struct gt_cl_kernel *kernel,
 			 struct gt_text tail, struct gt_error *err)
 {
-	uint64_t era = replay->era;
+	uint64_t generation = replay->generation;
 	struct gt_text held = {kernel->held.data,
-			       era == kernel->held_in_era ? kernel->held.size : 0};
+			       generation == kernel->held_in_generation ? kernel->held.size : 0};
 	const struct gt_argument *before = gt_argument_next(held, NULL);
 	cl_uint count = 0;
 
@@ -122,7 +122,7 @@ static int set_arguments(struct gt_cl_replay *replay, struct gt_cl_kernel *kerne
 		return gt_fail(err, "the kernel takes %u arguments, and %u were recorded",
 			       kernel->argument_count, count);
 	gt_buffer_append(&kernel->held, tail.bytes, tail.size);
-	kernel->held_in_era = era;
+	kernel->held_in_generation = generation;
 	/* A driver refuses this for the SVM of another platform, which the kernel cannot use. */
 	if (replay->relocated.count)
 		gt_cl.SetKernelExecInfo(kernel->kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS,
@@ -155,7 +155,7 @@ static void excuse_until_running(const struct gt_cl_replay *replay, cl_command_q
 	while (gt_cl.GetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(status), &status,
 				  NULL) == CL_SUCCESS &&
 	       status > CL_RUNNING && gt_clock_monotonic() < deadline) {
-		++*replay->plan->beats;
+		++*replay->plan->heartbeats;
 		nanosleep(&(struct timespec){0, GT_NS_PER_MS / 4}, NULL);
 	}
 }
@@ -186,8 +186,8 @@ int gt_cl_launch(struct gt_cl_replay *replay, const struct gt_op *op, int64_t *n
 	cl_event event = NULL;
 
 	pthread_mutex_lock(&kernel->lock);
-	bool compiles =
-		replay->plan->beats && stream->device->is_cpu && may_need_compiling(kernel, op);
+	bool compiles = replay->plan->heartbeats && stream->device->is_cpu &&
+			may_need_compiling(kernel, op);
 	int status = compiles ? gt_cl_finish_all(replay, NULL, err) : 0;
 
 	if (status == 0)

@@ -38,7 +38,7 @@ void gt_cl_release_addresses(struct gt_cl_replay *replay)
 
 int gt_cl_claim_addresses(struct gt_cl_replay *replay, struct gt_error *err)
 {
-	const struct gt_replay_plan *plan = replay->plan;
+	const struct gt_replay_needs *plan = replay->plan;
 	uint64_t claimed_end = 0;
 
 	for (size_t i = 0; i < plan->range_count; i++) {
@@ -103,7 +103,7 @@ static cl_mem create_moated(const struct gt_cl_replay *replay, cl_context contex
 }
 
 /* `host` may be NULL. */
-static int create_zeroed(struct gt_cl_memory *memory, uint64_t size, void *host,
+static int create_zeroed(struct gt_cl_replay_memory *memory, uint64_t size, void *host,
 			 struct gt_error *err)
 {
 	cl_command_queue queue = memory->device->own_queue;
@@ -132,7 +132,7 @@ static void zero_pages(uint64_t address, uint64_t size)
 	memset((void *)end, 0, address + size - end);
 }
 
-static int create_shared(struct gt_cl_replay *replay, struct gt_cl_memory *memory,
+static int create_shared(struct gt_cl_replay *replay, struct gt_cl_replay_memory *memory,
 			 const struct gt_op *op, struct gt_error *err)
 {
 	cl_context context = memory->device->context;
@@ -189,7 +189,7 @@ static cl_mem create_image(cl_context context, const struct gt_cl_image *image, 
 	return gt_cl.CreateImage(context, 0, &format, &description, NULL, result);
 }
 
-static int create_zeroed_image(struct gt_cl_memory *memory, const struct gt_op *op,
+static int create_zeroed_image(struct gt_cl_replay_memory *memory, const struct gt_op *op,
 			       struct gt_error *err)
 {
 	static const cl_uint4 black;
@@ -215,8 +215,8 @@ static int create_zeroed_image(struct gt_cl_memory *memory, const struct gt_op *
 	return status < 0 ? status : gt_cl_finish(queue, err);
 }
 
-static int create(struct gt_cl_replay *replay, struct gt_cl_memory *memory, const struct gt_op *op,
-		  struct gt_error *err)
+static int create(struct gt_cl_replay *replay, struct gt_cl_replay_memory *memory,
+		  const struct gt_op *op, struct gt_error *err)
 {
 	if (op->allocate.kind == GT_MEMORY_IMAGE)
 		return create_zeroed_image(memory, op, err);
@@ -231,7 +231,7 @@ int gt_cl_allocate(struct gt_cl_replay *replay, const struct gt_op *op, struct g
 {
 	struct gt_allocation *allocation =
 		gt_memory_add(&replay->memory, op, op->allocate.address, op->allocate.size);
-	struct gt_cl_memory *memory = allocation ? calloc(1, sizeof(*memory)) : NULL;
+	struct gt_cl_replay_memory *memory = allocation ? calloc(1, sizeof(*memory)) : NULL;
 
 	if (!memory) {
 		if (allocation)
@@ -251,7 +251,7 @@ int gt_cl_allocate(struct gt_cl_replay *replay, const struct gt_op *op, struct g
 int gt_cl_free(struct gt_cl_replay *replay, uint64_t address, struct gt_error *err)
 {
 	struct gt_allocation *allocation = gt_memory_find(&replay->memory, address);
-	struct gt_cl_memory *memory = allocation->user;
+	struct gt_cl_replay_memory *memory = allocation->user;
 	/* The driver keeps a buffer for as long as work uses it, but not SVM. */
 	int status = memory->shared ? gt_cl_finish_all(replay, NULL, err) : 0;
 
@@ -273,7 +273,7 @@ cl_mem gt_cl_object_at(struct gt_cl_replay *replay, uint64_t address, uint64_t s
 		       struct gt_error *err)
 {
 	const struct gt_allocation *allocation = gt_memory_find(&replay->memory, address);
-	struct gt_cl_memory *memory = allocation->user;
+	struct gt_cl_replay_memory *memory = allocation->user;
 	cl_buffer_region region = {address - allocation->address, size};
 	cl_int result = CL_OUT_OF_HOST_MEMORY;
 
@@ -315,7 +315,7 @@ static int create_view(struct gt_cl_replay *replay, const struct gt_op *op, cl_m
 
 void gt_cl_destroy_object(struct gt_cl_replay *replay, uint64_t id)
 {
-	struct gt_cl_object *object = GT_CL_FIND(replay->objects, id);
+	struct gt_cl_replay_object *object = GT_CL_FIND(replay->objects, id);
 
 	if (object && object->sampler)
 		gt_cl.ReleaseSampler(object->sampler);
@@ -330,7 +330,7 @@ int gt_cl_create_object(struct gt_cl_replay *replay, const struct gt_op *op, str
 	cl_context context = replay->devices[op->object.device].context;
 	const struct gt_cl_sampler *sampler = (const void *)op->tail.bytes;
 	const struct gt_cl_pipe *pipe = (const void *)op->tail.bytes;
-	struct gt_cl_object *object = calloc(1, sizeof(*object));
+	struct gt_cl_replay_object *object = calloc(1, sizeof(*object));
 	cl_int result;
 
 	gt_cl_destroy_object(replay, op->object.id);

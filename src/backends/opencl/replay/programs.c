@@ -5,7 +5,7 @@
 
 #define SPIRV_MAGIC "\x03\x02\x23\x07"
 
-struct build {
+struct program_build {
 	const struct gt_cl_device *device;
 	struct gt_error *err;
 };
@@ -17,7 +17,7 @@ static void release(cl_program program)
 }
 
 /* Passes a program on, or releases it and tells the compiler's first complaint. */
-static cl_program checked(const struct build *build, cl_program program, cl_int result,
+static cl_program checked(const struct program_build *build, cl_program program, cl_int result,
 			  const char *what)
 {
 	size_t size = 0;
@@ -46,7 +46,7 @@ static cl_program checked(const struct build *build, cl_program program, cl_int 
 	return NULL;
 }
 
-static cl_program from_source(const struct build *build, const char *text)
+static cl_program from_source(const struct program_build *build, const char *text)
 {
 	cl_int result;
 	cl_program program =
@@ -55,7 +55,7 @@ static cl_program from_source(const struct build *build, const char *text)
 	return checked(build, program, result, "take the source");
 }
 
-static cl_program from_il(const struct build *build, const void *bytes, size_t size)
+static cl_program from_il(const struct program_build *build, const void *bytes, size_t size)
 {
 	__typeof__(clCreateProgramWithIL) *create = gt_cl.CreateProgramWithIL;
 	cl_int result = CL_INVALID_OPERATION;
@@ -68,7 +68,7 @@ static cl_program from_il(const struct build *build, const void *bytes, size_t s
 	return checked(build, program, result, "take the intermediate code");
 }
 
-static cl_program from_binary(const struct build *build, const void *bytes, size_t size)
+static cl_program from_binary(const struct program_build *build, const void *bytes, size_t size)
 {
 	const unsigned char *binary = bytes;
 	char name[256] = "";
@@ -85,7 +85,7 @@ static cl_program from_binary(const struct build *build, const void *bytes, size
 }
 
 /* A user's file, whose format only its content tells. */
-static cl_program from_file(const struct build *build, const char *bytes, size_t size)
+static cl_program from_file(const struct program_build *build, const char *bytes, size_t size)
 {
 	if (size >= 4 && memcmp(bytes, SPIRV_MAGIC, 4) == 0)
 		return from_il(build, bytes, size);
@@ -109,7 +109,8 @@ static void forget_headers(struct linking *linking)
 	linking->options = NULL;
 }
 
-static cl_program compile(const struct build *build, struct linking *linking, cl_program unit)
+static cl_program compile(const struct program_build *build, struct linking *linking,
+			  cl_program unit)
 {
 	cl_uint count = GT_MIN(linking->headers.count, linking->header_names.count);
 
@@ -123,7 +124,7 @@ static cl_program compile(const struct build *build, struct linking *linking, cl
 	return checked(build, unit, result, "compile the code");
 }
 
-static int add_part(const struct build *build, struct linking *linking,
+static int add_part(const struct program_build *build, struct linking *linking,
 		    const struct gt_argument *part)
 {
 	const char *bytes = (const char *)part->words, **name;
@@ -158,7 +159,8 @@ static int add_part(const struct build *build, struct linking *linking,
 	return *slot ? 0 : -1;
 }
 
-static cl_program link_parts(const struct build *build, struct gt_text parts, const char *options)
+static cl_program link_parts(const struct program_build *build, struct gt_text parts,
+			     const char *options)
 {
 	struct linking linking = {0};
 	cl_program program = NULL;
@@ -183,7 +185,7 @@ static cl_program link_parts(const struct build *build, struct gt_text parts, co
 	return program;
 }
 
-static cl_program make(const struct build *build, const struct gt_op *op, const char *bytes)
+static cl_program make(const struct program_build *build, const struct gt_op *op, const char *bytes)
 {
 	const char *format = op->code_image.format, *options = op->code_image.options;
 	size_t size = op->code_image.size;
@@ -216,8 +218,8 @@ static cl_program make(const struct build *build, const struct gt_op *op, const 
 int gt_cl_load_code(void *state, const struct gt_op *op, const void *bytes, struct gt_error *err)
 {
 	struct gt_cl_replay *replay = state;
-	cl_program program =
-		make(&(struct build){&replay->devices[op->code_image.device], err}, op, bytes);
+	cl_program program = make(
+		&(struct program_build){&replay->devices[op->code_image.device], err}, op, bytes);
 
 	if (!program)
 		return -1;

@@ -56,7 +56,7 @@ void gt_cl_relocations_finish(struct gt_cl_replay *replay)
 uint64_t gt_cl_actual_address(const struct gt_cl_replay *replay, uint64_t address)
 {
 	const struct gt_allocation *allocation = gt_memory_find(&replay->memory, address);
-	const struct gt_cl_memory *memory = allocation ? allocation->user : NULL;
+	const struct gt_cl_replay_memory *memory = allocation ? allocation->user : NULL;
 
 	return memory && memory->shared ? (uint64_t)memory->shared + (address - allocation->address)
 					: address;

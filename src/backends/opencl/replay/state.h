@@ -26,7 +26,7 @@ struct gt_cl_stream {
 };
 
 /* The `user` of a struct gt_allocation. */
-struct gt_cl_memory {
+struct gt_cl_replay_memory {
 	cl_mem object; /* SVM too is wrapped in a buffer, which is how it is copied and filled. */
 	const struct gt_cl_device *device;
 	char *shared;	   /* Where SVM lies, or NULL. */
@@ -43,16 +43,16 @@ struct gt_cl_kernel {
 	pthread_mutex_t lock;	/* From setting its arguments until it is queued. */
 	struct gt_map launched; /* The shapes for which a CPU driver has compiled it. */
 	struct gt_buffer held;	/* The arguments that the driver has, as a launch's tail. */
-	uint64_t held_in_era;
+	uint64_t held_in_generation;
 };
 
-struct gt_cl_object {
+struct gt_cl_replay_object {
 	cl_sampler sampler;
 	cl_mem memory;
 };
 
 struct gt_cl_replay {
-	const struct gt_replay_plan *plan;
+	const struct gt_replay_needs *plan;
 	struct gt_cl_device devices[GT_WALK_DEVICE_LIMIT];
 	struct gt_memory memory;
 	GT_ARRAY(struct gt_range) claimed; /* Pages mapped at the recorded addresses of SVM. */
@@ -61,7 +61,7 @@ struct gt_cl_replay {
 	GT_ARRAY(void *) relocated;	 /* Those that are live. */
 	struct gt_map streams, programs, kernels, objects; /* By id. */
 	_Atomic uint64_t
-		era; /* Goes up when an address or an id may come to mean something else. */
+		generation; /* Goes up when an address or an id may come to mean something else. */
 
 	pthread_mutex_t lock; /* Of the events and the sub-buffers. */
 	struct gt_map events;

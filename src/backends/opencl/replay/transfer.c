@@ -7,7 +7,7 @@
 
 /* A box within one memory object. For an image, `origin` and `region` count pixels. */
 struct side {
-	const struct gt_cl_memory *memory;
+	const struct gt_cl_replay_memory *memory;
 	cl_mem object;
 	size_t offset;
 	size_t origin[3], region[3];
@@ -100,7 +100,7 @@ static int move(struct gt_cl_replay *replay, uint64_t stream, struct gt_box box,
 		char *to, struct gt_error *err)
 {
 	const struct gt_allocation *allocation = gt_memory_find(&replay->memory, box.place.address);
-	const struct gt_cl_memory *memory = allocation->user;
+	const struct gt_cl_replay_memory *memory = allocation->user;
 
 	if (!memory->is_image || !gt_extent_is_plain(box.extent))
 		return move_box(replay, stream, box, from, to, err);
