@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -94,4 +95,15 @@ struct gt_digits gt_real_digits(double value)
 	if (strtod(digits.text, NULL) != value)
 		snprintf(digits.text, sizeof(digits.text), "%.17g", value);
 	return digits;
+}
+
+bool gt_parse_real(const char *text, double *value)
+{
+	char *end;
+	double number = strtod(text, &end);
+
+	if (end == text || *end || !isfinite(number) || number < 0)
+		return false;
+	*value = number;
+	return true;
 }

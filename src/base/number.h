@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 bool gt_parse_uint(const char *text, uint64_t *value);
+/* Finite, and not negative. */
+bool gt_parse_real(const char *text, double *value);
 /* "4096", "64K", "1.5G", "2MiB": powers of 1,024. */
 bool gt_parse_size(const char *text, uint64_t *bytes);
 /* "1.5" (seconds), "-20ms", "3us", "7ns", exactly. */

@@ -3,7 +3,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <stdio.h>
+#include <stdarg.h>
+#include <stdlib.h>
 
 #define REPLACEMENT "\xef\xbf\xbd"
 
@@ -204,4 +205,22 @@ unsigned gt_text_distance(const char *a, const char *b)
 		}
 	}
 	return row[length];
+}
+
+void gt_print_line(FILE *out, const char *format, ...)
+{
+	struct gt_buffer line = {0};
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	int size = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	if (size < 0)
+		return;
+	gt_text_terminal(&line, text, size);
+	gt_buffer_byte(&line, '\n');
+	fputs(gt_buffer_string(&line), out);
+	gt_buffer_finish(&line);
+	free(text);
 }

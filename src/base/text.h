@@ -5,6 +5,8 @@
 
 #include "base/buffer.h"
 
+#include <stdio.h>
+
 static inline bool gt_starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -23,6 +25,9 @@ void gt_text_csv(struct gt_buffer *out, const char *bytes, size_t size);
 void gt_text_html(struct gt_buffer *out, const char *bytes, size_t size);
 /* One line for a terminal: control characters become \xNN. */
 void gt_text_terminal(struct gt_buffer *out, const char *bytes, size_t size);
+
+/* Prints such a line, of any length, in one write. Any thread may call it. */
+void gt_print_line(FILE *out, const char *format, ...) GT_PRINTF(2, 3);
 
 /* For people: "1.25 ms", "3.50 MB" (powers of 1,000). */
 struct gt_label {

@@ -2,12 +2,12 @@
 #include "backends/doctor/probe.h"
 #include "base/file.h"
 #include "base/number.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/doctor/child.h"
 #include "cli/launching/preload.h"
 #include "import/input.h"
 #include "import/io/span.h"
-#include "replay/recording.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -43,7 +43,7 @@ struct examination {
 
 static void tell(const char *subject, const char *verdict, const char *detail)
 {
-	gt_cli_line(stdout, "  %-18s %s%s%s", subject, verdict, *detail ? ": " : "", detail);
+	gt_print_line(stdout, "  %-18s %s%s%s", subject, verdict, *detail ? ": " : "", detail);
 	fflush(stdout);
 }
 
@@ -199,8 +199,8 @@ static void try_api(struct examination *it, const struct gt_probe *probe, const 
 		if (only_device && strcmp(only_device, device) != 0)
 			continue;
 		putchar('\n');
-		gt_cli_line(stdout, "%s device %d: %.*s", it->api, number, (int)name.size,
-			    name.bytes);
+		gt_print_line(stdout, "%s device %d: %.*s", it->api, number, (int)name.size,
+			      name.bytes);
 		fflush(stdout);
 		it->device = device;
 		++*(try_device(it, probe) ? &it->sound : &it->failed);

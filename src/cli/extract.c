@@ -1,8 +1,8 @@
+#include "replay/extract.h"
 #include "base/text.h"
 #include "cli/common/replay.h"
 #include "cli/common/result_file.h"
 #include "cli/common/result_name.h"
-#include "replay/report.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -29,18 +29,20 @@ static const struct gt_option options[] = {
 	{0},
 };
 
-static void tell_result(const struct extract_settings *settings,
-			const struct gt_replay_result *result)
+static void print_result(const struct extract_settings *settings,
+			 const struct gt_replay_result *result)
 {
+	const struct gt_extracted *extracted = GT_SEARCH_DATA(struct gt_extracted, result);
+
 	if (result->totals.different)
 		gt_cli_warning("%" PRIu64 " of the %" PRIu64
 			       " read-backs before the launch differed, "
 			       "so its inputs may not be those that the program had",
 			       result->totals.different, result->totals.compared);
-	gt_cli_line(stdout, "%s: launch %" PRIu64 " with %" PRIu64 " allocation%s of %s in all",
-		    settings->output, settings->launch, result->extracted_allocations,
-		    result->extracted_allocations == 1 ? "" : "s",
-		    gt_label_bytes(result->extracted_bytes).text);
+	gt_print_line(stdout, "%s: launch %" PRIu64 " with %" PRIu64 " allocation%s of %s in all",
+		      settings->output, settings->launch, extracted->allocations,
+		      gt_plural(extracted->allocations, "s"),
+		      gt_label_bytes(extracted->bytes).text);
 }
 
 /* Returns the exit status, or -1 with err filled. */
@@ -54,23 +56,23 @@ static int extract(struct extract_settings *settings, struct gt_recording *recor
 	if (gt_result_file_open(&file, settings->output, err) < 0)
 		return -1;
 	unlink(file.temporary); /* A tape's writer makes its file itself, for its owner alone. */
-	engine->goal = GT_GOAL_EXTRACT;
+	engine->search = &gt_extraction;
 	engine->extract = (struct gt_position){settings->launch, settings->node == NOT_GIVEN
 									 ? GT_NO_NODE
 									 : (int64_t)settings->node};
 	engine->extract_path = file.temporary;
-	gt_recording_replay(recording, engine, &result, NULL);
+	gt_recording_replay(recording, *engine, &result);
 	if (result.outcome == GT_OUTCOME_FINISHED) {
 		if (gt_result_file_close(&file, 0, err) < 0)
 			return -1;
-		tell_result(settings, &result);
+		print_result(settings, &result);
 		return 0;
 	}
 	gt_result_file_close(&file, -1, &result.message);
 	if (result.outcome != GT_OUTCOME_ERROR)
 		gt_cli_error("%s: the replay does not get as far as launch %" PRIu64,
 			     recording->path, settings->launch);
-	return gt_cli_report_replay(recording, engine, &result, false, 0);
+	return gt_cli_present_replay(recording, engine, &result, false, 0, err);
 }
 
 static int run(int argc, char **argv)
@@ -92,7 +94,7 @@ static int run(int argc, char **argv)
 	if (gt_result_name_check_tape(settings.output, &paths, settings.force, &err) == 0 &&
 	    gt_replay_settings_complete(&settings.shared, &(struct gt_replay_listener){0}, &err) ==
 		    0 &&
-	    gt_recording_open_tape(&recording, paths.items[0], &err) == 0 &&
+	    gt_cli_open_recording(&recording, paths.items[0], &err) == 0 &&
 	    gt_recording_choose(&recording, settings.shared.process, &err) == 0)
 		status = extract(&settings, &recording, &err);
 	gt_recording_close(&recording);

@@ -1,22 +1,22 @@
 #include "cli/common/replay.h"
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/number.h"
+#include "cli/common/replay.h"
 #include "cli/info.h"
 #include "cli/repair.h"
 #include "cli/replaying/measuring.h"
-#include "replay/report.h"
+#include "replay/search.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <unistd.h>
 
-#define FIND_FAULT_WATCHDOG_MS 10000
 #define NOT_GIVEN UINT64_MAX
 
 struct replay_settings {
 	struct gt_replay_settings shared;
-	bool json, find_fault, find_nondeterminism;
+	bool json;
+#define GT_SEARCH(name, option, help) bool search_##name;
+#include "replay/searches.def"
+#undef GT_SEARCH
 	const char *tolerance;
 	struct gt_launch measuring;
 };
@@ -25,10 +25,9 @@ struct replay_settings {
 
 static const struct gt_option options[] = {
 	{"json", 0, GT_OPTION_FLAG, FIELD(json), NULL, "print the result as one JSON object"},
-	{"find-fault", 0, GT_OPTION_FLAG, FIELD(find_fault), NULL,
-	 "name the first launch that faults, hangs or overruns memory"},
-	{"find-nondeterminism", 0, GT_OPTION_FLAG, FIELD(find_nondeterminism), NULL,
-	 "name the first launch whose output varies"},
+#define GT_SEARCH(name, option, help) {option, 0, GT_OPTION_FLAG, FIELD(search_##name), NULL, help},
+#include "replay/searches.def"
+#undef GT_SEARCH
 	{"tolerance", 0, GT_OPTION_TEXT, FIELD(tolerance), "ABS[,REL]",
 	 "let floating-point read-backs differ by this much"},
 	GT_REPLAY_OPTION("repeat", NUMBER, engine.repeat, "N",
@@ -43,83 +42,6 @@ static const struct gt_option options[] = {
 	{0},
 };
 
-struct place {
-	char text[64];
-};
-
-static struct place place_of(const struct gt_replay_kernel *kernel)
-{
-	struct place place;
-	int length = snprintf(place.text, sizeof(place.text), "launch %" PRIu64,
-			      kernel->position.launch);
-
-	if (kernel->position.node != GT_NO_NODE)
-		snprintf(place.text + length, sizeof(place.text) - length, " node %" PRId64,
-			 kernel->position.node);
-	return place;
-}
-
-static void tell_replaced(const char *name, const char *path)
-{
-	gt_cli_note("running '%s' from %s", name, path);
-}
-
-static void tell_operation(uint64_t index, const struct gt_op *op)
-{
-	struct gt_buffer fields = {0};
-
-	gt_op_describe(&fields, op);
-	gt_cli_line(stderr, "operation %" PRIu64 ", thread %" PRId64 ": %s%s", index, op->thread,
-		    gt_op_name(op->code), gt_buffer_string(&fields));
-	gt_buffer_finish(&fields);
-}
-
-static void tell_launching(const struct gt_replay_kernel *kernel)
-{
-	const uint64_t *grid = kernel->op->launch.grid, *block = kernel->op->launch.block;
-
-	gt_cli_line(stderr,
-		    "%s: %s %s=[%" PRIu64 ",%" PRIu64 ",%" PRIu64 "] block=[%" PRIu64 ",%" PRIu64
-		    ",%" PRIu64 "]",
-		    place_of(kernel).text, kernel->name,
-		    kernel->op->launch.dimensions ? "work-items" : "grid", grid[0], grid[1],
-		    grid[2], block[0], block[1], block[2]);
-}
-
-static void tell_syncing(const struct gt_replay_kernel *kernel)
-{
-	gt_cli_line(stderr, "sync begin: %s, %s", place_of(kernel).text, kernel->name);
-}
-
-static void tell_synced(const struct gt_replay_kernel *kernel, bool succeeded)
-{
-	gt_cli_line(stderr, "sync %s: %s", succeeded ? "done" : "failed", place_of(kernel).text);
-}
-
-static void tell_progress(const struct gt_replay_kernel *kernel,
-			  const struct gt_replay_totals *totals, int64_t elapsed_ns)
-{
-	gt_cli_line(stderr,
-		    "progress: %s, %s, after %s; %" PRIu64 " of %" PRIu64 " read-backs differed",
-		    place_of(kernel).text, kernel->name, gt_label_duration(elapsed_ns).text,
-		    totals->different, totals->compared);
-}
-
-static void tell_searching(const char *reason)
-{
-	gt_cli_note("%s", reason);
-}
-
-static const struct gt_replay_listener listener = {
-	.replaced = tell_replaced,
-	.operation = tell_operation,
-	.launching = tell_launching,
-	.syncing = tell_syncing,
-	.synced = tell_synced,
-	.progress = tell_progress,
-	.searching = tell_searching,
-};
-
 static bool parse_tolerance(const char *text, struct gt_tolerance *tolerance)
 {
 	const char *comma = strchr(text, ',');
@@ -130,73 +52,82 @@ static bool parse_tolerance(const char *text, struct gt_tolerance *tolerance)
 			       gt_parse_real(comma ? comma + 1 : text, &tolerance->relative);
 }
 
-/* Returns what is wrong with the options, or NULL. */
-static const char *settle_options(struct replay_settings *settings)
+static int choose_search(struct replay_settings *settings, struct gt_error *err)
+{
+	const struct {
+		bool is_wanted;
+		const char *option;
+		const struct gt_search *search;
+	} rows[] = {
+#define GT_SEARCH(name, option, help) {settings->search_##name, option, &gt_search_##name},
+#include "replay/searches.def"
+#undef GT_SEARCH
+	};
+	struct gt_replay_options *engine = &settings->shared.engine;
+	const char *chosen = NULL;
+
+	for (size_t i = 0; i < GT_COUNT_OF(rows); i++) {
+		if (!rows[i].is_wanted)
+			continue;
+		if (chosen)
+			return gt_fail(err, "choose one of --%s and --%s", chosen, rows[i].option);
+		chosen = rows[i].option;
+		engine->search = rows[i].search;
+		if (engine->repeat < engine->search->least_repeat)
+			return gt_fail(
+				err, "--repeat takes 1 to %d passes, and --%s at least %" PRIu64,
+				GT_REPLAY_REPEAT_LIMIT, chosen, engine->search->least_repeat);
+	}
+	return 0;
+}
+
+static int check_options(struct replay_settings *settings, struct gt_error *err)
 {
 	struct gt_replay_settings *shared = &settings->shared;
 	struct gt_replay_options *engine = &shared->engine;
-	bool searches = settings->find_fault || settings->find_nondeterminism;
+	bool measures = gt_launch_measures(&settings->measuring);
 
 	if (settings->tolerance && !parse_tolerance(settings->tolerance, &engine->tolerance))
-		return "--tolerance takes one or two numbers, such as 1e-3 or 1e-6,1e-3";
-	if (settings->find_fault && settings->find_nondeterminism)
-		return "choose one of --find-fault and --find-nondeterminism";
-	if (searches && (engine->kernel_filter || engine->multi_thread || engine->in_process))
-		return "a search goes with none of --kernel-filter, --multi-thread and "
-		       "--in-process";
-	if (gt_launch_measures(&settings->measuring) &&
-	    (searches || engine->kernel_filter || engine->multi_thread ||
-	     engine->repeat != NOT_GIVEN))
-		return "counters and samples go with no search, --kernel-filter, --multi-thread or "
-		       "--repeat; --kernels chooses what is measured";
-	if (settings->measuring.output && !gt_launch_measures(&settings->measuring))
-		return "--output goes with --counters or --pc-sampling";
+		return gt_fail(err,
+			       "--tolerance takes one or two numbers, such as 1e-3 or 1e-6,1e-3");
+	if (choose_search(settings, err) < 0)
+		return -1;
+	if (engine->search && (engine->kernel_filter || engine->multi_thread || engine->in_process))
+		return gt_fail(err, "a search goes with none of --kernel-filter, --multi-thread "
+				    "and --in-process");
+	if (measures && (engine->search || engine->kernel_filter || engine->multi_thread ||
+			 engine->repeat != NOT_GIVEN))
+		return gt_fail(err, "counters and samples go with no search, --kernel-filter, "
+				    "--multi-thread or "
+				    "--repeat; --kernels chooses what is measured");
+	if (settings->measuring.output && !measures)
+		return gt_fail(err, "--output goes with --counters or --pc-sampling");
 	if (shared->events && !shared->info)
-		return "--events goes with --info";
+		return gt_fail(err, "--events goes with --info");
 	if (engine->repeat == NOT_GIVEN)
 		engine->repeat = 0;
-	else if (engine->repeat < 1u + settings->find_nondeterminism ||
-		 engine->repeat > GT_REPLAY_REPEAT_LIMIT)
-		return "--repeat takes 1 to 1000000 passes, and --find-nondeterminism at least 2";
-	if (shared->watchdog_ms == NOT_GIVEN)
-		shared->watchdog_ms = settings->find_fault ? FIND_FAULT_WATCHDOG_MS : 0;
-	if (searches)
-		engine->goal =
-			settings->find_fault ? GT_GOAL_FIND_FAULT : GT_GOAL_FIND_NONDETERMINISM;
-	return NULL;
+	else if (!engine->repeat || engine->repeat > GT_REPLAY_REPEAT_LIMIT)
+		return gt_fail(err, "--repeat takes 1 to %d passes", GT_REPLAY_REPEAT_LIMIT);
+	if (engine->watchdog_ms == NOT_GIVEN)
+		engine->watchdog_ms = engine->search ? engine->search->watchdog_ms : 0;
+	engine->keep_stdout_clean = settings->json;
+	return 0;
 }
 
-/* With --json, what kernels print goes to stderr, and this is where stdout waits. */
-static int hidden_stdout = -1;
-
-static void restore_stdout(void)
+/* Returns the exit status, or -1. */
+static int replay(const struct replay_settings *settings, const char *path, int64_t began,
+		  struct gt_error *err)
 {
-	if (hidden_stdout < 0)
-		return;
-	fflush(stdout);
-	dup2(hidden_stdout, STDOUT_FILENO);
-	close(hidden_stdout);
-	hidden_stdout = -1;
-}
-
-static int replay(struct replay_settings *settings, const char *path, int64_t began)
-{
-	struct gt_replay_options *engine = &settings->shared.engine;
+	const struct gt_replay_options *engine = &settings->shared.engine;
 	struct gt_replay_result result;
 	struct gt_recording recording;
-	struct gt_error err;
-	int status;
+	int status = -1;
 
-	if (gt_recording_open_tape(&recording, path, &err) < 0 ||
-	    gt_recording_choose(&recording, settings->shared.process, &err) < 0) {
-		status = gt_cli_error("%s", err.message);
-	} else {
-		if (settings->json &&
-		    (hidden_stdout = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3)) >= 0)
-			dup2(STDERR_FILENO, STDOUT_FILENO);
-		gt_recording_replay(&recording, engine, &result, restore_stdout);
-		restore_stdout();
-		status = gt_cli_report_replay(&recording, engine, &result, settings->json, began);
+	if (gt_cli_open_recording(&recording, path, err) == 0 &&
+	    gt_recording_choose(&recording, settings->shared.process, err) == 0) {
+		gt_recording_replay(&recording, *engine, &result);
+		status = gt_cli_present_replay(&recording, engine, &result, settings->json, began,
+					       err);
 	}
 	gt_recording_close(&recording);
 	return status;
@@ -211,21 +142,21 @@ static int run(int argc, char **argv)
 	struct gt_error err;
 	int status;
 
-	shared->watchdog_ms = shared->engine.repeat = NOT_GIVEN;
+	shared->engine.watchdog_ms = shared->engine.repeat = NOT_GIVEN;
 	gt_cli_parse(&gt_command_replay, argc, argv, &settings, &paths);
-	const char *mistake = paths.count == 1 ? settle_options(&settings) : "name one tape";
-
-	if (mistake)
-		return gt_cli_usage_error(&gt_command_replay, "%s", mistake);
+	if (paths.count != 1)
+		return gt_cli_usage_error(&gt_command_replay, "name one tape");
+	if (check_options(&settings, &err) < 0)
+		return gt_cli_usage_error(&gt_command_replay, "%s", err.message);
 	if (shared->info)
 		status =
 			gt_cli_info(paths.items[0],
 				    &(struct gt_info_options){shared->events, settings.json}, &err);
 	else if (shared->repair)
 		status = gt_cli_repair(paths.items[0], NULL, &err);
-	else if (gt_replay_settings_complete(shared, &listener, &err) < 0)
+	else if (gt_replay_settings_complete(shared, &gt_replay_log, &err) < 0)
 		status = -1;
-	else if (shared->engine.in_process && shared->watchdog_ms)
+	else if (shared->engine.in_process && shared->engine.watchdog_ms)
 		status = gt_fail(&err,
 				 "the watchdog needs a second process; leave out --in-process");
 	else if (gt_launch_measures(&settings.measuring) &&
@@ -233,7 +164,7 @@ static int run(int argc, char **argv)
 		status = gt_replay_measuring_run(&settings.measuring, paths.items[0],
 						 shared->process, settings.json);
 	else
-		status = replay(&settings, paths.items[0], began);
+		status = replay(&settings, paths.items[0], began, &err);
 	gt_replay_settings_finish(shared);
 	return status < 0 ? gt_cli_error("%s", err.message) : status;
 }

@@ -1,2 +1,1 @@
-gputape_layer(replay gt_import gt_analysis gt_compat Threads::Threads m)
-set_target_properties(gt_replay PROPERTIES LINK_INTERFACE_MULTIPLICITY 4)
+gputape_layer(replay gt_import gt_analysis Threads::Threads m)

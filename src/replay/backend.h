@@ -26,7 +26,7 @@ struct gt_range {
 	uint64_t address, size;
 };
 
-/* What the whole tape will need. */
+/* What the whole tape will need. It outlives the back end's state. */
 struct gt_replay_needs {
 	const struct gt_op *devices; /* Its GT_OP_DEVICEs. */
 	size_t device_count;
@@ -34,12 +34,12 @@ struct gt_replay_needs {
 	const struct gt_range *ranges;
 	size_t range_count;
 	uint64_t peak_bytes;
-	bool timing;   /* `run_timed` will be called. */
-	bool strict;   /* A fault is being sought: leave as little slack round memory as can be. */
-	bool last_try; /* GT_REPLAY_RELAUNCH would now be the end. */
+	bool timing;	    /* `run_timed` will be called. */
+	bool guards_memory; /* Leave as little slack round allocations as can be. */
+	bool last_try;	    /* GT_REPLAY_RELAUNCH would now be the end. */
 	bool is_under_tool; /* The replay runs in the process that a vendor's tool watches. */
 	void (*warn)(const char *text);
-	/* NULL without a watchdog. Add to it while waiting for something that is no hung kernel. */
+	/* NULL without a watchdog. Add to it while waiting for something other than a kernel. */
 	_Atomic uint64_t *heartbeats;
 };
 
@@ -63,7 +63,7 @@ struct gt_replay_backend {
 	 * fork. */
 	const char *const *tool_variables;
 	/* Loads the vendor's library. A missing or unfit GPU gives a message that names both sides.
-	 * `device` receives "NAME (ARCHITECTURE)". The plan outlives the state. */
+	 * `device` receives "NAME (ARCHITECTURE)". */
 	int (*open)(void **state, const struct gt_replay_needs *plan, struct gt_buffer *device,
 		    struct gt_error *err);
 	void (*close)(void *state);

@@ -1,8 +1,9 @@
-#include "replay/blame.h"
-
+/* Describes the launch that is to blame, and what was going on round it. */
+#include "analysis/amount.h"
+#include "analysis/labels.h"
 #include "base/order.h"
-#include "base/text.h"
-#include "cli/command.h"
+#include "replay/culprit.h"
+#include "replay/report.h"
 #include "stream/stack.h"
 
 #include <inttypes.h>
@@ -14,8 +15,77 @@
 static const char *const argument_kinds[] = {"value", "pointer", "buffer", "local", "object"};
 static const char *const memory_kinds[] = {"device", "host", "shared", "image"};
 
+struct open_marker {
+	int64_t start, duration;
+	gt_name name;
+};
+
+struct argument_row {
+	gt_name kind, bytes;
+};
+
+struct pointer_row {
+	uint64_t argument, at_byte, size, offset;
+	gt_name address, kind, variable;
+};
+
+struct culprit_row {
+	struct gt_position position;
+	gt_name kernel, recorded_name, stack;
+	bool exact;
+	struct gt_op launch; /* Its tail is not kept. */
+	struct gt_table grid, block, arguments, allocations, markers;
+};
+
+struct blame {
+	struct gt_document *document;
+	struct gt_recording *recording;
+	struct gt_culprit culprit;
+	GT_ARRAY(struct open_marker) markers; /* The outermost first. */
+	struct gt_buffer stack;
+};
+
+#define LIST(list_columns, items, count)                                                           \
+	((struct gt_table){.columns = (list_columns),                                              \
+			   .rows = (items),                                                        \
+			   .row_size = sizeof(*(items)),                                           \
+			   .row_count = (count)})
+#define COLUMN(row, member, type) GT_COLUMN(row, member, #member, #member, type, ALWAYS)
+
+static const struct gt_column number_columns[] = {{"", "", .type = GT_CELL_ID}, {0}};
+static const struct gt_column name_columns[] = {{"", "", .type = GT_CELL_NAME}, {0}};
+static const struct gt_column argument_columns[] = {
+	COLUMN(argument_row, kind, NAME), COLUMN(argument_row, bytes, NAME), {0}};
+
+static const struct gt_column pointer_columns[] = {
+	COLUMN(pointer_row, argument, ID),
+	COLUMN(pointer_row, at_byte, ID),
+	COLUMN(pointer_row, address, NAME),
+	COLUMN(pointer_row, size, BYTES),
+	COLUMN(pointer_row, offset, ID),
+	COLUMN(pointer_row, kind, NAME),
+	GT_COLUMN(pointer_row, variable, "variable", "variable", NAME, IF_SET),
+	{0},
+};
+
+static const struct gt_column culprit_columns[] = {
+	GT_COLUMN(culprit_row, position.launch, "launch", "launch", ID, ALWAYS),
+	GT_COLUMN(culprit_row, position.node, "node", "node", ID, IF_SET),
+	COLUMN(culprit_row, kernel, NAME),
+	COLUMN(culprit_row, recorded_name, NAME),
+	COLUMN(culprit_row, exact, FLAG),
+	GT_COLUMN(culprit_row, launch.thread, "thread", "thread", ID, ALWAYS),
+	COLUMN(culprit_row, grid, TABLE),
+	COLUMN(culprit_row, block, TABLE),
+	COLUMN(culprit_row, arguments, TABLE),
+	COLUMN(culprit_row, allocations, TABLE),
+	COLUMN(culprit_row, markers, TABLE),
+	GT_COLUMN(culprit_row, stack, "stack", "stack", NAME, IF_SET),
+	{0},
+};
+
 /* The Python frames come first, since they are the ones that the user wrote. */
-static void keep_stack(struct gt_blame *blame, const struct gt_event *call)
+static void keep_stack(struct blame *blame, const struct gt_event *call)
 {
 	struct gt_catalog *catalog = blame->recording->catalog;
 	struct gt_text native = gt_event_text(call, gt_catalog_name(catalog, GT_STACK_NATIVE_KEY));
@@ -31,7 +101,7 @@ static void keep_stack(struct gt_blame *blame, const struct gt_event *call)
 
 static int see_event(void *context, const struct gt_event *event, struct gt_error *err)
 {
-	struct gt_blame *blame = context;
+	struct blame *blame = context;
 	const struct gt_op *launch = &blame->culprit.launch;
 
 	if (event->process != blame->recording->index || event->start > launch->time ||
@@ -43,64 +113,38 @@ static int see_event(void *context, const struct gt_event *event, struct gt_erro
 		keep_stack(blame, event);
 	if (event->kind != GT_EVENT_MARKER)
 		return 0;
-	struct gt_open_marker *marker = gt_array_push(&blame->markers);
+	struct open_marker *marker = gt_array_push(&blame->markers);
 
 	if (!marker)
 		return gt_fail_memory(err);
-	*marker = (struct gt_open_marker){event->start, event->duration, event->name};
+	*marker = (struct open_marker){event->start, event->duration, event->name};
 	return 0;
 }
 
 static int compare_markers(const void *a, const void *b)
 {
-	const struct gt_open_marker *left = a, *right = b;
+	const struct open_marker *left = a, *right = b;
 
 	if (left->start != right->start)
 		return gt_compare(left->start, right->start);
 	return gt_compare(right->duration, left->duration);
 }
 
-bool gt_blame_find(struct gt_blame *blame, struct gt_recording *recording,
-		   const struct gt_replay_result *result)
+static void read_markers_and_stack(struct blame *blame)
 {
-	struct gt_catalog *catalog = recording->catalog;
-	struct gt_error err;
-
-	*blame = (struct gt_blame){.recording = recording, .is_exact = result->culprit_is_exact};
-	if (!result->has_culprit)
-		return false;
-	if (gt_culprit_find(&blame->culprit, recording->process, result->culprit, &err) < 0) {
-		gt_cli_warning("%s: %s", recording->path, err.message);
-		return false;
-	}
 	struct gt_query query = {.details = true,
 				 .kinds = GT_KIND_BIT(GT_EVENT_MARKER) | GT_KIND_BIT(GT_EVENT_CALL),
 				 .bounded = true,
 				 .from = blame->culprit.launch.time,
 				 .to = blame->culprit.launch.time};
+	struct gt_error err;
 
-	if (gt_source_read(recording->source, &query, see_event, blame, &err) < 0)
-		gt_cli_warning("the markers round the launch are unknown: %s", err.message);
+	if (gt_source_read(blame->recording->source, &query, see_event, blame, &err) < 0)
+		gt_document_caution(blame->document,
+				    gt_name_printf(blame->document->catalog,
+						   "the markers round the launch are unknown: %s",
+						   err.message));
 	gt_array_sort(&blame->markers, compare_markers);
-	gt_name name = gt_catalog_demangle(catalog, gt_catalog_name(catalog, blame->culprit.name));
-
-	blame->name = gt_catalog_text(catalog, name).bytes;
-	return true;
-}
-
-void gt_blame_finish(struct gt_blame *blame)
-{
-	gt_culprit_finish(&blame->culprit);
-	free(blame->markers.items);
-	gt_buffer_finish(&blame->stack);
-}
-
-static const struct gt_argument *next_argument(const struct gt_blame *blame,
-					       const struct gt_argument *previous)
-{
-	const struct gt_argument *next = gt_argument_next(blame->culprit.launch.tail, previous);
-
-	return next && next->kind != GT_ARGUMENT_ATTRIBUTE ? next : NULL;
 }
 
 static void add_hex(struct gt_buffer *out, const struct gt_argument *argument, size_t limit)
@@ -148,8 +192,8 @@ static void describe_argument(struct gt_buffer *out, const struct gt_argument *a
 		gt_buffer_text(out, "no buffer");
 }
 
-static void print_pointer(const struct gt_pointer *pointer, const struct gt_argument *argument,
-			  FILE *out, const char *prefix)
+static void add_pointer_line(struct gt_document *document, const struct gt_pointer *pointer,
+			     const struct gt_argument *argument)
 {
 	const struct gt_allocation *in = pointer->allocation;
 	bool is_global = gt_allocation_is_global(in);
@@ -157,159 +201,145 @@ static void print_pointer(const struct gt_pointer *pointer, const struct gt_argu
 
 	if (argument->kind == GT_ARGUMENT_VALUE && argument->size > 8)
 		snprintf(member, sizeof(member), "at byte %zu, ", pointer->offset);
-	gt_cli_line(out,
-		    "%s    %spoints to offset %" PRIu64 " of %" PRIu64 " bytes at %#" PRIx64
-		    " (%s %s)",
-		    prefix, member, pointer->address - in->address, in->size, in->address,
-		    is_global ? "the variable" : memory_kinds[gt_allocation_kind(in)],
-		    is_global ? in->op.global.name : "memory");
+	gt_document_line(document,
+			 "    %spoints to offset %" PRIu64 " of %" PRIu64 " bytes at %#" PRIx64
+			 " (%s %s)",
+			 member, pointer->address - in->address, in->size, in->address,
+			 is_global ? "the variable" : memory_kinds[gt_allocation_kind(in)],
+			 is_global ? in->op.global.name : "memory");
 }
 
-static void print_arguments(const struct gt_blame *blame, FILE *out, const char *prefix)
+static struct pointer_row pointer_row(struct gt_catalog *catalog, const struct gt_pointer *pointer)
 {
-	const struct gt_culprit *culprit = &blame->culprit;
-	struct gt_buffer text = {0};
-	size_t index = 0, next = 0;
+	const struct gt_allocation *in = pointer->allocation;
 
-	for (const struct gt_argument *argument = NULL; (argument = next_argument(blame, argument));
+	return (struct pointer_row){
+		.argument = pointer->argument,
+		.at_byte = pointer->offset,
+		.size = in->size,
+		.offset = pointer->address - in->address,
+		.address = gt_name_printf(catalog, "%#" PRIx64, in->address),
+		.kind = gt_catalog_name(catalog, memory_kinds[gt_allocation_kind(in)]),
+		.variable = gt_allocation_is_global(in)
+				    ? gt_catalog_name(catalog, in->op.global.name)
+				    : 0,
+	};
+}
+
+static void add_arguments(const struct blame *blame, struct culprit_row *row)
+{
+	struct gt_document *document = blame->document;
+	struct gt_text tail = blame->culprit.launch.tail;
+	const struct gt_pointer *pointers = blame->culprit.pointers.items;
+	size_t pointer_count = blame->culprit.pointers.count, index = 0, next = 0, listed = 0;
+	struct argument_row *arguments =
+		gt_document_rows(document, gt_argument_count(tail), sizeof(*arguments));
+	struct pointer_row *allocations =
+		gt_document_rows(document, pointer_count, sizeof(*allocations));
+	struct gt_buffer text = {0};
+
+	for (const struct gt_argument *argument = NULL;
+	     arguments && allocations && (argument = gt_argument_next(tail, argument)) &&
+	     argument->kind != GT_ARGUMENT_ATTRIBUTE;
 	     index++) {
-		size_t count = 0;
+		size_t first = listed;
 
 		text.size = 0;
+		add_hex(&text, argument, SIZE_MAX);
+		arguments[index].kind =
+			gt_catalog_name(document->catalog, argument_kinds[argument->kind]);
+		arguments[index].bytes =
+			gt_catalog_name(document->catalog, gt_buffer_string(&text));
+		text.size = 0;
 		describe_argument(&text, argument);
-		gt_cli_line(out, "%s  argument %zu: %s", prefix, index, gt_buffer_string(&text));
-		for (; next < culprit->pointers.count &&
-		       culprit->pointers.items[next].argument == index;
-		     next++)
-			if (culprit->pointers.items[next].allocation && count++ < SHOWN_POINTERS)
-				print_pointer(&culprit->pointers.items[next], argument, out,
-					      prefix);
-		if (count > SHOWN_POINTERS)
-			gt_cli_line(out, "%s    and %zu more pointers", prefix,
-				    count - SHOWN_POINTERS);
+		gt_document_line(document, "  argument %zu: %s", index, gt_buffer_string(&text));
+		for (; next < pointer_count && pointers[next].argument == index; next++) {
+			if (!pointers[next].allocation)
+				continue;
+			if (listed - first < SHOWN_POINTERS)
+				add_pointer_line(document, &pointers[next], argument);
+			allocations[listed++] = pointer_row(document->catalog, &pointers[next]);
+		}
+		if (listed - first > SHOWN_POINTERS)
+			gt_document_line(document, "    and %zu more pointers",
+					 listed - first - SHOWN_POINTERS);
 	}
+	row->arguments = LIST(argument_columns, arguments, index);
+	row->allocations = LIST(pointer_columns, allocations, listed);
 	gt_buffer_finish(&text);
 }
 
-static struct gt_text marker_name(const struct gt_blame *blame, size_t index)
+static void add_launch(const struct blame *blame, struct culprit_row *row)
 {
-	return gt_catalog_text(blame->recording->catalog, blame->markers.items[index].name);
-}
-
-void gt_blame_print(const struct gt_blame *blame, FILE *out, const char *prefix)
-{
-	const struct gt_culprit *culprit = &blame->culprit;
-	const struct gt_op *op = &culprit->launch;
+	struct gt_document *document = blame->document;
+	const struct gt_op *op = &row->launch;
 	const uint64_t *grid = op->launch.grid, *block = op->launch.block;
 	char node[40] = "";
 
-	if (culprit->position.node != GT_NO_NODE)
-		snprintf(node, sizeof(node), ", node %" PRId64, culprit->position.node);
-	gt_cli_line(out, "%s%s: launch %" PRIu64 "%s, %s", prefix,
-		    blame->is_exact ? "culprit" : "likeliest culprit", culprit->position.launch,
-		    node, blame->name);
-	if (strcmp(blame->name, culprit->name) != 0)
-		gt_cli_line(out, "%s  recorded name: %s", prefix, culprit->name);
-	gt_cli_line(out,
-		    "%s  %s [%" PRIu64 ",%" PRIu64 ",%" PRIu64 "], block [%" PRIu64 ",%" PRIu64
-		    ",%" PRIu64 "], stream %" PRIu64 ", thread %" PRId64,
-		    prefix, op->launch.dimensions ? "work-items" : "grid", grid[0], grid[1],
-		    grid[2], block[0], block[1], block[2], op->launch.stream, op->thread);
-	print_arguments(blame, out, prefix);
-	for (size_t i = 0; i < blame->markers.count; i++)
-		gt_cli_line(out, "%s  in marker: %s", prefix, marker_name(blame, i).bytes);
-	for (size_t at = 0; at < blame->stack.size;) {
-		const char *frame = blame->stack.data + at;
-		const char *end = memchr(frame, '\n', blame->stack.size - at);
-		size_t length = end ? (size_t)(end - frame) : blame->stack.size - at;
+	row->recorded_name = gt_catalog_name(document->catalog, blame->culprit.name);
+	row->kernel = gt_catalog_demangle(document->catalog, row->recorded_name);
+	row->grid = LIST(number_columns, grid, 3);
+	row->block = LIST(number_columns, block, 3);
+	if (row->position.node == GT_NO_NODE)
+		row->position.node = GT_UNKNOWN;
+	else
+		snprintf(node, sizeof(node), ", node %" PRId64, row->position.node);
+	gt_document_line(document, "%s: launch %" PRIu64 "%s, %s",
+			 row->exact ? "culprit" : "likeliest culprit", row->position.launch, node,
+			 gt_catalog_text(document->catalog, row->kernel).bytes);
+	if (row->kernel != row->recorded_name)
+		gt_document_line(document, "  recorded name: %s", blame->culprit.name);
+	gt_document_line(document,
+			 "  %s [%" PRIu64 ",%" PRIu64 ",%" PRIu64 "], block [%" PRIu64 ",%" PRIu64
+			 ",%" PRIu64 "], stream %" PRIu64 ", thread %" PRId64,
+			 op->launch.dimensions ? "work-items" : "grid", grid[0], grid[1], grid[2],
+			 block[0], block[1], block[2], op->launch.stream, op->thread);
+}
 
-		gt_cli_line(out, "%s  called from: %.*s", prefix, (int)length, frame);
-		at += length + 1;
+static void add_markers_and_stack(struct blame *blame, struct culprit_row *row)
+{
+	struct gt_document *document = blame->document;
+	gt_name *markers = gt_document_rows(document, blame->markers.count, sizeof(*markers));
+
+	for (size_t i = 0; markers && i < blame->markers.count; i++) {
+		markers[i] = blame->markers.items[i].name;
+		gt_document_line(document, "  in marker: %s",
+				 gt_catalog_text(document->catalog, markers[i]).bytes);
+	}
+	row->markers = LIST(name_columns, markers, blame->markers.count);
+	row->stack = gt_catalog_name(document->catalog, gt_buffer_string(&blame->stack));
+	for (const char *frame = gt_buffer_string(&blame->stack); *frame;) {
+		size_t length = strcspn(frame, "\n");
+
+		gt_document_line(document, "  called from: %.*s", (int)length, frame);
+		frame += length + (frame[length] != '\0');
 	}
 }
 
-static void add_text(struct gt_buffer *out, const char *key, const char *text)
+void gt_blame_describe(struct gt_document *document, struct gt_recording *recording,
+		       const struct gt_replay_result *result)
 {
-	gt_buffer_printf(out, ", \"%s\": ", key);
-	gt_text_json(out, text, strlen(text));
-}
+	struct culprit_row *row =
+		result->has_culprit ? gt_document_rows(document, 1, sizeof(*row)) : NULL;
+	struct blame blame = {.document = document, .recording = recording};
+	struct gt_error err;
 
-static void add_triple(struct gt_buffer *out, const char *key, const uint64_t *values)
-{
-	gt_buffer_printf(out, ", \"%s\": [%" PRIu64 ", %" PRIu64 ", %" PRIu64 "]", key, values[0],
-			 values[1], values[2]);
-}
-
-static void add_pointers(const struct gt_blame *blame, struct gt_buffer *out)
-{
-	const char *separator = "";
-
-	gt_buffer_text(out, ", \"allocations\": [");
-	for (size_t i = 0; i < blame->culprit.pointers.count; i++) {
-		const struct gt_pointer *pointer = &blame->culprit.pointers.items[i];
-		const struct gt_allocation *in = pointer->allocation;
-
-		if (!in)
-			continue;
-		gt_buffer_printf(out,
-				 "%s{\"argument\": %zu, \"at_byte\": %zu, \"address\": \"%#" PRIx64
-				 "\", \"size\": %" PRIu64 ", \"offset\": %" PRIu64,
-				 separator, pointer->argument, pointer->offset, in->address,
-				 in->size, pointer->address - in->address);
-		add_text(out, "kind", memory_kinds[gt_allocation_kind(in)]);
-		if (gt_allocation_is_global(in))
-			add_text(out, "variable", in->op.global.name);
-		gt_buffer_byte(out, '}');
-		separator = ", ";
+	if (row && gt_culprit_find(&blame.culprit, recording->process, result->culprit, &err) < 0) {
+		gt_document_caution(document, gt_name_printf(document->catalog, "%s: %s",
+							     recording->path, err.message));
+		row = NULL;
+	} else if (row) {
+		*row = (struct culprit_row){blame.culprit.position,
+					    .exact = result->culprit_is_exact,
+					    .launch = blame.culprit.launch};
+		read_markers_and_stack(&blame);
+		add_launch(&blame, row);
+		add_arguments(&blame, row);
+		add_markers_and_stack(&blame, row);
 	}
-	gt_buffer_byte(out, ']');
-}
-
-void gt_blame_json(const struct gt_blame *blame, struct gt_buffer *out)
-{
-	const struct gt_culprit *culprit = &blame->culprit;
-	const char *separator = "";
-
-	gt_buffer_printf(out, "{\"launch\": %" PRIu64, culprit->position.launch);
-	if (culprit->position.node != GT_NO_NODE)
-		gt_buffer_printf(out, ", \"node\": %" PRId64, culprit->position.node);
-	add_text(out, "kernel", blame->name);
-	add_text(out, "recorded_name", culprit->name);
-	gt_buffer_printf(out, ", \"exact\": %s, \"thread\": %" PRId64,
-			 blame->is_exact ? "true" : "false", culprit->launch.thread);
-	add_triple(out, "grid", culprit->launch.launch.grid);
-	add_triple(out, "block", culprit->launch.launch.block);
-	gt_buffer_text(out, ", \"arguments\": [");
-	for (const struct gt_argument *argument = NULL;
-	     (argument = next_argument(blame, argument));) {
-		gt_buffer_printf(out, "%s{\"kind\": \"%s\", \"bytes\": \"", separator,
-				 argument_kinds[argument->kind]);
-		add_hex(out, argument, SIZE_MAX);
-		gt_buffer_text(out, "\"}");
-		separator = ", ";
-	}
-	gt_buffer_byte(out, ']');
-	add_pointers(blame, out);
-	gt_buffer_text(out, ", \"markers\": [");
-	for (size_t i = 0; i < blame->markers.count; i++) {
-		gt_buffer_text(out, i ? ", " : "");
-		gt_text_json(out, marker_name(blame, i).bytes, marker_name(blame, i).size);
-	}
-	gt_buffer_byte(out, ']');
-	if (blame->stack.size) {
-		gt_buffer_text(out, ", \"stack\": ");
-		gt_text_json(out, blame->stack.data, blame->stack.size);
-	}
-	gt_buffer_byte(out, '}');
-}
-
-void gt_describe_difference(struct gt_buffer *out, const struct gt_difference *difference)
-{
-	gt_buffer_printf(out,
-			 "the first is read-back %" PRIu64 ", of %" PRIu64 " bytes at %#" PRIx64,
-			 difference->number, difference->size, difference->range.address);
-	if (difference->offset_is_exact || difference->offset)
-		gt_buffer_printf(out, ", %s byte %" PRIu64,
-				 difference->offset_is_exact ? "from" : "somewhere after",
-				 difference->offset);
+	gt_document_add(document, (struct gt_table){"culprit", .total_columns = culprit_columns,
+						    .totals = row});
+	gt_culprit_finish(&blame.culprit);
+	free(blame.markers.items);
+	gt_buffer_finish(&blame.stack);
 }

@@ -45,6 +45,11 @@ static _Noreturn void run_child(const struct gt_replay_plan *plan,
 	exit(0); /* Not _exit: a tracer finishes its output in an exit handler. */
 }
 
+static int64_t watchdog_ns(const struct gt_replay_plan *plan)
+{
+	return GT_MIN(plan->options->watchdog_ms, INT64_MAX / GT_NS_PER_MS) * GT_NS_PER_MS;
+}
+
 /* A bar would get in the way of the child's own lines. */
 static bool may_show_progress(const struct gt_replay_options *options)
 {
@@ -58,8 +63,7 @@ static bool may_show_progress(const struct gt_replay_options *options)
 static bool await_end(const struct gt_replay_plan *plan, pid_t child,
 		      const struct gt_pass_progress *progress, const sigset_t *signals, int *status)
 {
-	int64_t limit_ns = plan->options->watchdog_ns, stalled_ns = 0,
-		polled = gt_clock_monotonic();
+	int64_t limit_ns = watchdog_ns(plan), stalled_ns = 0, polled = gt_clock_monotonic();
 	struct timespec pause = gt_timespec(limit_ns ? GT_MIN(limit_ns / 8, POLL_NS) : POLL_NS);
 	uint64_t heartbeats = 0;
 
@@ -126,16 +130,15 @@ static void explain_death(struct gt_pass_progress *progress, int status)
 			     number == SIGKILL ? "; this machine may be out of memory" : "");
 }
 
-/* The child ran a stranger's code next to the progress. */
-static void sanitize(struct gt_pass_progress *progress)
+/* A faulty kernel in the child may have written over the shared memory. */
+static void sanitize(const struct gt_replay_plan *plan, struct gt_pass_progress *progress)
 {
 	struct gt_replay_result *result = &progress->result;
 
 	result->message.message[sizeof(result->message.message) - 1] = '\0';
 	result->device[sizeof(result->device) - 1] = '\0';
-	progress->suspects.count = GT_MIN(progress->suspects.count, GT_SUSPECT_LIMIT);
-	progress->unseen.count = GT_MIN(progress->unseen.count, GT_MOVE_LIMIT);
-	if ((unsigned)result->outcome > GT_OUTCOME_DIVERGED)
+	if ((unsigned)result->outcome > GT_OUTCOME_DIVERGED ||
+	    (result->outcome == GT_OUTCOME_FOUND && !plan->options->search))
 		result->outcome = GT_OUTCOME_FAULT;
 }
 
@@ -144,7 +147,6 @@ void gt_child_run(const struct gt_replay_plan *plan, const struct gt_pass_setup 
 {
 	struct gt_pass_progress *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
 					       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	int64_t limit_ns = plan->options->watchdog_ns;
 	pid_t parent = getpid(), child = -1;
 	int status = 0;
 
@@ -164,14 +166,14 @@ void gt_child_run(const struct gt_replay_plan *plan, const struct gt_pass_setup 
 		bool ended = watch(plan, child, shared, &status);
 
 		memcpy(progress, shared, sizeof(*progress));
-		sanitize(progress);
+		sanitize(plan, progress);
 		if (!progress->returned && ended) {
 			explain_death(progress, status);
 		} else if (!progress->returned) {
 			progress->result.outcome = GT_OUTCOME_HANG;
 			gt_error_set(&progress->result.message,
 				     "a wait for the device took over %s",
-				     gt_label_duration(limit_ns).text);
+				     gt_label_duration(watchdog_ns(plan)).text);
 		}
 	}
 	if (shared != MAP_FAILED)

@@ -92,7 +92,7 @@ static int replace(struct gt_pass *pass, const struct gt_replacement *replacemen
 	/* No other key has its second word 0, since a text is never NULL. */
 	uint64_t *told = gt_map_put(&pass->replacement_code, (uint64_t)replacement, 0);
 
-	if (status == 0 && told && !(*told)++ && !pass->setup->is_rerun && listener->replaced)
+	if (status == 0 && told && !(*told)++ && !pass->setup->earlier && listener->replaced)
 		listener->replaced(replacement->name, replacement->path);
 	return status;
 }

@@ -1,12 +1,16 @@
 /* Writes one launch as a tape of its own: the memory that it can reach as it was just before, the
  * code and objects that it needs, and that memory afterwards as the read-backs to expect. */
+#include "replay/extract.h"
+
 #include "base/zeros.h"
 #include "replay/reach.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define GRAPH_ID 1
+#define EXTRACTED(progress) GT_SEARCH_DATA(struct gt_extracted, &(progress)->result)
 
 struct extraction {
 	struct gt_op_writer out;
@@ -108,7 +112,6 @@ static int define_kernel(struct gt_pass *pass, const struct gt_op *launch)
 
 static int define_memory(struct gt_pass *pass, const struct gt_allocation *allocation)
 {
-	struct gt_replay_result *result = &pass->progress->result;
 	struct gt_op op = allocation->op;
 
 	if (op.code == GT_OP_ALLOCATE)
@@ -116,8 +119,8 @@ static int define_memory(struct gt_pass *pass, const struct gt_allocation *alloc
 	else if (define_code(pass, op.global.code) < 0)
 		return -1;
 	emit(pass->inspection, op);
-	result->extracted_allocations++;
-	result->extracted_bytes += allocation->size;
+	EXTRACTED(pass->progress)->allocations++;
+	EXTRACTED(pass->progress)->bytes += allocation->size;
 	return 0;
 }
 
@@ -319,8 +322,9 @@ static int before(struct gt_pass *pass, const struct gt_op *op)
 
 	if (status < 0 || (status = create_tape(pass)) < 0 || (status = save_launch(pass, op)) < 0)
 		return status;
-	pass->progress->extracting = true;
-	return pass->setup->inputs_only ? close_tape(pass, pass->err) : 0;
+	EXTRACTED(pass->progress)->has_inputs = true;
+	/* A second pass is made only where the launch does not finish. */
+	return pass->setup->earlier ? close_tape(pass, pass->err) : 0;
 }
 
 static int after(struct gt_pass *pass, const struct gt_op *op)
@@ -353,5 +357,43 @@ static void release(struct gt_pass *pass)
 	free(extraction->piece);
 }
 
-const struct gt_inspector gt_inspector_extraction = {before, after, at_end, release,
-						     sizeof(struct extraction)};
+static const struct gt_inspector inspector = {before, after, at_end, release,
+					      .state_size = sizeof(struct extraction)};
+
+static int check_launch_exists(const struct gt_replay_plan *plan, struct gt_error *err)
+{
+	uint64_t launch = plan->options->extract.launch;
+
+	if (!plan->launch_count)
+		return gt_fail(err, "it holds no launch");
+	if (launch < plan->first_launch || launch - plan->first_launch >= plan->launch_count)
+		return gt_fail(
+			err, "there is no launch %" PRIu64 "; it holds %" PRIu64 " to %" PRIu64,
+			launch, plan->first_launch, plan->first_launch + plan->launch_count - 1);
+	return 0;
+}
+
+static void run(const struct gt_replay_plan *plan, struct gt_pass_progress *progress)
+{
+	uint64_t launch = plan->options->extract.launch;
+	struct gt_pass_setup setup = {&inspector, .rounds = 1, .serialize_from = launch};
+
+	if (check_launch_exists(plan, &progress->result.message) < 0)
+		return;
+	gt_search_pass(plan, &setup, progress);
+	struct gt_replay_result first = progress->result;
+
+	if (EXTRACTED(progress)->has_inputs &&
+	    (first.outcome == GT_OUTCOME_FAULT || first.outcome == GT_OUTCOME_HANG)) {
+		gt_error_set(&first.message,
+			     "launch %" PRIu64 " does not finish (%s), so its outputs are left out",
+			     launch, first.message.message);
+		plan->options->listener.warn(first.message.message);
+		unlink(plan->options->extract_path);
+		setup.earlier = &first;
+		gt_search_pass(plan, &setup, progress);
+	}
+	gt_search_narrow(plan, NULL, progress);
+}
+
+const struct gt_search gt_extraction = {.verdict = "fault", .exit_status = 1, .run = run};

@@ -89,7 +89,7 @@ static bool must_expand(const struct gt_pass *pass, const struct gt_replay_graph
 	const struct gt_replay_options *options = pass->options;
 
 	return !pass->backend->build_graph || graph->uploads.count || gt_pass_is_serialized(pass) ||
-	       options->goal == GT_GOAL_FIND_FAULT || pass->filter || options->sync_after_launch ||
+	       pass->plan->needs.guards_memory || pass->filter || options->sync_after_launch ||
 	       pass->listener->launching || reports_progress(pass);
 }
 

@@ -77,6 +77,18 @@ static int dispatch(struct gt_pass *pass, const struct gt_op *op)
 	}
 }
 
+void gt_pass_blame(struct gt_pass *pass, const struct gt_allocation *damaged)
+{
+	struct gt_replay_result *result = &pass->progress->result;
+
+	pass->ended = true;
+	result->outcome = GT_OUTCOME_FOUND;
+	result->has_culprit = result->culprit_is_exact = true;
+	result->culprit = gt_pass_position(pass);
+	if (damaged)
+		result->damaged = (struct gt_range){damaged->address, damaged->size};
+}
+
 int gt_pass_perform(struct gt_pass *pass, const struct gt_op *op)
 {
 	const struct gt_inspector *inspector = pass->setup->inspector;
@@ -156,17 +168,19 @@ static int rewind_backend(struct gt_pass *pass)
 	return status < 0 || pass->has_kept_code ? status : gt_pass_unload_all_code(pass);
 }
 
-/* A later round may show that an earlier kernel is nondeterministic too. */
-static bool may_go_on(enum gt_outcome outcome)
+static bool may_go_on(const struct gt_pass *pass)
 {
-	return outcome == GT_OUTCOME_FINISHED || outcome == GT_OUTCOME_NONDETERMINISM;
+	enum gt_outcome outcome = pass->progress->result.outcome;
+
+	return outcome == GT_OUTCOME_FINISHED ||
+	       (outcome == GT_OUTCOME_FOUND && pass->setup->inspector->runs_all_rounds);
 }
 
 static int run_round(struct gt_pass *pass, bool is_warm_up, bool is_last)
 {
 	const struct gt_replay_options *options = pass->options;
 	const struct gt_pass_setup *setup = pass->setup;
-	bool is_logged = !setup->is_rerun && (!is_warm_up || options->log_warm_up);
+	bool is_logged = !setup->earlier && (!is_warm_up || options->log_warm_up);
 	int64_t began = gt_clock_monotonic();
 	int status = 0;
 
@@ -195,7 +209,7 @@ static int run_round(struct gt_pass *pass, bool is_warm_up, bool is_last)
 	pass->threads = NULL;
 	pass->prefetch = NULL;
 	gt_pass_finish_readbacks(pass);
-	if (status == 0 && !is_last && may_go_on(pass->progress->result.outcome))
+	if (status == 0 && !is_last && may_go_on(pass))
 		status = rewind_backend(pass);
 	gt_walk_finish(&pass->walk);
 	return status;
@@ -225,9 +239,9 @@ static int run_rounds(struct gt_pass *pass)
 	int64_t *times = calloc(rounds, sizeof(*times));
 	int status = times ? 0 : gt_fail_memory(pass->err);
 
-	if (status == 0 && pass->setup->is_filtered && !pass->setup->is_rerun)
+	if (status == 0 && pass->setup->is_filtered && !pass->setup->earlier)
 		status = warm_up(pass);
-	for (; status == 0 && pass->round < rounds && may_go_on(result->outcome); pass->round++) {
+	for (; status == 0 && pass->round < rounds && may_go_on(pass); pass->round++) {
 		int64_t before = pass->totals->kernel_ns + pass->totals->graph_ns;
 
 		result->passes++;
@@ -253,7 +267,7 @@ static int open_backend(struct gt_pass *pass, const struct gt_replay_needs *need
 
 	snprintf(result->device, sizeof(result->device), "%s", gt_buffer_string(&device));
 	gt_buffer_finish(&device);
-	if (status == 0 && !pass->setup->is_rerun && listener->opened)
+	if (status == 0 && !pass->setup->earlier && listener->opened)
 		listener->opened(result->device, pass->plan->thread_count);
 	return status;
 }
@@ -275,9 +289,9 @@ void gt_pass_run(const struct gt_replay_plan *plan, const struct gt_pass_setup *
 		.scratch = malloc(GT_BLOB_LIMIT),
 	};
 
-	if (setup->is_rerun)
+	if (setup->earlier)
 		needs.warn = gt_ignore_warning;
-	needs.heartbeats = plan->options->watchdog_ns ? &progress->heartbeats : NULL;
+	needs.heartbeats = plan->options->watchdog_ms ? &progress->heartbeats : NULL;
 	int status = pass.inspection && pass.scratch ? open_backend(&pass, &needs)
 						     : gt_fail_memory(&err);
 	bool is_open = status == 0;

@@ -1,4 +1,8 @@
-/* One run through a recording on a back end. Functions here return 0, -1, GT_REPLAY_FAULT or
+/* A pass: one or more rounds through a recording, on one opening of a back end.
+ *
+ * One thread walks the tape and owns the struct gt_pass. Under --multi-thread it hands tasks to
+ * workers, which call only gt_pass_execute and what that calls. Every operation's ids and ranges
+ * have been checked by the walk. Functions here return 0, -1, GT_REPLAY_FAULT or
  * GT_REPLAY_RELAUNCH, and fill the pass's `err`. */
 #ifndef GT_REPLAY_PASS_H
 #define GT_REPLAY_PASS_H
@@ -9,13 +13,6 @@
 #include <stdatomic.h>
 
 #define GT_NEVER UINT64_MAX
-#define GT_SUSPECT_LIMIT 16
-
-/* Allocations near which an overrun was seen, by their addresses. */
-struct gt_suspects {
-	uint64_t addresses[GT_SUSPECT_LIMIT];
-	size_t count;
-};
 
 /* How far the passes have come. A child keeps it in memory that it shares with its parent, who
  * reads it when the child has ended, died or been stopped. */
@@ -28,39 +25,33 @@ struct gt_pass_progress {
 	uint64_t in_flight;	  /* Kernels that were launched and not yet seen to end. */
 	uint64_t first_in_flight; /* The launch of the first of them. */
 	struct gt_position latest;
-	struct gt_suspects suspects;
-	/* Allocations that a kernel could have overrun unseen, into another that it also uses. */
-	struct gt_moves unseen;
 	bool is_filtered; /* Not in the pass that warms up. */
-	bool extracting;  /* The launch to extract has been reached. */
 	struct gt_replay_result result;
 };
 
 struct gt_pass;
 
-/* Looks on, in a single-threaded pass. It sees a graph's launch, and inside that its nodes if the
- * graph is expanded. Any member may be NULL. */
+/* Called round each operation of a pass, which then has one thread. It sees a graph's launch, and
+ * inside that its nodes if the graph is expanded. Any member may be NULL. */
 struct gt_inspector {
 	int (*before)(struct gt_pass *pass, const struct gt_op *op);
 	int (*after)(struct gt_pass *pass, const struct gt_op *op);
-	int (*at_end)(struct gt_pass *pass); /* Of each pass that got there. */
+	int (*at_end)(struct gt_pass *pass); /* Of each round that got there. */
 	void (*release)(struct gt_pass *pass);
-	size_t state_size; /* Of the pass's `inspection`, which starts zeroed and spans its rounds.
-			    */
+	/* Of the pass's `inspection`, which starts zeroed and spans its rounds. */
+	size_t state_size;
+	bool runs_all_rounds; /* Even after a finding. */
 };
-
-extern const struct gt_inspector gt_inspector_guards, gt_inspector_fingerprints,
-	gt_inspector_extraction;
 
 struct gt_pass_setup {
 	const struct gt_inspector *inspector; /* Or NULL. */
 	uint64_t rounds;
 	/* From this launch on, or GT_NEVER, each kernel runs alone and is waited for. */
 	uint64_t serialize_from;
-	bool is_rerun; /* The listener has heard it all before. */
 	bool is_filtered;
-	bool inputs_only; /* For an extraction whose launch does not survive. */
-	struct gt_suspects suspects;
+	/* NULL, or the result of the pass that this one repeats. The listener is then not called.
+	 */
+	const struct gt_replay_result *earlier;
 };
 
 /* Work for the back end that needs nothing else of the pass's changing state. */
@@ -100,7 +91,7 @@ struct gt_pass {
 	int64_t node;	  /* Of the kernel at hand in an expanded graph, or GT_NO_NODE. */
 	uint64_t kernel_count;
 	uint64_t busy_stream; /* The only one with unfinished work: 0 for none, or GT_NEVER. */
-	bool has_new_memory;  /* Even so: the back end may be zeroing new memory. */
+	bool has_new_memory;  /* The back end may be zeroing it. */
 	int64_t first_kernel_time, last_progress_time;
 	struct gt_prefetch *prefetch;
 	struct gt_threads *threads;
@@ -109,7 +100,7 @@ struct gt_pass {
 
 void gt_ignore_warning(const char *text);
 
-/* Opens the back end, runs the rounds and fills in the progress. */
+/* Opens the back end, runs the rounds and fills in `progress`. */
 void gt_pass_run(const struct gt_replay_plan *plan, const struct gt_pass_setup *setup,
 		 struct gt_pass_progress *progress);
 
@@ -132,7 +123,11 @@ static inline struct gt_position gt_pass_position(const struct gt_pass *pass)
 	return (struct gt_position){pass->walk.launch, pass->node};
 }
 
-/* Does one operation of the tape or of an expanded graph, with the inspector looking on. */
+/* For an inspector: ends the round, with the kernel at hand as the exact culprit. `damaged` may be
+ * NULL. Set the result's message too. */
+void gt_pass_blame(struct gt_pass *pass, const struct gt_allocation *damaged);
+
+/* Does one operation of the tape or of an expanded graph, between the inspector's calls. */
 int gt_pass_perform(struct gt_pass *pass, const struct gt_op *op);
 
 /* queue.c: handing work to the back end, and knowing what has ended. */
@@ -147,8 +142,8 @@ int gt_pass_define(struct gt_pass *pass, const struct gt_op *op);
 int gt_pass_destroy(struct gt_pass *pass, enum gt_object_kind kind, uint64_t id);
 /* Waits for all work so far. */
 int gt_pass_synchronize(struct gt_pass *pass);
-/* Round a call that may compile. The watchdog looks away only once no kernel is running, and no
- * other thread is in the back end. */
+/* Round a call that may compile, which is no hang. Pausing first waits until no kernel is running
+ * and no other thread is in the back end. */
 int gt_pass_pause_watchdog(struct gt_pass *pass);
 void gt_pass_resume_watchdog(struct gt_pass *pass);
 

@@ -3,6 +3,7 @@
 #include "base/order.h"
 #include "replay/box.h"
 #include "replay/prefetch.h"
+#include "replay/search.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -53,7 +54,7 @@ struct gt_margin gt_plan_margin(const struct gt_replay_plan *plan,
 	uint64_t wanted = wanted_padding(plan->options, allocation->size);
 
 	margin.padding = GT_MIN(wanted, room);
-	if (plan->options->goal == GT_GOAL_FIND_FAULT) {
+	if (plan->needs.guards_memory) {
 		/* It ends with a page, so that a write which misses it may well fault. */
 		uint64_t least_end = gt_allocation_end(allocation) + margin.padding + GUARD_LEAST;
 		uint64_t guard = GUARD_LEAST + (-least_end & (GUARD_ALIGNMENT - 1));
@@ -277,7 +278,7 @@ static bool runs_under_tool(const struct gt_replay_plan *plan)
 {
 	const struct gt_replay_options *options = plan->options;
 
-	if (!options->in_process && (options->goal != GT_GOAL_REPLAY || options->watchdog_ns))
+	if (!options->in_process && (options->search || options->watchdog_ms))
 		return false;
 	for (const char *const *name = plan->backend->tool_variables; name && *name; name++)
 		if (getenv(*name))
@@ -295,6 +296,7 @@ int gt_plan_make(struct gt_replay_plan *plan, struct gt_tape_process *process,
 	int status = 0;
 
 	*plan = (struct gt_replay_plan){.process = process, .options = options, .moves = moves};
+	plan->needs.guards_memory = options->search && options->search->guards_memory;
 	while (!planning.failed && (status = gt_walk_next(&planning.walk, &op, err)) > 0)
 		note(&planning, &op);
 	for (size_t i = 0; !planning.failed && i < planning.walk.memory.live.count; i++)
@@ -317,7 +319,6 @@ int gt_plan_make(struct gt_replay_plan *plan, struct gt_tape_process *process,
 	plan->needs.ranges = plan->ranges.items;
 	plan->needs.range_count = plan->ranges.count;
 	plan->needs.timing = options->timing;
-	plan->needs.strict = options->goal == GT_GOAL_FIND_FAULT;
 	plan->needs.last_try = options->last_try;
 	plan->needs.is_under_tool = status == 0 && runs_under_tool(plan);
 	plan->needs.warn = options->listener.warn;

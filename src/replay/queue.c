@@ -133,7 +133,7 @@ int gt_pass_synchronize(struct gt_pass *pass)
 
 int gt_pass_pause_watchdog(struct gt_pass *pass)
 {
-	int status = pass->options->watchdog_ns ? gt_pass_synchronize(pass) : drain(pass);
+	int status = pass->options->watchdog_ms ? gt_pass_synchronize(pass) : drain(pass);
 
 	pass->progress->watchdog_paused = status == 0;
 	return status;

@@ -3,13 +3,11 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "cli/command.h"
-#include "compat/hrr/translation.h"
 #include "import/input.h"
 #include "import/tape.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -19,53 +17,28 @@
 #define REMEDY "record it with 'gputape record'"
 #define LISTED_PROCESSES 8
 
+/* A listener's `warn` has no context, and a process replays one recording. */
+static void (*print_warning)(const char *text);
 static unsigned long warning_count, warnings_printed_before;
 
-void gt_cli_line(FILE *out, const char *format, ...)
+static int open_translation(struct gt_recording *recording, struct gt_error *err)
 {
-	struct gt_buffer line = {0};
-	va_list arguments;
-	char *text;
-
-	va_start(arguments, format);
-	int size = vasprintf(&text, format, arguments);
-	va_end(arguments);
-	if (size < 0)
-		return;
-	gt_text_terminal(&line, text, size);
-	gt_buffer_byte(&line, '\n');
-	fputs(gt_buffer_string(&line), out);
-	gt_buffer_finish(&line);
-	free(text);
-}
-
-/* Returns as gt_hrr_folders_find does. */
-static int open_archive(struct gt_recording *recording, struct gt_error *err)
-{
-	struct gt_hrr_folders folders;
-	int status = gt_hrr_folders_find(&folders, recording->path, err);
 	char tape[32];
 
-	if (status > 0)
-		recording->translation = gt_hrr_translate(&folders, err);
-	gt_hrr_folders_finish(&folders);
-	if (status <= 0 || recording->translation < 0)
-		return status ? -1 : 0;
 	snprintf(tape, sizeof(tape), "/proc/self/fd/%d", recording->translation);
 	recording->catalog = &recording->own_catalog;
 	recording->source = gt_tape_source_open(tape, recording->path, recording->catalog, 0, err);
-	if (recording->source)
-		recording->tape = gt_tape_of_source(recording->source);
-	return recording->source ? 1 : -1;
+	if (!recording->source)
+		return -1;
+	recording->tape = gt_tape_of_source(recording->source);
+	return 0;
 }
 
-int gt_recording_open_tape(struct gt_recording *recording, const char *path, struct gt_error *err)
+int gt_recording_open(struct gt_recording *recording, struct gt_error *err)
 {
-	*recording = (struct gt_recording){.path = path, .is_complete = true};
-	int is_archive = open_archive(recording, err);
-
-	if (is_archive)
-		return GT_MIN(is_archive, 0);
+	recording->is_complete = true;
+	if (recording->translation > 0)
+		return open_translation(recording, err);
 	recording->source = gt_input_open((char *const *)&recording->path, 1, err);
 	if (!recording->source)
 		return -1;
@@ -74,7 +47,7 @@ int gt_recording_open_tape(struct gt_recording *recording, const char *path, str
 	if (!recording->tape)
 		return gt_fail(err,
 			       "%s: is not one tape, and only a tape holds code and data; " REMEDY,
-			       path);
+			       recording->path);
 	return 0;
 }
 
@@ -132,7 +105,10 @@ int gt_recording_choose(struct gt_recording *recording, const char *wanted, stru
 		return 0;
 	list_processes(recording, &list);
 	if (!list.size) {
-		gt_cli_print_warnings(recording->catalog);
+		for (size_t i = 0; i < recording->catalog->warnings.count; i++)
+			recording->warn(gt_catalog_text(recording->catalog,
+							recording->catalog->warnings.items[i])
+						.bytes);
 		gt_error_set(err,
 			     "%s: holds no GPU work with its code and data, so it cannot be "
 			     "replayed; " REMEDY,
@@ -159,16 +135,16 @@ void gt_recording_close(struct gt_recording *recording)
 static void warn(const char *text)
 {
 	if (++warning_count > warnings_printed_before)
-		gt_cli_warning("%s", text);
+		print_warning(text);
 }
 
-static void tell_notes(struct gt_recording *recording, const struct gt_tape_process *process,
-		       size_t *told)
+static void warn_of_notes(struct gt_recording *recording, const struct gt_tape_process *process,
+			  size_t *printed)
 {
 	enum gt_note_kind kind;
 	struct gt_error line;
 
-	for (const char *text; (text = gt_tape_note(process, *told, &kind)); ++*told) {
+	for (const char *text; (text = gt_tape_note(process, *printed, &kind)); ++*printed) {
 		gt_error_set(&line, "%s: %s%s", recording->path,
 			     kind == GT_NOTE_UNREPLAYABLE ? "cannot be replayed: " : "", text);
 		warn(strncmp(text, line.message, strlen(recording->path) + 1) ? line.message
@@ -177,55 +153,71 @@ static void tell_notes(struct gt_recording *recording, const struct gt_tape_proc
 	}
 }
 
-int gt_cli_own_command(struct gt_buffer *texts, struct gt_words *words, struct gt_error *err)
+char **gt_own_command(struct gt_buffer *texts, struct gt_error *err)
 {
 	if (gt_file_read("/proc/self/cmdline", SIZE_MAX, texts, err) < 0)
-		return -1;
-	for (size_t at = 0; at < texts->size; at += strlen(texts->data + at) + 1) {
-		if (!gt_array_push(words))
-			return gt_fail_memory(err);
-		words->items[words->count - 1] = texts->data + at;
-	}
-	return gt_array_push(words) ? 0 : gt_fail_memory(err);
+		return NULL;
+	char **words = calloc(texts->size + 1, sizeof(*words));
+
+	if (!words)
+		gt_error_set(err, "out of memory");
+	for (size_t at = 0, i = 0; words && at < texts->size; at += strlen(words[i++]) + 1)
+		words[i] = texts->data + at;
+	return words;
 }
 
 /* The layout of addresses is drawn anew only by exec. Returns if that fails. */
 static void relaunch(unsigned long attempt)
 {
 	struct gt_buffer command = {0};
-	struct gt_words words = {0};
 	struct gt_error ignored;
+	char **words = gt_own_command(&command, &ignored);
 	char state[64];
 
 	snprintf(state, sizeof(state), "%lu %lu", attempt, warning_count);
 	fflush(NULL);
-	if (gt_cli_own_command(&command, &words, &ignored) == 0 &&
-	    setenv(RELAUNCH_VARIABLE, state, 1) == 0)
-		execv("/proc/self/exe", words.items);
-	free(words.items);
+	if (words && setenv(RELAUNCH_VARIABLE, state, 1) == 0)
+		execv("/proc/self/exe", words);
+	free(words);
 	gt_buffer_finish(&command);
 }
 
-void gt_recording_replay(struct gt_recording *recording, struct gt_replay_options *options,
-			 struct gt_replay_result *result, void (*abandon)(void))
+static void replay_to_stderr(struct gt_tape_process *process,
+			     const struct gt_replay_options *options,
+			     struct gt_replay_result *result)
+{
+	int saved = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+
+	if (saved >= 0)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	gt_replay(process, options, result);
+	if (saved < 0)
+		return;
+	fflush(stdout);
+	dup2(saved, STDOUT_FILENO);
+	close(saved);
+}
+
+void gt_recording_replay(struct gt_recording *recording, struct gt_replay_options options,
+			 struct gt_replay_result *result)
 {
 	char *state = getenv(RELAUNCH_VARIABLE);
 	unsigned long attempt = state ? strtoul(state, &state, 10) : 0;
 
+	print_warning = recording->warn;
 	warnings_printed_before = state ? strtoul(state, NULL, 10) : 0;
-	tell_notes(recording, gt_tape_run(recording->tape), &(size_t){0});
-	tell_notes(recording, recording->process, &recording->notes_told);
-	options->listener.warn = warn;
-	options->last_try = attempt + 1 >= ATTEMPT_LIMIT;
-	gt_replay(recording->process, options, result);
+	warn_of_notes(recording, gt_tape_run(recording->tape), &(size_t){0});
+	warn_of_notes(recording, recording->process, &recording->notes_printed);
+	options.listener.warn = warn;
+	options.last_try = attempt + 1 >= ATTEMPT_LIMIT;
+	(options.keep_stdout_clean ? replay_to_stderr : gt_replay)(recording->process, &options,
+								   result);
 	if (result->outcome == GT_OUTCOME_RELAUNCH) {
-		if (abandon && !options->last_try)
-			abandon();
-		if (!options->last_try)
+		if (!options.last_try)
 			relaunch(attempt + 1);
 		result->outcome = GT_OUTCOME_ERROR;
 		gt_error_set(&result->message, "%s, in each of %lu starts", result->message.message,
 			     attempt + 1);
 	}
-	tell_notes(recording, recording->process, &recording->notes_told);
+	warn_of_notes(recording, recording->process, &recording->notes_printed);
 }

@@ -1,10 +1,17 @@
-/* The replay engine: runs a recording again and says how that went. It prints nothing. */
+/* The replay engine: runs a recording again and says how that went.
+ *
+ * gt_replay reads the whole tape once into a plan (plan.h), and then a search (search.h) decides
+ * which passes to make over it. A pass (pass.h) runs in a child process (child.h), so the caller
+ * outlives a fault and never loads a GPU driver. The caller owns the options and the result, and
+ * calls from its only thread, since the engine forks. It prints nothing but through the listener.
+ */
 #ifndef GT_REPLAY_REPLAY_H
 #define GT_REPLAY_REPLAY_H
 
 #include "replay/backend.h"
 
 #define GT_REPLAY_REPEAT_LIMIT 1000000
+#define GT_REPLAY_PAD_FACTOR_LIMIT 4096
 #define GT_NO_NODE (-1)
 
 /* Which kernel: a launch, and in a graph's launch which of its kernels. */
@@ -67,27 +74,23 @@ struct gt_tolerance {
 	double absolute, relative;
 };
 
-enum gt_replay_goal {
-	GT_GOAL_REPLAY,
-	GT_GOAL_FIND_FAULT,
-	GT_GOAL_FIND_NONDETERMINISM,
-	GT_GOAL_EXTRACT,
-};
-
 /* Zeroed, with `backends` and `listener.warn` set, is a plain replay. */
 struct gt_replay_options {
 	const struct gt_replay_backend *const *backends; /* Ends with NULL. */
 	struct gt_replay_listener listener;
-	enum gt_replay_goal goal;
-	bool in_process; /* No child: so no watchdog, and no second pass. */
-	bool last_try;	 /* The caller will not act on GT_OUTCOME_RELAUNCH. */
-	uint64_t repeat; /* Passes; 0 for the goal's default. */
-	int64_t watchdog_ns;
+	const struct gt_search *search; /* NULL for a plain replay. */
+	bool in_process;		/* No child: so no watchdog, and no second pass. */
+	bool last_try;			/* The caller will not act on GT_OUTCOME_RELAUNCH. */
+	uint64_t repeat;		/* Passes; 0 for the search's default. */
+	uint64_t watchdog_ms;
+	/* Whether the listener gets `operation`, `launching`, and `syncing` with `synced`. */
+	bool verbose, trace_kernels, trace_sync;
+	bool keep_stdout_clean; /* What kernels print goes to stderr. */
 
 	bool multi_thread, timing;
 	bool skip_device_sync, sync_after_launch, sync_after_event;
 	const char *kernel_filter;
-	bool log_warm_up; /* The listener hears the pass before a filtered one too. */
+	bool log_warm_up; /* Call the listener in the pass before a filtered one too. */
 	const struct gt_replacement *replacements;
 	size_t replacement_count;
 	uint64_t pad_factor, pad_max;
@@ -109,8 +112,7 @@ enum gt_outcome {
 	GT_OUTCOME_RELAUNCH, /* Start the program anew, for another layout of addresses. */
 	GT_OUTCOME_FAULT,
 	GT_OUTCOME_HANG,
-	GT_OUTCOME_OVERRUN,
-	GT_OUTCOME_NONDETERMINISM,
+	GT_OUTCOME_FOUND, /* By the search, which names the verdict. */
 	GT_OUTCOME_DIVERGED,
 };
 
@@ -120,8 +122,8 @@ struct gt_difference {
 	uint64_t number; /* Among the read-backs, from 0. */
 	struct gt_range range, allocation;
 	uint64_t size;
-	uint64_t offset; /* In its packed bytes: the first that differs, or where that piece begins.
-			  */
+	/* In its packed bytes: the first that differs, or where that piece begins. */
+	uint64_t offset;
 	bool offset_is_exact;
 };
 
@@ -136,16 +138,16 @@ struct gt_replay_result {
 	bool has_culprit;
 	bool culprit_is_exact; /* Otherwise it is the likeliest. */
 	struct gt_position culprit;
-	struct gt_range
-		damaged; /* The allocation that was overrun, or that came out differently. */
+	struct gt_range damaged; /* The allocation in which a search found something. */
 
 	uint64_t passes, threads;
 	int64_t pass_gpu_ns[3]; /* With `timing`: the least, the median and the most. */
-	uint64_t guarded;	/* In a search for a fault: allocations with guard bytes, */
-	uint64_t crowded;	/* and those whose neighbour left no room for any. */
-	bool has_blind_spot; /* A kernel used two such neighbours, and they could not be parted. */
-	uint64_t extracted_allocations, extracted_bytes;
+
+	_Alignas(8) char search_data[2048]; /* See GT_SEARCH_DATA. */
 };
+
+/* Prints on stderr what `gputape replay` says as it goes. It has no `warn`. */
+extern const struct gt_replay_listener gt_replay_log;
 
 /* The process must have operations, and no GPU driver may be loaded yet. */
 void gt_replay(struct gt_tape_process *process, const struct gt_replay_options *options,

@@ -1,12 +1,25 @@
-/* How `gputape replay` tells its result. */
+/* A replay's verdict and culprit as a document. Its lines are the text, and its facts and tables
+ * the JSON. */
 #ifndef GT_REPLAY_REPORT_H
 #define GT_REPLAY_REPORT_H
 
+#include "analysis/view/document.h"
 #include "replay/recording.h"
 
-/* Prints the result, as text or JSON, and returns the exit status. `began` is on the monotonic
- * clock. */
-int gt_cli_report_replay(struct gt_recording *recording, const struct gt_replay_options *options,
-			 const struct gt_replay_result *result, bool json, int64_t began);
+#define GT_EXIT_DIFFERENT 2
+#define GT_EXIT_HANG 124
+
+/* For any outcome but an error. The document has the recording's catalog, and points into the
+ * result. `began` is on the monotonic clock. Returns the exit status. */
+int gt_replay_describe(struct gt_document *document, struct gt_recording *recording,
+		       const struct gt_replay_options *options,
+		       const struct gt_replay_result *result, int64_t began);
+
+/* Adds only the culprit: the launch, its arguments, and the markers and stack round it. */
+void gt_blame_describe(struct gt_document *document, struct gt_recording *recording,
+		       const struct gt_replay_result *result);
+
+/* A sentence on the first read-back that differed. */
+void gt_describe_difference(struct gt_buffer *out, const struct gt_difference *difference);
 
 #endif

@@ -2,9 +2,9 @@
  * replay, and repair, which must keep every event and leave a clean file. An input that
  * begins with '{' has the manifest of the root and of the process in front, up to a NUL. */
 #include "base/file.h"
+#include "cli/common/replay.h"
 #include "compat/hrr/archive.h"
 #include "import/input.h"
-#include "replay/recording.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -50,7 +50,7 @@ static void exercise(struct gt_hrr_folders *folders, const char *root)
 		gt_source_read(source, &(struct gt_query){.details = true}, accept_event, NULL,
 			       &err);
 	gt_source_destroy(source);
-	gt_recording_open_tape(&recording, folder->path, &err);
+	gt_cli_open_recording(&recording, folder->path, &err);
 	gt_recording_close(&recording);
 	int repaired = gt_hrr_repair(folder, &err);
 

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "replay/box.h"
 #include "replay/culprit.h"
+#include "replay/extract.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -390,16 +391,18 @@ static enum gt_outcome replay(const char *path, struct gt_replay_options options
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	static const struct gt_search *const searches[] = {
+		NULL, &gt_search_fault, &gt_search_nondeterminism, &gt_extraction};
 	static const struct gt_replacement replacement = {"double", "", {.data = ""}};
 	struct input in = {data, size};
 	uint8_t flags = take(&in), goal = take(&in);
 	char path[PATH_MAX], extracted[PATH_MAX + 8];
 	struct gt_replay_options options = {
-		.goal = goal % 4,
+		.search = searches[goal % 4],
 		.multi_thread = flags & 1,
 		.timing = flags & 2,
 		.repeat = flags & 4 ? 2 : 0,
-		.kernel_filter = flags & 8 && goal % 4 == GT_GOAL_REPLAY ? "other" : NULL,
+		.kernel_filter = flags & 8 && !searches[goal % 4] ? "other" : NULL,
 		.replacements = &replacement,
 		.replacement_count = (flags & 48) == 48,
 		.tolerance = {flags & 64, 1, 1},
@@ -412,7 +415,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	snprintf(path, sizeof(path), "%s/gputape-fuzz-%d", gt_temp_folder(), (int)getpid());
 	snprintf(extracted, sizeof(extracted), "%s.out", path);
 	write_tape(path, in);
-	if (replay(path, options) == GT_OUTCOME_FINISHED && options.goal == GT_GOAL_EXTRACT)
+	if (replay(path, options) == GT_OUTCOME_FINISHED && options.search == &gt_extraction)
 		REQUIRE(replay(extracted, (struct gt_replay_options){0}) == GT_OUTCOME_FINISHED);
 	unlink(path);
 	unlink(extracted);

@@ -1,15 +1,13 @@
-/* The options and variables that `gputape replay` and the stand-in for hrr-playback share. */
+/* What `gputape replay`, `extract` and the stand-in for hrr-playback share. */
 #ifndef GT_CLI_COMMON_REPLAY_H
 #define GT_CLI_COMMON_REPLAY_H
 
 #include "cli/command.h"
-#include "replay/replay.h"
+#include "replay/report.h"
 
 struct gt_replay_settings {
 	struct gt_replay_options engine;
-	bool info, events, repair, verbose;
-	bool trace_kernels, trace_sync;
-	uint64_t watchdog_ms;
+	bool info, events, repair;
 	struct gt_words replacements;
 	const char *process;
 };
@@ -22,7 +20,7 @@ struct gt_replay_settings {
 #define GT_PROCESS_OPTION \
 	GT_REPLAY_OPTION("process", TEXT, process, "PID", "which process, where several used a GPU; or rank=N")
 #define GT_WATCHDOG_OPTION \
-	GT_REPLAY_OPTION("sync-watchdog-ms", NUMBER, watchdog_ms, "N", "exit 124 when a wait takes longer; 0 is off")
+	GT_REPLAY_OPTION("sync-watchdog-ms", NUMBER, engine.watchdog_ms, "N", "exit 124 when a wait takes longer; 0 is off")
 
 #define GT_REPLAY_OPTIONS \
 	GT_REPLAY_OPTION("info", FLAG, info, NULL, "say what the tape holds; needs no GPU"), \
@@ -37,9 +35,9 @@ struct gt_replay_settings {
 	GT_REPLAY_OPTION("sync-after-launch", FLAG, engine.sync_after_launch, NULL, "wait for the device after each kernel"), \
 	GT_REPLAY_OPTION("sync-after-event", FLAG, engine.sync_after_event, NULL, "wait for the device after each operation"), \
 	GT_WATCHDOG_OPTION, \
-	GT_REPLAY_OPTION("verbose", FLAG, verbose, NULL, "print each operation"), \
-	GT_REPLAY_OPTION("trace-kernels", FLAG, trace_kernels, NULL, "print each kernel before its launch"), \
-	GT_REPLAY_OPTION("trace-sync", FLAG, trace_sync, NULL, "print lines round the waits of --sync-after-launch"), \
+	GT_REPLAY_OPTION("verbose", FLAG, engine.verbose, NULL, "print each operation"), \
+	GT_REPLAY_OPTION("trace-kernels", FLAG, engine.trace_kernels, NULL, "print each kernel before its launch"), \
+	GT_REPLAY_OPTION("trace-sync", FLAG, engine.trace_sync, NULL, "print lines round the waits of --sync-after-launch"), \
 	GT_REPLAY_OPTION("progress-kernels", NUMBER, engine.progress_kernels, "N", "print progress every N kernels"), \
 	GT_REPLAY_OPTION("progress-seconds", DURATION, engine.progress_ns, "S", "print progress every S seconds")
 /* clang-format on */
@@ -53,10 +51,12 @@ int gt_replay_settings_complete(struct gt_replay_settings *settings,
 				const struct gt_replay_listener *listener, struct gt_error *err);
 void gt_replay_settings_finish(struct gt_replay_settings *settings);
 
-/* A finite number that is not negative, as a whole text. */
-bool gt_parse_real(const char *text, double *value);
-/* These leave `value` alone, with a warning, when a variable is set to anything else. */
-void gt_cli_real_variable(const char *name, double *value);
-void gt_cli_number_variable(const char *name, uint64_t *value);
+/* Opens a tape or an HRR archive. Close the recording even when this fails. */
+int gt_cli_open_recording(struct gt_recording *recording, const char *path, struct gt_error *err);
+
+/* Prints the result. Returns the exit status, or -1. `began` is on the monotonic clock. */
+int gt_cli_present_replay(struct gt_recording *recording, const struct gt_replay_options *options,
+			  const struct gt_replay_result *result, bool json, int64_t began,
+			  struct gt_error *err);
 
 #endif

@@ -3,7 +3,7 @@
 #include "cli/common/replay.h"
 #include "compat/hrr/archive.h"
 #include "compat/hrr/tape.h"
-#include "replay/blame.h"
+#include "compat/hrr/variables.h"
 #include "tape/repair.h"
 
 #include <inttypes.h>
@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #define EXIT_DIVERGED 2
-#define EXIT_WATCHDOG 124
 #define NAME_LIMIT 120
 #define NAME_HEAD 96
 
@@ -51,39 +50,39 @@ static struct short_name shorten(const char *name)
 	return it;
 }
 
-static void tell_opened(const char *device, size_t threads)
+static void log_opened(const char *device, size_t threads)
 {
 	threads_used = settings.engine.multi_thread ? threads : 1;
 	printf("[HRR] Archive : %" PRIu64 " events, %" PRIu64 " kernels, %" PRIu64
 	       " blobs, %" PRIu64 " code objects\n[HRR] Threads : %zu captured\n",
 	       counts.events, counts.kernels, archive.blobs, archive.code_objects, threads);
-	gt_cli_line(stdout, "[HRR] Device  : %s", device);
-	gt_cli_line(stdout, "[HRR] Mode    : %s-threaded", threads_used > 1 ? "multi" : "single");
+	gt_print_line(stdout, "[HRR] Device  : %s", device);
+	gt_print_line(stdout, "[HRR] Mode    : %s-threaded", threads_used > 1 ? "multi" : "single");
 	fflush(stdout); /* A fault may end this process. */
 }
 
-static void tell_replaced(const char *name, const char *path)
+static void log_replaced(const char *name, const char *path)
 {
-	gt_cli_line(stdout, "[HRR] Replacing kernel '%s' with %s (symbol %s)", name, path, name);
+	gt_print_line(stdout, "[HRR] Replacing kernel '%s' with %s (symbol %s)", name, path, name);
 	fflush(stdout);
 }
 
-static void tell_operation(uint64_t index, const struct gt_op *op)
+static void log_operation(uint64_t index, const struct gt_op *op)
 {
 	struct gt_buffer fields = {0};
 
 	if (threads_used > 1)
-		gt_cli_line(stderr, "[HRR] T%" PRId64 " [%" PRIu64 "] %s", op->thread, index,
-			    gt_op_name(op->code));
+		gt_print_line(stderr, "[HRR] T%" PRId64 " [%" PRIu64 "] %s", op->thread, index,
+			      gt_op_name(op->code));
 	else
-		gt_cli_line(stderr, "[HRR] Event %" PRIu64 ": %s", index, gt_op_name(op->code));
+		gt_print_line(stderr, "[HRR] Event %" PRIu64 ": %s", index, gt_op_name(op->code));
 	gt_op_describe(&fields, op);
 	if (fields.size)
-		gt_cli_line(stderr, "[HRR]  %s", gt_buffer_string(&fields));
+		gt_print_line(stderr, "[HRR]  %s", gt_buffer_string(&fields));
 	gt_buffer_finish(&fields);
 }
 
-static void tell_launching(const struct gt_replay_kernel *kernel)
+static void log_launching(const struct gt_replay_kernel *kernel)
 {
 	const struct gt_op *op = kernel->op;
 	struct gt_buffer shape = {0};
@@ -92,67 +91,54 @@ static void tell_launching(const struct gt_replay_kernel *kernel)
 	gt_hrr_add_triple(&shape, op->launch.grid);
 	gt_buffer_text(&shape, " block=");
 	gt_hrr_add_triple(&shape, op->launch.block);
-	gt_cli_line(stderr,
-		    "[HRR launch] seq=%" PRIu64 " kernel=%" PRIu64 " launch=%s %s shared=%" PRIu64
-		    " args=%zu snapshots=0 name=\"%s\"",
-		    kernel->index, kernel->count, op->launch.dimensions ? "EXT" : "MOD",
-		    gt_buffer_string(&shape), op->launch.shared_bytes, gt_argument_count(op->tail),
-		    shorten(kernel->name).text);
+	gt_print_line(stderr,
+		      "[HRR launch] seq=%" PRIu64 " kernel=%" PRIu64 " launch=%s %s shared=%" PRIu64
+		      " args=%zu snapshots=0 name=\"%s\"",
+		      kernel->index, kernel->count, op->launch.dimensions ? "EXT" : "MOD",
+		      gt_buffer_string(&shape), op->launch.shared_bytes,
+		      gt_argument_count(op->tail), shorten(kernel->name).text);
 	gt_buffer_finish(&shape);
 }
 
-static void tell_syncing(const struct gt_replay_kernel *kernel)
+static void log_syncing(const struct gt_replay_kernel *kernel)
 {
-	gt_cli_line(stderr, "[HRR sync begin] seq=%" PRIu64 " kernel=%" PRIu64 " name=\"%s\"",
-		    kernel->index, kernel->count, shorten(kernel->name).text);
+	gt_print_line(stderr, "[HRR sync begin] seq=%" PRIu64 " kernel=%" PRIu64 " name=\"%s\"",
+		      kernel->index, kernel->count, shorten(kernel->name).text);
 }
 
-static void tell_synced(const struct gt_replay_kernel *kernel, bool succeeded)
+static void log_synced(const struct gt_replay_kernel *kernel, bool succeeded)
 {
-	gt_cli_line(stderr, "[HRR sync done] seq=%" PRIu64 " kernel=%" PRIu64 " status=%s",
-		    kernel->index, kernel->count, succeeded ? "success" : "error");
+	gt_print_line(stderr, "[HRR sync done] seq=%" PRIu64 " kernel=%" PRIu64 " status=%s",
+		      kernel->index, kernel->count, succeeded ? "success" : "error");
 }
 
-static void tell_progress(const struct gt_replay_kernel *kernel,
-			  const struct gt_replay_totals *totals, int64_t elapsed_ns)
+static void log_progress(const struct gt_replay_kernel *kernel,
+			 const struct gt_replay_totals *totals, int64_t elapsed_ns)
 {
-	gt_cli_line(stderr,
-		    "[HRR progress] elapsed_s=%.1f seq=%" PRIu64 " kernels=%" PRIu64
-		    " d2h_pass=%" PRIu64 " d2h_fail=%" PRIu64 " d2h_attempted=%" PRIu64
-		    " last=\"%s\"",
-		    (double)elapsed_ns / GT_NS_PER_S, kernel->index, kernel->count,
-		    totals->compared - totals->different, totals->different,
-		    totals->compared + totals->skipped, shorten(kernel->name).text);
+	gt_print_line(stderr,
+		      "[HRR progress] elapsed_s=%.1f seq=%" PRIu64 " kernels=%" PRIu64
+		      " d2h_pass=%" PRIu64 " d2h_fail=%" PRIu64 " d2h_attempted=%" PRIu64
+		      " last=\"%s\"",
+		      (double)elapsed_ns / GT_NS_PER_S, kernel->index, kernel->count,
+		      totals->compared - totals->different, totals->different,
+		      totals->compared + totals->skipped, shorten(kernel->name).text);
 }
 
-static void tell_searching(const char *reason)
+static void log_searching(const char *reason)
 {
-	gt_cli_line(stderr, "[HRR] %s", reason);
+	gt_print_line(stderr, "[HRR] %s", reason);
 }
 
 static const struct gt_replay_listener listener = {
-	.opened = tell_opened,
-	.replaced = tell_replaced,
-	.operation = tell_operation,
-	.launching = tell_launching,
-	.syncing = tell_syncing,
-	.synced = tell_synced,
-	.progress = tell_progress,
-	.searching = tell_searching,
+	.opened = log_opened,
+	.replaced = log_replaced,
+	.operation = log_operation,
+	.launching = log_launching,
+	.syncing = log_syncing,
+	.synced = log_synced,
+	.progress = log_progress,
+	.searching = log_searching,
 };
-
-static void read_check_variables(struct gt_replay_options *engine)
-{
-	engine->tolerance = (struct gt_tolerance){!getenv("HIP_HRR_D2H_EXACT"), 1e-3, 1e-3};
-	engine->divergence_share = 0.25;
-	engine->divergence_samples = 64;
-	engine->log_warm_up = true;
-	gt_cli_real_variable("HIP_HRR_D2H_ATOL", &engine->tolerance.absolute);
-	gt_cli_real_variable("HIP_HRR_D2H_RTOL", &engine->tolerance.relative);
-	gt_cli_real_variable("HIP_HRR_REPLAY_DIVERGENCE_ABORT", &engine->divergence_share);
-	gt_cli_number_variable("HIP_HRR_REPLAY_DIVERGENCE_MIN_SAMPLES",
-			       &engine->divergence_samples);
-}
 
 static void print_time(const char *label, int64_t ns)
 {
@@ -193,24 +179,29 @@ static void print_failure(struct gt_recording *recording, const struct gt_replay
 	bool hung = result->outcome == GT_OUTCOME_HANG;
 	const char *prefix = hung ? "[HRR][WATCHDOG] " : "[HRR] ";
 	struct gt_buffer difference = {0};
-	struct gt_blame blame;
+	struct gt_document blame = {.catalog = recording->catalog};
 
 	if (hung)
-		gt_cli_line(stderr, "%sthe limit is %" PRIu64 " ms", prefix, settings.watchdog_ms);
+		gt_print_line(stderr, "%sthe limit is %" PRIu64 " ms", prefix,
+			      settings.engine.watchdog_ms);
 	if (result->outcome != GT_OUTCOME_FINISHED)
-		gt_cli_line(stderr, "%s%s: %s", prefix, recording->path, result->message.message);
+		gt_print_line(stderr, "%s%s: %s", prefix, recording->path, result->message.message);
 	if (result->totals.different) {
 		gt_describe_difference(&difference, &result->difference);
-		gt_cli_line(stderr, "[HRR] D2H checks failed; %s", gt_buffer_string(&difference));
+		gt_print_line(stderr, "[HRR] D2H checks failed; %s", gt_buffer_string(&difference));
 	}
 	if (result->totals.without_data)
-		gt_cli_line(stderr,
-			    "[HRR] The tape holds only hashes of %" PRIu64
-			    " of those, so the tolerance was not applied to them",
-			    result->totals.without_data);
-	if (gt_blame_find(&blame, recording, result))
-		gt_blame_print(&blame, stderr, prefix);
-	gt_blame_finish(&blame);
+		gt_print_line(stderr,
+			      "[HRR] The tape holds only hashes of %" PRIu64
+			      " of those, so the tolerance was not applied to them",
+			      result->totals.without_data);
+	gt_blame_describe(&blame, recording, result);
+	for (size_t i = 0; i < blame.cautions.count; i++)
+		recording->warn(gt_catalog_text(blame.catalog, blame.cautions.items[i]).bytes);
+	for (size_t i = 0; i < blame.lines.count; i++)
+		gt_print_line(stderr, "%s%s", prefix,
+			      gt_catalog_text(blame.catalog, blame.lines.items[i]).bytes);
+	gt_document_finish(&blame);
 	gt_buffer_finish(&difference);
 }
 
@@ -230,7 +221,7 @@ static int count_events(const struct gt_recording *recording, struct gt_error *e
 	return status;
 }
 
-static int tell_repaired(bool repaired, uint64_t events)
+static int print_repaired(bool repaired, uint64_t events)
 {
 	if (repaired)
 		printf("[HRR] Repaired archive: %" PRIu64
@@ -246,19 +237,20 @@ static int replay(struct gt_recording *recording, struct gt_error *err)
 {
 	struct gt_replay_result result;
 
-	read_check_variables(&settings.engine);
+	settings.engine.log_warm_up = true;
+	gt_hrr_apply_checks(&settings.engine);
 	if (gt_replay_settings_complete(&settings, &listener, err) < 0 ||
 	    gt_recording_choose(recording, settings.process, err) < 0)
 		return -1;
 	if (count_events(recording, err) < 0)
 		return -1;
-	gt_recording_replay(recording, &settings.engine, &result, NULL);
+	gt_recording_replay(recording, settings.engine, &result);
 	print_failure(recording, &result);
 	if (result.outcome == GT_OUTCOME_FINISHED)
 		return print_summary(&result);
 	if (result.outcome == GT_OUTCOME_DIVERGED)
 		return EXIT_DIVERGED;
-	return result.outcome == GT_OUTCOME_HANG ? EXIT_WATCHDOG : 1;
+	return result.outcome == GT_OUTCOME_HANG ? GT_EXIT_HANG : 1;
 }
 
 static int show_info(struct gt_recording *recording, struct gt_error *err)
@@ -285,7 +277,7 @@ static int repair(struct gt_recording *recording, const char *path, struct gt_er
 	uint64_t events = 0;
 
 	if (gt_tape_repair(path, NULL, &result, err) < 0 ||
-	    gt_recording_open_tape(recording, path, err) < 0)
+	    gt_cli_open_recording(recording, path, err) < 0)
 		return -1;
 	gt_cli_print_warnings(recording->catalog);
 	for (size_t i = 0; i < gt_tape_process_count(recording->tape); i++) {
@@ -294,7 +286,7 @@ static int repair(struct gt_recording *recording, const char *path, struct gt_er
 			return -1;
 		events += counts.events;
 	}
-	return tell_repaired(result.repaired, events);
+	return print_repaired(result.repaired, events);
 }
 
 static int repair_archive(const char *path, struct gt_error *err)
@@ -302,7 +294,7 @@ static int repair_archive(const char *path, struct gt_error *err)
 	uint64_t events;
 	int repaired = gt_hrr_repair_all(&folders, path, &events, err);
 
-	return repaired < 0 ? -1 : tell_repaired(repaired, events);
+	return repaired < 0 ? -1 : print_repaired(repaired, events);
 }
 
 int main(int argc, char **argv)
@@ -330,7 +322,7 @@ int main(int argc, char **argv)
 	else if (settings.repair && !settings.info)
 		status =
 			folders.count ? repair_archive(path, &err) : repair(&recording, path, &err);
-	else if (gt_recording_open_tape(&recording, path, &err) == 0)
+	else if (gt_cli_open_recording(&recording, path, &err) == 0)
 		status = settings.info ? show_info(&recording, &err) : replay(&recording, &err);
 	gt_recording_close(&recording);
 	gt_hrr_folders_finish(&folders);

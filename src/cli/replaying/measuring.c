@@ -1,8 +1,8 @@
 #include "cli/replaying/measuring.h"
 
 #include "base/measurements.h"
+#include "cli/common/replay.h"
 #include "cli/common/result_name.h"
-#include "replay/recording.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -62,20 +62,20 @@ static const char *name_output(const char *tape, char output[PATH_MAX])
 static int start_again(const struct gt_launch *launch, struct gt_buffer *written)
 {
 	struct gt_buffer command = {0};
-	struct gt_words words = {0};
 	char self[PATH_MAX];
 	struct gt_error err;
+	char **words = gt_own_command(&command, &err);
 	int status = -1;
 
-	if (gt_cli_own_command(&command, &words, &err) < 0) {
+	if (!words) {
 		gt_cli_error("%s", err.message);
 	} else if (!realpath("/proc/self/exe", self) || setenv(JOINED_VARIABLE, "1", 1) < 0) {
 		gt_cli_error("cannot start gputape again: %s", strerror(errno));
 	} else {
-		words.items[0] = self;
-		status = gt_launch(launch, words.items, written);
+		words[0] = self;
+		status = gt_launch(launch, words, written);
 	}
-	free(words.items);
+	free(words);
 	gt_buffer_finish(&command);
 	return status;
 }
@@ -84,7 +84,7 @@ static int start_again(const struct gt_launch *launch, struct gt_buffer *written
 static int check_recording(const char *tape, const char *process, struct gt_error *err)
 {
 	struct gt_recording recording;
-	bool failed = gt_recording_open_tape(&recording, tape, err) < 0 ||
+	bool failed = gt_cli_open_recording(&recording, tape, err) < 0 ||
 		      gt_recording_choose(&recording, process, err) < 0;
 
 	gt_recording_close(&recording);

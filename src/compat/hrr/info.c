@@ -2,7 +2,7 @@
 
 #include "base/names.h"
 #include "base/order.h"
-#include "replay/recording.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -66,7 +66,7 @@ static void print_headings(const struct info_column *columns, bool underlined)
 void gt_hrr_print_root(const char *path, int64_t owner_pid, const struct gt_hrr_process *processes,
 		       size_t count)
 {
-	gt_cli_line(stdout, "HRR Archive Root: %s", path);
+	gt_print_line(stdout, "HRR Archive Root: %s", path);
 	printf(RULE "\nCapture Mode: in-tree\nOwner PID:    %" PRId64 "\nProcesses:    %zu\n\n",
 	       owner_pid, count);
 	print_headings((const struct info_column[]){{"PID", 12},
@@ -77,11 +77,11 @@ void gt_hrr_print_root(const char *path, int64_t owner_pid, const struct gt_hrr_
 						    {"Path", 0}},
 		       true);
 	for (const struct gt_hrr_process *it = processes; it < processes + count; it++)
-		gt_cli_line(stdout,
-			    "  %-12" PRId64 " %-12" PRId64 " %-10s %-12" PRIu64 " %-10" PRIu64
-			    " %s",
-			    it->pid, it->parent_pid, it->complete ? "yes" : "NO", it->events,
-			    it->blobs, it->path);
+		gt_print_line(stdout,
+			      "  %-12" PRId64 " %-12" PRId64 " %-10s %-12" PRIu64 " %-10" PRIu64
+			      " %s",
+			      it->pid, it->parent_pid, it->complete ? "yes" : "NO", it->events,
+			      it->blobs, it->path);
 	putchar('\n');
 }
 
@@ -164,7 +164,7 @@ static void print_head(const struct gt_hrr_archive *archive, const struct summar
 		[GT_HRR_NO_TRAILER] = "NO (no shutdown trailer; capture likely crashed)",
 	};
 
-	gt_cli_line(stdout, "HRR Archive: %s", archive->path);
+	gt_print_line(stdout, "HRR Archive: %s", archive->path);
 	printf(RULE "\nComplete:     %s\nRecovered:    %" PRIu64 " events\nEvents:       %" PRIu64
 		    "\nKernels:      %" PRIu64 "\nBlobs:        %" PRIu64 "\nCode Objects: %" PRIu64
 		    "\nThreads:      %zu\n\n",
@@ -194,9 +194,9 @@ static void print_first_kernels(const struct summary *summary)
 		gt_hrr_add_name(&name, event->kernel.bytes, 50);
 		gt_hrr_add_triple(&grid, event->grid);
 		gt_hrr_add_triple(&block, event->block);
-		gt_cli_line(stdout, "  %-4zu %-50s %-15s %-15s %" PRIu64, i,
-			    gt_buffer_string(&name), gt_buffer_string(&grid),
-			    gt_buffer_string(&block), event->shared_bytes);
+		gt_print_line(stdout, "  %-4zu %-50s %-15s %-15s %" PRIu64, i,
+			      gt_buffer_string(&name), gt_buffer_string(&grid),
+			      gt_buffer_string(&block), event->shared_bytes);
 		gt_buffer_finish(&name);
 		gt_buffer_finish(&grid);
 		gt_buffer_finish(&block);
@@ -227,7 +227,7 @@ static void print_kernel_counts(struct summary *summary)
 			continue;
 		name.size = 0;
 		gt_hrr_add_name(&name, tally->name, 60);
-		gt_cli_line(stdout, "  %-60s %" PRIu64, gt_buffer_string(&name), tally->count);
+		gt_print_line(stdout, "  %-60s %" PRIu64, gt_buffer_string(&name), tally->count);
 	}
 	putchar('\n');
 	gt_buffer_finish(&name);
@@ -236,8 +236,9 @@ static void print_kernel_counts(struct summary *summary)
 static void print_event(void *context, const struct gt_hrr_event *event)
 {
 	(void)context;
-	gt_cli_line(stdout, "  %-6" PRIu64 " %-10" PRIu64 " %-16" PRId64 " %-22s %s",
-		    event->sequence, event->thread, event->time, event->type_name, event->details);
+	gt_print_line(stdout, "  %-6" PRIu64 " %-10" PRIu64 " %-16" PRId64 " %-22s %s",
+		      event->sequence, event->thread, event->time, event->type_name,
+		      event->details);
 }
 
 int gt_hrr_print_archive(struct gt_hrr_archive *archive, bool with_events, struct gt_error *err)

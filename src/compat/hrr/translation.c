@@ -324,7 +324,7 @@ static int translate_process(struct gt_hrr_folder *folder, struct gt_tape_writer
 	return status;
 }
 
-int gt_hrr_translate(struct gt_hrr_folders *folders, struct gt_error *err)
+static int translate_folders(struct gt_hrr_folders *folders, struct gt_error *err)
 {
 	char folder[PATH_MAX], path[PATH_MAX + 16];
 	struct gt_error later;
@@ -346,4 +346,15 @@ int gt_hrr_translate(struct gt_hrr_folders *folders, struct gt_error *err)
 	if (status < 0 && fd >= 0)
 		close(fd);
 	return status < 0 ? -1 : fd;
+}
+
+int gt_hrr_translate(const char *path, struct gt_error *err)
+{
+	struct gt_hrr_folders folders;
+	int status = gt_hrr_folders_find(&folders, path, err);
+
+	if (status > 0)
+		status = translate_folders(&folders, err);
+	gt_hrr_folders_finish(&folders);
+	return status;
 }

@@ -5,8 +5,9 @@
 #include "import/hrr/archive.h"
 #include "replay/memory.h"
 
-/* Returns a descriptor of a tape that has no name, with a process for each folder; or -1. */
-int gt_hrr_translate(struct gt_hrr_folders *folders, struct gt_error *err);
+/* If `path` is an archive, returns a descriptor of a tape that has no name, with a process for each
+ * of its folders. Returns 0 if it is none, or -1. */
+int gt_hrr_translate(const char *path, struct gt_error *err);
 
 /* The rest is what the parts of the translation share. */
 

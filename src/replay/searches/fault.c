@@ -1,14 +1,17 @@
-/* Finds a write past the end of an allocation that faults nothing.
+/* Finds the first launch that faults or hangs, or a write past the end of an allocation that faults
+ * nothing.
  *
  * Where the recorded addresses leave room, the bytes after an allocation hold a pattern. Where the
  * next allocation begins at once, its first bytes serve instead: they may not change while only
  * kernels that have no way to them run. That cannot see a kernel which is given both, so such
- * allocations are listed on the progress, for a pass in which they are moved apart.
+ * allocations are listed, for a pass in which they are moved apart.
  *
- * All guards are checked after each batch of kernels. A careful pass also checks, round every
+ * All guards are checked after each batch of kernels. A serialized pass also checks, round every
  * kernel, those that it points at and those that an earlier pass found broken. */
+#include "analysis/labels.h"
 #include "replay/pointers.h"
 #include "replay/reach.h"
+#include "replay/search.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,6 +21,19 @@
 #define HEAD_SIZE 64
 /* A larger allocation may be a pool, with most pointers into it nowhere near its end. */
 #define POOL_LEAST (1u << 20)
+#define SUSPECT_LIMIT 16
+
+/* The search's data. */
+struct fault_findings {
+	uint64_t suspects[SUSPECT_LIMIT]; /* Allocations near which an overrun was seen. */
+	size_t suspect_count;
+	/* Those that a kernel could have overrun unseen, into another that it also uses. */
+	struct gt_moves unguarded;
+	bool has_blind_spot; /* Some of them could not be moved apart. */
+	uint64_t guarded, crowded;
+};
+
+#define FINDINGS(result) GT_SEARCH_DATA(struct fault_findings, result)
 
 /* When some bytes were last seen to be right. */
 struct last_check {
@@ -64,16 +80,17 @@ static void report(struct gt_pass *pass, const struct gt_allocation *suspect,
 {
 	struct guards *guards = pass->inspection;
 	struct gt_pass_progress *progress = pass->progress;
+	struct fault_findings *findings = FINDINGS(&progress->result);
 
-	if (progress->suspects.count < GT_SUSPECT_LIMIT)
-		progress->suspects.addresses[progress->suspects.count++] = suspect->address;
+	if (findings->suspect_count < SUSPECT_LIMIT)
+		findings->suspects[findings->suspect_count++] = suspect->address;
 	if (pass->kernel_count - since.kernels <= guards->window)
 		return;
 	overrun.address = gt_moves_undo(pass->plan->moves, overrun.address);
 	guards->window = pass->kernel_count - since.kernels;
 	guards->window_launch = since.launch;
 	pass->ended = true;
-	progress->result.outcome = GT_OUTCOME_OVERRUN;
+	progress->result.outcome = GT_OUTCOME_FOUND;
 	progress->result.damaged = overrun;
 	gt_error_set(&progress->result.message,
 		     "a kernel wrote past the end of the %" PRIu64 " bytes at %#" PRIx64
@@ -104,7 +121,7 @@ static int check_tail(struct gt_pass *pass, const struct gt_allocation *allocati
 	return status;
 }
 
-/* Whether the kernels since some moment could have got to an allocation by fair means. */
+/* Whether the kernels since some moment could have got to an allocation without an overrun. */
 static int was_reachable(struct gt_pass *pass, const struct gt_allocation *target,
 			 struct last_check since, bool *reachable)
 {
@@ -173,7 +190,7 @@ static int check_all(struct gt_pass *pass)
 	return status;
 }
 
-/* Something is about to write an allocation's first bytes by right. */
+/* Something is about to write an allocation's first bytes, and may. */
 static int unwatch_head(struct gt_pass *pass, const struct gt_allocation *allocation)
 {
 	struct allocation_guard *guard = allocation->user;
@@ -269,7 +286,8 @@ static int before_kernel(struct gt_pass *pass, const struct gt_op *op)
 
 static int check_nearby(struct gt_pass *pass)
 {
-	const struct gt_suspects *suspects = &pass->setup->suspects;
+	const struct fault_findings *earlier =
+		pass->setup->earlier ? FINDINGS(pass->setup->earlier) : NULL;
 	const struct guards *guards = pass->inspection;
 	int status = 0;
 
@@ -278,8 +296,9 @@ static int check_nearby(struct gt_pass *pass)
 
 		status = next ? check_head(pass, next) : check_tail(pass, guards->used.items[i]);
 	}
-	for (size_t i = 0; status == 0 && i < suspects->count; i++)
-		status = check(pass, gt_memory_find(&pass->walk.memory, suspects->addresses[i]));
+	for (size_t i = 0;
+	     status == 0 && earlier && i < GT_MIN(earlier->suspect_count, SUSPECT_LIMIT); i++)
+		status = check(pass, gt_memory_find(&pass->walk.memory, earlier->suspects[i]));
 	return status;
 }
 
@@ -324,14 +343,14 @@ static int set_guard(struct gt_pass *pass, uint64_t address)
 		       : 0;
 }
 
-/* For the last time. */
 static int check_last(struct gt_pass *pass, const struct gt_allocation *allocation)
 {
 	const struct allocation_guard *guard = allocation->user;
+	struct fault_findings *findings = FINDINGS(&pass->progress->result);
 	struct gt_range range = {allocation->address, allocation->size};
 
-	if (guard->is_unguarded && !guard->is_pool && !gt_moves_add(&pass->progress->unseen, range))
-		pass->progress->result.has_blind_spot = true;
+	if (guard->is_unguarded && !guard->is_pool && !gt_moves_add(&findings->unguarded, range))
+		findings->has_blind_spot = true;
 	return check(pass, allocation);
 }
 
@@ -370,13 +389,93 @@ static void release(struct gt_pass *pass)
 	struct guards *guards = pass->inspection;
 	struct gt_pass_progress *progress = pass->progress;
 
-	/* Every kernel has ended, but these are not yet cleared. */
-	if (progress->result.outcome == GT_OUTCOME_OVERRUN) {
+	/* Every kernel has ended, but any of these may be the culprit. */
+	if (progress->result.outcome == GT_OUTCOME_FOUND) {
 		progress->in_flight = guards->window;
 		progress->first_in_flight = guards->window_launch;
 	}
 	free(guards->used.items);
 }
 
-const struct gt_inspector gt_inspector_guards = {before, after, at_end, release,
-						 sizeof(struct guards)};
+static const struct gt_inspector inspector = {before, after, at_end, release,
+					      .state_size = sizeof(struct guards)};
+
+/* Runs again with the unguarded allocations moved away from their neighbours. An overrun counts.
+ * Any other failure may come from the move, and says only that it did not work. */
+static void separate_neighbours(const struct gt_replay_plan *recorded,
+				struct gt_pass_progress *progress)
+{
+	struct fault_findings *findings = FINDINGS(&progress->result);
+	struct gt_pass_setup setup = {&inspector, .rounds = 1, .serialize_from = GT_NEVER,
+				      .earlier = &progress->result};
+	struct gt_replay_options options = *recorded->options;
+	struct gt_pass_progress again = {.result.outcome = GT_OUTCOME_ERROR};
+	struct gt_replay_plan plan;
+
+	findings->unguarded.count = GT_MIN(findings->unguarded.count, GT_MOVE_LIMIT);
+	options.listener.warn = gt_ignore_warning;
+	options.last_try = true;
+	if (gt_plan_make(&plan, recorded->process, &options, &findings->unguarded,
+			 &again.result.message) == 0)
+		gt_search_pass(&plan, &setup, &again);
+	if (again.result.outcome == GT_OUTCOME_FOUND)
+		gt_search_narrow(&plan, &inspector, &again);
+	if (again.result.outcome == GT_OUTCOME_FOUND)
+		memcpy(progress, &again, sizeof(*progress));
+	else if (again.result.outcome != GT_OUTCOME_FINISHED ||
+		 again.result.totals.different > progress->result.totals.different)
+		findings->has_blind_spot = true;
+	gt_plan_finish(&plan);
+}
+
+static void run(const struct gt_replay_plan *plan, struct gt_pass_progress *progress)
+{
+	struct gt_pass_setup setup = {&inspector, .rounds = GT_MAX(plan->options->repeat, 1),
+				      .serialize_from = GT_NEVER};
+	struct fault_findings *findings = FINDINGS(&progress->result);
+
+	gt_search_pass(plan, &setup, progress);
+	gt_search_narrow(plan, &inspector, progress);
+	if (progress->result.outcome == GT_OUTCOME_FINISHED && findings->unguarded.count)
+		separate_neighbours(plan, progress);
+	findings->guarded = plan->guarded;
+	findings->crowded = plan->crowded;
+}
+
+static void describe(struct gt_document *document, const struct gt_replay_result *result)
+{
+	static const struct gt_column columns[] = {
+		GT_COLUMN(fault_findings, guarded, "guarded", "guarded", COUNT, ALWAYS),
+		GT_COLUMN(fault_findings, crowded, "crowded", "crowded", COUNT, ALWAYS),
+		{0},
+	};
+	const struct fault_findings *findings = FINDINGS(result);
+
+	gt_document_add(document, (struct gt_table){"allocations", .total_columns = columns,
+						    .totals = findings});
+	if (!gt_search_found_nothing(result))
+		return;
+	gt_document_line(document,
+			 "no launch faulted, hung or wrote into the guard bytes of %" PRIu64
+			 " allocation%s",
+			 findings->guarded, gt_plural(findings->guarded, "s"));
+	if (findings->crowded)
+		gt_document_caution(
+			document,
+			gt_name_printf(
+				document->catalog,
+				"%" PRIu64
+				" allocation%s no room for guard bytes: an overrun there is "
+				"found only if a kernel's own arguments point at it%s",
+				findings->crowded, findings->crowded == 1 ? " has" : "s have",
+				findings->has_blind_spot ? ", and not also at the next" : ""));
+}
+
+const struct gt_search gt_search_fault = {
+	.verdict = "overrun",
+	.exit_status = 1,
+	.watchdog_ms = 10000,
+	.guards_memory = true,
+	.run = run,
+	.describe = describe,
+};

@@ -1,13 +1,16 @@
 /* Finds nondeterminism. The first round writes down a hash of every piece of memory that each
- * kernel can reach, as it is after that kernel, and later rounds hold theirs to it. Up to the first
- * kernel that differs all inputs were the same, so that one is to blame. */
+ * kernel can reach, as it is after that kernel, and later rounds compare theirs with it. Up to the
+ * first kernel that differs all inputs were the same, so that one is to blame. */
 #include "base/file.h"
 #include "replay/reach.h"
+#include "replay/search.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#define DEFAULT_ROUNDS 4
 
 struct output_hashes {
 	FILE *file;
@@ -25,15 +28,10 @@ static int fail_file(struct gt_pass *pass)
 static void blame(struct gt_pass *pass, const struct gt_allocation *allocation)
 {
 	struct output_hashes *hashes = pass->inspection;
-	struct gt_replay_result *result = &pass->progress->result;
 
 	hashes->first_different = pass->kernel_count;
-	pass->ended = true;
-	result->outcome = GT_OUTCOME_NONDETERMINISM;
-	result->has_culprit = result->culprit_is_exact = true;
-	result->culprit = gt_pass_position(pass);
-	result->damaged = (struct gt_range){allocation->address, allocation->size};
-	gt_error_set(&result->message,
+	gt_pass_blame(pass, allocation);
+	gt_error_set(&pass->progress->result.message,
 		     "from the same inputs, passes 1 and %" PRIu64
 		     " left different bytes in the %" PRIu64 " at %#" PRIx64,
 		     pass->round + 1, allocation->size, allocation->address);
@@ -76,7 +74,7 @@ static int before(struct gt_pass *pass, const struct gt_op *op)
 {
 	const struct output_hashes *hashes = pass->inspection;
 
-	/* Only an earlier kernel would be news. */
+	/* Only an earlier kernel would change the answer. */
 	pass->ended |=
 		op->code == GT_OP_LAUNCH && pass->kernel_count + 1 == hashes->first_different;
 	return 0;
@@ -116,5 +114,43 @@ static void release(struct gt_pass *pass)
 		fclose(hashes->file);
 }
 
-const struct gt_inspector gt_inspector_fingerprints = {before, after, at_end, release,
-						       sizeof(struct output_hashes)};
+/* A later round may show that an earlier kernel varies too. */
+static const struct gt_inspector inspector = {before,
+					      after,
+					      at_end,
+					      release,
+					      .state_size = sizeof(struct output_hashes),
+					      .runs_all_rounds = true};
+
+static void run(const struct gt_replay_plan *plan, struct gt_pass_progress *progress)
+{
+	uint64_t rounds = plan->options->repeat ? plan->options->repeat : DEFAULT_ROUNDS;
+
+	gt_search_pass(plan, &(struct gt_pass_setup){&inspector, .rounds = rounds}, progress);
+	struct gt_replay_result serialized = progress->result;
+	struct gt_pass_setup full_speed = {
+		.rounds = 1, .serialize_from = GT_NEVER, .earlier = &serialized};
+
+	/* Running kernels one at a time hides a race between streams. */
+	if (serialized.outcome == GT_OUTCOME_FINISHED && !serialized.totals.different) {
+		gt_search_pass(plan, &full_speed, progress);
+		progress->result.passes += rounds;
+	}
+	gt_search_narrow(plan, NULL, progress);
+}
+
+static void describe(struct gt_document *document, const struct gt_replay_result *result)
+{
+	if (gt_search_found_nothing(result))
+		gt_document_line(
+			document,
+			"run one at a time, every launch gave the same output in each pass");
+}
+
+const struct gt_search gt_search_nondeterminism = {
+	.verdict = "nondeterministic",
+	.exit_status = 2,
+	.least_repeat = 2,
+	.run = run,
+	.describe = describe,
+};

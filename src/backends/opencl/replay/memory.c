@@ -79,7 +79,7 @@ static void CL_CALLBACK unmap(cl_mem buffer, void *argument)
 /* NULL when there is no address space for it. */
 static cl_mem create_moated(const struct gt_cl_replay *replay, cl_context context, uint64_t size)
 {
-	uint64_t slack = replay->plan->strict ? 0 : page_above(SLACK), page = getpagesize();
+	uint64_t slack = replay->plan->guards_memory ? 0 : page_above(SLACK), page = getpagesize();
 	uint64_t usable = page_above(size) + 2 * slack, whole = page + usable + MOAT;
 	struct gt_range *mapping = moat_count < MOAT_LIMIT ? malloc(sizeof(*mapping)) : NULL;
 	char *base = mapping ? mmap(NULL, whole, PROT_NONE, PRIVATE, -1, 0) : MAP_FAILED;

@@ -1,0 +1,82 @@
+#include "base/text.h"
+#include "replay/replay.h"
+
+#include <inttypes.h>
+
+struct position_text {
+	char text[64];
+};
+
+static struct position_text position_of(const struct gt_replay_kernel *kernel)
+{
+	struct position_text place;
+	int length = snprintf(place.text, sizeof(place.text), "launch %" PRIu64,
+			      kernel->position.launch);
+
+	if (kernel->position.node != GT_NO_NODE)
+		snprintf(place.text + length, sizeof(place.text) - length, " node %" PRId64,
+			 kernel->position.node);
+	return place;
+}
+
+static void log_replaced(const char *name, const char *path)
+{
+	gt_print_line(stderr, "gputape: running '%s' from %s", name, path);
+}
+
+static void log_operation(uint64_t index, const struct gt_op *op)
+{
+	struct gt_buffer fields = {0};
+
+	gt_op_describe(&fields, op);
+	gt_print_line(stderr, "operation %" PRIu64 ", thread %" PRId64 ": %s%s", index, op->thread,
+		      gt_op_name(op->code), gt_buffer_string(&fields));
+	gt_buffer_finish(&fields);
+}
+
+static void log_launching(const struct gt_replay_kernel *kernel)
+{
+	const uint64_t *grid = kernel->op->launch.grid, *block = kernel->op->launch.block;
+
+	gt_print_line(stderr,
+		      "%s: %s %s=[%" PRIu64 ",%" PRIu64 ",%" PRIu64 "] block=[%" PRIu64 ",%" PRIu64
+		      ",%" PRIu64 "]",
+		      position_of(kernel).text, kernel->name,
+		      kernel->op->launch.dimensions ? "work-items" : "grid", grid[0], grid[1],
+		      grid[2], block[0], block[1], block[2]);
+}
+
+static void log_syncing(const struct gt_replay_kernel *kernel)
+{
+	gt_print_line(stderr, "sync begin: %s, %s", position_of(kernel).text, kernel->name);
+}
+
+static void log_synced(const struct gt_replay_kernel *kernel, bool succeeded)
+{
+	gt_print_line(stderr, "sync %s: %s", succeeded ? "done" : "failed",
+		      position_of(kernel).text);
+}
+
+static void log_progress(const struct gt_replay_kernel *kernel,
+			 const struct gt_replay_totals *totals, int64_t elapsed_ns)
+{
+	gt_print_line(stderr,
+		      "progress: %s, %s, after %s; %" PRIu64 " of %" PRIu64 " read-backs differed",
+		      position_of(kernel).text, kernel->name, gt_label_duration(elapsed_ns).text,
+		      totals->different, totals->compared);
+}
+
+static void log_searching(const char *reason)
+{
+	gt_print_line(stderr, "gputape: %s", reason);
+}
+
+const struct gt_replay_listener gt_replay_log = {
+	.replaced = log_replaced,
+	.operation = log_operation,
+	.launching = log_launching,
+	.syncing = log_syncing,
+	.synced = log_synced,
+	.progress = log_progress,
+	.searching = log_searching,
+};
