@@ -4,7 +4,7 @@ import struct
 
 import pytest
 from harness import gputape
-from made_tape import LOW_ADDRESS, Tape, blamed, i32, i64, ints, replay
+from made_tape import LOW_ADDRESS, Tape, blamed, counting_tape, i32, i64, ints, replay
 
 FAR = 1 << 28
 
@@ -138,3 +138,9 @@ def test_a_move_that_breaks_the_program_is_no_fault_of_its_own(path):
     tape.expect(first, ints(7))
     result = replay(tape.write(path), "--find-fault")
     assert result["verdict"] == "match" and "and not also at the next" in result["stderr"]
+
+
+def test_a_difference_in_every_pass_is_counted_once_and_timed(path):
+    result = replay(counting_tape(total=9).write(path), "--find-nondeterminism", status=2)
+    assert (result["verdict"], result["passes"], result["readbacks"]["different"]) == ("different", 4, 1)
+    assert 0 < result["first_launch_ns"] < result["end_ns"] and result["wall_ns"] > 0

@@ -108,6 +108,9 @@ static void release(struct gt_pass *pass)
 {
 	struct output_hashes *hashes = pass->inspection;
 
+	/* The counts are those of one whole round, and the times those of all. */
+	hashes->first_totals.wall_ns = pass->totals->wall_ns;
+	hashes->first_totals.end_time = pass->totals->end_time;
 	if (hashes->first_different || hashes->first_totals.different)
 		*pass->totals = hashes->first_totals;
 	if (hashes->file)
