@@ -62,6 +62,7 @@ static int gather(struct gt_info *info, struct gt_error *err)
 	if ((tape && gt_tape_verify(tape, err) < 0) ||
 	    gt_source_read(info->source, &(struct gt_query){0}, count_event, info, err) < 0)
 		return -1;
+	info->live = tape && tape->is_running;
 	info->format = gt_input_format(info->source, 0);
 	while (info->processes.count < info->source->catalog->processes.count)
 		if (!gt_array_push(&info->processes))

@@ -43,6 +43,8 @@ void gt_identity_write(struct gt_tape_writer *tape, const char *host)
 	copy_kernel_text(tape, "boot_id", "/proc/sys/kernel/random/boot_id");
 	if (gt_job_rank() >= 0)
 		gt_tape_writer_property(tape, "rank", "%d", gt_job_rank());
+	if (gt_job_size() > 0)
+		gt_tape_writer_property(tape, "ranks", "%d", gt_job_size());
 	for (size_t i = 0; i < GT_COUNT_OF(kept_variables); i++) {
 		const char *value = getenv(kept_variables[i]);
 

@@ -111,6 +111,7 @@ struct gt_tape {
 	GT_ARRAY(struct gt_tape_process *) processes;
 	struct gt_tape_process run;
 	GT_ARRAY(struct gt_tape_pair) manifest;
+	bool is_running;       /* Even though no file has a live pool. */
 	struct gt_names texts; /* Equal texts have equal pointers. */
 	struct gt_arena arena;
 	pthread_mutex_t

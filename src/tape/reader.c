@@ -5,6 +5,7 @@
 #include "tape/contents.h"
 #include "tape/folder.h"
 #include "tape/manifest.h"
+#include "tape/run_folder.h"
 #include "tape/supervisor_socket.h"
 
 #include <stdlib.h>
@@ -18,7 +19,14 @@ static bool is_text(struct gt_text text, const char *word)
 	return text.size == strlen(word) && memcmp(text.bytes, word, text.size) == 0;
 }
 
-static void read_run_line(struct gt_tape_process *run, const char *line, size_t size)
+/* Each rank has a line when it joins, and another when it has ended. */
+struct rank_counts {
+	size_t joined;
+	size_t ended;
+};
+
+static void read_run_line(struct gt_tape_process *run, const char *line, size_t size,
+			  struct rank_counts *ranks)
 {
 	const char *equals = memchr(line, '=', size);
 
@@ -27,6 +35,8 @@ static void read_run_line(struct gt_tape_process *run, const char *line, size_t 
 	struct gt_text key = {line, (size_t)(equals - line)};
 	struct gt_text value = {equals + 1, size - key.size - 1};
 
+	ranks->joined += is_text(key, "joined");
+	ranks->ended += is_text(key, "ended");
 	if (is_text(key, "warning") || is_text(key, "incomplete")) {
 		gt_tape_add_note(run,
 				 is_text(key, "warning") ? GT_NOTE_WARNING : GT_NOTE_INCOMPLETE,
@@ -41,7 +51,8 @@ static void read_run_line(struct gt_tape_process *run, const char *line, size_t 
 		gt_tape_set_property(run, key, value);
 }
 
-static int read_run_file(struct gt_tape *tape, const char *path, struct gt_error *err)
+static int read_run_file(struct gt_tape *tape, const char *path, struct rank_counts *ranks,
+			 struct gt_error *err)
 {
 	struct gt_buffer content = {0};
 	struct stat status;
@@ -55,7 +66,7 @@ static int read_run_file(struct gt_tape *tape, const char *path, struct gt_error
 		line += 3;
 	for (size_t size; result == 0 && line < end; line += size + 1) {
 		size = strcspn(line, "\r\n");
-		read_run_line(&tape->run, line, size);
+		read_run_line(&tape->run, line, size, ranks);
 	}
 	gt_buffer_finish(&content);
 	return result;
@@ -81,9 +92,23 @@ static int by_rank_and_file(const void *left, const void *right)
 	return a->arrival < b->arrival ? -1 : a->arrival > b->arrival;
 }
 
+/* A job may be running while none of its traced processes is. */
+static void check_running(struct gt_tape *tape, const char *path)
+{
+	for (size_t i = 0; i < tape->files.count; i++)
+		if (tape->files.items[i]->pool == GT_POOL_LIVE)
+			return;
+	tape->is_running = gt_run_folder_in_use(path);
+	if (tape->is_running)
+		gt_tape_add_note(
+			&tape->run, GT_NOTE_INCOMPLETE, GT_NOTE_FOUND,
+			"the tape is incomplete: the program was still running when it was read");
+}
+
 static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *err)
 {
 	struct gt_tape_folder folder;
+	struct rank_counts ranks = {0};
 
 	gt_supervisors_await(path);
 	int status = gt_tape_folder_list(path, &folder, err);
@@ -93,7 +118,7 @@ static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *
 				 "%s: a folder, but not a tape: it has no " GT_TAPE_SUFFIX " files",
 				 path);
 	if (status == 0 && folder.run_file) {
-		status = read_run_file(tape, folder.run_file, err);
+		status = read_run_file(tape, folder.run_file, &ranks, err);
 		/* A running job may have made and listed more files meanwhile. */
 		gt_tape_folder_finish(&folder);
 		if (gt_tape_folder_list(path, &folder, err) < 0)
@@ -107,6 +132,8 @@ static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *
 		gt_array_sort(&tape->processes, by_rank_and_file);
 	if (status == 0)
 		gt_manifest_check(tape, !folder.run_file && !tape->manifest.count);
+	if (status == 0 && ranks.ended < GT_MAX(ranks.joined, 1))
+		check_running(tape, path);
 	gt_tape_folder_finish(&folder);
 	return status;
 }

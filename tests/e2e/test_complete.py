@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from harness import gputape, report
-from scenes import trace
+from scenes import running, trace
 
 # mark() makes one marker.
 PRELUDE = """
@@ -122,6 +122,13 @@ os.read(ready, 1); os.kill(pid, signal.{name}); os.waitpid(pid, 0)
 """
     trace(tape, python(script))
     assert verdicts(tape) == {complete}
+
+
+def test_a_job_is_incomplete_while_it_runs_even_between_its_processes(tape):
+    script = '"$@"; echo ready $$; exec sleep 60'
+    with running(tape, ["sh", "-c", script, "sh", *python("mark()")]):
+        summary = info(tape)
+    assert (summary["complete"], summary["live"], summary["event_count"]) == (False, True, 1)
 
 
 def test_a_pool_file_that_is_gone_is_missed(tape):

@@ -41,7 +41,8 @@ SETTINGS = [
     ["b=-1.5ms", "-I\na\nb\n-r=64\n--env\nA=1\n-l\n-o\nout\n--\napp", "a.hltv\n-csv\n--outdir=x\n-offset\na=1"],
     ["1.5GiB", "-20.25ms", "4096", '"OFF"\r', "cpu,page-faults", "wall_clock peak_rss;trip_count", "a.%rank%.%p"],
     ["1\n4", "\n\n0\n2\n\n\n\n\n\n\njob", "\n\n\n\n3\n8", "\n\n\n\n\n\n2\n4\n0", "0\n2" + "\n" * 10 + "none"],
-    ["job=0123456789abcdef\ncommand=a b\njoined=1\nleft=0\nwarning=w\nended=signal 9\n", "start 17"],
+    ["job=0123456789abcdef\ncommand=a b\njoined=1\nleft=0\nwarning=w\nended=signal 9\n", "start 17"]
+    + ["job=0\nstarted=1 4\nprocess=7 host\nterminated=7 host\n"],
     ['{"a": [1, -2.5e+3, true, null, {"b": "\\n\\u00e9é"}], "c": {}}'],
 ]
 MANIFEST = b'{"pid": 7, "parent_pid": 1, "complete": false, "command": ["a"], "metadata": {"b": 1}}\0'
