@@ -5,48 +5,52 @@
 #include <ctype.h>
 
 #define DEVICE GT_CATEGORY_ON_DEVICE
+#define PROFILER GT_CATEGORY_PROFILER
+#define LAUNCH_ARROW GT_CATEGORY_LAUNCH_ARROW
+#define BY_NAME GT_CATEGORY_BY_NAME
+#define LANE_IS_DEVICE GT_CATEGORY_LANE_IS_DEVICE
+#define GAUDI GT_CATEGORY_GAUDI
+#define ONNX_HOST GT_CATEGORY_ONNX_HOST
 
-static const struct {
-	const char *name;
+/* A kernel's arguments can make its name megabytes long, and say nothing of its kind. */
+#define TELLING_SIZE 64
+
+struct pattern {
+	const char *pattern;
 	enum gt_event_kind kind;
 	unsigned traits;
-} known_categories[] = {
-	/* PyTorch's, first as they are today and then as they were in 2021. */
-	{"kernel", GT_EVENT_KERNEL, DEVICE},
-	{"gpu_memcpy", GT_EVENT_COPY, DEVICE},
-	{"gpu_memset", GT_EVENT_MEMSET, DEVICE},
-	{"gpu_user_annotation", GT_EVENT_OTHER, DEVICE},
-	{"cuda_sync", GT_EVENT_OTHER, DEVICE},
-	{"cuda_event", GT_EVENT_OTHER, DEVICE},
-	{"cuda_profiler_range", GT_EVENT_OTHER, DEVICE},
-	{"mtia_ccp_events", GT_EVENT_OTHER, DEVICE},
-	{"user_annotation", GT_EVENT_MARKER, 0},
-	{"cpu_op", GT_EVENT_FUNCTION, 0},
-	{"python_function", GT_EVENT_FUNCTION, 0},
-	{"cpu_instant_event", GT_EVENT_OTHER, 0},
-	{"overhead", GT_EVENT_OTHER, GT_CATEGORY_PROFILER},
-	{"Trace", GT_EVENT_OTHER, GT_CATEGORY_PROFILER},
-	{"ac2g", GT_EVENT_OTHER, GT_CATEGORY_LAUNCH_ARROW},
-	{"async_cpu_to_gpu", GT_EVENT_OTHER, GT_CATEGORY_LAUNCH_ARROW},
-	{"async_gpu", GT_EVENT_OTHER, GT_CATEGORY_LAUNCH_ARROW},
-	{"Kernel", GT_EVENT_KERNEL, DEVICE},
-	{"Memcpy", GT_EVENT_COPY, DEVICE},
-	{"Memset", GT_EVENT_MEMSET, DEVICE},
-	{"Runtime", GT_EVENT_CALL, 0},
-	{"Operator", GT_EVENT_FUNCTION, 0},
-	/* In the Perfetto files of rocprofv3, omnitrace and rocprofiler-systems. */
-	{"kernel_dispatch", GT_EVENT_KERNEL, DEVICE},
-	{"rocm_kernel_dispatch", GT_EVENT_KERNEL, DEVICE},
-	{"memory_copy", GT_EVENT_COPY, DEVICE},
-	{"rocm_memory_copy", GT_EVENT_COPY, DEVICE},
-	{"marker_api", GT_EVENT_MARKER, 0},
-	{"rocm_marker_api", GT_EVENT_MARKER, 0},
-	/* gputape's own. */
-	{"call", GT_EVENT_CALL, 0},
-	{"marker", GT_EVENT_MARKER, 0},
-	{"function", GT_EVENT_FUNCTION, 0},
-	{"other", GT_EVENT_OTHER, 0},
 };
+
+static const struct pattern categories[] = {
+#define GT_CATEGORY(pattern, kind, traits) {pattern, GT_EVENT_##kind, traits},
+#include "import/producers.def"
+	{NULL}};
+
+static const struct pattern work[] = {
+#define GT_WORK(pattern, kind) {pattern, GT_EVENT_##kind, 0},
+#include "import/producers.def"
+	{NULL}};
+
+static const struct pattern losses[] = {
+#define GT_LOSS(pattern) {pattern, 0, 0},
+#include "import/producers.def"
+	{NULL}};
+
+/* The second half of a key in `names`. */
+enum question {
+	DIRECTION,
+	CALL_FLAGS,
+	KIND_OF_WORK
+};
+
+static const struct pattern *find(const struct pattern *table, struct gt_text text)
+{
+	for (; table->pattern && text.size; table++)
+		if ((table->pattern[0] == text.bytes[0] || table->pattern[0] == '*') &&
+		    gt_span_matches(text, table->pattern))
+			return table;
+	return NULL;
+}
 
 void gt_conventions_finish(struct gt_conventions *conventions)
 {
@@ -58,19 +62,13 @@ void gt_conventions_finish(struct gt_conventions *conventions)
 
 static bool look_up(struct gt_text name, struct gt_category *category)
 {
-	for (size_t i = 0; i < GT_COUNT_OF(known_categories); i++) {
-		if (gt_span_is(name, known_categories[i].name)) {
-			category->kind = known_categories[i].kind;
-			category->traits = known_categories[i].traits | GT_CATEGORY_KNOWN;
-			return true;
-		}
+	const struct pattern *found = find(categories, name);
+
+	if (found) {
+		category->kind = found->kind;
+		category->traits = found->traits | GT_CATEGORY_KNOWN;
 	}
-	if (!gt_span_ends(name, "_runtime") && !gt_span_ends(name, "_driver") &&
-	    !gt_span_ends(name, "_api"))
-		return false;
-	category->kind = GT_EVENT_CALL;
-	category->traits = GT_CATEGORY_KNOWN;
-	return true;
+	return found;
 }
 
 struct gt_category gt_conventions_category(struct gt_conventions *conventions, gt_name list)
@@ -98,6 +96,35 @@ struct gt_category gt_conventions_category(struct gt_conventions *conventions, g
 	if (known)
 		memcpy(known, &category, sizeof(category));
 	return category;
+}
+
+enum gt_event_kind gt_conventions_work(struct gt_conventions *conventions, gt_name name)
+{
+	const uint64_t *known = gt_map_find(&conventions->names, name, KIND_OF_WORK);
+
+	if (GT_LIKELY(known))
+		return (enum gt_event_kind) * known;
+
+	struct gt_text text = gt_catalog_text(conventions->import->catalog, name);
+	const struct pattern *found =
+		find(work, (struct gt_text){text.bytes, GT_MIN(text.size, TELLING_SIZE)});
+	/* As in MemcpyKernel<float>. */
+	enum gt_event_kind kind =
+		found && !gt_span_has(text, "Kernel") ? found->kind : GT_EVENT_KERNEL;
+
+	gt_map_set(&conventions->names, name, KIND_OF_WORK, kind);
+	return kind;
+}
+
+bool gt_message_tells_of_loss(struct gt_text message)
+{
+	static const char *const harmless[] = {"time range", "ropped 0 ", "dropped: 0",
+					       " 0 incomplete", "lost: 0"};
+
+	for (size_t i = 0; i < GT_COUNT_OF(harmless); i++)
+		if (gt_span_has(message, harmless[i]))
+			return false;
+	return !gt_span_starts(message, "0 ") && find(losses, message);
 }
 
 static bool has_any(struct gt_text text, const char *const *parts)
@@ -135,9 +162,9 @@ static uint16_t call_flags(struct gt_text name)
 
 enum gt_direction gt_direction_in(struct gt_text text)
 {
-	static const char *const spellings[GT_DIRECTIONS][4] = {
-		[GT_DIRECTION_HOST_TO_DEVICE] = {"htod", "h2d", "hosttodevice"},
-		[GT_DIRECTION_DEVICE_TO_HOST] = {"dtoh", "d2h", "devicetohost"},
+	static const char *const spellings[GT_DIRECTIONS][5] = {
+		[GT_DIRECTION_HOST_TO_DEVICE] = {"htod", "h2d", "hosttodevice", "(m2d)"},
+		[GT_DIRECTION_DEVICE_TO_HOST] = {"dtoh", "d2h", "devicetohost", "(d2m)"},
 		[GT_DIRECTION_DEVICE_TO_DEVICE] = {"dtod", "d2d", "devicetodevice"},
 		[GT_DIRECTION_HOST_TO_HOST] = {"htoh", "h2h", "hosttohost"},
 		[GT_DIRECTION_PEER] = {"ptop", "p2p", "peer"},
@@ -158,17 +185,19 @@ void gt_conventions_apply_name(struct gt_conventions *conventions, struct gt_eve
 {
 	bool call = event->kind == GT_EVENT_CALL;
 
-	if (!call && (event->kind != GT_EVENT_COPY || event->direction))
+	if (call ? event->flags & GT_EVENT_LAUNCHES
+		 : event->kind != GT_EVENT_COPY || event->direction)
 		return;
 
-	uint64_t *known = gt_map_find(&conventions->names, event->name, call);
+	enum question question = call ? CALL_FLAGS : DIRECTION;
+	uint64_t *known = gt_map_find(&conventions->names, event->name, question);
 	uint64_t meaning = known ? *known : 0;
 
 	if (!known) {
 		struct gt_text name = gt_catalog_text(conventions->import->catalog, event->name);
 
 		meaning = call ? call_flags(name) : gt_direction_in(name);
-		gt_map_set(&conventions->names, event->name, call, meaning);
+		gt_map_set(&conventions->names, event->name, question, meaning);
 	}
 	if (call)
 		event->flags |= (uint16_t)meaning;
@@ -234,17 +263,23 @@ static bool lift_device_arg(struct gt_event *event, struct gt_text key, struct g
 	return event->direction;
 }
 
+/* As PyTorch and Paddle spell it. */
+static bool is_correlation(struct gt_text key)
+{
+	return gt_span_is(key, "correlation") || gt_span_is(key, "correlation id");
+}
+
 bool gt_conventions_may_lift(struct gt_text key)
 {
-	return gt_span_is(key, "correlation") || gt_span_is(key, "device") ||
-	       gt_span_is(key, "stream") || gt_span_is(key, "bytes") ||
-	       gt_span_is(key, "graph id") || gt_span_is(key, "direction");
+	return is_correlation(key) || gt_span_is(key, "device") || gt_span_is(key, "stream") ||
+	       gt_span_is(key, "bytes") || gt_span_is(key, "graph id") ||
+	       gt_span_is(key, "direction");
 }
 
 bool gt_conventions_lift(struct gt_event *event, struct gt_text key, struct gt_json_value value)
 {
 	/* Of other events, such as a sync on a stream, the correlation stays an argument. */
-	if (gt_span_is(key, "correlation"))
+	if (is_correlation(key))
 		return (event->kind == GT_EVENT_CALL || gt_event_is_gpu_work(event)) &&
 		       lift_count(&event->correlation, value);
 	return event->flags & GT_EVENT_ON_DEVICE && lift_device_arg(event, key, value);

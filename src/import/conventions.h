@@ -10,6 +10,10 @@ enum gt_category_trait {
 	GT_CATEGORY_ON_DEVICE = 1 << 1, /* Its pid and tid are a device and a stream. */
 	GT_CATEGORY_PROFILER = 1 << 2,	/* The profiler's own, under a pid that it made up. */
 	GT_CATEGORY_LAUNCH_ARROW = 1 << 3,
+	GT_CATEGORY_BY_NAME = 1 << 4, /* Not all of it is kernels: see gt_conventions_work. */
+	GT_CATEGORY_LANE_IS_DEVICE = 1 << 5, /* Each pid is a device, which nothing numbers. */
+	GT_CATEGORY_GAUDI = 1 << 6,
+	GT_CATEGORY_ONNX_HOST = 1 << 7, /* It counts towards ONNX Runtime's cap. */
 };
 
 struct gt_category {
@@ -32,7 +36,14 @@ void gt_conventions_finish(struct gt_conventions *conventions);
 /* `list` is categories with commas between. The first known one gives the kind. */
 struct gt_category gt_conventions_category(struct gt_conventions *conventions, gt_name list);
 
-/* Adds what the event's name tells: a call's flags, or a copy's direction. */
+/* What an event of this name is, in a place that holds a device's kernels among other things. */
+enum gt_event_kind gt_conventions_work(struct gt_conventions *conventions, gt_name name);
+
+/* Whether a line of a profiler's log says that it dropped data. */
+bool gt_message_tells_of_loss(struct gt_text message);
+
+/* Adds what the event's name tells: a copy's direction, or the flags of a call that is not yet
+ * known to launch. */
 void gt_conventions_apply_name(struct gt_conventions *conventions, struct gt_event *event);
 
 /* Puts an argument such as "stream" or "grid" in its field, and says whether it did. */

@@ -7,27 +7,44 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-/* Deep enough for OUT/pmc_1/HOST/FILE and for LOGS/plugins/profile/DATE/FILE. */
-#define DEEPEST_FOLDER 3
+/* TensorBoard's LOGS/RUN/train/plugins/profile/DATE/FILE is 5 deep already. */
+#define DEEPEST_FOLDER 32
 #define MOST_FILES 100000
 
-/* A file adds nothing to one of the same run that is less poor. */
-static const struct {
+enum writer {
+	NO_WRITER,
+	ROCPROF,
+	XLA,
+	XLA_FOLDER, /* JAX's copy for Perfetto bears no host's name. */
+	ASCEND
+};
+
+/* A file adds nothing to one of the same run that is less poor. The run is what precedes the
+ * suffix, or else the `folder`, in a path. */
+static const struct form {
 	const char *suffix;
+	enum writer writer;
 	unsigned poverty;
-} rocprof_files[] = {
-	{"results.db", 0},
-	{"results.json", 1},
-	{"kernel_trace.csv", 2},
-	{"memory_copy_trace.csv", 2},
-	{"memory_allocation_trace.csv", 2},
-	{"scratch_memory_trace.csv", 2},
-	{"hip_api_trace.csv", 2},
-	{"hsa_api_trace.csv", 2},
-	{"rccl_api_trace.csv", 2},
-	{"marker_api_trace.csv", 2},
-	{"results.pftrace", 3},
-	{"counter_collection.csv", 2},
+	const char *folder;
+} forms[] = {
+	{"results.db", ROCPROF, 0, NULL},
+	{"results.json", ROCPROF, 1, NULL},
+	{"kernel_trace.csv", ROCPROF, 2, NULL},
+	{"memory_copy_trace.csv", ROCPROF, 2, NULL},
+	{"memory_allocation_trace.csv", ROCPROF, 2, NULL},
+	{"scratch_memory_trace.csv", ROCPROF, 2, NULL},
+	{"hip_api_trace.csv", ROCPROF, 2, NULL},
+	{"hsa_api_trace.csv", ROCPROF, 2, NULL},
+	{"rccl_api_trace.csv", ROCPROF, 2, NULL},
+	{"marker_api_trace.csv", ROCPROF, 2, NULL},
+	{"results.pftrace", ROCPROF, 3, NULL},
+	{"counter_collection.csv", ROCPROF, 2, NULL},
+	{".xplane.pb", XLA, 0, NULL},
+	{".pt.trace.json", NO_WRITER, 0, NULL}, /* PyTorch's. */
+	{".trace.json", XLA, 1, NULL},
+	{"perfetto_trace.json", XLA_FOLDER, 1, NULL},
+	{"ASCEND_PROFILER_OUTPUT/trace_view.json", ASCEND, 0, NULL},
+	{".json", ASCEND, 1, "PROF_"},
 };
 
 static struct gt_text without_compression(const char *path)
@@ -38,23 +55,28 @@ static struct gt_text without_compression(const char *path)
 	return name;
 }
 
-static struct gt_text run_of(const char *path, unsigned *poverty)
+static struct gt_text run_of(const char *path, struct form *form)
 {
 	struct gt_text name = without_compression(path);
 
-	for (size_t i = 0; i < GT_COUNT_OF(rocprof_files); i++) {
-		if (gt_span_ends(name, rocprof_files[i].suffix)) {
-			*poverty = rocprof_files[i].poverty;
-			return (struct gt_text){path, name.size - strlen(rocprof_files[i].suffix)};
+	for (size_t i = 0; i < GT_COUNT_OF(forms); i++) {
+		const char *end = !gt_span_ends(name, forms[i].suffix) ? NULL
+				  : forms[i].folder ? strstr(path, forms[i].folder)
+						    : path + name.size - strlen(forms[i].suffix);
+
+		if (end) {
+			*form = forms[i];
+			return gt_span_between(path, end);
 		}
 	}
+	*form = (struct form){0};
 	return (struct gt_text){0};
 }
 
 struct gt_text gt_rocprof_csv_run(const char *path)
 {
-	unsigned poverty;
-	struct gt_text run = run_of(path, &poverty);
+	struct form form;
+	struct gt_text run = run_of(path, &form);
 
 	return run.bytes && gt_span_ends(without_compression(path), ".csv") ? run
 									    : (struct gt_text){0};
@@ -62,9 +84,9 @@ struct gt_text gt_rocprof_csv_run(const char *path)
 
 static bool may_be_trace(const char *path)
 {
-	static const char *const suffixes[] = {".json",	 ".pftrace", ".perfetto-trace",
-					       ".proto", ".sqlite",  ".db",
-					       ".rpd",	 ".atp",     ".hltv"};
+	static const char *const suffixes[] = {
+		".json", ".pftrace", ".perfetto-trace", ".proto",    ".sqlite", ".db",
+		".rpd",	 ".atp",     ".hltv",		".xplane.pb"};
 	struct gt_text name = without_compression(path);
 
 	for (size_t i = 0; i < GT_COUNT_OF(suffixes); i++)
@@ -121,28 +143,51 @@ static int walk(const char *folder, int depth, struct gt_arena *arena, struct gt
 int gt_folder_list(const char *folder, struct gt_arena *arena, struct gt_paths *paths,
 		   struct gt_error *err)
 {
-	struct gt_names runs = {0};
-	struct gt_map richest = {0}; /* One more than the least poverty of each run. */
-	int status = walk(folder, 0, arena, paths, err);
-	size_t kept = 0;
+	return walk(folder, 0, arena, paths, err);
+}
 
-	for (int pass = 0; pass < 2 && status == 0; pass++) {
-		for (size_t i = 0; i < paths->count; i++) {
-			unsigned poverty = 0;
-			struct gt_text run = run_of(paths->items[i], &poverty);
-			uint64_t *least =
-				gt_map_put(&richest, gt_names_add(&runs, run.bytes, run.size), 0);
+/* One more than the least poverty of a run; NULL when out of memory. */
+static uint64_t *richest(struct gt_runs *runs, struct gt_text run, enum writer writer)
+{
+	uint64_t *least =
+		gt_map_put(&runs->richest, gt_names_add(&runs->names, run.bytes, run.size), writer);
 
-			if (!least || runs.failed)
-				status = gt_fail_memory(err);
-			else if (pass == 0 && (!*least || poverty + 1 < *least))
-				*least = poverty + 1;
-			else if (pass == 1 && poverty + 1 == *least)
-				paths->items[kept++] = paths->items[i];
-		}
-	}
-	paths->count = kept;
-	gt_names_finish(&runs);
-	gt_map_finish(&richest);
-	return status;
+	return runs->names.failed ? NULL : least;
+}
+
+static bool add_form(struct gt_runs *runs, struct gt_text run, enum writer writer, unsigned poverty)
+{
+	uint64_t *least = richest(runs, run, writer);
+
+	if (least && (!*least || poverty + 1 < *least))
+		*least = poverty + 1;
+	return least;
+}
+
+int gt_runs_add(struct gt_runs *runs, const char *path, struct gt_error *err)
+{
+	struct form form;
+	struct gt_text run = run_of(path, &form);
+	const char *slash = strrchr(path, '/');
+
+	if (!add_form(runs, run, form.writer, form.poverty) ||
+	    (form.writer == XLA &&
+	     !add_form(runs, gt_span_between(path, slash ? slash + 1 : path), XLA_FOLDER, 0)))
+		return gt_fail_memory(err);
+	return 0;
+}
+
+bool gt_runs_have_richer(struct gt_runs *runs, const char *path)
+{
+	struct form form;
+	struct gt_text run = run_of(path, &form);
+	const uint64_t *least = richest(runs, run, form.writer);
+
+	return least && *least && *least <= form.poverty;
+}
+
+void gt_runs_finish(struct gt_runs *runs)
+{
+	gt_names_finish(&runs->names);
+	gt_map_finish(&runs->richest);
 }

@@ -12,6 +12,8 @@ struct gt_format {
 	bool (*confirm)(struct gt_text head);
 	/* In place of those, for a SQLite file: a table or view that only this format has. */
 	const char *table;
+	/* Where that name is too plain: patterns, of which another table must match one. */
+	const char *const *companions;
 	/* Whether it reads `stored`, which is then never compressed, out of order. */
 	bool seeks;
 	int (*read)(struct gt_import *import);

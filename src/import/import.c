@@ -14,6 +14,9 @@
 /* Linux pids have 22 bits. */
 #define SCOPE_SHIFT 40
 #define MOST_HELD_EVENTS 1000
+#define LONGEST_QUOTE 300
+/* Times past this, in the year 2001, are on the real-time clock: no machine is up for so long. */
+#define EARLIEST_DATE (1000000000 * GT_NS_PER_S)
 
 /* Its packed arguments follow. */
 struct held_event {
@@ -245,6 +248,33 @@ void gt_import_damage(struct gt_import *import, const char *format, ...)
 	import->facts.incomplete = true;
 }
 
+void gt_import_loss(struct gt_import *import, struct gt_text message)
+{
+	message = gt_span_trim(message);
+	message.size = GT_MIN(message.size, LONGEST_QUOTE);
+	if (!import->losses++)
+		import->first_loss = gt_import_name(import, gt_span_split(&message, '\n'));
+}
+
+static void tell_losses(struct gt_import *import)
+{
+	char others[64] = "";
+
+	if (import->losses > 1)
+		snprintf(others, sizeof(others), " (and %" PRIu64 " more such messages)",
+			 import->losses - 1);
+	gt_import_damage(import, "its profiler says that events are missing: \"%s\"%s",
+			 gt_catalog_text(import->catalog, import->first_loss).bytes, others);
+}
+
+void gt_import_notice_dates(struct gt_import *import)
+{
+	if (import->first_time > EARLIEST_DATE) {
+		import->facts.has_clock[GT_CLOCK_REALTIME] = true;
+		import->facts.clock_offset[GT_CLOCK_REALTIME] = 0;
+	}
+}
+
 void gt_import_cut_off(struct gt_import *import)
 {
 	const char *cause = import->in->ended ? import->in->source->damage : NULL;
@@ -279,6 +309,8 @@ static void conclude(struct gt_import *import)
 {
 	if (import->in && import->in->ended && import->in->source->damage)
 		gt_import_cut_off(import);
+	if (import->losses)
+		tell_losses(import);
 	if (import->untimed)
 		gt_import_warn(import, "events left out for an impossible start time: %" PRIu64,
 			       import->untimed);

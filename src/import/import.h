@@ -42,6 +42,8 @@ struct gt_import {
 	struct gt_map processes;
 	uint64_t untimed;
 	uint64_t unmeasured;
+	gt_name first_loss; /* Of the messages in which the producer says that it dropped data. */
+	uint64_t losses;
 };
 
 /* Call once after the importer, with its status, which this returns: gives `facts` to the
@@ -102,6 +104,10 @@ void gt_import_set_command(struct gt_import *import, struct gt_process *process,
 /* Both put the file's name in front. The second also marks its processes as incomplete. */
 void gt_import_warn(struct gt_import *import, const char *format, ...) GT_PRINTF(2, 3);
 void gt_import_damage(struct gt_import *import, const char *format, ...) GT_PRINTF(2, 3);
+/* Passes on the producer's own word that it dropped data; many become one warning. */
+void gt_import_loss(struct gt_import *import, struct gt_text message);
+/* Call after the last event: times that are dates are on the real-time clock as they are. */
+void gt_import_notice_dates(struct gt_import *import);
 /* Says that the content ends too soon. */
 void gt_import_cut_off(struct gt_import *import);
 

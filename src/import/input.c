@@ -18,6 +18,8 @@ struct input {
 	GT_ARRAY(struct gt_trace_file) traces;
 	GT_ARRAY(const char *) formats; /* Of each path given. */
 	struct gt_map named;		/* Those paths, by device and inode. */
+	struct gt_runs runs;
+	bool met_empty_file; /* In a folder: most likely a rank that never wrote its trace. */
 };
 
 /* A tape divides its own processes. Files that describe one process go with the first of them. */
@@ -59,6 +61,7 @@ static void destroy_input(struct gt_source *source)
 	free(input->traces.items);
 	free(input->formats.items);
 	gt_map_finish(&input->named);
+	gt_runs_finish(&input->runs);
 	gt_arena_finish(&input->paths);
 	gt_catalog_finish(&input->catalog);
 	free(input);
@@ -120,13 +123,40 @@ static int add_trace(struct input *input, const char *path, uint32_t file, uint3
 	int status = gt_trace_file_open(trace, &input->catalog, err);
 
 	if (status <= 0) {
+		input->met_empty_file |= trace->is_empty;
 		gt_trace_file_close(trace);
 		input->traces.count--;
 		return status;
 	}
 	if (!input->formats.items[file])
 		input->formats.items[file] = trace->tape ? "tape" : trace->format->name;
-	return 1;
+	return gt_runs_add(&input->runs, path, err) < 0 ? -1 : 1;
+}
+
+/* A pattern such as `*` names every form of a run, as its folder does. */
+static void drop_poorer_forms(struct input *input)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < input->traces.count; i++) {
+		struct gt_trace_file *trace = &input->traces.items[i];
+
+		trace->incomplete |= input->met_empty_file;
+		if (!gt_runs_have_richer(&input->runs, trace->path)) {
+			input->traces.items[kept++] = *trace;
+			continue;
+		}
+		if (!trace->in_folder)
+			gt_catalog_warn(&input->catalog,
+					"%s: left out, because another file holds the same run",
+					trace->label);
+		gt_trace_file_close(trace);
+	}
+	input->traces.count = kept;
+	for (size_t i = kept; i-- > 0;)
+		if (input->traces.items[i].format)
+			input->formats.items[input->traces.items[i].file] =
+				input->traces.items[i].format->name;
 }
 
 static bool holds_tapes(const char *path)
@@ -216,6 +246,7 @@ struct gt_source *gt_input_open_part(char *const *paths, size_t count, struct gt
 	for (size_t i = 0; i < count && status >= 0; i++)
 		status = add_path(input, paths[i], (uint32_t)i, err);
 	gt_progress_end();
+	drop_poorer_forms(input);
 	if (status >= 0 && join_runs(input, err) == 0)
 		return &input->source;
 	destroy_input(&input->source);

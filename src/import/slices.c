@@ -8,13 +8,17 @@
 #define SORTER_BUDGET (32 << 20)
 /* Past this, the older half of what is open on a track is taken as never ending. */
 #define MOST_OPEN_BYTES (32 << 20)
+/* Ends whose names match nothing must not cost the whole depth each. */
+#define DEEPEST_CROSSING 256
+
+#define END_SIZE (1 + sizeof(gt_name))
 
 enum edge {
 	EDGE_BEGIN,
 	EDGE_END
 };
 
-/* A record is its edge, then the event of a begin, then packed arguments. */
+/* A record is its edge, then the event of a begin or the name of an end, then packed arguments. */
 struct pairing {
 	struct gt_import *import;
 	struct gt_buffer open;	 /* Begins, innermost last. */
@@ -34,10 +38,20 @@ static int add(struct gt_slices *slices, uint64_t track, const struct gt_event *
 	if (!slices->sorter)
 		return -1;
 	record->size = 0;
-	gt_buffer_byte(record, (char)edge);
+
+	size_t size = edge == EDGE_BEGIN ? sizeof(*event) : sizeof(event->name);
+	char *room = gt_buffer_reserve(record, 1 + sizeof(*event));
+
+	if (!room)
+		return gt_fail_memory(import->err);
+	*room = (char)edge;
 	if (edge == EDGE_BEGIN)
-		gt_buffer_append(record, event, sizeof(*event));
-	gt_buffer_append(record, import->packed_args.data, import->packed_args.size);
+		memcpy(room + 1, event, sizeof(*event));
+	else
+		memcpy(room + 1, &event->name, sizeof(event->name));
+	record->size = 1 + size;
+	if (import->packed_args.size)
+		gt_buffer_append(record, import->packed_args.data, import->packed_args.size);
 	import->packed_args.size = 0;
 	if (record->failed || import->packed_args.failed)
 		return gt_fail_memory(import->err);
@@ -53,9 +67,9 @@ int gt_slices_begin(struct gt_slices *slices, uint64_t track, struct gt_event *e
 	return add(slices, track, event, EDGE_BEGIN);
 }
 
-int gt_slices_end(struct gt_slices *slices, uint64_t track, int64_t time)
+int gt_slices_end(struct gt_slices *slices, uint64_t track, int64_t time, gt_name name)
 {
-	struct gt_event end = {.start = time};
+	struct gt_event end = {.start = time, .name = name};
 
 	return gt_import_check_times(slices->import, &end) ? add(slices, track, &end, EDGE_END) : 0;
 }
@@ -71,10 +85,12 @@ static int emit(struct pairing *pairing, size_t index, const struct gt_sorted *e
 
 	memcpy(&event, pairing->open.data + first, sizeof(event));
 	first += sizeof(event);
-	gt_buffer_append(&import->packed_args, pairing->open.data + first, past - first);
-	if (end) {
-		gt_buffer_append(&import->packed_args, (const char *)end->bytes + 1, end->size - 1);
-	} else {
+	if (past > first)
+		gt_buffer_append(&import->packed_args, pairing->open.data + first, past - first);
+	if (end && end->size > END_SIZE) {
+		gt_buffer_append(&import->packed_args, (const char *)end->bytes + END_SIZE,
+				 end->size - END_SIZE);
+	} else if (!end) {
 		event.flags |= GT_EVENT_UNFINISHED;
 		pairing->unfinished++;
 	}
@@ -82,23 +98,48 @@ static int emit(struct pairing *pairing, size_t index, const struct gt_sorted *e
 	return gt_import_emit(import, &event);
 }
 
+static void forget(struct pairing *pairing, size_t index, size_t count)
+{
+	size_t *starts = pairing->starts.items;
+	size_t first = starts[index];
+
+	pairing->starts.count -= count;
+	if (GT_LIKELY(index == pairing->starts.count)) {
+		pairing->open.size = first;
+		return;
+	}
+
+	size_t freed = starts[index + count] - first;
+
+	pairing->open.size -= freed;
+	memmove(pairing->open.data + first, pairing->open.data + first + freed,
+		pairing->open.size - first);
+	for (size_t i = index; i < pairing->starts.count; i++)
+		starts[i] = starts[i + count] - freed;
+}
+
 static int abandon_oldest(struct pairing *pairing, size_t count)
 {
-	if (!count)
-		return 0;
 	for (size_t i = 0; i < count; i++)
 		if (emit(pairing, i, NULL) < 0)
 			return -1;
-
-	size_t *starts = pairing->starts.items;
-	size_t freed = count < pairing->starts.count ? starts[count] : pairing->open.size;
-
-	pairing->open.size -= freed;
-	memmove(pairing->open.data, pairing->open.data + freed, pairing->open.size);
-	pairing->starts.count -= count;
-	for (size_t i = 0; i < pairing->starts.count; i++)
-		starts[i] = starts[i + count] - freed;
+	if (count)
+		forget(pairing, 0, count);
 	return 0;
+}
+
+static size_t closed_by(const struct pairing *pairing, const char *end)
+{
+	size_t count = pairing->starts.count;
+	gt_name name;
+
+	memcpy(&name, end + 1, sizeof(name));
+	for (size_t i = count; name && i-- > 0 && count - i <= DEEPEST_CROSSING;)
+		if (!memcmp(pairing->open.data + pairing->starts.items[i] +
+				    offsetof(struct gt_event, name),
+			    &name, sizeof(name)))
+			return i;
+	return count - 1;
 }
 
 static int take(struct pairing *pairing, const struct gt_sorted *record)
@@ -122,9 +163,10 @@ static int take(struct pairing *pairing, const struct gt_sorted *record)
 		return 0;
 	}
 
-	int status = emit(pairing, pairing->starts.count - 1, record);
+	size_t index = closed_by(pairing, bytes);
+	int status = emit(pairing, index, record);
 
-	pairing->open.size = pairing->starts.items[--pairing->starts.count];
+	forget(pairing, index, 1);
 	return status;
 }
 

@@ -13,7 +13,8 @@ struct gt_slices {
 
 /* Slices nest within a `track`. Each call takes the arguments that were added to the import. */
 int gt_slices_begin(struct gt_slices *slices, uint64_t track, struct gt_event *event);
-int gt_slices_end(struct gt_slices *slices, uint64_t track, int64_t time);
+/* An end closes the innermost slice of its `name`, or failing that the innermost of all. */
+int gt_slices_end(struct gt_slices *slices, uint64_t track, int64_t time, gt_name name);
 
 /* Emits the slices, unless `status` is a failure, and releases everything. Returns the status. */
 int gt_slices_finish(struct gt_slices *slices, int status);

@@ -75,8 +75,7 @@ static int line_of_trace(struct gt_text head, const struct gt_format **format)
 	return 0;
 }
 
-static int refuse(const struct gt_trace_file *trace, const struct gt_window *in,
-		  struct gt_error *err)
+static int refuse(struct gt_trace_file *trace, const struct gt_window *in, struct gt_error *err)
 {
 	static const struct {
 		const char *magic;
@@ -102,6 +101,7 @@ static int refuse(const struct gt_trace_file *trace, const struct gt_window *in,
 		return -1;
 	}
 	if (in->ended && !gt_span_trim(head).size) {
+		trace->is_empty = true;
 		gt_error_set(err,
 			     "%s: the file is empty; check that the profiler finished writing it",
 			     trace->label);
@@ -167,6 +167,17 @@ static int unpack(struct gt_trace_file *trace, struct gt_window *in, uint64_t st
 	return status;
 }
 
+static bool has_tables_of(const struct gt_database *database, const struct gt_format *format)
+{
+	const char *const *companion = format->companions;
+
+	if (!format->table || !gt_database_table(database, format->table, 0))
+		return false;
+	while (companion && *companion && !gt_database_table(database, *companion, 0))
+		companion++;
+	return !companion || *companion;
+}
+
 static int identify_database(struct gt_trace_file *trace, struct gt_catalog *catalog,
 			     struct gt_error *err)
 {
@@ -181,7 +192,7 @@ static int identify_database(struct gt_trace_file *trace, struct gt_catalog *cat
 	int status = database ? 0 : -1;
 
 	for (size_t i = 0; database && !status && i < GT_COUNT_OF(formats); i++) {
-		status = formats[i]->table && gt_database_table(database, formats[i]->table, 0);
+		status = has_tables_of(database, formats[i]);
 		trace->format = status ? formats[i] : NULL;
 	}
 	if (!status)
@@ -190,7 +201,8 @@ static int identify_database(struct gt_trace_file *trace, struct gt_catalog *cat
 			     "Systems, rocprofv3 or rpd",
 			     trace->label);
 	snprintf(log_path, sizeof(log_path), "%s-wal", trace->path);
-	if (stat(log_path, &log) == 0 && log.st_size)
+	trace->incomplete |= stat(log_path, &log) == 0 && log.st_size;
+	if (trace->incomplete)
 		gt_catalog_warn(catalog,
 				"%s: its latest rows may still be in %s, which is not read; open "
 				"it once with sqlite3 to move them",
@@ -362,6 +374,7 @@ int gt_trace_file_read(const struct gt_trace_file *trace, const struct gt_import
 	import.kernels_elsewhere = trace->kernels_elsewhere;
 	import.label = trace->label;
 	import.facts.rank = -1;
+	import.facts.incomplete = trace->incomplete;
 	if (open_extent(trace, &import.stored, import.err) < 0)
 		return -1;
 	import.names_limit = import.catalog->names.bytes +

@@ -11,6 +11,8 @@ struct gt_trace_file {
 	uint32_t scope;
 	bool in_folder;
 	bool kernels_elsewhere;
+	bool incomplete; /* Something beside it, which a warning names, could not be read. */
+	bool is_empty;
 	/* A copy of a pipe, or of unpacked content; or -1. Other files are open only while they
 	 * are read, so that a thousand ranks need no thousand descriptors. */
 	int copy;

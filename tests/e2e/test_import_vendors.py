@@ -52,7 +52,10 @@ def test_nsys(tmp_path):
         )
     )
     columns = "name duration_ns device stream correlation grid_x block_x args"
-    assert trace.rows(columns, "kernel") == [("gemm<float>", 15, 1, 7, 5, 4, 128, {"registersPerThread": 32})]
+    assert trace.rows(columns, "kernel") == [
+        ("gemm<float>", 15, 1, 7, 5, 4, 128, {"registersPerThread": 32}),
+        ("CUDA graph 0", 30, 1, 7, 8, None, None, {}),
+    ]
     assert "graph" in trace.one("gemm<float>")["flags"]
     assert trace.rows("direction bytes", "copy") == [("DtoH", 4096)]
     assert trace.rows("name thread flags", "call") == [

@@ -6,6 +6,7 @@
 #include "import/io/json_glue.h"
 #include "import/scheduler.h"
 #include "import/slices.h"
+#include "import/xla.h"
 
 #include <endian.h>
 
@@ -49,17 +50,42 @@ enum gt_lane_role {
 	GT_LANE_TF1_KERNELS,
 	GT_LANE_TF1_COPIES,
 	GT_LANE_TF1_REPEATS, /* The same work again, by stream. */
+	GT_LANE_ASCEND_CALLS,
+	GT_LANE_ASCEND_TASKS,
+	GT_LANE_ASCEND_COLLECTIVES,
+	GT_LANE_ASCEND_SUMMARY,
 	GT_LANE_ROCPROF_CALLS,
 	GT_LANE_ROCPROF_MARKERS,
 	GT_LANE_ROCPROF_COPIES,
 	GT_LANE_ROCPROF_DEVICE,
+	GT_LANE_ROLES
+};
+
+/* A writer all of whose events need a second look. */
+enum gt_chrome_writer {
+	GT_WRITER_USUAL,
+	GT_WRITER_PADDLE,
+	GT_WRITER_GAUDI,
+	GT_WRITER_GAUDI_PYTORCH,
+};
+
+/* The latest process to show a host event, in a file or in one rank's part of a joined file. */
+struct gt_chrome_host {
+	bool known;
+	bool unnamed; /* So far there has only been GPU work. */
+	uint32_t process;
+	int32_t rank;
 };
 
 struct gt_lane {
 	int64_t pid;
+	int64_t true_pid; /* Before a script put a rank's label on it. */
+	uint32_t part;	  /* Counts those labels from 1. */
 	gt_name name;
 	enum gt_lane_role role;
 	int32_t device;
+	struct gt_xla_device xla;
+	bool has_device_label;
 	bool used;
 	bool is_device;	 /* GPU work was seen under it, and it is no process. */
 	bool is_process; /* `process` is its own, and not the latest that its events went to. */
@@ -73,8 +99,8 @@ struct gt_row {
 	uint32_t lane;
 	int64_t tid;
 	gt_name name;
-	bool holds_work; /* Not one of the rows that XLA derives from it. */
-	bool drawn;	 /* `track` is where its latest slice went. */
+	enum gt_xla_row xla;
+	bool drawn; /* `track` is where its latest slice went. */
 	struct gt_track track;
 };
 
@@ -102,17 +128,26 @@ struct gt_chrome {
 	} recent_rows[64], recent_categories[64];
 
 	/* Whose GPU work is: see owner_of in lanes.c. */
-	bool has_host;
-	bool host_is_unnamed;
-	uint32_t host;
+	struct gt_chrome_host host;
+	GT_ARRAY(struct gt_chrome_host) parts;
+	struct gt_map part_by_label;
 	struct gt_chrome_launch {
 		uint64_t correlation;
 		uint32_t process;
+		uint32_t lane; /* Where its work went. */
 	} * launches;
+
+	struct gt_sorter *early_flows; /* Points on rows that had shown no slice yet. */
+	enum gt_chrome_writer writer;
+	uint32_t lanes_in_role[GT_LANE_ROLES];
+	uint32_t unnumbered_devices;
+	uint64_t xla_events;
+	uint64_t onnx_events;
 
 	bool only_names; /* This pass reads nothing but metadata. */
 	uint64_t events;
 	uint64_t unsupported;
+	uint64_t strangers; /* Elements that are no events at all. */
 };
 
 /* lanes.c. Rows and lanes last until the next one is added; NULL means out of memory. */
@@ -124,14 +159,28 @@ void gt_chrome_place(struct gt_chrome *chrome, struct gt_row *row, bool foreign_
 /* Puts the names that the file gave its pids and tids in the catalog. */
 void gt_chrome_name_tracks(struct gt_chrome *chrome);
 
-/* dialects.c: the writers that tell what an event is by the name of its pid. */
+/* dialects.c */
 bool gt_chrome_may_have_roles(struct gt_text head);
-void gt_chrome_find_role(struct gt_lane *lane, struct gt_text name);
+/* From the lane's name. */
+void gt_chrome_find_role(struct gt_chrome *chrome, struct gt_lane *lane);
 void gt_chrome_apply_role(struct gt_chrome *chrome, const struct gt_row *row,
 			  const struct gt_chrome_record *record, struct gt_event *event);
+/* For an unusual writer, or a category with one of these traits. */
+#define GT_CHROME_UNUSUAL_TRAITS                                                                   \
+	(GT_CATEGORY_BY_NAME | GT_CATEGORY_LANE_IS_DEVICE | GT_CATEGORY_GAUDI |                    \
+	 GT_CATEGORY_ONNX_HOST)
+void gt_chrome_apply_writer(struct gt_chrome *chrome, const struct gt_row *row,
+			    const struct gt_chrome_record *record, unsigned traits,
+			    struct gt_event *event);
+
+/* losses.c */
+void gt_chrome_loss_counters(struct gt_import *import, struct gt_json_value statistics);
+void gt_chrome_check_caps(struct gt_chrome *chrome);
 
 /* events.c */
 int gt_chrome_event(struct gt_chrome *chrome, const struct gt_chrome_record *record);
+/* Call after the last event. */
+int gt_chrome_emit_early_flows(struct gt_chrome *chrome);
 
 /* ftrace.c: one line of "systemTraceEvents". */
 int gt_chrome_ftrace_line(struct gt_chrome *chrome, struct gt_text line);

@@ -1,123 +1,148 @@
+/* The writers that tell what an event is by the name of its pid, or in ways of their own. */
 #include "import/chrome/chrome.h"
 #include "import/io/decimal.h"
 
-/* TensorFlow 1 and rocprof number the rows of each lane from 0; these keep their streams apart. */
+/* Some writers number the rows of each lane from 0; these keep their streams apart. */
 #define COPY_STREAMS 10000
+#define COLLECTIVE_STREAMS 20000
 #define REPEAT_STREAMS 100000
+
+static const struct {
+	const char *pattern;
+	enum gt_lane_role role;
+} lanes[] = {
+#define GT_LANE(pattern, role) {pattern, GT_LANE_##role},
+#include "import/producers.def"
+};
 
 bool gt_chrome_may_have_roles(struct gt_text head)
 {
 	static const char *const signs[] = {
-		"\"kernel_details\"", "\"correlation_id\"", "\"hlo_op\"", "/host:CPU", "\"Op\"",
-		"\"BeginNs\""};
+		"\"kernel_details\"", "\"correlation_id\"", "\"hlo_op\"",
+		"/host:CPU",	      "/device:TPU:",	    "\"Op\"",
+		"\"BeginNs\"",	      "\"Task Type\"",	    "\"connection_id\"",
+		"Ascend Hardware",    "\"async_npu\""};
 
 	if (gt_span_has(head, "\"owner_pid\"") || gt_span_has(head, "\"schemaVersion\""))
 		return false;
 	for (size_t i = 0; i < GT_COUNT_OF(signs); i++)
 		if (gt_span_has(head, signs[i]))
 			return true;
-	return false;
+	/* torch_npu begins with PyTorch's operators, but writes times as text. */
+	return gt_span_has(head, "\"cpu_op\"") && gt_span_has(head, "\"ts\": \"");
 }
 
-static enum gt_lane_role role_of(struct gt_text name)
+static bool is_ascend_companion(enum gt_lane_role role)
 {
-	if (gt_span_starts(name, "/") &&
-	    (gt_span_ends(name, " Compute") || gt_span_ends(name, " Tensors"))) {
-		if (gt_span_ends(name, "/stream:all Compute"))
-			return GT_LANE_TF1_KERNELS;
-		if (gt_span_ends(name, "/memcpy Compute"))
-			return GT_LANE_TF1_COPIES;
-		return gt_span_has(name, "/stream:") && gt_span_ends(name, " Compute")
-			       ? GT_LANE_TF1_REPEATS
-			       : GT_LANE_TF1_OPS;
-	}
-	if (gt_span_has(name, "/device:GPU:"))
-		return GT_LANE_XLA_DEVICE;
-	if (gt_span_has(name, "/host:CPU"))
-		return GT_LANE_XLA_HOST;
-	if (gt_span_ends(name, "CPU HIP API") || gt_span_ends(name, "CPU HSA API"))
-		return GT_LANE_ROCPROF_CALLS;
-	if (gt_span_ends(name, "Markers and Ranges"))
-		return GT_LANE_ROCPROF_MARKERS;
-
-	/* Some releases put a number and a space in front, to order the lanes. */
-	while (name.size && strchr("0123456789 ", name.bytes[0]))
-		name = gt_span_after(name, 1);
-
-	int64_t device;
-
-	if (gt_span_starts(name, "GPU") && gt_decimal_integer(gt_span_after(name, 3), &device))
-		return GT_LANE_ROCPROF_DEVICE;
-	return gt_span_is(name, "COPY") ? GT_LANE_ROCPROF_COPIES : GT_LANE_PLAIN;
+	return role == GT_LANE_ASCEND_COLLECTIVES || role == GT_LANE_ASCEND_SUMMARY;
 }
 
-void gt_chrome_find_role(struct gt_lane *lane, struct gt_text name)
+static void find_role(struct gt_chrome *chrome, struct gt_lane *lane)
 {
-	lane->role = role_of(name);
-	if (lane->role)
+	struct gt_text name = gt_catalog_text(chrome->import->catalog, lane->name);
+	size_t i = 0;
+
+	while (i < GT_COUNT_OF(lanes) && !gt_span_matches(name, lanes[i].pattern))
+		i++;
+	/* Anyone may call a lane "Communication". */
+	if (i == GT_COUNT_OF(lanes) ||
+	    (is_ascend_companion(lanes[i].role) && !chrome->lanes_in_role[GT_LANE_ASCEND_TASKS]))
+		return;
+	lane->role = lanes[i].role;
+
+	uint32_t earlier = chrome->lanes_in_role[lane->role]++;
+
+	if (lane->role == GT_LANE_XLA_DEVICE)
+		lane->xla = gt_xla_device_named(name);
+	else if (lane->role == GT_LANE_ASCEND_TASKS || is_ascend_companion(lane->role))
+		lane->device = lane->has_device_label ? lane->device : (int32_t)earlier;
+	else
 		lane->device = (int32_t)(gt_decimal_leading(gt_span_past(name, "GPU:")) |
 					 gt_decimal_leading(gt_span_past(name, "gpu:")) |
 					 gt_decimal_leading(gt_span_past(name, "GPU")));
 }
 
-static void put_on_device(struct gt_event *event, enum gt_event_kind kind, uint64_t stream)
+void gt_chrome_find_role(struct gt_chrome *chrome, struct gt_lane *lane)
+{
+	find_role(chrome, lane);
+	if (lane->role != GT_LANE_ASCEND_TASKS || chrome->lanes_in_role[lane->role] > 1)
+		return;
+	for (size_t i = 0; i < chrome->lanes.count; i++)
+		if (!chrome->lanes.items[i].role && !chrome->lanes.items[i].used)
+			find_role(chrome, &chrome->lanes.items[i]);
+}
+
+static void put_on_device(const struct gt_lane *lane, struct gt_event *event,
+			  enum gt_event_kind kind, uint64_t stream)
 {
 	event->kind = kind;
 	event->flags |= GT_EVENT_ON_DEVICE;
+	event->device = lane->device;
 	event->stream = (int64_t)stream;
 }
 
-static enum gt_event_kind work_named(struct gt_text name)
+static struct gt_xla_stats xla_stats(struct gt_json_value args)
 {
-	if (gt_span_starts(name, "Memcpy") || gt_span_starts(name, "MEMCPY") ||
-	    (gt_span_starts(name, "Copy") && gt_direction_in(name)))
-		return GT_EVENT_COPY;
-	if (gt_span_starts(name, "Memset") || gt_span_is(name, "FillBuffer"))
-		return GT_EVENT_MEMSET;
-	return gt_span_is(name, "<barrier packet>") || gt_span_is(name, "Marker") ? GT_EVENT_OTHER
-										  : GT_EVENT_KERNEL;
-}
+	struct gt_json json = gt_json_inside(args, GT_JSON_OBJECT);
+	struct gt_xla_stats stats = {0};
 
-/* "grid:4,1,1 block:128,1,1" */
-static void read_dimensions(uint32_t sizes[3], struct gt_text details, const char *key)
-{
-	struct gt_text rest = gt_span_past(details, key);
+	for (struct gt_json_member arg; gt_json_member(&json, &arg);) {
+		enum gt_xla_stat stat = gt_xla_stat_named(arg.key.text);
 
-	for (int axis = 0; axis < 3; axis++)
-		sizes[axis] = (uint32_t)gt_decimal_leading(gt_span_split(&rest, ','));
-}
-
-static void apply_xla_device(const struct gt_row *row, struct gt_text name,
-			     struct gt_json_value args, struct gt_event *event)
-{
-	struct gt_text kernel = gt_json_get(args, "kernel_details").text;
-	struct gt_text transfer = gt_json_get(args, "memcpy_details").text;
-	enum gt_event_kind kind = transfer.size ? GT_EVENT_COPY : work_named(name);
-
-	put_on_device(event, row->holds_work ? kind : GT_EVENT_OTHER, (uint64_t)row->tid);
-	if (!row->holds_work)
-		return;
-	if (!transfer.size)
-		transfer = gt_json_get(args, "memset_details").text;
-	event->correlation = (uint64_t)gt_json_integer(gt_json_get(args, "correlation_id"), 0);
-	event->bytes = (uint64_t)(gt_decimal_leading(gt_span_past(transfer, "size:")) |
-				  gt_decimal_leading(gt_span_past(transfer, "num_bytes:")));
-	read_dimensions(event->grid, kernel, "grid:");
-	read_dimensions(event->block, kernel, "block:");
-	if (gt_json_integer(gt_json_get(args, "cuda_graph_id"), 0))
-		event->flags |= GT_EVENT_GRAPH;
-}
-
-static void apply_xla_host(struct gt_json_value args, struct gt_event *event)
-{
-	event->correlation = (uint64_t)gt_json_integer(gt_json_get(args, "correlation_id"), 0);
-	if (event->correlation) {
-		/* It bears the name of the kernel that it launches. */
-		event->kind = GT_EVENT_CALL;
-		event->flags |= GT_EVENT_LAUNCHES;
-	} else if (gt_json_get(args, "step_num").type) {
-		event->kind = GT_EVENT_MARKER;
+		if (stat)
+			gt_xla_add_stat(&stats, stat, (uint64_t)gt_json_integer(arg.value, 0),
+					arg.value.text);
 	}
+	return stats;
+}
+
+static uint64_t ascend_connection(struct gt_json_value args)
+{
+	/* They count from 0, and a task that has none has -1. */
+	return (uint64_t)gt_json_integer(gt_json_get(args, "connection_id"), -1) + 1;
+}
+
+static enum gt_event_kind ascend_task(struct gt_chrome *chrome, struct gt_text name,
+				      struct gt_json_value args)
+{
+	static const char *const computing[] = {"AI_*",	 "MIX_*", "KERNEL_*",
+						"FFTS*", "DSA*",  "DVPP"};
+	struct gt_text type = gt_json_get(args, "Task Type").text;
+
+	if (gt_span_starts(name, "hcom_") || gt_span_is(type, "HCCL") ||
+	    gt_span_is(type, "COMMUNICATION"))
+		return chrome->lanes_in_role[GT_LANE_ASCEND_COLLECTIVES] ? GT_EVENT_OTHER
+									 : GT_EVENT_KERNEL;
+	if (gt_span_starts(type, "MEMCPY") || gt_span_starts(name, "MEMCPY"))
+		return GT_EVENT_COPY;
+	for (size_t i = 0; i < GT_COUNT_OF(computing); i++)
+		if (gt_span_matches(type, computing[i]))
+			return GT_EVENT_KERNEL;
+	return GT_EVENT_OTHER;
+}
+
+static void apply_ascend(struct gt_chrome *chrome, const struct gt_row *row,
+			 struct gt_json_value args, struct gt_event *event)
+{
+	const struct gt_lane *lane = &chrome->lanes.items[row->lane];
+	struct gt_text name = gt_catalog_text(chrome->import->catalog, event->name);
+	uint64_t tid = (uint64_t)row->tid;
+
+	if (lane->role == GT_LANE_ASCEND_CALLS) {
+		event->kind = GT_EVENT_CALL;
+		event->flags |= gt_span_is(name, "Node@launch") ? GT_EVENT_LAUNCHES : 0;
+	} else if (lane->role == GT_LANE_ASCEND_TASKS) {
+		put_on_device(lane, event, ascend_task(chrome, name, args), tid);
+	} else if (lane->role == GT_LANE_ASCEND_COLLECTIVES) {
+		/* Its other rows are the transfers and waits inside each collective. */
+		put_on_device(lane, event,
+			      gt_span_starts(name, "hcom_") ? GT_EVENT_KERNEL : GT_EVENT_OTHER,
+			      COLLECTIVE_STREAMS + tid);
+	} else {
+		put_on_device(lane, event, GT_EVENT_OTHER, REPEAT_STREAMS + tid);
+	}
+	if (gt_event_is_gpu_work(event) || event->flags & GT_EVENT_LAUNCHES)
+		event->correlation = ascend_connection(args);
 }
 
 /* Its times are whole microseconds, and the exact ones are among the arguments. */
@@ -137,27 +162,39 @@ void gt_chrome_apply_role(struct gt_chrome *chrome, const struct gt_row *row,
 			  const struct gt_chrome_record *record, struct gt_event *event)
 {
 	const struct gt_lane *lane = &chrome->lanes.items[row->lane];
+	struct gt_conventions *conventions = &chrome->conventions;
 	struct gt_json_value args = gt_chrome_field(record, GT_CHROME_ARGS);
-	struct gt_text name = gt_catalog_text(chrome->import->catalog, event->name);
 	uint64_t tid = (uint64_t)row->tid;
-	enum gt_event_kind work = work_named(name);
+	struct gt_xla_stats stats;
+	enum gt_event_kind work;
 
 	switch (lane->role) {
 	case GT_LANE_XLA_HOST:
-		apply_xla_host(args, event);
-		break;
 	case GT_LANE_XLA_DEVICE:
-		apply_xla_device(row, name, args, event);
+		chrome->xla_events++;
+		stats = xla_stats(args);
+		if (lane->role == GT_LANE_XLA_HOST)
+			gt_xla_host_event(conventions, &stats, event);
+		else
+			gt_xla_device_event(conventions, &stats, &lane->xla, row->xla, row->tid,
+					    event);
 		break;
 	case GT_LANE_TF1_KERNELS:
-		put_on_device(event, work == GT_EVENT_COPY ? GT_EVENT_OTHER : work, tid);
+		work = gt_conventions_work(conventions, event->name);
+		put_on_device(lane, event, work == GT_EVENT_COPY ? GT_EVENT_OTHER : work, tid);
 		break;
 	case GT_LANE_TF1_COPIES:
-		put_on_device(event, GT_EVENT_COPY, COPY_STREAMS + tid);
+		put_on_device(lane, event, GT_EVENT_COPY, COPY_STREAMS + tid);
 		break;
 	case GT_LANE_TF1_REPEATS:
-		put_on_device(event, GT_EVENT_OTHER,
+		put_on_device(lane, event, GT_EVENT_OTHER,
 			      REPEAT_STREAMS + (uint64_t)(row - chrome->rows.items));
+		break;
+	case GT_LANE_ASCEND_CALLS:
+	case GT_LANE_ASCEND_TASKS:
+	case GT_LANE_ASCEND_COLLECTIVES:
+	case GT_LANE_ASCEND_SUMMARY:
+		apply_ascend(chrome, row, args, event);
 		break;
 	case GT_LANE_ROCPROF_CALLS:
 		event->kind = GT_EVENT_CALL;
@@ -166,18 +203,73 @@ void gt_chrome_apply_role(struct gt_chrome *chrome, const struct gt_row *row,
 		event->kind = GT_EVENT_MARKER;
 		break;
 	case GT_LANE_ROCPROF_COPIES:
-		put_on_device(event, work == GT_EVENT_KERNEL ? GT_EVENT_COPY : work,
+		work = gt_conventions_work(conventions, event->name);
+		put_on_device(lane, event, work == GT_EVENT_KERNEL ? GT_EVENT_COPY : work,
 			      COPY_STREAMS + tid);
 		break;
 	case GT_LANE_ROCPROF_DEVICE:
-		put_on_device(event, work, tid);
+		put_on_device(lane, event, gt_conventions_work(conventions, event->name), tid);
 		break;
 	case GT_LANE_PLAIN:
 	case GT_LANE_TF1_OPS:
+	case GT_LANE_ROLES:
 		break;
 	}
 	if (lane->role >= GT_LANE_ROCPROF_CALLS)
 		apply_rocprof_times(args, event);
-	if (event->flags & GT_EVENT_ON_DEVICE)
+}
+
+/* Paddle ends every name with the event's own length: "matmul[0.125 ms]". */
+static gt_name without_length(struct gt_import *import, gt_name name)
+{
+	struct gt_text text = gt_catalog_text(import->catalog, name);
+	const char *bracket = memrchr(text.bytes, '[', text.size);
+
+	if (!bracket ||
+	    !gt_span_matches(gt_span_between(bracket, text.bytes + text.size), "[#.# *s]"))
+		return name;
+	return gt_import_name(import, gt_span_between(text.bytes, bracket));
+}
+
+static void apply_gaudi(struct gt_json_value args, unsigned traits, struct gt_event *event)
+{
+	bool on_device = event->flags & GT_EVENT_ON_DEVICE;
+
+	/* In PyTorch, Synapse's calls share their categories with the hardware's events. */
+	if ((traits & GT_CATEGORY_GAUDI || event->kind == GT_EVENT_COPY) && on_device &&
+	    !gt_json_get(args, "HW event name").type) {
+		event->kind = GT_EVENT_CALL;
+		event->flags &= ~GT_EVENT_ON_DEVICE;
+		event->stream = event->device = 0;
+	}
+}
+
+void gt_chrome_apply_writer(struct gt_chrome *chrome, const struct gt_row *row,
+			    const struct gt_chrome_record *record, unsigned traits,
+			    struct gt_event *event)
+{
+	struct gt_lane *lane = &chrome->lanes.items[row->lane];
+	struct gt_json_value args = gt_chrome_field(record, GT_CHROME_ARGS);
+
+	chrome->onnx_events += !!(traits & GT_CATEGORY_ONNX_HOST);
+	if (chrome->writer == GT_WRITER_PADDLE)
+		event->name = without_length(chrome->import, event->name);
+	if (traits & GT_CATEGORY_BY_NAME)
+		event->kind = gt_conventions_work(&chrome->conventions, event->name);
+	if (traits & GT_CATEGORY_LANE_IS_DEVICE) {
+		if (!lane->is_device)
+			lane->device = (int32_t)chrome->unnumbered_devices++;
 		event->device = lane->device;
+	}
+	if (traits & GT_CATEGORY_GAUDI && !chrome->writer)
+		chrome->writer = GT_WRITER_GAUDI_PYTORCH;
+	if (chrome->writer == GT_WRITER_GAUDI_PYTORCH)
+		apply_gaudi(args, traits, event);
+
+	/* In Gaudi's own files, a recipe is a compiled graph. */
+	if (chrome->writer == GT_WRITER_GAUDI && !(event->flags & GT_EVENT_ON_DEVICE) &&
+	    gt_json_get(args, "recipeName").type) {
+		event->kind = GT_EVENT_CALL;
+		event->flags |= GT_EVENT_LAUNCHES | GT_EVENT_GRAPH;
+	}
 }

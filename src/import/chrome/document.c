@@ -1,8 +1,8 @@
 /* Chrome's JSON trace format: an array of events, bare or under "traceEvents". */
-#include "base/clock.h"
 #include "import/chrome/chrome.h"
 #include "import/format.h"
 #include "import/io/json_stream.h"
+#include "stream/sorter.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,8 +10,6 @@
 #define MOST_DAMAGED_EVENTS 100
 /* An array with this many elements and no event among them is some other JSON. */
 #define MOST_LEADING_STRANGERS 1000
-/* Times past this, in the year 2001, are on the real-time clock: no machine is up for so long. */
-#define EARLIEST_DATE (1000000000 * GT_NS_PER_S)
 
 struct document {
 	struct gt_chrome chrome;
@@ -102,8 +100,8 @@ static int find_next_event(struct document *document)
 static int refuse_other_json(struct gt_import *import)
 {
 	return gt_fail(import->err,
-		       "%s: unknown format: it is JSON, but holds no trace events; give a "
-		       "profiler's trace",
+		       "%s: unknown format: it is JSON, but holds no trace events; expected "
+		       "Chrome's (objects with \"ph\" and \"ts\") or rocprofv3's",
 		       import->label);
 }
 
@@ -142,7 +140,7 @@ static int read_events(struct document *document)
 			if (gt_chrome_event(chrome, &document->record) < 0)
 				return -1;
 			if (GT_UNLIKELY(!chrome->events) &&
-			    chrome->unsupported > MOST_LEADING_STRANGERS)
+			    chrome->strangers > MOST_LEADING_STRANGERS)
 				return refuse_other_json(chrome->import);
 		} else if (stream->fault == GT_JSON_DAMAGED) {
 			int found = pass_damage(document);
@@ -168,34 +166,59 @@ static void read_devices(struct gt_chrome *chrome, struct gt_json_value list)
 	}
 }
 
-/* The object may be too large to hold: it lists the ranks of every group. */
-static void read_job(struct document *document)
+static void take_count(int32_t *count, struct gt_json_value value)
 {
-	struct gt_json_stream *stream = &document->stream;
-	struct gt_process *facts = &document->chrome.import->facts;
-	struct gt_json_value value;
-	char key[64];
+	int64_t given = gt_json_integer(value, -1);
 
-	if (!gt_json_stream_enter(stream, '{'))
-		return;
-	while (gt_json_stream_key(stream, key)) {
-		int32_t *number = !strcmp(key, "rank")	       ? &facts->rank
-				  : !strcmp(key, "world_size") ? &facts->job_size
-							       : NULL;
-
-		if (!number) {
-			gt_json_stream_skip(stream);
-		} else if (gt_json_stream_value(stream, &value)) {
-			int64_t given = gt_json_integer(value, -1);
-
-			*number = given >= 0 && given <= INT32_MAX ? (int32_t)given : *number;
-		}
-	}
+	if (given >= 0 && given <= INT32_MAX)
+		*count = (int32_t)given;
 }
+
+static void take_rank(struct gt_import *import, struct gt_json_value value)
+{
+	take_count(&import->facts.rank, value);
+}
+
+static void take_job_size(struct gt_import *import, struct gt_json_value value)
+{
+	take_count(&import->facts.job_size, value);
+}
+
+static void take_clock(struct gt_import *import, struct gt_json_value value)
+{
+	import->facts.has_clock[GT_CLOCK_MONOTONIC] =
+		gt_span_is(value.text, "LINUX_CLOCK_MONOTONIC");
+}
+
+static void take_base_time(struct gt_import *import, struct gt_json_value value)
+{
+	import->facts.clock_offset[GT_CLOCK_REALTIME] = gt_json_integer(value, 0);
+	import->facts.has_clock[GT_CLOCK_REALTIME] = import->facts.clock_offset[GT_CLOCK_REALTIME];
+}
+
+static void take_overflow(struct gt_import *import, struct gt_json_value value)
+{
+	if (gt_span_is(value.text, "true"))
+		gt_import_damage(import,
+				 "VizTracer's buffer overflowed, so the earliest events are "
+				 "missing; raise --tracer_entries");
+}
+
+/* What the objects beside "traceEvents" say. */
+static const struct {
+	const char *key;
+	void (*take)(struct gt_import *import, struct gt_json_value value);
+} facts_by_key[] = {
+	{"rank", take_rank},
+	{"world_size", take_job_size},
+	{"clock-domain", take_clock},
+	{"baseTimeNanoseconds", take_base_time},
+	{"overflow", take_overflow},
+	{"trace_processor_stats", gt_chrome_loss_counters},
+};
 
 /* An object may be larger than any event, as PyTorch's process groups are, so it streams. */
-static void read_fact(struct document *document, const char *wanted,
-		      void (*take)(struct gt_process *facts, struct gt_json_value value))
+static void read_facts(struct document *document)
 {
 	struct gt_json_stream *stream = &document->stream;
 	struct gt_json_value value;
@@ -204,16 +227,29 @@ static void read_fact(struct document *document, const char *wanted,
 	if (!gt_json_stream_enter(stream, '{'))
 		return;
 	while (gt_json_stream_key(stream, key)) {
-		if (strcmp(key, wanted) != 0)
+		size_t i = 0;
+
+		while (i < GT_COUNT_OF(facts_by_key) && strcmp(key, facts_by_key[i].key) != 0)
+			i++;
+		if (i == GT_COUNT_OF(facts_by_key))
 			gt_json_stream_skip(stream);
 		else if (gt_json_stream_value(stream, &value))
-			take(&document->chrome.import->facts, value);
+			facts_by_key[i].take(document->chrome.import, value);
 	}
 }
 
-static void take_clock(struct gt_process *facts, struct gt_json_value value)
+/* Some builds of PyTorch put the profiler's log in the trace. */
+static void read_log(struct document *document)
 {
-	facts->has_clock[GT_CLOCK_MONOTONIC] = gt_span_is(value.text, "LINUX_CLOCK_MONOTONIC");
+	struct gt_json_stream *stream = &document->stream;
+	struct gt_chrome *chrome = &document->chrome;
+	struct gt_json_value line;
+
+	if (!gt_json_stream_enter(stream, '['))
+		return;
+	while (gt_json_stream_item(stream) && gt_json_stream_value(stream, &line))
+		if (!chrome->only_names && gt_message_tells_of_loss(line.text))
+			gt_import_loss(chrome->import, gt_json_text(line, &chrome->text));
 }
 
 static int read_system_trace(struct document *document)
@@ -242,17 +278,20 @@ static int read_member(struct document *document, const char *key)
 	}
 	if (!strcmp(key, "systemTraceEvents"))
 		return read_system_trace(document);
-	if (!strcmp(key, "distributedInfo")) {
-		read_job(document);
-	} else if (!strcmp(key, "metadata")) {
-		read_fact(document, "clock-domain", take_clock);
+	if (!strcmp(key, "distributedInfo") || !strcmp(key, "metadata") ||
+	    !strcmp(key, "viztracer_metadata")) {
+		read_facts(document);
+	} else if (!strcmp(key, "INFO") || !strcmp(key, "WARNING") || !strcmp(key, "ERROR")) {
+		read_log(document);
+	} else if (!strcmp(key, "span_indx")) {
+		chrome->writer = GT_WRITER_PADDLE;
+		gt_json_stream_skip(stream);
 	} else if (!strcmp(key, "deviceProperties") && gt_json_stream_value(stream, &value)) {
 		read_devices(chrome, value);
 	} else if (!strcmp(key, "host_name") && gt_json_stream_value(stream, &value)) {
 		facts->host = gt_chrome_name(chrome, value);
 	} else if (!strcmp(key, "baseTimeNanoseconds") && gt_json_stream_value(stream, &value)) {
-		facts->clock_offset[GT_CLOCK_REALTIME] = gt_json_integer(value, 0);
-		facts->has_clock[GT_CLOCK_REALTIME] = facts->clock_offset[GT_CLOCK_REALTIME];
+		take_base_time(chrome->import, value);
 	} else {
 		gt_json_stream_skip(stream);
 	}
@@ -273,7 +312,7 @@ static int read_trace(struct document *document)
 		/* The format lets a writer leave out the closing bracket. */
 		if (unclosed > 0)
 			stream->fault = GT_JSON_NO_FAULT;
-		document->has_events |= document->chrome.events || (!document->chrome.unsupported &&
+		document->has_events |= document->chrome.events || (!document->chrome.strangers &&
 								    !stream->fault && !unclosed);
 		return unclosed < 0 ? -1 : 0;
 	}
@@ -303,7 +342,8 @@ static int read_names_first(struct document *document)
 	status = status < 0 ? -1 : read_trace(document);
 	gt_window_finish(&again);
 	chrome->only_names = false;
-	chrome->unsupported = import->facts.lost = document->damaged = 0;
+	chrome->events = chrome->strangers = chrome->unsupported = 0;
+	import->facts.lost = document->damaged = document->has_events = 0;
 	document->stream =
 		(struct gt_json_stream){import->in, import->err, .fault = GT_JSON_NO_FAULT};
 	return status;
@@ -327,7 +367,7 @@ static int conclude(struct document *document)
 			       "%s: offset %" PRIu64 ": not valid JSON, and no trace event comes "
 			       "before that; copy or record it again",
 			       import->label, stream->fault_offset);
-	if (!document->has_events)
+	if (!document->has_events || (document->chrome.strangers && !document->chrome.events))
 		return refuse_other_json(import);
 	if (import->facts.lost)
 		gt_import_damage(import,
@@ -346,10 +386,13 @@ static int conclude(struct document *document)
 			       "events of kinds that are not read (samples, objects, memory "
 			       "dumps): %" PRIu64,
 			       document->chrome.unsupported);
-	if (import->first_time > EARLIEST_DATE) {
-		import->facts.has_clock[GT_CLOCK_REALTIME] = true;
-		import->facts.clock_offset[GT_CLOCK_REALTIME] = 0;
-	}
+	if (document->chrome.strangers)
+		gt_import_warn(import, "elements with no known \"ph\", left out: %" PRIu64,
+			       document->chrome.strangers);
+	if (gt_chrome_emit_early_flows(&document->chrome) < 0)
+		return -1;
+	gt_chrome_check_caps(&document->chrome);
+	gt_import_notice_dates(import);
 	gt_chrome_name_tracks(&document->chrome);
 	return document->chrome.text.failed ? gt_fail_memory(import->err) : 0;
 }
@@ -362,6 +405,10 @@ static int read_chrome(struct gt_import *import)
 					       .scheduler.import = import},
 				    .stream = {.window = import->in, .err = import->err}};
 	struct gt_chrome *chrome = &document.chrome;
+
+	if (import->from_gaudi)
+		chrome->writer = GT_WRITER_GAUDI;
+
 	int status = read_names_first(&document) < 0 || read_trace(&document) < 0
 			     ? -1
 			     : conclude(&document);
@@ -373,6 +420,9 @@ static int read_chrome(struct gt_import *import)
 	free(chrome->lanes.items);
 	free(chrome->rows.items);
 	free(chrome->launches);
+	free(chrome->parts.items);
+	gt_map_finish(&chrome->part_by_label);
+	gt_sorter_destroy(chrome->early_flows);
 	gt_map_finish(&chrome->lane_by_pid);
 	gt_map_finish(&chrome->row_by_ids);
 	gt_map_finish(&chrome->invented_ids);

@@ -4,9 +4,11 @@
 #include "import/io/decimal.h"
 #include "import/own_args.h"
 #include "stream/group.h"
+#include "stream/sorter.h"
 
 #define US_TO_NS 3
 #define FLOW_ID_BITS 48
+#define SORTER_BUDGET (8 << 20)
 
 static struct gt_json_value field(const struct gt_chrome_record *record, enum gt_chrome_field which)
 {
@@ -116,15 +118,18 @@ static void assume_device(struct gt_chrome *chrome, const struct gt_row *row,
 			  struct gt_event *event)
 {
 	const struct gt_lane *lane = &chrome->lanes.items[row->lane];
-	struct gt_text name = gt_catalog_text(chrome->import->catalog, row->name);
 
 	event->flags |= GT_EVENT_ON_DEVICE;
-	event->device = lane->is_device || lane->pid < 0 || lane->pid > UINT8_MAX
+	event->device = lane->is_device || lane->true_pid < 0 || lane->true_pid > UINT8_MAX
 				? lane->device
-				: (int32_t)lane->pid;
-	event->stream = row->tid >= GT_INVENTED_ID && gt_span_starts(name, "stream ")
-				? gt_decimal_leading(gt_span_past(name, " "))
-				: row->tid;
+				: (int32_t)lane->true_pid;
+	event->stream = row->tid;
+	if (GT_UNLIKELY(row->tid >= GT_INVENTED_ID)) {
+		struct gt_text name = gt_catalog_text(chrome->import->catalog, row->name);
+
+		if (gt_span_starts(name, "stream "))
+			event->stream = gt_decimal_leading(gt_span_past(name, " "));
+	}
 }
 
 /* Fills all but the times. `guess` is the kind of an event whose category says nothing. */
@@ -136,7 +141,7 @@ static void describe(struct gt_chrome *chrome, const struct gt_chrome_record *re
 	struct gt_category category = category_of(chrome, record);
 	/* PyTorch gives pid 0 and tid 0 to Python threads that began before it did. */
 	bool foreign_pid = category.traits & GT_CATEGORY_PROFILER ||
-			   (!lane->pid && !row->tid && !lane->is_process &&
+			   (!row->tid && !lane->true_pid && !lane->is_process &&
 			    category.traits & GT_CATEGORY_KNOWN);
 
 	event->name = gt_chrome_name(chrome, name);
@@ -147,12 +152,8 @@ static void describe(struct gt_chrome *chrome, const struct gt_chrome_record *re
 	else if (lane->role && !(category.traits & GT_CATEGORY_KNOWN))
 		gt_chrome_apply_role(chrome, row, record, event);
 
-	/* On Gaudi, a recipe is a compiled graph. */
-	if (GT_UNLIKELY(chrome->import->from_gaudi) && !(event->flags & GT_EVENT_ON_DEVICE) &&
-	    gt_json_get(field(record, GT_CHROME_ARGS), "recipeName").type) {
-		event->kind = GT_EVENT_CALL;
-		event->flags |= GT_EVENT_LAUNCHES | GT_EVENT_GRAPH;
-	}
+	if (GT_UNLIKELY(chrome->writer | (category.traits & GT_CHROME_UNUSUAL_TRAITS)))
+		gt_chrome_apply_writer(chrome, row, record, category.traits, event);
 	/* Older releases of PyTorch record the step as an operator. */
 	if (event->kind == GT_EVENT_FUNCTION && gt_span_starts(name.text, "ProfilerStep#"))
 		event->kind = GT_EVENT_MARKER;
@@ -193,16 +194,62 @@ static uint64_t id_of(const struct gt_chrome_record *record, const struct gt_row
 	return global.type ? id_number(global) : gt_hash(local, sizeof(local));
 }
 
-/* An id is unique only within its category; those of the first category stay as they are. */
-static uint64_t arrow_of(struct gt_chrome *chrome, gt_name category, uint64_t id)
+/* An id is unique only within its category and its rank's part of the file. Those of the first
+ * stay as they are. */
+static uint64_t arrow_of(struct gt_chrome *chrome, const struct gt_row *row, gt_name category,
+			 uint64_t id)
 {
-	uint64_t *scope = gt_map_put(&chrome->flow_scopes, category, 0);
+	uint64_t *scope =
+		gt_map_put(&chrome->flow_scopes, category, chrome->lanes.items[row->lane].part);
 
 	chrome->import->catalog->failed |= !scope;
 	if (scope && !*scope)
 		*scope = chrome->flow_scopes.count;
 	id ^= (scope ? *scope - 1 : 0) << FLOW_ID_BITS;
 	return id ? id : UINT64_C(1) << (FLOW_ID_BITS - 1);
+}
+
+static int emit_on_row(struct gt_chrome *chrome, struct gt_row *row, struct gt_event *point)
+{
+	if (row->drawn && row->track.kind == GT_TRACK_STREAM) {
+		point->flags |= GT_EVENT_ON_DEVICE;
+		point->process = row->track.process;
+		point->device = row->track.device;
+		point->stream = row->track.id;
+	} else if (row->drawn) {
+		point->process = row->track.process;
+		point->thread = row->track.id;
+	} else {
+		gt_chrome_place(chrome, row, false, point);
+	}
+	return gt_import_emit(chrome->import, point);
+}
+
+/* Only a row's slices show whether it is a thread or a stream, so a point waits for them. */
+static int keep_early_flow(struct gt_chrome *chrome, const struct gt_row *row,
+			   const struct gt_event *point)
+{
+	struct gt_error *err = chrome->import->err;
+
+	if (!chrome->early_flows && !(chrome->early_flows = gt_sorter_create(SORTER_BUDGET, err)))
+		return -1;
+	return gt_sorter_add(chrome->early_flows, (struct gt_sort_key){row - chrome->rows.items, 0},
+			     point, sizeof(*point), err);
+}
+
+int gt_chrome_emit_early_flows(struct gt_chrome *chrome)
+{
+	struct gt_sorted record;
+	int more = 0;
+
+	while (chrome->early_flows &&
+	       (more = gt_sorter_next(chrome->early_flows, &record, chrome->import->err)) > 0) {
+		struct gt_event point = *(const struct gt_event *)record.bytes;
+
+		if (emit_on_row(chrome, &chrome->rows.items[record.key.major], &point) < 0)
+			return -1;
+	}
+	return more;
 }
 
 static int emit_flow(struct gt_chrome *chrome, const struct gt_chrome_record *record,
@@ -228,22 +275,14 @@ static int emit_flow(struct gt_chrome *chrome, const struct gt_chrome_record *re
 				 .name = gt_chrome_name(chrome, name),
 				 .category = category.name,
 				 .correlation =
-					 arrow_of(chrome, category.name, id_of(record, row))};
+					 arrow_of(chrome, row, category.name, id_of(record, row))};
 
-	if (row->drawn && row->track.kind == GT_TRACK_STREAM) {
-		event.flags |= GT_EVENT_ON_DEVICE;
-		event.process = row->track.process;
-		event.device = row->track.device;
-		event.stream = row->track.id;
-	} else {
-		gt_chrome_place(chrome, row, false, &event);
-	}
-	return gt_import_emit(import, &event);
+	return row->drawn ? emit_on_row(chrome, row, &event) : keep_early_flow(chrome, row, &event);
 }
 
 /* The newer way to draw an arrow, as fields of the slices that it joins. */
 static int emit_bound_flow(struct gt_chrome *chrome, const struct gt_chrome_record *record,
-			   struct gt_event point)
+			   const struct gt_row *row, struct gt_event point)
 {
 	bool in = gt_span_is(field(record, GT_CHROME_FLOW_IN).text, "true");
 	bool out = gt_span_is(field(record, GT_CHROME_FLOW_OUT).text, "true");
@@ -254,7 +293,7 @@ static int emit_bound_flow(struct gt_chrome *chrome, const struct gt_chrome_reco
 	point.duration = 0;
 	point.flags &= GT_EVENT_ON_DEVICE;
 	point.flags |= !in ? GT_EVENT_FLOW_BEGIN : !out ? GT_EVENT_FLOW_END : 0;
-	point.correlation = arrow_of(chrome, 0, id_number(field(record, GT_CHROME_BIND_ID)));
+	point.correlation = arrow_of(chrome, row, 0, id_number(field(record, GT_CHROME_BIND_ID)));
 	return gt_import_emit(chrome->import, &point);
 }
 
@@ -302,11 +341,19 @@ static uint64_t track_of(struct gt_chrome *chrome, const struct gt_chrome_record
 		return (uint64_t)(row - chrome->rows.items);
 
 	bool by_name = phase == 'S' || phase == 'F';
-	uint64_t key[] = {id_of(record, row),
+	uint64_t key[] = {id_of(record, row) ^ (uint64_t)chrome->lanes.items[row->lane].part
+						       << FLOW_ID_BITS,
 			  gt_chrome_name(chrome, field(record, GT_CHROME_CATEGORY)),
 			  by_name ? gt_chrome_name(chrome, field(record, GT_CHROME_NAME)) : 0};
 
 	return gt_hash(key, sizeof(key));
+}
+
+static gt_name name_of_end(struct gt_chrome *chrome, const struct gt_chrome_record *record)
+{
+	struct gt_json_value name = field(record, GT_CHROME_NAME);
+
+	return name.text.size ? gt_chrome_name(chrome, name) : 0;
 }
 
 static int read_slice(struct gt_chrome *chrome, const struct gt_chrome_record *record, char phase)
@@ -340,7 +387,7 @@ static int read_slice(struct gt_chrome *chrome, const struct gt_chrome_record *r
 		event.kind = GT_EVENT_OTHER;
 		read_args(chrome, record, &event, NULL);
 		return gt_slices_end(&chrome->slices, track_of(chrome, record, row, phase),
-				     event.start);
+				     event.start, name_of_end(chrome, record));
 	default:
 		event.flags = GT_EVENT_INSTANT;
 		describe(chrome, record, row,
@@ -348,7 +395,7 @@ static int read_slice(struct gt_chrome *chrome, const struct gt_chrome_record *r
 		status = gt_import_emit(chrome->import, &event);
 	}
 	if (GT_UNLIKELY(record->present >> GT_CHROME_BIND_ID & 1) && status == 0)
-		return emit_bound_flow(chrome, record, event);
+		return emit_bound_flow(chrome, record, row, event);
 	return status;
 }
 
@@ -359,7 +406,7 @@ int gt_chrome_event(struct gt_chrome *chrome, const struct gt_chrome_record *rec
 	/* TensorFlow and rocprof write an empty object, to be rid of a trailing comma. */
 	if (!record->present)
 		return 0;
-	chrome->events += phase.size == 1;
+	chrome->events++;
 	if (GT_UNLIKELY(chrome->only_names) && phase.size && !gt_span_is(phase, "M"))
 		return 0;
 	switch (phase.size == 1 ? phase.bytes[0] : 0) {
@@ -387,7 +434,12 @@ int gt_chrome_event(struct gt_chrome *chrome, const struct gt_chrome_record *rec
 	case 'p':
 		return read_slice(chrome, record, phase.bytes[0]);
 	default:
-		chrome->unsupported++;
+		if (phase.size == 1 && phase.bytes[0] && strchr("PNODVvc()=", phase.bytes[0])) {
+			chrome->unsupported++;
+		} else {
+			chrome->events--;
+			chrome->strangers++;
+		}
 		return 0;
 	}
 }

@@ -19,6 +19,8 @@ int gt_chrome_ftrace_line(struct gt_chrome *chrome, struct gt_text line)
 	static const char title[] = ": sched_switch: ";
 	struct gt_text fields = gt_span_past(line, title);
 
+	if (!fields.size && gt_span_matches(line, "CPU:# [LOST*EVENTS]*"))
+		gt_import_loss(chrome->import, line);
 	if (!fields.size)
 		return 0;
 

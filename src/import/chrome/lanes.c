@@ -4,11 +4,15 @@
 #include "import/io/decimal.h"
 #include "import/own_args.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #define REMEMBERED_LAUNCHES GT_SIZE_OR_FUZZING(1 << 16, 64)
 /* The key of the process that GPU work is given before any host event has been seen. */
 #define UNNAMED_HOST INT64_MIN
+/* In place of a launch's lane. */
+#define NO_WORK_YET UINT32_MAX
+#define WORK_CAME_FIRST (UINT32_MAX - 1)
 
 /* The number that a pid or tid stands for. One that is text is also its `name`. */
 static int64_t id_of(struct gt_chrome *chrome, struct gt_json_value value, gt_name *name)
@@ -19,6 +23,9 @@ static int64_t id_of(struct gt_chrome *chrome, struct gt_json_value value, gt_na
 		return id;
 	if (value.type == GT_JSON_ABSENT)
 		return 0;
+	/* Paddle draws one thread as two rows, "12(Python)" and "12(C++)". */
+	if (chrome->writer == GT_WRITER_PADDLE && gt_span_matches(value.text, "#(*)"))
+		return gt_decimal_leading(value.text);
 	*name = gt_chrome_name(chrome, value);
 
 	uint64_t *number = gt_map_put(&chrome->invented_ids, *name, 0);
@@ -29,13 +36,67 @@ static int64_t id_of(struct gt_chrome *chrome, struct gt_json_value value, gt_na
 	return GT_INVENTED_ID + (int64_t)(number ? *number : 0);
 }
 
+static bool is_digit(char byte)
+{
+	return isdigit((unsigned char)byte);
+}
+
+/* The one number in a label; -1 where there are several, as in "[TP01-PP00]". */
+static int32_t rank_in(struct gt_text label)
+{
+	if (!gt_span_matches(label, "*#*") || gt_span_matches(label, "*#*#*"))
+		return -1;
+	while (!is_digit(label.bytes[0]))
+		label = gt_span_after(label, 1);
+	return (int32_t)(gt_decimal_leading(label) & INT32_MAX);
+}
+
+/* Scripts that join ranks into one file keep their pids apart with a label: "[TP01] 4100",
+ * "rank1_4100" or "4100 (rank 1)". */
+static void find_part(struct gt_chrome *chrome, struct gt_lane *lane)
+{
+	struct gt_text text = gt_catalog_text(chrome->import->catalog, lane->name);
+	struct gt_text label = text;
+	struct gt_text pid = text;
+
+	if (gt_span_matches(text, "[*#]*")) {
+		label = gt_span_split(&pid, ']');
+	} else if (!strcasestr(text.bytes, "rank")) {
+		return;
+	} else if (is_digit(text.bytes[0])) {
+		while (is_digit(label.bytes[0]))
+			label = gt_span_after(label, 1);
+	} else {
+		while (is_digit(label.bytes[label.size - 1]))
+			label.size--;
+		pid = gt_span_after(text, label.size);
+	}
+	if (!gt_span_matches(label, "*#*"))
+		return;
+
+	uint64_t *part =
+		gt_map_put(&chrome->part_by_label, gt_import_name(chrome->import, label), 0);
+
+	if (part && !*part && gt_array_push(&chrome->parts)) {
+		*part = chrome->parts.count;
+		chrome->parts.items[*part - 1] = (struct gt_chrome_host){.rank = rank_in(label)};
+	}
+	chrome->import->catalog->failed |= !part || !*part;
+	lane->part = part ? (uint32_t)*part : 0;
+	pid = gt_span_trim(pid);
+	if (pid.size && is_digit(pid.bytes[0]))
+		lane->true_pid = gt_decimal_leading(pid);
+}
+
 static struct gt_lane *lane_of(struct gt_chrome *chrome, int64_t pid, gt_name name)
 {
 	uint64_t *position = gt_map_put(&chrome->lane_by_pid, (uint64_t)pid, 0);
 
 	if (position && !*position && gt_array_push(&chrome->lanes)) {
 		*position = chrome->lanes.count;
-		chrome->lanes.items[*position - 1] = (struct gt_lane){.pid = pid, .name = name};
+		chrome->lanes.items[*position - 1] = (struct gt_lane){pid, pid, .name = name};
+		if (name)
+			find_part(chrome, &chrome->lanes.items[*position - 1]);
 	}
 	return position && *position ? &chrome->lanes.items[*position - 1] : NULL;
 }
@@ -54,8 +115,8 @@ static struct gt_row *find_row(struct gt_chrome *chrome, const struct gt_chrome_
 
 		if (!row)
 			return NULL;
-		*row = (struct gt_row){(uint32_t)(lane - chrome->lanes.items), tid, row_name,
-				       .holds_work = true};
+		*row = (struct gt_row){(uint32_t)(lane - chrome->lanes.items), tid,
+				       .name = row_name};
 		*position = chrome->rows.count;
 	}
 	return position ? &chrome->rows.items[*position - 1] : NULL;
@@ -80,32 +141,61 @@ struct gt_row *gt_chrome_row(struct gt_chrome *chrome, const struct gt_chrome_re
 	return row;
 }
 
-static uint32_t latest_host(struct gt_chrome *chrome)
+static struct gt_chrome_host *host_of(struct gt_chrome *chrome, const struct gt_lane *lane)
 {
-	if (!chrome->has_host) {
-		chrome->has_host = chrome->host_is_unnamed = true;
-		chrome->host = gt_import_process(chrome->import, UNNAMED_HOST);
-		gt_import_process_at(chrome->import, chrome->host)->pid = 0;
-	}
-	return chrome->host;
+	return GT_UNLIKELY(lane->part) ? &chrome->parts.items[lane->part - 1] : &chrome->host;
 }
 
-static uint32_t own_process(struct gt_chrome *chrome, struct gt_lane *lane)
+static uint32_t add_process(struct gt_chrome *chrome, const struct gt_lane *lane, int64_t key)
 {
-	if (GT_LIKELY(lane->is_process))
-		return lane->process;
-	lane->is_process = true;
-	if (chrome->host_is_unnamed) {
-		chrome->host_is_unnamed = false;
-		gt_import_process_at(chrome->import, chrome->host)->pid = lane->pid;
-		return lane->process = chrome->host;
+	uint32_t process = gt_import_process(chrome->import, key);
+
+	if (lane->part)
+		gt_import_process_at(chrome->import, process)->rank = host_of(chrome, lane)->rank;
+	return process;
+}
+
+static uint32_t latest_host(struct gt_chrome *chrome, const struct gt_lane *lane)
+{
+	struct gt_chrome_host *host = host_of(chrome, lane);
+
+	if (GT_UNLIKELY(!host->known)) {
+		host->known = host->unnamed = true;
+		host->process = add_process(chrome, lane, UNNAMED_HOST + lane->part);
+		gt_import_process_at(chrome->import, host->process)->pid = 0;
 	}
-	return lane->process = gt_import_process(chrome->import, lane->pid);
+	return host->process;
+}
+
+static uint32_t become_process(struct gt_chrome *chrome, struct gt_lane *lane)
+{
+	struct gt_chrome_host *host = host_of(chrome, lane);
+
+	lane->is_process = true;
+	lane->process = host->unnamed ? host->process : add_process(chrome, lane, lane->pid);
+	gt_import_process_at(chrome->import, lane->process)->pid = lane->true_pid;
+	host->unnamed = false;
+	host->known = true;
+	return host->process = lane->process;
+}
+
+static inline uint32_t own_process(struct gt_chrome *chrome, struct gt_lane *lane)
+{
+	return GT_LIKELY(lane->is_process) ? lane->process : become_process(chrome, lane);
+}
+
+/* NULL when out of memory, which only makes the owner a worse guess. */
+static inline struct gt_chrome_launch *launch_of(struct gt_chrome *chrome, uint64_t correlation)
+{
+	if (GT_UNLIKELY(!chrome->launches))
+		chrome->launches = calloc(REMEMBERED_LAUNCHES, sizeof(*chrome->launches));
+	return chrome->launches ? &chrome->launches[correlation % REMEMBERED_LAUNCHES] : NULL;
 }
 
 /* PyTorch files GPU work under the device's number, and does not say who launched it. A file has
- * one process unless it was merged; then the launch came shortly before, or failing that the
- * work follows its process's other events. */
+ * one process unless it was joined; then a label says whose it is, or the launch came shortly
+ * before, or failing that the work follows its process's other events. Ranks count correlation ids
+ * alike, so a launch that has had its work is another rank's. */
 static uint32_t owner_of(struct gt_chrome *chrome, uint32_t lane_index, uint64_t correlation)
 {
 	const struct gt_lane *lane = &chrome->lanes.items[lane_index];
@@ -117,25 +207,32 @@ static uint32_t owner_of(struct gt_chrome *chrome, uint32_t lane_index, uint64_t
 			return own_process(chrome, owner);
 		chrome->import->catalog->failed = true;
 	}
-	if (chrome->launches && correlation) {
-		const struct gt_chrome_launch *launch =
-			&chrome->launches[correlation % REMEMBERED_LAUNCHES];
 
-		if (launch->correlation == correlation)
-			return launch->process;
-	}
-	return latest_host(chrome);
+	struct gt_chrome_launch *launch =
+		correlation && !lane->part ? launch_of(chrome, correlation) : NULL;
+
+	if (!launch)
+		return latest_host(chrome, lane);
+	if (launch->correlation == correlation &&
+	    (launch->lane == NO_WORK_YET || launch->lane == lane_index))
+		launch->lane = lane_index;
+	else
+		*launch = (struct gt_chrome_launch){correlation, latest_host(chrome, lane),
+						    WORK_CAME_FIRST};
+	return launch->process;
 }
 
-static void note_host_event(struct gt_chrome *chrome, const struct gt_event *event)
+static void note_host_event(struct gt_chrome *chrome, const struct gt_lane *lane,
+			    const struct gt_event *event)
 {
-	if (GT_UNLIKELY(!chrome->launches) && event->kind == GT_EVENT_CALL)
-		chrome->launches = calloc(REMEMBERED_LAUNCHES, sizeof(*chrome->launches));
-	if (chrome->launches && event->kind == GT_EVENT_CALL)
-		chrome->launches[event->correlation % REMEMBERED_LAUNCHES] =
-			(struct gt_chrome_launch){event->correlation, event->process};
-	chrome->has_host = true;
-	chrome->host = event->process;
+	struct gt_chrome_launch *launch =
+		event->kind == GT_EVENT_CALL ? launch_of(chrome, event->correlation) : NULL;
+
+	if (launch &&
+	    (launch->correlation != event->correlation || launch->process != event->process))
+		*launch =
+			(struct gt_chrome_launch){event->correlation, event->process, NO_WORK_YET};
+	host_of(chrome, lane)->process = event->process;
 }
 
 /* Rows of different lanes that land in one process may share a tid. */
@@ -164,7 +261,7 @@ void gt_chrome_place(struct gt_chrome *chrome, struct gt_row *row, bool foreign_
 		lane->device = on_device ? event->device : lane->device;
 	} else {
 		event->process = own_process(chrome, lane);
-		note_host_event(chrome, event);
+		note_host_event(chrome, lane, event);
 	}
 	event->thread = on_device ? 0 : thread_of(chrome, row);
 	if (event->kind == GT_EVENT_COUNTER || event->kind == GT_EVENT_FLOW)
@@ -201,12 +298,21 @@ static void name_lane(struct gt_chrome *chrome, struct gt_lane *lane, struct gt_
 
 	struct gt_text name = gt_catalog_text(import->catalog, lane->name);
 
-	gt_chrome_find_role(lane, name);
+	gt_chrome_find_role(chrome, lane);
 	if (lane->used && lane->role && !lane->is_device)
 		gt_import_warn(import,
 			       "the events of \"%.100s\" come before its name, so they were taken "
 			       "for host functions; move the \"M\" events to the front",
 			       name.bytes);
+}
+
+/* Ascend numbers its devices nowhere else. */
+static void label_lane(struct gt_lane *lane, struct gt_text label)
+{
+	if (!gt_span_matches(label, "NPU #"))
+		return;
+	lane->has_device_label = true;
+	lane->device = (int32_t)gt_decimal_leading(gt_span_past(label, " "));
 }
 
 int gt_chrome_metadata(struct gt_chrome *chrome, const struct gt_chrome_record *record)
@@ -224,7 +330,12 @@ int gt_chrome_metadata(struct gt_chrome *chrome, const struct gt_chrome_record *
 			gt_json_text_or_empty(gt_json_get(args, "name"), &chrome->text));
 
 		row->name = gt_import_name(chrome->import, name);
-		row->holds_work = gt_span_starts(name, "Stream #");
+		row->xla = gt_xla_row_named(name);
+	} else if (gt_span_is(what, "process_labels")) {
+		label_lane(&chrome->lanes.items[row->lane], gt_json_get(args, "labels").text);
+	} else if (gt_span_is(what, "trace_buffer_overflowed")) {
+		gt_import_damage(chrome->import, "Chrome's buffer was full, so the latest events "
+						 "are missing; record for less time");
 	}
 	return 0;
 }
@@ -233,6 +344,9 @@ void gt_chrome_name_tracks(struct gt_chrome *chrome)
 {
 	struct gt_import *import = chrome->import;
 
+	/* A joined file keeps the first rank's heading. */
+	if (chrome->parts.count > 1)
+		import->facts.rank = -1;
 	for (size_t i = 0; i < chrome->lanes.count; i++) {
 		const struct gt_lane *lane = &chrome->lanes.items[i];
 

@@ -23,6 +23,13 @@ struct gt_field {
 static inline bool gt_wire_varint(struct gt_text *rest, uint64_t *value)
 {
 	const uint8_t *first = (const uint8_t *)rest->bytes;
+
+	if (GT_LIKELY(rest->size && *first < 0x80)) {
+		*value = *first;
+		*rest = (struct gt_text){rest->bytes + 1, rest->size - 1};
+		return true;
+	}
+
 	const uint8_t *next = rest->size ? gt_varint_get(first, first + rest->size, value) : NULL;
 
 	if (next)
@@ -41,27 +48,41 @@ static inline bool gt_wire_fixed(struct gt_text *rest, size_t size, uint64_t *va
 	return true;
 }
 
-/* Takes the next field. At a malformed one it returns false, and leaves `rest` not empty. */
-static inline bool gt_wire_field(struct gt_text *rest, struct gt_field *field)
+/* Takes the next field, but for its bytes, if it has any: `value` is then their size. At a
+ * malformed one it returns false, and leaves `rest` as it was. */
+static inline __attribute__((always_inline)) bool gt_wire_header(struct gt_text *rest,
+								 struct gt_field *field)
 {
 	struct gt_text in = *rest;
 	uint64_t tag;
-	uint64_t size;
 
 	if (!gt_wire_varint(&in, &tag) || tag < 8 || tag > UINT32_MAX)
 		return false;
 	*field = (struct gt_field){(uint32_t)(tag >> 3), tag & 7, 0, {"", 0}};
-	if (field->type == GT_WIRE_BYTES) {
-		if (!gt_wire_varint(&in, &size) || size > in.size)
-			return false;
-		field->bytes = (struct gt_text){in.bytes, size};
-		in = (struct gt_text){in.bytes + size, in.size - size};
-	} else if (field->type == GT_WIRE_VARINT) {
+	if (field->type == GT_WIRE_BYTES || field->type == GT_WIRE_VARINT) {
 		if (!gt_wire_varint(&in, &field->value))
 			return false;
 	} else if ((field->type != GT_WIRE_FIXED64 && field->type != GT_WIRE_FIXED32) ||
 		   !gt_wire_fixed(&in, field->type == GT_WIRE_FIXED64 ? 8 : 4, &field->value)) {
 		return false;
+	}
+	*rest = in;
+	return true;
+}
+
+/* Takes the next field. At a malformed one it returns false, and leaves `rest` not empty. */
+static inline bool gt_wire_field(struct gt_text *rest, struct gt_field *field)
+{
+	struct gt_text in = *rest;
+
+	if (!gt_wire_header(&in, field))
+		return false;
+	if (field->type == GT_WIRE_BYTES) {
+		if (field->value > in.size)
+			return false;
+		field->bytes = (struct gt_text){in.bytes, field->value};
+		in = (struct gt_text){in.bytes + field->value, in.size - field->value};
+		field->value = 0;
 	}
 	*rest = in;
 	return true;

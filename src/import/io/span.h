@@ -48,6 +48,9 @@ static inline bool gt_span_has(struct gt_text text, const char *part)
 	return text.size && memmem(text.bytes, text.size, part, strlen(part));
 }
 
+/* In the pattern, * is any text and # is a number. */
+bool gt_span_matches(struct gt_text text, const char *pattern);
+
 /* What follows the first `part`; empty when there is none. */
 static inline struct gt_text gt_span_past(struct gt_text text, const char *part)
 {

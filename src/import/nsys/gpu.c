@@ -1,6 +1,9 @@
 /* The work, memory and metrics of the GPUs. */
 #include "import/nsys/nsys.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #define WORK_COLUMNS                                                                               \
 	"start", "end", "globalPid", "deviceId", "streamId", "correlationId", "graphNodeId"
 enum {
@@ -129,9 +132,11 @@ static const char *const graph_columns[] = {WORK_COLUMNS, "graphId", "graphExecI
 static int read_whole_graph(void *context, struct gt_table *row)
 {
 	struct gt_nsys *nsys = context;
-	struct gt_event event = work_in(nsys, row, GT_EVENT_OTHER);
+	struct gt_event event = work_in(nsys, row, GT_EVENT_KERNEL);
+	char name[48];
 
-	event.name = gt_catalog_name(nsys->import->catalog, "CUDA graph");
+	snprintf(name, sizeof(name), "CUDA graph %" PRId64, gt_table_int(row, WORK_REST));
+	event.name = gt_catalog_name(nsys->import->catalog, name);
 	event.flags |= GT_EVENT_GRAPH;
 	nsys->whole_graphs++;
 	gt_table_args(row, WORK_REST);

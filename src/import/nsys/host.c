@@ -2,6 +2,9 @@
 #include "import/io/decimal.h"
 #include "import/nsys/nsys.h"
 
+/* A second row for a call, which only adds its stack. */
+#define BACKTRACE_CLASS 67
+
 enum nvtx_type {
 	NVTX_MARK = 34,
 	NVTX_THREAD_NAME = 39,
@@ -68,9 +71,14 @@ static int read_host_event(void *context, struct gt_table *row)
 		NAME = HOST_REST,
 		CORRELATION,
 		RESULT,
+		CLASS,
 		ARGS
 	};
 	struct gt_nsys *nsys = context;
+
+	if (gt_table_int(row, CLASS) == BACKTRACE_CLASS)
+		return 0;
+
 	struct gt_event event = host_event_in(nsys, row, nsys->host_table->kind);
 
 	event.name = call_name(nsys, gt_table_int(row, NAME));
@@ -104,8 +112,8 @@ int gt_nsys_read_calls(struct gt_nsys *nsys)
 		nsys->host_table = &tables[i];
 		if (gt_table_each(nsys->import, tables[i].name,
 				  GT_COLUMNS(HOST_COLUMNS, tables[i].name_column, "correlationId",
-					     "returnValue", "size", "tag", "remoteRank",
-					     "rootRank"),
+					     "returnValue", "eventClass", "size", "tag",
+					     "remoteRank", "rootRank"),
 				  read_host_event, nsys) < 0)
 			return -1;
 	}

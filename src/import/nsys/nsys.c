@@ -80,6 +80,22 @@ static int note_host(void *context, struct gt_table *row)
 	return 0;
 }
 
+static int note_diagnostic(void *context, struct gt_table *row)
+{
+	struct gt_import *import = ((struct gt_nsys *)context)->import;
+	struct gt_text text = gt_table_text(row, 0);
+	int64_t pid = gt_nsys_pid(gt_table_int(row, 1));
+	uint32_t process;
+
+	/* It has this doubt of every shell and helper that a job starts. */
+	if (pid && gt_span_starts(text, "Not all ") &&
+	    !gt_import_find_process(import, pid, &process))
+		return 0;
+	if (gt_message_tells_of_loss(text))
+		gt_import_loss(import, text);
+	return 0;
+}
+
 static int read_tables(struct gt_nsys *nsys)
 {
 	/* Names come after the events, so that a process without events is left out. */
@@ -97,6 +113,7 @@ static int read_tables(struct gt_nsys *nsys)
 		{"MPI_RANKS", GT_COLUMNS("globalTid", "rank"), note_rank},
 		{"TARGET_INFO_SESSION_START_TIME", GT_COLUMNS("utcEpochNs"), note_start},
 		{"TARGET_INFO_SYSTEM_ENV", GT_COLUMNS("name", "value"), note_host},
+		{"DIAGNOSTIC_EVENT", GT_COLUMNS("text", "globalPid"), note_diagnostic},
 	};
 
 	if (gt_nsys_read_calls(nsys) < 0)
@@ -108,8 +125,8 @@ static int read_tables(struct gt_nsys *nsys)
 	if (nsys->whole_graphs)
 		gt_import_warn(
 			nsys->import,
-			"graph launches whose kernels were not recorded, and are in no total: "
-			"%" PRIu64 "; profile with --cuda-graph-trace=node",
+			"graph launches that were timed as a whole, and count as one kernel each, "
+			"gaps and all: %" PRIu64 "; profile with --cuda-graph-trace=node",
 			nsys->whole_graphs);
 	return 0;
 }
@@ -138,5 +155,9 @@ static int read_nsys(struct gt_import *import)
 	return status;
 }
 
+static const char *const own_tables[] = {
+	"CUPTI_*",	"NVTX_*",      "TARGET_INFO_*", "OSRT_*",      "MPI_*",
+	"SCHED_EVENTS", "GPU_METRICS", "CUDA_*",	"*META_DATA*", NULL};
+
 const struct gt_format gt_format_nsys = {"Nsight Systems SQLite", .table = "StringIds",
-					 .read = read_nsys};
+					 .companions = own_tables, .read = read_nsys};

@@ -30,14 +30,14 @@ int gt_perfetto_atrace(struct gt_perfetto *perfetto, int64_t time, int64_t threa
 	int64_t pid;
 
 	if (phase == 'E')
-		return gt_slices_end(&perfetto->slices, THREAD_STACKS + (uint64_t)thread, time);
+		return gt_slices_end(&perfetto->slices, THREAD_STACKS + (uint64_t)thread, time, 0);
 	if (!strchr("BCSFGHIN", phase) || !gt_decimal_integer(gt_span_split(&rest, '|'), &pid))
 		return 0;
 
 	struct gt_text label = phase == 'B' ? rest : gt_span_split(&rest, '|');
 
 	if (phase == 'F' || phase == 'H')
-		return gt_slices_end(&perfetto->slices, async_stack(pid, label, rest), time);
+		return gt_slices_end(&perfetto->slices, async_stack(pid, label, rest), time, 0);
 
 	/* These two name a track first. */
 	struct gt_text name = phase == 'G' || phase == 'N' ? gt_span_split(&rest, '|') : label;

@@ -355,7 +355,7 @@ static int emit_slice(struct reading *reading)
 		event->kind = GT_EVENT_OTHER;
 		read_annotations(reading);
 		follow_track(reading);
-		status = gt_slices_end(&perfetto->slices, stack, event->start);
+		status = gt_slices_end(&perfetto->slices, stack, event->start, 0);
 	} else if (strchr("BbS", phase)) {
 		event->flags = phase == 'B' ? 0 : GT_EVENT_ASYNC;
 		describe(reading);

@@ -3,8 +3,8 @@
 
 /* clang-format off */
 enum { STATISTICS_BUFFER = 1, STATISTICS_FINAL_FLUSH = 15 };
-enum { BUFFER_OVERWRITTEN = 3, BUFFER_VIOLATIONS = 9, BUFFER_DISCARDED = 18,
-       BUFFER_WRITER_LOSS = 19, BUFFER_FIELDS };
+enum { BUFFER_OVERWRITTEN = 3, BUFFER_PATCHES_FAILED = 6, BUFFER_VIOLATIONS = 9,
+       BUFFER_DISCARDED = 18, BUFFER_WRITER_LOSS = 19, BUFFER_FIELDS };
 enum { FINAL_FLUSH_FAILED = 2 };
 /* clang-format on */
 
@@ -19,7 +19,8 @@ static void read_buffer(struct gt_import *import, struct gt_text buffer)
 	if (fields[BUFFER_DISCARDED].value)
 		gt_import_damage(import, "Perfetto's buffer was full, so the latest events are "
 					 "missing; use a larger one");
-	if (fields[BUFFER_VIOLATIONS].value || fields[BUFFER_WRITER_LOSS].value)
+	if (fields[BUFFER_VIOLATIONS].value || fields[BUFFER_WRITER_LOSS].value ||
+	    fields[BUFFER_PATCHES_FAILED].value)
 		gt_import_damage(import, "a program lost packets on their way to Perfetto");
 }
 

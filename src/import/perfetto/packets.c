@@ -338,32 +338,5 @@ static int read_perfetto(struct gt_import *import)
 	return status;
 }
 
-/* There is no magic number, and text that begins with a blank line begins like a packet. So every
- * packet in the head must be well formed, and one must be whole unless it outgrows the head. */
-static bool recognise(struct gt_text head)
-{
-	enum {
-		ENOUGH = 16,
-		WHOLE_HEAD = 64 << 10
-	};
-	struct preamble preamble;
-	struct gt_field packet;
-	bool longer = head.size >= WHOLE_HEAD;
-	int sound = 0;
-
-	while (sound < ENOUGH && head.size && head.bytes[0] == PACKET_TAG) {
-		uint64_t size;
-		struct gt_text rest = gt_span_after(head, 1);
-
-		if (!gt_wire_field(&head, &packet))
-			return sound ||
-			       (longer && gt_wire_varint(&rest, &size) && size <= GT_RECORD_LIMIT &&
-				(gt_wire_varint(&rest, &size) && (size & 7) <= GT_WIRE_BYTES));
-		if (!read_preamble(packet.bytes, &preamble))
-			return sound > 1;
-		sound += packet.bytes.size > 0;
-	}
-	return sound > 1 || (sound && !head.size);
-}
-
-const struct gt_format gt_format_perfetto = {"Perfetto protobuf", recognise, .read = read_perfetto};
+const struct gt_format gt_format_perfetto = {"Perfetto protobuf", gt_perfetto_recognise,
+					     .read = read_perfetto};

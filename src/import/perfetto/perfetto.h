@@ -133,6 +133,9 @@ int gt_perfetto_track_event(struct gt_perfetto *perfetto, struct gt_sequence *se
 int gt_perfetto_atrace(struct gt_perfetto *perfetto, int64_t time, int64_t thread,
 		       struct gt_text text);
 
+/* recognise.c */
+bool gt_perfetto_recognise(struct gt_text head);
+
 /* losses.c */
 void gt_perfetto_statistics(struct gt_perfetto *perfetto, struct gt_text statistics);
 

@@ -421,13 +421,36 @@ static int read_csv(struct gt_import *import)
 	return status;
 }
 
+/* Whether the line has the title as a whole field, whatever its separators, quotes and case. */
+static bool has_title(const char *line, const char *title)
+{
+	static const char edges[] = ",;\t\"\r ";
+
+	for (const char *at = line; (at = strcasestr(at, title)); at++)
+		if ((at == line || strchr(edges, at[-1])) && strchr(edges, at[strlen(title)]))
+			return true;
+	return false;
+}
+
 static bool recognise(struct gt_text head)
 {
-	/* The last four mark files without events, which a pattern such as *.csv brings along. */
-	static const char *const signs[] = {"Start_Timestamp", "BeginNs",
-					    "Counter_Name",    "TotalDurationNs",
-					    "Logical_Node_Id", "Sample_Timestamp"};
+	/* Other tables have times too, so each sign is several titles. The last four mark files
+	 * without events, which a pattern such as *.csv brings along. */
+	static const char *const signs[][3] = {
+		{"Start_Timestamp", "Kernel_Name"},
+		{"Start_Timestamp", "Dispatch_Id"},
+		{"Start_Timestamp", "Domain", "Function"},
+		{"Start_Timestamp", "Kind", "Correlation_Id"},
+		{"Start_Timestamp", "Kind", "Agent_Id"},
+		{"Start_Timestamp", "Source_Agent_Id"},
+		{"BeginNs", "EndNs"},
+		{"Counter_Name", "Dispatch_Id"},
+		{"TotalDurationNs", "Calls"},
+		{"Logical_Node_Id"},
+		{"Sample_Timestamp", "Exec_Mask"},
+	};
 	struct gt_text rest = gt_span_trim(head);
+
 	if (gt_span_starts(rest, "sep="))
 		gt_span_split(&rest, '\n');
 
@@ -438,9 +461,14 @@ static bool recognise(struct gt_text head)
 	for (const char *at = line; *at; at++)
 		if ((unsigned char)*at < ' ' && !gt_is_space(*at))
 			return false;
-	for (size_t i = 0; i < GT_COUNT_OF(signs); i++)
-		if (strcasestr(line, signs[i]))
+	for (size_t i = 0; i < GT_COUNT_OF(signs); i++) {
+		bool all = true;
+
+		for (size_t n = 0; n < GT_COUNT_OF(signs[i]) && signs[i][n]; n++)
+			all = all && has_title(line, signs[i][n]);
+		if (all)
 			return true;
+	}
 	return false;
 }
 
