@@ -15,21 +15,44 @@ static const struct {
 #include "import/producers.def"
 };
 
+enum sign {
+	HAS_ROLES = 1 << 0,
+	HAS_NO_ROLES = 1 << 1,
+	/* torch_npu begins with PyTorch's operators, but writes times as text. */
+	HAS_OPERATORS = 1 << 2,
+	HAS_TEXT_TIMES = 1 << 3,
+};
+
+static unsigned sign_at(struct gt_text rest)
+{
+	if (gt_span_starts(rest, "owner_pid\"") || gt_span_starts(rest, "schemaVersion\""))
+		return HAS_NO_ROLES;
+	if (gt_span_starts(rest, "kernel_details\"") || gt_span_starts(rest, "correlation_id\"") ||
+	    gt_span_starts(rest, "hlo_op\"") || gt_span_starts(rest, "host:CPU") ||
+	    gt_span_starts(rest, "device:TPU:") || gt_span_starts(rest, "Op\"") ||
+	    gt_span_starts(rest, "BeginNs\"") || gt_span_starts(rest, "Task Type\"") ||
+	    gt_span_starts(rest, "connection_id\"") || gt_span_starts(rest, "Ascend Hardware"))
+		return HAS_ROLES;
+	return gt_span_starts(rest, "cpu_op\"")	  ? HAS_OPERATORS
+	       : gt_span_starts(rest, "ts\": \"") ? HAS_TEXT_TIMES
+						  : 0;
+}
+
 bool gt_chrome_may_have_roles(struct gt_text head)
 {
-	static const char *const signs[] = {
-		"\"kernel_details\"", "\"correlation_id\"", "\"hlo_op\"",
-		"/host:CPU",	      "/device:TPU:",	    "\"Op\"",
-		"\"BeginNs\"",	      "\"Task Type\"",	    "\"connection_id\"",
-		"Ascend Hardware",    "\"async_npu\""};
+	unsigned signs = 0;
 
-	if (gt_span_has(head, "\"owner_pid\"") || gt_span_has(head, "\"schemaVersion\""))
-		return false;
-	for (size_t i = 0; i < GT_COUNT_OF(signs); i++)
-		if (gt_span_has(head, signs[i]))
-			return true;
-	/* torch_npu begins with PyTorch's operators, but writes times as text. */
-	return gt_span_has(head, "\"cpu_op\"") && gt_span_has(head, "\"ts\": \"");
+	/* Each sign is a word after a quote or a slash. */
+	for (size_t block = 0; block < head.size && !(signs & HAS_NO_ROLES); block += 16) {
+		const char *at = head.bytes + block;
+		uint32_t starts = gt_json_match(at, '"', 0) | gt_json_match(at, '/', 0);
+
+		starts &= ~(gt_json_match(at + 1, ':', 0) | gt_json_match(at + 1, ',', 0));
+		for (; starts; starts &= starts - 1)
+			signs |= sign_at(gt_span_after(head, block + __builtin_ctz(starts) + 1));
+	}
+	return !(signs & HAS_NO_ROLES) &&
+	       (signs & HAS_ROLES || signs == (HAS_OPERATORS | HAS_TEXT_TIMES));
 }
 
 static bool is_ascend_companion(enum gt_lane_role role)

@@ -209,12 +209,9 @@ static const struct {
 	const char *key;
 	void (*take)(struct gt_import *import, struct gt_json_value value);
 } facts_by_key[] = {
-	{"rank", take_rank},
-	{"world_size", take_job_size},
-	{"clock-domain", take_clock},
-	{"baseTimeNanoseconds", take_base_time},
-	{"overflow", take_overflow},
-	{"trace_processor_stats", gt_chrome_loss_counters},
+	{"rank", take_rank},	      {"world_size", take_job_size},
+	{"clock-domain", take_clock}, {"baseTimeNanoseconds", take_base_time},
+	{"overflow", take_overflow},  {"trace_processor_stats", gt_chrome_loss_counters},
 };
 
 /* An object may be larger than any event, as PyTorch's process groups are, so it streams. */

@@ -34,15 +34,19 @@ bool gt_glue_learn(struct gt_json *json, struct gt_glue_choices *place, gt_key_m
 static inline bool gt_glue_fits(const struct gt_glue *glue, const char *at)
 {
 #ifdef __SSE2__
-	uint64_t same = 0;
+	/* Most glue is short, and most that does not fit differs early. */
+	uint64_t wanted = glue->mask;
 
-#pragma GCC unroll 3
-	for (int i = 0; i < GT_GLUE_SIZE; i += 16)
-		same |= (uint64_t)_mm_movemask_epi8(
-				_mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)(at + i)),
-					       _mm_loadu_si128((const __m128i *)(glue->bytes + i))))
-			<< i;
-	return glue->mask && !(~same & glue->mask);
+	for (int i = 0; wanted; i += 16) {
+		__m128i same = _mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)(at + i)),
+					      _mm_loadu_si128((const __m128i *)(glue->bytes + i)));
+
+		if (~(uint64_t)_mm_movemask_epi8(same) & wanted & 0xffff)
+			return false;
+		if (!(wanted >>= 16))
+			return true;
+	}
+	return false;
 #else
 	return glue->mask && !memcmp(at, glue->bytes, glue->size);
 #endif
