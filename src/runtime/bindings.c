@@ -69,7 +69,7 @@ static const void *table_of(const struct module *module, int64_t tag)
 }
 
 static void visit_relocations(const struct module *module, int64_t table_tag, int64_t size_tag,
-			      import_fn *visit)
+			      bool only_weak, import_fn *visit)
 {
 	const Elf64_Rela *table = table_of(module, table_tag);
 	const Elf64_Sym *symbols = table_of(module, DT_SYMTAB);
@@ -83,7 +83,8 @@ static void visit_relocations(const struct module *module, int64_t table_tag, in
 
 		if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT ||
 		     type == R_X86_64_64) &&
-		    !table[i].r_addend && symbol->st_shndx == SHN_UNDEF)
+		    !table[i].r_addend && symbol->st_shndx == SHN_UNDEF &&
+		    (!only_weak || ELF64_ST_BIND(symbol->st_info) == STB_WEAK))
 			visit(module, names + symbol->st_name,
 			      (void **)(module->info.dlpi_addr + table[i].r_offset));
 	}
@@ -91,8 +92,8 @@ static void visit_relocations(const struct module *module, int64_t table_tag, in
 
 static void visit_imports(const struct module *module, import_fn *visit)
 {
-	visit_relocations(module, DT_RELA, DT_RELASZ, visit);
-	visit_relocations(module, DT_JMPREL, DT_PLTRELSZ, visit);
+	visit_relocations(module, DT_RELA, DT_RELASZ, false, visit);
+	visit_relocations(module, DT_JMPREL, DT_PLTRELSZ, false, visit);
 }
 
 static bool store(const struct module *module, void **slot, void *value)
@@ -118,6 +119,17 @@ static void watch_unknown_import(const struct module *module, const char *name, 
 
 	if (api && *slot && !gt_function_find(api, name))
 		store(module, slot, gt_untraced_import_thunk(api, name, *slot));
+}
+
+/* A program asks through a weak reference whether its library has a function, as mpi4py does for
+ * all of MPI 4. An interposer must not answer for a library that lacks it. */
+static void clear_if_only_interposed(const struct module *module, const char *name, void **slot)
+{
+	void *target;
+
+	memcpy(&target, slot, sizeof(target));
+	if (gt_is_own_code(target) && gt_symbol_is_only_interposed(name))
+		store(module, slot, NULL);
 }
 
 static void rebind_import(const struct module *module, const char *name, void **slot)
@@ -182,8 +194,11 @@ void gt_bindings_module_starts(const void *address)
 
 	if (deep_request)
 		rebind_new_libraries();
-	if (!gt_this_thread.unobserved && find_module(&module) && links_a_vendor_library(&module))
-		visit_imports(&module, watch_unknown_import);
+	if (find_module(&module)) {
+		visit_relocations(&module, DT_RELA, DT_RELASZ, true, clear_if_only_interposed);
+		if (!gt_this_thread.unobserved && links_a_vendor_library(&module))
+			visit_imports(&module, watch_unknown_import);
+	}
 	errno = saved_errno;
 }
 

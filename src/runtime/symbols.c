@@ -43,30 +43,40 @@ BEFORE_SANITIZERS struct link_map *gt_first_library(void)
 	return _r_debug.r_map;
 }
 
-/* By its GNU hash table, since every function that could be asked is interposed here. */
-BEFORE_SANITIZERS static dlvsym_fn *find_dlvsym_in(const struct link_map *library)
+BEFORE_SANITIZERS static bool defines(const Elf64_Sym *symbol, const char *names,
+				      const char *wanted)
+{
+	const char *name = names + symbol->st_name;
+
+	while (*name && *name == *wanted)
+		name++, wanted++;
+	return *name == *wanted && symbol->st_shndx != SHN_UNDEF;
+}
+
+/* By its own tables: the loader's functions are interposed here, and may run constructors. */
+BEFORE_SANITIZERS static void *find_in(const struct link_map *library, const char *wanted)
 {
 	const uint32_t *table = gt_dynamic_table(library->l_ld, library->l_addr, DT_GNU_HASH);
 	const Elf64_Sym *symbols = gt_dynamic_table(library->l_ld, library->l_addr, DT_SYMTAB);
 	const char *names = gt_dynamic_table(library->l_ld, library->l_addr, DT_STRTAB);
-	const char wanted[] = "dlvsym";
 	uint32_t hash = 5381;
 
-	if (!table)
+	if (!table) {
+		/* The older table has the number of symbols in its second word. */
+		table = gt_dynamic_table(library->l_ld, library->l_addr, DT_HASH);
+		for (uint32_t i = 0; table && i < table[1]; i++)
+			if (defines(&symbols[i], names, wanted))
+				return (void *)(library->l_addr + symbols[i].st_value);
 		return NULL;
+	}
 	const uint32_t *buckets = table + 4 + 2 * (size_t)table[2];
 	const uint32_t *hashes = buckets + table[0] - table[1];
 
 	for (const char *letter = wanted; *letter; letter++)
 		hash = hash * 33 + (uint32_t)*letter;
-	for (uint32_t i = buckets[hash % table[0]]; i; i = hashes[i] & 1 ? 0 : i + 1) {
-		size_t same = 0;
-
-		while (same < sizeof(wanted) && names[symbols[i].st_name + same] == wanted[same])
-			same++;
-		if (same == sizeof(wanted) && symbols[i].st_shndx != SHN_UNDEF)
-			return (dlvsym_fn *)(library->l_addr + symbols[i].st_value);
-	}
+	for (uint32_t i = buckets[hash % table[0]]; i; i = hashes[i] & 1 ? 0 : i + 1)
+		if (defines(&symbols[i], names, wanted))
+			return (void *)(library->l_addr + symbols[i].st_value);
 	return NULL;
 }
 
@@ -80,7 +90,7 @@ BEFORE_SANITIZERS static dlvsym_fn *real_dlvsym(void)
 	if (real)
 		return real;
 	for (struct link_map *it = gt_first_library(); it; it = it->l_next) {
-		dlvsym_fn *found = it->l_ld == _DYNAMIC ? NULL : find_dlvsym_in(it);
+		dlvsym_fn *found = it->l_ld == _DYNAMIC ? NULL : find_in(it, "dlvsym");
 
 		if (found && is_after_us)
 			return real = found;
@@ -235,6 +245,16 @@ static const struct gt_function *find_in_any_api(const char *name)
 	for (struct gt_api *const *api = gt_apis; *api && !function; api++)
 		function = gt_function_find(*api, name);
 	return function;
+}
+
+bool gt_symbol_is_only_interposed(const char *name)
+{
+	if (!find_in_any_api(name + gt_starts_with(name, "PMPI_")))
+		return false;
+	for (struct link_map *it = gt_first_library(); it; it = it->l_next)
+		if (it->l_ld != _DYNAMIC && find_in(it, name))
+			return false;
+	return true;
 }
 
 static void *find_substitute(const char *name)

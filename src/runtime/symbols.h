@@ -27,6 +27,10 @@ void *gt_symbol_replacement(const char *name, void *target);
 
 bool gt_is_in_library_of(const struct gt_api *api, const void *address);
 
+/* Whether it is an API's function that no loaded library has. Call it from a module's start-up
+ * code. */
+bool gt_symbol_is_only_interposed(const char *name);
+
 static inline bool gt_is_own_code(const void *address)
 {
 	extern const char __ehdr_start[] __attribute__((visibility("hidden")));
