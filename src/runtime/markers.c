@@ -173,7 +173,16 @@ int gt_marker_push_in_group(const char *name, const char *group)
 	return push(STACK_OF_GROUPS, gt_process_string(group && *group ? group : "Default"), name);
 }
 
-static inline int pop(uint32_t which, uint32_t new_domain, const char *new_name)
+static inline void rename_range(struct range *range, const char *name)
+{
+	if (name && *name) {
+		range->name.size = 0;
+		gt_buffer_append(&range->name, name, strnlen(name, NAME_LIMIT));
+	}
+}
+
+static inline __attribute__((always_inline)) int pop(uint32_t which, uint32_t new_domain,
+						     const char *new_name)
 {
 	GT_DEFER_SIGNALS;
 	struct gt_marker_stack *stack = gt_this_thread.markers;
@@ -187,10 +196,7 @@ static inline int pop(uint32_t which, uint32_t new_domain, const char *new_name)
 
 	if (new_domain)
 		closed.domain = new_domain;
-	if (new_name && *new_name) {
-		closed.name.size = 0;
-		gt_buffer_append(&closed.name, new_name, strnlen(new_name, NAME_LIMIT));
-	}
+	rename_range(&closed, new_name);
 	close_range(&stack->channel, &nested, &closed);
 	memmove(&ranges[index - 1], &ranges[index], (stack->depth - index) * sizeof(*ranges));
 	ranges[--stack->depth] = closed;
@@ -200,6 +206,11 @@ static inline int pop(uint32_t which, uint32_t new_domain, const char *new_name)
 int gt_marker_pop(uint32_t domain)
 {
 	return pop(domain, 0, NULL);
+}
+
+int gt_marker_pop_as(uint32_t domain, const char *name)
+{
+	return pop(domain, 0, name);
 }
 
 int gt_marker_pop_in_group(const char *name, const char *group)
@@ -253,12 +264,18 @@ uint64_t gt_marker_start(uint32_t domain, const char *name)
 
 void gt_marker_end(uint64_t id)
 {
+	gt_marker_end_as(id, NULL);
+}
+
+void gt_marker_end_as(uint64_t id, const char *name)
+{
 	if (gt_this_thread.faulted)
 		return;
 	pthread_mutex_lock(&open_ranges.lock);
 	struct range *range = (struct range *)gt_map_get(&open_ranges.by_id, id, 0);
 
 	if (range) {
+		rename_range(range, name);
 		close_range(&open_ranges.channel, &crossing, range);
 		gt_map_remove(&open_ranges.by_id, id, 0);
 		gt_buffer_finish(&range->name);

@@ -16,6 +16,9 @@ void gt_marker_instant(uint32_t domain, const char *name);
 /* A range that may end on another thread. */
 uint64_t gt_marker_start(uint32_t domain, const char *name);
 void gt_marker_end(uint64_t range);
+/* Pop and end, with a name that replaces the first unless it is NULL or empty. */
+int gt_marker_pop_as(uint32_t domain, const char *name);
+void gt_marker_end_as(uint64_t range, const char *name);
 /* `thread` is the kernel's number; 0 is the caller. */
 void gt_marker_name_thread(int64_t thread, const char *name);
 

@@ -163,6 +163,8 @@ def main(seeds):
     for text in TYPED:
         save(seeds / "typed", text.encode())
     save_settings(seeds)
+    save(seeds / "nvtx_payload", bytes([2, 0, 5, 0, 0, 0xB0, 75, 0, 0, 4, 0, 0, 0]) + b"name")
+    save(seeds / "nvtx_payload", bytes([1, 0xA0, 77, 0, 0]) + "name\0".encode("utf-16-le"))
 
 
 if __name__ == "__main__":

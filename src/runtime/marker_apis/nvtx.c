@@ -4,6 +4,7 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "runtime/api.h"
+#include "runtime/marker_apis/nvtx_schemas.h"
 #include "runtime/markers.h"
 #include "runtime/process.h"
 
@@ -22,12 +23,21 @@ enum {
 	MESSAGE_REGISTERED
 };
 
+#define PAYLOAD_EXTENDED ((int32_t)0xdfbd0009)
+
+/* The payload extension's module, and its versions that have the layouts declared here. */
+enum {
+	MODULE_PAYLOADS = 2,
+	PAYLOADS_OLDEST = 0x0103,
+	PAYLOADS_NEWEST = 0x0104
+};
+
 struct attributes {
 	uint16_t version, size;
 	uint32_t category;
 	int32_t colour_type;
 	uint32_t colour;
-	int32_t payload_type, reserved;
+	int32_t payload_type, payload_count;
 	uint64_t payload;
 	int32_t message_type;
 	const void *message;
@@ -37,6 +47,17 @@ struct callback_table {
 	size_t size;
 	int (*get_functions)(unsigned module, void ****slots, unsigned *count);
 };
+
+struct extension {
+	uint16_t version, size, module, compatibility;
+	size_t segment_count;
+	struct {
+		size_t id, slot_count;
+		void **slots;
+	} * segments;
+};
+
+static struct gt_nvtx_schemas schemas;
 
 /* The handle of a domain or a registered string is its text, kept once for the process's life. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -64,10 +85,19 @@ static const char *narrow(const wchar_t *wide, struct gt_buffer *out)
 	return gt_buffer_string(out);
 }
 
-static const char *message_of(const struct attributes *event, struct gt_buffer *scratch)
+static const char *message_of(const char *domain, const struct attributes *event,
+			      struct gt_buffer *scratch)
 {
 	if (!event || event->size < sizeof(*event))
 		return NULL;
+	const char *message =
+		event->payload_type == PAYLOAD_EXTENDED
+			? gt_nvtx_schemas_message(&schemas, domain, (const void *)event->payload,
+						  (size_t)GT_MAX(event->payload_count, 0), scratch)
+			: NULL;
+
+	if (message)
+		return message;
 	if (event->message_type == MESSAGE_WIDE)
 		return narrow(event->message, scratch);
 	return event->message_type == MESSAGE_NARROW || event->message_type == MESSAGE_REGISTERED
@@ -83,13 +113,22 @@ static uint64_t mark(uint32_t domain, const char *name)
 	return 0;
 }
 
-/* An action comes in four forms, which differ in how they give the name. */
+/* An action comes in five forms, which differ in how they give the name. */
 #define DEFINE_FORMS(form, action)                                                                 \
 	static uint64_t form##_in_domain(const char *domain, const struct attributes *event)       \
 	{                                                                                          \
 		SCRATCH;                                                                           \
                                                                                                    \
-		return action(gt_process_string(domain), message_of(event, &scratch));             \
+		return action(gt_process_string(domain), message_of(domain, event, &scratch));     \
+	}                                                                                          \
+	static uint64_t form##_payloads(const char *domain,                                        \
+					const struct gt_nvtx_payload *payloads, size_t count)      \
+	{                                                                                          \
+		SCRATCH;                                                                           \
+                                                                                                   \
+		return action(                                                                     \
+			gt_process_string(domain),                                                 \
+			gt_nvtx_schemas_message(&schemas, domain, payloads, count, &scratch));     \
 	}                                                                                          \
 	static uint64_t form##_attributes(const struct attributes *event)                          \
 	{                                                                                          \
@@ -124,6 +163,46 @@ static void end_in_domain(const char *domain, uint64_t range)
 {
 	(void)domain;
 	gt_marker_end(range);
+}
+
+static int pop_payloads(const char *domain, const struct gt_nvtx_payload *payloads, size_t count)
+{
+	SCRATCH;
+
+	return gt_marker_pop_as(
+		gt_process_string(domain),
+		gt_nvtx_schemas_message(&schemas, domain, payloads, count, &scratch));
+}
+
+static void end_payloads(const char *domain, uint64_t range, const struct gt_nvtx_payload *payloads,
+			 size_t count)
+{
+	SCRATCH;
+
+	gt_marker_end_as(range,
+			 gt_nvtx_schemas_message(&schemas, domain, payloads, count, &scratch));
+}
+
+static uint64_t register_schema(const char *domain, const struct gt_nvtx_schema_attributes *schema)
+{
+	return gt_nvtx_schemas_add(&schemas, domain, schema);
+}
+
+static uint64_t register_enum(const char *domain, const struct gt_nvtx_enum_attributes *values)
+{
+	return gt_nvtx_schemas_add_enum(&schemas, domain, values);
+}
+
+static uint8_t is_domain_enabled(void)
+{
+	return 1;
+}
+
+static void submit_deferred(void)
+{
+	gt_process_note(
+		GT_NOTE_INCOMPLETE,
+		"the NVTX events that the program submitted with times of its own are missing");
 }
 
 static void name_thread(uint32_t thread, const char *name)
@@ -170,6 +249,11 @@ static void *const domain_functions[] = {
 	[10] = register_string, register_wide,	 keep,		keep_wide,
 };
 
+static void *const payload_functions[] = {
+	register_schema, register_enum, mark_payloads,	   push_payloads,	   pop_payloads,
+	start_payloads,	 end_payloads,	is_domain_enabled, [16] = submit_deferred, submit_deferred,
+};
+
 static bool install(const struct callback_table *table, unsigned module, void *const *functions,
 		    size_t function_count)
 {
@@ -191,4 +275,24 @@ GT_EXPORT int InitializeInjectionNvtx2(const void *(*get_table)(uint32_t id))
 	gt_process_on_fork(unlock_in_child);
 	return table && install(table, MODULE_CORE, core_functions, GT_COUNT_OF(core_functions)) &&
 	       install(table, MODULE_DOMAINS, domain_functions, GT_COUNT_OF(domain_functions));
+}
+
+/* Each extension comes by itself. The others, and older payloads, open and close no range. */
+GT_EXPORT int InitializeInjectionNvtxExtension(const struct extension *extension)
+{
+	if (extension->module != MODULE_PAYLOADS || extension->compatibility < PAYLOADS_OLDEST ||
+	    !extension->segment_count)
+		return 1;
+	if (extension->compatibility > PAYLOADS_NEWEST) {
+		gt_process_note(GT_NOTE_INCOMPLETE,
+				"the program has version %#06x of NVTX's payload extension, which "
+				"is not known: ranges that use it are missing or unfinished",
+				extension->compatibility);
+		return 1;
+	}
+	for (size_t id = 0;
+	     id < GT_MIN(GT_COUNT_OF(payload_functions), extension->segments->slot_count); id++)
+		if (payload_functions[id])
+			extension->segments->slots[id] = payload_functions[id];
+	return 1;
 }
