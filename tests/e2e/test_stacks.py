@@ -46,6 +46,24 @@ def test_python_frames_without_the_gil_and_threads_without_python(tmp_path, pyth
     assert "python_stack" not in launches[-1]
 
 
+@pytest.mark.parametrize("python", PYTHONS)
+def test_python_frames_are_those_of_the_interpreters_own_traceback(tmp_path, python):
+    tape = tmp_path / "run.tape"
+    result = trace(tape, [python, LAUNCHER.with_name("tracebacks.py"), program("liblauncher.so")], "--stacks")
+    stacks = [row["args"]["python_stack"] for row in events(tape, "call") if "python_stack" in row["args"]]
+    places = [[frame.split(" in ")[0] for frame in stack.splitlines()] for stack in stacks]
+    assert len(places) == 200 and places == json.loads(result.stdout)
+
+
+def test_an_unknown_python_gives_a_warning_and_no_frames(tmp_path):
+    library, tape = tmp_path / "later.so", tmp_path / "run.tape"
+    source = 'char *Py_GetVersion() { return "3.99.0 (test double)"; } void PyGILState_GetThisThreadState() {}'
+    run("cc", "-shared", "-fPIC", "-xc", "-", "-o", library, input=source + "int Py_IsInitialized() { return 1; }")
+    trace(tape, ["sh", "-c", f'LD_PRELOAD="$LD_PRELOAD {library}" exec "$@"', "sh", *scene("launches", 1)], "--stacks")
+    assert "Python 3.99.0 is not known" in gputape("report", tape).stderr
+    assert {"python_stack" in row["args"] for row in events(tape, "call") if "stack" in row["args"]} == {False}
+
+
 def test_stacks_of_one_depth_are_told_apart(tmp_path):
     tape = tmp_path / "run.tape"
     code = "import ctypes, sys; l = ctypes.CDLL(sys.argv[1]); sys.exit(l.prepare() or l.launch_in_turn(9))"

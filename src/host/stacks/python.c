@@ -13,16 +13,38 @@
 #include <stdlib.h>
 
 #define NONE (-1)
-#define OBJECT_TYPE 8
-#define STRING_LENGTH 16
-#define STRING_STATE 32
 #define STRING_LIMIT 1024
-/* The frame that stands for a call from C into the interpreter. */
-#define OWNED_BY_C_STACK 3
+/* Frames with this owner or a higher one stand for a call from C into the interpreter. */
+#define OWNED_BY_INTERPRETER 3
+/* From 3.14 on, a frame's reference to its code has flags in these bits. */
+#define REFERENCE_TAGS 3
 
-/* Where members lie in one minor version. */
+/* Members that lie at one distance from the end of an object's header, in every version. */
+enum {
+	OBJECT_TYPE = -8,
+	STRING_LENGTH = 0,
+	STRING_STATE = 16,
+	BYTES_SIZE = 0,
+	BYTES_DATA = 16,
+	TYPE_INSTANCE_SIZE = 16,
+};
+
+/* The same, in the free-threaded builds. */
+enum {
+	CODE_FIRST_LINE = 52,
+	CODE_LINE_TABLE = 120
+};
+
+enum header {
+	WITH_GIL = 16,
+	FREE_THREADED = 32
+};
+
+/* Where members lie in one minor version. _Py_DebugOffsets cannot stand in for a row: its own
+ * layout changes with every version, and it omits the tags and the owners. */
 static const struct layout {
 	int minor;
+	enum header header;
 	int thread_frame; /* It points to the frame, or to a structure that does ... */
 	int cframe_frame; /* ... at this place. */
 	int frame_previous;
@@ -35,12 +57,17 @@ static const struct layout {
 	int code_instructions;
 	int ascii_data;
 	int unicode_data;
+	int string_kind_bit;
 } layouts[] = {
-	{9, 24, NONE, 24, 32, 104, 1, NONE, 104, 112, NONE, 48, 72},
-	{10, 24, NONE, 24, 32, 96, 2, NONE, 104, 112, NONE, 48, 72},
-	{11, 56, 8, 48, 32, 56, 0, NONE, 112, 128, 184, 48, 72},
-	{12, 56, 0, 8, 0, 56, 0, 70, 112, 128, 192, 40, 56},
-	{13, 72, NONE, 8, 0, 56, 0, 70, 112, 128, 200, 40, 56},
+	{9, WITH_GIL, 24, NONE, 24, 32, 104, 1, NONE, 104, 112, NONE, 48, 72, 2},
+	{10, WITH_GIL, 24, NONE, 24, 32, 96, 2, NONE, 104, 112, NONE, 48, 72, 2},
+	{11, WITH_GIL, 56, 8, 48, 32, 56, 0, NONE, 112, 128, 184, 48, 72, 2},
+	{12, WITH_GIL, 56, 0, 8, 0, 56, 0, 70, 112, 128, 192, 40, 56, 2},
+	{13, WITH_GIL, 72, NONE, 8, 0, 56, 0, 70, 112, 128, 200, 40, 56, 2},
+	{13, FREE_THREADED, 72, NONE, 8, 0, 56, 0, 70, 128, 144, 216, 56, 72, 2},
+	{14, WITH_GIL, 72, NONE, 8, 0, 56, 0, 74, 112, 128, 208, 40, 56, 2},
+	{14, FREE_THREADED, 72, NONE, 8, 0, 56, 0, 78, 128, 144, 232, 56, 72, 8},
+	{15, WITH_GIL, 72, NONE, 8, 0, 56, 0, 74, 112, 128, 208, 40, 56, 2},
 };
 
 struct interpreter {
@@ -49,23 +76,44 @@ struct interpreter {
 	const char *(*thread_state)(void);
 	int (*is_initialised)(void);
 	int (*line_of)(const void *code, int offset);
+	int (*offset_in_code)(const void *frame);
 };
 
 static struct interpreter python;
 static atomic_int sought; /* 1 while a thread fills it in, and then 2. */
 
-static const struct layout *layout_for(const char *version)
+static const char *pointer_at(const char *object, int offset)
+{
+	return *(const char *const *)(object + offset);
+}
+
+/* A build with other options, such as reference tracing, has other sizes. */
+static bool fits(const struct layout *layout, void *scope)
+{
+	const char *code = gt_dlsym_real(scope, "PyCode_Type");
+	int header = (int)layout->header;
+
+	return code &&
+	       pointer_at(code, header + OBJECT_TYPE) == gt_dlsym_real(scope, "PyType_Type") &&
+	       (layout->code_instructions == NONE ||
+		(intptr_t)pointer_at(code, header + TYPE_INSTANCE_SIZE) ==
+			layout->code_instructions);
+}
+
+static const struct layout *layout_for(const char *version, void *scope)
 {
 	long minor = strncmp(version, "3.", 2) == 0 ? strtol(version + 2, NULL, 10) : 0;
+	int size = (int)strcspn(version, " ");
+	/* Layouts still change in alphas and betas. */
+	bool is_settled = strcspn(version, "ab") >= (size_t)size;
 
-	for (size_t i = 0; i < GT_COUNT_OF(layouts); i++)
-		if (layouts[i].minor == minor && !strstr(version, "free-threading"))
+	for (size_t i = 0; is_settled && i < GT_COUNT_OF(layouts); i++)
+		if (layouts[i].minor == minor && fits(&layouts[i], scope))
 			return &layouts[i];
-	gt_process_note(
-		GT_NOTE_WARNING,
-		"stacks lack their Python frames: this is Python %.*s, and only CPython 3.9 "
-		"to 3.13 with the GIL can be read",
-		(int)strcspn(version, " "), version);
+	gt_process_note(GT_NOTE_WARNING,
+			"stacks lack their Python frames: this build of Python %.*s is not known; "
+			"CPython 3.9 to 3.15 can be read, and free-threaded 3.13 and 3.14",
+			size, version);
 	return NULL;
 }
 
@@ -85,19 +133,15 @@ static void find_interpreter(void)
 	found.is_initialised = gt_dlsym_real(scope, "Py_IsInitialized");
 	found.line_of = gt_dlsym_real(scope, "PyCode_Addr2Line");
 	found.code_type = gt_dlsym_real(scope, "PyCode_Type");
-	if (version && found.thread_state && found.is_initialised && found.line_of)
-		found.layout = layout_for(version());
+	found.offset_in_code = gt_dlsym_real(scope, "PyUnstable_InterpreterFrame_GetLasti");
+	if (version && found.thread_state && found.is_initialised)
+		found.layout = layout_for(version(), scope);
 	if (atomic_compare_exchange_strong(&sought, &nobody, 1)) {
 		python = found;
 		sought = 2;
 	}
 	while (sought != 2)
 		sched_yield();
-}
-
-static const char *pointer_at(const char *object, int offset)
-{
-	return *(const char *const *)(object + offset);
 }
 
 /* As UTF-8; a byte that a file name could not decode becomes itself again. */
@@ -119,10 +163,11 @@ static void add_character(struct gt_buffer *out, uint32_t character)
 
 static void add_string(struct gt_buffer *out, const char *string)
 {
-	uint8_t state = (uint8_t)string[STRING_STATE];
-	size_t width = state >> 2 & 7;
-	bool is_compact = state >> 5 & 1, is_ascii = state >> 6 & 1;
-	size_t length = GT_MIN(*(const size_t *)(string + STRING_LENGTH), STRING_LIMIT);
+	const char *body = string + python.layout->header;
+	unsigned state = *(const unsigned *)(body + STRING_STATE) >> python.layout->string_kind_bit;
+	size_t width = state & 7;
+	bool is_compact = state >> 3 & 1, is_ascii = state >> 4 & 1;
+	size_t length = GT_MIN(*(const size_t *)(body + STRING_LENGTH), STRING_LIMIT);
 	const char *data =
 		string + (is_ascii ? python.layout->ascii_data : python.layout->unicode_data);
 
@@ -141,17 +186,72 @@ static void add_string(struct gt_buffer *out, const char *string)
 	}
 }
 
+/* The change of line in an entry of a location table, whose format is that of Python 3.11. */
+static int line_change(const uint8_t *entry)
+{
+	int form = *entry >> 3 & 15;
+	unsigned number = 0, shift = 0;
+
+	if (form <= 12 || form == 15)
+		return form == 11 || form == 12 ? form - 10 : 0;
+	do {
+		number |= (*++entry & 63u) << shift;
+		shift += 6;
+	} while (*entry & 64 && shift < 32);
+	return number & 1 ? -(int)(number >> 1) : (int)(number >> 1);
+}
+
+/* In some free-threaded releases PyCode_Addr2Line takes a lock, which only an attached thread may.
+ */
+static int line_in_table(const char *code, int offset)
+{
+	const char *table = pointer_at(code, FREE_THREADED + CODE_LINE_TABLE) + FREE_THREADED;
+	const uint8_t *byte = (const uint8_t *)table + BYTES_DATA;
+	int line = *(const int *)(code + FREE_THREADED + CODE_FIRST_LINE);
+
+	/* Only an entry's first byte has the top bit set. It covers 1 to 8 units of two bytes. */
+	for (const uint8_t *end = byte + *(const size_t *)(table + BYTES_SIZE); byte < end;
+	     byte++) {
+		if (!(*byte & 0x80))
+			continue;
+		line += line_change(byte);
+		offset -= 2 * ((*byte & 7) + 1);
+		if (offset < 0)
+			return (*byte >> 3 & 15) == 15 ? NONE : line;
+	}
+	return NONE;
+}
+
+static int line_of(const char *frame, const char *code)
+{
+	const struct layout *layout = python.layout;
+
+	/* There each thread may run a copy of the instructions. */
+	if (layout->header == FREE_THREADED)
+		return line_in_table(code, python.offset_in_code(frame));
+	return python.line_of(code, layout->position_unit
+					    ? *(const int *)(frame + layout->frame_position) *
+						      layout->position_unit
+					    : (int)(pointer_at(frame, layout->frame_position) -
+						    (code + layout->code_instructions)));
+}
+
+/* Once it has specialised a call of a class, the interpreter puts a frame of its own under
+ * __init__. That one is named as its file is, and has no lines. */
+static bool is_shim(const char *frame, const char *code)
+{
+	return pointer_at(code, python.layout->code_file) ==
+		       pointer_at(code, python.layout->code_name) &&
+	       line_of(frame, code) <= 0;
+}
+
 static void add_frame(struct gt_buffer *out, const char *frame, const char *code)
 {
 	const struct layout *layout = python.layout;
-	int offset = layout->position_unit ? *(const int *)(frame + layout->frame_position) *
-						     layout->position_unit
-					   : (int)(pointer_at(frame, layout->frame_position) -
-						   (code + layout->code_instructions));
 
 	add_string(out, pointer_at(code, layout->code_file));
 	gt_buffer_byte(out, ':');
-	gt_buffer_int(out, python.line_of(code, offset));
+	gt_buffer_int(out, line_of(frame, code));
 	gt_buffer_text(out, " in ");
 	add_string(out, pointer_at(code, layout->code_name));
 	gt_buffer_byte(out, '\n');
@@ -178,11 +278,15 @@ void gt_python_stack_describe(struct gt_buffer *out)
 
 	for (const char *frame = innermost_frame(); frame;
 	     frame = pointer_at(frame, layout->frame_previous)) {
-		if (layout->frame_owner != NONE && frame[layout->frame_owner] == OWNED_BY_C_STACK)
+		if (layout->frame_owner != NONE &&
+		    frame[layout->frame_owner] >= OWNED_BY_INTERPRETER)
 			continue;
-		const char *code = pointer_at(frame, layout->frame_code);
+		const char *code = (const char *)((uintptr_t)pointer_at(frame, layout->frame_code) &
+						  ~(uintptr_t)REFERENCE_TAGS);
 
-		if (!code || pointer_at(code, OBJECT_TYPE) != python.code_type)
+		if (!code ||
+		    pointer_at(code, (int)layout->header + OBJECT_TYPE) != python.code_type ||
+		    is_shim(frame, code))
 			continue;
 		if (count++ == GT_STACK_FRAME_LIMIT) {
 			gt_buffer_text(out, GT_STACK_CUT "\n");
