@@ -21,8 +21,9 @@ static uint8_t role_of(const char *name)
 		const char *pattern;
 		enum role role;
 	} roles[] = {
-		{"MPI_@(Init|Init_thread|Finalize)", BOUNDS_THE_RUN},
-		{"MPI_@(Send|?(I)[BSRbsr]send|Isend|Sendrecv*)", SENDS},
+		{"MPI_@(Init|Init_thread|Finalize|Session_init|Session_finalize)", BOUNDS_THE_RUN},
+		{"MPI_@(Send|?(I)[BSRbsr]send|Isend|Sendrecv*|Isendrecv*|Start|Startall_send)",
+		 SENDS},
 		{"MPI_@(Recv|Mrecv|Probe|Mprobe|Wait*|Sendrecv*)", RECEIVES},
 		{"MPI_@(Barrier|Bcast|All*|Reduce*|Gather*|Scatter*|Scan|Exscan|Neighbor_*)",
 		 IS_COLLECTIVE},
@@ -32,7 +33,8 @@ static uint8_t role_of(const char *name)
 	for (size_t i = 0; i < GT_COUNT_OF(roles); i++)
 		if (fnmatch(roles[i].pattern, name, FNM_EXTMATCH) == 0)
 			role |= roles[i].role;
-	return role;
+	/* A persistent collective is only prepared by its _init call. */
+	return strstr(name, "_init") ? role & ~IS_COLLECTIVE : role;
 }
 
 static int add_message(struct gt_mpi_time *time, struct gt_catalog *catalog,

@@ -4,10 +4,11 @@ import importlib.util
 import re
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from harness import GPUTAPE, ROOT, counts, gputape, program, report, run
-from launchers import FAMILIES, mpi_scene, mpirun, trace_job
+from launchers import ENVIRONMENT, FAMILIES, mpi_scene, mpirun, trace_job
 from scenes import events, trace
 
 LATE_NS = 40_000_000
@@ -81,6 +82,80 @@ def test_fortran_calls_are_seen_once(tmp_path, family):
     assert facts(calls[1], "Recv", "peer", "bytes") == [(0, 12), (0, 8)]
 
 
+def trace_forms(tmp_path, family, scene):
+    tape = tmp_path / "run.tape"
+    result = trace_job(family, 2, tape, [program(f"mpi_forms_{family}"), scene], cwd=tmp_path)
+    assert "warning" not in result.stderr
+    return calls_by_rank(tape), report(tape)
+
+
+def links(summary):
+    return sorted((link["from"], link["to"], link["messages"], link["bytes"]) for link in summary["messages"])
+
+
+def test_large_count_calls_are_their_plain_twins(tmp_path):
+    calls, summary = trace_forms(tmp_path, "mpich", "large")
+    huge = 2**32 + 3
+    for name, size in {"Bcast": huge, "Allgatherv": huge, "Send_init": 2 * huge, "Irecv": huge}.items():
+        assert facts(calls[0], name, "bytes") == [(size,)], name
+    for name, size in {"Allreduce": 800, "Alltoallv": 12, "Ialltoallw": 24, "Allgather_init": 20}.items():
+        assert facts(calls[1], name, "bytes", "communicator") == [(size, "world")], name
+    assert facts(calls[1], "Recv", "peer", "tag", "bytes") == [(0, 4, 24)]
+    assert facts(calls[0], "Psend_init", "peer", "tag", "bytes") == [(1, 5, 48)]
+    assert facts(calls[1], "Precv_init", "peer", "tag", "bytes") == [(0, 5, 48)]
+    assert links(summary) == [(0, 1, 3, 24 + 48 + 8), (1, 0, 1, 8)]
+    assert (summary["mpi"]["matched"], summary["mpi"]["unmatched"]) == (1, 0)
+
+
+def test_a_library_with_the_standard_binary_interface(tmp_path):
+    if not shutil.which("mpicc_abi"):
+        pytest.skip("mpicc_abi, of MPICH 5, is not installed")
+    built, tape = tmp_path / "forms", tmp_path / "run.tape"
+    launcher = Path(shutil.which("mpicc_abi")).with_name("mpiexec")
+    run("mpicc_abi", ROOT / "tests/programs/mpi/forms.c", "-o", built, f"-Wl,-rpath,{launcher.parents[1]}/lib")
+    run(launcher, "-hosts", "localhost", "-n", 2, GPUTAPE, "trace", "-o", tape, "--", built, "large", env=ENVIRONMENT)
+    calls = calls_by_rank(tape)
+    assert facts(calls[1], "Recv", "peer", "tag", "bytes", "communicator") == [(0, 4, 24, "world")]
+    assert facts(calls[1], "Ialltoallw", "bytes") == [(24,)]
+
+
+def test_communicators_of_a_session(tmp_path):
+    calls, summary = trace_forms(tmp_path, "mpich", "session")
+    assert facts(calls[0], "Send", "peer", "bytes", "communicator") == [(1, 12, "ranks 1,0 #1")]
+    for own in calls.values():
+        assert facts(own, "Alltoall", "bytes", "communicator") == [(16, "ranks 0-1 #1")]
+    assert (links(summary), summary["mpi"]["matched"]) == ([(0, 1, 1, 12)], 1)
+
+
+@each_family
+def test_persistent_sends_are_messages_each_time_they_start(tmp_path, family):
+    calls, summary = trace_forms(tmp_path, family, "persistent")
+    assert links(summary) == [(0, 1, 5, 3 * 8 + 2 * 20), (1, 0, 5, 3 * 8 + 2 * 20)]
+    assert facts(calls[0], "Start", "peer", "bytes") == [("none", 0), (1, 8), ("none", 0)]
+
+
+@each_family
+def test_neighbours_windows_and_files(tmp_path, family):
+    calls, summary = trace_forms(tmp_path, family, "others")
+    sizes = {"Alltoallw": 24, "Neighbor_allgather": 12, "Neighbor_alltoall": 16, "Ineighbor_alltoallv": 4}
+    sizes |= {"Get_accumulate": 8, "Fetch_and_op": 4, "File_iwrite_at": 28, "File_read_at_all_begin": 20}
+    for own in calls.values():
+        assert {name: facts(own, name, "bytes")[0][0] for name in sizes} == sizes
+    copies = [("ranks 0-1 #1",), ("ranks 0-1 #2",)]
+    assert facts(calls[0], "Ibarrier", "communicator") == facts(calls[1], "Ibarrier", "communicator")[::-1] == copies
+    assert facts(calls[0], "Fetch_and_op", "target") == [(1,)]
+    assert "MPI_Allreduce" not in counts(summary["calls"]), "the library's calls to itself are not the program's"
+
+
+@each_family
+def test_a_weak_reference_finds_only_what_the_library_has(tmp_path, family):
+    plugin = tmp_path / "plugin.so"
+    source = "int MPI_Send_c() __attribute__((weak)); int has() { return !!MPI_Send_c; }"
+    run("cc", "-shared", "-fPIC", "-xc", "-", "-o", plugin, input=source)
+    command = [program(f"mpi_forms_{family}"), "weak", plugin]
+    assert trace_job(family, 1, tmp_path / "run.tape", command).stdout == mpirun(family, "-n", 1, *command).stdout
+
+
 def test_mpi4py_which_loads_the_library_privately(tmp_path):
     if not importlib.util.find_spec("mpi4py"):
         pytest.skip("mpi4py is not installed")
@@ -103,7 +178,8 @@ def test_a_program_without_mpi_does_not_find_ours(tmp_path):
 
 
 def test_the_list_of_calls_is_sorted_and_agrees_with_the_header():
-    rows = re.findall(r"^GT_MPI_CALL\((\w+), (\d+)", (ROOT / "src/host/mpi/calls.def").read_text(), re.M)
+    listed = re.findall(r"^GT_MPI_(CALL|LARGE)\((\w+), (\d+)", (ROOT / "src/host/mpi/calls.def").read_text(), re.M)
+    rows = [(name + "_c" * (form == "LARGE"), count) for form, name, count in listed]
     assert rows == sorted(rows) and len(rows) > 100
     if not shutil.which("mpicc.mpich"):
         pytest.skip("mpicc.mpich is not installed")
@@ -111,6 +187,11 @@ def test_the_list_of_calls_is_sorted_and_agrees_with_the_header():
     declared = dict(re.findall(r"\bint MPI_(\w+)\(([^)]*)\)", header))
     for name, count in rows:
         assert declared[name].count(",") + (declared[name] != "void") == int(count), name
+    names = dict(rows).keys()
+    assert {name + "_c" for name in names} & declared.keys() <= names
+    moving = r"I?(?i:[bsrp]?send|[mp]?recv|(neighbor_)?all(gather|toall|reduce)|bcast|gather|scatter|(ex)?scan"
+    moving += r"|reduce(?!_local)|r?put|r?(get_)?accumulate|file_i?(read|write)).*"
+    assert {name for name in declared if re.fullmatch(moving, name)} <= names
 
 
 def test_nccl_calls_have_their_size_and_a_communicator_that_ranks_agree_on(tmp_path):
@@ -125,3 +206,15 @@ def test_nccl_calls_have_their_size_and_a_communicator_that_ranks_agree_on(tmp_p
     assert (calls[-2]["status"], calls[-2]["rank"]) == ("ncclInProgress", 1)
     assert calls[-2]["communicator"] not in {"unknown", calls[0]["communicator"], calls[1]["communicator"]}
     assert (calls[-1]["status"], "communicator" in calls[-1]) == ("ncclInvalidArgument", False)
+
+
+def test_nccl_transfers_count_once_on_a_communicator_that_shrinks_and_grows(tmp_path):
+    command = [sys.executable, ROOT / "tests/programs/mpi/nccl_elastic.py", program("libsimulated_nccl.so")]
+    tape = tmp_path / "run.tape"
+    for rank in range(3):
+        trace(tape, [*command, rank], env={"GPUTAPE_JOB": "one", "RANK": rank})
+    rows = [(row["name"], row["ranks"], row["count"], row["bytes"]) for row in report(tape)["nccl"]]
+    grown = [("ncclBroadcast", 3, 3, 1200), ("ncclPutSignal", 3, 3, 120)]
+    assert rows == [*grown, ("ncclBroadcast", 2, 2, 8), ("ncclBroadcast", 2, 2, 8), ("ncclSignal", 3, 3, 0)]
+    signals = [(row["rank"], row["args"]["rank"]) for row in events(tape, "call") if row["name"] == "ncclPutSignal"]
+    assert signals == [(0, 0), (1, 1), (2, 2)]

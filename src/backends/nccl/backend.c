@@ -1,4 +1,6 @@
-/* Adds to each transfer its size and a name for its communicator that every rank agrees on. */
+/* Adds to each transfer its size and a name for its communicator that every rank agrees on.
+ * Any thread may use any communicator, so one lock guards what is known of them. */
+#include "backends/nccl/lineage.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "nccl_api.h"
@@ -7,23 +9,22 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* What the map holds about a handle. */
-enum fact {
-	IDENTITY,
-	CHILDREN,
-	RANKS,
-	RANK,
-	NAME,
-	FACTS
+struct communicator {
+	uint64_t identity; /* 0 when its making was not seen. */
+	struct gt_nccl_lineage lineage;
+	int rank, ranks;
+	uint32_t name; /* 0 until its first transfer. */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct gt_map facts;
-/* Identities, by the place where a handle is yet to appear. */
-static struct gt_map awaited;
+/* Each owns its communicators. The second goes by the place where a handle is yet to appear. */
+static struct gt_map by_handle, awaited;
+/* How often a communicator was shrunk by the same ranks. */
+static struct gt_map shrinkings;
 
 static bool went_well(const struct gt_call *call)
 {
@@ -35,19 +36,39 @@ static uint64_t combine(uint64_t a, uint64_t b)
 	return gt_hash((uint64_t[]){a, b}, 2 * sizeof(a));
 }
 
-/* Within a group, or from a communicator that does not block, a split gives its handle later. */
-static void introduce(const ncclComm_t *place, uint64_t identity)
+/* With the lock. The caller owns the result. */
+static struct communicator *take(struct gt_map *map, const void *key)
 {
-	if (!place)
-		return;
-	uintptr_t comm = (uintptr_t)__atomic_load_n(place, __ATOMIC_ACQUIRE);
+	struct communicator *found = (void *)gt_map_get(map, (uintptr_t)key, 0);
 
+	gt_map_remove(map, (uintptr_t)key, 0);
+	return found;
+}
+
+/* With the lock. Returns what the map now owns, or NULL. */
+static struct communicator *put(struct gt_map *map, const void *key, struct communicator *known)
+{
+	free(take(map, key));
+	if (known && gt_map_set(map, (uintptr_t)key, 0, (uintptr_t)known))
+		return known;
+	free(known);
+	return NULL;
+}
+
+/* Within a group, or from a communicator that does not block, a split gives its handle later. */
+static void introduce(const ncclComm_t *place, uint64_t identity, struct gt_nccl_lineage lineage)
+{
+	struct communicator *made = place ? malloc(sizeof(*made)) : NULL;
+
+	if (!made)
+		return;
+	ncclComm_t comm = __atomic_load_n(place, __ATOMIC_ACQUIRE);
+
+	*made = (struct communicator){.identity = identity, .lineage = lineage};
 	pthread_mutex_lock(&lock);
-	gt_map_remove(&awaited, (uintptr_t)place, 0);
-	if (!comm)
-		gt_map_set(&awaited, (uintptr_t)place, 0, identity);
-	for (enum fact fact = 0; comm && fact < FACTS; fact++)
-		gt_map_set(&facts, comm, fact, fact == IDENTITY ? identity : 0);
+	put(&awaited, place, comm ? NULL : made);
+	if (comm)
+		put(&by_handle, comm, made);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -61,30 +82,53 @@ static bool holds(uint64_t place, ncclComm_t comm)
 	       found == (uintptr_t)comm;
 }
 
-/* With the lock. 0 when it is not known. */
-static uint64_t identity_of(ncclComm_t comm)
+/* With the lock. NULL only without a handle, or without memory. */
+static struct communicator *find(ncclComm_t comm)
 {
-	uint64_t identity = gt_map_get(&facts, (uintptr_t)comm, IDENTITY);
+	struct communicator *found = (void *)gt_map_get(&by_handle, (uintptr_t)comm, 0);
 
-	for (struct gt_map_entry *entry = NULL;
-	     !identity && (entry = gt_map_next(&awaited, entry));) {
-		if (holds(entry->key[0], comm)) {
-			identity = entry->value;
-			gt_map_set(&facts, (uintptr_t)comm, IDENTITY, identity);
-			gt_map_remove(&awaited, entry->key[0], 0);
-		}
+	if (found || !comm)
+		return found;
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&awaited, entry));)
+		if (holds(entry->key[0], comm))
+			return put(&by_handle, comm, take(&awaited, (void *)entry->key[0]));
+	return put(&by_handle, comm, calloc(1, sizeof(*found)));
+}
+
+/* A copy, made after counting a child that every rank knows of. */
+static struct communicator parent_of(ncclComm_t comm, bool counts_child)
+{
+	struct communicator copy = {0};
+
+	pthread_mutex_lock(&lock);
+	struct communicator *parent = find(comm);
+
+	if (parent) {
+		parent->lineage.children += counts_child;
+		copy = *parent;
 	}
-	return identity;
+	pthread_mutex_unlock(&lock);
+	return copy;
+}
+
+static uint64_t child_identity(const struct communicator *parent, uint64_t distinction)
+{
+	return parent->identity ? combine(parent->identity, distinction) : 0;
 }
 
 /* The ranks of a communicator are all given the same unique id. */
+static void introduce_by_id(const ncclComm_t *place, const ncclUniqueId *id)
+{
+	introduce(place, gt_hash(id, sizeof(*id)), gt_nccl_lineage_of_id(id));
+}
+
 static void initialise(struct gt_call *call)
 {
 	struct ncclCommInitRank_args *args = GT_ARGS(ncclCommInitRank, call);
 
 	gt_call_proceed(call);
 	if (went_well(call))
-		introduce(args->comm, gt_hash(args->commId, sizeof(ncclUniqueId)));
+		introduce_by_id(args->comm, args->commId);
 }
 
 static void initialise_scalable(struct gt_call *call)
@@ -93,16 +137,18 @@ static void initialise_scalable(struct gt_call *call)
 
 	gt_call_proceed(call);
 	if (went_well(call) && args->nId > 0)
-		introduce(args->comm, gt_hash(args->commIds, sizeof(ncclUniqueId)));
+		introduce_by_id(args->comm, args->commIds);
 }
 
+/* Its id stays inside the library. */
 static void initialise_all(struct gt_call *call)
 {
 	struct ncclCommInitAll_args *args = GT_ARGS(ncclCommInitAll, call);
 
 	gt_call_proceed(call);
 	for (int i = 0; went_well(call) && i < args->ndev; i++)
-		introduce(&args->comms[i], combine((uint64_t)getpid(), call->correlation));
+		introduce(&args->comms[i], combine((uint64_t)getpid(), call->correlation),
+			  (struct gt_nccl_lineage){0});
 }
 
 /* Every rank splits a communicator in the same order. */
@@ -113,16 +159,16 @@ static void split(struct gt_call *call)
 	gt_call_proceed(call);
 	if (!went_well(call))
 		return;
-	pthread_mutex_lock(&lock);
-	uint64_t parent = identity_of(args->comm);
-	uint64_t *children = gt_map_put(&facts, (uintptr_t)args->comm, CHILDREN);
-	uint64_t birth = children ? ++*children : 0;
+	struct communicator parent = parent_of(args->comm, true);
+	uint64_t birth = (uint64_t)parent.lineage.children;
 
-	pthread_mutex_unlock(&lock);
 	if (args->color != NCCL_SPLIT_NOCOLOR)
-		introduce(args->newcomm, combine(parent, birth << 32 | (uint32_t)args->color));
+		introduce(args->newcomm,
+			  child_identity(&parent, birth << 32 | (uint32_t)args->color),
+			  gt_nccl_lineage_split(parent.lineage, args->color));
 }
 
+/* Only the ranks that stay make the call. */
 static void shrink(struct gt_call *call)
 {
 	struct ncclCommShrink_args *args = GT_ARGS(ncclCommShrink, call);
@@ -131,69 +177,114 @@ static void shrink(struct gt_call *call)
 	gt_call_proceed(call);
 	if (!went_well(call))
 		return;
+	struct communicator parent = parent_of(args->comm, false);
+
 	for (int i = 0; i < args->excludeRanksCount; i++)
 		excluded += combine(0, (uint64_t)args->excludeRanksList[i]);
 	pthread_mutex_lock(&lock);
-	uint64_t parent = identity_of(args->comm);
+	uint64_t *times =
+		gt_map_put(&shrinkings, combine(parent.identity, excluded), (uintptr_t)args->comm);
 
+	excluded += times ? (*times)++ : 0;
 	pthread_mutex_unlock(&lock);
-	introduce(args->newcomm, combine(parent, excluded));
+	introduce(args->newcomm, child_identity(&parent, excluded),
+		  gt_nccl_lineage_shrink(parent.lineage));
+}
+
+/* A new rank has only the id, and an old one may have only the parent. */
+static void grow(struct gt_call *call)
+{
+	struct ncclCommGrow_args *args = GT_ARGS(ncclCommGrow, call);
+
+	gt_call_proceed(call);
+	if (!went_well(call))
+		return;
+	struct gt_nccl_lineage lineage = gt_nccl_lineage_grow(parent_of(args->comm, true).lineage,
+							      args->uniqueId, args->nRanks);
+
+	introduce(args->newcomm, lineage.hash, lineage);
 }
 
 static void destroy(struct gt_call *call)
 {
 	pthread_mutex_lock(&lock);
-	for (enum fact fact = 0; fact < FACTS; fact++)
-		gt_map_remove(&facts, call->args[0], fact);
+	free(take(&by_handle, (void *)call->args[0]));
 	pthread_mutex_unlock(&lock);
 	gt_call_proceed(call);
 }
 
 /* Before its first transfer: one that does not block refuses questions while a call is under way.
  */
-static void study(ncclComm_t comm)
+static void study(struct communicator *known, ncclComm_t comm)
 {
-	int ranks = 0, rank = 0;
 	char name[32] = "unknown";
 
 	if (GT_NCCL(ncclCommCount) && GT_NCCL(ncclCommUserRank) &&
-	    (GT_NCCL(ncclCommCount)(comm, &ranks) != ncclSuccess ||
-	     GT_NCCL(ncclCommUserRank)(comm, &rank) != ncclSuccess))
+	    (GT_NCCL(ncclCommCount)(comm, &known->ranks) != ncclSuccess ||
+	     GT_NCCL(ncclCommUserRank)(comm, &known->rank) != ncclSuccess))
 		return;
-	uint64_t identity = identity_of(comm);
-
-	if (identity)
-		snprintf(name, sizeof(name), "%012" PRIx64, identity >> 16);
-	gt_map_set(&facts, (uintptr_t)comm, RANKS, (uint64_t)ranks);
-	gt_map_set(&facts, (uintptr_t)comm, RANK, (uint64_t)rank);
-	gt_map_set(&facts, (uintptr_t)comm, NAME, gt_process_string(name));
+	if (known->identity)
+		snprintf(name, sizeof(name), "%012" PRIx64, known->identity >> 16);
+	known->name = gt_process_string(name);
 }
 
-/* Its index; 0 for a function that moves no data. The count comes just before it. */
-static size_t type_parameter(const struct gt_function *function)
+/* Its index, or -1. Those that are sought come late. */
+static int parameter(const struct gt_function *function, const char *name)
 {
-	for (size_t i = 0; i < function->param_count; i++)
-		if (strcmp(function->params[i].name, "datatype") == 0)
-			return i;
-	return 0;
+	int index = function->param_count - 1;
+
+	while (index >= 0 && strcmp(function->params[index].name, name) != 0)
+		index--;
+	return index;
 }
 
-static void transfer(struct gt_call *call)
+static bool is_transfer(const struct gt_function *function)
+{
+	return function->api == &gt_nccl_api && parameter(function, "stream") >= 0;
+}
+
+/* The libraries build some transfers from others, which they call by their exported names. */
+static bool is_part_of_transfer(const struct gt_call *call)
+{
+	while ((call = call->outer))
+		if (is_transfer(call->function))
+			return true;
+	return false;
+}
+
+/* The count comes just before the type. A signal has neither. */
+static uint64_t bytes_of(const struct gt_call *call)
 {
 	static const uint8_t sizes[] = {
 		[ncclInt8] = 1,	   [ncclUint8] = 1,    [ncclInt32] = 4,	     [ncclUint32] = 4,
 		[ncclInt64] = 8,   [ncclUint64] = 8,   [ncclFloat16] = 2,    [ncclFloat32] = 4,
 		[ncclFloat64] = 8, [ncclBfloat16] = 2, [ncclFloat8e4m3] = 1, [ncclFloat8e5m2] = 1};
-	const uint64_t *type = &call->args[type_parameter(call->function)];
-	uint64_t comm = call->args[call->function->param_count - 2];
+	int type = parameter(call->function, "datatype");
 
-	call->extras[0] = *type < sizeof(sizes) ? type[-1] * sizes[*type] : 0;
+	return type > 0 && call->args[type] < sizeof(sizes)
+		       ? call->args[type - 1] * sizes[call->args[type]]
+		       : 0;
+}
+
+static void transfer(struct gt_call *call)
+{
+	ncclComm_t comm = (ncclComm_t)call->args[parameter(call->function, "comm")];
+
+	if (is_part_of_transfer(call)) {
+		gt_call_proceed(call);
+		return;
+	}
+	call->extras[0] = bytes_of(call);
 	pthread_mutex_lock(&lock);
-	if (comm && !gt_map_get(&facts, comm, NAME))
-		study((ncclComm_t)comm);
-	call->extras[1] = gt_map_get(&facts, comm, NAME);
-	call->extras[2] = gt_map_get(&facts, comm, RANK);
-	call->extras[3] = gt_map_get(&facts, comm, RANKS);
+	struct communicator *known = find(comm);
+
+	if (known && !known->name)
+		study(known, comm);
+	if (known && known->name) {
+		call->extras[1] = known->name;
+		call->extras[2] = (uint64_t)known->rank;
+		call->extras[3] = (uint64_t)known->ranks;
+	}
 	pthread_mutex_unlock(&lock);
 	gt_call_proceed(call);
 	if (!went_well(call))
@@ -209,7 +300,7 @@ static const struct gt_extras *extras_of(const struct gt_function *function)
 		 {"rank", GT_ROLE_ARGUMENT, GT_FIELD_INT, NULL},
 		 {"ranks", GT_ROLE_ARGUMENT, GT_FIELD_INT, NULL}}};
 
-	return type_parameter(function) ? &of_transfer : NULL;
+	return is_transfer(function) ? &of_transfer : NULL;
 }
 
 static const struct gt_hook trace_hooks[] = {
@@ -219,6 +310,7 @@ static const struct gt_hook trace_hooks[] = {
 	{"ncclCommInitAll", initialise_all},
 	{"ncclCommSplit", split},
 	{"ncclCommShrink", shrink},
+	{"ncclCommGrow", grow},
 	{"ncclCommDestroy", destroy},
 	{"ncclCommAbort", destroy},
 	{0},
@@ -227,7 +319,7 @@ static const struct gt_hook trace_hooks[] = {
 static void forget(void)
 {
 	pthread_mutex_init(&lock, NULL);
-	facts = awaited = (struct gt_map){0};
+	by_handle = awaited = shrinkings = (struct gt_map){0};
 }
 
 const struct gt_backend gt_nccl_backend = {

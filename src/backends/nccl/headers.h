@@ -1,4 +1,4 @@
-/* The part of the interface that NCCL 2 and RCCL share which is traced. It is declared here so that
+/* The part of the interface of NCCL 2 and RCCL which is traced. It is declared here so that
  * every build traces both, whichever headers its machine had. */
 #ifndef GT_BACKENDS_NCCL_HEADERS_H
 #define GT_BACKENDS_NCCL_HEADERS_H
@@ -8,6 +8,7 @@
 #define NCCL_SPLIT_NOCOLOR (-1)
 
 typedef struct ncclComm *ncclComm_t;
+typedef struct ncclWindow *ncclWindow_t;
 typedef struct ncclStream *ncclStream_t;
 
 typedef struct {
@@ -22,7 +23,8 @@ typedef enum {
 	ncclInvalidArgument,
 	ncclInvalidUsage,
 	ncclRemoteError,
-	ncclInProgress
+	ncclInProgress,
+	ncclTimeout
 } ncclResult_t;
 
 typedef enum {
@@ -57,6 +59,12 @@ ncclResult_t ncclCommInitAll(ncclComm_t *comms, int ndev, const int *devlist);
 ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t *newcomm, void *config);
 ncclResult_t ncclCommShrink(ncclComm_t comm, int *excludeRanksList, int excludeRanksCount,
 			    ncclComm_t *newcomm, void *config, int shrinkFlags);
+ncclResult_t ncclCommGetUniqueId(ncclComm_t comm, ncclUniqueId *uniqueId);
+ncclResult_t ncclCommGrow(ncclComm_t comm, int nRanks, const ncclUniqueId *uniqueId, int rank,
+			  ncclComm_t *newcomm, void *config);
+ncclResult_t ncclCommRevoke(ncclComm_t comm, int revokeFlags);
+ncclResult_t ncclCommSuspend(ncclComm_t comm, int flags);
+ncclResult_t ncclCommResume(ncclComm_t comm);
 ncclResult_t ncclCommFinalize(ncclComm_t comm);
 ncclResult_t ncclCommDestroy(ncclComm_t comm);
 ncclResult_t ncclCommAbort(ncclComm_t comm);
@@ -64,10 +72,22 @@ ncclResult_t ncclCommCount(ncclComm_t comm, int *count);
 ncclResult_t ncclCommUserRank(ncclComm_t comm, int *rank);
 ncclResult_t ncclGroupStart(void);
 ncclResult_t ncclGroupEnd(void);
+ncclResult_t ncclGroupSimulateEnd(void *simInfo);
+
+ncclResult_t ncclMemAlloc(void **ptr, size_t size);
+ncclResult_t ncclMemFree(void *ptr);
+ncclResult_t ncclCommRegister(ncclComm_t comm, void *buff, size_t size, void **handle);
+ncclResult_t ncclCommDeregister(ncclComm_t comm, void *handle);
+ncclResult_t ncclCommWindowRegister(ncclComm_t comm, void *buff, size_t size, ncclWindow_t *win,
+				    int winFlags);
+ncclResult_t ncclCommWindowDeregister(ncclComm_t comm, ncclWindow_t win);
 
 ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count,
 			   ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
 			   ncclStream_t stream);
+ncclResult_t ncclAllReduceWithBias(const void *sendbuff, void *recvbuff, size_t count,
+				   ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
+				   ncclStream_t stream, const void *acc);
 ncclResult_t ncclReduce(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype,
 			ncclRedOp_t op, int root, ncclComm_t comm, ncclStream_t stream);
 ncclResult_t ncclReduceScatter(const void *sendbuff, void *recvbuff, size_t recvcount,
@@ -91,5 +111,14 @@ ncclResult_t ncclSend(const void *sendbuff, size_t count, ncclDataType_t datatyp
 		      ncclComm_t comm, ncclStream_t stream);
 ncclResult_t ncclRecv(void *recvbuff, size_t count, ncclDataType_t datatype, int peer,
 		      ncclComm_t comm, ncclStream_t stream);
+ncclResult_t ncclPutSignal(const void *localbuff, size_t count, ncclDataType_t datatype, int peer,
+			   ncclWindow_t peerWin, size_t peerWinOffset, int sigIdx, int ctx,
+			   unsigned flags, ncclComm_t comm, ncclStream_t stream);
+ncclResult_t ncclSignal(int peer, int sigIdx, int ctx, unsigned flags, ncclComm_t comm,
+			ncclStream_t stream);
+ncclResult_t ncclWaitSignal(int nDesc, void *signalDescs, ncclComm_t comm, ncclStream_t stream);
+
+/* Not ncclAllToAllv, whose parameters differ among libraries. It is seen as its sends and receives.
+ */
 
 #endif

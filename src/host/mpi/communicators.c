@@ -19,7 +19,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Read without the lock, so a dropped communicator is kept for reuse and never freed. */
 static struct gt_mpi_communicator *_Atomic recent[1 << RECENT_BITS];
 static struct gt_mpi_communicator *spare;
-static struct gt_map by_handle, namesakes;
+static struct gt_map by_handle, namesakes, sessions;
 static int64_t last_number;
 
 struct members {
@@ -27,13 +27,59 @@ struct members {
 	int *ranks; /* In MPI_COMM_WORLD. */
 };
 
-static struct members members_of(uint64_t handle, int (*get_group)(uint64_t, uint64_t *))
+void gt_mpi_session_add(uint64_t session)
 {
-	uint64_t group = 0, world = 0;
+	pthread_mutex_lock(&lock);
+	gt_map_put(&sessions, session, 0);
+	pthread_mutex_unlock(&lock);
+}
+
+void gt_mpi_session_drop(uint64_t session)
+{
+	pthread_mutex_lock(&lock);
+	gt_map_remove(&sessions, session, 0);
+	pthread_mutex_unlock(&lock);
+}
+
+/* The caller frees it. 0 when there is none. A session comes first, because MPICH 4.0 calls itself
+ * initialised once it has one. */
+static uint64_t world_group(void)
+{
+	int has_begun = 0, has_ended = 0;
+	uint64_t group = 0;
+
+	pthread_mutex_lock(&lock);
+	const struct gt_map_entry *session = gt_map_next(&sessions, NULL);
+
+	if (session && gt_mpi.Group_from_session_pset)
+		gt_mpi.Group_from_session_pset(session->key[0], "mpi://WORLD", &group);
+	pthread_mutex_unlock(&lock);
+	gt_mpi.Initialized(&has_begun);
+	gt_mpi.Finalized(&has_ended);
+	if (!group && has_begun && !has_ended)
+		gt_mpi.Comm_group(gt_mpi.world, &group);
+	return group;
+}
+
+bool gt_mpi_world_place(int *rank, int *ranks)
+{
+	uint64_t world = world_group();
+
+	if (!world)
+		return false;
+	gt_mpi.Group_rank(world, rank);
+	gt_mpi.Group_size(world, ranks);
+	gt_mpi.Group_free(&world);
+	return true;
+}
+
+static struct members members_of(uint64_t handle, int (*get_group)(uint64_t, uint64_t *),
+				 uint64_t world)
+{
+	uint64_t group = 0;
 	struct members members = {0};
 
 	get_group(handle, &group);
-	gt_mpi.Comm_group(gt_mpi.world, &world);
 	gt_mpi.Group_size(group, &members.count);
 	int *own = calloc((size_t)members.count + 1, sizeof(*own));
 
@@ -51,7 +97,6 @@ static struct members members_of(uint64_t handle, int (*get_group)(uint64_t, uin
 	}
 	members.count = members.ranks ? members.count : 0;
 	gt_mpi.Group_free(&group);
-	gt_mpi.Group_free(&world);
 	return members;
 }
 
@@ -81,19 +126,20 @@ static void list_members(struct gt_buffer *out, struct members members)
 	}
 }
 
-static void name_members(struct gt_buffer *name, struct gt_mpi_communicator *made, uint64_t handle)
+static void name_members(struct gt_buffer *name, struct gt_mpi_communicator *made, uint64_t like,
+			 uint64_t world, bool is_world)
 {
-	struct members local = members_of(handle, gt_mpi.Comm_group), peers = local;
+	struct members local = members_of(like, gt_mpi.Comm_group, world), peers = local;
 
 	if (made->is_inter) {
-		peers = members_of(handle, gt_mpi.Comm_remote_group);
+		peers = members_of(like, gt_mpi.Comm_remote_group, world);
 		bool local_first = !local.count || !peers.count || *local.ranks < *peers.ranks;
 
 		list_members(name, local_first ? local : peers);
 		gt_buffer_text(name, " with ");
 		list_members(name, local_first ? peers : local);
 		free(local.ranks);
-	} else if (handle == gt_mpi.world) {
+	} else if (is_world) {
 		gt_buffer_text(name, "world");
 	} else {
 		list_members(name, local);
@@ -102,16 +148,34 @@ static void name_members(struct gt_buffer *name, struct gt_mpi_communicator *mad
 	made->peers = peers.ranks;
 }
 
+static int count_neighbours(uint64_t handle, int rank)
+{
+	int topology = GT_MPI_UNDEFINED, count = 0, sources, is_weighted;
+
+	gt_mpi.Topo_test(handle, &topology);
+	if (topology == gt_mpi.cartesian) {
+		gt_mpi.Cartdim_get(handle, &count);
+		return 2 * count;
+	}
+	if (topology == gt_mpi.graph)
+		gt_mpi.Graph_neighbors_count(handle, rank, &count);
+	else if (topology != GT_MPI_UNDEFINED)
+		gt_mpi.Dist_graph_neighbors_count(handle, &sources, &count, &is_weighted);
+	return count;
+}
+
 /* Those that are first seen in use, which ranks may do in different orders, are counted apart. */
-static void describe(struct gt_mpi_communicator *made, uint64_t handle, bool is_new)
+static void describe(struct gt_mpi_communicator *made, uint64_t handle, uint64_t like,
+		     uint64_t world, bool is_new)
 {
 	struct gt_buffer name = {0};
 	int is_inter = 0;
 
-	gt_mpi.Comm_test_inter(handle, &is_inter);
-	gt_mpi.Comm_rank(handle, &made->rank);
+	gt_mpi.Comm_test_inter(like, &is_inter);
+	gt_mpi.Comm_rank(like, &made->rank);
 	made->is_inter = is_inter;
-	name_members(&name, made, handle);
+	made->neighbour_count = is_inter ? 0 : count_neighbours(like, made->rank);
+	name_members(&name, made, like, world, handle == gt_mpi.world);
 	pthread_mutex_lock(&lock);
 	uint64_t *count = gt_map_put(&namesakes, gt_hash(name.data, name.size), is_new);
 
@@ -129,26 +193,26 @@ static struct gt_mpi_communicator *_Atomic *recent_slot(uint64_t handle)
 	return &recent[handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
 }
 
-static struct gt_mpi_communicator *add(uint64_t handle, bool is_new)
+static struct gt_mpi_communicator *add(uint64_t handle, uint64_t like, bool is_new)
 {
-	int has_world = 0;
+	uint64_t world =
+		handle != gt_mpi.null_communicator && gt_process_tape() ? world_group() : 0;
 
-	/* A program that uses only sessions has none. */
-	gt_mpi.Initialized(&has_world);
-	if (!has_world || handle == gt_mpi.null_communicator || !gt_process_tape())
+	if (!world)
 		return NULL;
 	pthread_mutex_lock(&lock);
 	struct gt_mpi_communicator *made = spare ? spare : calloc(1, sizeof(*made));
 
 	spare = made ? made->next_spare : NULL;
 	pthread_mutex_unlock(&lock);
-	if (!made)
-		return NULL;
-	describe(made, handle, is_new);
-	made->handle = handle;
-	pthread_mutex_lock(&lock);
-	gt_map_set(&by_handle, handle, 0, (uint64_t)made);
-	pthread_mutex_unlock(&lock);
+	if (made) {
+		describe(made, handle, like, world, is_new);
+		made->handle = handle;
+		pthread_mutex_lock(&lock);
+		gt_map_set(&by_handle, handle, 0, (uint64_t)made);
+		pthread_mutex_unlock(&lock);
+	}
+	gt_mpi.Group_free(&world);
 	return made;
 }
 
@@ -161,7 +225,7 @@ static __attribute__((noinline)) const struct gt_mpi_communicator *look_up(uint6
 	struct gt_mpi_communicator *found = (void *)gt_map_get(&by_handle, handle, 0);
 
 	pthread_mutex_unlock(&lock);
-	found = found ? found : add(handle, false);
+	found = found ? found : add(handle, handle, false);
 	pthread_mutex_unlock(&first_use);
 	*recent_slot(handle) = found;
 	return found;
@@ -174,10 +238,10 @@ const struct gt_mpi_communicator *gt_mpi_communicator(uint64_t handle)
 	return GT_LIKELY(found && found->handle == handle) ? found : look_up(handle);
 }
 
-const struct gt_mpi_communicator *gt_mpi_communicator_made(uint64_t handle)
+const struct gt_mpi_communicator *gt_mpi_communicator_made(uint64_t handle, uint64_t like)
 {
 	gt_mpi_communicator_drop(handle);
-	return add(handle, true);
+	return add(handle, like, true);
 }
 
 int64_t gt_mpi_communicator_drop(uint64_t handle)

@@ -1,5 +1,7 @@
 #include "host/mpi/library.h"
 
+#include "base/file.h"
+#include "base/text.h"
 #include "runtime/process.h"
 #include "runtime/symbols.h"
 
@@ -29,6 +31,8 @@ static struct gt_mpi_library open_mpi(void)
 				       .ignored_status = 0,
 				       .any_source = -1,
 				       .no_process = -2,
+				       .cartesian = 1,
+				       .graph = 2,
 				       .status_source = 0};
 }
 
@@ -40,7 +44,31 @@ static const struct gt_mpi_library mpich = {.handle_size = sizeof(int),
 					    .ignored_status = 1,
 					    .any_source = -2,
 					    .no_process = -1,
+					    .cartesian = 2,
+					    .graph = 1,
 					    .status_source = 2};
+
+static const struct gt_mpi_library standard = {.handle_size = sizeof(void *),
+					       .world = 0x101,
+					       .null_communicator = 0x100,
+					       .byte_type = 0x247,
+					       .in_place = 1,
+					       .ignored_status = 0,
+					       .any_source = -1,
+					       .no_process = -3,
+					       .cartesian = 211,
+					       .graph = 212,
+					       .is_standard = true,
+					       .status_source = 0};
+
+/* The drafts of the standard interface had other constants, and no such function. */
+static bool has_first_standard_interface(void)
+{
+	int (*get_version)(int *, int *) = gt_symbol_anywhere("PMPI_Abi_get_version");
+	int major = 0, minor;
+
+	return get_version && get_version(&major, &minor) == 0 && major == 1;
+}
 
 static bool has_binary_interface_of_mpich(const char *version)
 {
@@ -53,26 +81,29 @@ void gt_mpi_recognise(void)
 	static char version[VERSION_LIMIT + 1];
 	int (*get_version)(char *, int *) = gt_symbol_anywhere("PMPI_Get_library_version");
 	struct gt_mpi_library found = {0};
-	/* Either may be built for the standard's binary interface instead of its own. */
-	void *standard = gt_library_loaded("libmpi_abi");
+	Dl_info library;
 	int size;
 
 	if (get_version)
 		get_version(version, &size);
-	if (!standard && variable(GT_OPEN_MPI_WORLD))
+	/* A library may be built for the standard's binary interface instead of its own. */
+	if (get_version && dladdr(get_version, &library) &&
+	    gt_starts_with(gt_file_name(library.dli_fname), "libmpi_abi"))
+		found = has_first_standard_interface() ? standard : found;
+	else if (variable(GT_OPEN_MPI_WORLD))
 		found = open_mpi();
-	else if (!standard && has_binary_interface_of_mpich(version))
+	else if (has_binary_interface_of_mpich(version))
 		found = mpich;
 #define FIND(name, ...)                                                                            \
 	found.name = found.handle_size ? gt_symbol_anywhere("PMPI_" #name) : NULL;                 \
 	found.handle_size *= found.name != NULL;
 	GT_MPI_QUERIES(FIND)
+	found.Group_from_session_pset = gt_symbol_anywhere("PMPI_Group_from_session_pset");
 	gt_mpi = found;
 	version[strcspn(version, "\n,")] = '\0';
 	gt_tape_writer_property(gt_process_tape(), "mpi_library", "%.200s", version);
 	if (!found.handle_size)
-		gt_process_note(
-			GT_NOTE_WARNING,
-			"MPI calls lack their peers and sizes: the library has neither Open "
-			"MPI's binary interface nor MPICH's");
+		gt_process_note(GT_NOTE_WARNING,
+				"MPI calls lack their peers and sizes: the library has the binary "
+				"interface of neither Open MPI, MPICH nor MPI 5");
 }

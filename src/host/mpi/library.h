@@ -9,14 +9,20 @@
 #define GT_OPEN_MPI_BYTE "ompi_mpi_byte"
 #define GT_MPICH_WORLD 0x44000000
 #define GT_MPICH_BYTE 0x4c00010d
-/* The same in both families. */
+/* The same in every family. */
 #define GT_MPI_UNDEFINED (-32766)
-/* Room for either family's MPI_Status, in ints. */
+/* Room for any family's MPI_Status, in ints. */
 #define GT_MPI_STATUS_INTS 8
 
 /* The queries that describe a call. They go to the PMPI_ names, which no other tool counts. */
 #define GT_MPI_QUERIES(X)                                                                          \
 	X(Initialized, int *)                                                                      \
+	X(Finalized, int *)                                                                        \
+	X(Topo_test, uint64_t, int *)                                                              \
+	X(Cartdim_get, uint64_t, int *)                                                            \
+	X(Graph_neighbors_count, uint64_t, int, int *)                                             \
+	X(Dist_graph_neighbors_count, uint64_t, int *, int *, int *)                               \
+	X(Group_rank, uint64_t, int *)                                                             \
 	X(Comm_rank, uint64_t, int *)                                                              \
 	X(Comm_test_inter, uint64_t, int *)                                                        \
 	X(Comm_group, uint64_t, uint64_t *)                                                        \
@@ -32,10 +38,13 @@ struct gt_mpi_library {
 	uint64_t world, null_communicator, byte_type;
 	uint64_t in_place, ignored_status;
 	int any_source, no_process;
+	int cartesian, graph; /* Kinds of topology. */
+	bool is_standard;  /* It has MPI 5's binary interface, which any library may implement. */
 	int status_source; /* An index into a status's ints; the tag comes next. */
 #define GT_MPI_QUERY(name, ...) int (*name)(__VA_ARGS__); /* NOLINT(bugprone-macro-parentheses) */
 	GT_MPI_QUERIES(GT_MPI_QUERY)
 #undef GT_MPI_QUERY
+	int (*Group_from_session_pset)(uint64_t, const char *, uint64_t *); /* NULL before MPI 4. */
 };
 
 extern struct gt_mpi_library gt_mpi;

@@ -15,5 +15,6 @@
 #define GT_MPI_EACH_10(X) GT_MPI_EACH_9(X), X(10)
 #define GT_MPI_EACH_11(X) GT_MPI_EACH_10(X), X(11)
 #define GT_MPI_EACH_12(X) GT_MPI_EACH_11(X), X(12)
+#define GT_MPI_EACH_13(X) GT_MPI_EACH_12(X), X(13)
 
 #endif

@@ -4,15 +4,7 @@
 #include "host/mpi/library.h"
 #include "runtime/process.h"
 
-/* The order of the facts of every kind that has a communicator. */
-enum fact {
-	COMMUNICATOR,
-	BYTES,
-	PEER,
-	TAG,
-	SOURCE,
-	RECEIVED_BYTES
-};
+#define ARGUMENT(call, place) ((call)->words[(call)->description->places.place])
 
 /* Every parameter is an integer or a pointer, and a function ignores arguments beyond its own. */
 int gt_mpi_proceed(const struct gt_mpi_call *call)
@@ -20,39 +12,22 @@ int gt_mpi_proceed(const struct gt_mpi_call *call)
 	typedef uint64_t word;
 	const word *a = call->words;
 
-	if (call->parameter_count <= GT_MPI_FEW_PARAMETERS)
+	if (call->description->parameter_count <= GT_MPI_FEW_PARAMETERS)
 		return ((int (*)(word, word, word, word, word, word, word))call->target)(
 			a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
-	return ((int (*)(word, word, word, word, word, word, word, word, word, word, word,
+	return ((int (*)(word, word, word, word, word, word, word, word, word, word, word, word,
 			 word))call->target)(a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9],
-					     a[10], a[11], a[12]);
+					     a[10], a[11], a[12], a[13]);
 }
 
 static const struct gt_mpi_communicator *note_communicator(struct gt_mpi_call *call)
 {
 	const struct gt_mpi_communicator *communicator =
-		gt_mpi_communicator(gt_mpi_handle(call->words[call->places->comm]));
+		gt_mpi_communicator(gt_mpi_handle(ARGUMENT(call, comm)));
 
 	if (communicator)
-		call->facts[COMMUNICATOR] = communicator->number;
+		call->facts[GT_MPI_COMMUNICATOR] = communicator->number;
 	return communicator;
-}
-
-static int64_t count_items(uint64_t word, struct gt_mpi_size size,
-			   const struct gt_mpi_communicator *communicator)
-{
-	const int *counts = (const int *)word;
-	int64_t sum = 0;
-
-	if (size.counting == GT_MPI_COUNT_ONE)
-		return (int)word;
-	if (size.counting == GT_MPI_COUNT_EACH)
-		return (int64_t)(int)word * communicator->peer_count;
-	if (size.counting == GT_MPI_COUNT_OWN)
-		return counts[communicator->rank];
-	for (int i = 0; i < communicator->peer_count; i++)
-		sum += counts[i];
-	return sum;
 }
 
 /* With no items, the type need not be valid. */
@@ -65,10 +40,52 @@ static int64_t bytes_of(int64_t items, uint64_t type)
 	return each < 0 || __builtin_mul_overflow(items, each, &bytes) ? GT_MPI_UNKNOWN : bytes;
 }
 
+static int64_t count_of(const struct gt_mpi_call *call, uint64_t word)
+{
+	return call->is_large ? (int64_t)word : (int)word;
+}
+
+static int64_t count_in(const struct gt_mpi_call *call, uint64_t array, int index)
+{
+	return call->is_large ? ((const int64_t *)array)[index] : ((const int *)array)[index];
+}
+
 static int64_t plain_bytes(const struct gt_mpi_call *call)
 {
-	return bytes_of((int)call->words[call->places->size.count],
-			call->words[call->places->size.type]);
+	return bytes_of(count_of(call, ARGUMENT(call, size.count)), ARGUMENT(call, size.type));
+}
+
+static int64_t bytes_by_rank(const struct gt_mpi_call *call, struct gt_mpi_size size, int rank,
+			     int peers)
+{
+	uint64_t counts = call->words[size.count], type = call->words[size.type];
+	int64_t sum = 0;
+
+	if (size.counting == GT_MPI_COUNT_OWN)
+		return bytes_of(count_in(call, counts, rank), type);
+	if (size.counting == GT_MPI_COUNT_SUM) {
+		for (int i = 0; i < peers; i++)
+			sum += count_in(call, counts, i);
+		return bytes_of(sum, type);
+	}
+	for (int i = 0; i < peers; i++) {
+		int64_t bytes = bytes_of(count_in(call, counts, i),
+					 gt_mpi_handle_at(type + (size_t)i * gt_mpi.handle_size));
+
+		if (bytes < 0 || __builtin_add_overflow(sum, bytes, &sum))
+			return GT_MPI_UNKNOWN;
+	}
+	return sum;
+}
+
+static inline int64_t collective_bytes(const struct gt_mpi_call *call,
+				       const struct gt_mpi_size *size, int rank, int peers)
+{
+	if (size->counting > GT_MPI_COUNT_EACH)
+		return bytes_by_rank(call, *size, rank, peers);
+	return bytes_of(count_of(call, call->words[size->count]) *
+				(size->counting == GT_MPI_COUNT_EACH ? peers : 1),
+			call->words[size->type]);
 }
 
 static int64_t world_rank(const struct gt_mpi_communicator *communicator, int rank)
@@ -89,16 +106,41 @@ int gt_mpi_study_plain(struct gt_mpi_call *call)
 }
 
 /* The library knows the rank even where no variable tells it. */
+static void note_rank(void)
+{
+	int rank, ranks;
+
+	if (gt_mpi_world_place(&rank, &ranks) && ranks > 1 && gt_process_tape()) {
+		gt_tape_writer_property(gt_process_tape(), "rank", "%d", rank);
+		gt_tape_writer_property(gt_process_tape(), "ranks", "%d", ranks);
+	}
+}
+
 int gt_mpi_study_joining(struct gt_mpi_call *call)
 {
 	int status = gt_mpi_proceed(call);
-	const struct gt_mpi_communicator *world = status ? NULL : gt_mpi_communicator(gt_mpi.world);
 
-	if (world && world->peer_count > 1) {
-		gt_tape_writer_property(gt_process_tape(), "rank", "%d", world->rank);
-		gt_tape_writer_property(gt_process_tape(), "ranks", "%d", world->peer_count);
+	if (!status)
+		note_rank();
+	return status;
+}
+
+int gt_mpi_study_opening(struct gt_mpi_call *call)
+{
+	int status = gt_mpi_proceed(call);
+
+	if (!status) {
+		gt_mpi_session_add(gt_mpi_handle_at(call->words[3]));
+		note_rank();
 	}
 	return status;
+}
+
+int gt_mpi_study_closing(struct gt_mpi_call *call)
+{
+	if (call->words[1])
+		gt_mpi_session_drop(gt_mpi_handle_at(call->words[1]));
+	return gt_mpi_proceed(call);
 }
 
 int gt_mpi_study_among(struct gt_mpi_call *call)
@@ -110,25 +152,40 @@ int gt_mpi_study_among(struct gt_mpi_call *call)
 	return status;
 }
 
+static void note_made(struct gt_mpi_call *call, bool is_copy)
+{
+	uint64_t handle = gt_mpi_handle_at(ARGUMENT(call, comm));
+	const struct gt_mpi_communicator *made =
+		gt_mpi_communicator_made(handle, is_copy ? gt_mpi_handle(call->words[1]) : handle);
+
+	call->facts[GT_MPI_COMMUNICATOR] = made ? made->number : GT_MPI_NONE;
+}
+
 int gt_mpi_study_creating(struct gt_mpi_call *call)
 {
 	int status = gt_mpi_proceed(call);
 
-	if (status)
-		return status;
-	const struct gt_mpi_communicator *made =
-		gt_mpi_communicator_made(gt_mpi_handle_at(call->words[call->places->comm]));
+	if (!status)
+		note_made(call, false);
+	return status;
+}
 
-	call->facts[COMMUNICATOR] = made ? made->number : GT_MPI_NONE;
-	return 0;
+/* The copy answers no question until its request completes. */
+int gt_mpi_study_copying(struct gt_mpi_call *call)
+{
+	int status = gt_mpi_proceed(call);
+
+	if (!status)
+		note_made(call, true);
+	return status;
 }
 
 int gt_mpi_study_freeing(struct gt_mpi_call *call)
 {
-	uint64_t place = call->words[call->places->comm];
+	uint64_t place = ARGUMENT(call, comm);
 	int64_t number = place ? gt_mpi_communicator_drop(gt_mpi_handle_at(place)) : 0;
 
-	call->facts[COMMUNICATOR] = number ? number : GT_MPI_UNKNOWN;
+	call->facts[GT_MPI_COMMUNICATOR] = number ? number : GT_MPI_UNKNOWN;
 	return gt_mpi_proceed(call);
 }
 
@@ -143,24 +200,24 @@ int gt_mpi_study_sized(struct gt_mpi_call *call)
 
 int gt_mpi_study_remote(struct gt_mpi_call *call)
 {
-	int target = (int)call->words[call->places->peer];
+	int target = (int)ARGUMENT(call, peer);
 
 	call->facts[1] = target < 0 ? GT_MPI_NONE : target;
 	return gt_mpi_study_sized(call);
 }
 
 /* Between two groups, which arguments mean anything depends on the caller's side. */
-static const struct gt_mpi_communicator *note_collective(struct gt_mpi_call *call)
+static inline __attribute__((always_inline)) const struct gt_mpi_communicator *
+note_collective(struct gt_mpi_call *call)
 {
-	const struct gt_mpi_places *places = call->places;
+	const struct gt_mpi_places *places = &call->description->places;
 	const struct gt_mpi_communicator *communicator = note_communicator(call);
 	bool is_in_place = places->buffer && call->words[places->buffer] == gt_mpi.in_place;
-	struct gt_mpi_size size = is_in_place ? places->in_place : places->size;
+	const struct gt_mpi_size *size = is_in_place ? &places->in_place : &places->size;
 
 	if (communicator && communicator->peer_count && !communicator->is_inter)
-		call->facts[BYTES] =
-			bytes_of(count_items(call->words[size.count], size, communicator),
-				 call->words[size.type]);
+		call->facts[GT_MPI_BYTES] =
+			collective_bytes(call, size, communicator->rank, communicator->peer_count);
 	return communicator;
 }
 
@@ -173,23 +230,42 @@ int gt_mpi_study_collective(struct gt_mpi_call *call)
 	return status;
 }
 
+int gt_mpi_study_neighbours(struct gt_mpi_call *call)
+{
+	int status = gt_mpi_proceed(call);
+	const struct gt_mpi_communicator *communicator = status ? NULL : note_communicator(call);
+
+	if (communicator)
+		call->facts[GT_MPI_BYTES] =
+			collective_bytes(call, &call->description->places.size, communicator->rank,
+					 communicator->neighbour_count);
+	return status;
+}
+
 int gt_mpi_study_rooted(struct gt_mpi_call *call)
 {
 	int status = gt_mpi_proceed(call);
 
 	if (!status)
-		call->facts[PEER] =
-			world_rank(note_collective(call), (int)call->words[call->places->peer]);
+		call->facts[GT_MPI_PEER] =
+			world_rank(note_collective(call), (int)ARGUMENT(call, peer));
 	return status;
 }
 
-static const struct gt_mpi_communicator *note_message(struct gt_mpi_call *call)
+static inline __attribute__((always_inline)) const struct gt_mpi_communicator *
+note_message(struct gt_mpi_call *call)
 {
 	const struct gt_mpi_communicator *communicator = note_communicator(call);
+	const uint64_t *peer = &ARGUMENT(call, peer), *count = &ARGUMENT(call, size.count);
+	int64_t items = call->description->places.size.counting == GT_MPI_COUNT_PARTS
+				? (int)count[-1] * (int64_t)*count
+				: count_of(call, *count);
 
-	call->facts[PEER] = world_rank(communicator, (int)call->words[call->places->peer]);
-	call->facts[TAG] = (int)call->words[call->places->peer + 1];
-	call->facts[BYTES] = call->facts[PEER] == GT_MPI_NONE ? 0 : plain_bytes(call);
+	call->facts[GT_MPI_PEER] = world_rank(communicator, (int)*peer);
+	call->facts[GT_MPI_TAG] = GT_MAX((int)peer[1], GT_MPI_ANY);
+	call->facts[GT_MPI_BYTES] = call->facts[GT_MPI_PEER] == GT_MPI_NONE
+					    ? 0
+					    : bytes_of(items, ARGUMENT(call, size.type));
 	return communicator;
 }
 
@@ -205,7 +281,7 @@ int gt_mpi_study_send(struct gt_mpi_call *call)
 /* What arrived is known only from a status, which the program need not have asked for. */
 static const int *ask_for_status(struct gt_mpi_call *call, int *own)
 {
-	uint64_t *word = &call->words[call->places->status];
+	uint64_t *word = &ARGUMENT(call, status);
 
 	if (*word == gt_mpi.ignored_status)
 		*word = (uint64_t)own;
@@ -222,7 +298,7 @@ static int64_t bytes_arrived(const int *arrival)
 	if (GT_LIKELY(is_place_known))
 		return read;
 	gt_mpi.Get_elements_x(arrival, gt_mpi.byte_type, &bytes);
-	if (bytes > 0 && bytes == read)
+	if (bytes > 0 && bytes == read && !gt_mpi.is_standard)
 		is_place_known = true;
 	return bytes < 0 ? GT_MPI_UNKNOWN : bytes;
 }
@@ -235,9 +311,10 @@ int gt_mpi_study_receive(struct gt_mpi_call *call)
 
 	if (status)
 		return status;
-	call->facts[PEER] = world_rank(note_communicator(call), arrival[gt_mpi.status_source]);
-	call->facts[TAG] = arrival[gt_mpi.status_source + 1];
-	call->facts[BYTES] = bytes_arrived(arrival);
+	call->facts[GT_MPI_PEER] =
+		world_rank(note_communicator(call), arrival[gt_mpi.status_source]);
+	call->facts[GT_MPI_TAG] = GT_MAX(arrival[gt_mpi.status_source + 1], GT_MPI_ANY);
+	call->facts[GT_MPI_BYTES] = bytes_arrived(arrival);
 	return 0;
 }
 
@@ -249,7 +326,7 @@ int gt_mpi_study_exchange(struct gt_mpi_call *call)
 
 	if (status)
 		return status;
-	call->facts[SOURCE] = world_rank(note_message(call), arrival[gt_mpi.status_source]);
-	call->facts[RECEIVED_BYTES] = bytes_arrived(arrival);
+	call->facts[GT_MPI_SOURCE] = world_rank(note_message(call), arrival[gt_mpi.status_source]);
+	call->facts[GT_MPI_RECEIVED_BYTES] = bytes_arrived(arrival);
 	return 0;
 }

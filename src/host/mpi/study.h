@@ -3,17 +3,29 @@
 #ifndef GT_HOST_MPI_STUDY_H
 #define GT_HOST_MPI_STUDY_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define GT_MPI_FEW_PARAMETERS 7
-#define GT_MPI_PARAMETER_LIMIT 12
+#define GT_MPI_PARAMETER_LIMIT 13
 #define GT_MPI_FACT_LIMIT 6
 
-/* Values of a peer, a tag or a size that are no such thing. */
+/* Values of a peer, a tag or a size that are no such thing, and their enumeration in the tape. */
+#define GT_MPI_NUMBERS "MPI_number"
 enum {
 	GT_MPI_ANY = -1,
 	GT_MPI_NONE = -2,
 	GT_MPI_UNKNOWN = -3
+};
+
+/* The order of the facts of every kind that has a communicator. */
+enum gt_mpi_fact {
+	GT_MPI_COMMUNICATOR,
+	GT_MPI_BYTES,
+	GT_MPI_PEER,
+	GT_MPI_TAG,
+	GT_MPI_SOURCE,
+	GT_MPI_RECEIVED_BYTES
 };
 
 /* Where a call's parameters are, from 1; 0 for one that it lacks. */
@@ -23,9 +35,12 @@ struct gt_mpi_places {
 		uint8_t type;
 		enum __attribute__((packed)) {
 			GT_MPI_COUNT_ONE,
-			GT_MPI_COUNT_EACH, /* The count is for each rank. */
-			GT_MPI_COUNT_OWN,  /* An array by rank, of which the caller's counts. */
-			GT_MPI_COUNT_SUM,  /* An array by rank, of which all count. */
+			GT_MPI_COUNT_EACH,  /* The count is for each rank. */
+			GT_MPI_COUNT_OWN,   /* An array by rank, of which the caller's counts. */
+			GT_MPI_COUNT_SUM,   /* An array by rank, of which all count. */
+			GT_MPI_COUNT_TYPED, /* The same, with an array of types. */
+			GT_MPI_COUNT_PARTS, /* For each partition, whose number comes just before.
+					     */
 		} counting;
 	} size, in_place; /* The second applies when `buffer` is MPI_IN_PLACE. */
 	uint8_t buffer;
@@ -34,21 +49,33 @@ struct gt_mpi_places {
 	uint8_t status;
 };
 
+struct gt_mpi_call;
+
+/* Each proceeds, and fills the facts of its kind, which calls.c lists. */
+typedef int gt_mpi_study_fn(struct gt_mpi_call *call);
+
+struct gt_mpi_description {
+	gt_mpi_study_fn *study;
+	uint8_t parameter_count;
+	struct gt_mpi_places places;
+};
+
 struct gt_mpi_call {
 	int64_t facts[GT_MPI_FACT_LIMIT]; /* gt_call's arguments, which it writes after the call. */
-	const struct gt_mpi_places *places;
-	uint64_t *words; /* The program's arguments, from 1. */
-	int parameter_count;
+	const struct gt_mpi_description *description;
+	uint64_t *words; /* The program's arguments, from 1. Word 0 is 1: the count where none is
+			    given. */
 	void *target;
+	bool is_large; /* Its counts have 64 bits. */
 };
 
 /* Runs the library's function, and returns its status. */
 int gt_mpi_proceed(const struct gt_mpi_call *call);
 
-/* Each proceeds, and fills the facts of its kind, which calls.c lists. */
-typedef int gt_mpi_study_fn(struct gt_mpi_call *call);
-gt_mpi_study_fn gt_mpi_study_plain, gt_mpi_study_joining, gt_mpi_study_among, gt_mpi_study_creating,
-	gt_mpi_study_freeing, gt_mpi_study_sized, gt_mpi_study_remote, gt_mpi_study_collective,
-	gt_mpi_study_rooted, gt_mpi_study_send, gt_mpi_study_receive, gt_mpi_study_exchange;
+gt_mpi_study_fn gt_mpi_study_plain, gt_mpi_study_joining, gt_mpi_study_opening,
+	gt_mpi_study_closing, gt_mpi_study_among, gt_mpi_study_creating, gt_mpi_study_copying,
+	gt_mpi_study_freeing, gt_mpi_study_collective, gt_mpi_study_neighbours, gt_mpi_study_rooted,
+	gt_mpi_study_send, gt_mpi_study_receive, gt_mpi_study_exchange, gt_mpi_study_sized,
+	gt_mpi_study_remote;
 
 #endif

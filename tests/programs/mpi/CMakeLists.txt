@@ -4,11 +4,13 @@ foreach(family openmpi mpich)
   if(NOT GPUTAPE_MPICC_${family})
     continue()
   endif()
-  set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpi_scenes_${family})
-  add_custom_command(OUTPUT ${program}
-    COMMAND ${GPUTAPE_MPICC_${family}} -O2 -Wall -Wextra ${CMAKE_CURRENT_SOURCE_DIR}/scenes.c -o ${program}
-    DEPENDS scenes.c)
-  add_custom_target(build_mpi_scenes_${family} ALL DEPENDS ${program})
+  foreach(name scenes forms)
+    set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/mpi_${name}_${family})
+    add_custom_command(OUTPUT ${program}
+      COMMAND ${GPUTAPE_MPICC_${family}} -O2 -Wall -Wextra ${CMAKE_CURRENT_SOURCE_DIR}/${name}.c -o ${program}
+      DEPENDS ${name}.c)
+    add_custom_target(build_mpi_${name}_${family} ALL DEPENDS ${program})
+  endforeach()
 endforeach()
 
 add_library(simulated_nccl SHARED simulated_nccl.c)

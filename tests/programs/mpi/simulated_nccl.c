@@ -44,6 +44,22 @@ ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t *newc
 	return ncclInProgress;
 }
 
+ncclResult_t ncclCommShrink(ncclComm_t comm, int *excludeRanksList, int excludeRanksCount,
+			    ncclComm_t *newcomm, void *config, int shrinkFlags)
+{
+	(void)config, (void)shrinkFlags;
+	return create(newcomm, comm->ranks - excludeRanksCount,
+		      comm->rank - (*excludeRanksList < comm->rank));
+}
+
+ncclResult_t ncclCommGrow(ncclComm_t comm, int nRanks, const ncclUniqueId *uniqueId, int rank,
+			  ncclComm_t *newcomm, void *config)
+{
+	(void)config;
+	return comm || uniqueId ? create(newcomm, nRanks, comm ? comm->rank : rank)
+				: ncclInvalidArgument;
+}
+
 /* Whatever was under way ends here. */
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state)
 {
@@ -83,4 +99,27 @@ ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count,
 		return ncclInvalidArgument;
 	comm->is_busy = !comm->blocks;
 	return comm->is_busy ? ncclInProgress : ncclSuccess;
+}
+
+/* As in NCCL, one transfer calls another by its exported name. */
+ncclResult_t ncclBroadcast(const void *sendbuff, void *recvbuff, size_t count,
+			   ncclDataType_t datatype, int root, ncclComm_t comm, ncclStream_t stream)
+{
+	(void)root;
+	return ncclAllReduce(sendbuff, recvbuff, count, datatype, ncclSum, comm, stream);
+}
+
+ncclResult_t ncclPutSignal(const void *localbuff, size_t count, ncclDataType_t datatype, int peer,
+			   ncclWindow_t peerWin, size_t peerWinOffset, int sigIdx, int ctx,
+			   unsigned flags, ncclComm_t comm, ncclStream_t stream)
+{
+	(void)localbuff, (void)count, (void)datatype, (void)peerWin, (void)peerWinOffset;
+	return ncclSignal(peer, sigIdx, ctx, flags, comm, stream);
+}
+
+ncclResult_t ncclSignal(int peer, int sigIdx, int ctx, unsigned flags, ncclComm_t comm,
+			ncclStream_t stream)
+{
+	(void)sigIdx, (void)ctx, (void)flags, (void)stream;
+	return peer < comm->ranks ? ncclSuccess : ncclInvalidArgument;
 }
