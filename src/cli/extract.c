@@ -53,7 +53,8 @@ static int extract(struct extract_settings *settings, struct gt_recording *recor
 	struct gt_replay_result result;
 	struct gt_result_file file;
 
-	if (gt_result_file_open(&file, settings->output, err) < 0)
+	if (gt_result_file_open(&file, settings->output, NULL,
+				settings->force ? GT_NEW_FILE_REPLACES : 0, err) < 0)
 		return -1;
 	unlink(file.temporary); /* A tape's writer makes its file itself, for its owner alone. */
 	engine->search = &gt_extraction;

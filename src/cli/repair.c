@@ -1,6 +1,7 @@
 #include "cli/repair.h"
 
 #include "base/text.h"
+#include "cli/common/result_file.h"
 #include "cli/common/result_name.h"
 #include "compat/hrr/archive.h"
 #include "import/tape.h"
@@ -63,15 +64,28 @@ static int repair_archive(const char *path, const char *out, struct gt_error *er
 	return status;
 }
 
-int gt_cli_repair(const char *path, const char *out, struct gt_error *err)
+static int repair_into(const char *path, const struct settings *settings,
+		       struct gt_repair_result *result, struct gt_error *err)
 {
+	struct gt_result_file file;
+
+	if (gt_result_file_open(&file, settings->output, NULL,
+				settings->force ? GT_NEW_FILE_REPLACES : 0, err) < 0)
+		return -1;
+	return gt_result_file_close(&file, gt_tape_repair(path, file.temporary, result, err), err);
+}
+
+static int repair(const char *path, const struct settings *settings, struct gt_error *err)
+{
+	const char *out = settings->output;
 	struct gt_repair_result result;
 	struct gt_catalog catalog = {0};
 	int is_archive = repair_archive(path, out, err);
 
 	if (is_archive)
 		return GT_MIN(is_archive, 0);
-	if (gt_tape_repair(path, out, &result, err) < 0)
+	if ((out ? repair_into(path, settings, &result, err)
+		 : gt_tape_repair(path, NULL, &result, err)) < 0)
 		return -1;
 	const char *repaired = out ? out : path;
 	struct gt_source *source = gt_tape_source_open(repaired, repaired, &catalog, 0, err);
@@ -86,6 +100,11 @@ int gt_cli_repair(const char *path, const char *out, struct gt_error *err)
 	return status;
 }
 
+int gt_cli_repair(const char *path, struct gt_error *err)
+{
+	return repair(path, &(struct settings){0}, err);
+}
+
 static int run(int argc, char **argv)
 {
 	struct settings settings = {0};
@@ -98,7 +117,7 @@ static int run(int argc, char **argv)
 	if (settings.output &&
 	    gt_result_name_check_tape(settings.output, &paths, settings.force, &err) < 0)
 		return gt_cli_error("%s", err.message);
-	if (gt_cli_repair(paths.items[0], settings.output, &err) < 0)
+	if (repair(paths.items[0], &settings, &err) < 0)
 		return gt_cli_error("%s", err.message);
 	return 0;
 }

@@ -4,8 +4,7 @@
 
 #include "base/error.h"
 
-/* Repairs the tape in place, or into the file `out` unless that is NULL. Says what it did on
- * stdout, and what the tape still lacks on stderr. */
-int gt_cli_repair(const char *path, const char *out, struct gt_error *err);
+/* Repairs the tape in place. Says what it did on stdout, and what the tape still lacks on stderr. */
+int gt_cli_repair(const char *path, struct gt_error *err);
 
 #endif

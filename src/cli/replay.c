@@ -153,7 +153,7 @@ static int run(int argc, char **argv)
 			gt_cli_info(paths.items[0],
 				    &(struct gt_info_options){shared->events, settings.json}, &err);
 	else if (shared->repair)
-		status = gt_cli_repair(paths.items[0], NULL, &err);
+		status = gt_cli_repair(paths.items[0], &err);
 	else if (gt_replay_settings_complete(shared, &gt_replay_log, &err) < 0)
 		status = -1;
 	else if (shared->engine.in_process && shared->engine.watchdog_ms)

@@ -60,7 +60,7 @@ static const struct gt_option options[] = {
 static int check_page_path(const struct settings *settings, const struct gt_words *inputs,
 			   struct gt_error *err)
 {
-	const char *path = settings->html, *suffix = strrchr(path, '.');
+	const char *path = settings->html, *suffix = gt_result_extension(path);
 	bool is_page = suffix && (!strcasecmp(suffix, ".html") || !strcasecmp(suffix, ".htm"));
 	char folder[PATH_MAX];
 	struct stat status;
@@ -74,6 +74,8 @@ static int check_page_path(const struct settings *settings, const struct gt_word
 			       "%s exists and is not a .html file; --html takes the page to write, "
 			       "as in --html report.html",
 			       path);
+	if (suffix && !is_page)
+		return gt_fail(err, "%s: a page's extension must be .html or .htm", path);
 	if (gt_result_name_check(path, inputs, settings->force, err) < 0)
 		return -1;
 	snprintf(folder, sizeof(folder), "%s", path);
@@ -82,7 +84,8 @@ static int check_page_path(const struct settings *settings, const struct gt_word
 	return 0;
 }
 
-static int write_page(struct job *job, const struct settings *settings, struct gt_error *err)
+static int write_page(struct job *job, const struct gt_words *inputs,
+		      const struct settings *settings, struct gt_error *err)
 {
 	const char *path = settings->html, *sections = settings->presentation.sections;
 	struct gt_document *document = &job->document;
@@ -93,7 +96,8 @@ static int write_page(struct job *job, const struct settings *settings, struct g
 		return gt_write_html(stdout, document, &job->report, &job->steps, err);
 	struct gt_result_file result;
 
-	if (gt_result_file_open(&result, path, err) < 0)
+	if (gt_result_file_open(&result, path, inputs, settings->force ? GT_NEW_FILE_REPLACES : 0,
+				err) < 0)
 		return -1;
 	FILE *file = fdopen(dup(result.fd), "w");
 	int status = file ? gt_write_html(file, document, &job->report, &job->steps, err) : -1;
@@ -175,7 +179,7 @@ static int make_report(struct job *job, const struct gt_words *paths,
 	if (gt_view_report(document, &job->report, err) < 0)
 		return -1;
 	gt_cli_print_warnings(document->catalog);
-	return settings->html ? write_page(job, settings, err)
+	return settings->html ? write_page(job, paths, settings, err)
 			      : present(job, settings->presentation, err);
 }
 

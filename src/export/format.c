@@ -47,3 +47,11 @@ void gt_export_list_formats(struct gt_buffer *out)
 	for (size_t i = 0; i < GT_COUNT_OF(formats); i++)
 		gt_buffer_printf(out, "%s%s", i ? ", " : "", formats[i]->name);
 }
+
+void gt_export_list_extensions(struct gt_buffer *out, const struct gt_export_format *only)
+{
+	for (size_t i = 0; i < GT_COUNT_OF(formats); i++)
+		for (const char *const *ending = formats[i]->extensions; *ending; ending++)
+			if (!only || only == formats[i])
+				gt_buffer_printf(out, "%s%s", out->size ? ", " : "", *ending);
+}

@@ -8,7 +8,7 @@
 struct gt_export {
 	struct gt_source *source;
 	struct gt_output *output; /* For a format that streams. */
-	const char *path;	  /* For one that seeks: a file that it creates. */
+	const char *path;	  /* For one that seeks: an empty file. */
 	const char *label;	  /* What messages call the result. */
 	const void *subject;	  /* For a writer that needs more than the events. */
 	bool crlf;
@@ -34,6 +34,8 @@ const struct gt_export_format *gt_export_format_of_path(const char *path);
 
 enum gt_compression gt_compression_of_path(const char *path);
 
+/* ".pftrace, .json, ...": of one format, or with NULL of all. */
+void gt_export_list_extensions(struct gt_buffer *out, const struct gt_export_format *only);
 /* "perfetto, json, ...", for messages. */
 void gt_export_list_formats(struct gt_buffer *out);
 

@@ -344,7 +344,6 @@ int gt_export_tape(struct gt_source *source, const char *path, struct gt_error *
 
 static int write_tape(const struct gt_export *export, struct gt_error *err)
 {
-	unlink(export->path); /* An empty file holds the name. */
 	return gt_export_tape(export->source, export->path, err);
 }
 

@@ -4,7 +4,7 @@
 
 #include "stream/source.h"
 
-/* Creates `path`, which must not exist, and removes it again after a failure. */
+/* Creates `path`, which must not exist or be a gt_new_file's, and removes it after a failure. */
 int gt_export_tape(struct gt_source *source, const char *path, struct gt_error *err);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/new_file.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,6 +58,10 @@ static int open_first(struct gt_tape_output *output, const char *path, int flags
 
 int gt_tape_output_create(struct gt_tape_output *output, const char *path, struct gt_uuid uuid)
 {
+	if (gt_starts_with(path, GT_DESCRIPTOR_PATH)) {
+		*output = (struct gt_tape_output){.fd = -1, .path = strdup(path), .uuid = uuid};
+		return output->path ? truncate(path, 0) : -1;
+	}
 	if (open_first(output, path, O_CREAT | O_EXCL) < 0)
 		return -1;
 	output->uuid = uuid;
@@ -76,6 +82,8 @@ static int reopen(struct gt_tape_output *output)
 
 	if (output->fd >= 0)
 		return 0;
+	if (gt_starts_with(output->path, GT_DESCRIPTOR_PATH))
+		return (output->fd = open(output->path, O_WRONLY | O_CLOEXEC)) < 0 ? -1 : 0;
 	output->fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	if (output->fd < 0)
 		return -1;

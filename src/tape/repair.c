@@ -1,5 +1,6 @@
 #include "tape/repair.h"
 
+#include "base/new_file.h"
 #include "base/progress.h"
 #include "tape/chunk.h"
 #include "tape/folder.h"
@@ -151,28 +152,36 @@ static void sync_folder_of(struct gt_tape_file *file)
 	free(folder);
 }
 
-/* Copies under another name first, so that `out` is either whole or not there. */
-static int copy_then_rename(struct gt_tape *tape, const char *out, struct gt_uuid uuid,
-			    const char *backup, struct gt_error *err)
+/* An interrupted repair may have kept it already. Another original of that name stays too. */
+static int keep_original(const struct gt_new_file *copy, const char *backup, struct gt_error *err)
 {
-	struct gt_buffer name = {0};
+	struct stat kept;
 
-	gt_buffer_printf(&name, "%s.%d.part", out, (int)getpid());
-	const char *temporary = gt_buffer_string(&name);
+	if (link(copy->destination, backup) == 0 ||
+	    (errno == EEXIST && lstat(backup, &kept) == 0 && kept.st_ino == copy->older.st_ino))
+		return 0;
+	return gt_fail(err, "%s: cannot keep the damaged original: %s; repair into a new file",
+		       backup, strerror(errno));
+}
 
-	unlink(temporary);
-	int status = copy_tape(tape, temporary, uuid, err);
+static int replace_file(struct gt_tape_file *file, const char *backup, struct gt_error *err)
+{
+	struct gt_new_file copy;
+	struct stat read;
 
-	if (status == 0 && backup && link(out, backup) < 0 && errno != EEXIST)
-		status = gt_fail(err,
-				 "%s: cannot keep the damaged original: %s; repair into a new file",
-				 backup, strerror(errno));
-	if (status == 0 && rename(temporary, out) < 0)
-		status = gt_fail(err, "%s: cannot replace: %s", out, strerror(errno));
-	if (status < 0)
-		unlink(temporary);
-	gt_buffer_finish(&name);
-	return status;
+	if (gt_new_file_open(&copy, file->path, file->path, GT_NEW_FILE_REPLACES, err) < 0)
+		return -1;
+	int status =
+		file->pool == GT_POOL_LIVE || stat(file->path, &read) < 0 ||
+				(uint64_t)read.st_size != file->size
+			? gt_fail(err,
+				  "%s: it changed while it was read; repair it once that has ended",
+				  file->path)
+			: copy_tape(file->tape, copy.path, file->uuid, err);
+
+	if (status == 0 && backup)
+		status = keep_original(&copy, backup, err);
+	return gt_new_file_close(&copy, status, err);
 }
 
 static int repair_file(const char *path, struct gt_repair_result *result, struct gt_error *err)
@@ -185,7 +194,7 @@ static int repair_file(const char *path, struct gt_repair_result *result, struct
 		bool has_unread_bytes = file->damage_count || (!file->has_header && file->size);
 		const char *backup = has_unread_bytes ? suffixed(file, ".damaged") : NULL;
 
-		status = copy_then_rename(tape, path, file->uuid, backup, err);
+		status = replace_file(file, backup, err);
 		if (status == 0) {
 			sync_folder_of(file);
 			if (file->pool == GT_POOL_DEAD && backup)
@@ -225,7 +234,7 @@ int gt_tape_repair(const char *path, const char *out, struct gt_repair_result *r
 	for (size_t i = 0; status == 0 && i < result->files; i++)
 		status = check_writer_gone(tape->files.items[i], !out, err);
 	if (status == 0 && out)
-		status = copy_then_rename(tape, out, gt_uuid_make(), NULL, err);
+		status = copy_tape(tape, out, gt_uuid_make(), err);
 	for (size_t i = 0; status == 0 && i < result->files; i++) {
 		const struct gt_tape_file *file = tape->files.items[i];
 

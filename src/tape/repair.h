@@ -7,7 +7,8 @@
 
 #include <stddef.h>
 
-/* Packs a folder or a file into the one file `out`, which must not exist. A failure removes it. */
+/* Packs a folder or a file into the one file `out`, which must not exist or be a gt_new_file's.
+ * A failure removes it. */
 int gt_tape_pack(const char *path, const char *out, struct gt_error *err);
 
 struct gt_repair_result {
@@ -18,7 +19,8 @@ struct gt_repair_result {
 };
 
 /* With `out` NULL, replaces each file that needs it, in one step, once its replacement is on the
- * disk. Otherwise packs the tape into `out`. It refuses a tape that is still being written. */
+ * disk. Otherwise packs the tape into `out`, as above. It refuses a tape that is still being
+ * written. */
 int gt_tape_repair(const char *path, const char *out, struct gt_repair_result *result,
 		   struct gt_error *err);
 

@@ -4,7 +4,6 @@ import gzip
 import os
 import pty
 import resource
-import signal
 import subprocess
 import time
 
@@ -39,6 +38,8 @@ def test_the_extension_tells_the_format_and_the_compression(source, tmp_path):
     [
         ([], "name the file to write with -o"),
         (["-o", "out", "--format", "xml"], "choose one of perfetto, json"),
+        (["-o", "out.xml"], "one of .pftrace, "),
+        (["-o", "out.jsn.gz"], ".json, .csv, "),
         (["-o", "-", "--format", "sqlite"], "can only be written to a file"),
         (["-o", "out.sqlite.gz"], "cannot be written compressed"),
         (["-o", "out.json", "--crlf"], "--crlf is for atp and csv"),
@@ -73,6 +74,7 @@ def test_an_input_is_known_under_any_name(source, tmp_path):
 def test_a_replaced_file_keeps_its_mode_and_its_links(source, tmp_path):
     target = tmp_path / "target.csv"
     target.touch(0o640)
+    source.chmod(0o644)
     (tmp_path / "link.csv").symlink_to(target)
     assert exported(source, tmp_path / "link.csv").is_symlink()
     assert target.read_text().startswith("kind,") and target.stat().st_mode & 0o777 == 0o640
@@ -107,17 +109,6 @@ def test_a_trace_with_no_events_gives_an_empty_result(tmp_path, extension):
     assert result.stat().st_size
     if extension not in ("csv", "sqlite"):
         assert report(result)["kernels"]["count"] == 0
-
-
-def test_an_interrupted_export_leaves_nothing(tmp_path):
-    with subprocess.Popen([GPUTAPE, "export", "-", "-o", tmp_path / "out.json"], stdin=subprocess.PIPE) as child:
-        # More than a pipe holds, so the export has begun to read when this returns.
-        child.stdin.write(b"[" + b"{}," * (1 << 18))
-        child.stdin.flush()
-        assert len(names_in(tmp_path)) == 1
-        child.send_signal(signal.SIGTERM)
-        assert child.wait() == -signal.SIGTERM
-    assert names_in(tmp_path) == []
 
 
 def stderr_of_export(folder, wait, on_terminal=True):

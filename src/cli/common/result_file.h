@@ -1,24 +1,23 @@
-/* A file that takes its name only when it is whole, so that a failure loses nothing. */
+/* Where a command's result goes: a new file that is no more readable than the inputs, or a stream.
+ */
 #ifndef GT_CLI_COMMON_RESULT_FILE_H
 #define GT_CLI_COMMON_RESULT_FILE_H
 
-#include "base/error.h"
+#include "base/new_file.h"
+#include "cli/command.h"
 
-#include <limits.h>
-#include <stdbool.h>
-
-/* One at a time: a signal that ends the program removes the unfinished file. */
 struct gt_result_file {
 	const char *label;
 	int fd;
-	const char *temporary; /* NULL for standard output, a pipe or a device. */
-	bool replaces;
-	char destination[PATH_MAX];
+	const char *temporary; /* A path to it; NULL for standard output, a pipe or a device. */
+	struct gt_new_file file;
 };
 
-/* "-" is standard output. */
-int gt_result_file_open(struct gt_result_file *file, const char *path, struct gt_error *err);
+/* "-" is standard output. `flags` are gt_new_file_flags. With `inputs` NULL the file is for its
+ * owner alone, as every tape is. */
+int gt_result_file_open(struct gt_result_file *result, const char *path,
+			const struct gt_words *inputs, unsigned flags, struct gt_error *err);
 /* Gives the file its name if `status` is 0, and otherwise removes it. Returns the new status. */
-int gt_result_file_close(struct gt_result_file *file, int status, struct gt_error *err);
+int gt_result_file_close(struct gt_result_file *result, int status, struct gt_error *err);
 
 #endif

@@ -1,5 +1,8 @@
 #include "cli/common/result_name.h"
 
+#include "base/file.h"
+#include "export/format.h"
+
 #include <ctype.h>
 #include <libgen.h>
 #include <limits.h>
@@ -16,6 +19,13 @@ bool gt_cli_same_file(const char *a, const char *b)
 
 	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
 	       first.st_ino == second.st_ino;
+}
+
+const char *gt_result_extension(const char *path)
+{
+	const char *name = gt_file_name(path);
+
+	return strrchr(name + strspn(name, "."), '.');
 }
 
 static bool is_standard_stream(int fd, const char *path)
@@ -110,5 +120,15 @@ int gt_result_name_check_tape(const char *path, const struct gt_words *inputs, b
 		return -1;
 	if (strcmp(path, "-") == 0 || (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode)))
 		return gt_fail(err, "%s: is no plain file; choose another name", path);
-	return 0;
+	if (!gt_result_extension(path) ||
+	    (gt_export_format_of_path(path) == &gt_export_format_tape &&
+	     !gt_compression_of_path(path)))
+		return 0;
+	struct gt_buffer known = {0};
+
+	gt_export_list_extensions(&known, &gt_export_format_tape);
+	gt_error_set(err, "%s: the result is a tape, so its extension must be one of %s", path,
+		     gt_buffer_string(&known));
+	gt_buffer_finish(&known);
+	return -1;
 }

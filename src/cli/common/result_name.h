@@ -13,13 +13,16 @@
 
 bool gt_cli_same_file(const char *a, const char *b);
 
+/* The last dot of its name and what follows, or NULL. A dot that hides a file is none. */
+const char *gt_result_extension(const char *path);
+
 /* "-" is a standard stream. An empty file, a pipe or a device needs no `force`. */
 int gt_result_name_check(const char *path, const struct gt_words *inputs, bool force,
 			 struct gt_error *err);
 /* The same for a trace, which may not lie in a folder that is read either. */
 int gt_result_name_check_trace(const char *path, const struct gt_words *inputs, bool force,
 			       struct gt_error *err);
-/* The same for a tape, which must also be a plain file. */
+/* The same for a tape, which must also be a plain file with no other extension. */
 int gt_result_name_check_tape(const char *path, const struct gt_words *inputs, bool force,
 			      struct gt_error *err);
 

@@ -156,12 +156,12 @@ static char *setting_of(const char *variable)
 	return value ? value - 1 - strlen(variable) + strlen(PREFIX) : NULL;
 }
 
-static int write_copy(char *binary, const struct gt_result_file *file, const char *setting)
+static int write_copy(char *binary, struct gt_result_file *file, const char *setting)
 {
 	static const char *const kept[] = {PREFIX "PROFILE", PREFIX "TIMELINE", PREFIX "MEASURES"};
 	char runtime[PATH_MAX], *argv[GT_COUNT_OF(kept) + 6] = {NULL, "rewrite", binary};
 	size_t count = 3;
-	struct stat original, copy;
+	struct stat original;
 	struct gt_error err;
 
 	if (!file->temporary)
@@ -175,9 +175,9 @@ static int write_copy(char *binary, const struct gt_result_file *file, const cha
 			count++;
 	argv[count] = (char *)setting;
 	/* Whoever may read the copy may run it, if they may run the original. */
-	if (stat(binary, &original) == 0 && fstat(file->fd, &copy) == 0)
-		fchmod(file->fd,
-		       (copy.st_mode & 0666) | ((copy.st_mode & 0444) >> 2 & original.st_mode));
+	if (stat(binary, &original) == 0)
+		file->file.mode = (file->file.mode & 0666) |
+				  ((file->file.mode & 0444) >> 2 & original.st_mode);
 	return run_patcher(argv, file->fd);
 }
 
@@ -192,7 +192,9 @@ int gt_functions_rewrite(const char *binary, const char *output, bool force, con
 			"%s: is the input, which is never changed; choose another name with -o",
 			output);
 	if (gt_result_name_check(output, &(struct gt_words){0}, force, &err) < 0 ||
-	    gt_result_file_open(&file, output, &err) < 0)
+	    gt_result_file_open(&file, output,
+				&(struct gt_words){.items = (char *[]){path}, .count = 1},
+				force ? GT_NEW_FILE_REPLACES : 0, &err) < 0)
 		return gt_cli_error("%s", err.message);
 	int status = write_copy(path, &file, setting);
 

@@ -46,24 +46,32 @@ static const struct gt_export_format *choose_format(const struct settings *setti
 	const struct gt_export_format *format =
 		settings->format ? gt_export_format_named(settings->format)
 				 : gt_export_format_of_path(settings->output);
-	const char *extension = strrchr(settings->output, '.');
-	struct gt_buffer names = {0};
+	const char *extension = gt_result_extension(settings->output);
+	struct gt_buffer names = {0}, extensions = {0};
 
 	if (format)
 		return format;
 	gt_export_list_formats(&names);
+	gt_export_list_extensions(&extensions, NULL);
 	if (settings->format) {
 		gt_error_set(err, "unknown format '%s'; choose one of %s", settings->format,
 			     gt_buffer_string(&names));
 	} else if (extension && strcasecmp(extension, ".html") == 0) {
 		gt_error_set(err, "%s: a page is written by 'gputape report --html OUT'",
 			     settings->output);
+	} else if (extension) {
+		gt_error_set(
+			err,
+			"%s: the extension tells no format; end the name in one of %s, perhaps "
+			"followed by .gz or .zst, or give --format",
+			settings->output, gt_buffer_string(&extensions));
 	} else {
 		format = gt_export_format_named(usual_format);
 		gt_cli_note("'%s' does not tell the format, so it is %s; --format takes %s",
 			    settings->output, usual_format, gt_buffer_string(&names));
 	}
 	gt_buffer_finish(&names);
+	gt_buffer_finish(&extensions);
 	return format;
 }
 
@@ -125,13 +133,6 @@ static int write_source(struct gt_export *export, const struct gt_export_format 
 	return status;
 }
 
-/* A whole tape is copied block by block, which keeps its code and data. */
-static int pack_tape(const struct gt_export *export, const char *tape, struct gt_error *err)
-{
-	unlink(export->path);
-	return gt_tape_pack(tape, export->path, err);
-}
-
 static void warn_of_lost_replay(const struct gt_words *inputs, const char *output)
 {
 	struct gt_error ignored;
@@ -159,8 +160,9 @@ static int write_result(struct gt_export *export, const struct settings *setting
 	bool unchanged =
 		inputs->count == 1 && !settings->offsets.count && !gt_cut_wanted(&settings->cut);
 
+	/* A whole tape is copied block by block, which keeps its code and data. */
 	if (to_tape && unchanged && is_tape(inputs->items[0]))
-		return pack_tape(export, inputs->items[0], err);
+		return gt_tape_pack(inputs->items[0], export->path, err);
 	if (write_source(export, format, file, err) < 0)
 		return -1;
 	if (to_tape)
@@ -171,12 +173,15 @@ static int write_result(struct gt_export *export, const struct settings *setting
 static int write_trace(const struct settings *settings, const struct gt_words *inputs,
 		       const struct gt_export_format *format, struct gt_error *err)
 {
+	unsigned flags = (settings->force ? GT_NEW_FILE_REPLACES : 0) |
+			 (format == &gt_export_format_sqlite ? GT_NEW_FILE_NAMED : 0);
 	struct gt_result_file file;
 
 	/* The result is opened first, so that a bad name is not found only after a long read. */
 	if (gt_result_name_check_trace(settings->output, inputs, settings->force, err) < 0 ||
 	    check_format(settings, format, err) < 0 ||
-	    gt_result_file_open(&file, settings->output, err) < 0)
+	    gt_result_file_open(&file, settings->output,
+				format == &gt_export_format_tape ? NULL : inputs, flags, err) < 0)
 		return -1;
 	struct gt_export export = {
 		.source = gt_cut_open(gt_cli_open_aligned(inputs, &settings->offsets, err),

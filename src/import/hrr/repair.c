@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/new_file.h"
 #include "import/hrr/archive.h"
 
 #include <errno.h>
@@ -15,8 +16,7 @@
 /* A file that replaces another once it is whole, and never writes through a link. */
 struct replacement {
 	char path[PATH_MAX];
-	char temporary[PATH_MAX + 32];
-	int fd;
+	struct gt_new_file file;
 	struct gt_buffer pending;
 };
 
@@ -29,15 +29,12 @@ static int fail(const struct replacement *file, struct gt_error *err)
 static int begin(struct replacement *file, const char *folder, const char *name,
 		 struct gt_error *err)
 {
-	struct stat original;
-
 	*file = (struct replacement){0};
 	snprintf(file->path, sizeof(file->path), "%s/%s", folder, name);
-	snprintf(file->temporary, sizeof(file->temporary), "%s.repair-XXXXXX", file->path);
-	if ((file->fd = mkostemp(file->temporary, O_CLOEXEC)) < 0)
-		return fail(file, err);
-	if (lstat(file->path, &original) == 0 && S_ISREG(original.st_mode))
-		fchmod(file->fd, original.st_mode & 0666);
+	if (gt_new_file_open(&file->file, file->path, file->path, GT_NEW_FILE_REPLACES, err) < 0)
+		return -1;
+	if (S_ISREG(file->file.older.st_mode))
+		file->file.mode = file->file.older.st_mode & 0666;
 	return 0;
 }
 
@@ -45,7 +42,7 @@ static int flush(struct replacement *file, struct gt_error *err)
 {
 	if (file->pending.failed)
 		return gt_fail_memory(err);
-	if (gt_write_all(file->fd, file->pending.data, file->pending.size) < 0)
+	if (gt_write_all(file->file.fd, file->pending.data, file->pending.size) < 0)
 		return fail(file, err);
 	file->pending.size = 0;
 	return 0;
@@ -55,13 +52,8 @@ static int end(struct replacement *file, int status, struct gt_error *err)
 {
 	if (!status)
 		status = flush(file, err);
-	if (!status && (fsync(file->fd) < 0 || rename(file->temporary, file->path) < 0))
-		status = fail(file, err);
-	if (status)
-		unlink(file->temporary);
-	close(file->fd);
 	gt_buffer_finish(&file->pending);
-	return status;
+	return gt_new_file_close(&file->file, status, err);
 }
 
 static void put_number(struct gt_buffer *out, uint64_t number, size_t size)

@@ -79,7 +79,7 @@ int gt_stand_in_write(gt_export_fn *write, struct gt_source *source, const void 
 	if (length <= 0 || length >= (int)sizeof(path))
 		return gt_fail(err, "%.200s: the name is empty or too long; choose another", path);
 	make_folders_above(path);
-	if (gt_result_file_open(&file, path, err) < 0)
+	if (gt_result_file_open(&file, path, NULL, GT_NEW_FILE_REPLACES, err) < 0)
 		return -1;
 	struct gt_export export = {
 		.source = source, .output = &output, .label = file.label, .subject = subject};

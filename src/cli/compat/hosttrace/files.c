@@ -4,6 +4,7 @@
 #include "base/job.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/common/result_file.h"
 #include "cli/compat/hosttrace/perfetto_relay.h"
 #include "host/variable.h"
 #include "import/input.h"
@@ -303,12 +304,20 @@ static int write_file(const struct conversion *conversion, const struct profile 
 
 	snprintf(path, sizeof(path), "%s/%s%s.%s", conversion->folder, profile->component->name,
 		 conversion->suffix, extension);
-	FILE *file = fopen(path, "we");
+	struct gt_result_file result;
+	struct gt_error err;
+
+	if (gt_result_file_open(&result, path, NULL, GT_NEW_FILE_REPLACES, &err) < 0)
+		return gt_cli_error("%s", err.message);
+	FILE *file = fdopen(dup(result.fd), "w");
+	int status = 0;
 
 	if (file)
 		write(file, profile);
 	if (!file || (ferror(file) | fclose(file)))
-		return gt_cli_error("%s: cannot write: %s", path, strerror(errno));
+		status = gt_fail(&err, "%s: cannot write: %s", path, strerror(errno));
+	if (gt_result_file_close(&result, status, &err) < 0)
+		return gt_cli_error("%s", err.message);
 	gt_cli_note("wrote %s", path);
 	return 0;
 }
