@@ -1,6 +1,9 @@
 """Runs tests/programs/control/script.c, which does what its arguments say, under gputape."""
 
-from harness import gputape, program
+import subprocess
+from contextlib import contextmanager
+
+from harness import GPUTAPE, gputape, program
 from imported import Imported
 
 THREAD_STRIDE = 1_000_000
@@ -33,3 +36,19 @@ class Kept(Imported):
 def kept(folder, options, script, **run_options):
     traced(folder, options, script, **run_options)
     return Kept(folder)
+
+
+@contextmanager
+def running(tmp_path, options, script):
+    """Gives a function that lets the program go on to its next `wait`."""
+    words = [GPUTAPE, *command(tmp_path / "run.tape", options, script)]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+
+        def go_on():
+            child.stdin.write("\n")
+            child.stdin.flush()
+            assert child.stdout.readline() == "waiting\n"
+
+        assert child.stdout.readline() == "waiting\n"
+        yield go_on
+    assert child.returncode == 0

@@ -5,7 +5,6 @@
 #include "cli/common/result_name.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 #define NOT_GIVEN UINT64_MAX
 
@@ -56,7 +55,6 @@ static int extract(struct extract_settings *settings, struct gt_recording *recor
 	if (gt_result_file_open(&file, settings->output, NULL,
 				settings->force ? GT_NEW_FILE_REPLACES : 0, err) < 0)
 		return -1;
-	unlink(file.temporary); /* A tape's writer makes its file itself, for its owner alone. */
 	engine->search = &gt_extraction;
 	engine->extract = (struct gt_position){settings->launch, settings->node == NOT_GIVEN
 									 ? GT_NO_NODE

@@ -4,7 +4,8 @@
 
 #include "base/error.h"
 
-/* Repairs the tape in place. Says what it did on stdout, and what the tape still lacks on stderr. */
+/* Repairs the tape in place. Says what it did on stdout, and what the tape still lacks on stderr.
+ */
 int gt_cli_repair(const char *path, struct gt_error *err);
 
 #endif

@@ -9,12 +9,8 @@
 #include "cli/traces/team.h"
 #include "import/input.h"
 
-#include <errno.h>
-#include <libgen.h>
-#include <limits.h>
 #include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 /* The other sections have columns of their own, which would make one table very wide. */
 #define CSV_SECTIONS "kernels,copies,memsets,calls,markers,functions,gpus"
@@ -38,6 +34,8 @@ struct job {
 	struct gt_steps steps;
 	struct gt_report report;
 	struct gt_document document;
+	struct gt_result_file page;
+	bool has_page;
 };
 
 static const struct gt_option options[] = {
@@ -57,55 +55,40 @@ static const struct gt_option options[] = {
 };
 
 /* Before the long read. "--html a.json b.json" must not cost anyone a.json. */
-static int check_page_path(const struct settings *settings, const struct gt_words *inputs,
-			   struct gt_error *err)
+static int open_page(struct job *job, const struct settings *settings,
+		     const struct gt_words *inputs, struct gt_error *err)
 {
 	const char *path = settings->html, *suffix = gt_result_extension(path);
 	bool is_page = suffix && (!strcasecmp(suffix, ".html") || !strcasecmp(suffix, ".htm"));
-	char folder[PATH_MAX];
 	struct stat status;
 
-	if (strcmp(path, "-") == 0)
+	if (gt_team_exists() && gt_job_rank() > 0)
 		return 0;
-	bool exists = stat(path, &status) == 0;
-
-	if (exists && (S_ISDIR(status.st_mode) || (status.st_size && !is_page)))
+	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 &&
+	    (S_ISDIR(status.st_mode) || (status.st_size && !is_page)))
 		return gt_fail(err,
 			       "%s exists and is not a .html file; --html takes the page to write, "
 			       "as in --html report.html",
 			       path);
 	if (suffix && !is_page)
 		return gt_fail(err, "%s: a page's extension must be .html or .htm", path);
-	if (gt_result_name_check(path, inputs, settings->force, err) < 0)
+	if (gt_result_name_check(path, inputs, settings->force, err) < 0 ||
+	    gt_result_file_open(&job->page, path, inputs,
+				settings->force ? GT_NEW_FILE_REPLACES : 0, err) < 0)
 		return -1;
-	snprintf(folder, sizeof(folder), "%s", path);
-	if (access(exists ? path : dirname(folder), W_OK) < 0)
-		return gt_fail(err, "%s: cannot write: %s", path, strerror(errno));
+	job->has_page = true;
 	return 0;
 }
 
-static int write_page(struct job *job, const struct gt_words *inputs,
-		      const struct settings *settings, struct gt_error *err)
+static int write_page(struct job *job, const struct settings *settings, struct gt_error *err)
 {
-	const char *path = settings->html, *sections = settings->presentation.sections;
-	struct gt_document *document = &job->document;
+	const char *sections = settings->presentation.sections;
 
-	if (sections && gt_document_select(document, sections, err) < 0)
+	if (sections && gt_document_select(&job->document, sections, err) < 0)
 		return -1;
-	if (strcmp(path, "-") == 0)
-		return gt_write_html(stdout, document, &job->report, &job->steps, err);
-	struct gt_result_file result;
+	FILE *file = gt_result_file_stream(&job->page, err);
 
-	if (gt_result_file_open(&result, path, inputs, settings->force ? GT_NEW_FILE_REPLACES : 0,
-				err) < 0)
-		return -1;
-	FILE *file = fdopen(dup(result.fd), "w");
-	int status = file ? gt_write_html(file, document, &job->report, &job->steps, err) : -1;
-	bool failed = !file || ferror(file);
-
-	if ((file && fclose(file) != 0) || failed)
-		status = gt_fail(err, "%s: cannot write: %s", path, strerror(errno));
-	return gt_result_file_close(&result, status, err);
+	return file ? gt_write_html(file, &job->document, &job->report, &job->steps, err) : -1;
 }
 
 static int open_part(struct job *job, const struct gt_words *paths, const struct settings *settings,
@@ -163,7 +146,7 @@ static int make_report(struct job *job, const struct gt_words *paths,
 	struct gt_document *document = &job->document;
 
 	if (gt_selection_parse(&job->selection, &settings->cut, err) < 0 ||
-	    (settings->html && check_page_path(settings, paths, err) < 0))
+	    (settings->html && open_page(job, settings, paths, err) < 0))
 		return -1;
 	int has_report = analyse(job, paths, settings, err);
 
@@ -179,7 +162,7 @@ static int make_report(struct job *job, const struct gt_words *paths,
 	if (gt_view_report(document, &job->report, err) < 0)
 		return -1;
 	gt_cli_print_warnings(document->catalog);
-	return settings->html ? write_page(job, paths, settings, err)
+	return settings->html ? write_page(job, settings, err)
 			      : present(job, settings->presentation, err);
 }
 
@@ -201,6 +184,8 @@ static int run(int argc, char **argv)
 		settings.presentation.sections && !strstr(settings.presentation.sections, "calls");
 	int status = make_report(&job, &paths, &settings, &err);
 
+	if (job.has_page)
+		status = gt_result_file_close(&job.page, status, &err);
 	gt_document_finish(&job.document);
 	gt_report_finish(&job.report);
 	gt_steps_finish(&job.steps);

@@ -3,12 +3,10 @@
 import gzip
 import json
 import random
-import subprocess
-from contextlib import contextmanager
 
 import pytest
-from harness import GPUTAPE, counts, gputape, program, report, run
-from scripted import THREAD_STRIDE, Kept, command, kept, traced
+from harness import counts, gputape, program, report, run
+from scripted import THREAD_STRIDE, Kept, kept, running, traced
 
 OFF = "tracing was off for part of the run"
 
@@ -187,22 +185,6 @@ def test_a_delay_counts_from_the_launch_and_not_from_the_first_call(tmp_path):
 def test_a_duration_follows_each_start(tmp_path):
     script = "calls=1 sleep=300 start calls=1 sleep=600 calls=1"
     assert kept(tmp_path, ["--start-disabled", "--duration", "200ms"], script).numbers() == [2]
-
-
-@contextmanager
-def running(tmp_path, options, script):
-    """Gives a function that lets the program go on to its next `wait`."""
-    words = [GPUTAPE, *command(tmp_path / "run.tape", options, script)]
-    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
-
-        def go_on():
-            child.stdin.write("\n")
-            child.stdin.flush()
-            assert child.stdout.readline() == "waiting\n"
-
-        assert child.stdout.readline() == "waiting\n"
-        yield go_on
-    assert child.returncode == 0
 
 
 def test_control_switches_a_running_program(tmp_path):

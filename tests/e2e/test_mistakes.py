@@ -83,15 +83,16 @@ def test_a_mistake_gets_its_remedy_and_changes_no_file(folder, typed, status, re
     ],
 )
 def test_a_result_replaces_an_empty_file_and_with_force_any(folder, typed):
-    (folder / "empty.html").touch()
     words = typed.split()
-    before = (folder / "index.html").read_bytes()
+    empty, full = (folder / (name + (".tape" if words[0] == "repair" else ".html")) for name in ("empty", "full"))
+    empty.touch()
+    full.write_text("older")
 
-    gputape(*words, "empty.html", cwd=folder)
-    gputape(*words, "index.html", "--force", cwd=folder)
+    gputape(*words, empty, cwd=folder)
+    gputape(*words, full, "--force", cwd=folder)
 
-    assert (folder / "empty.html").stat().st_size
-    assert (folder / "index.html").read_bytes() != before
+    assert empty.stat().st_size
+    assert full.read_bytes() != b"older"
 
 
 @pytest.mark.parametrize(

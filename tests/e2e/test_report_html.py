@@ -77,4 +77,4 @@ def test_the_page_never_replaces_a_trace(tmp_path):
     first, second = (Trace().kernel("k", 0, 1).save(tmp_path / name) for name in ("a.json", "b.json"))
     assert "not a .html file" in gputape("report", "--html", first, second, status=1).stderr
     assert first.read_text() == second.read_text()
-    assert "cannot write" in gputape("report", "--html", tmp_path / "absent/r.html", first, status=1).stderr
+    assert "cannot create" in gputape("report", "--html", tmp_path / "absent/r.html", first, status=1).stderr

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 from export_support import kernel, write
 from harness import GPUTAPE, gputape, report
-from test_control import running
+from scripted import running
 
 pytestmark = pytest.mark.usefixtures("usual_umask")
 LAST_EVENT = b'{"ph": "X", "name": "last", "ts": 1, "dur": 1}]'

@@ -59,8 +59,19 @@ int gt_result_file_open(struct gt_result_file *result, const char *path,
 	return 0;
 }
 
+FILE *gt_result_file_stream(struct gt_result_file *result, struct gt_error *err)
+{
+	if (!(result->stream = fdopen(dup(result->fd), "w")))
+		fail(result, "write", err);
+	return result->stream;
+}
+
 int gt_result_file_close(struct gt_result_file *result, int status, struct gt_error *err)
 {
+	bool failed = result->stream && ferror(result->stream);
+
+	if (result->stream && (fclose(result->stream) != 0 || failed) && !status)
+		status = fail(result, "write", err);
 	if (result->temporary)
 		return gt_new_file_close(&result->file, status, err);
 	if (result->fd != STDOUT_FILENO && close(result->fd) < 0 && !status)

@@ -309,14 +309,11 @@ static int write_file(const struct conversion *conversion, const struct profile 
 
 	if (gt_result_file_open(&result, path, NULL, GT_NEW_FILE_REPLACES, &err) < 0)
 		return gt_cli_error("%s", err.message);
-	FILE *file = fdopen(dup(result.fd), "w");
-	int status = 0;
+	FILE *file = gt_result_file_stream(&result, &err);
 
 	if (file)
 		write(file, profile);
-	if (!file || (ferror(file) | fclose(file)))
-		status = gt_fail(&err, "%s: cannot write: %s", path, strerror(errno));
-	if (gt_result_file_close(&result, status, &err) < 0)
+	if (gt_result_file_close(&result, file ? 0 : -1, &err) < 0)
 		return gt_cli_error("%s", err.message);
 	gt_cli_note("wrote %s", path);
 	return 0;
