@@ -147,7 +147,7 @@ def test_a_run_counts_once_whatever_forms_it_has(tmp_path):
     found, named = Imported(tmp_path), Imported(*run.iterdir())
     for trace in (found, named):
         assert sorted(trace.rows("name", "kernel")) == [("from JSON",), ("fusion",)]
-    assert not found.warnings and named.warned("node7.trace.json.gz: left out")
+    assert not found.warnings and named.warned("left out, because another file holds the same run")
 
 
 def test_real_trace_of_eight_gpus():
