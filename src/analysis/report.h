@@ -2,17 +2,17 @@
 #ifndef GT_ANALYSIS_REPORT_H
 #define GT_ANALYSIS_REPORT_H
 
-#include "analysis/call_tree.h"
-#include "analysis/collectives.h"
-#include "analysis/kernel_counters.h"
-#include "analysis/kernel_samples.h"
-#include "analysis/line_time.h"
-#include "analysis/marker_time.h"
-#include "analysis/memory_use.h"
-#include "analysis/mpi_time.h"
-#include "analysis/nccl_calls.h"
-#include "analysis/overview.h"
-#include "analysis/thread_time.h"
+#include "analysis/sections/call_tree.h"
+#include "analysis/sections/collectives.h"
+#include "analysis/sections/kernel_counters.h"
+#include "analysis/sections/kernel_samples.h"
+#include "analysis/sections/line_time.h"
+#include "analysis/sections/marker_time.h"
+#include "analysis/sections/memory_use.h"
+#include "analysis/sections/mpi_time.h"
+#include "analysis/sections/nccl_calls.h"
+#include "analysis/sections/overview.h"
+#include "analysis/sections/thread_time.h"
 
 #define GT_UNFINISHED_LIMIT 1000
 

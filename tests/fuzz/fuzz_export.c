@@ -1,5 +1,5 @@
 /* Whatever an importer accepts, every format can write, also after a merge with itself. */
-#include "analysis/merge.h"
+#include "analysis/merge/merge.h"
 #include "base/file.h"
 #include "export/format.h"
 #include "import/input.h"

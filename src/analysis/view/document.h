@@ -3,7 +3,7 @@
 #ifndef GT_ANALYSIS_VIEW_DOCUMENT_H
 #define GT_ANALYSIS_VIEW_DOCUMENT_H
 
-#include "analysis/call_tree.h"
+#include "analysis/sections/call_tree.h"
 #include "base/text.h"
 #include "stream/catalog.h"
 

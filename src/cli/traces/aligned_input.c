@@ -1,6 +1,6 @@
 #include "cli/traces/aligned_input.h"
 
-#include "analysis/merge.h"
+#include "analysis/merge/merge.h"
 #include "base/number.h"
 #include "cli/common/result_name.h"
 #include "import/input.h"

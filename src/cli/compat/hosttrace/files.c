@@ -1,6 +1,6 @@
 #include "cli/compat/hosttrace/files.h"
 
-#include "analysis/call_tree.h"
+#include "analysis/sections/call_tree.h"
 #include "base/job.h"
 #include "base/text.h"
 #include "cli/command.h"

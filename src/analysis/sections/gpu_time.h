@@ -1,0 +1,98 @@
+/* Where each GPU's time went, from its first piece of work to its last. */
+#ifndef GT_ANALYSIS_SECTIONS_GPU_TIME_H
+#define GT_ANALYSIS_SECTIONS_GPU_TIME_H
+
+#include "analysis/amount.h"
+#include "analysis/cut.h"
+#include "analysis/sections/idle_causes.h"
+#include "stream/source.h"
+
+/* A moment when several run belongs to the first of them. */
+enum gt_activity {
+	GT_ACTIVITY_COMPUTE,
+	GT_ACTIVITY_COMMUNICATION,
+	GT_ACTIVITY_COPY, /* And memsets. */
+	GT_ACTIVITIES
+};
+
+struct gt_delays {
+	int64_t count;
+	int64_t total_ns;
+	int64_t mean_ns;
+	int64_t min_ns;
+	int64_t max_ns;
+};
+
+struct gt_gpu {
+	gt_name name;
+	uint32_t process;
+	int64_t pid;
+	int64_t rank;
+	int64_t device;
+	int64_t span_ns; /* Busy, idle and unknown. */
+	int64_t busy_ns;
+	int64_t idle_ns;
+	int64_t unknown_ns; /* Kernels that the trace lacks may have run. */
+	double busy_share;  /* Of the time that is known. */
+	int64_t activity_ns[GT_ACTIVITIES];
+	int64_t hidden_ns[GT_ACTIVITIES]; /* It ran behind an activity that comes first. */
+	double overlap_share;		  /* Of all communication, what ran behind compute. */
+	int64_t idle_by_cause[GT_IDLE_CAUSES];
+	struct gt_delays latency; /* From launch to start, of kernels sent to an idle GPU. */
+	struct gt_delays queued;  /* The same of all kernels. */
+	int64_t early;		  /* Kernels that start before their launch. */
+	int64_t stream_overlaps;  /* Work that starts before the last on its stream ends. */
+	int64_t stream_overlap_ns;
+
+	int64_t most_covered;
+	int64_t cursor;
+	int64_t busy_until;
+	int64_t until[GT_ACTIVITIES];
+	struct gt_work last;	      /* Of the work that was kept, what ends latest. */
+	struct gt_time_range stretch; /* Of a cut: the selected time that `last` belongs to. */
+	/* The first and last unrecorded launches that no recorded one has followed yet. */
+	int64_t first_unrecorded;
+	int64_t last_unrecorded;
+	bool started;
+};
+
+struct gt_lane_state {
+	uint32_t gpu; /* UINT32_MAX where a cut leaves out all of the GPU's work. */
+	int64_t until;
+	int64_t covered; /* Pieces that lie within the one that runs until then. */
+};
+
+/* Hears of each stretch of time that a GPU spent on one activity. */
+typedef void gt_activity_fn(void *context, size_t gpu, enum gt_activity activity, int64_t from,
+			    int64_t to);
+
+struct gt_gpu_time {
+	GT_ARRAY(struct gt_gpu) gpus; /* In order of process and device. */
+	struct gt_lane_state *lanes;
+	gt_activity_fn *listener;
+	void *listener_context;
+
+	const struct gt_source *source;
+	struct gt_time_range span; /* Of all the events. */
+	bool is_cut;
+	size_t first_of_process; /* The GPUs before it are closed. */
+	struct gt_call_history history;
+};
+
+/* For the lanes of a queue that has all its work. */
+int gt_gpu_time_init(struct gt_gpu_time *time, const struct gt_source *source,
+		     const struct gt_work_queue *queue, struct gt_time_range span,
+		     struct gt_error *err);
+/* Again, after GPUs of other processes were added. */
+void gt_gpu_time_name(struct gt_gpu_time *time);
+/* These take the queue's pieces in its order. */
+void gt_gpu_time_add(struct gt_gpu_time *time, const struct gt_work *work,
+		     enum gt_activity activity);
+void gt_gpu_time_add_call(struct gt_gpu_time *time, const struct gt_work *call);
+void gt_gpu_time_add_left_out(struct gt_gpu_time *time, const struct gt_work *work);
+/* After the last piece of each process that has any. */
+void gt_gpu_time_end_process(struct gt_gpu_time *time, uint32_t process);
+void gt_gpu_time_close(struct gt_gpu_time *time);
+void gt_gpu_time_finish(struct gt_gpu_time *time);
+
+#endif

@@ -1,0 +1,136 @@
+#include "analysis/sections/kernel_groups.h"
+
+#include "analysis/communication.h"
+#include "analysis/labels.h"
+#include "base/hash.h"
+#include "stream/group.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* A name that stands for both and for `number`, however long they are. */
+static gt_name join(struct gt_kernel_groups *groups, struct gt_catalog *catalog, gt_name first,
+		    gt_name second, unsigned number)
+{
+	uint64_t *joined =
+		gt_map_put(&groups->joined_names, (uint64_t)first << 32 | second, number);
+	struct gt_text a = gt_catalog_text(catalog, first), b = gt_catalog_text(catalog, second);
+
+	catalog->failed |= !joined;
+	if (joined && !*joined)
+		*joined =
+			gt_name_printf(catalog, "%" PRIx64 " %" PRIx64 " %u",
+				       gt_hash(a.bytes, a.size), gt_hash(b.bytes, b.size), number);
+	return joined ? (gt_name)*joined : 0;
+}
+
+static gt_name text_argument(struct gt_catalog *catalog, const struct gt_event *kernel,
+			     const char *key)
+{
+	struct gt_text text = gt_event_text(kernel, gt_catalog_name(catalog, key));
+
+	return gt_names_add(&catalog->names, text.bytes, text.size);
+}
+
+int gt_kernel_groups_note(struct gt_kernel_groups *groups, struct gt_catalog *catalog,
+			  const struct gt_event *kernel, struct gt_error *err)
+{
+	gt_name name = text_argument(catalog, kernel, GT_GROUP_NAME);
+	gt_name ranks = text_argument(catalog, kernel, GT_GROUP_RANKS);
+	gt_name operation = text_argument(catalog, kernel, GT_GROUP_OPERATION);
+	int64_t size = gt_event_integer(kernel, gt_catalog_name(catalog, GT_GROUP_SIZE), 0);
+	const char *verb = gt_catalog_text(catalog, operation).bytes;
+	struct gt_noted_group noted = {.device = kernel->device, .stream = kernel->stream};
+
+	if (!name && !ranks && !operation)
+		return 0;
+	if (strcmp(verb, "send") == 0 || strcmp(verb, "recv") == 0)
+		noted.group.pattern = GT_MESSAGE;
+	else
+		noted.group.pattern =
+			(uint8_t)(gt_communication_cached(&groups->patterns, catalog, operation) &
+				  ~GT_NCCL);
+	noted.group.name = name || ranks ? join(groups, catalog, name, ranks, 0) : 0;
+	noted.group.size = size > 0 && size <= INT32_MAX ? (uint32_t)size : 0;
+	return gt_sort_later(&groups->by_start,
+			     (struct gt_sort_key){kernel->process, kernel->start}, &noted,
+			     sizeof(noted), err);
+}
+
+int gt_kernel_groups_note_early(struct gt_kernel_groups *groups, struct gt_catalog *catalog,
+				const struct gt_event *kernel, struct gt_error *err)
+{
+	if (!gt_map_set(&groups->early_files, catalog->processes.items[kernel->process].file, 0, 1))
+		return gt_fail_memory(err);
+	return gt_kernel_groups_note(groups, catalog, kernel, err);
+}
+
+bool gt_kernel_groups_wanted(const struct gt_kernel_groups *groups,
+			     const struct gt_catalog *catalog, uint32_t process)
+{
+	const struct gt_process *known = &catalog->processes.items[process];
+
+	return known->has_groups && !gt_map_get(&groups->early_files, known->file, 0);
+}
+
+static int advance_to(struct gt_kernel_groups *groups, struct gt_sort_key key, struct gt_error *err)
+{
+	const struct gt_sort_key *ahead = &groups->ahead.key;
+
+	if (key.major != groups->current_key.major || key.minor != groups->current_key.minor)
+		groups->current.count = 0;
+	groups->current_key = key;
+	while (groups->by_start && (!groups->reading || ahead->major < key.major ||
+				    (ahead->major == key.major && ahead->minor <= key.minor))) {
+		if (groups->reading && ahead->major == key.major && ahead->minor == key.minor) {
+			struct gt_noted_group *noted = gt_array_push(&groups->current);
+
+			if (!noted)
+				return gt_fail_memory(err);
+			*noted = *(const struct gt_noted_group *)groups->ahead.bytes;
+		}
+		int status = gt_sorter_next(groups->by_start, &groups->ahead, err);
+
+		groups->reading = true;
+		if (status <= 0) {
+			groups->ahead.key.major = INT64_MAX;
+			return status;
+		}
+	}
+	return 0;
+}
+
+int gt_kernel_groups_find(struct gt_kernel_groups *groups, const struct gt_nccl_calls *calls,
+			  struct gt_catalog *catalog, const struct gt_work *kernel,
+			  const struct gt_lane *lane, struct gt_kernel_group *group,
+			  gt_name *series, struct gt_error *err)
+{
+	unsigned by_name = gt_communication_cached(&groups->patterns, catalog, kernel->name);
+
+	if (advance_to(groups, (struct gt_sort_key){kernel->process, kernel->start}, err) < 0)
+		return -1;
+	*group = by_name & GT_NCCL ? gt_nccl_calls_group(calls, kernel)
+				   : (struct gt_kernel_group){0};
+	for (size_t i = 0; i < groups->current.count; i++) {
+		const struct gt_noted_group *noted = &groups->current.items[i];
+
+		if (noted->device == lane->device && noted->stream == lane->stream) {
+			*group = noted->group;
+			break;
+		}
+	}
+	if (!group->pattern)
+		group->pattern = (uint8_t)(by_name & ~GT_NCCL);
+	*series = join(groups, catalog, kernel->name, group->name, group->pattern);
+	return 0;
+}
+
+void gt_kernel_groups_finish(struct gt_kernel_groups *groups)
+{
+	gt_sorter_destroy(groups->by_start);
+	free(groups->current.items);
+	gt_map_finish(&groups->early_files);
+	gt_map_finish(&groups->patterns);
+	gt_map_finish(&groups->joined_names);
+	*groups = (struct gt_kernel_groups){0};
+}

@@ -1,0 +1,43 @@
+/* The group that each communication kernel ran in: from its own arguments, as PyTorch's profiler
+ * writes them, or else from the NCCL call that launched it. */
+#ifndef GT_ANALYSIS_SECTIONS_KERNEL_GROUPS_H
+#define GT_ANALYSIS_SECTIONS_KERNEL_GROUPS_H
+
+#include "analysis/sections/nccl_calls.h"
+
+/* Zeroed is empty. */
+struct gt_kernel_groups {
+	struct gt_map early_files;
+	struct gt_sorter *by_start;
+	struct gt_sorted ahead; /* The next of those, once reading has begun. */
+	bool reading;
+	/* Those of the latest kernel's process and start. */
+	struct gt_sort_key current_key;
+	GT_ARRAY(struct gt_noted_group {
+		struct gt_kernel_group group;
+		int32_t device;
+		int64_t stream;
+	})
+	current;
+	struct gt_map patterns; /* By a kernel's or an operation's name. */
+	struct gt_map joined_names;
+};
+
+/* Takes kernels that came with arguments, though no details were asked for. */
+int gt_kernel_groups_note_early(struct gt_kernel_groups *groups, struct gt_catalog *catalog,
+				const struct gt_event *kernel, struct gt_error *err);
+/* After that: whether a process's kernels have groups that only their details tell. */
+bool gt_kernel_groups_wanted(const struct gt_kernel_groups *groups,
+			     const struct gt_catalog *catalog, uint32_t process);
+/* Takes kernels with their details, in any order. */
+int gt_kernel_groups_note(struct gt_kernel_groups *groups, struct gt_catalog *catalog,
+			  const struct gt_event *kernel, struct gt_error *err);
+/* Takes kernels in the order of the work queue. `series` is one name for all of a kernel's name,
+ * group and pattern. */
+int gt_kernel_groups_find(struct gt_kernel_groups *groups, const struct gt_nccl_calls *calls,
+			  struct gt_catalog *catalog, const struct gt_work *kernel,
+			  const struct gt_lane *lane, struct gt_kernel_group *group,
+			  gt_name *series, struct gt_error *err);
+void gt_kernel_groups_finish(struct gt_kernel_groups *groups);
+
+#endif

@@ -1,0 +1,212 @@
+/* A kernel is launched by its transfer's call, or by the ncclGroupEnd after it: either way, its
+ * communicator is that of its thread's latest transfer. */
+#include "analysis/sections/nccl_calls.h"
+
+#include "analysis/amount.h"
+#include "analysis/communication.h"
+#include "base/order.h"
+
+#include <stdlib.h>
+
+int gt_nccl_calls_add_row(struct gt_nccl_calls *calls, struct gt_nccl_row row, struct gt_error *err)
+{
+	uint64_t *position = gt_map_put(&calls->position_by_names, row.name, row.communicator);
+
+	if (position && !*position && gt_array_push(&calls->rows))
+		*position = calls->rows.count;
+	if (!position || !*position)
+		return gt_fail_memory(err);
+	struct gt_nccl_row *sum = &calls->rows.items[*position - 1];
+
+	sum->name = row.name;
+	sum->communicator = row.communicator;
+	sum->ranks = GT_MAX(sum->ranks, row.ranks);
+	gt_accumulate(&sum->count, row.count);
+	gt_accumulate(&sum->bytes, GT_MAX(row.bytes, 0));
+	return 0;
+}
+
+enum step {
+	LAUNCHES_GRAPH, /* Its kernels were captured earlier, from any communicators. */
+	STARTS_GROUP,
+	ENDS_GROUP,
+	SENDS,
+	RECEIVES,
+	TRANSFERS,
+};
+
+struct stored_call {
+	struct gt_kernel_group group;
+	enum step step;
+};
+
+static enum step step_of(const char *name)
+{
+	static const char *const names[TRANSFERS] = {"", "ncclGroupStart", "ncclGroupEnd",
+						     "ncclSend", "ncclRecv"};
+	enum step step = STARTS_GROUP;
+
+	while (step < TRANSFERS && strcmp(name, names[step]) != 0)
+		step++;
+	return step;
+}
+
+int gt_nccl_calls_add(struct gt_nccl_calls *calls, struct gt_catalog *catalog,
+		      struct gt_work_queue *queue, const struct gt_event *call,
+		      struct gt_error *err)
+{
+	struct stored_call stored = {0};
+
+	if (!(call->flags & GT_EVENT_GRAPH)) {
+		if (strcmp(gt_catalog_text(catalog, call->category).bytes, "nccl") != 0)
+			return 0;
+		stored.step = step_of(gt_catalog_text(catalog, call->name).bytes);
+	}
+	if (stored.step >= SENDS) {
+		struct gt_text name = gt_event_text(call, gt_catalog_name(catalog, "communicator"));
+
+		if (!name.size)
+			return 0;
+		struct gt_nccl_row row = {
+			call->name, gt_names_add(&catalog->names, name.bytes, name.size),
+			gt_event_integer(call, gt_catalog_name(catalog, "ranks"), 0), 1,
+			gt_event_integer(call, gt_catalog_name(catalog, "bytes"), 0)};
+
+		if (gt_nccl_calls_add_row(calls, row, err) < 0)
+			return -1;
+		stored.group = (struct gt_kernel_group){
+			row.communicator == gt_catalog_name(catalog, "unknown") ? 0
+										: row.communicator,
+			row.ranks > 0 && row.ranks <= INT32_MAX ? (uint32_t)row.ranks : 0,
+			gt_communication_cached(&calls->pattern_by_name, catalog, call->name) &
+				~GT_NCCL};
+	}
+	struct gt_sort_key key = {gt_work_thread(queue, call->process, call->thread), call->start};
+
+	return gt_sort_later(&calls->by_thread, key, &stored, sizeof(stored), err);
+}
+
+/* The calls that one launch serves: a lone transfer, or those of an outermost ncclGroupEnd. */
+struct batch {
+	struct gt_sort_key from;
+	int64_t depth;
+	int64_t counts[TRANSFERS + 1];
+	struct gt_kernel_group group;
+};
+
+static int end_batch(struct gt_nccl_calls *calls, struct batch *batch, struct gt_error *err)
+{
+	struct gt_nccl_change change = {batch->from, batch->group};
+	struct gt_nccl_change *last =
+		calls->changes.count ? &calls->changes.items[calls->changes.count - 1] : NULL;
+	int64_t exchanges = GT_MIN(batch->counts[SENDS], batch->counts[RECEIVES]);
+	bool has_messages = batch->counts[SENDS] || batch->counts[RECEIVES];
+	bool is_empty =
+		!has_messages && !batch->counts[TRANSFERS] && !batch->counts[LAUNCHES_GRAPH];
+
+	/* An all-to-all is a send and a receive for every rank, its own included. */
+	if (has_messages)
+		change.group.pattern = change.group.size && exchanges >= change.group.size
+					       ? GT_COLLECTIVE
+				       : batch->counts[TRANSFERS] ? 0
+								  : GT_MESSAGE;
+	*batch = (struct batch){.from.major = batch->from.major};
+	if (is_empty ||
+	    (last && last->from.major == change.from.major &&
+	     last->group.name == change.group.name && last->group.size == change.group.size &&
+	     last->group.pattern == change.group.pattern))
+		return 0;
+	if (!(last = gt_array_push(&calls->changes)))
+		return gt_fail_memory(err);
+	*last = change;
+	return 0;
+}
+
+static void add_to_batch(struct batch *batch, struct gt_sort_key key,
+			 const struct stored_call *call)
+{
+	const int64_t *counts = batch->counts;
+
+	if (call->step == STARTS_GROUP || call->step == ENDS_GROUP) {
+		batch->depth = GT_MAX(batch->depth + (call->step == STARTS_GROUP ? 1 : -1), 0);
+		return;
+	}
+	if (!counts[SENDS] && !counts[RECEIVES] && !counts[TRANSFERS] && !counts[LAUNCHES_GRAPH]) {
+		batch->from = key;
+		batch->group = call->group;
+	}
+	/* Nothing says which of several communicators or operations a kernel is for. */
+	if (batch->group.name != call->group.name)
+		batch->group = (struct gt_kernel_group){0};
+	if (batch->group.pattern != call->group.pattern)
+		batch->group.pattern = 0;
+	batch->counts[call->step]++;
+}
+
+int gt_nccl_calls_order(struct gt_nccl_calls *calls, struct gt_error *err)
+{
+	struct batch batch = {0};
+	struct gt_sorted record;
+	int status = 0;
+
+	while (calls->by_thread && (status = gt_sorter_next(calls->by_thread, &record, err)) > 0) {
+		if ((!batch.depth || record.key.major != batch.from.major) &&
+		    end_batch(calls, &batch, err) < 0)
+			return -1;
+		batch.from.major = record.key.major;
+		add_to_batch(&batch, record.key, record.bytes);
+	}
+	gt_sorter_destroy(calls->by_thread);
+	calls->by_thread = NULL;
+	return status < 0 ? -1 : end_batch(calls, &batch, err);
+}
+
+struct gt_kernel_group gt_nccl_calls_group(const struct gt_nccl_calls *calls,
+					   const struct gt_work *kernel)
+{
+	const struct gt_nccl_change *changes = calls->changes.items;
+	size_t before = 0;
+
+	for (size_t after = calls->changes.count; before < after;) {
+		size_t middle = before + (after - before) / 2;
+		struct gt_sort_key from = changes[middle].from;
+
+		if (from.major < kernel->thread ||
+		    (from.major == kernel->thread && from.minor <= kernel->launch))
+			before = middle + 1;
+		else
+			after = middle;
+	}
+	if (kernel->launch_state != GT_LAUNCH_KNOWN || !before ||
+	    changes[before - 1].from.major != kernel->thread)
+		return (struct gt_kernel_group){0};
+	return changes[before - 1].group;
+}
+
+static int largest_first(const void *left, const void *right, void *catalog)
+{
+	const struct gt_nccl_row *a = left, *b = right;
+	int order = strcmp(gt_catalog_text(catalog, a->name).bytes,
+			   gt_catalog_text(catalog, b->name).bytes);
+
+	if (a->bytes != b->bytes)
+		return gt_compare(b->bytes, a->bytes);
+	return order ? order
+		     : strcmp(gt_catalog_text(catalog, a->communicator).bytes,
+			      gt_catalog_text(catalog, b->communicator).bytes);
+}
+
+void gt_nccl_calls_close(struct gt_nccl_calls *calls, const struct gt_catalog *catalog)
+{
+	gt_array_sort_with(&calls->rows, largest_first, (void *)catalog);
+}
+
+void gt_nccl_calls_finish(struct gt_nccl_calls *calls)
+{
+	free(calls->rows.items);
+	free(calls->changes.items);
+	gt_map_finish(&calls->position_by_names);
+	gt_map_finish(&calls->pattern_by_name);
+	gt_sorter_destroy(calls->by_thread);
+	*calls = (struct gt_nccl_calls){0};
+}

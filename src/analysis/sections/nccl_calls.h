@@ -1,0 +1,54 @@
+/* What the NCCL and RCCL calls moved, and which communicator each of their kernels belongs to. */
+#ifndef GT_ANALYSIS_SECTIONS_NCCL_CALLS_H
+#define GT_ANALYSIS_SECTIONS_NCCL_CALLS_H
+
+#include "analysis/work.h"
+#include "stream/catalog.h"
+
+struct gt_nccl_row {
+	gt_name name;
+	gt_name communicator;
+	int64_t ranks;
+	int64_t count;
+	int64_t bytes;
+};
+
+/* Zeroed is unknown. */
+struct gt_kernel_group {
+	gt_name name;
+	uint32_t size;
+	uint8_t pattern; /* A gt_communication, where the operation says more than the kernel's
+			    name. */
+};
+
+/* Zeroed is empty. */
+struct gt_nccl_calls {
+	GT_ARRAY(struct gt_nccl_row) rows;
+
+	struct gt_map position_by_names;
+	struct gt_sorter *by_thread;
+	/* From when on each thread's launches are of which communicator. */
+	GT_ARRAY(struct gt_nccl_change {
+		struct gt_sort_key from;
+		struct gt_kernel_group group;
+	})
+	changes;
+	struct gt_map pattern_by_name;
+};
+
+/* Takes calls with their details. `queue` numbers the threads. */
+int gt_nccl_calls_add(struct gt_nccl_calls *calls, struct gt_catalog *catalog,
+		      struct gt_work_queue *queue, const struct gt_event *call,
+		      struct gt_error *err);
+int gt_nccl_calls_add_row(struct gt_nccl_calls *calls, struct gt_nccl_row row,
+			  struct gt_error *err);
+/* After the last call. */
+int gt_nccl_calls_order(struct gt_nccl_calls *calls, struct gt_error *err);
+/* Of a kernel that NCCL launched. */
+struct gt_kernel_group gt_nccl_calls_group(const struct gt_nccl_calls *calls,
+					   const struct gt_work *kernel);
+/* Puts the largest first. */
+void gt_nccl_calls_close(struct gt_nccl_calls *calls, const struct gt_catalog *catalog);
+void gt_nccl_calls_finish(struct gt_nccl_calls *calls);
+
+#endif

@@ -1,0 +1,85 @@
+#include "analysis/sections/totals.h"
+
+#include "base/clock.h"
+#include "base/order.h"
+
+#include <stdlib.h>
+
+struct gt_total *gt_totals_new_row(struct gt_totals *totals, struct gt_catalog *catalog,
+				   gt_name name)
+{
+	gt_name shown = gt_catalog_demangle(catalog, name);
+	const uint32_t *room = gt_array_reach(&totals->position_by_name, GT_MAX(name, shown));
+
+	if (!room)
+		return NULL;
+	uint32_t *positions = totals->position_by_name.items;
+
+	if (!positions[shown]) {
+		struct gt_total *row = gt_array_push(&totals->rows);
+
+		if (!row)
+			return NULL;
+		*row = (struct gt_total){.name = shown, .min_ns = INT64_MAX};
+		positions[shown] = (uint32_t)totals->rows.count;
+	}
+	positions[name] = positions[shown];
+	return &totals->rows.items[positions[name] - 1];
+}
+
+void gt_total_merge(struct gt_total *sum, const struct gt_total *row)
+{
+	gt_accumulate(&sum->count, row->count);
+	gt_accumulate(&sum->untimed, row->untimed);
+	gt_accumulate(&sum->failed, row->failed);
+	gt_accumulate(&sum->total_ns, row->total_ns);
+	gt_accumulate(&sum->bytes, row->bytes);
+	sum->min_ns = GT_MIN(sum->min_ns, row->min_ns);
+	sum->max_ns = GT_MAX(sum->max_ns, row->max_ns);
+	gt_accumulate(&sum->gpu_ns, row->gpu_ns);
+}
+
+static void derive(struct gt_total *row, int64_t whole_ns)
+{
+	double rate = gt_share(row->bytes, row->total_ns) * (double)GT_NS_PER_S;
+
+	row->mean_ns = gt_mean(row->total_ns, row->count - row->untimed);
+	row->share = gt_share(row->total_ns, whole_ns);
+	row->bytes_per_second = rate > 0 && rate < 1e18 ? (int64_t)rate : GT_UNKNOWN;
+	if (row->mean_ns == GT_UNKNOWN) {
+		row->min_ns = row->max_ns = GT_UNKNOWN;
+		row->share = NAN;
+	}
+}
+
+static int largest_first(const void *left, const void *right, void *catalog)
+{
+	const struct gt_total *a = left, *b = right;
+
+	if (a->total_ns != b->total_ns)
+		return gt_compare(b->total_ns, a->total_ns);
+	if (a->count != b->count)
+		return gt_compare(b->count, a->count);
+	return strcmp(gt_catalog_text(catalog, a->name).bytes,
+		      gt_catalog_text(catalog, b->name).bytes);
+}
+
+void gt_totals_close(struct gt_totals *totals, const struct gt_catalog *catalog)
+{
+	struct gt_total *all = &totals->all;
+
+	*all = (struct gt_total){.min_ns = INT64_MAX};
+	for (size_t i = 0; i < totals->rows.count; i++)
+		gt_total_merge(all, &totals->rows.items[i]);
+	derive(all, all->total_ns);
+	for (size_t i = 0; i < totals->rows.count; i++)
+		derive(&totals->rows.items[i], all->total_ns);
+	gt_array_sort_with(&totals->rows, largest_first, (void *)catalog);
+}
+
+void gt_totals_finish(struct gt_totals *totals)
+{
+	free(totals->rows.items);
+	free(totals->position_by_name.items);
+	*totals = (struct gt_totals){0};
+}

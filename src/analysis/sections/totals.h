@@ -1,0 +1,66 @@
+/* Counts and times by name, for one kind of event. They need no order. */
+#ifndef GT_ANALYSIS_SECTIONS_TOTALS_H
+#define GT_ANALYSIS_SECTIONS_TOTALS_H
+
+#include "analysis/amount.h"
+#include "stream/catalog.h"
+#include "stream/event.h"
+
+struct gt_total {
+	gt_name name;
+	int64_t count;	 /* With the untimed ones. */
+	int64_t untimed; /* Counted calls, and instants. */
+	int64_t failed;
+	int64_t total_ns;
+	int64_t min_ns;
+	int64_t max_ns;
+	int64_t bytes;
+	int64_t gpu_ns; /* Of a marker: the GPU work launched inside it. */
+	/* Set by gt_totals_close. */
+	int64_t mean_ns;
+	int64_t bytes_per_second;
+	double share;
+};
+
+/* Zeroed is empty. */
+struct gt_totals {
+	GT_ARRAY(struct gt_total) rows;
+	struct gt_total all;
+	GT_ARRAY(uint32_t) position_by_name; /* From 1. */
+};
+
+struct gt_total *gt_totals_new_row(struct gt_totals *totals, struct gt_catalog *catalog,
+				   gt_name name);
+
+/* Names that demangle to the same text share a row. NULL when out of memory. */
+static inline struct gt_total *gt_totals_row(struct gt_totals *totals, struct gt_catalog *catalog,
+					     gt_name name)
+{
+	if (GT_LIKELY(name < totals->position_by_name.count &&
+		      totals->position_by_name.items[name]))
+		return &totals->rows.items[totals->position_by_name.items[name] - 1];
+	return gt_totals_new_row(totals, catalog, name);
+}
+
+static inline void gt_total_add(struct gt_total *row, int64_t duration)
+{
+	gt_accumulate(&row->count, 1);
+	gt_accumulate(&row->total_ns, duration);
+	row->min_ns = GT_MIN(row->min_ns, duration);
+	row->max_ns = GT_MAX(row->max_ns, duration);
+}
+
+static inline void gt_total_add_untimed(struct gt_total *row, int64_t count)
+{
+	gt_accumulate(&row->count, count);
+	gt_accumulate(&row->untimed, count);
+}
+
+/* Adds a row that has not been closed. */
+void gt_total_merge(struct gt_total *sum, const struct gt_total *row);
+
+/* Fills `all` and the derived figures, and puts the largest total first. Add nothing after it. */
+void gt_totals_close(struct gt_totals *totals, const struct gt_catalog *catalog);
+void gt_totals_finish(struct gt_totals *totals);
+
+#endif
