@@ -1,4 +1,4 @@
-"""How fast `report` reads PyTorch's JSON, and in how much memory.
+"""How fast `report` reads PyTorch's JSON and JAX's XPlane, and in how much memory.
 
     bench/importing.py [--gigabytes 1] [--rounds 3] [--large 10] [--seed TRACE]
 
@@ -106,6 +106,35 @@ def write(path: Path, seed: bytes, gigabytes: float) -> None:
         out.writelines(repeated(seed, gigabytes * GIGABYTE))
 
 
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def field(number: int, value: int | bytes) -> bytes:
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    return varint(number << 3 | 2) + varint(len(value)) + value
+
+
+def write_xplane(path: Path, kernels: int) -> None:
+    """A GPU's plane and the host's, with a launch for each kernel."""
+
+    def table(number: int, names: list[bytes]) -> bytes:
+        return b"".join(field(number, field(1, i) + field(2, field(2, name))) for i, name in enumerate(names, 1))
+
+    stats = [b"correlation_id", b"kernel_details", b"hlo_op", b"hlo_module", b"grid:4,1,1 block:128,1,1"]
+    tables = table(4, [b"fusion_%d" % i for i in range(97)]) + table(5, stats)
+    shared = b"".join(field(4, field(1, stat) + field(7, 5)) for stat in (2, 3, 4))
+    events = b"".join(
+        field(4, field(1, i % 97 + 1) + field(2, i * 10**7) + field(3, 5 * 10**6) + link + shared)
+        for i in range(1, kernels + 1)
+        for link in [field(4, field(1, 1) + field(3, i))]
+    )
+    with path.open("wb") as out:
+        for plane, line, start in ((b"/device:GPU:0", b"Stream #7", 9000), (b"/host:CPU", b"python", 0)):
+            out.write(field(1, field(2, plane) + field(3, field(2, line) + field(3, start) + events) + tables))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--gigabytes", type=float, default=1)
@@ -127,6 +156,8 @@ def main() -> None:
         plain, packed = Path(folder, "trace.json"), Path(folder, "trace.json.gz")
         write(plain, seed, options.gigabytes)
         subprocess.run(["gzip", "--keep", plain], check=True)
+        xplane = Path(folder, "host.xplane.pb")
+        write_xplane(xplane, round(options.gigabytes * 10**6))
         # os._exit spares Python the freeing of its objects, which is no part of json.load.
         load = "import json, os, sys; trace = json.load(open(sys.argv[1])); os._exit(0)"
         commands: dict[str, Command] = {
@@ -134,6 +165,7 @@ def main() -> None:
             "json.load": [sys.executable, "-c", load, plain],
             "report, gzipped": [GPUTAPE, "report", "--json", packed],
             "gzip -dc": ["gzip", "-dc", packed],
+            "XPlane": [GPUTAPE, "report", "--json", xplane],
         }
         seconds = medians(options.rounds, {name: timed(name, command) for name, command in commands.items()})
         kernels = [json.loads(runs[name].stdout)["kernels"] for name in ("report", "report, gzipped")]
@@ -148,6 +180,9 @@ def main() -> None:
         goal(f"`report` on {size}, against `json.load`", speedup, "x", at_least=8, detail=both("report", "json.load"))
         goal("the same gzipped, against `gzip -dc`", share, "x", at_most=1, detail=both("report, gzipped", "gzip -dc"))
         goal(f"memory of `report` at {size}", runs["report"].peak_mb, " MB", at_most=256)
+        each = {name: seconds[name] / json.loads(runs[name].stdout)["events"] for name in ("XPlane", "report")}
+        detail = f"{both('XPlane')}; {runs['XPlane'].peak_mb:.0f} MB"
+        goal("time for an XPlane event, against JSON's", each["XPlane"] / each["report"], "x", at_most=1, detail=detail)
         if options.large:
             write(plain, seed, options.large)
             large = run(commands["report"])

@@ -84,6 +84,11 @@ def test_unitrace_numbers_its_devices(tmp_path):
     assert imported(tmp_path, events).rows("device") == [(0,), (1,), (0,)]
 
 
+def test_rocprof_has_the_gpu_of_a_copy_among_its_arguments(tmp_path):
+    copy = span("CopyHostToDevice", 1, 2, None, 1, **{"dev-id": "2"})
+    assert imported(tmp_path, [lane(1, "COPY"), copy]).rows("kind device") == [("copy", 2)]
+
+
 def test_paddle(tmp_path):
     link = {"correlation id": 5}
     events = [
@@ -225,6 +230,11 @@ def test_an_empty_file_in_a_folder_is_a_missing_trace(tmp_path):
     assert Imported(tmp_path).complete
     (tmp_path / "rank1.json").touch()
     assert not Imported(tmp_path).complete
+
+
+def test_rows_that_wait_in_a_log_are_missing(tmp_path):
+    (tmp_path / "db-wal").write_bytes(b"rows")
+    assert not Imported(nsys(tmp_path / "db")).complete
 
 
 WORDS = ["x1", "Const", "Placeholder", "model/dense", "cpu", "name", "start_timestamp", "end_timestamp", "kind", "ts"]

@@ -20,7 +20,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUTAPE_BUILD", ROOT / "build"))
 LARGEST = 32768
 
-TESTS = "import_chrome import_input import_perfetto import_vendors".split()
+TESTS = "import_chrome import_input import_perfetto import_producers import_vendors import_xplane".split()
 TESTS += "export_tapes tape cuda_code replay hrr_archives".split()
 OWN_FILES = "not real_trace"  # That test reads a file from outside the repository.
 

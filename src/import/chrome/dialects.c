@@ -229,6 +229,7 @@ void gt_chrome_apply_role(struct gt_chrome *chrome, const struct gt_row *row,
 		work = gt_conventions_work(conventions, event->name);
 		put_on_device(lane, event, work == GT_EVENT_KERNEL ? GT_EVENT_COPY : work,
 			      COPY_STREAMS + tid);
+		event->device = (int32_t)gt_json_integer(gt_json_get(args, "dev-id"), lane->device);
 		break;
 	case GT_LANE_ROCPROF_DEVICE:
 		put_on_device(lane, event, gt_conventions_work(conventions, event->name), tid);

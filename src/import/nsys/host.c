@@ -16,7 +16,7 @@ enum nvtx_type {
 	NVTX_DOMAIN = 75,
 };
 
-struct gt_nsys_host_table {
+struct host_table {
 	const char *name;
 	const char *name_column;
 	enum gt_event_kind kind;
@@ -79,10 +79,10 @@ static int read_host_event(void *context, struct gt_table *row)
 	if (gt_table_int(row, CLASS) == BACKTRACE_CLASS)
 		return 0;
 
-	struct gt_event event = host_event_in(nsys, row, nsys->host_table->kind);
+	struct gt_event event = host_event_in(nsys, row, nsys->host_kind);
 
 	event.name = call_name(nsys, gt_table_int(row, NAME));
-	event.category = gt_catalog_name(nsys->import->catalog, nsys->host_table->category);
+	event.category = nsys->host_category;
 	event.correlation = (uint64_t)gt_table_int(row, CORRELATION);
 	if (event.kind == GT_EVENT_CALL && gt_table_int(row, RESULT)) {
 		event.flags |= GT_EVENT_FAILED;
@@ -95,7 +95,7 @@ static int read_host_event(void *context, struct gt_table *row)
 
 int gt_nsys_read_calls(struct gt_nsys *nsys)
 {
-	static const struct gt_nsys_host_table tables[] = {
+	static const struct host_table tables[] = {
 		{"CUPTI_ACTIVITY_KIND_RUNTIME", "nameId", GT_EVENT_CALL, "cuda_runtime"},
 		{"CUPTI_ACTIVITY_KIND_DRIVER", "nameId", GT_EVENT_CALL, "cuda_driver"},
 		{"MPI_P2P_EVENTS", "textId", GT_EVENT_CALL, "mpi"},
@@ -109,7 +109,8 @@ int gt_nsys_read_calls(struct gt_nsys *nsys)
 	};
 
 	for (size_t i = 0; i < GT_COUNT_OF(tables); i++) {
-		nsys->host_table = &tables[i];
+		nsys->host_kind = tables[i].kind;
+		nsys->host_category = gt_catalog_name(nsys->import->catalog, tables[i].category);
 		if (gt_table_each(nsys->import, tables[i].name,
 				  GT_COLUMNS(HOST_COLUMNS, tables[i].name_column, "correlationId",
 					     "returnValue", "eventClass", "size", "tag",

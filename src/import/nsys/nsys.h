@@ -22,7 +22,8 @@ struct gt_nsys {
 	struct gt_map thread_names;
 	struct gt_map named_devices;
 	struct gt_map memory_in_use;
-	const struct gt_nsys_host_table *host_table;
+	enum gt_event_kind host_kind; /* Of the table that is being read. */
+	gt_name host_category;
 	uint32_t latest_process;
 	uint64_t whole_graphs;
 };
