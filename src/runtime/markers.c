@@ -97,7 +97,9 @@ static void open_range(struct gt_channel *channel, struct gt_record_head head, s
 		atomic_store_explicit(&open->start, range->start, memory_order_release);
 		return;
 	}
+	/* The tape will know nothing of it unless it ends. */
 	range->slot = -1;
+	gt_process_lose(1);
 }
 
 static void close_range(struct gt_channel *channel, struct gt_lazy_layout *sort,
@@ -113,6 +115,8 @@ static void close_range(struct gt_channel *channel, struct gt_lazy_layout *sort,
 	if (range->slot >= 0)
 		atomic_store_explicit(&channel->chunk->ranges[range->slot].start, 0,
 				      memory_order_release);
+	else
+		gt_process_lose(-1);
 	if (GT_UNLIKELY(gt_tools_want_events()))
 		show_to_tools(sort, range, end, gt_buffer_string(&range->name));
 }

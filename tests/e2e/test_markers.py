@@ -40,6 +40,17 @@ def test_ranges_that_were_open_at_a_kill_are_named(tape):
     assert {event["name"] for event in report(tape)["unfinished"]["events"]} == {"crossing", "outer", "fatal"}
 
 
+@pytest.mark.parametrize(("ending", "status"), [("return 0", 0), ("raise(SIGKILL)", None)])
+def test_open_ranges_that_are_not_kept_are_counted(tape, tmp_path, ending, status):
+    source = "#include <gputape/markers.h>\n#include <signal.h>\n"
+    source += 'int main() { for (int i = 0; i < 40; i++) { gputape_push("deep"); gputape_start("wide"); }'
+    source += f"for (int i = 0; i < 10; i++) gputape_pop(); {ending}; }}"
+    run("cc", "-I", ROOT / "include", "-xc", "-", "-o", tmp_path / "open", "-ldl", input=source)
+    gputape("trace", "-o", tape, "--", tmp_path / "open", status=status)
+    result = report(tape)
+    assert (result["unfinished"]["count"], result["lost"]) == (24 + 24, 6 + 16)
+
+
 def test_a_scope_in_cpp_ends_with_an_exception(tape, tmp_path):
     if not shutil.which("g++"):
         pytest.skip("g++ is not installed")
