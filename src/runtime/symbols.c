@@ -249,7 +249,7 @@ static const struct gt_function *find_in_any_api(const char *name)
 
 bool gt_symbol_is_only_interposed(const char *name)
 {
-	if (!find_in_any_api(name + gt_starts_with(name, "PMPI_")))
+	if (!find_in_any_api(name + gt_starts_with(name, "PMPI")))
 		return false;
 	for (struct link_map *it = gt_first_library(); it; it = it->l_next)
 		if (it->l_ld != _DYNAMIC && find_in(it, name))

@@ -24,6 +24,7 @@ static uint8_t role_of(const char *name)
 		{"MPI_@(Init|Init_thread|Finalize|Session_init|Session_finalize)", BOUNDS_THE_RUN},
 		{"MPI_@(Send|?(I)[BSRbsr]send|Isend|Sendrecv*|Isendrecv*|Start|Startall_send)",
 		 SENDS},
+		{"MPIX_@(Stream_?(i)send|Send_enqueue|Isend_enqueue)", SENDS},
 		{"MPI_@(Recv|Mrecv|Probe|Mprobe|Wait*|Sendrecv*)", RECEIVES},
 		{"MPI_@(Barrier|Bcast|All*|Reduce*|Gather*|Scatter*|Scan|Exscan|Neighbor_*)",
 		 IS_COLLECTIVE},

@@ -65,16 +65,16 @@ static const struct gt_param of_access[] = {FACT("bytes"), FACT("target")};
 #define EXPAND(macro, ...) macro(__VA_ARGS__)
 
 enum index {
-#define GT_MPI_CALL(name, ...) INDEX_##name,
-#define GT_MPI_LARGE(name, count) INDEX_##name##_c,
+#define GT_MPI_ROW(name, ...) INDEX##name,
+#define GT_MPI_LARGE_ROW(name, count) INDEX##name##_c,
 #include "host/mpi/calls.def"
 	CALL_COUNT
 };
 
 static const struct gt_mpi_description descriptions[CALL_COUNT] = {
 #define STUDY(study, ...) gt_mpi_study_##study
-#define GT_MPI_CALL(name, count, kind, ...)                                                        \
-	[INDEX_##name] = {EXPAND(STUDY, KIND_##kind), count, {__VA_ARGS__}},
+#define GT_MPI_ROW(name, count, kind, ...)                                                         \
+	[INDEX##name] = {EXPAND(STUDY, KIND_##kind), count, {__VA_ARGS__}},
 #include "host/mpi/calls.def"
 };
 
@@ -102,8 +102,8 @@ static const struct gt_function functions[] = {
 #define ROW(name, study, params, count, traits)                                                    \
 	{name, name, invoke,	 params, count, (traits) | GT_TRAIT_INERT, 0, GT_STATUS_RETURNED,  \
 	 -1,   0,    &gt_mpi_api},
-#define GT_MPI_CALL(name, count, kind, ...) EXPAND(ROW, "MPI_" #name, KIND_##kind)
-#define GT_MPI_LARGE(name, count) EXPAND(ROW, "MPI_" #name "_c", KIND_plain)
+#define GT_MPI_ROW(name, count, kind, ...) EXPAND(ROW, "MPI" #name, KIND_##kind)
+#define GT_MPI_LARGE_ROW(name, count) EXPAND(ROW, "MPI" #name "_c", KIND_plain)
 #include "host/mpi/calls.def"
 };
 
@@ -177,17 +177,17 @@ static int enter_by_profiling_name(enum index index, uint64_t *words, enum index
 		return entry;                                                                      \
 	}
 #define INTERPOSERS(name, twin, count, entry)                                                      \
-	INTERPOSER(MPI_##name, count, entry)                                                       \
-	INTERPOSER(PMPI_##name, count, enter_by_profiling_name(INDEX_##twin, words, INDEX_##name))
-#define GT_MPI_CALL(name, count, ...)                                                              \
-	INTERPOSERS(name, name, count, enter(INDEX_##name, words, NULL, false))
-#define GT_MPI_LARGE(name, count)                                                                  \
-	INTERPOSERS(name##_c, name, count, enter_large(INDEX_##name, words, INDEX_##name##_c))
+	INTERPOSER(MPI##name, count, entry)                                                        \
+	INTERPOSER(PMPI##name, count, enter_by_profiling_name(INDEX##twin, words, INDEX##name))
+#define GT_MPI_ROW(name, count, ...)                                                               \
+	INTERPOSERS(name, name, count, enter(INDEX##name, words, NULL, false))
+#define GT_MPI_LARGE_ROW(name, count)                                                              \
+	INTERPOSERS(name##_c, name, count, enter_large(INDEX##name, words, INDEX##name##_c))
 #include "host/mpi/calls.def"
 
 static void *const interposers[] = {
-#define GT_MPI_CALL(name, ...) MPI_##name,
-#define GT_MPI_LARGE(name, count) MPI_##name##_c,
+#define GT_MPI_ROW(name, ...) MPI##name,
+#define GT_MPI_LARGE_ROW(name, count) MPI##name##_c,
 #include "host/mpi/calls.def"
 };
 
