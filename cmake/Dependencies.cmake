@@ -17,3 +17,8 @@ gputape_dependency(lz4 liblz4-dev)
 gputape_dependency(z zlib1g-dev)
 gputape_dependency(iberty libiberty-dev)
 gputape_dependency(sqlite3 libsqlite3-dev m Threads::Threads ${CMAKE_DL_LIBS})
+gputape_dependency(pcre2-8 libpcre2-dev)
+# What libarchive's zip reader calls.
+gputape_dependency(lzma liblzma-dev)
+gputape_dependency(nettle nettle-dev)
+gputape_dependency(archive libarchive-dev dep::lzma dep::nettle dep::z dep::zstd)

@@ -1,1 +1,1 @@
-gputape_layer(base)
+gputape_layer(base dep::pcre2-8)

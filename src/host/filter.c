@@ -4,45 +4,12 @@
 
 #include <stdlib.h>
 
-static int add_pattern(struct gt_patterns *patterns, const char *text, const char *option,
-		       struct gt_error *err)
-{
-	struct gt_pattern *pattern = gt_array_push(&patterns->list);
-
-	return pattern ? gt_pattern_compile(pattern, text, GT_EXACT_CASE, option, err)
-		       : gt_fail_memory(err);
-}
-
-/* The variable has a pattern on each line. */
-static int add_patterns(struct gt_patterns *patterns, const char *variable, const char *option,
+static int add_patterns(struct gt_pattern *pattern, const char *variable, const char *option,
 			struct gt_error *err)
 {
 	const char *lines = getenv(variable);
-	char *copy = strdup(lines ? lines : ""), *rest;
-	int status = 0;
 
-	if (!copy)
-		return gt_fail_memory(err);
-	for (char *line = strtok_r(copy, "\r\n", &rest); line && status == 0;
-	     line = strtok_r(NULL, "\r\n", &rest))
-		status = add_pattern(patterns, line, option, err);
-	free(copy);
-	return status;
-}
-
-bool gt_patterns_match(const struct gt_patterns *patterns, const char *text)
-{
-	for (size_t i = 0; i < patterns->list.count; i++)
-		if (gt_pattern_matches(&patterns->list.items[i], text))
-			return true;
-	return false;
-}
-
-static void finish_patterns(struct gt_patterns *patterns)
-{
-	for (size_t i = 0; i < patterns->list.count; i++)
-		gt_pattern_finish(&patterns->list.items[i]);
-	free(patterns->list.items);
+	return lines && *lines ? gt_pattern_compile(pattern, lines, GT_EXACT_CASE, option, err) : 0;
 }
 
 static int read_size(const char *variable, uint64_t *size, struct gt_error *err)
@@ -75,8 +42,8 @@ int gt_function_filter_init(struct gt_function_filter *filter, struct gt_error *
 
 void gt_function_filter_finish(struct gt_function_filter *filter)
 {
-	finish_patterns(&filter->include);
-	finish_patterns(&filter->exclude);
-	finish_patterns(&filter->module_include);
-	finish_patterns(&filter->module_exclude);
+	gt_pattern_finish(&filter->include);
+	gt_pattern_finish(&filter->exclude);
+	gt_pattern_finish(&filter->module_include);
+	gt_pattern_finish(&filter->module_exclude);
 }

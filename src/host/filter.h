@@ -6,18 +6,11 @@
 #include "base/buffer.h"
 #include "base/pattern.h"
 
-/* Zeroed has none. */
-struct gt_patterns {
-	GT_ARRAY(struct gt_pattern) list;
-};
-
-bool gt_patterns_match(const struct gt_patterns *patterns, const char *text);
-
 struct gt_function_filter {
-	struct gt_patterns include;
-	struct gt_patterns exclude;
-	struct gt_patterns module_include;
-	struct gt_patterns module_exclude;
+	struct gt_pattern include;
+	struct gt_pattern exclude;
+	struct gt_pattern module_include;
+	struct gt_pattern module_exclude;
 	uint64_t min_size;
 	uint64_t min_size_with_loop;
 	bool allow_overlapping;

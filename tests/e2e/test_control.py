@@ -280,7 +280,7 @@ def test_a_list_may_leave_out_calls_of_an_unknown_api(tmp_path):
         (["--exclude-calls", "clFinsh"], "", "did you mean 'clFinish'?"),
         (["--include-calls", "EnqueueRead"], "", "write '*EnqueueRead*'"),
         (["--include-calls", "zz*"], "", "matches no call"),
-        (["--include-calls", "(" * 40 + "c" + ")+" * 40], "", "no regular expression"),
+        (["--include-calls", "(" * 300 + "c" + ")+" * 300], "", "no regular expression"),
         (["--include-calls", "cl(Get"], "", "no regular expression"),
         (["--exclude-calls-from", "list"], "clFlush\r\nclFinsh\r\n", "list:2: gputape traces no call named 'clFinsh'"),
         (["--include-calls-from", "list"], "# nothing\n", "list names no call"),

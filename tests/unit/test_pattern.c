@@ -39,6 +39,11 @@ TEST(the_dialect_is_as_documented)
 		{"^(a*b|c)+$", "aabc", "ca"},
 		{"^a$|^b$|^c$|^d$|^e$|^f$|^g$|^h$|\\bi\\b", "i j", "ij"},
 		{"^.{0,1000}x$", "ax", "xa"},
+		{"^a$\n^b$\r\n\n", "b", "ab"},
+		{"^a.b$", "a\nb", "a b\n"},
+		{"^(?!nccl)", "gemm", "ncclKernel"},
+		{"^((a+)+b|a*c)", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaac",
+		 "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaadbc"},
 	};
 
 	for (size_t i = 0; i < GT_COUNT_OF(rows); i++)
@@ -55,40 +60,25 @@ TEST(the_locale_changes_nothing)
 	if (!setlocale(LC_ALL, "C.UTF-8"))
 		skip();
 	assert_true(matches("^..$", GT_EXACT_CASE, "\xc3\xa9"));
-	assert_ptr_equal(uselocale(NULL), LC_GLOBAL_LOCALE);
 	setlocale(LC_ALL, "C");
 }
 
 TEST(the_rest_is_refused)
 {
-	static const char *const texts[] = {
-		"(",
-		"a)",
-		"[a",
-		"[]",
-		"[[:alpha",
-		"[a\\",
-		"a\\",
-		"*a",
-		"a**",
-		"a{",
-		"a{x}",
-		"a{3,2}",
-		"(a)\\1",
-		"\\pL",
-		"[\\D]",
-		"(?i)a",
-		"(?=a)",
-		"(a*)+",
-		"(a|){2}",
-		"^*",
-		"(\\d{50}){50}",
-		"a{,29496}",
-		"a{1002}",
-		"^^^^(\\b\\b\\b\\b|a)(^$^$)\\B\\B\\B\\B$",
-		"a{99999999999999999999}",
-		"((((((((((a+)+)+)+)+)+)+)+)+)+)+",
-		"(((((((((((((((((((((((((((((((((a)))))))))))))))))))))))))))))))))"};
+	static const char *const texts[] = {"(",
+					    "a)",
+					    "[a",
+					    "[]",
+					    "[[:alpha",
+					    "[a\\",
+					    "a\\",
+					    "*a",
+					    "a**",
+					    "a{3,2}",
+					    "(a)\\1",
+					    "(*UTF)a",
+					    "a{99999999999999999999}",
+					    "fine\n("};
 	struct gt_pattern pattern;
 	struct gt_error err;
 

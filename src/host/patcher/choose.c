@@ -3,9 +3,9 @@
 #include "base/file.h"
 #include "host/patcher/debug_info.h"
 
-static bool file_matches(const struct gt_patterns *patterns, const char *path)
+static bool file_matches(const struct gt_pattern *patterns, const char *path)
 {
-	return path && gt_patterns_match(patterns, gt_file_name(path));
+	return path && gt_pattern_matches(patterns, gt_file_name(path));
 }
 
 bool gt_module_is_named(const struct gt_function_filter *filter, const char *path)
@@ -16,8 +16,8 @@ bool gt_module_is_named(const struct gt_function_filter *filter, const char *pat
 
 bool gt_module_is_chosen(const struct gt_function_filter *filter, const char *path)
 {
-	return filter->module_include.list.count ? gt_module_is_named(filter, path)
-						 : !file_matches(&filter->module_exclude, path);
+	return filter->module_include.is_given ? gt_module_is_named(filter, path)
+					       : !file_matches(&filter->module_exclude, path);
 }
 
 /* A function has two modules: its executable or library, and its source file. */
@@ -26,7 +26,7 @@ static void choose_by_module(struct gt_module *module, const struct gt_function_
 	bool is_excluded = file_matches(&filter->module_exclude, module->name);
 	bool is_chosen = gt_module_is_chosen(filter, module->name), is_wanted = false;
 
-	if (!is_excluded && (!is_chosen || filter->module_exclude.list.count))
+	if (!is_excluded && (!is_chosen || filter->module_exclude.is_given))
 		gt_module_find_sources(module);
 	for (size_t i = 0; i < module->functions.count && !is_excluded; i++) {
 		struct gt_host_function *function = &module->functions.items[i];
@@ -40,20 +40,20 @@ static void choose_by_module(struct gt_module *module, const struct gt_function_
 }
 
 /* A C++ name matches with its parameters or without, so that '^solve$' finds solve(int). */
-static bool name_matches(struct gt_module *module, const struct gt_patterns *patterns,
+static bool name_matches(struct gt_module *module, const struct gt_pattern *patterns,
 			 const char *name)
 {
 	const char *whole = gt_module_demangle(module, name, true);
 
-	return gt_patterns_match(patterns, whole) ||
+	return gt_pattern_matches(patterns, whole) ||
 	       (whole != name &&
-		gt_patterns_match(patterns, gt_module_demangle(module, name, false)));
+		gt_pattern_matches(patterns, gt_module_demangle(module, name, false)));
 }
 
-static bool matches(struct gt_module *module, const struct gt_patterns *patterns,
+static bool matches(struct gt_module *module, const struct gt_pattern *patterns,
 		    const struct gt_host_function *function)
 {
-	if (!patterns->list.count)
+	if (!patterns->is_given)
 		return false;
 	for (size_t i = 1; i < function->symbol_count; i++)
 		if (name_matches(module, patterns, function->symbols[i].name))
@@ -71,7 +71,7 @@ static bool is_large(const struct gt_function_filter *filter,
 int gt_choose_functions(struct gt_module *module, const struct gt_function_filter *filter,
 			bool scan_always, struct gt_error *err)
 {
-	bool by_name = filter->include.list.count, any = false;
+	bool by_name = filter->include.is_given, any = false;
 
 	choose_by_module(module, filter);
 	for (size_t i = 0; i < module->functions.count; i++) {

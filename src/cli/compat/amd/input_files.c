@@ -79,7 +79,7 @@ static const char *any_of(const struct gt_words *words)
 	struct gt_buffer pattern = {0};
 
 	for (size_t i = 0; i < words->count; i++) {
-		gt_buffer_text(&pattern, i ? "|" : "");
+		gt_buffer_text(&pattern, i ? "\n" : "");
 		for (const char *at = words->items[i]; *at; at++)
 			gt_buffer_printf(&pattern, "%s%c", strchr("\\.[()*+?{|^$", *at) ? "\\" : "",
 					 *at);
