@@ -1,1 +1,1 @@
-gputape_layer(import gt_stream gt_tape dep::z dep::zstd dep::sqlite3)
+gputape_layer(import gt_stream gt_tape dep::archive dep::z dep::zstd dep::sqlite3)

@@ -14,8 +14,6 @@ struct gt_format {
 	const char *table;
 	/* Where that name is too plain: patterns, of which another table must match one. */
 	const char *const *companions;
-	/* Whether it reads `stored`, which is then never compressed, out of order. */
-	bool seeks;
 	int (*read)(struct gt_import *import);
 };
 

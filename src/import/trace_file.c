@@ -114,6 +114,14 @@ static int refuse(struct gt_trace_file *trace, const struct gt_window *in, struc
 			return 0;
 		}
 	}
+	if (head.size >= 4 && !head.bytes[0] != !head.bytes[1] &&
+	    !head.bytes[0] == !head.bytes[2] && !head.bytes[1] == !head.bytes[3]) {
+		gt_error_set(err,
+			     "%s: unknown format; if it is UTF-16 with no byte order mark, save it "
+			     "as UTF-8",
+			     trace->label);
+		return 0;
+	}
 	const struct gt_format *format;
 	int line = line_of_trace(head, &format);
 
@@ -239,9 +247,6 @@ static int identify(struct gt_trace_file *trace, struct gt_catalog *catalog, str
 	if (status == 0 && !needs_plain_file(head)) {
 		trace->format = format_of(head, trace->in_folder);
 		status = trace->format ? 1 : refuse(trace, &in, err);
-		if (status > 0 && trace->format->seeks && transformed && catalog &&
-		    unpack(trace, &in, extent.size, catalog, err) < 0)
-			status = -1;
 	} else if (status == 0 && !catalog) {
 		status = 1;
 	} else if (status == 0) {

@@ -77,7 +77,6 @@ SAVED = {
     "BOM": TEXT.encode("utf-8-sig"),
     "UTF-16": TEXT.encode("utf-16"),
     "UTF-16 big-endian": b"\xfe\xff" + TEXT.encode("utf-16-be"),
-    "UTF-16 with no mark": TEXT.encode("utf-16-le"),
     "UTF-16 gzipped": gzip.compress(TEXT.encode("utf-16")),
     "CRLF": TEXT.replace("\n", "\r\n").encode(),
     "blank lines": ("\n\n" + TEXT.replace("\n", "\n\n") + "\n\n").encode(),

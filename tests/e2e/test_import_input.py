@@ -223,15 +223,14 @@ def test_damage_in_a_zip_is_said(tmp_path):
     whole = zipped({"a.json": trace_of(3, "first"), "b.json": trace_of(3)}, zipfile.ZIP_STORED)
     assert imported(tmp_path, whole).complete
     trace = imported(tmp_path, whole.replace(b"first", b"f1rst"))
-    assert trace.warned("its checksum is wrong") and not trace.complete
-    (tmp_path / "list").write_bytes(b"PK??".join(whole.rsplit(b"PK\1\2", 1)))
-    assert "its list of members is damaged" in refusal(tmp_path / "list")
+    assert trace.warned("bad CRC") and not trace.complete
+    (tmp_path / "bzip2").write_bytes(zipped({"a.json": trace_of(3)}, zipfile.ZIP_BZIP2))
+    assert "unpack it and name the trace" in refusal(tmp_path / "bzip2")
 
 
-def test_archives_that_are_cut_off(tmp_path):
-    (tmp_path / "cut").write_bytes(zipped({"a.json": trace_of(3)})[:-30])
-    assert "the zip archive is cut off" in refusal(tmp_path / "cut")
-    trace = imported(tmp_path, tarred({"a.json": trace_of(3000)})[:-5000])
+@pytest.mark.parametrize("pack", [zipped, tarred])
+def test_archives_that_are_cut_off(tmp_path, pack):
+    trace = imported(tmp_path, pack({"a.json": trace_of(3000)})[:-5000])
     assert 1000 < len(trace.events) < 3000 and trace.warned("cut off") and not trace.complete
 
 
@@ -243,3 +242,9 @@ def test_a_folder_of_traces_says_that_it_leaves_its_tapes_out(tmp_path):
 
     gputape("trace", "-q", "-o", tmp_path / "mixed/b.tape", "--", "true")
     assert "left out the tapes" in gputape("report", tmp_path / "mixed").stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_with_no_byte_order_mark_is_named(tmp_path, encoding):
+    (tmp_path / "trace").write_bytes(trace_of(3).decode().encode(encoding))
+    assert "save it as UTF-8" in refusal(tmp_path / "trace")

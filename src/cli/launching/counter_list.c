@@ -15,7 +15,6 @@
 #define FILE_LIMIT (4u << 20)
 #define SEPARATORS ",; \t\r\n\"'"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_."
-#define NO_BREAK_SPACE "\xc2\xa0"
 #define TITLE_ROW_LIMIT 5
 #define NO_COLUMN SIZE_MAX
 
@@ -122,13 +121,6 @@ static int add_word(const struct reader *reader, const char *word)
 	return 0;
 }
 
-static size_t separator_size(struct gt_text text)
-{
-	if (gt_span_starts(text, NO_BREAK_SPACE))
-		return strlen(NO_BREAK_SPACE);
-	return strchr(SEPARATORS, *text.bytes) != NULL;
-}
-
 static int add_words(const struct reader *reader, struct gt_text text)
 {
 	char word[GT_COUNTER_NAME_SIZE];
@@ -136,7 +128,7 @@ static int add_words(const struct reader *reader, struct gt_text text)
 	while (text.size) {
 		size_t size = 0;
 
-		while (size < text.size && !separator_size(gt_span_after(text, size)))
+		while (size < text.size && !strchr(SEPARATORS, text.bytes[size]))
 			size++;
 		if (size >= sizeof(word))
 			return gt_fail(reader->err, "%s: a name is longer than %d bytes",
@@ -145,7 +137,7 @@ static int add_words(const struct reader *reader, struct gt_text text)
 		word[size] = '\0';
 		if (size && add_word(reader, word) < 0)
 			return -1;
-		text = gt_span_after(text, size ? size : separator_size(text));
+		text = gt_span_after(text, GT_MAX(size, 1));
 	}
 	return 0;
 }

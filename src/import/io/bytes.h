@@ -29,11 +29,7 @@ struct gt_bytes *gt_bytes_of_file(struct gt_file_part extent);
 struct gt_bytes *gt_bytes_of_memory(const char *data, size_t size);
 /* gzip with any number of members, or zlib. */
 struct gt_bytes *gt_bytes_gunzip(struct gt_bytes *inner);
-/* Deflate with no wrapper, as in a zip archive. */
-struct gt_bytes *gt_bytes_inflate(struct gt_bytes *inner);
 struct gt_bytes *gt_bytes_unzstd(struct gt_bytes *inner);
-/* The same bytes, which end as damaged unless they have this CRC-32. */
-struct gt_bytes *gt_bytes_check_crc(struct gt_bytes *inner, uint32_t expected);
 /* Runs `inner` on a second thread. */
 struct gt_bytes *gt_bytes_read_ahead(struct gt_bytes *inner);
 

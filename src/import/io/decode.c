@@ -4,71 +4,43 @@
 #include "base/text.h"
 #include "import/io/window.h"
 
+#include <errno.h>
+#include <iconv.h>
 #include <stdlib.h>
 
 #define HEAD_SIZE GT_SIZE_OR_FUZZING(64 << 10, 1024)
 /* Browsers and upload tools sometimes compress a compressed file. */
 #define MOST_COMPRESSIONS 3
 
-enum encoding {
-	AS_IT_IS,
-	UTF16_LITTLE,
-	UTF16_BIG
-};
-
 /* A window whose first bytes have been looked at, as a stream again. */
 struct resumed {
 	struct gt_bytes bytes;
 	struct gt_window window;
-	enum encoding encoding;
-	struct gt_buffer converted;
-	size_t used;
+	iconv_t from_utf16; /* Or NULL. */
+	char converted[4096];
+	size_t used, held;
 };
-
-static uint32_t take_unit(struct resumed *stream)
-{
-	const uint8_t *pair = (const uint8_t *)stream->window.at;
-
-	stream->window.at += 2;
-	return stream->encoding == UTF16_BIG ? pair[0] << 8 | pair[1] : pair[1] << 8 | pair[0];
-}
-
-static void convert_window(struct resumed *stream)
-{
-	struct gt_window *window = &stream->window;
-
-	stream->converted.size = stream->used = 0;
-	while (gt_window_size(window) >= (window->ended ? 2 : 4)) {
-		uint32_t point = take_unit(stream);
-
-		if (point >> 10 == 0xd800 >> 10 && gt_window_size(window) >= 2) {
-			uint32_t low = take_unit(stream);
-
-			if (low >> 10 == 0xdc00 >> 10)
-				point = 0x10000 + ((point & 0x3ff) << 10 | (low & 0x3ff));
-			else
-				window->at -= 2;
-		}
-		gt_text_code_point(&stream->converted, point);
-	}
-}
 
 static ssize_t read_utf16(struct gt_bytes *bytes, char *into, size_t size, struct gt_error *err)
 {
 	struct resumed *stream = (struct resumed *)bytes;
+	struct gt_window *window = &stream->window;
 
-	if (stream->used == stream->converted.size) {
-		if (gt_window_fill(&stream->window, 4, err) < 0)
+	if (stream->used == stream->held) {
+		if (gt_window_fill(window, 8, err) < 0)
 			return -1;
-		convert_window(stream);
-		if (stream->converted.failed)
-			return gt_fail_memory(err);
+		size_t left = gt_window_size(window), room = sizeof(stream->converted);
+		char *out = stream->converted;
+
+		iconv(stream->from_utf16, (char **)&window->at, &left, &out, &room);
+		stream->used = 0;
+		stream->held = sizeof(stream->converted) - room;
+		if (!stream->held)
+			bytes->damage =
+				left ? "the UTF-16 text is damaged" : window->source->damage;
 	}
-	size = GT_MIN(size, stream->converted.size - stream->used);
-	if (size)
-		memcpy(into, stream->converted.data + stream->used, size);
-	else
-		bytes->damage = stream->window.source->damage;
+	size = GT_MIN(size, stream->held - stream->used);
+	memcpy(into, stream->converted + stream->used, size);
 	stream->used += size;
 	return (ssize_t)size;
 }
@@ -94,12 +66,13 @@ static void destroy_resumed(struct gt_bytes *bytes)
 	struct resumed *stream = (struct resumed *)bytes;
 
 	gt_window_finish(&stream->window);
-	gt_buffer_finish(&stream->converted);
+	if (stream->from_utf16)
+		iconv_close(stream->from_utf16);
 	free(stream);
 }
 
 /* Takes the window over, and leaves it zeroed. */
-static struct gt_bytes *resume(struct gt_window *window, enum encoding encoding)
+static struct gt_bytes *resume(struct gt_window *window, iconv_t from_utf16)
 {
 	struct resumed *stream = calloc(1, sizeof(*stream));
 
@@ -107,9 +80,9 @@ static struct gt_bytes *resume(struct gt_window *window, enum encoding encoding)
 		gt_window_finish(window);
 		return NULL;
 	}
-	stream->bytes.read = encoding == AS_IT_IS ? read_as_it_is : read_utf16;
+	stream->bytes.read = from_utf16 ? read_utf16 : read_as_it_is;
 	stream->bytes.destroy = destroy_resumed;
-	stream->encoding = encoding;
+	stream->from_utf16 = from_utf16;
 	stream->window = *window;
 	stream->window.label = NULL; /* The outer window names the file. */
 	*window = (struct gt_window){0};
@@ -126,30 +99,6 @@ static bool is_zstd(const struct gt_window *window)
 	/* pzstd and the seekable format begin with a skippable frame. */
 	return starts_with(window, "\x28\xb5\x2f\xfd") ||
 	       ((window->at[0] & 0xf0) == 0x50 && !strncmp(window->at + 1, "\x2a\x4d\x18", 3));
-}
-
-static bool is_plain(char byte)
-{
-	return byte == '\n' || byte == '\r' || byte == '\t' || (byte >= ' ' && byte < 0x7f);
-}
-
-static enum encoding encoding_of(const struct gt_window *window)
-{
-	const char *at = window->at;
-
-	if (starts_with(window, "\xff\xfe"))
-		return UTF16_LITTLE;
-	if (starts_with(window, "\xfe\xff"))
-		return UTF16_BIG;
-
-	bool little = true;
-	bool big = true;
-
-	for (int i = 0; i < 16; i += 2) {
-		little &= is_plain(at[i]) && !at[i + 1];
-		big &= !at[i] && is_plain(at[i + 1]);
-	}
-	return little ? UTF16_LITTLE : big ? UTF16_BIG : AS_IT_IS;
 }
 
 static int restart(struct gt_window *window, struct gt_bytes *source, const char *label,
@@ -169,20 +118,22 @@ int gt_window_init_decoded(struct gt_window *window, struct gt_bytes *source, co
 		return -1;
 	for (; layers < MOST_COMPRESSIONS; layers++) {
 		if (starts_with(window, "\x1f\x8b"))
-			source = gt_bytes_gunzip(resume(window, AS_IT_IS));
+			source = gt_bytes_gunzip(resume(window, NULL));
 		else if (is_zstd(window))
-			source = gt_bytes_unzstd(resume(window, AS_IT_IS));
+			source = gt_bytes_unzstd(resume(window, NULL));
 		else
 			break;
 		if (restart(window, source, label, err) < 0)
 			return -1;
 	}
+	if (starts_with(window, "\xff\xfe") || starts_with(window, "\xfe\xff")) {
+		iconv_t from_utf16 = iconv_open("UTF-8", "UTF-16");
 
-	enum encoding encoding = encoding_of(window);
-
-	if (encoding != AS_IT_IS) {
+		if ((intptr_t)from_utf16 == -1)
+			return gt_fail(err, "%s: cannot convert UTF-16: %s; save it as UTF-8",
+				       label, strerror(errno));
 		layers++;
-		if (restart(window, resume(window, encoding), label, err) < 0)
+		if (restart(window, resume(window, from_utf16), label, err) < 0)
 			return -1;
 	}
 	if (starts_with(window, "\xef\xbb\xbf"))

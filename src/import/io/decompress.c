@@ -7,7 +7,6 @@
 #include <zstd_errors.h>
 
 #define GZIP_OR_ZLIB (MAX_WBITS + 32)
-#define BARE_DEFLATE (-MAX_WBITS)
 #define GZIP_FIRST_BYTE 0x1f
 
 struct decoder {
@@ -143,51 +142,7 @@ struct gt_bytes *gt_bytes_gunzip(struct gt_bytes *inner)
 	return create_decoder(inner, GZIP_OR_ZLIB);
 }
 
-struct gt_bytes *gt_bytes_inflate(struct gt_bytes *inner)
-{
-	return create_decoder(inner, BARE_DEFLATE);
-}
-
 struct gt_bytes *gt_bytes_unzstd(struct gt_bytes *inner)
 {
 	return create_decoder(inner, 0);
-}
-
-struct checked {
-	struct gt_bytes bytes;
-	struct gt_bytes *inner;
-	uint32_t expected;
-	uLong sum;
-};
-
-static ssize_t read_checked(struct gt_bytes *bytes, char *into, size_t size, struct gt_error *err)
-{
-	struct checked *checked = (struct checked *)bytes;
-	ssize_t got = checked->inner->read(checked->inner, into, size, err);
-
-	if (got > 0)
-		checked->sum = crc32_z(checked->sum, (const Bytef *)into, (size_t)got);
-	else if (checked->inner->damage)
-		bytes->damage = checked->inner->damage;
-	else if (!got && checked->sum != checked->expected)
-		bytes->damage = "its checksum is wrong, so the data is damaged";
-	return got;
-}
-
-static void destroy_checked(struct gt_bytes *bytes)
-{
-	gt_bytes_destroy(((struct checked *)bytes)->inner);
-	free(bytes);
-}
-
-struct gt_bytes *gt_bytes_check_crc(struct gt_bytes *inner, uint32_t expected)
-{
-	struct checked *checked = inner ? malloc(sizeof(*checked)) : NULL;
-
-	if (!checked) {
-		gt_bytes_destroy(inner);
-		return NULL;
-	}
-	*checked = (struct checked){{read_checked, destroy_checked, NULL}, inner, expected, 0};
-	return &checked->bytes;
 }

@@ -68,7 +68,4 @@ int gt_window_line(struct gt_window *window, struct gt_text *line, struct gt_err
 int gt_file_read_decoded(const char *path, size_t limit, struct gt_buffer *out,
 			 struct gt_error *err);
 
-/* The next `size` bytes as a stream that borrows the window. NULL when out of memory. */
-struct gt_bytes *gt_window_part(struct gt_window *window, uint64_t size);
-
 #endif
