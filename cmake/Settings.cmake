@@ -25,14 +25,11 @@ if(GPUTAPE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-# gputape_layer(NAME LIBRARY...) makes the static library gt_NAME of every C file below this folder.
+# gputape_layer(NAME LIBRARY...) makes the static library gt_NAME of every C file below this folder
+# that is no program's main.c.
 function(gputape_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c *.S)
-  if(NOT sources)
-    add_library(gt_${name} INTERFACE)
-    target_link_libraries(gt_${name} INTERFACE ${ARGN})
-    return()
-  endif()
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
   add_library(gt_${name} STATIC ${sources})
   set_target_properties(gt_${name} PROPERTIES C_VISIBILITY_PRESET hidden)
   target_include_directories(gt_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)

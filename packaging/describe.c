@@ -1,5 +1,5 @@
 /* describe FOLDER: writes the man pages and the bash completion from the commands' own tables. */
-#include "cli/command.h"
+#include "cli/commands.h"
 
 #include <ctype.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 /* `control`: switches tracing on or off in a run that is in progress. */
 #include "base/clock.h"
-#include "cli/command.h"
+#include "cli/commands.h"
 #include "tape/contents.h"
 #include "tape/folder.h"
 #include "tape/requests.h"

@@ -2,8 +2,9 @@
 #include "analysis/amount.h"
 #include "analysis/labels.h"
 #include "backends/catalog/catalog.h"
-#include "cli/launching/counter_list.h"
+#include "cli/commands.h"
 #include "cli/traces/present.h"
+#include "launch/counter_list.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

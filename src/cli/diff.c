@@ -1,5 +1,6 @@
 #include "analysis/labels.h"
 #include "analysis/view/sections.h"
+#include "cli/commands.h"
 #include "cli/traces/cut_options.h"
 #include "cli/traces/present.h"
 #include "import/input.h"

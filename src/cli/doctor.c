@@ -3,11 +3,11 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "cli/command.h"
-#include "cli/doctor/child.h"
-#include "cli/launching/preload.h"
+#include "cli/commands.h"
 #include "import/input.h"
 #include "import/io/span.h"
+#include "launch/preload.h"
+#include "launch/trial.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>

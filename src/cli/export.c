@@ -1,3 +1,4 @@
+#include "cli/commands.h"
 #include "cli/traces/write_trace.h"
 
 static int run_export(int argc, char **argv)

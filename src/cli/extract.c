@@ -1,8 +1,9 @@
 #include "replay/extract.h"
 #include "base/text.h"
-#include "cli/common/replay.h"
-#include "cli/common/result_file.h"
-#include "cli/common/result_name.h"
+#include "cli/commands.h"
+#include "cli/replay_settings.h"
+#include "command/result_file.h"
+#include "command/result_name.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "cli/info.h"
 
-#include "cli/command.h"
-#include "cli/info/facts.h"
+#include "cli/commands.h"
+#include "command/info/facts.h"
 #include "import/input.h"
 
 #include <stdio.h>

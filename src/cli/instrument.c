@@ -1,5 +1,6 @@
-#include "cli/common/result_name.h"
-#include "cli/launching/functions.h"
+#include "cli/commands.h"
+#include "command/result_name.h"
+#include "launch/functions.h"
 
 struct settings {
 	const char *output;

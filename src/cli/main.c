@@ -1,7 +1,7 @@
 #include "base/text.h"
-#include "cli/command.h"
-#include "cli/common/progress.h"
-#include "cli/launching/preload.h"
+#include "cli/commands.h"
+#include "command/progress.h"
+#include "launch/preload.h"
 
 #include <stdio.h>
 #include <unistd.h>

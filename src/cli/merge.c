@@ -1,3 +1,4 @@
+#include "cli/commands.h"
 #include "cli/traces/write_trace.h"
 
 static int run_merge(int argc, char **argv)

@@ -1,8 +1,9 @@
 #include "cli/repair.h"
 
 #include "base/text.h"
-#include "cli/common/result_file.h"
-#include "cli/common/result_name.h"
+#include "cli/commands.h"
+#include "command/result_file.h"
+#include "command/result_name.h"
 #include "compat/hrr/archive.h"
 #include "import/tape.h"
 #include "tape/repair.h"

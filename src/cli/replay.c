@@ -1,10 +1,10 @@
-#include "cli/common/replay.h"
 #include "base/clock.h"
 #include "base/number.h"
-#include "cli/common/replay.h"
+#include "cli/commands.h"
 #include "cli/info.h"
 #include "cli/repair.h"
-#include "cli/replaying/measuring.h"
+#include "cli/replay_measured.h"
+#include "cli/replay_settings.h"
 #include "replay/search.h"
 
 #include <inttypes.h>

@@ -1,12 +1,13 @@
 #include "analysis/view/html.h"
 #include "analysis/view/sections.h"
 #include "base/job.h"
-#include "cli/common/result_file.h"
-#include "cli/common/result_name.h"
+#include "cli/commands.h"
 #include "cli/traces/aligned_input.h"
 #include "cli/traces/cut_options.h"
 #include "cli/traces/present.h"
 #include "cli/traces/team.h"
+#include "command/result_file.h"
+#include "command/result_name.h"
 #include "import/input.h"
 
 #include <strings.h>

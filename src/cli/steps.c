@@ -1,4 +1,5 @@
 #include "analysis/view/sections.h"
+#include "cli/commands.h"
 #include "cli/traces/aligned_input.h"
 #include "cli/traces/cut_options.h"
 #include "cli/traces/present.h"

@@ -1,6 +1,7 @@
 /* `trace`, and `record`, which is a trace that also holds code and data. */
-#include "cli/launching/launch.h"
+#include "cli/commands.h"
 #include "export/format.h"
+#include "launch/launch.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -25,7 +26,7 @@
 #define FOR_RECORD(field, name, ...) GT_REFUSED_OPTION(name, 0, "it is for 'gputape record'"),
 static const struct gt_option trace_options[] = {
 	OWN_OPTIONS
-#include "cli/launching/options.def"
+#include "launch/options.def"
 		GT_FUNCTION_OPTIONS(offsetof(struct gt_launch, functions)),
 	{0},
 };
@@ -36,7 +37,7 @@ static const struct gt_option trace_options[] = {
 #define FOR_RECORD TAKEN
 static const struct gt_option record_options[] = {
 	OWN_OPTIONS
-#include "cli/launching/options.def"
+#include "launch/options.def"
 		GT_FUNCTION_OPTIONS(offsetof(struct gt_launch, functions)),
 	{0},
 };

@@ -1,2 +1,12 @@
-# Native commands read HRR's archives and variables, and the stand-ins use the commands' messages.
-gputape_layer(compat gt_cli gt_replay_backends)
+# The stand-ins call native commands, and those read HRR's archives and variables.
+gputape_layer(compat gt_cli gt_launch gt_replay_backends)
+
+# NAME/main.c is the stand-in for the tool NAME.
+file(GLOB stand_ins CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */main.c)
+foreach(source ${stand_ins})
+  get_filename_component(tool ${source} DIRECTORY)
+  add_executable(compat_${tool} ${source})
+  target_link_libraries(compat_${tool} PRIVATE gt_compat)
+  set_target_properties(compat_${tool} PROPERTIES
+    OUTPUT_NAME ${tool} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/compat)
+endforeach()

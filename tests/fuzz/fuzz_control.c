@@ -1,6 +1,6 @@
 /* Lists of start and stop points, and files of calls to filter. */
 #include "base/call_points.h"
-#include "cli/launching/call_filter.h"
+#include "launch/call_filter.h"
 
 #include <stdlib.h>
 

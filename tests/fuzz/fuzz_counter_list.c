@@ -1,6 +1,6 @@
 /* A file given to --counter-file. */
 #include "base/measurements.h"
-#include "cli/launching/counter_list.h"
+#include "launch/counter_list.h"
 
 #include <stdlib.h>
 

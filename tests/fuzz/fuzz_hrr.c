@@ -2,7 +2,7 @@
  * replay, and repair, which must keep every event and leave a clean file. An input that
  * begins with '{' has the manifest of the root and of the process in front, up to a NUL. */
 #include "base/file.h"
-#include "cli/common/replay.h"
+#include "cli/replay_settings.h"
 #include "compat/hrr/archive.h"
 #include "import/input.h"
 

@@ -1,5 +1,5 @@
 /* All that Perfetto's service says to a producer, from the other end of a pair of sockets. */
-#include "cli/compat/hosttrace/perfetto_service.h"
+#include "compat/hosttrace/perfetto_service.h"
 
 #include <stdio.h>
 #include <stdlib.h>

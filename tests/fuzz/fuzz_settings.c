@@ -10,21 +10,21 @@ static jmp_buf refused;
 #pragma GCC diagnostic ignored "-Wshadow"
 // NOLINTBEGIN(bugprone-suspicious-include)
 #define exit(status) ((void)(status), longjmp(refused, 1))
-#include "cli/common/options.c"
-#include "cli/compat/amd/stand_in.c"
-#include "cli/compat/hosttrace/files.c"
+#include "command/options.c"
+#include "compat/amd/stand_in.c"
+#include "compat/hosttrace/files.c"
 #define gt_stand_in_list_counters list_nothing
-#include "cli/compat/amd/rocprofv3_options.c"
+#include "compat/rocprofv3/options.c"
 #undef FIELD
 #define main rocprofv3_main
-#include "cli/compat/rocprofv3.c"
+#include "compat/rocprofv3/main.c"
 #undef main
 #define main hosttrace_main
 #define parse hosttrace_parse
 #define request hosttrace_request
 #define take_value hosttrace_take_value
 #define usage hosttrace_usage
-#include "cli/compat/hosttrace.c"
+#include "compat/hosttrace/main.c"
 #undef main
 #undef parse
 #undef request
@@ -32,14 +32,14 @@ static jmp_buf refused;
 #undef usage
 #define main synprof_main
 #define parse synprof_parse
-#include "cli/compat/synprof_parser.c"
+#include "compat/synprof_parser/main.c"
 #undef parse
 // NOLINTEND(bugprone-suspicious-include)
 
 #include "base/json_check.h"
 #include "base/pattern.h"
-#include "cli/compat/amd/input_files.h"
 #include "cli/traces/aligned_input.h"
+#include "compat/amd/input_files.h"
 #include "host/measures.h"
 #include "import/io/json.h"
 #include "tape/reader.h"

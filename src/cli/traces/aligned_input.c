@@ -2,7 +2,7 @@
 
 #include "analysis/merge/merge.h"
 #include "base/number.h"
-#include "cli/common/result_name.h"
+#include "command/result_name.h"
 #include "import/input.h"
 
 #include <limits.h>

@@ -2,7 +2,7 @@
 #ifndef GT_CLI_TRACES_ALIGNED_INPUT_H
 #define GT_CLI_TRACES_ALIGNED_INPUT_H
 
-#include "cli/command.h"
+#include "command/command.h"
 #include "stream/source.h"
 
 /* A row for a command's options; `field` is the offset of a struct gt_words in its settings. */

@@ -3,7 +3,7 @@
 #define GT_CLI_TRACES_CUT_OPTIONS_H
 
 #include "analysis/cut.h"
-#include "cli/command.h"
+#include "command/command.h"
 
 /* Rows for a command's options; `base` is the offset of a struct gt_cut_options in its settings. */
 /* clang-format off */

@@ -5,9 +5,6 @@
 #include "import/input.h"
 
 #include <stdlib.h>
-#include <sys/ioctl.h>
-
-#define WIDTH_WITHOUT_TERMINAL 140
 
 void gt_cli_check_presentation(const struct gt_command *command,
 			       const struct gt_presentation *presentation)
@@ -46,17 +43,6 @@ gt_name gt_cli_title(struct gt_catalog *catalog, const struct gt_words *paths,
 		return gt_name_printf(catalog, "%s%s, steps %s", first, more, cut->steps);
 	return gt_name_printf(catalog, "%s%s%s", first, more,
 			      gt_cut_wanted(cut) ? ", all steps" : "");
-}
-
-struct gt_text_style gt_cli_text_style(FILE *out)
-{
-	struct gt_text_style style = {.width = WIDTH_WITHOUT_TERMINAL,
-				      .colour = gt_cli_colour(fileno(out))};
-	struct winsize size;
-
-	if (ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col)
-		style.width = size.ws_col;
-	return style;
 }
 
 int gt_cli_present(struct gt_document *document, const struct gt_presentation *presentation,

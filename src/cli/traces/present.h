@@ -4,7 +4,8 @@
 
 #include "analysis/cut.h"
 #include "analysis/view/document.h"
-#include "cli/command.h"
+#include "command/command.h"
+#include "command/terminal.h"
 
 struct gt_presentation {
 	bool json;
@@ -43,9 +44,6 @@ struct gt_source *gt_cli_open_timed(const struct gt_words *paths, const struct g
 /* "a.json", or "a.json and 2 more, steps 3-5". */
 gt_name gt_cli_title(struct gt_catalog *catalog, const struct gt_words *paths,
 		     const struct gt_cut_options *cut);
-
-/* To fit the terminal behind `out`, if there is one. */
-struct gt_text_style gt_cli_text_style(FILE *out);
 
 /* Prints on standard output. */
 int gt_cli_present(struct gt_document *document, const struct gt_presentation *presentation,

@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/job.h"
 #include "base/progress.h"
-#include "cli/command.h"
+#include "command/command.h"
 #include "host/mpi/library.h"
 
 #include <dlfcn.h>

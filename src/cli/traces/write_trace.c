@@ -1,10 +1,10 @@
 #include "cli/traces/write_trace.h"
 
 #include "base/file.h"
-#include "cli/common/result_file.h"
-#include "cli/common/result_name.h"
 #include "cli/traces/aligned_input.h"
 #include "cli/traces/cut_options.h"
+#include "command/result_file.h"
+#include "command/result_name.h"
 #include "export/format.h"
 #include "import/tape.h"
 #include "tape/reader.h"

@@ -2,7 +2,7 @@
 #ifndef GT_CLI_TRACES_WRITE_TRACE_H
 #define GT_CLI_TRACES_WRITE_TRACE_H
 
-#include "cli/command.h"
+#include "command/command.h"
 
 extern const struct gt_option gt_write_trace_options[];
 

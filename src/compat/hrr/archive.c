@@ -1,7 +1,7 @@
 #include "compat/hrr/archive.h"
 
 #include "base/number.h"
-#include "cli/command.h"
+#include "command/command.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

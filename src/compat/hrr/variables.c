@@ -1,7 +1,7 @@
 #include "compat/hrr/variables.h"
 
 #include "base/number.h"
-#include "cli/command.h"
+#include "command/command.h"
 
 #include <ctype.h>
 #include <errno.h>

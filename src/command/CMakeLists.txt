@@ -1,0 +1,1 @@
+gputape_layer(command gt_import gt_export gt_analysis)

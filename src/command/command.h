@@ -1,0 +1,69 @@
+/* What the commands share: their description, option parsing and messages. */
+#ifndef GT_COMMAND_COMMAND_H
+#define GT_COMMAND_COMMAND_H
+
+#include "base/buffer.h"
+#include "stream/catalog.h"
+
+/* How an option's value is parsed, and the type of its field in the command's settings. */
+enum gt_option_type {
+	GT_OPTION_FLAG,	    /* bool */
+	GT_OPTION_TEXT,	    /* const char * */
+	GT_OPTION_LIST,	    /* struct gt_words: the option may be repeated */
+	GT_OPTION_NUMBER,   /* uint64_t */
+	GT_OPTION_SIZE,	    /* uint64_t: "64M" */
+	GT_OPTION_DURATION, /* int64_t nanoseconds: "1.5", "20ms" */
+	GT_OPTION_REFUSED,  /* Another tool's option that a stand-in lacks; `help` says why. */
+};
+
+struct gt_words {
+	char **items;
+	size_t count;
+	size_t capacity;
+};
+
+struct gt_option {
+	const char *name; /* Without its dashes. */
+	char letter;	  /* Or 0. */
+	enum gt_option_type type;
+	size_t offset;	   /* Of its field in the settings. */
+	const char *value; /* What --help calls its value. */
+	const char *help;
+};
+
+#define GT_REFUSED_OPTION(name, letter, reason)                                                    \
+	{                                                                                          \
+		name, letter, GT_OPTION_REFUSED, 0, NULL, reason                                   \
+	}
+
+struct gt_command {
+	const char *name;
+	const char *usage; /* What follows the name. */
+	const char *summary;
+	const char *example;
+	const struct gt_option *options;   /* Ends with a zeroed one. */
+	bool runs_program;		   /* The first operand ends the options. */
+	bool is_stand_in;		   /* `name` is that of a program of its own. */
+	int (*run)(int argc, char **argv); /* argv[0] is the name. Returns the exit status. */
+};
+
+/* Fills `settings` and points `operands` at the rest, which end with NULL and live in argv.
+ * Exits after --help or a mistake. The items of a list option last until the program ends. */
+void gt_cli_parse(const struct gt_command *command, int argc, char **argv, void *settings,
+		  struct gt_words *operands);
+
+/* These print one line on stderr, safe for a terminal. The errors return the exit status, 1. */
+int gt_cli_error(const char *format, ...) GT_PRINTF(1, 2);
+int gt_cli_usage_error(const struct gt_command *command, const char *format, ...) GT_PRINTF(2, 3);
+void gt_cli_warning(const char *format, ...) GT_PRINTF(1, 2);
+void gt_cli_note(const char *format, ...) GT_PRINTF(1, 2);
+
+void gt_cli_print_warnings(const struct gt_catalog *catalog);
+
+/* False under NO_COLOR, and for anything but a terminal. */
+bool gt_cli_colour(int fd);
+
+/* Flushes stdout and returns `status`, or 1 with a message if the output was not written. */
+int gt_cli_finish(int status);
+
+#endif

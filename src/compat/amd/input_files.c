@@ -1,0 +1,219 @@
+#include "compat/amd/input_files.h"
+
+#include "base/number.h"
+#include "import/io/span.h"
+#include "import/io/typed.h"
+#include "import/io/window.h"
+
+#include <inttypes.h>
+
+#define LARGEST_FILE (4 << 20)
+
+int gt_lines_read(struct gt_words *lines, const char *path, struct gt_error *err)
+{
+	struct gt_buffer file = {0};
+	struct gt_window in = {0};
+	struct gt_text line;
+	int status = gt_typed_file_read(path, LARGEST_FILE, &file, err);
+
+	if (!status && memchr(file.data, '\0', file.size))
+		status = gt_fail(err, "%s: is not text; save it as plain text", path);
+	if (!status)
+		status = gt_window_init(&in, gt_bytes_of_memory(file.data, file.size), path, err);
+	if (!status)
+		status = gt_window_fill(&in, file.size, err);
+	while (status >= 0 && (status = gt_window_line(&in, &line, err)) > 0) {
+		line = gt_span_trim(line);
+		gt_words_add(lines, "%.*s", gt_span_starts(line, "#") ? 0 : (int)line.size,
+			     line.bytes);
+	}
+	gt_window_finish(&in);
+	gt_buffer_finish(&file);
+	return status;
+}
+
+static const char *keep(struct gt_text text)
+{
+	return gt_word_printf("%.*s", (int)text.size, text.bytes);
+}
+
+const char *gt_line_place(const char *path, size_t index)
+{
+	return gt_word_printf("%.500s:%zu", path, index + 1);
+}
+
+static struct gt_text without_quotes(struct gt_text text)
+{
+	if (text.size < 2 || !strchr("\"'", text.bytes[0]) ||
+	    text.bytes[text.size - 1] != text.bytes[0])
+		return text;
+	return gt_span_trim((struct gt_text){text.bytes + 1, text.size - 2});
+}
+
+/* Without a comment, a spreadsheet's empty cells or its quotes. A comment follows a space, since a
+ * lambda's name holds '#'. */
+static struct gt_text content_of(const char *line)
+{
+	struct gt_text text = {line, 0};
+
+	while (line[text.size] && !(gt_is_space(line[text.size]) && line[text.size + 1] == '#'))
+		text.size++;
+	while (text.size && strchr(",; \t", line[text.size - 1]))
+		text.size--;
+	return without_quotes(text);
+}
+
+const char *gt_line_value(const char *line, const char *key)
+{
+	struct gt_text rest = content_of(line);
+
+	if (!gt_span_has(rest, ":") ||
+	    !gt_span_is_any_case(gt_span_trim(gt_span_split(&rest, ':')), key))
+		return NULL;
+	return keep(gt_span_trim(rest));
+}
+
+/* A regular expression that matches any of the words as they are. NULL when there are none. */
+static const char *any_of(const struct gt_words *words)
+{
+	struct gt_buffer pattern = {0};
+
+	for (size_t i = 0; i < words->count; i++) {
+		gt_buffer_text(&pattern, i ? "\n" : "");
+		for (const char *at = words->items[i]; *at; at++)
+			gt_buffer_printf(&pattern, "%s%c", strchr("\\.[()*+?{|^$", *at) ? "\\" : "",
+					 *at);
+	}
+	const char *kept = words->count ? keep(gt_span(gt_buffer_string(&pattern))) : NULL;
+
+	gt_buffer_finish(&pattern);
+	return kept;
+}
+
+/* "3", "3 :" or "3 : 7", whose end is not included. */
+static int take_range(struct gt_launch *launch, const char *place, const char *text,
+		      struct gt_error *err)
+{
+	struct gt_words ends = {0};
+	uint64_t first, end = 0;
+
+	gt_words_split(&ends, "", text, ": \t");
+	if (!ends.count)
+		return 0;
+	if (launch->launches)
+		return gt_fail(err, "%s: a second 'range:'; one range holds for every run", place);
+	if (*text == ':' || ends.count > 2 || !gt_parse_uint(ends.items[0], &first) ||
+	    (ends.count == 2 && (!gt_parse_uint(ends.items[1], &end) || end <= first)))
+		return gt_fail(err,
+			       "%s: 'range:' takes FIRST, 'FIRST :' or 'FIRST : END', not '%.100s'",
+			       place, text);
+	if (end)
+		launch->launches = gt_word_printf("%" PRIu64 "-%" PRIu64, first, end - 1);
+	else
+		launch->launches =
+			gt_word_printf("%" PRIu64 "%s", first, strchr(text, ':') ? "-" : "");
+	return 0;
+}
+
+int gt_rocprof_input_read(struct gt_counter_runs *runs, struct gt_launch *launch, const char *path,
+			  struct gt_error *err)
+{
+	struct gt_words lines = {0}, kernels = {0};
+	int status = gt_lines_read(&lines, path, err);
+	size_t first = 0;
+
+	while (first < lines.count && !gt_line_value(lines.items[first], "pmc"))
+		first++;
+	if (!status && first == lines.count)
+		return gt_fail(err, "%s: has no line such as 'pmc: SQ_WAVES'", path);
+	for (size_t i = 0; !status && i < lines.count; i++) {
+		const char *line = lines.items[i], *value;
+
+		if (!content_of(line).size)
+			continue;
+		const char *place = gt_line_place(path, i);
+
+		if ((value = gt_line_value(line, "pmc")))
+			status = gt_counter_runs_add(runs, place, value, err);
+		else if ((value = gt_line_value(line, "kernel")))
+			gt_words_split(&kernels, "", value, " \t,;\"'");
+		else if ((value = gt_line_value(line, "range")))
+			status = take_range(launch, place, value, err);
+		else if (!(value = gt_line_value(line, "gpu")))
+			gt_cli_warning("%s: '%.100s' is ignored; a line begins with pmc:, kernel:, "
+				       "range: or gpu:",
+				       place, line);
+		else if (*value)
+			gt_cli_warning("%s: 'gpu:' is ignored; every GPU is counted", place);
+	}
+	launch->kernels = any_of(&kernels);
+	return status;
+}
+
+int gt_counter_file_read(struct gt_counter_runs *runs, const char *path, struct gt_error *err)
+{
+	struct gt_words lines = {0}, *pass = gt_array_push(&runs->passes);
+
+	if (!pass)
+		return gt_fail_memory(err);
+	if (gt_lines_read(&lines, path, err) < 0)
+		return -1;
+	for (size_t i = 0; i < lines.count; i++)
+		if (*lines.items[i] && gt_stand_in_count(pass, &runs->table, gt_line_place(path, i),
+							 lines.items[i], err) < 0)
+			return -1;
+	return pass->count ? 0 : gt_fail(err, "%s: names no counter; list one on each line", path);
+}
+
+int gt_kernel_file_read(struct gt_launch *launch, const char *path, struct gt_error *err)
+{
+	struct gt_words lines = {0}, kernels = {0};
+
+	if (gt_lines_read(&lines, path, err) < 0)
+		return -1;
+	for (size_t i = 0; i < lines.count; i++) {
+		struct gt_text name = content_of(lines.items[i]);
+
+		if (name.size)
+			gt_words_add(&kernels, "%.*s", (int)name.size, name.bytes);
+	}
+	launch->kernels = any_of(&kernels);
+	return kernels.count ? 0 : gt_fail(err, "%s: names no kernel; list one on each line", path);
+}
+
+int gt_variable_add(struct gt_words *variables, const char *place, const char *text,
+		    struct gt_error *err)
+{
+	size_t name_size = strcspn(text, "= \t\"'");
+
+	if (!name_size || text[name_size] != '=')
+		return gt_fail(err, "%s: a variable is given as NAME=VALUE, not '%.100s'", place,
+			       text);
+	gt_words_add(variables, "%s", text);
+	return 0;
+}
+
+static bool reads_like_shell(struct gt_text value)
+{
+	return without_quotes(value).size != value.size || gt_span_has(value, " #");
+}
+
+int gt_variable_file_read(struct gt_words *variables, const char *path, struct gt_error *err)
+{
+	struct gt_words lines = {0};
+	int status = gt_lines_read(&lines, path, err);
+
+	for (size_t i = 0; !status && i < lines.count; i++) {
+		if (!content_of(lines.items[i]).size)
+			continue;
+		const char *place = gt_line_place(path, i);
+		const char *text = keep(without_quotes(gt_span(lines.items[i])));
+
+		status = gt_variable_add(variables, place, text, err);
+		if (!status && reads_like_shell(gt_span_past(gt_span(text), "=")))
+			gt_cli_warning("%s: the value is all that follows '=', with its quotes and "
+				       "any '#'",
+				       place);
+	}
+	return status;
+}

@@ -1,0 +1,171 @@
+#include "compat/amd/stand_in.h"
+
+#include "base/file.h"
+#include "command/progress.h"
+#include "command/result_file.h"
+#include "import/input.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static struct gt_arena word_storage;
+
+bool gt_stand_in_run(struct gt_stand_in_run *run, struct gt_launch launch, char **program)
+{
+	struct gt_words paths = {0};
+	struct gt_buffer made = {0};
+	struct gt_error err;
+
+	*run = (struct gt_stand_in_run){.status = -1};
+	if (gt_temp_folder_make(run->folder, &err) < 0)
+		return !gt_cli_error("%s", err.message);
+	gt_words_add(&paths, "%s/run.tape", run->folder);
+	launch.output = run->tape = paths.items[0];
+	launch.quiet = true;
+	run->status = gt_launch(&launch, program, &made);
+	gt_cli_show_progress();
+	if (made.size && !(run->source = gt_input_open_part(paths.items, 1, &err)))
+		gt_cli_error("%s", err.message);
+	gt_buffer_finish(&made);
+	return run->source;
+}
+
+int gt_stand_in_end(struct gt_stand_in_run *run, const struct gt_error *err)
+{
+	bool failed = err || !run->source;
+
+	if (run->source)
+		gt_cli_print_warnings(run->source->catalog);
+	if (err) {
+		gt_cli_error("%s", err->message);
+		gt_cli_note("the run is kept as %s; 'gputape report' and 'export' read it",
+			    run->tape);
+	} else if (*run->folder) {
+		gt_temp_folder_remove(run->folder);
+	}
+	gt_source_destroy(run->source);
+	run->source = NULL;
+	return failed && !run->status ? -1 : run->status;
+}
+
+void gt_stand_in_choose(struct gt_launch *launch, unsigned domains)
+{
+	launch->all_calls = domains & GT_DOMAINS_CALLS;
+	launch->calls_only = !(domains & (GT_DOMAINS_WORK | GT_DOMAIN_COUNTER));
+}
+
+static void make_folders_above(char *path)
+{
+	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		mkdir(path, 0777);
+	}
+}
+
+int gt_stand_in_write(gt_export_fn *write, struct gt_source *source, const void *subject,
+		      struct gt_error *err, const char *format, ...)
+{
+	struct gt_result_file file;
+	struct gt_output output;
+	char path[PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	int length = vsnprintf(path, sizeof(path), format, arguments);
+
+	va_end(arguments);
+	if (length <= 0 || length >= (int)sizeof(path))
+		return gt_fail(err, "%.200s: the name is empty or too long; choose another", path);
+	make_folders_above(path);
+	if (gt_result_file_open(&file, path, NULL, GT_NEW_FILE_REPLACES, err) < 0)
+		return -1;
+	struct gt_export export = {
+		.source = source, .output = &output, .label = file.label, .subject = subject};
+	int status = gt_output_init(&output, file.fd, file.label, GT_COMPRESSION_NONE, err);
+
+	if (!status)
+		status = write(&export, err);
+	if (!status)
+		status = gt_output_complete(&output, err);
+	gt_output_finish(&output);
+	return gt_result_file_close(&file, status, err);
+}
+
+static void *keep(size_t size)
+{
+	void *kept = gt_arena_alloc(&word_storage, size);
+
+	if (!kept)
+		exit(gt_cli_error("out of memory"));
+	return kept;
+}
+
+static GT_PRINTF(1, 0) char *keep_formatted(const char *format, va_list arguments)
+{
+	va_list again;
+
+	va_copy(again, arguments);
+	size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+
+	va_end(again);
+	char *word = keep(size);
+
+	vsnprintf(word, size, format, arguments);
+	return word;
+}
+
+char *gt_word_printf(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *word = keep_formatted(format, arguments);
+
+	va_end(arguments);
+	return word;
+}
+
+void gt_words_add(struct gt_words *words, const char *format, ...)
+{
+	va_list arguments;
+
+	if (words->count + 1 >= words->capacity) {
+		char **items = keep((words->capacity = 2 * words->count + 8) * sizeof(char *));
+
+		for (size_t i = 0; i < words->count; i++)
+			items[i] = words->items[i];
+		words->items = items;
+	}
+	va_start(arguments, format);
+	words->items[words->count++] = keep_formatted(format, arguments);
+	va_end(arguments);
+}
+
+void gt_words_split(struct gt_words *words, const char *prefix, const char *text,
+		    const char *separators)
+{
+	while (*(text += strspn(text, separators))) {
+		size_t length = strcspn(text, separators);
+
+		gt_words_add(words, "%s%.*s", prefix, (int)length, text);
+		text += length;
+	}
+}
+
+const char *gt_words_join(const struct gt_words *words, char separator)
+{
+	size_t size = 1;
+
+	for (size_t i = 0; i < words->count; i++)
+		size += strlen(words->items[i]) + 1;
+	char *joined = keep(size), *end = joined;
+
+	for (size_t i = 0; i < words->count; i++) {
+		if (i)
+			*end++ = separator;
+		end = stpcpy(end, words->items[i]);
+	}
+	return joined;
+}

@@ -1,0 +1,261 @@
+/* Stands in for rocm-profiler (rcprof, CodeXL's command line). */
+#include "base/clock.h"
+#include "command/result_name.h"
+#include "compat/amd/input_files.h"
+#include "compat/rocm-profiler/summary_pages.h"
+#include "import/input.h"
+#include "import/io/span.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Every vendor has these. */
+#define USUAL_COUNTERS "warps instructions cycles"
+
+struct settings {
+	struct gt_launch launch;
+	const char *output;
+	const char *atp_file;
+	const char *folder;
+	const char *variable_file;
+	struct gt_words variables;
+	struct gt_words counter_files;
+	const char *kernel_file;
+	uint64_t most_kernels;
+	uint64_t delay_ms;
+	uint64_t duration_ms;
+	uint64_t ignored;
+	bool trace;
+	bool summary;
+	bool mangled;
+	bool count;
+	bool list;
+	bool version;
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct gt_option options[] = {
+	{"outputfile", 'o', GT_OPTION_TEXT, FIELD(output), "FILE",
+	 "the result (~/apitrace.atp, ~/Session1.csv)"},
+	{"hsatrace", 'A', GT_OPTION_FLAG, FIELD(trace), NULL,
+	 "trace calls, kernels, copies and markers"},
+	{"hsaaqlpackettrace", 0, GT_OPTION_FLAG, FIELD(trace), NULL, "the same"},
+	{"apitrace", 't', GT_OPTION_FLAG, FIELD(trace), NULL, "the same"},
+	{"tracesummary", 'T', GT_OPTION_FLAG, FIELD(summary), NULL, "write the summary pages"},
+	{"atpfile", 'a', GT_OPTION_TEXT, FIELD(atp_file), "FILE",
+	 "with -T: of this trace, running nothing"},
+	{"apifilterfile", 'F', GT_OPTION_LIST, FIELD(launch.exclude_calls_from), "FILE",
+	 "leave out the calls that it lists"},
+	{"hsapmc", 'C', GT_OPTION_FLAG, FIELD(count), NULL, "collect counters for each kernel"},
+	{"perfcounter", 'p', GT_OPTION_FLAG, FIELD(count), NULL, "the same"},
+	{"counterfile", 'c', GT_OPTION_LIST, FIELD(counter_files), "FILE",
+	 "a run with the counters that it lists; may be repeated"},
+	{"kernellistfile", 'K', GT_OPTION_TEXT, FIELD(kernel_file), "FILE",
+	 "count only the kernels that it lists"},
+	{"maxkernels", 'x', GT_OPTION_NUMBER, FIELD(most_kernels), "N",
+	 "count only the first N launches (100000)"},
+	{"list", 'l', GT_OPTION_FLAG, FIELD(list), NULL, "list the counters"},
+	{"listdetailed", 'L', GT_OPTION_FLAG, FIELD(list), NULL, "the same"},
+	{"startdisabled", 0, GT_OPTION_FLAG, FIELD(launch.start_disabled), NULL,
+	 "wait for the program to resume profiling"},
+	{"startdelay", 'd', GT_OPTION_NUMBER, FIELD(delay_ms), "MS", "begin after this long"},
+	{"profileduration", 'D', GT_OPTION_NUMBER, FIELD(duration_ms), "MS",
+	 "stop after this long"},
+	{"hsanokerneldemangle", 0, GT_OPTION_FLAG, FIELD(mangled), NULL, "do not demangle names"},
+	{"envvar", 'e', GT_OPTION_LIST, FIELD(variables), "NAME=VALUE", "set this for the program"},
+	{"envvarfile", 'E', GT_OPTION_TEXT, FIELD(variable_file), "FILE", "those on its lines"},
+	{"workingdirectory", 'w', GT_OPTION_TEXT, FIELD(folder), "FOLDER", "run the program there"},
+	{"interval", 'i', GT_OPTION_NUMBER, FIELD(ignored), "MS",
+	 "accepted; a tape is always on disk"},
+	{"version", 'v', GT_OPTION_FLAG, FIELD(version), NULL, "print the version"},
+	GT_REFUSED_OPTION("occupancy", 'O', "see 'gputape report'"),
+	GT_REFUSED_OPTION("singlepass", 'g',
+			  "'gputape counters --counters' says how many passes a choice takes"),
+	GT_REFUSED_OPTION("outputseparator", 's', "fields are separated by commas"),
+	GT_REFUSED_OPTION("fullenv", 'f', "start this tool with 'env -i'"),
+	GT_REFUSED_OPTION("sym", 'y', "an .atp file is written without source lines"),
+	GT_REFUSED_OPTION("maxapicalls", 'M', "every call is kept; -D limits the time"),
+	GT_REFUSED_OPTION("sessionname", 'N', "a session is named after its program"),
+	{0},
+};
+
+static const struct gt_command command = {
+	.name = "rocm-profiler",
+	.usage = "[OPTIONS] PROGRAM [ARGUMENTS]",
+	.summary = "gputape's stand-in for rocm-profiler: its options and its files, on any GPU",
+	.example = "rocm-profiler -o app.atp -A -T ./app",
+	.options = options,
+	.runs_program = true,
+	.is_stand_in = true,
+};
+
+static enum gt_kernel_naming naming_of(const struct settings *settings)
+{
+	return settings->mangled ? GT_NAMING_MANGLED : GT_NAMING_DEMANGLED;
+}
+
+static int write_pages(const struct settings *settings, const char *path, struct gt_error *err)
+{
+	char *const paths[] = {(char *)path};
+	struct gt_source *source = gt_input_open(paths, 1, err);
+	const char *dot = strrchr(basename(path), '.');
+	int stem = (int)(dot ? (size_t)(dot - path) : strlen(path)), status = source ? 0 : -1;
+
+	for (const struct gt_summary_page *page = gt_summary_pages; page->name && !status; page++) {
+		struct gt_domain_view view =
+			gt_domain_view(source, page->domains, naming_of(settings));
+
+		status = gt_stand_in_write(gt_summary_page_write, &view.source, page, err,
+					   "%.*s.%s.html", stem, path, page->name);
+	}
+	if (source)
+		gt_cli_print_warnings(source->catalog);
+	if (!status)
+		gt_cli_note("wrote %.*s.*.html", stem, path);
+	gt_source_destroy(source);
+	return status;
+}
+
+/* A path that still holds after the change to the working directory. */
+static char *anchor(const char *path)
+{
+	struct gt_words paths = {0};
+	char here[PATH_MAX];
+
+	if (*path != '/' && getcwd(here, sizeof(here)))
+		gt_words_add(&paths, "%s/%s", here, path);
+	else
+		gt_words_add(&paths, "%s", path);
+	return paths.items[0];
+}
+
+static void name_output(struct settings *settings, const char *usual, const char *extension)
+{
+	struct gt_words names = {0};
+
+	if (!settings->output)
+		gt_words_add(&names, "%s/%s%s", getenv("HOME") ? getenv("HOME") : ".", usual,
+			     extension);
+	else
+		gt_words_add(&names, "%s%s", settings->output,
+			     gt_span_ends(gt_span(settings->output), extension) ? "" : extension);
+	settings->output = settings->folder ? anchor(names.items[0]) : names.items[0];
+}
+
+/* A list may be a .csv file, as the result is. */
+static int check_output(const struct settings *settings, struct gt_error *err)
+{
+	char *kernel_file = (char *)settings->kernel_file;
+	struct gt_words kernels = {.items = &kernel_file, .count = kernel_file != NULL};
+
+	if (gt_result_name_check(settings->output, &kernels, true, err) < 0)
+		return -1;
+	return gt_result_name_check(settings->output, &settings->counter_files, true, err);
+}
+
+static int prepare_program(struct settings *settings, char **program, struct gt_error *err)
+{
+	struct gt_words variables = {0}, *filters = &settings->launch.exclude_calls_from;
+
+	if (settings->variable_file &&
+	    gt_variable_file_read(&variables, settings->variable_file, err) < 0)
+		return -1;
+	for (size_t i = 0; i < settings->variables.count; i++)
+		if (gt_variable_add(&variables, "--envvar", settings->variables.items[i], err) < 0)
+			return -1;
+	for (size_t i = 0; i < variables.count; i++)
+		putenv(variables.items[i]);
+	if (__builtin_mul_overflow(settings->delay_ms, GT_NS_PER_MS, &settings->launch.delay) ||
+	    __builtin_mul_overflow(settings->duration_ms, GT_NS_PER_MS, &settings->launch.duration))
+		return gt_fail(err, "--startdelay or --profileduration is too long");
+	if (!settings->folder)
+		return 0;
+	for (size_t i = 0; i < filters->count; i++)
+		filters->items[i] = anchor(filters->items[i]);
+	if (strchr(program[0], '/'))
+		program[0] = anchor(program[0]);
+	if (chdir(settings->folder) < 0)
+		return gt_fail(err, "%s: cannot be the working directory: %s", settings->folder,
+			       strerror(errno));
+	return 0;
+}
+
+static int write_trace(const struct settings *settings, struct gt_source *source, unsigned domains,
+		       struct gt_error *err)
+{
+	struct gt_domain_view view = gt_domain_view(source, domains, naming_of(settings));
+
+	if (gt_stand_in_write(gt_export_format_atp.write, &view.source, NULL, err, "%s",
+			      settings->output) < 0)
+		return -1;
+	gt_cli_note("wrote %s", settings->output);
+	return settings->summary ? write_pages(settings, settings->output, err) : 0;
+}
+
+static int trace(struct settings *settings, char **program)
+{
+	unsigned domains = GT_DOMAINS_CALLS | GT_DOMAIN_KERNEL | GT_DOMAIN_COPY | GT_DOMAIN_MARKER;
+	struct gt_stand_in_run run;
+	struct gt_error err;
+
+	gt_stand_in_choose(&settings->launch, domains);
+	bool failed = gt_stand_in_run(&run, settings->launch, program) &&
+		      write_trace(settings, run.source, domains, &err) < 0;
+
+	return gt_stand_in_end(&run, failed ? &err : NULL);
+}
+
+static int plan_runs(struct settings *settings, struct gt_counter_runs *runs, struct gt_error *err)
+{
+	for (size_t i = 0; i < settings->counter_files.count; i++)
+		if (gt_counter_file_read(runs, settings->counter_files.items[i], err) < 0)
+			return -1;
+	if (settings->kernel_file &&
+	    gt_kernel_file_read(&settings->launch, settings->kernel_file, err) < 0)
+		return -1;
+	if (!settings->most_kernels)
+		return gt_fail(err, "--maxkernels takes at least 1");
+	settings->launch.launches = gt_word_printf("0-%" PRIu64, settings->most_kernels - 1);
+	return runs->passes.count ? 0 : gt_counter_runs_add(runs, "--hsapmc", USUAL_COUNTERS, err);
+}
+
+int main(int argc, char **argv)
+{
+	static struct gt_counter_runs runs;
+	struct settings settings = {.most_kernels = 100000};
+	struct gt_words program;
+	struct gt_error err;
+
+	gt_cli_parse(&command, argc, argv, &settings, &program);
+	if (settings.version) {
+		puts("rocm-profiler (the stand-in of gputape " GPUTAPE_VERSION ")");
+		return gt_cli_finish(0);
+	}
+	if (settings.list)
+		return gt_stand_in_list_counters();
+	if (settings.atp_file && (!settings.summary || program.count))
+		return gt_cli_usage_error(&command, "--atpfile goes with -T, and with no program");
+	if (settings.atp_file)
+		return write_pages(&settings, settings.atp_file, &err) < 0
+			       ? gt_cli_error("%s", err.message)
+			       : 0;
+	if (!program.count)
+		return gt_cli_usage_error(&command, "name the program to run");
+	if (settings.trace == settings.count)
+		return gt_cli_usage_error(&command, "choose -A for a trace or -C for counters");
+	name_output(&settings, settings.count ? "Session1" : "apitrace",
+		    settings.count ? ".csv" : ".atp");
+	if (check_output(&settings, &err) < 0 ||
+	    (settings.count && plan_runs(&settings, &runs, &err) < 0) ||
+	    prepare_program(&settings, program.items, &err) < 0)
+		return gt_cli_error("%s", err.message);
+	if (settings.count)
+		return gt_counter_runs_write(&runs, settings.launch, program.items,
+					     naming_of(&settings), gt_rocm_profiler_write_counters,
+					     settings.output);
+	return gt_launch_exit_status(trace(&settings, program.items));
+}

@@ -1,0 +1,7 @@
+gputape_layer(launch gt_command gt_host gt_system gt_counter_catalog gt_call_names ${CMAKE_DL_LIBS})
+
+add_executable(gputape-exit exit/main.c)
+target_include_directories(gputape-exit PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(gputape-exit PRIVATE -fno-sanitize=all)
+target_link_options(gputape-exit PRIVATE -static -s -fno-sanitize=all)
+set_target_properties(gputape-exit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gputape)

@@ -1,0 +1,358 @@
+#include "launch/launch.h"
+
+#include "base/file.h"
+#include "base/job.h"
+#include "host/system/system.h"
+#include "launch/control.h"
+#include "launch/measuring.h"
+#include "launch/parent.h"
+#include "launch/preload.h"
+#include "launch/summary.h"
+#include "launch/supervisor.h"
+#include "tape/pool.h"
+#include "tape/reader.h"
+#include "tape/requests.h"
+#include "tape/run_folder.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct run {
+	struct gt_launch launch;
+	char **program;
+	struct gt_system *system; /* NULL without --system. */
+	sighandler_t on_file_limit;
+	bool is_converted;	   /* The caller goes on to read the tape. */
+	struct gt_run_folder tape; /* Has no path when the program runs untraced. */
+	char path[PATH_MAX];	   /* Of the program. */
+	char runtime[PATH_MAX];
+};
+
+/* Leaves a variable that the user set alone, unless the option was given. */
+static void export_field(const char *field, enum gt_option_type type, const void *value)
+{
+	const struct gt_words *list = value;
+	struct gt_buffer text = {0};
+	char name[64];
+
+	snprintf(name, sizeof(name), "GPUTAPE_%s", field);
+	for (char *letter = name; *letter; letter++)
+		*letter = (char)toupper(*letter);
+	if (type == GT_OPTION_FLAG) {
+		gt_buffer_text(&text, *(const bool *)value ? "1" : "");
+	} else if (type == GT_OPTION_TEXT) {
+		gt_buffer_text(&text, *(char *const *)value ? *(char *const *)value : "");
+	} else if (type == GT_OPTION_LIST) {
+		for (size_t i = 0; i < list->count; i++)
+			gt_buffer_printf(&text, "%s%s", i ? "\n" : "", list->items[i]);
+	} else if (*(const uint64_t *)value) {
+		gt_buffer_uint(&text, *(const uint64_t *)value);
+	}
+	if (text.size)
+		setenv(name, gt_buffer_string(&text), 1);
+	gt_buffer_finish(&text);
+}
+
+static void export_settings(const struct run *run)
+{
+	struct gt_launch launch = run->launch;
+	char pool[PATH_MAX];
+
+	/* The program may change its directory. */
+	if (launch.pool_dir && realpath(launch.pool_dir, pool))
+		launch.pool_dir = pool;
+	gt_preload_set(run->runtime);
+	setenv("GPUTAPE_OUTPUT", run->tape.path, 1);
+	gt_launch_control_export(&launch);
+	export_field("record", GT_OPTION_FLAG, &launch.record);
+#define GT_LAUNCH_OPTION(commands, field, name, type, value, help)                                 \
+	export_field(#field, GT_OPTION_##type, &launch.field);
+#include "launch/options.def"
+#undef GT_LAUNCH_OPTION
+}
+
+static int become_program(void *context)
+{
+	const struct run *run = context;
+
+	signal(SIGXFSZ, run->on_file_limit);
+	if (*run->tape.path)
+		export_settings(run);
+	execvp(run->path, run->program);
+	int cause = errno;
+
+	gt_cli_error("cannot run %s: %s", run->program[0], strerror(cause));
+	return cause == ENOENT ? 127 : 126;
+}
+
+static void explain_lack_of_system(const struct run *run, const char *key,
+				   const struct gt_error *err)
+{
+	gt_run_folder_add(run->tape.path, key, "--system: %s", err->message);
+	/* Otherwise the summary says it. */
+	if (run->launch.quiet)
+		gt_cli_warning("--system: %s", err->message);
+}
+
+/* A pipe that the program closes must end for its reader. Ours all have FD_CLOEXEC. */
+static void let_go_of_streams(bool keep_stderr)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	DIR *open_files = opendir("/proc/self/fd");
+
+	for (struct dirent *entry; open_files && (entry = readdir(open_files));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+			close(fd);
+	}
+	if (open_files)
+		closedir(open_files);
+	for (int fd = 0; fd <= (keep_stderr ? STDOUT_FILENO : STDERR_FILENO); fd++)
+		dup2(null, fd);
+	close(null);
+}
+
+static void watch(void *context, pid_t program)
+{
+	struct run *run = context;
+	const struct gt_launch *launch = &run->launch;
+	struct gt_error err;
+
+	if (launch->system && *run->tape.path) {
+		run->system = gt_system_start(program, run->tape.path, &err);
+		if (!run->system)
+			explain_lack_of_system(run, "warning", &err);
+	}
+	if (!launch->needs_streams)
+		let_go_of_streams(!launch->quiet || run->is_converted || launch->system ||
+				  gt_functions_wanted(&launch->functions));
+}
+
+static bool has_pools_elsewhere(const struct run *run)
+{
+	return run->launch.pool_dir || getenv("GPUTAPE_POOL_DIR") ||
+	       gt_pool_choose_folder(run->tape.path);
+}
+
+/* `may_fold` is false when the caller has gone on and may be copying the tape. Returns whether
+ * there is a summary to print. */
+static bool finish_tape(struct run *run, int status, bool may_fold)
+{
+	struct gt_error err;
+	char ending[32] = "unknown";
+
+	if (gt_system_stop(run->system, &err) < 0)
+		explain_lack_of_system(run, "incomplete", &err);
+	if (status != GT_STATUS_UNKNOWN)
+		snprintf(ending, sizeof(ending), WIFSIGNALED(status) ? "signal %d" : "exit %d",
+			 WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+	bool is_last = gt_run_folder_leave(&run->tape, ending);
+	int running = may_fold ? gt_tape_fold_pools(run->tape.path, &err)
+			       : gt_run_folder_writers(run->tape.path);
+
+	if (running < 0)
+		gt_cli_warning("%s", err.message);
+	if (is_last && gt_functions_wanted(&run->launch.functions))
+		gt_functions_check_run(run->tape.path);
+	if (running == 0 && may_fold)
+		gt_requests_clear(run->tape.path);
+	close(run->tape.run);
+	if (is_last && running > 0 && !run->launch.quiet)
+		gt_cli_note("%d of the run's processes are still writing; when they have ended, "
+			    "see 'gputape report %s'",
+			    running, run->tape.name);
+	return is_last && running <= 0 && !run->launch.quiet;
+}
+
+static const char *remedy_for_missing(const char *program)
+{
+	if (strchr(program, '='))
+		return "; set variables before 'gputape', or begin with 'env'";
+	if (strchr(program, ' '))
+		return "; give the program and its arguments as separate words";
+	if (!strchr(program, '/') && access(program, F_OK) == 0)
+		return "; for a file in this folder, begin with ./";
+	return "";
+}
+
+/* Without -o, earlier runs keep their tapes: the next is PROGRAM-2.tape. */
+static int claim_tape(struct run *run)
+{
+	const struct gt_launch *launch = &run->launch;
+	const char *obstacle = gt_preload_obstacle(run->path);
+	struct gt_error err;
+	char usual[256];
+
+	snprintf(usual, sizeof(usual), "%.200s.tape", gt_file_name(run->program[0]));
+	enum gt_claim claim = gt_run_folder_claim(
+		&run->tape, launch->output ? launch->output : usual,
+		(launch->force ? GT_CLAIM_REPLACE : 0) | (launch->output ? 0 : GT_CLAIM_ANY_NAME),
+		run->program, &err);
+
+	if (claim == GT_CLAIM_TAKEN)
+		return -gt_cli_error("%s", err.message);
+	if (claim == GT_CLAIM_UNWRITABLE)
+		gt_cli_warning("%s; the program runs untraced (choose another place with -o)",
+			       err.message);
+	else if (launch->output && strcmp(launch->output, run->tape.name) != 0 &&
+		 gt_job_rank() <= 0)
+		gt_cli_note("%s is kept, since this is a restart; the new tape is %s",
+			    launch->output, run->tape.name);
+	if (claim == GT_CLAIM_MADE && obstacle)
+		gt_run_folder_add(run->tape.path, "incomplete", "%.400s itself was not traced: %s",
+				  run->path, obstacle);
+	return 0;
+}
+
+/* Returns false, with the result of gt_launch in `status`, when there is nothing to run. */
+static bool prepare(struct run *run, int *status)
+{
+	struct gt_launch *launch = &run->launch;
+	struct gt_error err;
+	int spare;
+
+	/* None of our files may take the place of a stream that is closed. */
+	while ((spare = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && spare <= STDERR_FILENO)
+		;
+	close(spare);
+	*status = -1;
+	if (gt_program_find(run->program[0], run->path) < 0) {
+		int cause = errno;
+
+		gt_cli_error("cannot run %s: %s%s", run->program[0], strerror(cause),
+			     cause == ENOENT ? remedy_for_missing(run->program[0]) : "");
+		*status = W_EXITCODE(cause == ENOENT ? 127 : 126, 0);
+		return false;
+	}
+	if (gt_functions_wanted(&launch->functions) && gt_functions_apply(&launch->functions))
+		return false;
+	if (gt_functions_print_only(&launch->functions)) {
+		*status = -gt_functions_print(&launch->functions, run->path);
+		return false;
+	}
+	if (gt_installed_path("libgputape-runtime.so", run->runtime, &err) < 0 ||
+	    gt_launch_control_resolve(launch, &err) < 0 ||
+	    gt_launch_measuring_resolve(launch, &err) < 0)
+		return !gt_cli_error("%s", err.message);
+	/* A limit on file sizes is an error to report, not a reason to die. */
+	run->on_file_limit = signal(SIGXFSZ, SIG_IGN);
+	return claim_tape(run) == 0;
+}
+
+/* Leaves every signal blocked, so that none changes the exit status. */
+static int run_as_child(struct run *run)
+{
+	int status = gt_parent_run(&(struct gt_parent_steps){become_program, watch, run});
+
+	if (status < 0)
+		return -gt_cli_error("cannot start %s: %s", run->program[0], strerror(errno));
+	if (*run->tape.path && finish_tape(run, status, true))
+		gt_print_summary(run->tape.name);
+	return status;
+}
+
+int gt_launch(const struct gt_launch *launch, char **program, struct gt_buffer *tape)
+{
+	struct run run = {.launch = *launch, .program = program, .is_converted = true};
+	sigset_t all, original;
+	int status;
+
+	if (!prepare(&run, &status))
+		return status;
+	sigprocmask(SIG_BLOCK, NULL, &original);
+	status = run_as_child(&run);
+	/* Those that came while it ended were meant for the program. */
+	sigfillset(&all);
+	while (sigtimedwait(&all, NULL, &(struct timespec){0}) > 0)
+		;
+	sigprocmask(SIG_SETMASK, &original, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	if (*run.tape.path && status >= 0)
+		gt_buffer_text(tape, run.tape.name);
+	return status;
+}
+
+/* When a container's first process ends, so does every other. A batch system does the same to a
+ * task, and a pool that is left on its machine is lost. */
+static bool would_lose_supervisor(const struct run *run)
+{
+	if (getpid() == 1)
+		return true;
+	if (!has_pools_elsewhere(run))
+		return false;
+	int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	return terminal < 0 || getenv("SLURM_STEP_ID");
+}
+
+static void supervise(struct run *run, struct gt_supervisor *supervisor)
+{
+	watch(run, supervisor->program);
+	int status = gt_supervisor_wait(supervisor);
+	bool has_summary =
+		finish_tape(run, status, supervisor->program_waits || has_pools_elsewhere(run));
+
+	gt_supervisor_release_readers(supervisor);
+	if (has_summary)
+		gt_print_summary(run->tape.name);
+}
+
+static void export_supervisor(const struct run *run, const struct gt_supervisor *supervisor)
+{
+	char exit_program[PATH_MAX], value[PATH_MAX + 64];
+
+	gt_run_folder_add(run->tape.path, GT_SUPERVISOR_KEY, "%s", supervisor->id);
+	if (gt_installed_path(GT_EXIT_PROGRAM, exit_program, &(struct gt_error){""}) < 0)
+		return;
+	snprintf(value, sizeof(value), "%d:%s:%s", getpid(), supervisor->id, exit_program);
+	setenv("GPUTAPE_SUPERVISOR", value, 1);
+}
+
+int gt_launch_in_place(const struct gt_launch *launch, char **program)
+{
+	struct run run = {.launch = *launch, .program = program};
+	struct gt_supervisor supervisor;
+	int status;
+
+	if (!prepare(&run, &status))
+		return gt_launch_exit_status(status);
+	if (!*run.tape.path)
+		return become_program(&run);
+	int side = would_lose_supervisor(&run) ? -1 : gt_supervisor_fork(&supervisor);
+
+	if (side < 0)
+		return gt_launch_exit_status(run_as_child(&run));
+	if (side == 0) {
+		supervise(&run, &supervisor);
+		_exit(0);
+	}
+	export_supervisor(&run, &supervisor);
+	return become_program(&run);
+}
+
+int gt_launch_exit_status(int status)
+{
+	sigset_t only;
+
+	if (status < 0)
+		return 1;
+	if (!WIFSIGNALED(status))
+		return WEXITSTATUS(status);
+	/* Any core file should be the program's. */
+	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+	signal(WTERMSIG(status), SIG_DFL);
+	sigemptyset(&only);
+	sigaddset(&only, WTERMSIG(status));
+	sigprocmask(SIG_UNBLOCK, &only, NULL);
+	raise(WTERMSIG(status));
+	return 128 + WTERMSIG(status);
+}

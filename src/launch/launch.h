@@ -1,0 +1,40 @@
+/* Runs a program under the runtime: what `trace`, `record` and the stand-ins share. */
+#ifndef GT_LAUNCH_LAUNCH_H
+#define GT_LAUNCH_LAUNCH_H
+
+#include "launch/functions.h"
+
+#include <stddef.h>
+
+#define GT_LAUNCH_TYPE_FLAG bool
+#define GT_LAUNCH_TYPE_TEXT const char *
+#define GT_LAUNCH_TYPE_LIST struct gt_words
+#define GT_LAUNCH_TYPE_NUMBER uint64_t
+#define GT_LAUNCH_TYPE_SIZE uint64_t
+#define GT_LAUNCH_TYPE_DURATION int64_t
+
+/* Zeroed is a plain trace. */
+struct gt_launch {
+	const char *output;
+	bool force;
+	bool quiet;
+	bool record;
+	bool needs_streams; /* For another run, or to print on standard output afterwards. */
+	struct gt_function_options functions;
+#define GT_LAUNCH_OPTION(commands, field, name, type, value, help) GT_LAUNCH_TYPE_##type field;
+#include "launch/options.def"
+#undef GT_LAUNCH_OPTION
+};
+
+/* This process becomes the program, which ends with NULL. Returns an exit status only where that
+ * could not be. */
+int gt_launch_in_place(const struct gt_launch *launch, char **program);
+
+/* Runs it as a child. Returns its status from waitpid, or -1 after a message when it was not
+ * started. `tape` receives the path of the tape, or nothing if the program ran untraced. */
+int gt_launch(const struct gt_launch *launch, char **program, struct gt_buffer *tape);
+
+/* The exit status that stands for a status from gt_launch. After a signal it raises that. */
+int gt_launch_exit_status(int status);
+
+#endif
