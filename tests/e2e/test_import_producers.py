@@ -233,8 +233,9 @@ def test_an_empty_file_in_a_folder_is_a_missing_trace(tmp_path):
 
 
 def test_rows_that_wait_in_a_log_are_missing(tmp_path):
+    assert Imported(nsys(tmp_path / "db")).complete
     (tmp_path / "db-wal").write_bytes(b"rows")
-    assert not Imported(nsys(tmp_path / "db")).complete
+    assert not Imported(tmp_path / "db").complete
 
 
 WORDS = ["x1", "Const", "Placeholder", "model/dense", "cpu", "name", "start_timestamp", "end_timestamp", "kind", "ts"]
