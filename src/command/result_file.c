@@ -45,7 +45,7 @@ int gt_result_file_open(struct gt_result_file *result, const char *path,
 	if (exists && (access(path, W_OK) < 0 || !realpath(path, target)))
 		return fail(result, "write", err);
 	/* A tape's writer keeps its file closed most of the time. */
-	if (exists && gt_tape_peek_pool(target) == GT_POOL_LIVE)
+	if (exists && gt_tape_pool_state(target) == GT_POOL_LIVE)
 		return gt_fail(err,
 			       "%s: is a tape that is still being written; choose another name",
 			       path);

@@ -1,3 +1,6 @@
+/* The hot loop of reading. Each shape in a block gets a template event, and a record changes only
+ * the members that differ from the last. The decoder owns the templates, so an event lasts until
+ * its callback returns. A decoder is for one thread, as its catalog is. */
 #include "import/tape_events.h"
 
 #include "import/tape_arguments.h"
@@ -11,7 +14,7 @@ _Static_assert(GT_RECORD_CALL == GT_EVENT_CALL && GT_RECORD_CALL_COUNT == GT_EVE
 #define KNOWN_FLAGS (2 * GT_EVENT_FLOW_END - 1)
 
 /* How the records of one shape in a block become events. */
-struct binding {
+struct event_template {
 	struct gt_event event;		/* What they share, and the rest of the latest. */
 	const struct gt_layout *layout; /* NULL when they are skipped. */
 	/* Every role has a field, if only a constant one, so that filling them takes no branch. */
@@ -22,7 +25,7 @@ struct binding {
 	gt_name category;
 	uint16_t flags;
 	bool has_launch_field;
-	bool claims_launch;
+	bool has_launch_flag;
 	bool has_name_field;	 /* Or a tail that may replace the name. */
 	uint64_t rarely_changed; /* A bit for each field that is copied only when it changes. */
 };
@@ -30,7 +33,7 @@ struct binding {
 struct gt_tape_decoder {
 	struct gt_unpacker *unpacker;
 	struct gt_tape_arguments arguments;
-	struct gt_buffer bindings; /* Room for one for each record of the block. */
+	struct gt_buffer templates; /* Room for one for each record of the block. */
 };
 
 struct gt_tape_decoder *gt_tape_decoder_create(struct gt_catalog *catalog)
@@ -51,7 +54,7 @@ void gt_tape_decoder_destroy(struct gt_tape_decoder *decoder)
 		return;
 	gt_unpacker_destroy(decoder->unpacker);
 	gt_tape_arguments_finish(&decoder->arguments);
-	gt_buffer_finish(&decoder->bindings);
+	gt_buffer_finish(&decoder->templates);
 	free(decoder);
 }
 
@@ -71,14 +74,15 @@ static const struct gt_layout *usable_layout(struct gt_tape_process *process, ui
 	return layout && layout->kind < GT_EVENT_KINDS ? layout : NULL;
 }
 
-static void bind(struct gt_tape_decoder *decoder, const struct gt_tape_pass *pass,
-		 const struct gt_shape *shape, int64_t thread, struct binding *binding)
+static void make_template(struct gt_tape_decoder *decoder, const struct gt_tape_pass *pass,
+			  const struct gt_shape *shape, int64_t thread,
+			  struct event_template *shared)
 {
 	static const uint64_t zero;
 	struct gt_catalog *catalog = decoder->arguments.catalog;
 	const struct gt_layout *layout = usable_layout(pass->process, shape->head.type);
 
-	binding->layout = NULL;
+	shared->layout = NULL;
 	if (!layout)
 		return;
 	bool is_counter = layout->kind == GT_EVENT_CALL_COUNT && !layout->field_count &&
@@ -90,7 +94,7 @@ static void bind(struct gt_tape_decoder *decoder, const struct gt_tape_pass *pas
 				 "records that do not match their layout were skipped");
 		return;
 	}
-	*binding = (struct binding){
+	*shared = (struct event_template){
 		.event = {.kind = layout->kind, .process = pass->index},
 		.layout = layout,
 		.thread = (uint64_t)thread,
@@ -100,25 +104,25 @@ static void bind(struct gt_tape_decoder *decoder, const struct gt_tape_pass *pas
 		.flags = layout->flags,
 		.has_name_field = layout->tail_role == GT_TAIL_NAME,
 	};
-	for (size_t role = 0; role < GT_COUNT_OF(binding->roles); role++)
-		binding->roles[role] = &zero;
-	binding->roles[GT_ROLE_THREAD] = &binding->thread;
+	for (size_t role = 0; role < GT_COUNT_OF(shared->roles); role++)
+		shared->roles[role] = &zero;
+	shared->roles[GT_ROLE_THREAD] = &shared->thread;
 	if (is_counter) {
-		binding->roles[GT_ROLE_COUNT] = shape->fields;
-		binding->rarely_changed = 1;
+		shared->roles[GT_ROLE_COUNT] = shape->fields;
+		shared->rarely_changed = 1;
 	}
 	for (size_t i = 0; i < layout->core_count; i++) {
 		unsigned role = layout->fields[i].role;
 
 		if (role == GT_ROLE_ARGUMENT || role > GT_ROLE_VALUE)
 			continue;
-		binding->roles[GT_MIN(role, GT_ROLE_COUNT)] = &shape->fields[i];
+		shared->roles[GT_MIN(role, GT_ROLE_COUNT)] = &shape->fields[i];
 		if (role == GT_ROLE_NAME)
-			binding->has_name_field = true;
+			shared->has_name_field = true;
 		else if (role != GT_ROLE_CORRELATION)
-			binding->rarely_changed |= (uint64_t)1 << i;
+			shared->rarely_changed |= (uint64_t)1 << i;
 	}
-	binding->has_launch_field = binding->roles[GT_ROLE_LAUNCH_START] != &zero;
+	shared->has_launch_field = shared->roles[GT_ROLE_LAUNCH_START] != &zero;
 }
 
 static inline bool is_possible(int64_t time)
@@ -127,7 +131,7 @@ static inline bool is_possible(int64_t time)
 }
 
 /* False when the event has to be left out. */
-static bool mend_times(struct gt_tape_process *process, struct gt_event *event, int64_t end)
+static bool fix_times(struct gt_tape_process *process, struct gt_event *event, int64_t end)
 {
 	bool possible = is_possible(event->start) && is_possible(end);
 
@@ -144,27 +148,28 @@ static inline bool set_times(struct gt_tape_process *process, struct gt_event *e
 	event->start = start;
 	event->duration = (int64_t)((uint64_t)end - (uint64_t)start);
 	return GT_LIKELY(start >= -GT_TIME_LIMIT && start <= end && end <= GT_TIME_LIMIT) ||
-	       mend_times(process, event, end);
+	       fix_times(process, event, end);
 }
 
 static inline void fill_name(struct gt_tape_arguments *names, const struct gt_tape_process *process,
-			     struct binding *binding)
+			     struct event_template *shared)
 {
-	uint64_t name = *binding->roles[GT_ROLE_NAME];
+	uint64_t name = *shared->roles[GT_ROLE_NAME];
 
-	binding->event.name = name ? gt_tape_name(names, process, name) : binding->name;
+	shared->event.name = name ? gt_tape_name(names, process, name) : shared->name;
 }
 
 static void fill_rarely_changed(struct gt_tape_arguments *names,
-				const struct gt_tape_process *process, struct binding *binding)
+				const struct gt_tape_process *process,
+				struct event_template *shared)
 {
-	const uint64_t *const *roles = binding->roles;
-	struct gt_event *event = &binding->event;
+	const uint64_t *const *roles = shared->roles;
+	struct gt_event *event = &shared->event;
 	uint64_t category = *roles[GT_ROLE_CATEGORY], direction = *roles[GT_ROLE_DIRECTION];
-	uint64_t flags = binding->flags | *roles[GT_ROLE_FLAGS] |
+	uint64_t flags = shared->flags | *roles[GT_ROLE_FLAGS] |
 			 (*roles[GT_ROLE_STATUS] ? GT_EVENT_FAILED : 0);
 
-	event->category = category ? gt_tape_name(names, process, category) : binding->category;
+	event->category = category ? gt_tape_name(names, process, category) : shared->category;
 	event->thread = (int64_t)*roles[GT_ROLE_THREAD];
 	event->device = (int32_t)*roles[GT_ROLE_DEVICE];
 	event->stream = (int64_t)*roles[GT_ROLE_STREAM];
@@ -172,14 +177,14 @@ static void fill_rarely_changed(struct gt_tape_arguments *names,
 	event->bytes = *roles[GT_ROLE_BYTES];
 	event->count = *roles[GT_ROLE_COUNT];
 	event->flags = flags & KNOWN_FLAGS & ~GT_EVENT_HAS_LAUNCH;
-	binding->claims_launch = flags & GT_EVENT_HAS_LAUNCH;
+	shared->has_launch_flag = flags & GT_EVENT_HAS_LAUNCH;
 }
 
-static inline void fill_launch(struct binding *binding)
+static inline void fill_launch(struct event_template *shared)
 {
-	struct gt_event *event = &binding->event;
-	int64_t launch = (int64_t)*binding->roles[GT_ROLE_LAUNCH_START];
-	bool known = (launch != event->start || binding->claims_launch) && is_possible(launch);
+	struct gt_event *event = &shared->event;
+	int64_t launch = (int64_t)*shared->roles[GT_ROLE_LAUNCH_START];
+	bool known = (launch != event->start || shared->has_launch_flag) && is_possible(launch);
 
 	event->launch_start = known ? launch : 0;
 	event->flags = (event->flags & ~GT_EVENT_HAS_LAUNCH) | (known ? GT_EVENT_HAS_LAUNCH : 0);
@@ -194,36 +199,37 @@ static inline __attribute__((always_inline)) int deliver_records(struct gt_tape_
 	struct gt_tape_process *process = pass->process;
 	struct gt_tape_arguments *names = &decoder->arguments;
 	struct gt_walk walk = gt_unpack_begin(decoder->unpacker, block, details);
-	struct binding *bindings = (struct binding *)gt_buffer_reserve(
-		&decoder->bindings, walk.left * sizeof(*bindings));
+	struct event_template *templates = (struct event_template *)gt_buffer_reserve(
+		&decoder->templates, walk.left * sizeof(*templates));
 	uint32_t bound = 0;
 
-	if (!bindings)
+	if (!templates)
 		return gt_fail_memory(pass->err);
 	while (gt_unpack_next(decoder->unpacker, &walk, details)) {
-		struct binding *binding = &bindings[walk.shape_number];
-		struct gt_event *event = &binding->event;
+		struct event_template *shared = &templates[walk.shape_number];
+		struct gt_event *event = &shared->event;
 		bool is_first = walk.shape_number == bound;
 
 		if (GT_UNLIKELY(is_first))
-			bind(decoder, pass, walk.shape, block->thread, &bindings[bound++]);
-		if (GT_UNLIKELY(!binding->layout))
+			make_template(decoder, pass, walk.shape, block->thread,
+				      &templates[bound++]);
+		if (GT_UNLIKELY(!shared->layout))
 			continue;
-		if (GT_UNLIKELY(is_first || walk.changed & binding->rarely_changed))
-			fill_rarely_changed(names, process, binding);
-		if (is_first || binding->has_name_field)
-			fill_name(names, process, binding);
+		if (GT_UNLIKELY(is_first || walk.changed & shared->rarely_changed))
+			fill_rarely_changed(names, process, shared);
+		if (is_first || shared->has_name_field)
+			fill_name(names, process, shared);
 		if (GT_UNLIKELY((process->has_horizon && walk.end <= process->horizon) ||
 				!set_times(process, event, walk.start, walk.end)))
 			continue;
-		event->correlation = *binding->roles[GT_ROLE_CORRELATION];
-		if (binding->has_launch_field)
-			fill_launch(binding);
-		if (GT_UNLIKELY(walk.tail_size) && binding->layout->tail_role == GT_TAIL_NAME)
+		event->correlation = *shared->roles[GT_ROLE_CORRELATION];
+		if (shared->has_launch_field)
+			fill_launch(shared);
+		if (GT_UNLIKELY(walk.tail_size) && shared->layout->tail_role == GT_TAIL_NAME)
 			event->name =
 				gt_names_add(&names->catalog->names, walk.tail, walk.tail_size);
 		if (details)
-			gt_tape_fill_arguments(names, process, binding->layout, binding->first_key,
+			gt_tape_fill_arguments(names, process, shared->layout, shared->first_key,
 					       walk.shape->fields,
 					       (struct gt_text){walk.tail, walk.tail_size}, event);
 		if (GT_UNLIKELY(pass->deliver(pass->context, event, pass->err) < 0))
@@ -241,7 +247,7 @@ static GT_WITH_AVX2 int deliver_totals_avx2(struct gt_tape_decoder *decoder,
 }
 #endif
 
-static int deliver_quickest_way(struct gt_tape_decoder *decoder, const struct gt_tape_pass *pass,
+static int deliver_for_this_cpu(struct gt_tape_decoder *decoder, const struct gt_tape_pass *pass,
 				const struct gt_block *block)
 {
 #ifdef __x86_64__
@@ -258,7 +264,7 @@ int gt_tape_deliver_block(struct gt_tape_decoder *decoder, const struct gt_tape_
 		gt_tape_read_block(pass->process, index, &decoder->unpacker->block);
 
 	decoder->arguments.keys.count = 0;
-	int status = block ? deliver_quickest_way(decoder, pass, block) : 0;
+	int status = block ? deliver_for_this_cpu(decoder, pass, block) : 0;
 
 	if (status > 0)
 		gt_tape_block_damaged(pass->process, index, "is malformed");

@@ -25,14 +25,14 @@
 static __thread uint64_t deep_request __attribute__((tls_model("initial-exec")));
 static atomic_bool has_namespaces;
 
-struct module {
+struct bound_module {
 	const void *address; /* Any within it. */
 	struct dl_phdr_info info;
 	const Elf64_Dyn *dynamic;
 	struct link_map *scope; /* The library that was opened, for a deep-bound module. */
 };
 
-typedef void import_fn(const struct module *module, const char *name, void **slot);
+typedef void import_fn(const struct bound_module *module, const char *name, void **slot);
 
 static const Elf64_Phdr *segment_at(const struct dl_phdr_info *info, uint32_t type,
 				    const void *address)
@@ -46,7 +46,7 @@ static const Elf64_Phdr *segment_at(const struct dl_phdr_info *info, uint32_t ty
 
 static int match_module(struct dl_phdr_info *info, size_t size, void *context)
 {
-	struct module *module = context;
+	struct bound_module *module = context;
 
 	(void)size;
 	if (!segment_at(info, PT_LOAD, module->address))
@@ -58,18 +58,18 @@ static int match_module(struct dl_phdr_info *info, size_t size, void *context)
 	return 1;
 }
 
-static bool find_module(struct module *module)
+static bool find_module(struct bound_module *module)
 {
 	return dl_iterate_phdr(match_module, module) && module->dynamic;
 }
 
-static const void *table_of(const struct module *module, int64_t tag)
+static const void *table_of(const struct bound_module *module, int64_t tag)
 {
 	return gt_dynamic_table(module->dynamic, module->info.dlpi_addr, tag);
 }
 
-static void visit_relocations(const struct module *module, int64_t table_tag, int64_t size_tag,
-			      bool only_weak, import_fn *visit)
+static void visit_relocations(const struct bound_module *module, int64_t table_tag,
+			      int64_t size_tag, bool only_weak, import_fn *visit)
 {
 	const Elf64_Rela *table = table_of(module, table_tag);
 	const Elf64_Sym *symbols = table_of(module, DT_SYMTAB);
@@ -90,13 +90,13 @@ static void visit_relocations(const struct module *module, int64_t table_tag, in
 	}
 }
 
-static void visit_imports(const struct module *module, import_fn *visit)
+static void visit_imports(const struct bound_module *module, import_fn *visit)
 {
 	visit_relocations(module, DT_RELA, DT_RELASZ, false, visit);
 	visit_relocations(module, DT_JMPREL, DT_PLTRELSZ, false, visit);
 }
 
-static bool store(const struct module *module, void **slot, void *value)
+static bool store(const struct bound_module *module, void **slot, void *value)
 {
 	uintptr_t page_size = (uintptr_t)getpagesize();
 	char *page = (char *)((uintptr_t)slot & -page_size);
@@ -113,7 +113,7 @@ static bool store(const struct module *module, void **slot, void *value)
 	return true;
 }
 
-static void watch_unknown_import(const struct module *module, const char *name, void **slot)
+static void watch_unknown_import(const struct bound_module *module, const char *name, void **slot)
 {
 	const struct gt_api *api = gt_untraced_api_of(name);
 
@@ -123,7 +123,8 @@ static void watch_unknown_import(const struct module *module, const char *name, 
 
 /* A program asks through a weak reference whether its library has a function, as mpi4py does for
  * all of MPI 4. An interposer must not answer for a library that lacks it. */
-static void clear_if_only_interposed(const struct module *module, const char *name, void **slot)
+static void clear_if_only_interposed(const struct bound_module *module, const char *name,
+				     void **slot)
 {
 	void *target;
 
@@ -132,7 +133,7 @@ static void clear_if_only_interposed(const struct module *module, const char *na
 		store(module, slot, NULL);
 }
 
-static void rebind_import(const struct module *module, const char *name, void **slot)
+static void rebind_import(const struct bound_module *module, const char *name, void **slot)
 {
 	void *target = gt_dlsym_real(module->scope, name);
 	void *replacement = target ? gt_symbol_replacement(name, target) : NULL;
@@ -145,7 +146,7 @@ static void rebind_import(const struct module *module, const char *name, void **
 
 static void rebind(struct link_map *library, struct link_map *opened)
 {
-	struct module module = {.address = library->l_ld, .scope = opened};
+	struct bound_module module = {.address = library->l_ld, .scope = opened};
 
 	if (find_module(&module))
 		visit_imports(&module, rebind_import);
@@ -177,7 +178,7 @@ static const struct gt_api *api_of_library(const char *path)
 	return NULL;
 }
 
-static bool links_a_vendor_library(const struct module *module)
+static bool links_a_vendor_library(const struct bound_module *module)
 {
 	const char *names = table_of(module, DT_STRTAB);
 
@@ -189,7 +190,7 @@ static bool links_a_vendor_library(const struct module *module)
 
 void gt_bindings_module_starts(const void *address)
 {
-	struct module module = {.address = address};
+	struct bound_module module = {.address = address};
 	int saved_errno = errno;
 
 	if (deep_request)

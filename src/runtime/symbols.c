@@ -1,3 +1,6 @@
+/* dlsym and dlvsym are interposed (dlsym.S), so the real ones are found in the loader's own tables.
+ * Any thread may come here, even before constructors have run: what is cached is the same for all,
+ * and needs no lock. A vendor's library stays loaded once a function of it is in use. */
 #include "runtime/symbols.h"
 
 #include "base/file.h"
@@ -92,12 +95,13 @@ BEFORE_SANITIZERS static dlvsym_fn *real_dlvsym(void)
 	for (struct link_map *it = gt_first_library(); it; it = it->l_next) {
 		dlvsym_fn *found = it->l_ld == _DYNAMIC ? NULL : find_in(it, "dlvsym");
 
-		if (found && is_after_us)
-			return real = found;
 		last = found ? found : last;
+		if (found && is_after_us)
+			break;
 		is_after_us |= it->l_ld == _DYNAMIC;
 	}
-	return real = last;
+	real = last;
+	return last;
 }
 
 BEFORE_SANITIZERS static dlsym_fn *real_dlsym(void)
@@ -119,7 +123,7 @@ void *gt_dlsym_real(void *handle, const char *name)
 	return address;
 }
 
-struct search {
+struct library_search {
 	const char *prefix;
 	size_t skipped; /* How many that match come before the one wanted. */
 	char path[PATH_MAX];
@@ -127,7 +131,7 @@ struct search {
 
 static int match_library(struct dl_phdr_info *library, size_t size, void *context)
 {
-	struct search *search = context;
+	struct library_search *search = context;
 
 	(void)size;
 	if (!gt_starts_with(gt_file_name(library->dlpi_name), search->prefix) || search->skipped--)
@@ -138,7 +142,7 @@ static int match_library(struct dl_phdr_info *library, size_t size, void *contex
 
 void *gt_library_loaded(const char *prefix)
 {
-	struct search search = {.prefix = prefix};
+	struct library_search search = {.prefix = prefix};
 
 	if (!dl_iterate_phdr(match_library, &search))
 		return NULL;
@@ -150,7 +154,7 @@ void *gt_symbol_anywhere(const char *name)
 	void *found = gt_dlsym_real(RTLD_NEXT, name);
 
 	for (size_t index = 0; !found; index++) {
-		struct search search = {.prefix = "", .skipped = index};
+		struct library_search search = {.prefix = "", .skipped = index};
 
 		if (!dl_iterate_phdr(match_library, &search))
 			return NULL;
@@ -279,7 +283,7 @@ static void *watch_if_vendors(const struct gt_api *api, const char *name, void *
 static bool would_forward_to(const struct gt_function *function, const void *target)
 {
 	void *real = gt_site_of(function)->real;
-	struct search search = {.prefix = function->api->library};
+	struct library_search search = {.prefix = function->api->library};
 	Dl_info place;
 
 	if (real || (real = gt_dlsym_real(RTLD_NEXT, function->name)))

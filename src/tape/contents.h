@@ -1,5 +1,9 @@
 /* An open tape, for the code that works on its blocks. Opening reads the index and the names; every
- * other block is checked when it is read. */
+ * other block is checked when it is read. Damage becomes notes, and reading goes on.
+ *
+ * The tape owns its files and processes and every text in them, until gt_tape_close. One thread
+ * opens it. After that only the notes and the counts of damage change, under `lock`, so any thread
+ * may read blocks. */
 #ifndef GT_TAPE_CONTENTS_H
 #define GT_TAPE_CONTENTS_H
 
@@ -22,7 +26,7 @@ struct gt_tape_file {
 	uint64_t intact_size; /* Where its last whole block ends. */
 	struct gt_uuid uuid;
 	bool has_header;
-	bool sealed;	     /* It ends with a footer. */
+	bool has_footer;
 	uint64_t names_cost; /* About the memory that its entries take. */
 	size_t damage_count;
 	struct gt_map damaged_blocks;
@@ -79,7 +83,7 @@ struct gt_tape_process {
 	struct gt_tape *tape;
 	struct gt_tape_file *file;
 	uint32_t key;
-	size_t arrival;		   /* How many were loaded before it. */
+	size_t load_order;	   /* How many were loaded before it. */
 	GT_ARRAY(uint32_t) blocks; /* Indexes into the file's. */
 	size_t operation_blocks;
 	struct gt_map blobs; /* Digest to block. */
@@ -121,10 +125,10 @@ struct gt_tape {
 };
 
 /* Opens one file of a folder, even if nothing in it is intact. */
-struct gt_tape *gt_tape_open_remains(const char *path, struct gt_error *err);
+struct gt_tape *gt_tape_open_damaged(const char *path, struct gt_error *err);
 
 /* Reads only the start of the file. */
-enum gt_pool_state gt_tape_peek_pool(const char *path);
+enum gt_pool_state gt_tape_pool_state(const char *path);
 
 /* Reads a whole block into `room` and checks it. NULL, with a note, when it is damaged. */
 struct gt_block *gt_tape_read_block(struct gt_tape_process *process, size_t index,
@@ -147,7 +151,7 @@ struct gt_tape_file *gt_tape_load_file(struct gt_tape *tape, const char *path,
 /* Finds or adds one. NULL when out of memory. */
 struct gt_tape_process *gt_tape_file_process(struct gt_tape_file *file, uint32_t key);
 /* Gives a block of the file to its process, and reads it if it holds names. */
-void gt_tape_adopt_block(struct gt_tape_file *file, size_t index, struct gt_unpacker *unpacker);
+void gt_tape_assign_block(struct gt_tape_file *file, size_t index, struct gt_unpacker *unpacker);
 /* Notes damage, but only so many times for one file. */
 void gt_tape_note_damage(struct gt_tape_file *file, struct gt_tape_process *process,
 			 const char *format, ...) GT_PRINTF(3, 4);

@@ -6,14 +6,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct place {
+struct operation_block {
 	uint64_t serial;
 	size_t index;
 };
 
 struct gt_tape_cursor {
 	struct gt_tape_process *process;
-	GT_ARRAY(struct place) blocks;
+	GT_ARRAY(struct operation_block) blocks;
 	size_t next_block;
 	uint64_t delivered;
 	bool stopped;
@@ -22,9 +22,9 @@ struct gt_tape_cursor {
 	struct gt_record *record;
 };
 
-static int compare_places(const void *a, const void *b)
+static int by_serial(const void *a, const void *b)
 {
-	const struct place *first = a, *second = b;
+	const struct operation_block *first = a, *second = b;
 
 	return gt_compare_unsigned(first->serial, second->serial);
 }
@@ -42,10 +42,10 @@ struct gt_tape_cursor *gt_tape_operations(struct gt_tape_process *process, struc
 
 		if (block->kind != GT_BLOCK_OPERATIONS)
 			continue;
-		struct place *place = gt_array_push(&cursor->blocks);
+		struct operation_block *place = gt_array_push(&cursor->blocks);
 
 		if (place)
-			*place = (struct place){block->serial, process->blocks.items[i]};
+			*place = (struct operation_block){block->serial, process->blocks.items[i]};
 		failed = !place;
 	}
 	if (failed) {
@@ -54,7 +54,7 @@ struct gt_tape_cursor *gt_tape_operations(struct gt_tape_process *process, struc
 		return NULL;
 	}
 	cursor->process = process;
-	gt_array_sort(&cursor->blocks, compare_places);
+	gt_array_sort(&cursor->blocks, by_serial);
 	return cursor;
 }
 
@@ -81,7 +81,7 @@ int gt_tape_cursor_next(struct gt_tape_cursor *cursor, const struct gt_record **
 			return stop(cursor, "the next one is malformed", err);
 		if (cursor->next_block == cursor->blocks.count)
 			return 0;
-		struct place place = cursor->blocks.items[cursor->next_block++];
+		struct operation_block place = cursor->blocks.items[cursor->next_block++];
 
 		if (place.serial != cursor->next_block)
 			return stop(cursor, "the next ones are missing", err);

@@ -1,4 +1,5 @@
-/* Reading blocks, and the notes that say what is wrong with a tape. */
+/* Reads blocks, and keeps the notes that say what is wrong with a tape. Any thread may call: each
+ * brings its own buffer, and the tape's lock makes a damaged block count once. */
 #include "base/file.h"
 #include "base/progress.h"
 #include "tape/contents.h"
@@ -162,5 +163,5 @@ int gt_tape_verify(struct gt_tape *tape, struct gt_error *err)
 
 bool gt_tape_file_needs_repair(const struct gt_tape_file *file)
 {
-	return !file->sealed || file->damage_count;
+	return !file->has_footer || file->damage_count;
 }

@@ -1,4 +1,6 @@
-/* Opening one file of a tape. */
+/* Opens one file of a tape, for gt_tape_open and on its thread. A closed file is listed from its
+ * index, and any other from its blocks' headers. Its writer may still be running, so the order
+ * matters: copy the pool, then list the file, then add what only the copy has. */
 #include "base/file.h"
 #include "tape/pool.h"
 #include "tape/salvage.h"
@@ -69,7 +71,7 @@ static void read_names(struct gt_tape_process *process, size_t index, struct gt_
 		gt_tape_block_damaged(process, index, "is malformed");
 }
 
-void gt_tape_adopt_block(struct gt_tape_file *file, size_t index, struct gt_unpacker *unpacker)
+void gt_tape_assign_block(struct gt_tape_file *file, size_t index, struct gt_unpacker *unpacker)
 {
 	const struct gt_block *block = &file->blocks.items[index];
 	struct gt_tape_process *process = gt_tape_file_process(file, block->process);
@@ -157,7 +159,7 @@ static int find_pool(struct gt_tape_file *file, struct gt_error *err)
 	return file->pool_path ? 0 : gt_fail_memory(err);
 }
 
-enum gt_pool_state gt_tape_peek_pool(const char *path)
+enum gt_pool_state gt_tape_pool_state(const char *path)
 {
 	struct gt_tape tape = {.failed = false};
 	struct gt_tape_file file = {.tape = &tape, .path = (char *)path, .fd = -1};
@@ -194,11 +196,11 @@ static void note_state(struct gt_tape_file *file, bool index_damaged, const stru
 	if (index_damaged && !gaps->count)
 		gt_tape_note_damage(file, process,
 				    "the index is damaged; every block was found without it");
-	if (file->sealed && file->intact_size < file->size)
+	if (file->has_footer && file->intact_size < file->size)
 		gt_tape_note_damage(file, process,
 				    "offset %" PRIu64 ": what follows the end was skipped",
 				    file->intact_size);
-	if (file->sealed || file->pool != GT_POOL_ABSENT)
+	if (file->has_footer || file->pool != GT_POOL_ABSENT)
 		return;
 	gt_tape_add_note(process, GT_NOTE_INCOMPLETE, GT_NOTE_FOUND,
 			 "%s: offset %" PRIu64
@@ -219,22 +221,22 @@ static int load(struct gt_tape_file *file, struct gt_unpacker *unpacker, struct 
 	if (open_file(file, err) < 0 || read_header(file, err) < 0 || find_pool(file, err) < 0)
 		return -1;
 	if (!gt_scan_index(file)) {
-		index_damaged = file->sealed;
-		if (!file->sealed)
+		index_damaged = file->has_footer;
+		if (!file->has_footer)
 			gt_salvage_copy(file, &pool);
 		status = open_file(
 			file, err); /* A running writer may have added to it, or replaced it. */
 		if (status == 0)
 			gt_scan_blocks(file, &gaps);
-		if (file->sealed || status < 0)
+		if (file->has_footer || status < 0)
 			file->pool = GT_POOL_ABSENT;
 	}
 	file->stored_count = file->blocks.count;
 	file->tape->run.file = file;
 	file->tape->run.names_serial = 0;
 	for (size_t i = 0; i < file->stored_count; i++)
-		gt_tape_adopt_block(file, i, unpacker);
-	gt_salvage_adopt(file, &pool, unpacker);
+		gt_tape_assign_block(file, i, unpacker);
+	gt_salvage_add_blocks(file, &pool, unpacker);
 	if (status == 0)
 		note_state(file, index_damaged, &gaps);
 	return status;

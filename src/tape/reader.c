@@ -89,7 +89,7 @@ static int by_rank_and_file(const void *left, const void *right)
 
 	if (rank_a != rank_b)
 		return rank_a < rank_b ? -1 : 1;
-	return a->arrival < b->arrival ? -1 : a->arrival > b->arrival;
+	return a->load_order < b->load_order ? -1 : a->load_order > b->load_order;
 }
 
 /* A job may be running while none of its traced processes is. */
@@ -127,7 +127,7 @@ static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *
 	for (size_t i = 0; status == 0 && i < folder.files.count; i++)
 		status = gt_tape_load_file(tape, folder.files.items[i], err) ? 0 : -1;
 	for (size_t i = 0; i < tape->processes.count; i++)
-		tape->processes.items[i]->arrival = i;
+		tape->processes.items[i]->load_order = i;
 	if (status == 0 && tape->processes.count)
 		gt_array_sort(&tape->processes, by_rank_and_file);
 	if (status == 0)
@@ -162,7 +162,7 @@ static int open_file(struct gt_tape *tape, const char *path, struct gt_error *er
 		       path);
 }
 
-static int open_remains(struct gt_tape *tape, const char *path, struct gt_error *err)
+static int open_damaged(struct gt_tape *tape, const char *path, struct gt_error *err)
 {
 	return gt_tape_load_file(tape, path, err) ? 0 : -1;
 }
@@ -199,9 +199,9 @@ struct gt_tape *gt_tape_open(const char *path, struct gt_error *err)
 	return open_with(is_folder ? open_folder : open_file, path, err);
 }
 
-struct gt_tape *gt_tape_open_remains(const char *path, struct gt_error *err)
+struct gt_tape *gt_tape_open_damaged(const char *path, struct gt_error *err)
 {
-	return open_with(open_remains, path, err);
+	return open_with(open_damaged, path, err);
 }
 
 static void finish_process(struct gt_tape_process *process)

@@ -57,6 +57,6 @@ bool gt_tape_has_blob(const struct gt_tape_process *process, struct gt_digest di
 
 /* Moves what dead processes left in their pools into their files, and removes those pools. A
  * process that is still running is left alone. Returns how many are. */
-int gt_tape_fold_pools(const char *folder, struct gt_error *err);
+int gt_tape_flush_pools(const char *folder, struct gt_error *err);
 
 #endif

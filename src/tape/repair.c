@@ -1,3 +1,7 @@
+/* Two ways of writing what a reader would see. A repair copies the intact blocks to a new file, and
+ * stores the notes that the copy could not give again. A flush appends a dead process's pool to its
+ * own file, under the pool's exclusive lock, since the supervisors of several ranks may try at
+ * once. Either removes a pool only after the file has all of it. */
 #include "tape/repair.h"
 
 #include "base/new_file.h"
@@ -36,8 +40,8 @@ static int store_entries(struct gt_tape_output *output, const struct gt_buffer *
 }
 
 /* What reading the process has shown, and its blocks would not show again. */
-static int store_findings(struct gt_tape_output *output, const struct gt_tape_process *process,
-			  uint32_t key)
+static int store_notes(struct gt_tape_output *output, const struct gt_tape_process *process,
+		       uint32_t key)
 {
 	struct gt_buffer entries = {0};
 	bool is_run = key == GT_PROCESS_RUN;
@@ -88,7 +92,7 @@ static int copy_process(struct gt_tape_output *output, struct gt_tape_process *p
 		errno = ENOMEM;
 		return -1;
 	}
-	return status < 0 ? -1 : store_findings(output, process, key);
+	return status < 0 ? -1 : store_notes(output, process, key);
 }
 
 static int copy_tape(struct gt_tape *tape, const char *path, struct gt_uuid uuid,
@@ -99,7 +103,7 @@ static int copy_tape(struct gt_tape *tape, const char *path, struct gt_uuid uuid
 	if (gt_tape_output_create(&output, path, uuid) < 0)
 		return gt_fail(err, "%s: cannot create: %s", path, strerror(errno));
 	bool written = gt_tape_output_write_header(&output) == 0 &&
-		       store_findings(&output, &tape->run, GT_PROCESS_RUN) == 0;
+		       store_notes(&output, &tape->run, GT_PROCESS_RUN) == 0;
 
 	for (size_t i = 0; written && i < tape->processes.count; i++)
 		written = copy_process(&output, tape->processes.items[i], (uint32_t)i + 1, 0) == 0;
@@ -123,7 +127,7 @@ int gt_tape_pack(const char *path, const char *out, struct gt_error *err)
 	return status;
 }
 
-static const char *suffixed(struct gt_tape_file *file, const char *suffix)
+static const char *path_with_suffix(struct gt_tape_file *file, const char *suffix)
 {
 	char *path = gt_arena_alloc(&file->tape->arena, strlen(file->path) + strlen(suffix) + 1);
 
@@ -136,7 +140,7 @@ static const char *suffixed(struct gt_tape_file *file, const char *suffix)
 static void remove_pool(struct gt_tape_file *file)
 {
 	unlink(file->pool_path);
-	unlink(suffixed(file, GT_RING_SUFFIX));
+	unlink(path_with_suffix(file, GT_RING_SUFFIX));
 }
 
 static void sync_folder_of(struct gt_tape_file *file)
@@ -186,19 +190,20 @@ static int replace_file(struct gt_tape_file *file, const char *backup, struct gt
 
 static int repair_file(const char *path, struct gt_repair_result *result, struct gt_error *err)
 {
-	struct gt_tape *tape = gt_tape_open_remains(path, err);
+	struct gt_tape *tape = gt_tape_open_damaged(path, err);
 	int status = tape ? gt_tape_verify(tape, err) : -1;
 
 	if (status == 0 && gt_tape_file_needs_repair(tape->files.items[0])) {
 		struct gt_tape_file *file = tape->files.items[0];
 		bool has_unread_bytes = file->damage_count || (!file->has_header && file->size);
-		const char *backup = has_unread_bytes ? suffixed(file, ".damaged") : NULL;
+		const char *backup = has_unread_bytes ? path_with_suffix(file, ".damaged") : NULL;
 
 		status = replace_file(file, backup, err);
 		if (status == 0) {
 			sync_folder_of(file);
 			if (file->pool == GT_POOL_DEAD && backup)
-				rename(file->pool_path, suffixed(file, ".damaged" GT_POOL_SUFFIX));
+				rename(file->pool_path,
+				       path_with_suffix(file, ".damaged" GT_POOL_SUFFIX));
 			if (file->pool == GT_POOL_DEAD)
 				remove_pool(file);
 			result->repaired++;
@@ -215,7 +220,7 @@ static int check_writer_gone(const struct gt_tape_file *file, bool in_place, str
 		return gt_fail(err,
 			       "%s: its process is still writing it; repair it once that has ended",
 			       file->path);
-	if (in_place && !file->sealed && file->pool_folder && file->pool == GT_POOL_ABSENT)
+	if (in_place && !file->has_footer && file->pool_folder && file->pool == GT_POOL_ABSENT)
 		return gt_fail(
 			err,
 			"%s: its last records are in %s on the machine that wrote it, where it may "
@@ -271,7 +276,7 @@ static int append_pool(struct gt_tape_file *file, struct gt_error *err)
 }
 
 /* A file that is damaged is left for a repair. */
-static int fold_file(const char *path, struct gt_error *err)
+static int flush_pool(const char *path, struct gt_error *err)
 {
 	struct gt_tape *tape = gt_tape_open(path, &(struct gt_error){""});
 	struct gt_tape_file *file = tape ? tape->files.items[0] : NULL;
@@ -291,7 +296,7 @@ static int fold_file(const char *path, struct gt_error *err)
 	    (uint64_t)now.st_size == file->size) {
 		if (has_pool)
 			status = append_pool(file, err);
-		if (status == 0 && (has_pool || file->sealed))
+		if (status == 0 && (has_pool || file->has_footer))
 			remove_pool(file);
 	}
 	if (fd >= 0)
@@ -300,7 +305,7 @@ static int fold_file(const char *path, struct gt_error *err)
 	return status;
 }
 
-int gt_tape_fold_pools(const char *path, struct gt_error *err)
+int gt_tape_flush_pools(const char *path, struct gt_error *err)
 {
 	struct gt_tape_folder folder;
 	bool failed = gt_tape_folder_list(path, &folder, err) < 0;
@@ -308,10 +313,10 @@ int gt_tape_fold_pools(const char *path, struct gt_error *err)
 	int running = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		/* The launcher of every rank comes here, so most files get only a glance. */
-		enum gt_pool_state pool = gt_tape_peek_pool(folder.files.items[i]);
+		/* The launcher of every rank comes here, so most files are not opened in full. */
+		enum gt_pool_state pool = gt_tape_pool_state(folder.files.items[i]);
 
-		failed |= pool == GT_POOL_DEAD && fold_file(folder.files.items[i], err) < 0;
+		failed |= pool == GT_POOL_DEAD && flush_pool(folder.files.items[i], err) < 0;
 		running += pool == GT_POOL_LIVE;
 	}
 	gt_tape_folder_finish(&folder);

@@ -14,8 +14,7 @@ int gt_tape_pack(const char *path, const char *out, struct gt_error *err);
 struct gt_repair_result {
 	size_t files;
 	size_t repaired;
-	size_t originals_kept; /* As NAME.damaged, because they hold bytes that could not be read.
-				*/
+	size_t originals_kept; /* As NAME.damaged: they hold bytes that could not be read. */
 };
 
 /* With `out` NULL, replaces each file that needs it, in one step, once its replacement is on the

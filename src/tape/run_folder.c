@@ -129,7 +129,7 @@ int gt_run_folder_writers(const char *path)
 
 	gt_tape_folder_list(path, &folder, &(struct gt_error){""});
 	for (size_t i = 0; i < folder.files.count; i++)
-		count += gt_tape_peek_pool(folder.files.items[i]) == GT_POOL_LIVE;
+		count += gt_tape_pool_state(folder.files.items[i]) == GT_POOL_LIVE;
 	gt_tape_folder_finish(&folder);
 	return count;
 }
@@ -244,7 +244,7 @@ static enum gt_claim claim_name(struct gt_run_folder *folder, struct attempt *at
 
 		attempt->is_restart = is_tape && gt_job_was_restarted();
 		if (!attempt->replace || !is_tape || attempt->is_restart ||
-		    gt_tape_peek_pool(path) == GT_POOL_LIVE)
+		    gt_tape_pool_state(path) == GT_POOL_LIVE)
 			return taken(path, is_tape, err);
 		unlink(path);
 	}

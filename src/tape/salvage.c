@@ -1,3 +1,6 @@
+/* Reads a pool without its writer's help, and packs the chunks that the file lacks into blocks in
+ * memory, which the file then owns. A lock on the pool tells a live writer from a dead one. Nothing
+ * here writes to the disk or trusts a byte of the pool. It runs while the tape is being opened. */
 #include "tape/salvage.h"
 
 #include "base/file.h"
@@ -124,7 +127,7 @@ static void add_block(struct salvage *work, struct gt_block *block)
 	if (!slot || file->salvaged.failed)
 		file->tape->failed = true;
 	else
-		gt_tape_adopt_block(file, file->blocks.count - 1, work->unpacker);
+		gt_tape_assign_block(file, file->blocks.count - 1, work->unpacker);
 }
 
 /* False when the chunk is damaged. */
@@ -173,7 +176,7 @@ static void add_ending(struct salvage *work, const struct gt_pool_header *header
 	}
 }
 
-static void adopt(struct salvage *work, struct gt_pool_copy *copy)
+static void add_chunks(struct salvage *work, struct gt_pool_copy *copy)
 {
 	struct gt_tape_file *file = work->file;
 
@@ -207,8 +210,8 @@ static void adopt(struct salvage *work, struct gt_pool_copy *copy)
 			"its pool is damaged or cut off; some of the last records are missing");
 }
 
-void gt_salvage_adopt(struct gt_tape_file *file, struct gt_pool_copy *copy,
-		      struct gt_unpacker *unpacker)
+void gt_salvage_add_blocks(struct gt_tape_file *file, struct gt_pool_copy *copy,
+			   struct gt_unpacker *unpacker)
 {
 	if (file->pool != GT_POOL_ABSENT) {
 		struct salvage work = {.file = file,
@@ -218,7 +221,7 @@ void gt_salvage_adopt(struct gt_tape_file *file, struct gt_pool_copy *copy,
 				       .traits = calloc(GT_TYPES, 1)};
 
 		if (work.process && work.packer && work.traits)
-			adopt(&work, copy);
+			add_chunks(&work, copy);
 		file->tape->failed |= !work.packer || !work.traits || work.entries.failed;
 		gt_packer_destroy(work.packer);
 		free(work.traits);

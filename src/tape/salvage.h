@@ -11,13 +11,12 @@ struct gt_pool_copy {
 	bool damaged;
 };
 
-/* Opens the file's pool and sets `file->pool`. -1 when there is no pool that belongs to the file.
- */
+/* Opens the file's pool and sets `file->pool`. -1 when no pool belongs to the file. */
 int gt_salvage_open(struct gt_tape_file *file, struct gt_pool_header *header, bool exclusive);
 /* Do this before listing the file's blocks: a chunk that is reused meanwhile is then among them. */
 void gt_salvage_copy(struct gt_tape_file *file, struct gt_pool_copy *copy);
 /* Adds what the file lacks as blocks in memory, and releases the copy. */
-void gt_salvage_adopt(struct gt_tape_file *file, struct gt_pool_copy *copy,
-		      struct gt_unpacker *unpacker);
+void gt_salvage_add_blocks(struct gt_tape_file *file, struct gt_pool_copy *copy,
+			   struct gt_unpacker *unpacker);
 
 #endif

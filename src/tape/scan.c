@@ -1,3 +1,5 @@
+/* Nothing in the file is trusted: a header counts only with its checksum and its own offset, and
+ * the work is bounded by the file's size. It runs while the tape is being opened. */
 #include "tape/scan.h"
 
 #include "base/file.h"
@@ -70,9 +72,9 @@ bool gt_scan_index(struct gt_tape_file *file)
 	uint64_t end = sizeof(struct gt_file_header);
 	struct gt_block link;
 
-	file->sealed = gt_scan_header(file, file->size - sizeof(link), &link) &&
-		       link.kind == GT_BLOCK_FOOTER;
-	bool intact = file->sealed;
+	file->has_footer = gt_scan_header(file, file->size - sizeof(link), &link) &&
+			   link.kind == GT_BLOCK_FOOTER;
+	bool intact = file->has_footer;
 
 	while (intact && link.serial) {
 		struct gt_block *page = gt_array_push(&pages);
@@ -123,7 +125,7 @@ void gt_scan_blocks(struct gt_tape_file *file, struct gt_gaps *gaps)
 	uint64_t at = GT_MIN(sizeof(struct gt_file_header), file->size);
 	struct gt_block block;
 
-	file->sealed = false;
+	file->has_footer = false;
 	file->intact_size = at;
 	while (at < file->size) {
 		if (!gt_scan_header(file, at, &block)) {
@@ -137,6 +139,6 @@ void gt_scan_blocks(struct gt_tape_file *file, struct gt_gaps *gaps)
 		    !add_block(file, &block))
 			return;
 		file->intact_size = at += gt_block_size(&block);
-		file->sealed = block.kind == GT_BLOCK_FOOTER;
+		file->has_footer = block.kind == GT_BLOCK_FOOTER;
 	}
 }

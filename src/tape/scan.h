@@ -21,7 +21,7 @@ bool gt_scan_header(const struct gt_tape_file *file, uint64_t offset, struct gt_
 bool gt_scan_bytes(const struct gt_tape_file *file, const struct gt_block *block,
 		   struct gt_buffer *out);
 
-/* Lists the blocks from the index. False when there is none or it is damaged. Sets `sealed`. */
+/* Lists the blocks from the index. False when there is none or it is damaged. Sets `has_footer`. */
 bool gt_scan_index(struct gt_tape_file *file);
 /* Lists them from their headers instead. */
 void gt_scan_blocks(struct gt_tape_file *file, struct gt_gaps *gaps);
