@@ -6,20 +6,6 @@
 
 #define ARGUMENT(call, place) ((call)->words[(call)->description->places.place])
 
-/* Every parameter is an integer or a pointer, and a function ignores arguments beyond its own. */
-int gt_mpi_proceed(const struct gt_mpi_call *call)
-{
-	typedef uint64_t word;
-	const word *a = call->words;
-
-	if (call->description->parameter_count <= GT_MPI_FEW_PARAMETERS)
-		return ((int (*)(word, word, word, word, word, word, word))call->target)(
-			a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
-	return ((int (*)(word, word, word, word, word, word, word, word, word, word, word, word,
-			 word))call->target)(a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9],
-					     a[10], a[11], a[12], a[13]);
-}
-
 static const struct gt_mpi_communicator *note_communicator(struct gt_mpi_call *call)
 {
 	const struct gt_mpi_communicator *communicator =
@@ -31,7 +17,7 @@ static const struct gt_mpi_communicator *note_communicator(struct gt_mpi_call *c
 }
 
 /* With no items, the type need not be valid. */
-static int64_t bytes_of(int64_t items, uint64_t type)
+static inline __attribute__((always_inline)) int64_t bytes_of(int64_t items, uint64_t type)
 {
 	int64_t each = 0, bytes;
 
@@ -88,7 +74,8 @@ static inline int64_t collective_bytes(const struct gt_mpi_call *call,
 			call->words[size->type]);
 }
 
-static int64_t world_rank(const struct gt_mpi_communicator *communicator, int rank)
+static inline __attribute__((always_inline)) int64_t
+world_rank(const struct gt_mpi_communicator *communicator, int rank)
 {
 	if (rank == gt_mpi.any_source)
 		return GT_MPI_ANY;

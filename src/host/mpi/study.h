@@ -69,8 +69,20 @@ struct gt_mpi_call {
 	bool is_large; /* Its counts have 64 bits. */
 };
 
-/* Runs the library's function, and returns its status. */
-int gt_mpi_proceed(const struct gt_mpi_call *call);
+/* Runs the library's function, and returns its status. Every parameter is an integer or a pointer,
+ * and a function ignores arguments beyond its own. */
+static inline __attribute__((always_inline)) int gt_mpi_proceed(const struct gt_mpi_call *call)
+{
+	typedef uint64_t word;
+	const word *a = call->words;
+
+	if (call->description->parameter_count <= GT_MPI_FEW_PARAMETERS)
+		return ((int (*)(word, word, word, word, word, word, word))call->target)(
+			a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
+	return ((int (*)(word, word, word, word, word, word, word, word, word, word, word, word,
+			 word))call->target)(a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9],
+					     a[10], a[11], a[12], a[13]);
+}
 
 gt_mpi_study_fn gt_mpi_study_plain, gt_mpi_study_joining, gt_mpi_study_opening,
 	gt_mpi_study_closing, gt_mpi_study_among, gt_mpi_study_creating, gt_mpi_study_copying,

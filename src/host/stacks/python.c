@@ -161,7 +161,19 @@ static void add_character(struct gt_buffer *out, uint32_t character)
 		gt_buffer_byte(out, (char)(0x80 | (character >> 6 * following & 0x3f)));
 }
 
-static void add_string(struct gt_buffer *out, const char *string)
+static __attribute__((noinline)) void add_characters(struct gt_buffer *out, const char *data,
+						     size_t length, size_t width)
+{
+	for (size_t i = 0; data && width <= sizeof(uint32_t) && i < length; i++) {
+		uint32_t character = 0;
+
+		memcpy(&character, data + i * width, width);
+		add_character(out, character);
+	}
+}
+
+static inline __attribute__((always_inline)) void add_string(struct gt_buffer *out,
+							     const char *string)
 {
 	const char *body = string + python.layout->header;
 	unsigned state = *(const unsigned *)(body + STRING_STATE) >> python.layout->string_kind_bit;
@@ -174,16 +186,10 @@ static void add_string(struct gt_buffer *out, const char *string)
 	/* An instance of a subclass of str keeps a pointer where others keep the text. */
 	if (!is_compact)
 		data = pointer_at(string, python.layout->unicode_data);
-	if (is_ascii && !memchr(data, '\n', length)) {
+	if (is_ascii && !memchr(data, '\n', length))
 		gt_buffer_append(out, data, length);
-		return;
-	}
-	for (size_t i = 0; data && width <= sizeof(uint32_t) && i < length; i++) {
-		uint32_t character = 0;
-
-		memcpy(&character, data + i * width, width);
-		add_character(out, character);
-	}
+	else
+		add_characters(out, data, length, width);
 }
 
 /* The change of line in an entry of a location table, whose format is that of Python 3.11. */
@@ -203,7 +209,7 @@ static int line_change(const uint8_t *entry)
 
 /* In some free-threaded releases PyCode_Addr2Line takes a lock, which only an attached thread may.
  */
-static int line_in_table(const char *code, int offset)
+static __attribute__((noinline)) int line_in_table(const char *code, int offset)
 {
 	const char *table = pointer_at(code, FREE_THREADED + CODE_LINE_TABLE) + FREE_THREADED;
 	const uint8_t *byte = (const uint8_t *)table + BYTES_DATA;
@@ -222,7 +228,7 @@ static int line_in_table(const char *code, int offset)
 	return NONE;
 }
 
-static int line_of(const char *frame, const char *code)
+static inline __attribute__((always_inline)) int line_of(const char *frame, const char *code)
 {
 	const struct layout *layout = python.layout;
 
