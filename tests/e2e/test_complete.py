@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 from harness import gputape, report
@@ -37,7 +38,8 @@ def verdicts(tape):
     copies = [tape.with_name(f"copy{suffix}") for suffix in (".json", ".pftrace", ".tape", ".sqlite")]
     for copy in copies:
         gputape("export", "--force", tape, "-o", copy)
-    rows = sqlite3.connect(copies.pop()).execute("SELECT complete FROM processes")
+    with closing(sqlite3.connect(copies.pop())) as database:
+        rows = database.execute("SELECT complete FROM processes").fetchall()
     copies.append(tape.with_name("repaired.tape"))
     gputape("repair", "--force", tape, "-o", copies[-1])
     return {info(tape)["complete"], all(row[0] for row in rows), *(report(it)["complete"] for it in (tape, *copies))}
