@@ -49,8 +49,11 @@ void gt_meeting_add(struct gt_contender *contenders, struct gt_meeting meeting)
 		waits->matched += is_matched;
 		gt_accumulate(&waits->waited_ns, waited);
 		gt_accumulate(&contenders[last->who].waits.others_waited_ns, waited);
+		if (!one->ordinal)
+			gt_accumulate(&waits->outside_ns,
+				      GT_MAX(one->start - contender->first_message, 0));
 		if (one->ordinal + 1 == contender->arrivals)
-			waits->last_end = one->end;
+			gt_accumulate(&waits->outside_ns, GT_MAX(contender->run_end - one->end, 0));
 		waits->parts[part].elapsed_ns += (double)one->gap + own;
 		waits->parts[part].working_ns += (double)one->gap + (double)length_of(last);
 		if (!is_matched || !meeting.is_evidence)
@@ -71,7 +74,7 @@ static int by_value(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* The lower one of an even count. It reorders the values. */
+/* The lower one of an even count. It sorts the values. */
 static double median(double *values, size_t count)
 {
 	qsort(values, count, sizeof(*values), by_value);
@@ -86,7 +89,8 @@ static double late_share(const struct gt_contender *contender, size_t part)
 	return late / GT_MAX(contender->waits.parts[part].elapsed_ns, GT_MAX(fabs(late), 1));
 }
 
-/* The median of a contender's parts, and their median distance from it. */
+/* The median of a contender's parts, and their median distance from it. One that is never late
+ * has none: its parts only mirror how much it waited. */
 static double usual_share(const struct gt_contender *contender, double *deviation)
 {
 	double shares[GT_RUN_PARTS] = {0};
@@ -95,10 +99,11 @@ static double usual_share(const struct gt_contender *contender, double *deviatio
 	for (size_t i = 0; i < count; i++)
 		shares[i] = late_share(contender, i);
 	double usual = median(shares, count);
+	bool is_ever_late = shares[count - 1] >= LEAST_SHARE;
 
 	for (size_t i = 0; i < count; i++)
 		shares[i] = fabs(shares[i] - usual);
-	*deviation = median(shares, count);
+	*deviation = is_ever_late ? median(shares, count) : 0;
 	return usual;
 }
 
@@ -130,8 +135,9 @@ static struct judgement judge(const struct gt_contender *contender, struct norm 
 	const struct gt_waits *waits = &contender->waits;
 	struct judgement result = {contender, LATE, 0, 0};
 	size_t parts = part_count(contender);
-	/* Time counts from when it was first late, so a long start-up does not outweigh the job. */
-	double late_time = 0, other_time = (double)contender->run_end - (double)waits->last_end;
+	/* Parts count from the first late one, so that a long start-up does not outweigh the job.
+	 */
+	double late_time = 0, other_time = (double)waits->outside_ns;
 	double deviation;
 
 	result.share = usual_share(contender, &deviation) - norm.share;
@@ -196,7 +202,9 @@ static struct norm find_norm(const struct gt_contender *contenders, size_t count
 			kept++;
 		}
 	}
-	return kept ? (struct norm){fmax(median(room, kept), 0), median(deviations, kept)}
+	/* Few ranks give a poor estimate of the deviation, so it gets a margin. */
+	return kept ? (struct norm){fmax(median(room, kept), 0),
+				    median(deviations, kept) * (1 + 2.0 / (double)kept)}
 		    : (struct norm){0};
 }
 

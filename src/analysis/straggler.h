@@ -22,6 +22,7 @@ struct gt_contender {
 	gt_name name;
 	uint32_t process;
 	int64_t arrivals;
+	int64_t first_message; /* When it began to communicate, in a meeting or not. */
 	int64_t run_end;
 
 	struct gt_waits {
@@ -29,8 +30,8 @@ struct gt_contender {
 		int64_t waited_ns;
 		int64_t times_last;
 		int64_t others_waited_ns; /* In the meetings where it came last. */
-		int64_t last_end;
-		int64_t compared; /* Meetings that count as evidence. */
+		int64_t outside_ns; /* Of the run, before its first meeting and after its last. */
+		int64_t compared;   /* Meetings that count as evidence. */
 		struct {
 			double late_ns; /* After the others' mean; negative when it came before. */
 			double elapsed_ns;

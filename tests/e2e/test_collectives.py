@@ -151,6 +151,10 @@ def test_jitter_makes_no_straggler_and_hides_none(tmp_path, seed):
     assert straggler(tmp_path, job([[*row[:7], row[7] + 300] for row in delays], world)) == 7
 
 
+def test_a_straggler_s_own_variation_is_no_jitter(tmp_path):
+    assert straggler(tmp_path, job([[0, delay] for delay in (900, 100, 400, 2000, 200)])) == 1
+
+
 def test_collectives_of_the_start_alone_do_not_judge_the_job(tmp_path):
     traces = [made.kernel("gemm", 20_000, 10**6) for made in job([[0, 300, 0, 0]] * 6, WORLD)]
     section, _ = collectives(*save(tmp_path, traces))
@@ -211,8 +215,9 @@ def test_each_group_is_matched_in_the_way_that_its_clocks_allow(tmp_path):
     ]
 
 
-def mpi_job(tmp_path, delays, tail=0):
-    traces, now = [Trace(rank) for rank in range(len(delays[0]))], 1000
+def mpi_job(tmp_path, delays, lead=0, tail=0):
+    traces = [Trace(rank).host("call,mpi", "MPI_Sendrecv", 900, 10) for rank in range(len(delays[0]))]
+    now = 1000 + lead
     for row in delays:
         for made, delay in zip(traces, row, strict=True):
             made.host("call,mpi", "MPI_Barrier", now + delay, max(row) - delay + 10, communicator="world")
@@ -224,6 +229,7 @@ def test_mpi_has_the_same_rule(tmp_path):
     assert mpi_job(tmp_path, [[0, 0, 10**6]] + [[0, 300, 0]] * 19)["straggler_rank"] == 1
     assert mpi_job(tmp_path, [[0, 0, 10**6]] + [[0, 0, 0]] * 19)["straggler_rank"] is None
     assert mpi_job(tmp_path, [[0, 300, 0]] * 5, tail=10**6)["straggler_rank"] is None
+    assert mpi_job(tmp_path, [[0, 300, 0]] * 5, lead=10**6)["straggler_rank"] is None
 
 
 LONG = "at::native::BinaryFunctor<c10::BFloat16, c10::BFloat16, c10::BFloat16, std::array<char*, 3ul>, Padding"

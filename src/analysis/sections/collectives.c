@@ -69,7 +69,8 @@ int gt_collectives_add_member(struct gt_collectives *collectives, struct gt_sort
 	if (!rank || !series || !seen)
 		return gt_fail_memory(err);
 	series->gpus += !(*seen)++;
-	rank->count++;
+	rank->first_start = rank->count++ ? GT_MIN(rank->first_start, member->arrival.start)
+					  : member->arrival.start;
 	gt_accumulate(&rank->total_ns, member->arrival.end - member->arrival.start);
 	collectives->largest_group = GT_MAX(collectives->largest_group, member->group_size);
 	if (member->pattern == GT_MESSAGE) {
@@ -378,6 +379,7 @@ static int conclude(struct matching *matching, const struct gt_gpu_time *time, s
 			.name = gpu->name,
 			.process = gpu->process,
 			.arrivals = result->ranks.items[i].arrivals,
+			.first_message = result->ranks.items[i].first_start,
 			.run_end = gpu->busy_until,
 		};
 	}

@@ -14,6 +14,7 @@ struct gt_rank_waits {
 	struct gt_waits waits;
 
 	int64_t arrivals; /* Those that may have partners. */
+	int64_t first_start;
 	int64_t last_end;
 };
 

@@ -14,31 +14,41 @@ static gt_name join(struct gt_kernel_groups *groups, struct gt_catalog *catalog,
 {
 	uint64_t *joined =
 		gt_map_put(&groups->joined_names, (uint64_t)first << 32 | second, number);
-	struct gt_text a = gt_catalog_text(catalog, first), b = gt_catalog_text(catalog, second);
 
 	catalog->failed |= !joined;
-	if (joined && !*joined)
+	if (joined && !*joined) {
+		struct gt_text a = gt_catalog_text(catalog, first),
+			       b = gt_catalog_text(catalog, second);
+
 		*joined =
 			gt_name_printf(catalog, "%" PRIx64 " %" PRIx64 " %u",
 				       gt_hash(a.bytes, a.size), gt_hash(b.bytes, b.size), number);
+	}
 	return joined ? (gt_name)*joined : 0;
 }
 
 static gt_name text_argument(struct gt_catalog *catalog, const struct gt_event *kernel,
-			     const char *key)
+			     struct gt_group_argument *argument, const char *key)
 {
-	struct gt_text text = gt_event_text(kernel, gt_catalog_name(catalog, key));
+	argument->key = argument->key ? argument->key : gt_catalog_name(catalog, key);
+	struct gt_text text = gt_event_text(kernel, argument->key);
+	struct gt_text last = gt_catalog_text(catalog, argument->last);
 
-	return gt_names_add(&catalog->names, text.bytes, text.size);
+	if (text.size != last.size || memcmp(text.bytes, last.bytes, text.size) != 0)
+		argument->last = gt_names_add(&catalog->names, text.bytes, text.size);
+	return argument->last;
 }
 
 int gt_kernel_groups_note(struct gt_kernel_groups *groups, struct gt_catalog *catalog,
 			  const struct gt_event *kernel, struct gt_error *err)
 {
-	gt_name name = text_argument(catalog, kernel, GT_GROUP_NAME);
-	gt_name ranks = text_argument(catalog, kernel, GT_GROUP_RANKS);
-	gt_name operation = text_argument(catalog, kernel, GT_GROUP_OPERATION);
-	int64_t size = gt_event_integer(kernel, gt_catalog_name(catalog, GT_GROUP_SIZE), 0);
+	gt_name name = text_argument(catalog, kernel, &groups->name, GT_GROUP_NAME);
+	gt_name ranks = text_argument(catalog, kernel, &groups->ranks, GT_GROUP_RANKS);
+	gt_name operation = text_argument(catalog, kernel, &groups->operation, GT_GROUP_OPERATION);
+
+	groups->size_key =
+		groups->size_key ? groups->size_key : gt_catalog_name(catalog, GT_GROUP_SIZE);
+	int64_t size = gt_event_integer(kernel, groups->size_key, 0);
 	const char *verb = gt_catalog_text(catalog, operation).bytes;
 	struct gt_noted_group noted = {.device = kernel->device, .stream = kernel->stream};
 

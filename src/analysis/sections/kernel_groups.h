@@ -7,6 +7,11 @@
 
 /* Zeroed is empty. */
 struct gt_kernel_groups {
+	struct gt_group_argument {
+		gt_name key;
+		gt_name last; /* Its latest text, which the next kernel most often repeats. */
+	} name, ranks, operation;
+	gt_name size_key;
 	struct gt_map early_files;
 	struct gt_sorter *by_start;
 	struct gt_sorted ahead; /* The next of those, once reading has begun. */

@@ -69,6 +69,11 @@ static void add_time(struct gt_mpi_rank *rank, const struct gt_event *call, uint
 	gt_accumulate(&rank->total_ns, is_start_up ? 0 : call->duration);
 	gt_accumulate(&rank->receiving_ns, role & RECEIVES ? call->duration : 0);
 	gt_accumulate(&rank->collective_ns, role & IS_COLLECTIVE ? call->duration : 0);
+	if (role & (SENDS | RECEIVES | IS_COLLECTIVE) &&
+	    (!rank->has_messages || call->start < rank->first_message)) {
+		rank->first_message = call->start;
+		rank->has_messages = true;
+	}
 	/* The run lies between the end of MPI_Init and the start of MPI_Finalize. */
 	int64_t first = is_start_up ? gt_event_end(call) : call->start;
 	int64_t last = is_start_up ? call->start : gt_event_end(call);
@@ -146,6 +151,7 @@ static int compare_ranks(struct gt_mpi_time *time, struct gt_catalog *catalog,
 		contenders[i] = (struct gt_contender){.name = ranks[i].name,
 						      .process = i,
 						      .arrivals = ranks[i].meetings,
+						      .first_message = ranks[i].first_message,
 						      .run_end = ranks[i].last};
 	}
 	while ((status = gt_mpi_meetings_next(&time->meetings, err)) > 0)

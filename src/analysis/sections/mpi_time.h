@@ -22,6 +22,8 @@ struct gt_mpi_rank {
 	int64_t sent_bytes;
 
 	int64_t meetings;
+	bool has_messages;
+	int64_t first_message;
 	bool has_span;
 	int64_t first;
 	int64_t last;
