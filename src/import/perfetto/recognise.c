@@ -4,7 +4,7 @@
 #include "import/perfetto/perfetto.h"
 
 /* clang-format off */
-enum { FTRACE = 1, PROCESS_TREE = 2, UID = 3, TIMESTAMP = 8, SEQUENCE = 10,
+enum { FTRACE = 1, PROCESS_TREE = 2, UID = 3, TIMESTAMP = 8, SEQUENCE = 10, SEQUENCE_FLAGS = 13,
        SNAPSHOT = 6, SYNC_MARKER = 36, DEFLATED = 50, ZSTD = 133,
        LAST_KNOWN_NUMBER = 98 };
 /* clang-format on */
@@ -19,7 +19,8 @@ enum verdict {
 
 static bool holds_number(uint32_t field)
 {
-	static const uint8_t numbers[] = {UID, TIMESTAMP, SEQUENCE, 13, 41, 42, 58, 79, 87, 98};
+	static const uint8_t numbers[] = {UID, TIMESTAMP, SEQUENCE, SEQUENCE_FLAGS, 41, 42, 58,
+					  79,  87,	  98};
 
 	return field <= LAST_KNOWN_NUMBER && memchr(numbers, (int)field, sizeof(numbers));
 }
@@ -94,6 +95,8 @@ static enum verdict judge_packet(const struct gt_field *packet)
 		if (field.type == GT_WIRE_VARINT &&
 		    (holds_number(field.number) || field.number > LAST_KNOWN_NUMBER)) {
 			has_stamp |= field.number == TIMESTAMP || field.number == SEQUENCE;
+			/* A trace with no events only starts its sequence. */
+			has_payload |= field.number == SEQUENCE_FLAGS;
 			continue;
 		}
 		if (field.type != GT_WIRE_BYTES || holds_number(field.number) ||
