@@ -64,7 +64,7 @@ struct gt_replay_backend {
 	const char *const *tool_variables;
 	/* Loads the vendor's library. A missing or unfit GPU gives a message that names both sides.
 	 * `device` receives "NAME (ARCHITECTURE)". */
-	int (*open)(void **state, const struct gt_replay_needs *plan, struct gt_buffer *device,
+	int (*open)(void **state, const struct gt_replay_needs *needs, struct gt_buffer *device,
 		    struct gt_error *err);
 	void (*close)(void *state);
 

@@ -15,12 +15,12 @@
 #define ROOM_TO_START (UINT64_C(64) << 30)
 
 /* The aligned range round the plan's ranges from `*next` on, as far as they touch. */
-static struct gt_range next_range(const struct gt_replay_needs *plan, size_t *next)
+static struct gt_range next_range(const struct gt_replay_needs *needs, size_t *next)
 {
-	uint64_t start = plan->ranges[*next].address / ALIGNMENT * ALIGNMENT, end = start;
+	uint64_t start = needs->ranges[*next].address / ALIGNMENT * ALIGNMENT, end = start;
 
-	for (; *next < plan->range_count; ++*next) {
-		struct gt_range range = plan->ranges[*next];
+	for (; *next < needs->range_count; ++*next) {
+		struct gt_range range = needs->ranges[*next];
 
 		if (range.address / ALIGNMENT * ALIGNMENT > end)
 			break;
@@ -55,15 +55,15 @@ static bool may_soon_be_taken(struct gt_range range, uint64_t room)
 	return room && range.address < room + ROOM_TO_START && room < range.address + range.size;
 }
 
-int gt_cuda_addresses_check(const struct gt_replay_needs *plan, struct gt_error *err)
+int gt_cuda_addresses_check(const struct gt_replay_needs *needs, struct gt_error *err)
 {
 	/* A driver that has run an earlier pass may keep them for itself. */
-	if (gt_cuda.cuInit || plan->last_try)
+	if (gt_cuda.cuInit || needs->last_try)
 		return 0;
-	uint64_t room = plan->is_under_tool ? try_mapping(0, ROOM_TO_START) : 0;
+	uint64_t room = needs->is_under_tool ? try_mapping(0, ROOM_TO_START) : 0;
 
-	for (size_t next = 0; next < plan->range_count;) {
-		struct gt_range range = next_range(plan, &next);
+	for (size_t next = 0; next < needs->range_count;) {
+		struct gt_range range = next_range(needs, &next);
 
 		if (range.address >= LOWEST_CHECKED &&
 		    (is_taken(range) || may_soon_be_taken(range, room))) {
@@ -75,22 +75,22 @@ int gt_cuda_addresses_check(const struct gt_replay_needs *plan, struct gt_error 
 	return 0;
 }
 
-static int fail_refused(const struct gt_replay_needs *plan, struct gt_range range,
+static int fail_refused(const struct gt_replay_needs *needs, struct gt_range range,
 			struct gt_error *err)
 {
 	gt_error_set(
 		err,
 		"the driver would not give the recorded addresses 0x%" PRIx64 " to 0x%" PRIx64 "%s",
 		range.address, range.address + range.size,
-		plan->is_under_tool ? "; run the command again, for another layout of addresses"
-				    : "");
-	return plan->is_under_tool ? -1 : GT_REPLAY_RELAUNCH;
+		needs->is_under_tool ? "; run the command again, for another layout of addresses"
+				     : "");
+	return needs->is_under_tool ? -1 : GT_REPLAY_RELAUNCH;
 }
 
 int gt_cuda_addresses_reserve(struct gt_cuda_replay *replay, struct gt_error *err)
 {
-	for (size_t next = 0; next < replay->plan->range_count;) {
-		struct gt_range range = next_range(replay->plan, &next), *reserved;
+	for (size_t next = 0; next < replay->streams.needs->range_count;) {
+		struct gt_range range = next_range(replay->streams.needs, &next), *reserved;
 		CUdeviceptr given = 0;
 		CUresult result =
 			gt_cuda.cuMemAddressReserve(&given, range.size, 0, range.address, 0);
@@ -102,7 +102,7 @@ int gt_cuda_addresses_reserve(struct gt_cuda_replay *replay, struct gt_error *er
 		}
 		if (result == CUDA_SUCCESS)
 			gt_cuda.cuMemAddressFree(given, range.size);
-		return fail_refused(replay->plan, range, err);
+		return fail_refused(replay->streams.needs, range, err);
 	}
 	return 0;
 }

@@ -73,7 +73,7 @@ int gt_cuda_array_create(struct gt_cuda_replay *replay, const struct gt_op *op,
 	if (!alias.size || alias.size != op->allocate.size)
 		return gt_fail(
 			err, "an array's description does not match its size: the tape is damaged");
-	GT_TRY(gt_cuda_use_device(replay, op->allocate.device, &alias.device, err));
+	GT_TRY(gt_replay_use_device(&replay->streams, op->allocate.device, &alias.device, err));
 	GT_TRY(GT_CU(cuArray3DCreate_v2, &alias.array, &alias.shape));
 	GT_TRY(gt_cuda_alias_add(replay, alias, err));
 	char *zeros = calloc(1, alias.size);
@@ -123,7 +123,7 @@ int gt_cuda_view_create(struct gt_cuda_replay *replay, const struct gt_op *op, s
 {
 	bool is_surface = strcmp(op->object.kind, GT_CUDA_SURFACE) == 0;
 	const struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, op->object.address);
-	struct gt_cuda_device *device;
+	struct gt_replay_device *device;
 	struct gt_cuda_view view;
 
 	if (op->tail.size != sizeof(view) ||
@@ -137,7 +137,7 @@ int gt_cuda_view_create(struct gt_cuda_replay *replay, const struct gt_op *op, s
 	else
 		view.resource.res.array.hArray = alias ? alias->array : NULL;
 	gt_cuda_view_destroy(replay, op->object.id);
-	GT_TRY(gt_cuda_use_device(replay, op->object.device, &device, err));
+	GT_TRY(gt_replay_use_device(&replay->streams, op->object.device, &device, err));
 	GT_TRY(obtain_handle(&view, is_surface, err));
 	return gt_map_set(&replay->views, op->object.id, is_surface, view.handle)
 		       ? 0

@@ -34,7 +34,7 @@ static int count_devices(int *count, struct gt_error *err)
 int gt_cuda_devices_match(struct gt_cuda_replay *replay, struct gt_buffer *description,
 			  struct gt_error *err)
 {
-	const struct gt_replay_needs *plan = replay->plan;
+	const struct gt_replay_needs *needs = replay->streams.needs;
 	struct gt_error cause;
 	struct local local;
 	uint64_t memory = 0;
@@ -42,18 +42,18 @@ int gt_cuda_devices_match(struct gt_cuda_replay *replay, struct gt_buffer *descr
 
 	if (count_devices(&count, &cause) < 0)
 		return gt_fail(err, "the tape was recorded on %.200s (%.20s), and %.700s",
-			       plan->devices[0].device.name, plan->devices[0].device.architecture,
+			       needs->devices[0].device.name, needs->devices[0].device.architecture,
 			       cause.message);
-	for (size_t i = 0; i < plan->device_count; i++) {
-		const struct gt_op *recorded = &plan->devices[i];
+	for (size_t i = 0; i < needs->device_count; i++) {
+		const struct gt_op *recorded = &needs->devices[i];
 		uint64_t number = recorded->device.number;
 
-		if (number >= GT_CUDA_DEVICE_LIMIT)
+		if (number >= GT_REPLAY_DEVICE_LIMIT)
 			return gt_fail(err, "the tape names a device past the limit of %d",
-				       GT_CUDA_DEVICE_LIMIT);
+				       GT_REPLAY_DEVICE_LIMIT);
 		/* With too few GPUs, some do the work of several. */
-		replay->devices[number].device = (CUdevice)(i % count);
-		GT_TRY(describe(replay->devices[number].device, &local, err));
+		replay->streams.devices[number].ordinal = (int)(i % count);
+		GT_TRY(describe(replay->streams.devices[number].ordinal, &local, err));
 		memory += i < (size_t)count ? local.memory : 0;
 		if (!i)
 			gt_buffer_printf(description, "%s (%s)", local.name, local.architecture);
@@ -64,33 +64,60 @@ int gt_cuda_devices_match(struct gt_cuda_replay *replay, struct gt_buffer *descr
 			     "code may not load, and results may differ",
 			     recorded->device.name, recorded->device.architecture, local.name,
 			     local.architecture);
-		plan->warn(cause.message);
+		needs->warn(cause.message);
 	}
-	if (plan->peak_bytes > memory)
+	if (needs->peak_bytes > memory)
 		return gt_fail(err,
 			       "the tape needs %s of GPU memory, which it had on %.200s, and this "
 			       "machine's %s has %s",
-			       gt_label_bytes(plan->peak_bytes).text, plan->devices[0].device.name,
-			       local.name, gt_label_bytes(memory).text);
+			       gt_label_bytes(needs->peak_bytes).text,
+			       needs->devices[0].device.name, local.name,
+			       gt_label_bytes(memory).text);
 	return 0;
 }
 
+static int check(int result, const char *function, struct gt_error *err)
+{
+	return gt_cuda_check(result, function, err);
+}
+
+static int set_device(const struct gt_replay_device *device, struct gt_error *err)
+{
+	return GT_CU(cuCtxSetCurrent, device->context);
+}
+
+_Static_assert(GT_DRIVER_NON_BLOCKING == CU_STREAM_NON_BLOCKING &&
+		       GT_DRIVER_DISABLE_TIMING == CU_EVENT_DISABLE_TIMING,
+	       "CUDA's flags");
+
 int gt_cuda_devices_start(struct gt_cuda_replay *replay, struct gt_error *err)
 {
-	for (size_t i = 0; i < replay->plan->device_count; i++) {
-		struct gt_cuda_device *device =
-			&replay->devices[replay->plan->devices[i].device.number];
+	replay->streams.driver = (struct gt_stream_driver){
+		.sync_device = GT_DRIVER_BIND(gt_cuda, cuCtxSynchronize),
+		.create_stream = GT_DRIVER_BIND(gt_cuda, cuStreamCreateWithPriority),
+		.create_event = GT_DRIVER_BIND(gt_cuda, cuEventCreate),
+		.destroy_stream = GT_DRIVER_BIND(gt_cuda, cuStreamDestroy_v2),
+		.destroy_event = GT_DRIVER_BIND(gt_cuda, cuEventDestroy_v2),
+		.sync_stream = GT_DRIVER_BIND(gt_cuda, cuStreamSynchronize),
+		.sync_event = GT_DRIVER_BIND(gt_cuda, cuEventSynchronize),
+		.record_event = GT_DRIVER_BIND(gt_cuda, cuEventRecord),
+		.wait_event = GT_DRIVER_BIND(gt_cuda, cuStreamWaitEvent),
+		.elapsed_time = GT_DRIVER_BIND(gt_cuda, cuEventElapsedTime),
+		.default_stream = CU_STREAM_LEGACY,
+		.check = check,
+		.set_device = set_device,
+		.device_at = gt_cuda_device_at,
+		.submit = gt_cuda_submit,
+	};
+	for (size_t i = 0; i < replay->streams.needs->device_count; i++) {
+		struct gt_replay_device *device =
+			&replay->streams.devices[replay->streams.needs->devices[i].device.number];
 
 		if (device->context)
 			continue;
-		GT_TRY(GT_CU(cuDevicePrimaryCtxRetain, &device->context, device->device));
-		GT_TRY(GT_CU(cuCtxSetCurrent, device->context));
-		GT_TRY(GT_CU(cuStreamCreateWithPriority, &device->own_stream,
-			     CU_STREAM_NON_BLOCKING, 0));
-		GT_TRY(GT_CU(cuEventCreate, &device->began, CU_EVENT_DEFAULT));
-		GT_TRY(GT_CU(cuEventCreate, &device->ended, CU_EVENT_DEFAULT));
-		if (!replay->first_device)
-			replay->first_device = device;
+		GT_TRY(GT_CU(cuDevicePrimaryCtxRetain, (CUcontext *)&device->context,
+			     device->ordinal));
+		GT_TRY(gt_replay_start_device(&replay->streams, device, err));
 	}
 	return 0;
 }
@@ -98,7 +125,8 @@ int gt_cuda_devices_start(struct gt_cuda_replay *replay, struct gt_error *err)
 /* The last release takes the context's streams, events, arrays and graphs with it. */
 void gt_cuda_devices_finish(struct gt_cuda_replay *replay)
 {
-	for (size_t number = 0; number < GT_CUDA_DEVICE_LIMIT; number++)
-		if (replay->devices[number].context)
-			gt_cuda.cuDevicePrimaryCtxRelease_v2(replay->devices[number].device);
+	for (size_t number = 0; number < GT_REPLAY_DEVICE_LIMIT; number++)
+		if (replay->streams.devices[number].context)
+			gt_cuda.cuDevicePrimaryCtxRelease_v2(
+				replay->streams.devices[number].ordinal);
 }

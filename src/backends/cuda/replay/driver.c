@@ -6,28 +6,20 @@ struct gt_cuda_driver gt_cuda;
 
 int gt_cuda_load(struct gt_error *err)
 {
-	static const struct {
-		const char *name;
-		size_t offset;
-	} functions[] = {
-#define LOCATE(function) {#function, offsetof(struct gt_cuda_driver, function)},
-		GT_CUDA_REPLAY_FUNCTIONS(LOCATE)
-#undef LOCATE
-	};
+	const char *missing = NULL;
 	void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
 
 	if (!library)
 		return gt_fail(err, "this machine has no NVIDIA driver (%s)", dlerror());
-	for (size_t i = 0; i < GT_COUNT_OF(functions); i++) {
-		void *address = dlsym(library, functions[i].name);
-
-		if (!address)
-			return gt_fail(err,
-				       "this machine's NVIDIA driver lacks %s; a replay needs one "
-				       "for CUDA 12.4 or later",
-				       functions[i].name);
-		memcpy((char *)&gt_cuda + functions[i].offset, &address, sizeof(address));
-	}
+#define LOOK_UP(function)                                                                          \
+	missing = (gt_cuda.function = dlsym(library, #function)) ? missing : #function;
+	GT_CUDA_REPLAY_FUNCTIONS(LOOK_UP)
+#undef LOOK_UP
+	if (missing)
+		return gt_fail(err,
+			       "this machine's NVIDIA driver lacks %s; a replay needs one for CUDA "
+			       "12.4 or later",
+			       missing);
 	return 0;
 }
 

@@ -4,7 +4,7 @@
 
 struct building {
 	struct gt_cuda_replay *replay;
-	struct gt_cuda_device *device;
+	struct gt_replay_device *device;
 	CUgraph graph;
 	CUgraphNode *node;
 	const CUgraphNode *after;
@@ -52,7 +52,7 @@ static int add_work(const struct building *at, const struct gt_op *work, struct 
 {
 	CUDA_MEMSET_NODE_PARAMS fill;
 	CUDA_MEMCPY3D copy;
-	CUevent event;
+	void *event;
 
 	switch (work->code) {
 	case GT_OP_LAUNCH:
@@ -64,12 +64,12 @@ static int add_work(const struct building *at, const struct gt_op *work, struct 
 		GT_TRY(gt_cuda_fill_of(at->replay, work, &fill, err));
 		return GT_CU(cuGraphAddMemsetNode, PLACE(at), &fill, at->device->context);
 	case GT_OP_RECORD_EVENT:
-		GT_TRY(gt_cuda_event(at->replay, work->record_event.event, at->device, true, &event,
-				     err));
+		GT_TRY(gt_replay_event(&at->replay->streams, work->record_event.event, at->device,
+				       true, &event, err));
 		return GT_CU(cuGraphAddEventRecordNode, PLACE(at), event);
 	case GT_OP_WAIT_EVENT:
-		GT_TRY(gt_cuda_event(at->replay, work->wait_event.event, at->device, false, &event,
-				     err));
+		GT_TRY(gt_replay_event(&at->replay->streams, work->wait_event.event, at->device,
+				       false, &event, err));
 		return GT_CU(cuGraphAddEventWaitNode, PLACE(at), event);
 	default:
 		return gt_fail(err, "a CUDA graph cannot hold a %s", gt_op_name(work->code));
@@ -117,7 +117,7 @@ int gt_cuda_build_graph(void *state, const struct gt_op *op, const struct gt_gra
 
 	for (size_t index = 0; index < count; index++)
 		longest = GT_MAX(longest, nodes[index].after_count);
-	GT_TRY(gt_cuda_use_device(state, op->graph.device, &at.device, err));
+	GT_TRY(gt_replay_use_device(state, op->graph.device, &at.device, err));
 	GT_TRY(GT_CU(cuGraphCreate, &at.graph, 0));
 	CUgraphNode *handles = calloc(count + longest, sizeof(*handles));
 	int status = handles ? add_nodes(&at, nodes, count, handles, err) : gt_fail_memory(err);

@@ -17,7 +17,7 @@ struct cuda_kernel {
 	struct {
 		CUfunction function;
 		uint64_t shared_limit;
-	} on[GT_CUDA_DEVICE_LIMIT];
+	} on[GT_REPLAY_DEVICE_LIMIT];
 	char name[];
 };
 
@@ -54,7 +54,7 @@ int gt_cuda_load_code(void *state, const struct gt_op *op, const void *bytes, st
 	CUlibrary library;
 
 	gt_cuda_code_destroy(replay, op->code_image.id);
-	GT_TRY(GT_CU(cuCtxSetCurrent, replay->first_device->context));
+	GT_TRY(GT_CU(cuCtxSetCurrent, replay->streams.first_device->context));
 	GT_TRY(GT_CU(cuLibraryLoadData, &library, bytes, NULL, NULL, 0, NULL, NULL, 0));
 	return gt_map_set(&replay->codes, op->code_image.id, 0, (uint64_t)library) &&
 			       gt_map_set(&replay->replacements, op->code_image.id, 0,
@@ -69,7 +69,7 @@ static int find_kernel(struct gt_cuda_replay *replay, struct cuda_kernel *kernel
 	CUlibrary library = (CUlibrary)gt_map_get(&replay->codes, kernel->code, 0);
 	size_t offset, size;
 
-	GT_TRY(GT_CU(cuCtxSetCurrent, replay->first_device->context));
+	GT_TRY(GT_CU(cuCtxSetCurrent, replay->streams.first_device->context));
 	CUresult result = gt_cuda.cuLibraryGetKernel(&kernel->handle, library, kernel->name);
 
 	if (result == CUDA_ERROR_NOT_FOUND)
@@ -120,7 +120,7 @@ int gt_cuda_define_global(struct gt_cuda_replay *replay, const struct gt_op *op,
 		.address = op->global.address, .size = op->global.size, .code = op->global.code};
 	size_t size = 0;
 
-	GT_TRY(gt_cuda_use_device(replay, op->global.device, &alias.device, err));
+	GT_TRY(gt_replay_use_device(&replay->streams, op->global.device, &alias.device, err));
 	if (gt_cuda.cuLibraryGetGlobal(&alias.actual, &size, library, op->global.name) !=
 	    CUDA_SUCCESS)
 		GT_TRY(GT_CU(cuLibraryGetManaged, &alias.actual, &size, library, op->global.name));
@@ -209,7 +209,7 @@ static int take_arguments(const struct cuda_kernel *kernel, struct gt_text tail,
 }
 
 int gt_cuda_launch_prepare(struct gt_cuda_replay *replay, const struct gt_op *op,
-			   struct gt_cuda_device *device, struct gt_cuda_prepared_launch *launch,
+			   struct gt_replay_device *device, struct gt_cuda_prepared_launch *launch,
 			   struct gt_error *err)
 {
 	struct cuda_kernel *kernel =
@@ -241,11 +241,11 @@ int gt_cuda_launch_prepare(struct gt_cuda_replay *replay, const struct gt_op *op
 		memcpy(tail, op->tail.bytes, op->tail.size);
 	gt_cuda_relocate(replay, tail, op->tail.size);
 	GT_TRY(take_arguments(kernel, (struct gt_text){tail, op->tail.size}, launch, err));
-	pthread_mutex_lock(&replay->lock);
-	int status = get_function(kernel, device - replay->devices, op->launch.shared_bytes,
+	pthread_mutex_lock(&replay->streams.lock);
+	int status = get_function(kernel, device - replay->streams.devices, op->launch.shared_bytes,
 				  &launch->function, err);
 
-	pthread_mutex_unlock(&replay->lock);
+	pthread_mutex_unlock(&replay->streams.lock);
 	return status;
 }
 

@@ -7,13 +7,12 @@
 #include <stdlib.h>
 
 #define PAGE (UINT64_C(2) << 20)
-#define SEVERAL_STREAMS UINT64_MAX
 
 /* Pages that were mapped together, and must be unmapped together. */
 struct page_mapping {
 	uint64_t address, size;
 	size_t users;
-	struct gt_cuda_device *device;
+	struct gt_replay_device *device;
 };
 
 static struct page_mapping *mapping_at(const struct gt_cuda_replay *replay, uint64_t address)
@@ -21,12 +20,12 @@ static struct page_mapping *mapping_at(const struct gt_cuda_replay *replay, uint
 	return (struct page_mapping *)gt_map_get(&replay->pages, address / PAGE, 0);
 }
 
-struct gt_cuda_device *gt_cuda_device_at(struct gt_cuda_replay *replay, uint64_t address)
+struct gt_replay_device *gt_cuda_device_at(void *state, uint64_t address)
 {
-	const struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, address);
-	const struct page_mapping *mapping = mapping_at(replay, address);
+	const struct gt_cuda_alias *alias = gt_cuda_alias_at(state, address);
+	const struct page_mapping *mapping = mapping_at(state, address);
 
-	return alias ? alias->device : mapping ? mapping->device : replay->first_device;
+	return alias ? alias->device : mapping ? mapping->device : NULL;
 }
 
 static void unmap(struct gt_cuda_replay *replay, struct page_mapping *mapping)
@@ -55,17 +54,17 @@ static void trim_everywhere(struct gt_cuda_replay *replay, bool all)
 		     all);
 }
 
-static int create(struct gt_cuda_replay *replay, const struct gt_cuda_device *device, uint64_t size,
-		  CUmemGenericAllocationHandle *handle, struct gt_error *err)
+static int create(struct gt_cuda_replay *replay, const struct gt_replay_device *device,
+		  uint64_t size, CUmemGenericAllocationHandle *handle, struct gt_error *err)
 {
 	CUmemAllocationProp properties = {
 		.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-		.location = {CU_MEM_LOCATION_TYPE_DEVICE, device->device}};
+		.location = {CU_MEM_LOCATION_TYPE_DEVICE, device->ordinal}};
 	CUresult result = gt_cuda.cuMemCreate(handle, size, &properties, 0);
 	size_t available = 0, total = 0;
 
 	if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-		GT_TRY(gt_cuda_synchronize(replay, err));
+		GT_TRY(gt_replay_synchronize(replay, err));
 		GT_TRY(GT_CU(cuCtxSetCurrent, device->context));
 		trim_everywhere(replay, false);
 		result = gt_cuda.cuMemCreate(handle, size, &properties, 0);
@@ -76,21 +75,24 @@ static int create(struct gt_cuda_replay *replay, const struct gt_cuda_device *de
 	return gt_fail(err,
 		       "the tape needs %s of GPU memory at its peak and %s more now, and this GPU "
 		       "has %s free of %s",
-		       gt_label_bytes(replay->plan->peak_bytes).text, gt_label_bytes(size).text,
-		       gt_label_bytes(available).text, gt_label_bytes(total).text);
+		       gt_label_bytes(replay->streams.needs->peak_bytes).text,
+		       gt_label_bytes(size).text, gt_label_bytes(available).text,
+		       gt_label_bytes(total).text);
 }
 
 static int grant_access(struct gt_cuda_replay *replay, const struct page_mapping *mapping,
 			struct gt_error *err)
 {
-	for (size_t i = 0; i < replay->plan->device_count; i++) {
-		CUdevice device = replay->devices[replay->plan->devices[i].device.number].device;
+	for (size_t i = 0; i < replay->streams.needs->device_count; i++) {
+		CUdevice device =
+			replay->streams.devices[replay->streams.needs->devices[i].device.number]
+				.ordinal;
 		CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, device},
 					  CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-		int reaches = device == mapping->device->device;
+		int reaches = device == mapping->device->ordinal;
 
 		if (!reaches)
-			gt_cuda.cuDeviceCanAccessPeer(&reaches, device, mapping->device->device);
+			gt_cuda.cuDeviceCanAccessPeer(&reaches, device, mapping->device->ordinal);
 		if (reaches)
 			GT_TRY(GT_CU(cuMemSetAccess, mapping->address, mapping->size, &access, 1));
 	}
@@ -116,7 +118,7 @@ static int map(struct gt_cuda_replay *replay, struct page_mapping wanted,
 	return grant_access(replay, mapping, err);
 }
 
-static int zero(const struct gt_cuda_device *device, uint64_t address, uint64_t size,
+static int zero(const struct gt_replay_device *device, uint64_t address, uint64_t size,
 		struct gt_error *err)
 {
 	GT_TRY(GT_CU(cuMemsetD8Async, address, 0, size, device->own_stream));
@@ -135,7 +137,7 @@ static int map_new(struct gt_cuda_replay *replay, struct page_mapping wanted, st
 }
 
 static int map_backing(struct gt_cuda_replay *replay, const struct gt_op *op,
-		       struct gt_cuda_device *device, struct gt_error *err)
+		       struct gt_replay_device *device, struct gt_error *err)
 {
 	uint64_t left = op->allocate.backing_size -
 			GT_MIN(op->allocate.backing_offset, op->allocate.backing_size);
@@ -166,7 +168,7 @@ void gt_cuda_backing_destroy(struct gt_cuda_replay *replay, uint64_t id)
 
 /* Maps the pages of a range that are missing, and counts it as a user of each mapping there. */
 static int occupy(struct gt_cuda_replay *replay, uint64_t address, uint64_t size,
-		  struct gt_cuda_device *device, struct gt_error *err)
+		  struct gt_replay_device *device, struct gt_error *err)
 {
 	for (uint64_t at = address / PAGE * PAGE; at < address + size;) {
 		uint64_t end = at;
@@ -189,13 +191,12 @@ static int occupy(struct gt_cuda_replay *replay, uint64_t address, uint64_t size
 int gt_cuda_allocate(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
 	uint64_t address = op->allocate.address, size = op->allocate.size;
-	struct gt_cuda_device *device;
+	struct gt_replay_device *device;
 
 	if (op->allocate.kind == GT_MEMORY_IMAGE)
 		return gt_cuda_array_create(replay, op, err);
-	if (replay->freeing_stream && replay->freeing_stream != op->allocate.stream)
-		GT_TRY(gt_cuda_synchronize(replay, err));
-	GT_TRY(gt_cuda_use_device(replay, op->allocate.device, &device, err));
+	GT_TRY(gt_replay_before_allocation(&replay->streams, op->allocate.stream, err));
+	GT_TRY(gt_replay_use_device(&replay->streams, op->allocate.device, &device, err));
 	if (op->allocate.backing)
 		GT_TRY(map_backing(replay, op, device, err));
 	GT_TRY(occupy(replay, address, size, device, err));
@@ -204,17 +205,16 @@ int gt_cuda_allocate(struct gt_cuda_replay *replay, const struct gt_op *op, stru
 	return op->allocate.kind == GT_MEMORY_DEVICE ? 0 : zero(device, address, size, err);
 }
 
-/* Memory that is freed in a stream's order may still be in use. It stays mapped, and before any
- * other stream gets memory the device is waited for, in place of the pool's own bookkeeping. */
+/* Memory that is freed in a stream's order may still be in use, so it stays mapped. */
 int gt_cuda_free(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
 	uint64_t address = op->free.address, size = gt_map_get(&replay->allocations, address, 0);
 	struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, address);
 
 	if (!op->free.stream || alias)
-		GT_TRY(gt_cuda_synchronize(replay, err));
-	else if (replay->freeing_stream != op->free.stream)
-		replay->freeing_stream = replay->freeing_stream ? SEVERAL_STREAMS : op->free.stream;
+		GT_TRY(gt_replay_synchronize(replay, err));
+	else
+		gt_replay_after_free(&replay->streams, op->free.stream);
 	if (alias && !size)
 		gt_cuda_alias_remove(replay, alias);
 	for (uint64_t at = address; at < address + size;) {

@@ -1,27 +1,13 @@
-/* What the files of the CUDA replay back end share. */
+/* What the files of the CUDA replay back end share.
+ *
+ * Every allocation gets its recorded address, so pointers need no translation but those to a
+ * module's variables. The state owns every driver object, and the primary contexts take with them
+ * what is left at the end. Threads may call as replay/backend.h says. */
 #ifndef GT_BACKENDS_CUDA_REPLAY_STATE_H
 #define GT_BACKENDS_CUDA_REPLAY_STATE_H
 
 #include "backends/cuda/replay/driver.h"
-
-#include <pthread.h>
-
-#define GT_CUDA_DEVICE_LIMIT 64
-
-/* Indexed by the recorded number. */
-struct gt_cuda_device {
-	CUcontext context; /* NULL for a device that the tape does not use. */
-	CUdevice device;
-	CUstream own_stream; /* For the host's reads and writes; it waits for no other. */
-	CUevent began, ended;
-	CUfunction summarize;
-	CUdeviceptr summary;
-};
-
-struct gt_cuda_queue {
-	CUstream stream;
-	struct gt_cuda_device *device;
-};
+#include "backends/replay/streams.h"
 
 /* Memory that is not where it was recorded: a global, or an array. */
 struct gt_cuda_alias {
@@ -30,38 +16,29 @@ struct gt_cuda_alias {
 	CUdeviceptr actual;
 	CUarray array;
 	CUDA_ARRAY3D_DESCRIPTOR shape;
-	struct gt_cuda_device *device;
+	struct gt_replay_device *device;
 };
 
 struct gt_cuda_replay {
-	const struct gt_replay_needs *plan;
-	struct gt_cuda_device devices[GT_CUDA_DEVICE_LIMIT];
-	struct gt_cuda_device *first_device;
-	pthread_mutex_t
-		lock; /* For what work defines as it goes: events, and kernels' functions. */
-	struct gt_map queues, events, codes, replacements, kernels, views, graphs;
-	struct gt_map event_contexts;
+	struct gt_replay_streams streams; /* Its lock also covers the kernels' functions. */
+	struct gt_map codes, replacements, kernels, views, graphs;
+	struct {
+		CUfunction function;
+		CUdeviceptr result;
+	} summarizers[GT_REPLAY_DEVICE_LIMIT];
 
 	GT_ARRAY(struct gt_range) reserved;
 	struct gt_map allocations; /* By address. */
 	struct gt_map pages;	   /* Their mapping, by page number. */
 	struct gt_map backings;
-	uint64_t freeing_stream;		/* See gt_cuda_free. */
 	GT_ARRAY(struct gt_cuda_alias) aliases; /* Sorted. */
 	size_t global_count;
 };
 
 /* backend.c */
 
-/* These two also make the device current on the calling thread. For GT_STREAM_HOST, the queue is
- * the own stream of the device that holds `address`. */
-int gt_cuda_use_device(struct gt_cuda_replay *replay, uint64_t number,
-		       struct gt_cuda_device **device, struct gt_error *err);
-int gt_cuda_use_queue(struct gt_cuda_replay *replay, uint64_t id, uint64_t address,
-		      struct gt_cuda_queue *queue, struct gt_error *err);
-int gt_cuda_event(struct gt_cuda_replay *replay, uint64_t id, const struct gt_cuda_device *device,
-		  bool to_record, CUevent *event, struct gt_error *err);
-int gt_cuda_synchronize(void *state, struct gt_error *err);
+int gt_cuda_submit(void *state, const struct gt_op *op, struct gt_replay_stream stream, bool timed,
+		   struct gt_error *err);
 
 /* devices.c */
 
@@ -73,7 +50,7 @@ void gt_cuda_devices_finish(struct gt_cuda_replay *replay);
 /* addresses.c */
 
 /* Check them before the driver starts; reserve them before a context exists, which takes some. */
-int gt_cuda_addresses_check(const struct gt_replay_needs *plan, struct gt_error *err);
+int gt_cuda_addresses_check(const struct gt_replay_needs *needs, struct gt_error *err);
 int gt_cuda_addresses_reserve(struct gt_cuda_replay *replay, struct gt_error *err);
 void gt_cuda_addresses_finish(struct gt_cuda_replay *replay);
 
@@ -82,7 +59,7 @@ void gt_cuda_addresses_finish(struct gt_cuda_replay *replay);
 int gt_cuda_allocate(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err);
 int gt_cuda_free(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err);
 void gt_cuda_backing_destroy(struct gt_cuda_replay *replay, uint64_t id);
-struct gt_cuda_device *gt_cuda_device_at(struct gt_cuda_replay *replay, uint64_t address);
+struct gt_replay_device *gt_cuda_device_at(void *state, uint64_t address);
 void gt_cuda_rewind(void *state);
 void gt_cuda_memory_finish(struct gt_cuda_replay *replay);
 
@@ -136,7 +113,7 @@ int gt_cuda_define_kernel(struct gt_cuda_replay *replay, const struct gt_op *op,
 int gt_cuda_define_global(struct gt_cuda_replay *replay, const struct gt_op *op,
 			  struct gt_error *err);
 int gt_cuda_launch_prepare(struct gt_cuda_replay *replay, const struct gt_op *op,
-			   struct gt_cuda_device *device, struct gt_cuda_prepared_launch *launch,
+			   struct gt_replay_device *device, struct gt_cuda_prepared_launch *launch,
 			   struct gt_error *err);
 void gt_cuda_launch_finish(struct gt_cuda_prepared_launch *launch);
 

@@ -40,13 +40,13 @@ static const char program[] =
 	"	red.global.add.u64 [out], sum;\n"
 	"}\n";
 
-static int prepare(struct gt_cuda_device *device, struct gt_error *err)
+static int prepare(CUfunction *function, CUdeviceptr *result, struct gt_error *err)
 {
 	CUmodule module;
 
 	GT_TRY(GT_CU(cuModuleLoadData, &module, program));
-	GT_TRY(GT_CU(cuMemAlloc_v2, &device->summary, sizeof(struct gt_memory_summary)));
-	return GT_CU(cuModuleGetFunction, &device->summarize, module, "gputape_summarize");
+	GT_TRY(GT_CU(cuMemAlloc_v2, result, sizeof(struct gt_memory_summary)));
+	return GT_CU(cuModuleGetFunction, function, module, "gputape_summarize");
 }
 
 int gt_cuda_summarize(void *state, struct gt_range range, struct gt_range pointers,
@@ -54,26 +54,27 @@ int gt_cuda_summarize(void *state, struct gt_range range, struct gt_range pointe
 {
 	uint64_t base = gt_cuda_locate(state, range.address), words = range.size / 8,
 		 limit = GT_COUNT_OF(summary->pointers);
-	struct gt_cuda_queue queue;
+	struct gt_cuda_replay *replay = state;
+	struct gt_replay_stream stream;
 
-	GT_TRY(gt_cuda_use_queue(state, GT_STREAM_HOST, range.address, &queue, err));
-	struct gt_cuda_device *device = queue.device;
+	GT_TRY(gt_replay_use_stream(state, GT_STREAM_HOST, range.address, &stream, err));
+	__auto_type summarizer = &replay->summarizers[stream.device - replay->streams.devices];
 	CUlaunchConfig config = {GT_MIN(words / BLOCK_SIZE / WORDS_PER_THREAD + 1, BLOCK_LIMIT),
 				 1,
 				 1,
 				 BLOCK_SIZE,
 				 1,
 				 1,
-				 .hStream = queue.stream};
+				 .hStream = stream.handle};
 	void *params[] = {&base,	  &words, &pointers.address,
-			  &pointers.size, &limit, &device->summary};
+			  &pointers.size, &limit, &summarizer->result};
 
-	if (!device->summarize)
-		GT_TRY(prepare(device, err));
-	GT_TRY(GT_CU(cuMemsetD8Async, device->summary, 0,
-		     offsetof(struct gt_memory_summary, pointers), queue.stream));
-	GT_TRY(GT_CU(cuLaunchKernelEx, &config, device->summarize, params, NULL));
-	GT_TRY(GT_CU(cuMemcpyDtoHAsync_v2, summary, device->summary, sizeof(*summary),
-		     queue.stream));
-	return GT_CU(cuStreamSynchronize, queue.stream);
+	if (!summarizer->function)
+		GT_TRY(prepare(&summarizer->function, &summarizer->result, err));
+	GT_TRY(GT_CU(cuMemsetD8Async, summarizer->result, 0,
+		     offsetof(struct gt_memory_summary, pointers), stream.handle));
+	GT_TRY(GT_CU(cuLaunchKernelEx, &config, summarizer->function, params, NULL));
+	GT_TRY(GT_CU(cuMemcpyDtoHAsync_v2, summary, summarizer->result, sizeof(*summary),
+		     stream.handle));
+	return GT_CU(cuStreamSynchronize, stream.handle);
 }

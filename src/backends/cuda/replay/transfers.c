@@ -78,11 +78,12 @@ static int finish_for_host(uint64_t id, CUstream stream, struct gt_error *err)
 int gt_cuda_copy(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
 	CUDA_MEMCPY3D copy = gt_cuda_copy_of(replay, op);
-	struct gt_cuda_queue queue;
+	struct gt_replay_stream stream;
 
-	GT_TRY(gt_cuda_use_queue(replay, op->copy.stream, op->copy.to.address, &queue, err));
-	GT_TRY(queue_copy(&copy, queue.stream, err));
-	return finish_for_host(op->copy.stream, queue.stream, err);
+	GT_TRY(gt_replay_use_stream(&replay->streams, op->copy.stream, op->copy.to.address, &stream,
+				    err));
+	GT_TRY(queue_copy(&copy, stream.handle, err));
+	return finish_for_host(op->copy.stream, stream.handle, err);
 }
 
 /* The start of a plain range in an array that is one box there: part of a row, rows, or slices. */
@@ -122,31 +123,31 @@ static int transfer(struct gt_cuda_replay *replay, CUstream stream, struct gt_pl
 }
 
 /* The driver has taken pageable bytes by the time that it returns. */
-int gt_cuda_write(void *state, uint64_t stream, struct gt_place to, struct gt_extent extent,
+int gt_cuda_write(void *state, uint64_t id, struct gt_place to, struct gt_extent extent,
 		  const void *bytes, struct gt_error *err)
 {
 	struct gt_cuda_replay *replay = state;
 	uint64_t size = extent.width * extent.height * extent.depth;
 	char relocated[RELOCATED_UPLOAD_LIMIT];
-	struct gt_cuda_queue queue;
+	struct gt_replay_stream stream;
 
 	if (replay->global_count && size <= sizeof(relocated)) {
 		bytes = memcpy(relocated, bytes, size);
 		gt_cuda_relocate(replay, relocated, size);
 	}
-	GT_TRY(gt_cuda_use_queue(replay, stream, to.address, &queue, err));
-	GT_TRY(transfer(replay, queue.stream, to, extent, bytes, true, err));
-	return finish_for_host(stream, queue.stream, err);
+	GT_TRY(gt_replay_use_stream(&replay->streams, id, to.address, &stream, err));
+	GT_TRY(transfer(replay, stream.handle, to, extent, bytes, true, err));
+	return finish_for_host(id, stream.handle, err);
 }
 
-int gt_cuda_read(void *state, uint64_t stream, struct gt_place from, struct gt_extent extent,
+int gt_cuda_read(void *state, uint64_t id, struct gt_place from, struct gt_extent extent,
 		 void *bytes, struct gt_error *err)
 {
-	struct gt_cuda_queue queue;
+	struct gt_replay_stream stream;
 
-	GT_TRY(gt_cuda_use_queue(state, stream, from.address, &queue, err));
-	GT_TRY(transfer(state, queue.stream, from, extent, bytes, false, err));
-	return GT_CU(cuStreamSynchronize, queue.stream);
+	GT_TRY(gt_replay_use_stream(state, id, from.address, &stream, err));
+	GT_TRY(transfer(state, stream.handle, from, extent, bytes, false, err));
+	return GT_CU(cuStreamSynchronize, stream.handle);
 }
 
 int gt_cuda_fill_of(struct gt_cuda_replay *replay, const struct gt_op *op,
@@ -180,14 +181,15 @@ static int queue_fill(const CUDA_MEMSET_NODE_PARAMS *fill, CUstream stream, stru
 int gt_cuda_fill(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
 	CUDA_MEMSET_NODE_PARAMS fill;
-	struct gt_cuda_queue queue;
+	struct gt_replay_stream stream;
 
 	/* A stream's write of one wide value. */
 	if (op->tail.size > 4 && op->tail.size == gt_place_span(op->fill.to, op->fill.extent))
 		return gt_cuda_write(replay, op->fill.stream, op->fill.to, op->fill.extent,
 				     op->tail.bytes, err);
 	GT_TRY(gt_cuda_fill_of(replay, op, &fill, err));
-	GT_TRY(gt_cuda_use_queue(replay, op->fill.stream, op->fill.to.address, &queue, err));
-	GT_TRY(queue_fill(&fill, queue.stream, err));
-	return finish_for_host(op->fill.stream, queue.stream, err);
+	GT_TRY(gt_replay_use_stream(&replay->streams, op->fill.stream, op->fill.to.address, &stream,
+				    err));
+	GT_TRY(queue_fill(&fill, stream.handle, err));
+	return finish_for_host(op->fill.stream, stream.handle, err);
 }

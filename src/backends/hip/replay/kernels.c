@@ -8,8 +8,9 @@
 
 struct hip_module {
 	hipModule_t module;
-	struct gt_hip_device *device;
-	struct gt_buffer image; /* HIP goes on reading it. */
+	struct gt_replay_device *device;
+	const struct gt_hip_properties *properties; /* Of that device. */
+	struct gt_buffer image;			    /* HIP goes on reading it. */
 	struct gt_hsa_code facts;
 };
 
@@ -52,8 +53,7 @@ static int fail_unfit(const struct hip_module *code, const struct gt_hip_bundle 
 				 (int)GT_MIN(bundle->entries.items[i].target.size, 64),
 				 bundle->entries.items[i].target.bytes);
 	gt_error_set(err, "the code is for %.400s, and this GPU is %s (%s)",
-		     gt_buffer_string(&targets), code->device->properties.name,
-		     code->device->properties.target);
+		     gt_buffer_string(&targets), code->properties->name, code->properties->target);
 	gt_buffer_finish(&targets);
 	return -1;
 }
@@ -62,7 +62,7 @@ static int fail_unfit(const struct hip_module *code, const struct gt_hip_bundle 
 static int load_bundle(struct hip_module *code, const struct gt_hip_bundle *bundle,
 		       struct gt_error *err)
 {
-	const char *target = code->device->properties.target;
+	const char *target = code->properties->target;
 	const struct gt_hip_bundle_entry *entry = gt_hip_bundle_entry_for(bundle, target);
 
 	if (entry)
@@ -88,8 +88,10 @@ int gt_hip_load_code(void *state, const struct gt_op *op, const void *bytes, str
 		free(code);
 		return gt_fail_memory(err);
 	}
-	int status = gt_hip_use_device(replay, op->code_image.device, &code->device, err);
+	int status =
+		gt_replay_use_device(&replay->streams, op->code_image.device, &code->device, err);
 
+	code->properties = &replay->properties[code->device->ordinal];
 	if (!status)
 		status = gt_hip_bundle_open(&bundle, bytes, op->code_image.size, err);
 	if (!status)
@@ -106,7 +108,7 @@ static int use_code(struct gt_hip_replay *replay, uint64_t id, struct hip_module
 	*code = (struct hip_module *)gt_map_get(&replay->codes, id, 0);
 	if (!*code)
 		return gt_fail(err, "its code could not be loaded");
-	return GT_HIP_CALL(hipSetDevice, (*code)->device->number);
+	return GT_HIP_CALL(hipSetDevice, (*code)->device->ordinal);
 }
 
 int gt_hip_define_kernel(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_error *err)
@@ -189,7 +191,7 @@ static int lay_out(struct arguments *out, const struct hip_kernel *kernel, struc
 }
 
 static int dispatch(const struct hip_kernel *kernel, const struct gt_op *op,
-		    struct arguments *arguments, struct gt_hip_queue queue, bool timed,
+		    struct arguments *arguments, struct gt_replay_stream stream, bool timed,
 		    struct gt_error *err)
 {
 	void *packed[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, arguments->bytes,
@@ -208,25 +210,25 @@ static int dispatch(const struct hip_kernel *kernel, const struct gt_op *op,
 	if (!arguments->is_cooperative && (timed || op->launch.dimensions))
 		return gt_hip_check(gt_hip.launch_items(kernel->function, items[0], items[1],
 							items[2], block[0], block[1], block[2],
-							shared, queue.stream, params, extra,
-							timed ? queue.device->began : NULL,
-							timed ? queue.device->ended : NULL, 0),
+							shared, stream.handle, params, extra,
+							timed ? stream.device->began : NULL,
+							timed ? stream.device->ended : NULL, 0),
 				    "hipExtModuleLaunchKernel", err);
 	if (!arguments->is_cooperative)
 		return GT_HIP_CALL(hipModuleLaunchKernel, kernel->function, grid[0], grid[1],
-				   grid[2], block[0], block[1], block[2], shared, queue.stream,
+				   grid[2], block[0], block[1], block[2], shared, stream.handle,
 				   params, extra);
 	if (!gt_hip.launch_cooperative)
 		return gt_fail(err, "a cooperative launch needs HIP 5.5 or later");
 	if (timed)
-		GT_TRY(GT_HIP_CALL(hipEventRecord, queue.device->began, queue.stream));
+		GT_TRY(GT_HIP_CALL(hipEventRecord, stream.device->began, stream.handle));
 	GT_TRY(GT_HIP_CALL(launch_cooperative, kernel->function, grid[0], grid[1], grid[2],
-			   block[0], block[1], block[2], shared, queue.stream, params));
-	return timed ? GT_HIP_CALL(hipEventRecord, queue.device->ended, queue.stream) : 0;
+			   block[0], block[1], block[2], shared, stream.handle, params));
+	return timed ? GT_HIP_CALL(hipEventRecord, stream.device->ended, stream.handle) : 0;
 }
 
-int gt_hip_launch(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_hip_queue queue,
-		  bool timed, struct gt_error *err)
+int gt_hip_launch(struct gt_hip_replay *replay, const struct gt_op *op,
+		  struct gt_replay_stream stream, bool timed, struct gt_error *err)
 {
 	const struct hip_kernel *kernel =
 		(const void *)gt_map_get(&replay->kernels, op->launch.kernel, 0);
@@ -243,7 +245,7 @@ int gt_hip_launch(struct gt_hip_replay *replay, const struct gt_op *op, struct g
 
 	gt_hip_translate(replay, GT_HIP_TO_REPLAY, 0, arguments.bytes, arguments.size);
 	if (!status)
-		status = dispatch(kernel, op, &arguments, queue, timed, err);
+		status = dispatch(kernel, op, &arguments, stream, timed, err);
 	free(storage);
 	return status;
 }

@@ -33,28 +33,19 @@ static void *either(void *library, const char *name, const char *older_name)
 
 int gt_hip_load(struct gt_error *err)
 {
-	static const struct {
-		const char *name;
-		size_t offset;
-	} functions[] = {
-#define LOCATE(function) {#function, offsetof(struct gt_hip_library, function)},
-		GT_HIP_REPLAY_FUNCTIONS(LOCATE)
-#undef LOCATE
-	};
+	const char *missing = NULL;
 	void *library = gt_hip_open("libamdhip64");
 
 	if (!library)
 		return gt_fail(err, "this machine has no HIP runtime (libamdhip64); install ROCm, "
 				    "or set ROCM_PATH to it");
-	for (size_t i = 0; i < GT_COUNT_OF(functions); i++) {
-		void *address = dlsym(library, functions[i].name);
-
-		if (!address)
-			return gt_fail(err,
-				       "this machine's HIP lacks %s; a replay needs 5.2 or later",
-				       functions[i].name);
-		memcpy((char *)&gt_hip + functions[i].offset, &address, sizeof(address));
-	}
+#define LOOK_UP(function)                                                                          \
+	missing = (gt_hip.function = dlsym(library, #function)) ? missing : #function;
+	GT_HIP_REPLAY_FUNCTIONS(LOOK_UP)
+#undef LOOK_UP
+	if (missing)
+		return gt_fail(err, "this machine's HIP lacks %s; a replay needs 5.2 or later",
+			       missing);
 	gt_hip.get_properties =
 		either(library, "hipGetDevicePropertiesR0000", "hipGetDeviceProperties");
 	gt_hip.launch_items = either(library, "hipExtModuleLaunchKernel",

@@ -5,17 +5,16 @@
 #include <stdlib.h>
 
 #define SMALLEST_PAGE 4096
-#define SEVERAL_STREAMS UINT64_MAX
 
-static struct gt_hip_allocation_properties properties_for(const struct gt_hip_device *device)
+static struct gt_hip_allocation_properties properties_for(const struct gt_replay_device *device)
 {
 	return (struct gt_hip_allocation_properties){.type = hipMemAllocationTypePinned,
 						     .location_type = hipMemLocationTypeDevice,
-						     .device = device->number};
+						     .device = device->ordinal};
 }
 
 /* 0 when this HIP has no virtual memory: 5.2 answers its calls, and does nothing. */
-static size_t page_size(const struct gt_hip_device *device)
+static size_t page_size(const struct gt_replay_device *device)
 {
 	struct gt_hip_allocation_properties properties = properties_for(device);
 	void *trial = NULL;
@@ -43,12 +42,12 @@ static bool reserve(const struct gt_hip_block *block)
 
 int gt_hip_reserve(struct gt_hip_replay *replay, struct gt_error *err)
 {
-	size_t granted_page = page_size(replay->first_device),
+	size_t granted_page = page_size(replay->streams.first_device),
 	       page = GT_MAX(granted_page, SMALLEST_PAGE);
 	struct gt_hip_block *block = NULL;
 
-	for (size_t i = 0; i < replay->plan->range_count; i++) {
-		struct gt_range range = replay->plan->ranges[i];
+	for (size_t i = 0; i < replay->streams.needs->range_count; i++) {
+		struct gt_range range = replay->streams.needs->ranges[i];
 		uint64_t start = range.address / page * page,
 			 end = (range.address + range.size + page - 1) / page * page;
 
@@ -62,7 +61,7 @@ int gt_hip_reserve(struct gt_hip_replay *replay, struct gt_error *err)
 	for (size_t i = 0; granted_page && i < replay->blocks.count; i++) {
 		block = &replay->blocks.items[i];
 		block->is_reserved = reserve(block);
-		if (!block->is_reserved && !replay->plan->last_try) {
+		if (!block->is_reserved && !replay->streams.needs->last_try) {
 			gt_error_set(err, "the recorded address 0x%" PRIx64 " is taken",
 				     block->address);
 			return GT_REPLAY_RELAUNCH;
@@ -87,15 +86,14 @@ static struct gt_hip_block *block_at(struct gt_hip_replay *replay, uint64_t addr
 		       sizeof(*replay->blocks.items), compare_block);
 }
 
-struct gt_hip_device *gt_hip_device_at(struct gt_hip_replay *replay, uint64_t address)
+struct gt_replay_device *gt_hip_device_at(void *state, uint64_t address)
 {
+	struct gt_hip_replay *replay = state;
 	const struct gt_hip_move *variable =
 		gt_hip_move_at(&replay->variables[GT_HIP_TO_REPLAY], address);
 	const struct gt_hip_block *block = block_at(replay, address);
 
-	return variable			? variable->device
-	       : block && block->actual ? block->device
-					: replay->first_device;
+	return variable ? variable->device : block && block->actual ? block->device : NULL;
 }
 
 static int back_in_place(struct gt_hip_replay *replay, struct gt_hip_block *block,
@@ -107,10 +105,10 @@ static int back_in_place(struct gt_hip_replay *replay, struct gt_hip_block *bloc
 	GT_TRY(GT_HIP_CALL(hipMemCreate, &block->backing, block->size, (void *)&properties, 0));
 	GT_TRY(GT_HIP_CALL(hipMemMap, address, block->size, 0, block->backing, 0));
 	block->actual = block->address;
-	for (const struct gt_hip_device *device = replay->devices;
-	     device < replay->devices + GT_HIP_DEVICE_LIMIT; device++) {
+	for (const struct gt_replay_device *device = replay->streams.devices;
+	     device < replay->streams.devices + GT_REPLAY_DEVICE_LIMIT; device++) {
 		hipMemAccessDesc access = {
-			.location = {.type = hipMemLocationTypeDevice, .id = device->number},
+			.location = {.type = hipMemLocationTypeDevice, .id = device->ordinal},
 			.flags = hipMemAccessFlagsProtReadWrite};
 		hipError_t result =
 			device->is_used ? gt_hip.hipMemSetAccess(address, block->size, &access, 1)
@@ -131,10 +129,11 @@ static int back_elsewhere(struct gt_hip_replay *replay, struct gt_hip_block *blo
 	GT_TRY(GT_HIP_CALL(hipMalloc, &actual, block->size));
 	block->actual = (uint64_t)actual;
 	if (!replay->warned_of_moves)
-		replay->plan->warn("HIP does not grant the recorded addresses, so pointers are "
-				   "translated: every aligned 8-byte word of "
-				   "arguments and data that points into recorded memory. A pointer "
-				   "that is stored in another way will be wrong");
+		replay->streams.needs->warn(
+			"HIP does not grant the recorded addresses, so pointers are "
+			"translated: every aligned 8-byte word of "
+			"arguments and data that points into recorded memory. A pointer "
+			"that is stored in another way will be wrong");
 	replay->warned_of_moves = true;
 	return gt_hip_move_add(
 		replay->moved_blocks,
@@ -164,21 +163,21 @@ static void warn_if_aliased(struct gt_hip_replay *replay, const struct gt_op *op
 	if (!mappings || !(*mappings)++ || replay->warned_of_aliases)
 		return;
 	replay->warned_of_aliases = true;
-	replay->plan->warn("the program maps the same memory more than once, and in a replay each "
-			   "mapping has bytes of its own");
+	replay->streams.needs->warn(
+		"the program maps the same memory more than once, and in a replay each "
+		"mapping has bytes of its own");
 }
 
 int gt_hip_allocate(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
 	struct gt_hip_block *block = block_at(replay, op->allocate.address);
-	struct gt_hip_device *device;
-	struct gt_hip_queue queue;
+	struct gt_replay_device *device;
+	struct gt_replay_stream stream;
 
 	if (!block || op->allocate.kind == GT_MEMORY_IMAGE)
 		return gt_fail(err, "the HIP back end cannot replay images");
-	if (replay->freeing_stream && replay->freeing_stream != op->allocate.stream)
-		GT_TRY(gt_hip_synchronize(replay, err));
-	GT_TRY(gt_hip_use_device(replay, op->allocate.device, &device, err));
+	GT_TRY(gt_replay_before_allocation(&replay->streams, op->allocate.stream, err));
+	GT_TRY(gt_replay_use_device(&replay->streams, op->allocate.device, &device, err));
 	if (!block->actual) {
 		block->device = device;
 		GT_TRY(block->is_reserved ? back_in_place(replay, block, err)
@@ -186,10 +185,11 @@ int gt_hip_allocate(struct gt_hip_replay *replay, const struct gt_op *op, struct
 	}
 	block->allocation_count++;
 	warn_if_aliased(replay, op);
-	GT_TRY(gt_hip_use_queue(replay, op->allocate.stream, op->allocate.address, &queue, err));
+	GT_TRY(gt_replay_use_stream(&replay->streams, op->allocate.stream, op->allocate.address,
+				    &stream, err));
 	GT_TRY(GT_HIP_CALL(hipMemsetD8Async, gt_hip_actual(replay, op->allocate.address), 0,
-			   op->allocate.size, queue.stream));
-	return op->allocate.stream ? 0 : GT_HIP_CALL(hipStreamSynchronize, queue.stream);
+			   op->allocate.size, stream.handle));
+	return op->allocate.stream ? 0 : GT_HIP_CALL(hipStreamSynchronize, stream.handle);
 }
 
 int gt_hip_free(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_error *err)
@@ -201,12 +201,10 @@ int gt_hip_free(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_
 		return 0;
 	block->allocation_count--;
 	if (stream) {
-		replay->freeing_stream = replay->freeing_stream && replay->freeing_stream != stream
-						 ? SEVERAL_STREAMS
-						 : stream;
+		gt_replay_after_free(&replay->streams, stream);
 		return 0;
 	}
-	GT_TRY(gt_hip_synchronize(replay, err));
+	GT_TRY(gt_replay_synchronize(replay, err));
 	if (!block->allocation_count && block->is_reserved)
 		release(block);
 	return 0;

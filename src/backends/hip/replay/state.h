@@ -1,25 +1,12 @@
-/* What the HIP replay back end's files share. */
+/* What the files of the HIP replay back end share.
+ *
+ * Memory gets its recorded address where HIP grants that; pointers to any other are translated. The
+ * state owns every runtime object. Threads may call as replay/backend.h says. */
 #ifndef GT_BACKENDS_HIP_REPLAY_STATE_H
 #define GT_BACKENDS_HIP_REPLAY_STATE_H
 
 #include "backends/hip/replay/library.h"
-
-#include <pthread.h>
-
-#define GT_HIP_DEVICE_LIMIT 64
-
-struct gt_hip_device {
-	bool is_used;
-	int number; /* On this machine. */
-	struct gt_hip_properties properties;
-	hipStream_t own_stream; /* For the host's reads and writes; it waits for no other. */
-	hipEvent_t began, ended;
-};
-
-struct gt_hip_queue {
-	hipStream_t stream;
-	struct gt_hip_device *device;
-};
+#include "backends/replay/streams.h"
 
 /* Whole pages around recorded addresses that touch. It is backed while it has allocations. */
 struct gt_hip_block {
@@ -27,7 +14,7 @@ struct gt_hip_block {
 	bool is_reserved; /* HIP has granted its recorded address. */
 	uint64_t actual;  /* 0 while it is not backed. */
 	hipMemGenericAllocationHandle_t backing;
-	struct gt_hip_device *device;
+	struct gt_replay_device *device;
 	size_t allocation_count;
 };
 
@@ -35,36 +22,28 @@ struct gt_hip_block {
 struct gt_hip_move {
 	uint64_t from, to, size;
 	uint64_t code; /* Of a variable. */
-	struct gt_hip_device *device;
+	struct gt_replay_device *device;
 };
 
 /* Sorted by `from`. */
 typedef GT_ARRAY(struct gt_hip_move) gt_hip_moves;
 
 struct gt_hip_replay {
-	const struct gt_replay_needs *plan;
-	struct gt_hip_device devices[GT_HIP_DEVICE_LIMIT]; /* By the recorded number. */
-	struct gt_hip_device *first_device;
-	pthread_mutex_t lock; /* For events, which work defines as it goes. */
-	struct gt_map queues, events, codes, kernels;
+	struct gt_replay_streams streams;
+	struct gt_hip_properties properties[GT_REPLAY_DEVICE_LIMIT]; /* By the device's ordinal. */
+	struct gt_map codes, kernels;
 
 	GT_ARRAY(struct gt_hip_block) blocks; /* Sorted. */
 	struct gt_map mapped_backings;
-	uint64_t
-		freeing_stream; /* Whose work may still use freed memory; UINT64_MAX for several. */
 	bool warned_of_moves, warned_of_aliases;
 	/* Each both ways. Variables come first, since one may lie in the slack of a block. */
 	gt_hip_moves variables[2], moved_blocks[2];
 };
 
-/* backend.c: the first two also make the device the calling thread's. For GT_STREAM_HOST, the
- * queue is the own stream of the device that holds `address`. */
+/* backend.c */
 
-int gt_hip_use_device(struct gt_hip_replay *replay, uint64_t number, struct gt_hip_device **device,
-		      struct gt_error *err);
-int gt_hip_use_queue(struct gt_hip_replay *replay, uint64_t id, uint64_t address,
-		     struct gt_hip_queue *queue, struct gt_error *err);
-int gt_hip_synchronize(void *state, struct gt_error *err);
+int gt_hip_submit(void *state, const struct gt_op *op, struct gt_replay_stream stream, bool timed,
+		  struct gt_error *err);
 
 /* devices.c */
 
@@ -77,7 +56,7 @@ void gt_hip_devices_finish(struct gt_hip_replay *replay);
 int gt_hip_reserve(struct gt_hip_replay *replay, struct gt_error *err);
 int gt_hip_allocate(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_error *err);
 int gt_hip_free(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_error *err);
-struct gt_hip_device *gt_hip_device_at(struct gt_hip_replay *replay, uint64_t address);
+struct gt_replay_device *gt_hip_device_at(void *state, uint64_t address);
 void gt_hip_memory_finish(struct gt_hip_replay *replay);
 
 /* moves.c */
@@ -117,7 +96,7 @@ int gt_hip_define_kernel(struct gt_hip_replay *replay, const struct gt_op *op,
 int gt_hip_define_global(struct gt_hip_replay *replay, const struct gt_op *op,
 			 struct gt_error *err);
 /* When `timed`, the device's two events take the kernel's own start and end. */
-int gt_hip_launch(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_hip_queue queue,
-		  bool timed, struct gt_error *err);
+int gt_hip_launch(struct gt_hip_replay *replay, const struct gt_op *op,
+		  struct gt_replay_stream stream, bool timed, struct gt_error *err);
 
 #endif

@@ -34,11 +34,12 @@ static int copy_box(struct gt_place to, struct gt_place from, struct gt_extent e
 
 int gt_hip_copy(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
-	struct gt_hip_queue queue;
+	struct gt_replay_stream stream;
 
-	GT_TRY(gt_hip_use_queue(replay, op->copy.stream, op->copy.to.address, &queue, err));
+	GT_TRY(gt_replay_use_stream(&replay->streams, op->copy.stream, op->copy.to.address, &stream,
+				    err));
 	return copy_box(on_device(replay, op->copy.to), on_device(replay, op->copy.from),
-			op->copy.extent, hipMemcpyDeviceToDevice, queue.stream, err);
+			op->copy.extent, hipMemcpyDeviceToDevice, stream.handle, err);
 }
 
 static int fill_row(void *row, uint64_t width, uint32_t pattern, size_t size, hipStream_t stream,
@@ -55,15 +56,16 @@ int gt_hip_fill(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_
 	struct gt_place to = on_device(replay, op->fill.to);
 	struct gt_extent extent = op->fill.extent;
 	size_t size = op->tail.size;
-	struct gt_hip_queue queue;
+	struct gt_replay_stream stream;
 	uint32_t pattern = 0;
 
-	GT_TRY(gt_hip_use_queue(replay, op->fill.stream, op->fill.to.address, &queue, err));
+	GT_TRY(gt_replay_use_stream(&replay->streams, op->fill.stream, op->fill.to.address, &stream,
+				    err));
 	if (size == sizeof(uint64_t) && gt_extent_size(extent) == size) {
 		uint64_t value;
 
 		memcpy(&value, op->tail.bytes, size);
-		return GT_HIP_CALL(hipStreamWriteValue64, queue.stream, (void *)to.address, value,
+		return GT_HIP_CALL(hipStreamWriteValue64, stream.handle, (void *)to.address, value,
 				   0);
 	}
 	if (size != 1 && size != 2 && size != 4)
@@ -73,12 +75,12 @@ int gt_hip_fill(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_
 		if (size == 1 && extent.height > 1) {
 			GT_TRY(GT_HIP_CALL(hipMemset2DAsync, row_of(to, 0, z), to.row_pitch,
 					   (int)pattern, extent.width, extent.height,
-					   queue.stream));
+					   stream.handle));
 			continue;
 		}
 		for (uint64_t y = 0; y < extent.height; y++)
-			GT_TRY(fill_row(row_of(to, y, z), extent.width, pattern, size, queue.stream,
-					err));
+			GT_TRY(fill_row(row_of(to, y, z), extent.width, pattern, size,
+					stream.handle, err));
 	}
 	return 0;
 }
@@ -92,13 +94,13 @@ static void translate_rows(const struct gt_hip_replay *replay, enum gt_hip_way w
 					 extent.width);
 }
 
-int gt_hip_write(void *state, uint64_t stream, struct gt_place to, struct gt_extent extent,
+int gt_hip_write(void *state, uint64_t id, struct gt_place to, struct gt_extent extent,
 		 const void *bytes, struct gt_error *err)
 {
-	struct gt_hip_queue queue;
+	struct gt_replay_stream stream;
 	char *translated = NULL;
 
-	GT_TRY(gt_hip_use_queue(state, stream, to.address, &queue, err));
+	GT_TRY(gt_replay_use_stream(state, id, to.address, &stream, err));
 	if (gt_hip_has_moves(state)) {
 		if (!(translated = malloc(gt_extent_size(extent))))
 			return gt_fail_memory(err);
@@ -106,24 +108,24 @@ int gt_hip_write(void *state, uint64_t stream, struct gt_place to, struct gt_ext
 		translate_rows(state, GT_HIP_TO_REPLAY, to, extent, translated);
 	}
 	int status = copy_box(on_device(state, to), packed(bytes, extent), extent,
-			      hipMemcpyHostToDevice, queue.stream, err);
+			      hipMemcpyHostToDevice, stream.handle, err);
 
 	/* Only of a plain copy is it certain that HIP has taken the bytes by now. */
-	if (!status && (stream == GT_STREAM_HOST || extent.height > 1))
-		status = GT_HIP_CALL(hipStreamSynchronize, queue.stream);
+	if (!status && (id == GT_STREAM_HOST || extent.height > 1))
+		status = GT_HIP_CALL(hipStreamSynchronize, stream.handle);
 	free(translated);
 	return status;
 }
 
-int gt_hip_read(void *state, uint64_t stream, struct gt_place from, struct gt_extent extent,
+int gt_hip_read(void *state, uint64_t id, struct gt_place from, struct gt_extent extent,
 		void *bytes, struct gt_error *err)
 {
-	struct gt_hip_queue queue;
+	struct gt_replay_stream stream;
 
-	GT_TRY(gt_hip_use_queue(state, stream, from.address, &queue, err));
+	GT_TRY(gt_replay_use_stream(state, id, from.address, &stream, err));
 	GT_TRY(copy_box(packed(bytes, extent), on_device(state, from), extent,
-			hipMemcpyDeviceToHost, queue.stream, err));
-	GT_TRY(GT_HIP_CALL(hipStreamSynchronize, queue.stream));
+			hipMemcpyDeviceToHost, stream.handle, err));
+	GT_TRY(GT_HIP_CALL(hipStreamSynchronize, stream.handle));
 	translate_rows(state, GT_HIP_TO_RECORDED, from, extent, bytes);
 	return 0;
 }

@@ -43,14 +43,14 @@ static void close_replay(void *state)
 	free(replay);
 }
 
-static int open_replay(void **state, const struct gt_replay_needs *plan, struct gt_buffer *device,
+static int open_replay(void **state, const struct gt_replay_needs *needs, struct gt_buffer *device,
 		       struct gt_error *err)
 {
 	struct gt_cl_replay *replay = calloc(1, sizeof(*replay));
 
 	if (!replay)
 		return gt_fail_memory(err);
-	replay->plan = plan;
+	replay->needs = needs;
 	pthread_mutex_init(&replay->lock, NULL);
 	/* First, so that the driver's own mappings go elsewhere. */
 	int status = gt_cl_claim_addresses(replay, err);

@@ -117,7 +117,7 @@ static const struct device_candidate *choose(struct gt_cl_replay *replay, struct
 			"it was recorded on %s (%s) and runs on %s (%s), whose results may differ",
 			recorded->device.name, recorded->device.architecture, best->name,
 			best->platform_name);
-		replay->plan->warn(warning.message);
+		replay->needs->warn(warning.message);
 	}
 	best->is_taken = true;
 	replay->devices[recorded->device.number] =
@@ -155,15 +155,16 @@ static int join_context(struct gt_cl_replay *replay, struct gt_cl_device *device
 static int choose_all(struct gt_cl_replay *replay, struct candidates *all,
 		      struct gt_buffer *description, struct gt_error *err)
 {
-	const struct gt_replay_needs *plan = replay->plan;
+	const struct gt_replay_needs *needs = replay->needs;
 	uint64_t had = 0, have = 0;
 
-	for (size_t i = 0; i < plan->device_count; i++) {
-		const struct device_candidate *chosen = choose(replay, all, &plan->devices[i], err);
+	for (size_t i = 0; i < needs->device_count; i++) {
+		const struct device_candidate *chosen =
+			choose(replay, all, &needs->devices[i], err);
 
 		if (!chosen)
 			return -1;
-		had += plan->devices[i].device.memory_bytes;
+		had += needs->devices[i].device.memory_bytes;
 		have += chosen->memory_bytes;
 		if (i == 0)
 			gt_buffer_printf(description, "%s (%s)", chosen->name,
@@ -171,10 +172,10 @@ static int choose_all(struct gt_cl_replay *replay, struct candidates *all,
 	}
 	/* A driver may promise more than it has, and did if the recording needs more than it had.
 	 */
-	if (plan->peak_bytes > have && plan->peak_bytes <= had)
+	if (needs->peak_bytes > have && needs->peak_bytes <= had)
 		return gt_fail(err, "it needs %s of the %s of %s, and %s has only %s",
-			       gt_label_bytes(plan->peak_bytes).text, gt_label_bytes(had).text,
-			       plan->devices[0].device.name, gt_buffer_string(description),
+			       gt_label_bytes(needs->peak_bytes).text, gt_label_bytes(had).text,
+			       needs->devices[0].device.name, gt_buffer_string(description),
 			       gt_label_bytes(have).text);
 	return 0;
 }
@@ -182,7 +183,7 @@ static int choose_all(struct gt_cl_replay *replay, struct candidates *all,
 int gt_cl_open_devices(struct gt_cl_replay *replay, struct gt_buffer *description,
 		       struct gt_error *err)
 {
-	const struct gt_op *first = &replay->plan->devices[0];
+	const struct gt_op *first = &replay->needs->devices[0];
 
 	if (gt_cl_load(err) < 0)
 		return gt_fail(err,

@@ -155,7 +155,7 @@ static void excuse_until_running(const struct gt_cl_replay *replay, cl_command_q
 	while (gt_cl.GetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(status), &status,
 				  NULL) == CL_SUCCESS &&
 	       status > CL_RUNNING && gt_clock_monotonic() < deadline) {
-		++*replay->plan->heartbeats;
+		++*replay->needs->heartbeats;
 		nanosleep(&(struct timespec){0, GT_NS_PER_MS / 4}, NULL);
 	}
 }
@@ -186,7 +186,7 @@ int gt_cl_launch(struct gt_cl_replay *replay, const struct gt_op *op, int64_t *n
 	cl_event event = NULL;
 
 	pthread_mutex_lock(&kernel->lock);
-	bool compiles = replay->plan->heartbeats && stream->device->is_cpu &&
+	bool compiles = replay->needs->heartbeats && stream->device->is_cpu &&
 			may_need_compiling(kernel, op);
 	int status = compiles ? gt_cl_finish_all(replay, NULL, err) : 0;
 

@@ -38,12 +38,12 @@ void gt_cl_release_addresses(struct gt_cl_replay *replay)
 
 int gt_cl_claim_addresses(struct gt_cl_replay *replay, struct gt_error *err)
 {
-	const struct gt_replay_needs *plan = replay->plan;
+	const struct gt_replay_needs *needs = replay->needs;
 	uint64_t claimed_end = 0;
 
-	for (size_t i = 0; i < plan->range_count; i++) {
-		uint64_t first = GT_MAX(page_below(plan->ranges[i].address), claimed_end);
-		uint64_t end = page_above(plan->ranges[i].address + plan->ranges[i].size);
+	for (size_t i = 0; i < needs->range_count; i++) {
+		uint64_t first = GT_MAX(page_below(needs->ranges[i].address), claimed_end);
+		uint64_t end = page_above(needs->ranges[i].address + needs->ranges[i].size);
 
 		if (first >= end)
 			continue;
@@ -59,7 +59,7 @@ int gt_cl_claim_addresses(struct gt_cl_replay *replay, struct gt_error *err)
 		if ((uint64_t)mapped != first) {
 			gt_cl_release_addresses(replay);
 			gt_error_set(err, "the address %#" PRIx64 " is taken", first);
-			return plan->last_try ? 0 : GT_REPLAY_RELAUNCH;
+			return needs->last_try ? 0 : GT_REPLAY_RELAUNCH;
 		}
 		claimed_end = end;
 	}
@@ -79,7 +79,7 @@ static void CL_CALLBACK unmap(cl_mem buffer, void *argument)
 /* NULL when there is no address space for it. */
 static cl_mem create_moated(const struct gt_cl_replay *replay, cl_context context, uint64_t size)
 {
-	uint64_t slack = replay->plan->guards_memory ? 0 : page_above(SLACK), page = getpagesize();
+	uint64_t slack = replay->needs->guards_memory ? 0 : page_above(SLACK), page = getpagesize();
 	uint64_t usable = page_above(size) + 2 * slack, whole = page + usable + MOAT;
 	struct gt_range *mapping = moat_count < MOAT_LIMIT ? malloc(sizeof(*mapping)) : NULL;
 	char *base = mapping ? mmap(NULL, whole, PROT_NONE, PRIVATE, -1, 0) : MAP_FAILED;
@@ -150,7 +150,7 @@ static int create_shared(struct gt_cl_replay *replay, struct gt_cl_replay_memory
 		return gt_cl_check(result, "allocate them", err);
 	}
 	if (!replay->has_warned_of_relocation)
-		replay->plan->warn(
+		replay->needs->warn(
 			"SVM cannot have its recorded addresses here: pointers into it are "
 			"translated, so a kernel that computes with their values will differ");
 	replay->has_warned_of_relocation = true;

@@ -52,7 +52,7 @@ struct gt_cl_replay_object {
 };
 
 struct gt_cl_replay {
-	const struct gt_replay_needs *plan;
+	const struct gt_replay_needs *needs;
 	struct gt_cl_device devices[GT_WALK_DEVICE_LIMIT];
 	struct gt_memory memory;
 	GT_ARRAY(struct gt_range) claimed; /* Pages mapped at the recorded addresses of SVM. */

@@ -60,7 +60,7 @@ int gt_cl_create_stream(struct gt_cl_replay *replay, const struct gt_op *op, str
 	if (status < 0)
 		return status;
 	cl_command_queue queue = gt_cl.CreateCommandQueue(
-		device->context, device->id, replay->plan->timing ? CL_QUEUE_PROFILING_ENABLE : 0,
+		device->context, device->id, replay->needs->timing ? CL_QUEUE_PROFILING_ENABLE : 0,
 		&result);
 
 	if (gt_cl_check(result, "create a queue", err) < 0)
