@@ -53,9 +53,8 @@ static int extract(struct extract_settings *settings, struct gt_recording *recor
 	struct gt_replay_result result;
 	struct gt_result_file file;
 
-	if (gt_result_file_open(&file, settings->output, NULL,
-				settings->force ? GT_NEW_FILE_REPLACES : 0, err) < 0)
-		return -1;
+	GT_TRY(gt_result_file_open(&file, settings->output, NULL,
+				   settings->force ? GT_NEW_FILE_REPLACES : 0, err));
 	engine->search = &gt_extraction;
 	engine->extract = (struct gt_position){settings->launch, settings->node == NOT_GIVEN
 									 ? GT_NO_NODE
@@ -63,8 +62,7 @@ static int extract(struct extract_settings *settings, struct gt_recording *recor
 	engine->extract_path = file.temporary;
 	gt_recording_replay(recording, *engine, &result);
 	if (result.outcome == GT_OUTCOME_FINISHED) {
-		if (gt_result_file_close(&file, 0, err) < 0)
-			return -1;
+		GT_TRY(gt_result_file_close(&file, 0, err));
 		print_result(settings, &result);
 		return 0;
 	}

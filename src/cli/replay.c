@@ -90,8 +90,7 @@ static int check_options(struct replay_settings *settings, struct gt_error *err)
 	if (settings->tolerance && !parse_tolerance(settings->tolerance, &engine->tolerance))
 		return gt_fail(err,
 			       "--tolerance takes one or two numbers, such as 1e-3 or 1e-6,1e-3");
-	if (choose_search(settings, err) < 0)
-		return -1;
+	GT_TRY(choose_search(settings, err));
 	if (engine->search && (engine->kernel_filter || engine->multi_thread || engine->in_process))
 		return gt_fail(err, "a search goes with none of --kernel-filter, --multi-thread "
 				    "and --in-process");

@@ -27,9 +27,8 @@ static int read_replacement(struct gt_replacement *replacement, char *word, stru
 	if (!(replacement->name = strndup(word, equals - word)))
 		return gt_fail_memory(err);
 	replacement->path = equals + 1;
-	if (gt_file_read_decoded(replacement->path, REPLACEMENT_SIZE_LIMIT, &replacement->code,
-				 err) < 0)
-		return -1;
+	GT_TRY(gt_file_read_decoded(replacement->path, REPLACEMENT_SIZE_LIMIT, &replacement->code,
+				    err));
 	return replacement->code.size ? 0 : gt_fail(err, "%s: is empty", replacement->path);
 }
 
@@ -42,8 +41,7 @@ static int read_replacements(struct gt_replay_settings *settings, struct gt_erro
 	settings->engine.replacements = all;
 	for (size_t i = 0; i < settings->replacements.count; i++) {
 		settings->engine.replacement_count++;
-		if (read_replacement(&all[i], settings->replacements.items[i], err) < 0)
-			return -1;
+		GT_TRY(read_replacement(&all[i], settings->replacements.items[i], err));
 		for (size_t earlier = 0; earlier < i; earlier++)
 			if (strcmp(all[earlier].name, all[i].name) == 0)
 				gt_cli_warning("%s is not used: %s replaces '%s' already",
@@ -63,14 +61,10 @@ int gt_replay_settings_complete(struct gt_replay_settings *settings,
 	if (engine->pad_factor > GT_REPLAY_PAD_FACTOR_LIMIT)
 		return gt_fail(err, "--pad-factor is at most %d", GT_REPLAY_PAD_FACTOR_LIMIT);
 	engine->listener = *listener;
-	if (!engine->verbose)
-		engine->listener.operation = NULL;
-	if (!engine->trace_kernels)
-		engine->listener.launching = NULL;
-	if (!engine->trace_sync) {
-		engine->listener.syncing = NULL;
-		engine->listener.synced = NULL;
-	}
+	engine->listener.operation = engine->verbose ? listener->operation : NULL;
+	engine->listener.launching = engine->trace_kernels ? listener->launching : NULL;
+	engine->listener.syncing = engine->trace_sync ? listener->syncing : NULL;
+	engine->listener.synced = engine->trace_sync ? listener->synced : NULL;
 	return read_replacements(settings, err);
 }
 
@@ -85,14 +79,10 @@ void gt_replay_settings_finish(struct gt_replay_settings *settings)
 	free(all);
 }
 
-static void warn(const char *text)
-{
-	gt_cli_warning("%s", text);
-}
-
 int gt_cli_open_recording(struct gt_recording *recording, const char *path, struct gt_error *err)
 {
-	*recording = (struct gt_recording){path, warn, .translation = gt_hrr_translate(path, err)};
+	*recording = (struct gt_recording){path, gt_cli_warning,
+					   .translation = gt_hrr_translate(path, err)};
 	return recording->translation < 0 ? -1 : gt_recording_open(recording, err);
 }
 
@@ -107,7 +97,8 @@ int gt_cli_present_replay(struct gt_recording *recording, const struct gt_replay
 	int status = gt_replay_describe(&document, recording, options, result, began);
 
 	for (size_t i = 0; i < document.cautions.count; i++)
-		warn(gt_catalog_text(document.catalog, document.cautions.items[i]).bytes);
+		gt_cli_warning("%s",
+			       gt_catalog_text(document.catalog, document.cautions.items[i]).bytes);
 	document.cautions.count = 0;
 	if (document.catalog->failed || document.catalog->names.failed)
 		status = gt_fail_memory(err);

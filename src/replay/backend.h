@@ -22,6 +22,8 @@
 			return status_;                                                            \
 	} while (0)
 
+typedef void gt_warn_fn(const char *format, ...) GT_PRINTF(1, 2);
+
 struct gt_range {
 	uint64_t address, size;
 };
@@ -38,7 +40,7 @@ struct gt_replay_needs {
 	bool guards_memory; /* Leave as little slack round allocations as can be. */
 	bool last_try;	    /* GT_REPLAY_RELAUNCH would now be the end. */
 	bool is_under_tool; /* The replay runs in the process that a vendor's tool watches. */
-	void (*warn)(const char *text);
+	gt_warn_fn *warn;
 	/* NULL without a watchdog. Add to it while waiting for something other than a kernel. */
 	_Atomic uint64_t *heartbeats;
 };
@@ -55,6 +57,17 @@ struct gt_memory_summary {
 	uint64_t pointer_count; /* It may pass the room for them. */
 	uint64_t pointers[1022];
 };
+
+/* `bytes` has a NUL after it. For --replace-kernel the format is "", to be told by content. */
+typedef int gt_load_code_fn(void *state, const struct gt_op *op, const void *bytes,
+			    struct gt_error *err);
+/* In the stream's order, with the rows packed in `bytes`. A write may return before the copy is
+ * done, but not before `bytes` may be reused; a read waits. Each call moves at most GT_BLOB_LIMIT
+ * bytes. A plain range may cross the rows of an image (see replay/box.h). */
+typedef int gt_write_memory_fn(void *state, uint64_t stream, struct gt_place to,
+			       struct gt_extent extent, const void *bytes, struct gt_error *err);
+typedef int gt_read_memory_fn(void *state, uint64_t stream, struct gt_place from,
+			      struct gt_extent extent, void *bytes, struct gt_error *err);
 
 struct gt_replay_backend {
 	const char *api; /* As in GT_OP_DEVICE. */
@@ -74,25 +87,16 @@ struct gt_replay_backend {
 	/* A setting, kernel, global, object, stream, destroy, allocate, free, copy, fill, launch,
 	 * record_event, wait_event, wait_value or sync. New memory is zeroed. */
 	int (*run)(void *state, const struct gt_op *op, struct gt_error *err);
-	/* `bytes` has a NUL after it. For --replace-kernel the format is "", to be told by content.
-	 */
-	int (*load_code)(void *state, const struct gt_op *op, const void *bytes,
-			 struct gt_error *err);
-	/* In the stream's order, with the rows packed in `bytes`. `write` may return before the
-	 * copy is done, but not before `bytes` may be reused; `read` waits. Each call moves at most
-	 * GT_BLOB_LIMIT bytes. A plain range may cross the rows of an image (see replay/box.h). */
-	int (*write)(void *state, uint64_t stream, struct gt_place to, struct gt_extent extent,
-		     const void *bytes, struct gt_error *err);
-	int (*read)(void *state, uint64_t stream, struct gt_place from, struct gt_extent extent,
-		    void *bytes, struct gt_error *err);
+	gt_load_code_fn *load_code;
+	gt_write_memory_fn *write;
+	gt_read_memory_fn *read;
 	/* Waits for every device. */
 	int (*synchronize)(void *state, struct gt_error *err);
 
-	/* Both NULL: the engine runs the nodes one by one. `build_graph` is called before a graph's
-	 * first launch, and again when its nodes have changed. */
+	/* NULL: the engine runs the nodes one by one. It is called before a graph's first launch,
+	 * which goes to `run`, and again when its nodes have changed. */
 	int (*build_graph)(void *state, const struct gt_op *graph,
 			   const struct gt_graph_node *nodes, struct gt_error *err);
-	int (*launch_graph)(void *state, const struct gt_op *op, struct gt_error *err);
 
 	/* Runs a launch, or the launch of a built graph, waits for it and gives its GPU time. */
 	int (*run_timed)(void *state, const struct gt_op *op, int64_t *ns, struct gt_error *err);

@@ -140,10 +140,7 @@ static void read_markers_and_stack(struct blame *blame)
 	struct gt_error err;
 
 	if (gt_source_read(blame->recording->source, &query, see_event, blame, &err) < 0)
-		gt_document_caution(blame->document,
-				    gt_name_printf(blame->document->catalog,
-						   "the markers round the launch are unknown: %s",
-						   err.message));
+		blame->recording->warn("the markers round the launch are unknown: %s", err.message);
 	gt_array_sort(&blame->markers, compare_markers);
 }
 
@@ -289,11 +286,9 @@ static void add_launch(const struct blame *blame, struct culprit_row *row)
 			 gt_catalog_text(document->catalog, row->kernel).bytes);
 	if (row->kernel != row->recorded_name)
 		gt_document_line(document, "  recorded name: %s", blame->culprit.name);
-	gt_document_line(document,
-			 "  %s [%" PRIu64 ",%" PRIu64 ",%" PRIu64 "], block [%" PRIu64 ",%" PRIu64
-			 ",%" PRIu64 "], stream %" PRIu64 ", thread %" PRId64,
-			 op->launch.dimensions ? "work-items" : "grid", grid[0], grid[1], grid[2],
-			 block[0], block[1], block[2], op->launch.stream, op->thread);
+	gt_document_line(document, "  %s %s, block %s, stream %" PRIu64 ", thread %" PRId64,
+			 op->launch.dimensions ? "work-items" : "grid", gt_triple(grid).text,
+			 gt_triple(block).text, op->launch.stream, op->thread);
 }
 
 static void add_markers_and_stack(struct blame *blame, struct culprit_row *row)
@@ -325,8 +320,7 @@ void gt_blame_describe(struct gt_document *document, struct gt_recording *record
 	struct gt_error err;
 
 	if (row && gt_culprit_find(&blame.culprit, recording->process, result->culprit, &err) < 0) {
-		gt_document_caution(document, gt_name_printf(document->catalog, "%s: %s",
-							     recording->path, err.message));
+		recording->warn("%s: %s", recording->path, err.message);
 		row = NULL;
 	} else if (row) {
 		*row = (struct culprit_row){blame.culprit.position,

@@ -16,8 +16,7 @@
 #include <unistd.h>
 
 #define POLL_NS (50 * GT_NS_PER_MS)
-/* A longer gap between polls means that both processes were suspended, and counts only this much.
- */
+/* A longer gap between polls means that both processes were suspended, and counts as this. */
 #define GAP_LIMIT_NS (4 * POLL_NS)
 
 static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};

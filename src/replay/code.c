@@ -6,25 +6,10 @@
 
 static int load(struct gt_pass *pass, const struct gt_op *op, const char *bytes, uint64_t index)
 {
-	int status = gt_pass_pause_watchdog(pass);
-
-	if (status == 0)
-		status = pass->backend->load_code(pass->state, op, bytes, pass->err);
-	gt_pass_resume_watchdog(pass);
-	if (status == 0 && !gt_map_set(&pass->resident_code, op->code_image.id, 0, index + 1))
-		return gt_fail_memory(pass->err);
-	return status;
-}
-
-/* A driver may compile code only when a kernel or a global in it is asked for. */
-static int look_up(struct gt_pass *pass, const struct gt_op *op)
-{
-	int status = gt_pass_pause_watchdog(pass);
-
-	if (status == 0)
-		status = gt_pass_define(pass, op);
-	gt_pass_resume_watchdog(pass);
-	return status;
+	GT_TRY(gt_pass_compile(pass, op, bytes));
+	return gt_map_set(&pass->resident_code, op->code_image.id, 0, index + 1)
+		       ? 0
+		       : gt_fail_memory(pass->err);
 }
 
 static int load_recorded(struct gt_pass *pass, uint64_t id)
@@ -85,14 +70,14 @@ static int replace(struct gt_pass *pass, const struct gt_replacement *replacemen
 	int status = load_replacement(pass, replacement, &code->op, &op.kernel.code);
 
 	if (status == 0)
-		status = look_up(pass, &op);
+		status = gt_pass_compile(pass, &op, NULL);
 	if (status == -1)
 		return gt_fail(pass->err, "%s cannot replace the kernel '%s': %s",
 			       replacement->path, replacement->name, pass->err->message);
 	/* No other key has its second word 0, since a text is never NULL. */
-	uint64_t *told = gt_map_put(&pass->replacement_code, (uint64_t)replacement, 0);
+	uint64_t *logged = gt_map_put(&pass->replacement_code, (uint64_t)replacement, 0);
 
-	if (status == 0 && told && !(*told)++ && !pass->setup->earlier && listener->replaced)
+	if (status == 0 && logged && !(*logged)++ && !pass->setup->earlier && listener->replaced)
 		listener->replaced(replacement->name, replacement->path);
 	return status;
 }
@@ -103,35 +88,34 @@ int gt_pass_load_kernel(struct gt_pass *pass, struct gt_object *kernel)
 		return 0;
 	const struct gt_replacement *replacement =
 		gt_plan_replacement(pass->plan, kernel->op.kernel.name);
-	int status;
 
-	if (replacement)
-		status = replace(pass, replacement, &kernel->op);
-	else if ((status = load_recorded(pass, kernel->op.kernel.code)) == 0)
-		status = look_up(pass, &kernel->op);
-	kernel->loaded = status == 0;
-	return status;
+	GT_TRY(replacement ? replace(pass, replacement, &kernel->op)
+			   : load_recorded(pass, kernel->op.kernel.code));
+	if (!replacement)
+		GT_TRY(gt_pass_compile(pass, &kernel->op, NULL));
+	kernel->loaded = true;
+	return 0;
 }
 
 int gt_pass_load_global(struct gt_pass *pass, const struct gt_op *op)
 {
 	const struct gt_object *code = gt_walk_object(&pass->walk, GT_OBJECT_CODE, op->global.code);
+	const struct gt_replacement *replacement = pass->plan->sole_replacement;
 	struct gt_op moved = *op;
-	int status = -1;
 
 	if (pass->has_kept_code)
 		return 0;
-	/* Where no other kernel runs, the variable that matters is the replacement's, if it has
-	 * one. */
-	if (pass->plan->sole_replacement) {
-		status = load_replacement(pass, pass->plan->sole_replacement, &code->op,
-					  &moved.global.code);
-		if (status == 0)
-			status = look_up(pass, &moved);
-	}
-	if (status == -1 && (status = load_recorded(pass, op->global.code)) == 0)
-		status = look_up(pass, op);
-	return status;
+	/* Where no other kernel runs, the replacement's variable is the one that matters. */
+	int status = replacement
+			     ? load_replacement(pass, replacement, &code->op, &moved.global.code)
+			     : -1;
+
+	if (status == 0)
+		status = gt_pass_compile(pass, &moved, NULL);
+	if (status != -1)
+		return status;
+	GT_TRY(load_recorded(pass, op->global.code));
+	return gt_pass_compile(pass, op, NULL);
 }
 
 int gt_pass_unload_code(struct gt_pass *pass, uint64_t id)
@@ -143,11 +127,8 @@ int gt_pass_unload_code(struct gt_pass *pass, uint64_t id)
 
 int gt_pass_unload_all_code(struct gt_pass *pass)
 {
-	int status = 0;
-
-	for (struct gt_map_entry *entry = NULL;
-	     status == 0 && (entry = gt_map_next(&pass->resident_code, entry));)
-		status = gt_pass_destroy(pass, GT_OBJECT_CODE, entry->key[0]);
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&pass->resident_code, entry));)
+		GT_TRY(gt_pass_destroy(pass, GT_OBJECT_CODE, entry->key[0]));
 	gt_map_finish(&pass->resident_code);
-	return status;
+	return 0;
 }

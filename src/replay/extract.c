@@ -103,8 +103,7 @@ static int define_kernel(struct gt_pass *pass, const struct gt_op *launch)
 {
 	const struct gt_op *op = &gt_walk_kernel(&pass->walk, launch)->op;
 
-	if (define_code(pass, op->kernel.code) < 0)
-		return -1;
+	GT_TRY(define_code(pass, op->kernel.code));
 	if (is_first_use(pass->inspection, GT_OBJECT_KERNEL, op->kernel.id))
 		emit(pass->inspection, *op);
 	return 0;
@@ -132,10 +131,10 @@ static struct gt_text payload_of(struct extraction *extraction, const char *byte
 	return (struct gt_text){extraction->tail.data, extraction->tail.size};
 }
 
-static int save_input(void *context, const struct gt_allocation *allocation, uint64_t offset,
-		      const char *bytes, size_t size)
+static int save_input(const struct gt_reachable *reach, const struct gt_allocation *allocation,
+		      uint64_t offset, const char *bytes, size_t size)
 {
-	struct gt_pass *pass = context;
+	struct gt_pass *pass = reach->pass;
 	struct gt_box box = gt_box_of_range(allocation->address + offset, size);
 	uint64_t stream = stream_for(pass, allocation);
 
@@ -149,10 +148,10 @@ static int save_input(void *context, const struct gt_allocation *allocation, uin
 	return 0;
 }
 
-static int save_output(void *context, const struct gt_allocation *allocation, uint64_t offset,
-		       const char *bytes, size_t size)
+static int save_output(const struct gt_reachable *reach, const struct gt_allocation *allocation,
+		       uint64_t offset, const char *bytes, size_t size)
 {
-	struct gt_pass *pass = context;
+	struct gt_pass *pass = reach->pass;
 	struct extraction *extraction = pass->inspection;
 	struct gt_box box = gt_box_of_range(allocation->address + offset, size);
 	uint64_t stream = stream_for(pass, allocation), check = ++extraction->checks;
@@ -226,8 +225,7 @@ static int save_graph(struct gt_pass *pass, const struct gt_replay_graph *graph,
 		struct gt_op upload = graph->uploads.items[i];
 
 		upload.upload.graph = GRAPH_ID;
-		if (emit_with_blobs(pass, &upload, gt_extent_size(upload.upload.extent)) < 0)
-			return -1;
+		GT_TRY(emit_with_blobs(pass, &upload, gt_extent_size(upload.upload.extent)));
 	}
 	emit(extraction,
 	     (struct gt_op){.code = GT_OP_GRAPH_LAUNCH, .graph_launch = {stream, GRAPH_ID}});
@@ -253,10 +251,7 @@ static int save_launch(struct gt_pass *pass, const struct gt_op *op)
 			gt_reachable_add_work(reach, &graph->nodes.items[i].work);
 	for (size_t i = 0; graph && i < graph->uploads.count; i++)
 		gt_reachable_add_work(reach, &graph->uploads.items[i]);
-	int status = gt_reachable_read(reach, true, save_input, pass);
-
-	if (status < 0)
-		return status;
+	GT_TRY(gt_reachable_read(reach, true, save_input));
 	for (size_t i = 0; i < reach->objects.count; i++) {
 		stream_on(pass, reach->objects.items[i]->op.object.device);
 		emit(extraction, reach->objects.items[i]->op);
@@ -264,8 +259,7 @@ static int save_launch(struct gt_pass *pass, const struct gt_op *op)
 	wait_for_devices(pass);
 	if (graph)
 		return save_graph(pass, graph, launch.launch.stream);
-	if (define_kernel(pass, op) < 0)
-		return -1;
+	GT_TRY(define_kernel(pass, op));
 	emit(extraction, launch);
 	return 0;
 }
@@ -278,8 +272,7 @@ static int close_tape(struct gt_pass *pass, struct gt_error *err)
 	gt_op_writer_finish(&extraction->out);
 	extraction->out.writer = NULL;
 	pass->ended = true;
-	if (gt_tape_writer_close(writer, GT_ENDING_CLEAN, err) < 0)
-		return -1;
+	GT_TRY(gt_tape_writer_close(writer, GT_ENDING_CLEAN, err));
 	return extraction->failed ? gt_fail_memory(err) : 0;
 }
 
@@ -318,10 +311,9 @@ static int before(struct gt_pass *pass, const struct gt_op *op)
 	if (!is_wanted(pass, op))
 		return check_node_exists(pass, op);
 	extraction->launch = *op;
-	int status = gt_pass_synchronize(pass);
-
-	if (status < 0 || (status = create_tape(pass)) < 0 || (status = save_launch(pass, op)) < 0)
-		return status;
+	GT_TRY(gt_pass_synchronize(pass));
+	GT_TRY(create_tape(pass));
+	GT_TRY(save_launch(pass, op));
 	EXTRACTED(pass->progress)->has_inputs = true;
 	/* A second pass is made only where the launch does not finish. */
 	return pass->setup->earlier ? close_tape(pass, pass->err) : 0;
@@ -334,9 +326,8 @@ static int after(struct gt_pass *pass, const struct gt_op *op)
 	if (!is_wanted(pass, op))
 		return 0;
 	wait_for_devices(pass);
-	int status = gt_reachable_read(&extraction->reach, false, save_output, pass);
-
-	return status < 0 ? status : close_tape(pass, pass->err);
+	GT_TRY(gt_reachable_read(&extraction->reach, false, save_output));
+	return close_tape(pass, pass->err);
 }
 
 static int at_end(struct gt_pass *pass)
@@ -362,14 +353,14 @@ static const struct gt_inspector inspector = {before, after, at_end, release,
 
 static int check_launch_exists(const struct gt_replay_plan *plan, struct gt_error *err)
 {
-	uint64_t launch = plan->options->extract.launch;
+	uint64_t launch = plan->options->extract.launch, first = plan->first_launch;
 
 	if (!plan->launch_count)
 		return gt_fail(err, "it holds no launch");
-	if (launch < plan->first_launch || launch - plan->first_launch >= plan->launch_count)
-		return gt_fail(
-			err, "there is no launch %" PRIu64 "; it holds %" PRIu64 " to %" PRIu64,
-			launch, plan->first_launch, plan->first_launch + plan->launch_count - 1);
+	if (launch - first >= plan->launch_count)
+		return gt_fail(err,
+			       "there is no launch %" PRIu64 "; it holds %" PRIu64 " to %" PRIu64,
+			       launch, first, first + plan->launch_count - 1);
 	return 0;
 }
 
@@ -385,10 +376,9 @@ static void run(const struct gt_replay_plan *plan, struct gt_pass_progress *prog
 
 	if (EXTRACTED(progress)->has_inputs &&
 	    (first.outcome == GT_OUTCOME_FAULT || first.outcome == GT_OUTCOME_HANG)) {
-		gt_error_set(&first.message,
-			     "launch %" PRIu64 " does not finish (%s), so its outputs are left out",
-			     launch, first.message.message);
-		plan->options->listener.warn(first.message.message);
+		plan->options->listener.warn("launch %" PRIu64
+					     " does not finish (%s), so its outputs are left out",
+					     launch, first.message.message);
 		unlink(plan->options->extract_path);
 		setup.earlier = &first;
 		gt_search_pass(plan, &setup, progress);

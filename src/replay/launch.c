@@ -57,10 +57,9 @@ int gt_pass_launch(struct gt_pass *pass, const struct gt_op *op)
 		pass->has_skipped = true;
 		return 0;
 	}
-	int status = is_serialized ? gt_pass_synchronize(pass) : 0;
-
-	if (status < 0 || (status = gt_pass_load_kernel(pass, kernel)) < 0)
-		return status;
+	if (is_serialized)
+		GT_TRY(gt_pass_synchronize(pass));
+	GT_TRY(gt_pass_load_kernel(pass, kernel));
 	struct gt_task task = {
 		.op = *op,
 		.kernel = {op, kernel->op.kernel.name, pass->walk.index, gt_pass_position(pass),
@@ -75,7 +74,8 @@ int gt_pass_launch(struct gt_pass *pass, const struct gt_op *op)
 	note_issued(pass, task.kernel.position, 1);
 	if (pass->listener->launching)
 		pass->listener->launching(&task.kernel);
-	status = gt_pass_submit(pass, &task);
+	int status = gt_pass_submit(pass, &task);
+
 	if (status == -1)
 		return gt_fail(pass->err, "launch %" PRIu64 " of '%s': %s", pass->walk.launch,
 			       task.kernel.name, pass->err->message);
@@ -97,9 +97,7 @@ static bool must_expand(const struct gt_pass *pass, const struct gt_replay_graph
 static int run_uploads(struct gt_pass *pass, const struct gt_replay_graph *graph,
 		       const struct gt_op *launch, size_t node)
 {
-	int status = 0;
-
-	for (size_t i = 0; status == 0 && i < graph->uploads.count; i++) {
+	for (size_t i = 0; i < graph->uploads.count; i++) {
 		struct gt_op upload = graph->uploads.items[i];
 		struct gt_task wait = {
 			.op = {.code = GT_OP_SYNC,
@@ -111,11 +109,10 @@ static int run_uploads(struct gt_pass *pass, const struct gt_replay_graph *graph
 		upload.thread = launch->thread;
 		if (upload.upload.stream != GT_STREAM_HOST)
 			upload.upload.stream = launch->graph_launch.stream;
-		status = gt_pass_submit(pass, &wait);
-		if (status == 0)
-			status = gt_pass_perform(pass, &upload);
+		GT_TRY(gt_pass_submit(pass, &wait));
+		GT_TRY(gt_pass_perform(pass, &upload));
 	}
-	return status;
+	return 0;
 }
 
 /* Nodes wait only for earlier ones, so their order on one stream is a valid one. */
@@ -123,13 +120,12 @@ static int run_nodes(struct gt_pass *pass, const struct gt_replay_graph *graph,
 		     const struct gt_op *launch)
 {
 	int64_t kernels = 0;
-	int status = 0;
 
-	for (size_t i = 0; status == 0 && !pass->ended && i < graph->nodes.count; i++) {
+	for (size_t i = 0; !pass->ended && i < graph->nodes.count; i++) {
 		struct gt_op work = graph->nodes.items[i].work;
 
-		status = run_uploads(pass, graph, launch, i);
-		if (status < 0 || !graph->nodes.items[i].has_work ||
+		GT_TRY(run_uploads(pass, graph, launch, i));
+		if (!graph->nodes.items[i].has_work ||
 		    (work.code == GT_OP_WAIT_EVENT &&
 		     !gt_walk_object(&pass->walk, GT_OBJECT_EVENT, work.wait_event.event)))
 			continue;
@@ -137,28 +133,23 @@ static int run_nodes(struct gt_pass *pass, const struct gt_replay_graph *graph,
 		work.thread = launch->thread;
 		work.time = launch->time;
 		pass->node = work.code == GT_OP_LAUNCH ? kernels++ : GT_NO_NODE;
-		status = gt_pass_perform(pass, &work);
+		GT_TRY(gt_pass_perform(pass, &work));
 	}
 	pass->node = GT_NO_NODE;
-	return status;
+	return 0;
 }
 
 static int build(struct gt_pass *pass, struct gt_object *object)
 {
 	const struct gt_replay_graph *graph = object->graph;
-	int status = 0;
 
-	for (size_t i = 0; status == 0 && i < graph->nodes.count; i++)
+	for (size_t i = 0; i < graph->nodes.count; i++)
 		if (gt_node_is_kernel(&graph->nodes.items[i]))
-			status = gt_pass_load_kernel(
-				pass, gt_walk_kernel(&pass->walk, &graph->nodes.items[i].work));
-	if (status == 0 && (status = gt_pass_pause_watchdog(pass)) == 0)
-		status = pass->backend->build_graph(pass->state, &object->op, graph->nodes.items,
-						    pass->err);
-	gt_pass_resume_watchdog(pass);
-	object->loaded = status == 0;
-	object->was_loaded |= object->loaded;
-	return status;
+			GT_TRY(gt_pass_load_kernel(
+				pass, gt_walk_kernel(&pass->walk, &graph->nodes.items[i].work)));
+	GT_TRY(gt_pass_compile(pass, &object->op, graph->nodes.items));
+	object->loaded = object->was_loaded = true;
+	return 0;
 }
 
 static bool runs_anything(const struct gt_pass *pass, const struct gt_replay_graph *graph)
@@ -183,10 +174,8 @@ int gt_pass_launch_graph(struct gt_pass *pass, const struct gt_op *op)
 	}
 	if (must_expand(pass, graph))
 		return run_nodes(pass, graph, op);
-	int status = object->loaded ? 0 : build(pass, object);
-
-	if (status < 0)
-		return status;
+	if (!object->loaded)
+		GT_TRY(build(pass, object));
 	note_issued(pass, last, graph->kernel_count);
 	return gt_pass_submit(pass, &(struct gt_task){.op = *op});
 }

@@ -19,6 +19,15 @@ static struct position_text position_of(const struct gt_replay_kernel *kernel)
 	return place;
 }
 
+struct gt_triple_text gt_triple(const uint64_t values[3])
+{
+	struct gt_triple_text triple;
+
+	snprintf(triple.text, sizeof(triple.text), "[%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]",
+		 values[0], values[1], values[2]);
+	return triple;
+}
+
 static void log_replaced(const char *name, const char *path)
 {
 	gt_print_line(stderr, "gputape: running '%s' from %s", name, path);
@@ -36,14 +45,11 @@ static void log_operation(uint64_t index, const struct gt_op *op)
 
 static void log_launching(const struct gt_replay_kernel *kernel)
 {
-	const uint64_t *grid = kernel->op->launch.grid, *block = kernel->op->launch.block;
+	const struct gt_op *op = kernel->op;
 
-	gt_print_line(stderr,
-		      "%s: %s %s=[%" PRIu64 ",%" PRIu64 ",%" PRIu64 "] block=[%" PRIu64 ",%" PRIu64
-		      ",%" PRIu64 "]",
-		      position_of(kernel).text, kernel->name,
-		      kernel->op->launch.dimensions ? "work-items" : "grid", grid[0], grid[1],
-		      grid[2], block[0], block[1], block[2]);
+	gt_print_line(stderr, "%s: %s %s=%s block=%s", position_of(kernel).text, kernel->name,
+		      op->launch.dimensions ? "work-items" : "grid",
+		      gt_triple(op->launch.grid).text, gt_triple(op->launch.block).text);
 }
 
 static void log_syncing(const struct gt_replay_kernel *kernel)

@@ -11,9 +11,9 @@
 
 static const struct gt_replay_listener silent;
 
-void gt_ignore_warning(const char *text)
+void gt_ignore_warning(const char *format, ...)
 {
-	(void)text;
+	(void)format;
 }
 
 static int allocate(struct gt_pass *pass, const struct gt_op *op)
@@ -92,16 +92,15 @@ void gt_pass_blame(struct gt_pass *pass, const struct gt_allocation *damaged)
 int gt_pass_perform(struct gt_pass *pass, const struct gt_op *op)
 {
 	const struct gt_inspector *inspector = pass->setup->inspector;
-	int status = 0;
 
 	if (inspector && inspector->before)
-		status = inspector->before(pass, op);
-	if (status == 0 && !pass->ended)
-		status = dispatch(pass, op);
-	if (status == 0 && !pass->ended && inspector && inspector->after)
-		status = inspector->after(pass, op);
+		GT_TRY(inspector->before(pass, op));
+	if (!pass->ended)
+		GT_TRY(dispatch(pass, op));
+	if (!pass->ended && inspector && inspector->after)
+		GT_TRY(inspector->after(pass, op));
 	gt_pass_heartbeat(pass);
-	return status;
+	return 0;
 }
 
 static int run_operations(struct gt_pass *pass)
@@ -111,8 +110,7 @@ static int run_operations(struct gt_pass *pass)
 	int status;
 
 	while (!pass->ended && (status = gt_walk_next(&pass->walk, &op, pass->err)) != 0) {
-		if (status < 0)
-			return status;
+		GT_TRY(status);
 		pass->progress->index = pass->walk.index;
 		if (pass->listener->operation)
 			pass->listener->operation(pass->walk.index, &op);
@@ -122,50 +120,41 @@ static int run_operations(struct gt_pass *pass)
 		if (status == -1)
 			gt_error_set(pass->err, "operation %" PRIu64 " (%s): %s", pass->walk.index,
 				     gt_op_name(op.code), pass->err->message);
-		if (status < 0)
-			return status;
+		GT_TRY(status);
 	}
-	status = gt_pass_synchronize(pass);
-	if (status == 0 && !pass->ended && inspector && inspector->at_end)
-		status = inspector->at_end(pass);
-	return status;
+	GT_TRY(gt_pass_synchronize(pass));
+	return !pass->ended && inspector && inspector->at_end ? inspector->at_end(pass) : 0;
 }
 
 static int destroy_all(struct gt_pass *pass, enum gt_object_kind kind)
 {
-	int status = 0;
-
-	for (struct gt_map_entry *entry = NULL;
-	     status == 0 && (entry = gt_map_next(&pass->walk.objects, entry));)
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&pass->walk.objects, entry));)
 		if (entry->key[0] == kind &&
 		    (kind != GT_OBJECT_GRAPH || ((struct gt_object *)entry->value)->was_loaded))
-			status = gt_pass_destroy(pass, kind, entry->key[1]);
-	return status;
+			GT_TRY(gt_pass_destroy(pass, kind, entry->key[1]));
+	return 0;
 }
 
 /* Leaves the back end as if the recording had not run. Streams and events hold no data, and the
  * next round replaces them. */
 static int rewind_backend(struct gt_pass *pass)
 {
-	int status = destroy_all(pass, GT_OBJECT_GRAPH);
-
-	if (status == 0)
-		status = destroy_all(pass, GT_OBJECT_OTHER);
-	for (size_t i = 0; status == 0 && i < pass->walk.memory.live.count; i++) {
+	GT_TRY(destroy_all(pass, GT_OBJECT_GRAPH));
+	GT_TRY(destroy_all(pass, GT_OBJECT_OTHER));
+	for (size_t i = 0; i < pass->walk.memory.live.count; i++) {
 		const struct gt_allocation *allocation = pass->walk.memory.live.items[i];
 		struct gt_op op = {.code = GT_OP_FREE, .free.address = allocation->address};
 
 		if (!gt_allocation_is_global(allocation))
-			status = gt_pass_define(pass, &op);
+			GT_TRY(gt_pass_define(pass, &op));
 	}
-	if (status == 0)
-		status = destroy_all(pass, GT_OBJECT_BACKING);
-	if (status == 0 && pass->backend->rewind)
+	GT_TRY(destroy_all(pass, GT_OBJECT_BACKING));
+	if (pass->backend->rewind)
 		pass->backend->rewind(pass->state);
 	/* Loading code again resets its variables. An extracted launch sets them itself, and is
 	 * better timed with its code warm. */
 	pass->has_kept_code = pass->plan->is_extracted;
-	return status < 0 || pass->has_kept_code ? status : gt_pass_unload_all_code(pass);
+	return pass->has_kept_code ? 0 : gt_pass_unload_all_code(pass);
 }
 
 static bool may_go_on(const struct gt_pass *pass)
@@ -218,13 +207,13 @@ static int run_round(struct gt_pass *pass, bool is_warm_up, bool is_last)
 static int warm_up(struct gt_pass *pass)
 {
 	struct gt_replay_totals *totals = pass->totals;
-	int status = run_round(pass, true, false);
 
-	if (status == 0 && !pass->ended) {
+	GT_TRY(run_round(pass, true, false));
+	if (!pass->ended) {
 		totals->launches = totals->kernels = totals->graphs = 0;
 		totals->wall_ns = totals->kernel_ns = totals->graph_ns = 0;
 	}
-	return status;
+	return 0;
 }
 
 static int compare_times(const void *a, const void *b)

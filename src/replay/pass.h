@@ -49,8 +49,7 @@ struct gt_pass_setup {
 	/* From this launch on, or GT_NEVER, each kernel runs alone and is waited for. */
 	uint64_t serialize_from;
 	bool is_filtered;
-	/* NULL, or the result of the pass that this one repeats. The listener is then not called.
-	 */
+	/* NULL, or the result of the pass that this one repeats, without the listener. */
 	const struct gt_replay_result *earlier;
 };
 
@@ -98,7 +97,7 @@ struct gt_pass {
 	struct gt_readbacks *readbacks;
 };
 
-void gt_ignore_warning(const char *text);
+gt_warn_fn gt_ignore_warning;
 
 /* Opens the back end, runs the rounds and fills in `progress`. */
 void gt_pass_run(const struct gt_replay_plan *plan, const struct gt_pass_setup *setup,
@@ -142,18 +141,17 @@ int gt_pass_define(struct gt_pass *pass, const struct gt_op *op);
 int gt_pass_destroy(struct gt_pass *pass, enum gt_object_kind kind, uint64_t id);
 /* Waits for all work so far. */
 int gt_pass_synchronize(struct gt_pass *pass);
-/* Round a call that may compile, which is no hang. Pausing first waits until no kernel is running
- * and no other thread is in the back end. */
-int gt_pass_pause_watchdog(struct gt_pass *pass);
-void gt_pass_resume_watchdog(struct gt_pass *pass);
+/* Loads code or builds a graph from `content`, or defines a kernel or a global. A driver may
+ * compile for long in these, so the watchdog is paused once no kernel is running. */
+int gt_pass_compile(struct gt_pass *pass, const struct gt_op *op, const void *content);
 
 /* transfer.c */
 
 int gt_pass_upload(struct gt_pass *pass, const struct gt_op *op, char *scratch,
 		   struct gt_error *err);
-/* Reads one piece of a box's packed bytes. */
-int gt_pass_read_piece(struct gt_pass *pass, uint64_t stream, struct gt_box box, size_t piece,
-		       char *bytes, struct gt_error *err);
+/* Writes or reads one piece of a box's packed bytes. Exactly one of `from` and `to` is set. */
+int gt_pass_move_piece(struct gt_pass *pass, uint64_t stream, struct gt_box box, size_t piece,
+		       const char *from, char *to, struct gt_error *err);
 /* For inspectors: at most GT_BLOB_LIMIT bytes of an allocation or its margin, once all work has
  * ended. */
 int gt_pass_read_memory(struct gt_pass *pass, const struct gt_allocation *allocation,

@@ -245,7 +245,6 @@ static const char *find_launched(const struct planning *planning, const char *pa
 static int check_options(const struct planning *planning, struct gt_error *err)
 {
 	const struct gt_replay_options *options = planning->plan->options;
-	struct gt_error warning;
 
 	for (size_t i = 0; i < options->replacement_count; i++) {
 		const char *name = options->replacements[i].name,
@@ -263,13 +262,11 @@ static int check_options(const struct planning *planning, struct gt_error *err)
 			       "no kernel's recorded name contains '%s', so the filter leaves "
 			       "nothing to run; --trace-kernels prints the names",
 			       options->kernel_filter);
-	if (planning->underpadded) {
-		gt_error_set(&warning,
-			     "the recorded addresses leave no room for the full padding of %" PRIu64
-			     " of %" PRIu64 " allocations, such as the one at %#" PRIx64,
-			     planning->underpadded, planning->padded, planning->first_underpadded);
-		options->listener.warn(warning.message);
-	}
+	if (planning->underpadded)
+		options->listener.warn(
+			"the recorded addresses leave no room for the full padding of %" PRIu64
+			" of %" PRIu64 " allocations, such as the one at %#" PRIx64,
+			planning->underpadded, planning->padded, planning->first_underpadded);
 	return 0;
 }
 
@@ -320,8 +317,8 @@ int gt_plan_make(struct gt_replay_plan *plan, struct gt_tape_process *process,
 	plan->needs.range_count = plan->ranges.count;
 	plan->needs.timing = options->timing;
 	plan->needs.last_try = options->last_try;
-	plan->needs.is_under_tool = status == 0 && runs_under_tool(plan);
 	plan->needs.warn = options->listener.warn;
+	plan->needs.is_under_tool = status == 0 && runs_under_tool(plan);
 	gt_map_finish(&planning.threads);
 	gt_map_finish(&planning.launched);
 	gt_walk_finish(&planning.walk);

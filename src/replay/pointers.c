@@ -56,8 +56,10 @@ static void search_bytes(const struct pointer_search *search, const struct gt_ar
 	}
 }
 
-static void search_launch(const struct pointer_search *search, const struct gt_op *op)
+void gt_pointers_of(const struct gt_op_walk *walk, const struct gt_op *op, gt_pointer_fn *found,
+		    void *context)
 {
+	struct pointer_search search = {walk, gt_pointer_bounds(&walk->memory), found, context};
 	/* An API that counts work-items also says which arguments are objects. */
 	bool untyped = !op->launch.dimensions;
 	size_t index = 0;
@@ -67,30 +69,14 @@ static void search_launch(const struct pointer_search *search, const struct gt_o
 		struct gt_pointer pointer = {.argument = index};
 
 		if (argument->kind == GT_ARGUMENT_VALUE || argument->kind == GT_ARGUMENT_POINTER) {
-			search_bytes(search, argument, index, untyped);
+			search_bytes(&search, argument, index, untyped);
 		} else if (argument->kind == GT_ARGUMENT_OBJECT) {
-			report_object(search, pointer, argument->words[0]);
+			report_object(&search, pointer, argument->words[0]);
 		} else if (argument->kind == GT_ARGUMENT_BUFFER && argument->words[0]) {
 			pointer.address = argument->words[0];
 			pointer.size = argument->words[1];
-			pointer.allocation = gt_memory_find(&search->walk->memory, pointer.address);
-			search->found(search->context, &pointer);
+			pointer.allocation = gt_memory_find(&walk->memory, pointer.address);
+			found(context, &pointer);
 		}
 	}
-}
-
-void gt_pointers_of(const struct gt_op_walk *walk, const struct gt_op *op, gt_pointer_fn *found,
-		    void *context)
-{
-	struct pointer_search search = {walk, gt_pointer_bounds(&walk->memory), found, context};
-
-	if (op->code == GT_OP_LAUNCH) {
-		search_launch(&search, op);
-		return;
-	}
-	const struct gt_replay_graph *graph = gt_walk_graph(walk, op->graph_launch.graph);
-
-	for (size_t i = 0; i < graph->nodes.count; i++)
-		if (gt_node_is_kernel(&graph->nodes.items[i]))
-			search_launch(&search, &graph->nodes.items[i].work);
 }

@@ -16,7 +16,7 @@ struct gt_pointer {
 
 typedef void gt_pointer_fn(void *context, const struct gt_pointer *pointer);
 
-/* `op` is a launch, or that of a graph, which stands for all its kernels. */
+/* `op` is a kernel's launch. */
 void gt_pointers_of(const struct gt_op_walk *walk, const struct gt_op *op, gt_pointer_fn *found,
 		    void *context);
 

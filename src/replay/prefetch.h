@@ -1,4 +1,5 @@
-/* Threads that read and unpack the data of large uploads before a pass gets to them. */
+/* Threads that read and unpack the data of large uploads before a pass gets to them. They have a
+ * reader of their own and own the buffers; only the pass's thread calls these functions. */
 #ifndef GT_REPLAY_PREFETCH_H
 #define GT_REPLAY_PREFETCH_H
 
@@ -6,8 +7,7 @@
 
 struct gt_prefetch;
 
-/* Whether an operation's pieces come from here. Handing over a small one costs more than it saves.
- */
+/* Whether an operation's pieces come from here. A small one is not worth handing over. */
 bool gt_prefetch_wants(const struct gt_op *op);
 
 /* Reads the first `pieces` pieces of such operations. NULL if it cannot start, which only costs

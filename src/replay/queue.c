@@ -16,8 +16,7 @@ static int run_launch(struct gt_pass *pass, const struct gt_task *task, struct g
 	int64_t ns = 0;
 
 	if (!pass->options->timing)
-		return op->code == GT_OP_LAUNCH ? pass->backend->run(pass->state, op, err)
-						: pass->backend->launch_graph(pass->state, op, err);
+		return pass->backend->run(pass->state, op, err);
 	int status = pass->backend->run_timed(pass->state, op, &ns, err);
 
 	__atomic_fetch_add(of_graph ? &pass->totals->graph_ns : &pass->totals->kernel_ns, ns,
@@ -42,20 +41,18 @@ static int synchronize_after(struct gt_pass *pass, struct gt_task *task, struct 
 
 int gt_pass_execute(struct gt_pass *pass, struct gt_task *task, char *scratch, struct gt_error *err)
 {
-	int status;
-
 	if (gt_op_is_launch(&task->op))
-		status = run_launch(pass, task, err);
+		GT_TRY(run_launch(pass, task, err));
 	else if (task->op.code == GT_OP_UPLOAD)
-		status = gt_pass_upload(pass, &task->op, scratch, err);
+		GT_TRY(gt_pass_upload(pass, &task->op, scratch, err));
 	else if (task->op.code == GT_OP_READBACK)
-		status = gt_pass_fetch_readback(pass, task, scratch, err);
+		GT_TRY(gt_pass_fetch_readback(pass, task, scratch, err));
 	else
-		status = pass->backend->run(pass->state, &task->op, err);
-	if (status == 0 && task->then_synchronize)
-		status = synchronize_after(pass, task, err);
+		GT_TRY(pass->backend->run(pass->state, &task->op, err));
+	if (task->then_synchronize)
+		GT_TRY(synchronize_after(pass, task, err));
 	gt_pass_heartbeat(pass);
-	return status;
+	return 0;
 }
 
 /* Whether nothing is left running once this task is done. */
@@ -87,29 +84,21 @@ int gt_pass_submit(struct gt_pass *pass, struct gt_task *task)
 	}
 	if (pass->threads)
 		return gt_threads_submit(pass->threads, task, pass->err);
-	int status = gt_pass_execute(pass, task, pass->scratch, pass->err);
-
-	if (status == 0 && leaves_idle(pass, task))
+	GT_TRY(gt_pass_execute(pass, task, pass->scratch, pass->err));
+	if (leaves_idle(pass, task))
 		mark_idle(pass);
-	return status;
-}
-
-static int drain(struct gt_pass *pass)
-{
-	return pass->threads ? gt_threads_drain(pass->threads, pass->err) : 0;
+	return 0;
 }
 
 int gt_pass_define(struct gt_pass *pass, const struct gt_op *op)
 {
-	int status = drain(pass);
-
-	if (status == 0)
-		status = pass->backend->run(pass->state, op, pass->err);
+	GT_TRY(gt_threads_await(pass->threads, false, pass->err));
+	GT_TRY(pass->backend->run(pass->state, op, pass->err));
 	pass->has_new_memory |= op->code == GT_OP_ALLOCATE;
 	if (op->code == GT_OP_STREAM && op->stream.id == pass->busy_stream)
 		pass->busy_stream = GT_NEVER; /* The id has come to mean another stream. */
 	gt_pass_heartbeat(pass);
-	return status == 0 && pass->options->sync_after_event ? gt_pass_synchronize(pass) : status;
+	return pass->options->sync_after_event ? gt_pass_synchronize(pass) : 0;
 }
 
 int gt_pass_destroy(struct gt_pass *pass, enum gt_object_kind kind, uint64_t id)
@@ -119,28 +108,29 @@ int gt_pass_destroy(struct gt_pass *pass, enum gt_object_kind kind, uint64_t id)
 
 int gt_pass_synchronize(struct gt_pass *pass)
 {
-	int status = drain(pass);
-
-	if (status == 0 && (pass->busy_stream || pass->has_new_memory))
-		status = pass->backend->synchronize(pass->state, pass->err);
-	if (status == 0) {
-		pass->has_new_memory = false;
-		mark_idle(pass);
-	}
+	GT_TRY(gt_threads_await(pass->threads, false, pass->err));
+	if (pass->busy_stream || pass->has_new_memory)
+		GT_TRY(pass->backend->synchronize(pass->state, pass->err));
+	pass->has_new_memory = false;
+	mark_idle(pass);
 	gt_pass_heartbeat(pass);
-	return status;
+	return 0;
 }
 
-int gt_pass_pause_watchdog(struct gt_pass *pass)
+int gt_pass_compile(struct gt_pass *pass, const struct gt_op *op, const void *content)
 {
-	int status = pass->options->watchdog_ms ? gt_pass_synchronize(pass) : drain(pass);
+	const struct gt_replay_backend *backend = pass->backend;
 
-	pass->progress->watchdog_paused = status == 0;
-	return status;
-}
+	GT_TRY(pass->options->watchdog_ms ? gt_pass_synchronize(pass)
+					  : gt_threads_await(pass->threads, false, pass->err));
+	pass->progress->watchdog_paused = true;
+	int status = op->code == GT_OP_CODE
+			     ? backend->load_code(pass->state, op, content, pass->err)
+		     : op->code == GT_OP_GRAPH
+			     ? backend->build_graph(pass->state, op, content, pass->err)
+			     : gt_pass_define(pass, op);
 
-void gt_pass_resume_watchdog(struct gt_pass *pass)
-{
 	gt_pass_heartbeat(pass);
 	pass->progress->watchdog_paused = false;
+	return status;
 }

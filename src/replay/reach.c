@@ -113,44 +113,34 @@ static void add_contents(struct gt_reachable *reach, uint64_t address, const cha
 }
 
 static int read_from(struct gt_reachable *reach, const struct gt_allocation *allocation,
-		     uint64_t offset, bool follows, gt_piece_fn *visit, void *context)
+		     uint64_t offset, bool follows, gt_piece_fn *visit)
 {
 	struct gt_pass *pass = reach->pass;
-	int status = 0;
 
-	for (; status >= 0 && offset < allocation->size; offset += GT_BLOB_LIMIT) {
+	for (; offset < allocation->size; offset += GT_BLOB_LIMIT) {
 		size_t size = GT_MIN(allocation->size - offset, GT_BLOB_LIMIT);
 
-		status = gt_pass_read_memory(pass, allocation, offset, pass->scratch, size);
-		if (status == 0 && follows)
+		GT_TRY(gt_pass_read_memory(pass, allocation, offset, pass->scratch, size));
+		if (follows)
 			add_contents(reach, allocation->address + offset, pass->scratch, size);
-		if (status == 0 && visit)
-			status = visit(context, allocation, offset, pass->scratch, size);
+		if (visit)
+			GT_TRY(visit(reach, allocation, offset, pass->scratch, size));
 	}
-	return status;
+	return 0;
 }
 
-int gt_reachable_read(struct gt_reachable *reach, bool follows, gt_piece_fn *visit, void *context)
+int gt_reachable_read(struct gt_reachable *reach, bool follows, gt_piece_fn *visit)
 {
-	int status = 0;
-
-	for (size_t i = 0; status >= 0 && !reach->failed && i < reach->allocations.count; i++)
-		status = read_from(reach, reach->allocations.items[i], 0, follows, visit, context);
-	return reach->failed ? gt_fail_memory(reach->pass->err) : status;
+	for (size_t i = 0; !reach->failed && i < reach->allocations.count; i++)
+		GT_TRY(read_from(reach, reach->allocations.items[i], 0, follows, visit));
+	return reach->failed ? gt_fail_memory(reach->pass->err) : 0;
 }
 
-struct hashing {
-	gt_hash_fn *take;
-	void *context;
-};
-
-static int hash_piece(void *context, const struct gt_allocation *allocation, uint64_t offset,
-		      const char *bytes, size_t size)
+static int hash_piece(const struct gt_reachable *reach, const struct gt_allocation *allocation,
+		      uint64_t offset, const char *bytes, size_t size)
 {
-	const struct hashing *hashing = context;
-
-	return hashing->take(hashing->context, allocation,
-			     gt_hash(bytes, size) ^ (allocation->address + offset));
+	return reach->take(reach->pass, allocation,
+			   gt_hash(bytes, size) ^ (allocation->address + offset));
 }
 
 static int compare_words(const void *a, const void *b)
@@ -159,8 +149,7 @@ static int compare_words(const void *a, const void *b)
 }
 
 /* The back end does a large allocation on the device, unless it holds too many pointers. */
-static int hash_allocation(struct gt_reachable *reach, const struct gt_allocation *allocation,
-			   struct hashing *hashing)
+static int hash_allocation(struct gt_reachable *reach, const struct gt_allocation *allocation)
 {
 	struct gt_pass *pass = reach->pass;
 	struct gt_range words = {allocation->address, allocation->size & ~UINT64_C(7)};
@@ -168,31 +157,26 @@ static int hash_allocation(struct gt_reachable *reach, const struct gt_allocatio
 
 	if (!pass->backend->summarize || words.size < SMALLEST_SUMMARIZED || words.address % 8 ||
 	    words.address >= GT_ADDRESS_INVENTED)
-		return read_from(reach, allocation, 0, true, hash_piece, hashing);
-	int status = pass->backend->summarize(
-		pass->state, words, gt_pointer_bounds(&pass->walk.memory), &summary, pass->err);
-
-	if (status == 0)
-		status = hashing->take(hashing->context, allocation, summary.hash ^ words.address);
-	if (status < 0)
-		return status;
+		return read_from(reach, allocation, 0, true, hash_piece);
+	GT_TRY(pass->backend->summarize(pass->state, words, gt_pointer_bounds(&pass->walk.memory),
+					&summary, pass->err));
+	GT_TRY(reach->take(pass, allocation, summary.hash ^ words.address));
 	if (summary.pointer_count > GT_COUNT_OF(summary.pointers))
-		return read_from(reach, allocation, 0, true, hash_piece, hashing);
+		return read_from(reach, allocation, 0, true, hash_piece);
 	/* So that each round visits them in one order. */
 	qsort(summary.pointers, summary.pointer_count, sizeof(uint64_t), compare_words);
 	add_contents(reach, 0, (const char *)summary.pointers,
 		     summary.pointer_count * sizeof(uint64_t));
-	return read_from(reach, allocation, words.size, false, hash_piece, hashing);
+	return read_from(reach, allocation, words.size, false, hash_piece);
 }
 
-int gt_reachable_hash(struct gt_reachable *reach, gt_hash_fn *take, void *context)
+int gt_reachable_hash(struct gt_reachable *reach, gt_hash_fn *take)
 {
-	struct hashing hashing = {take, context};
-	int status = gt_pass_synchronize(reach->pass);
-
-	for (size_t i = 0; status >= 0 && !reach->failed && i < reach->allocations.count; i++)
-		status = hash_allocation(reach, reach->allocations.items[i], &hashing);
-	return reach->failed ? gt_fail_memory(reach->pass->err) : status;
+	reach->take = take;
+	GT_TRY(gt_pass_synchronize(reach->pass));
+	for (size_t i = 0; !reach->failed && i < reach->allocations.count; i++)
+		GT_TRY(hash_allocation(reach, reach->allocations.items[i]));
+	return reach->failed ? gt_fail_memory(reach->pass->err) : 0;
 }
 
 void gt_reachable_finish(struct gt_reachable *reach)

@@ -5,12 +5,15 @@
 
 #include "replay/pass.h"
 
+typedef int gt_hash_fn(struct gt_pass *pass, const struct gt_allocation *allocation, uint64_t hash);
+
 /* Start with `pass` set and the rest zeroed. */
 struct gt_reachable {
 	struct gt_pass *pass;
 	GT_ARRAY(struct gt_allocation *) allocations; /* In the order in which they were found. */
 	GT_ARRAY(const struct gt_object *) objects;
 	struct gt_map seen;
+	gt_hash_fn *take;
 	bool failed; /* Out of memory. */
 };
 
@@ -19,18 +22,15 @@ void gt_reachable_add(struct gt_reachable *reach, struct gt_allocation *allocati
 /* What a launch, copy or fill names itself, and the globals of a kernel's code. */
 void gt_reachable_add_work(struct gt_reachable *reach, const struct gt_op *op);
 
-typedef int gt_piece_fn(void *context, const struct gt_allocation *allocation, uint64_t offset,
-			const char *bytes, size_t size);
+typedef int gt_piece_fn(const struct gt_reachable *reach, const struct gt_allocation *allocation,
+			uint64_t offset, const char *bytes, size_t size);
 
 /* Reads every allocation piece by piece, and with `follows` adds what it points into. `visit` may
  * be NULL. Returns as the pass's functions do. */
-int gt_reachable_read(struct gt_reachable *reach, bool follows, gt_piece_fn *visit, void *context);
+int gt_reachable_read(struct gt_reachable *reach, bool follows, gt_piece_fn *visit);
 
-typedef int gt_hash_fn(void *context, const struct gt_allocation *allocation, uint64_t hash);
-
-/* Gives one or more hashes of every allocation, and adds what it points into.
- */
-int gt_reachable_hash(struct gt_reachable *reach, gt_hash_fn *take, void *context);
+/* Gives one or more hashes of every allocation, and adds what it points into. */
+int gt_reachable_hash(struct gt_reachable *reach, gt_hash_fn *take);
 
 static inline bool gt_reachable_holds(const struct gt_reachable *reach, const void *thing)
 {

@@ -1,4 +1,4 @@
-/* Reads back what the program read back, and holds it to what the program saw. */
+/* Reads back what the program read back, and compares it with what the program saw. */
 #include "base/file.h"
 #include "replay/pass.h"
 #include "replay/threads.h"
@@ -68,11 +68,9 @@ static int take(struct gt_pass *pass, uint64_t check, struct gt_readback **readb
 	*readback = all ? (struct gt_readback *)gt_map_get(&all->pending, check, 0) : NULL;
 	if (!*readback)
 		return 0;
-	int status = pass->threads ? gt_threads_await_waits(pass->threads, pass->err) : 0;
-
-	if (status == 0)
-		gt_map_remove(&all->pending, check, 0);
-	return status;
+	GT_TRY(gt_threads_await(pass->threads, true, pass->err));
+	gt_map_remove(&all->pending, check, 0);
+	return 0;
 }
 
 int gt_pass_read_back(struct gt_pass *pass, const struct gt_op *op)
@@ -81,10 +79,8 @@ int gt_pass_read_back(struct gt_pass *pass, const struct gt_op *op)
 	const struct gt_allocation *in = gt_memory_find(&pass->walk.memory, box.place.address);
 	uint64_t size = gt_extent_size(box.extent);
 	struct gt_readback *readback;
-	int status = take(pass, op->readback.check, &readback);
 
-	if (status < 0)
-		return status;
+	GT_TRY(take(pass, op->readback.check, &readback));
 	if (readback) {
 		pass->totals->skipped++;
 		release(pass->readbacks, readback);
@@ -105,8 +101,7 @@ int gt_pass_read_back(struct gt_pass *pass, const struct gt_op *op)
 						 .size = size};
 	readback->follows_skipped_kernel = pass->has_skipped;
 	readback->follows_launch = pass->has_launched;
-	if (choose_storage(pass, readback) < 0)
-		return -1;
+	GT_TRY(choose_storage(pass, readback));
 	return gt_pass_submit(pass, &(struct gt_task){.op = *op, .readback = readback});
 }
 
@@ -119,11 +114,9 @@ int gt_pass_fetch_readback(struct gt_pass *pass, const struct gt_task *task, cha
 
 	for (size_t piece = 0; piece < gt_payload_pieces(readback->place.size); piece++) {
 		size_t size = gt_piece_size(readback->place.size, piece);
-		int status =
-			gt_pass_read_piece(pass, task->op.readback.stream, box, piece, bytes, err);
 
-		if (status < 0)
-			return status;
+		GT_TRY(gt_pass_move_piece(pass, task->op.readback.stream, box, piece, NULL, bytes,
+					  err));
 		readback->digests[piece] = gt_digest_of(bytes, size);
 		if (readback->spilled_at != GT_NEVER &&
 		    gt_pwrite_all(pass->readbacks->spill, bytes, size,
@@ -155,9 +148,8 @@ static int load_piece(struct gt_pass *pass, const struct gt_readback *readback,
 	    (op->expect.size > GT_PAYLOAD_INLINE &&
 	     !gt_tape_has_blob(pass->plan->process, expected_digest(op, piece))))
 		return 0;
-	if (gt_payload_read(pass->plan->process, op->tail, op->expect.size, piece, pass->scratch,
-			    pass->err) < 0)
-		return -1;
+	GT_TRY(gt_payload_read(pass->plan->process, op->tail, op->expect.size, piece, pass->scratch,
+			       pass->err));
 	*got = readback->kept;
 	if (*got)
 		return 1;

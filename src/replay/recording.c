@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,7 +19,7 @@
 #define LISTED_PROCESSES 8
 
 /* A listener's `warn` has no context, and a process replays one recording. */
-static void (*print_warning)(const char *text);
+static gt_warn_fn *print_warning;
 static unsigned long warning_count, warnings_printed_before;
 
 static int open_translation(struct gt_recording *recording, struct gt_error *err)
@@ -106,9 +107,9 @@ int gt_recording_choose(struct gt_recording *recording, const char *wanted, stru
 	list_processes(recording, &list);
 	if (!list.size) {
 		for (size_t i = 0; i < recording->catalog->warnings.count; i++)
-			recording->warn(gt_catalog_text(recording->catalog,
-							recording->catalog->warnings.items[i])
-						.bytes);
+			recording->warn("%s", gt_catalog_text(recording->catalog,
+							      recording->catalog->warnings.items[i])
+						      .bytes);
 		gt_error_set(err,
 			     "%s: holds no GPU work with its code and data, so it cannot be "
 			     "replayed; " REMEDY,
@@ -132,23 +133,30 @@ void gt_recording_close(struct gt_recording *recording)
 		close(recording->translation);
 }
 
-static void warn(const char *text)
+GT_PRINTF(1, 2) static void warn(const char *format, ...)
 {
+	va_list arguments;
+	char text[4096];
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
 	if (++warning_count > warnings_printed_before)
-		print_warning(text);
+		print_warning("%s", text);
 }
 
 static void warn_of_notes(struct gt_recording *recording, const struct gt_tape_process *process,
 			  size_t *printed)
 {
 	enum gt_note_kind kind;
-	struct gt_error line;
+	size_t length = strlen(recording->path);
 
 	for (const char *text; (text = gt_tape_note(process, *printed, &kind)); ++*printed) {
-		gt_error_set(&line, "%s: %s%s", recording->path,
+		if (strncmp(text, recording->path, length) == 0 && text[length] == ':')
+			warn("%s", text);
+		else
+			warn("%s: %s%s", recording->path,
 			     kind == GT_NOTE_UNREPLAYABLE ? "cannot be replayed: " : "", text);
-		warn(strncmp(text, line.message, strlen(recording->path) + 1) ? line.message
-									      : text);
 		recording->is_complete &= kind == GT_NOTE_WARNING;
 	}
 }

@@ -7,7 +7,7 @@
 
 struct gt_recording {
 	const char *path;
-	void (*warn)(const char *text);
+	gt_warn_fn *warn;
 	struct gt_catalog *catalog;
 	struct gt_source *source; /* The tape's events. */
 	struct gt_tape *tape;

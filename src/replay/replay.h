@@ -3,8 +3,7 @@
  * gt_replay reads the whole tape once into a plan (plan.h), and then a search (search.h) decides
  * which passes to make over it. A pass (pass.h) runs in a child process (child.h), so the caller
  * outlives a fault and never loads a GPU driver. The caller owns the options and the result, and
- * calls from its only thread, since the engine forks. It prints nothing but through the listener.
- */
+ * has one thread, since the engine forks. Nothing is printed but through the listener. */
 #ifndef GT_REPLAY_REPLAY_H
 #define GT_REPLAY_REPLAY_H
 
@@ -29,7 +28,7 @@ struct gt_replay_totals {
 	uint64_t different;
 	uint64_t tolerated;    /* Compared, and equal only within the tolerance. */
 	uint64_t without_data; /* Different, and the tape lacks the data to apply the tolerance. */
-	uint64_t skipped;      /* Read back, with nothing that it could be held to. */
+	uint64_t skipped;      /* Read back, with nothing to compare it with. */
 	int64_t wall_ns;
 	int64_t kernel_ns, graph_ns; /* With `timing`. */
 	int64_t first_launch_time;   /* Monotonic; 0 if there was none. */
@@ -48,7 +47,7 @@ struct gt_replay_kernel {
 /* Any may be NULL but `warn`. They are called in the replaying process, which may be a child, and
  * `syncing` and `synced` from any thread. */
 struct gt_replay_listener {
-	void (*warn)(const char *text);
+	gt_warn_fn *warn;
 	void (*opened)(const char *device, size_t threads);
 	void (*replaced)(const char *name, const char *path);
 	void (*operation)(uint64_t index, const struct gt_op *op);
@@ -140,11 +139,17 @@ struct gt_replay_result {
 	struct gt_position culprit;
 	struct gt_range damaged; /* The allocation in which a search found something. */
 
-	uint64_t passes, threads;
+	uint64_t passes;
 	int64_t pass_gpu_ns[3]; /* With `timing`: the least, the median and the most. */
 
 	_Alignas(8) char search_data[2048]; /* See GT_SEARCH_DATA. */
 };
+
+/* "[x,y,z]" */
+struct gt_triple_text {
+	char text[68];
+};
+struct gt_triple_text gt_triple(const uint64_t values[3]);
 
 /* Prints on stderr what `gputape replay` says as it goes. It has no `warn`. */
 extern const struct gt_replay_listener gt_replay_log;

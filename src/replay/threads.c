@@ -229,17 +229,12 @@ int gt_threads_submit(struct gt_threads *threads, const struct gt_task *task, st
 	return finish_call(threads, err);
 }
 
-int gt_threads_drain(struct gt_threads *threads, struct gt_error *err)
+int gt_threads_await(struct gt_threads *threads, bool only_waits, struct gt_error *err)
 {
+	if (!threads)
+		return 0;
 	pthread_mutex_lock(&threads->lock);
-	await_others(threads, NULL, false);
-	return finish_call(threads, err);
-}
-
-int gt_threads_await_waits(struct gt_threads *threads, struct gt_error *err)
-{
-	pthread_mutex_lock(&threads->lock);
-	await_others(threads, NULL, true);
+	await_others(threads, NULL, only_waits);
 	return finish_call(threads, err);
 }
 

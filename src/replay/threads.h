@@ -4,7 +4,9 @@
  *  - the earlier tasks on its stream, and on its event, have been handed to the back end;
  *  - the earlier waits of other threads have ended, since the program may have passed on what they
  *    learnt by means that the tape does not show. Two waits may overlap;
- *  - for what concerns a whole device or the host's memory, all earlier tasks have been run. */
+ *  - for what concerns a whole device or the host's memory, all earlier tasks have been run.
+ *
+ * Only the pass's thread calls these functions. */
 #ifndef GT_REPLAY_THREADS_H
 #define GT_REPLAY_THREADS_H
 
@@ -16,8 +18,7 @@ void gt_threads_destroy(struct gt_threads *threads);
 
 /* These return the first failure of any task so far. The task is copied. */
 int gt_threads_submit(struct gt_threads *threads, const struct gt_task *task, struct gt_error *err);
-int gt_threads_drain(struct gt_threads *threads, struct gt_error *err);
-/* Until no wait or read-back is under way. */
-int gt_threads_await_waits(struct gt_threads *threads, struct gt_error *err);
+/* Until all tasks are done, or only all waits and read-backs. Accepts NULL. */
+int gt_threads_await(struct gt_threads *threads, bool only_waits, struct gt_error *err);
 
 #endif

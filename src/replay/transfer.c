@@ -2,26 +2,24 @@
 #include "replay/pass.h"
 #include "replay/prefetch.h"
 
-/* Exactly one of `from` and `to` is set, and holds the packed bytes of the piece. */
-static int move_piece(struct gt_pass *pass, uint64_t stream, struct gt_box box, size_t piece,
-		      const char *from, char *to, struct gt_error *err)
+int gt_pass_move_piece(struct gt_pass *pass, uint64_t stream, struct gt_box box, size_t piece,
+		       const char *from, char *to, struct gt_error *err)
 {
 	size_t size = gt_piece_size(gt_extent_size(box.extent), piece);
-	int status = 0;
 
-	for (size_t done = 0; status == 0 && done < size;) {
+	for (size_t done = 0; done < size;) {
 		struct gt_box part = gt_box_part(box, piece * GT_BLOB_LIMIT + done, size - done);
 
 		if (from)
-			status = pass->backend->write(pass->state, stream, part.place, part.extent,
-						      from + done, err);
+			GT_TRY(pass->backend->write(pass->state, stream, part.place, part.extent,
+						    from + done, err));
 		else
-			status = pass->backend->read(pass->state, stream, part.place, part.extent,
-						     to + done, err);
+			GT_TRY(pass->backend->read(pass->state, stream, part.place, part.extent,
+						   to + done, err));
 		done += gt_extent_size(part.extent);
 	}
 	gt_pass_heartbeat(pass);
-	return status;
+	return 0;
 }
 
 static const char *prefetched(struct gt_pass *pass, const struct gt_op *op, size_t piece)
@@ -40,36 +38,29 @@ int gt_pass_upload(struct gt_pass *pass, const struct gt_op *op, char *scratch,
 {
 	struct gt_box box = {op->upload.to, op->upload.extent};
 	uint64_t size = gt_extent_size(box.extent);
-	int status = 0;
 
-	for (size_t piece = 0; status == 0 && piece < gt_payload_pieces(size); piece++) {
+	for (size_t piece = 0; piece < gt_payload_pieces(size); piece++) {
 		const char *bytes = prefetched(pass, op, piece);
 
 		if (!bytes &&
 		    gt_payload_read(pass->plan->process, op->tail, size, piece, scratch, err) < 0)
 			return -1;
-		status = move_piece(pass, op->upload.stream, box, piece, bytes ? bytes : scratch,
-				    NULL, err);
+		GT_TRY(gt_pass_move_piece(pass, op->upload.stream, box, piece,
+					  bytes ? bytes : scratch, NULL, err));
 	}
-	return status;
-}
-
-int gt_pass_read_piece(struct gt_pass *pass, uint64_t stream, struct gt_box box, size_t piece,
-		       char *bytes, struct gt_error *err)
-{
-	return move_piece(pass, stream, box, piece, NULL, bytes, err);
+	return 0;
 }
 
 /* Waits for all work, and gives the stream through which the engine itself reaches some memory. */
-static int gain_access(struct gt_pass *pass, const struct gt_allocation *allocation,
-		       uint64_t *stream)
+static int prepare_access(struct gt_pass *pass, const struct gt_allocation *allocation,
+			  uint64_t *stream)
 {
 	uint64_t device = gt_allocation_device(allocation);
-	int status = gt_pass_synchronize(pass);
 
+	GT_TRY(gt_pass_synchronize(pass));
 	*stream = GT_STREAM_HOST;
-	if (status < 0 || gt_allocation_kind(allocation) == GT_MEMORY_HOST)
-		return status;
+	if (gt_allocation_kind(allocation) == GT_MEMORY_HOST)
+		return 0;
 	*stream = gt_map_get(&pass->own_streams, device, 0);
 	if (*stream)
 		return 0;
@@ -85,9 +76,9 @@ int gt_pass_read_memory(struct gt_pass *pass, const struct gt_allocation *alloca
 {
 	struct gt_box box = gt_box_of_range(allocation->address + offset, size);
 	uint64_t stream;
-	int status = gain_access(pass, allocation, &stream);
 
-	return status < 0 ? status : move_piece(pass, stream, box, 0, NULL, bytes, pass->err);
+	GT_TRY(prepare_access(pass, allocation, &stream));
+	return gt_pass_move_piece(pass, stream, box, 0, NULL, bytes, pass->err);
 }
 
 int gt_pass_write_memory(struct gt_pass *pass, const struct gt_allocation *allocation,
@@ -95,10 +86,9 @@ int gt_pass_write_memory(struct gt_pass *pass, const struct gt_allocation *alloc
 {
 	struct gt_box box = gt_box_of_range(allocation->address + offset, size);
 	uint64_t stream;
-	int status = gain_access(pass, allocation, &stream);
 
-	if (status == 0)
-		status = move_piece(pass, stream, box, 0, bytes, NULL, pass->err);
+	GT_TRY(prepare_access(pass, allocation, &stream));
+	GT_TRY(gt_pass_move_piece(pass, stream, box, 0, bytes, NULL, pass->err));
 	pass->has_new_memory = true;
-	return status < 0 ? status : gt_pass_synchronize(pass);
+	return gt_pass_synchronize(pass);
 }

@@ -94,9 +94,8 @@ static int check_allocate(const struct gt_op_walk *walk, const struct gt_op *op,
 	    (op->allocate.backing_offset > op->allocate.backing_size ||
 	     op->allocate.size > op->allocate.backing_size - op->allocate.backing_offset))
 		return gt_fail(err, "it lies outside its backing");
-	if (need_device(walk, op->allocate.device, err) < 0 ||
-	    need_stream_or_host(walk, op->allocate.stream, err) < 0)
-		return -1;
+	GT_TRY(need_device(walk, op->allocate.device, err));
+	GT_TRY(need_stream_or_host(walk, op->allocate.stream, err));
 	return check_new_range(walk, op->allocate.address, op->allocate.size, err);
 }
 
@@ -124,8 +123,7 @@ static int check_arguments(const struct gt_op_walk *walk, struct gt_text tail, s
 
 	for (const struct gt_argument *argument = NULL;
 	     (argument = gt_argument_next(tail, argument));) {
-		if (check_argument(walk, argument, err) < 0)
-			return -1;
+		GT_TRY(check_argument(walk, argument, err));
 		used += sizeof(*argument) + ((argument->size + (size_t)7) & ~(size_t)7);
 	}
 	return used == tail.size ? 1 : gt_fail(err, "its last argument is cut off");
@@ -166,8 +164,7 @@ static int check_work(const struct gt_op_walk *walk, const struct gt_op *op, str
 	case GT_OP_LAUNCH:
 		return check_launch(walk, op, err);
 	case GT_OP_COPY:
-		if (need_box(walk, op->copy.to, op->copy.extent, err) < 0)
-			return -1;
+		GT_TRY(need_box(walk, op->copy.to, op->copy.extent, err));
 		return need_box(walk, op->copy.from, op->copy.extent, err);
 	case GT_OP_FILL:
 		return check_fill(walk, op, err);
@@ -226,9 +223,8 @@ static int check_node(const struct gt_op_walk *walk, const struct gt_op *op, str
 static int check_graph_launch(const struct gt_op_walk *walk, const struct gt_op *op,
 			      struct gt_error *err)
 {
-	if (need_stream(walk, op->graph_launch.stream, err) < 0 ||
-	    need(walk, GT_OBJECT_GRAPH, op->graph_launch.graph, "graph", err) < 0)
-		return -1;
+	GT_TRY(need_stream(walk, op->graph_launch.stream, err));
+	GT_TRY(need(walk, GT_OBJECT_GRAPH, op->graph_launch.graph, "graph", err));
 	const struct gt_object *object =
 		gt_walk_object(walk, GT_OBJECT_GRAPH, op->graph_launch.graph);
 	struct gt_replay_graph *graph = object->graph;
@@ -236,8 +232,7 @@ static int check_graph_launch(const struct gt_op_walk *walk, const struct gt_op 
 	if (graph->nodes.count != object->op.graph.node_count)
 		return gt_fail(err, "node %zu was never defined", graph->nodes.count);
 	for (size_t i = 0; i < graph->uploads.count; i++)
-		if (check_upload(walk, &graph->uploads.items[i], err) < 0)
-			return -1;
+		GT_TRY(check_upload(walk, &graph->uploads.items[i], err));
 	for (size_t i = 0; graph->checked_at != walk->changes && i < graph->nodes.count; i++)
 		if (graph->nodes.items[i].has_work &&
 		    check_work(walk, &graph->nodes.items[i].work, err) < 0)
@@ -265,17 +260,15 @@ static int check_definition(const struct gt_op_walk *walk, const struct gt_op *o
 	case GT_OP_CODE:
 		if (op->code_image.size > GT_WALK_CODE_SIZE_LIMIT)
 			return gt_fail(err, "the code is larger than 2 GiB");
-		if (new_on_device(walk, op->code_image.id, op->code_image.device, err) < 0)
-			return -1;
+		GT_TRY(new_on_device(walk, op->code_image.id, op->code_image.device, err));
 		return check_payload(op, op->code_image.size, err);
 	case GT_OP_KERNEL:
 		if (new_id(op->kernel.id, err) < 0 || check_arguments(walk, op->tail, err) < 0)
 			return -1;
 		return need(walk, GT_OBJECT_CODE, op->kernel.code, "code", err);
 	case GT_OP_GLOBAL:
-		if (need(walk, GT_OBJECT_CODE, op->global.code, "code", err) < 0 ||
-		    need_device(walk, op->global.device, err) < 0)
-			return -1;
+		GT_TRY(need(walk, GT_OBJECT_CODE, op->global.code, "code", err));
+		GT_TRY(need_device(walk, op->global.device, err));
 		return check_new_range(walk, op->global.address, op->global.size, err);
 	case GT_OP_OBJECT:
 		/* A snapshot may hold one that has outlived its memory. */
@@ -316,8 +309,7 @@ int gt_walk_validate(struct gt_op_walk *walk, const struct gt_op *op, struct gt_
 		return check_payload(op, op->expect.size, err);
 	case GT_OP_COPY:
 	case GT_OP_FILL:
-		if (need_stream_or_host(walk, gt_op_stream(op), err) < 0)
-			return -1;
+		GT_TRY(need_stream_or_host(walk, gt_op_stream(op), err));
 		return check_work(walk, op, err);
 	case GT_OP_LAUNCH:
 	case GT_OP_RECORD_EVENT:
@@ -327,8 +319,7 @@ int gt_walk_validate(struct gt_op_walk *walk, const struct gt_op *op, struct gt_
 	case GT_OP_WAIT_VALUE:
 		if (op->wait_value.size != 4 && op->wait_value.size != 8)
 			return gt_fail(err, "a value has 4 or 8 bytes");
-		if (need_stream(walk, op->wait_value.stream, err) < 0)
-			return -1;
+		GT_TRY(need_stream(walk, op->wait_value.stream, err));
 		return need_range(walk, op->wait_value.address, op->wait_value.size, err);
 	case GT_OP_SYNC:
 		if (op->sync.kind != GT_OBJECT_DEVICE && op->sync.kind != GT_OBJECT_STREAM &&

@@ -244,7 +244,7 @@ static bool make_way(const struct gt_op_walk *walk, struct gt_op *op)
 }
 
 /* Adds the place to a message about the current operation. */
-static int blame(const struct gt_op_walk *walk, const struct gt_op *op, struct gt_error *err)
+static int fail_at(const struct gt_op_walk *walk, const struct gt_op *op, struct gt_error *err)
 {
 	return gt_fail(err, "operation %" PRIu64 " (%s): %s; record the program again", walk->index,
 		       gt_op_name(op->code), err->message);
@@ -260,7 +260,7 @@ static int read_valid(struct gt_op_walk *walk, struct gt_op *op, struct gt_error
 			return status;
 		status = gt_walk_validate(walk, op, err);
 		if (status)
-			return status < 0 ? blame(walk, op, err) : 1;
+			return status < 0 ? fail_at(walk, op, err) : 1;
 	}
 }
 
@@ -282,7 +282,7 @@ int gt_walk_next(struct gt_op_walk *walk, struct gt_op *op, struct gt_error *err
 	*op = walk->held;
 	walk->has_held = make_way(walk, op);
 	if (op->code == GT_OP_NODE && (status = take_node(walk, op, err)) <= 0)
-		return status < 0 ? blame(walk, op, err) : 0;
+		return status < 0 ? fail_at(walk, op, err) : 0;
 	if (!begin(walk, op))
 		return gt_fail_memory(err);
 	walk->current = *op;

@@ -37,11 +37,11 @@ static bool has_manifest(const char *folder)
 static void exercise(struct gt_hrr_folders *folders, const char *root)
 {
 	struct gt_hrr_folder *folder = folders->items;
-	struct gt_hrr_native native = gt_hrr_native_of(folder);
+	struct gt_hrr_archive native = gt_hrr_archive_of(folder);
 	struct gt_recording recording;
 	struct gt_error err;
 
-	if (native.archive.read(&native.archive, true, read_details, &(size_t){0}, &err) < 0)
+	if (native.read(&native, true, read_details, &(size_t){0}, &err) < 0)
 		return;
 	struct gt_source *source = gt_input_open((char *const *)&folder->path, 1, &err);
 	uint64_t count = folder->events.count;

@@ -235,7 +235,6 @@ static const struct gt_replay_backend test_double = {
 	.read = read_box,
 	.synchronize = synchronize,
 	.build_graph = build_graph,
-	.launch_graph = run,
 	.run_timed = run_timed,
 };
 
@@ -360,11 +359,6 @@ static void write_tape(const char *path, struct input in)
 	REQUIRE(gt_tape_writer_close(out.writer, GT_ENDING_CLEAN, &err) == 0);
 }
 
-static void ignore(const char *text)
-{
-	(void)text;
-}
-
 static enum gt_outcome replay(const char *path, struct gt_replay_options options)
 {
 	struct gt_replay_result result;
@@ -374,7 +368,7 @@ static enum gt_outcome replay(const char *path, struct gt_replay_options options
 
 	REQUIRE(tape);
 	options.backends = (const struct gt_replay_backend *const[]){&test_double, NULL};
-	options.listener.warn = ignore;
+	options.listener.warn = gt_ignore_warning;
 	options.in_process = true;
 	gt_replay(gt_tape_process(tape, 0), &options, &result);
 	if (result.has_culprit) {

@@ -1,103 +1,104 @@
-/* Translates pointers into memory that a replay could not put where it was recorded. Nothing marks
- * a pointer inside a structure, so any aligned word with such a value is taken for one. */
-#include "backends/hip/replay/state.h"
+#include "backends/replay/relocations.h"
+
 #include "base/order.h"
 
+#include <stdlib.h>
+
 /* With a `slack` of 1, a pointer just past the end counts. */
-static const struct gt_hip_move *find(const gt_hip_moves *moves, uint64_t address, uint64_t slack)
+static const struct gt_relocation *find(const gt_relocation_table *table, uint64_t address,
+					uint64_t slack)
 {
-	size_t count = gt_array_count_up_to(moves, from, address);
-	const struct gt_hip_move *move = count ? &moves->items[count - 1] : NULL;
+	size_t count = gt_array_count_up_to(table, from, address);
+	const struct gt_relocation *entry = count ? &table->items[count - 1] : NULL;
 
-	return move && address - move->from < move->size + slack ? move : NULL;
+	return entry && address - entry->from < entry->size + slack ? entry : NULL;
 }
 
-const struct gt_hip_move *gt_hip_move_at(const gt_hip_moves *moves, uint64_t address)
+struct gt_replay_device *gt_variable_device(const struct gt_relocations *all, uint64_t address)
 {
-	return find(moves, address, 0);
+	const struct gt_relocation *variable = find(&all->variables[GT_TO_REPLAY], address, 0);
+
+	return variable ? variable->device : NULL;
 }
 
-static bool insert(gt_hip_moves *moves, struct gt_hip_move move)
+static bool insert(gt_relocation_table *table, struct gt_relocation entry)
 {
-	size_t kept = 0;
+	size_t index = gt_array_count_up_to(table, from, entry.from + entry.size - 1);
 
-	for (size_t i = 0; i < moves->count; i++)
-		if (moves->items[i].from >= move.from + move.size ||
-		    move.from >= moves->items[i].from + moves->items[i].size)
-			moves->items[kept++] = moves->items[i];
-	moves->count = kept;
-	size_t index = gt_array_count_up_to(moves, from, move.from);
+	while (index && table->items[index - 1].from + table->items[index - 1].size > entry.from) {
+		index--;
+		gt_array_remove(table, &table->items[index]);
+	}
+	struct gt_relocation *slot = gt_array_insert(table, index);
 
-	if (!gt_array_push(moves))
-		return false;
-	memmove(&moves->items[index + 1], &moves->items[index], (kept - index) * sizeof(move));
-	moves->items[index] = move;
-	return true;
+	if (slot)
+		*slot = entry;
+	return slot;
 }
 
-int gt_hip_move_add(gt_hip_moves moves[2], struct gt_hip_move move, struct gt_error *err)
+int gt_relocations_add(struct gt_relocations *all, struct gt_relocation added, struct gt_error *err)
 {
-	struct gt_hip_move back = {move.to, move.from, move.size, move.code, move.device};
+	struct gt_relocation back = {added.to, added.from, added.size, added.code, added.device};
+	gt_relocation_table *tables = added.code ? all->variables : all->blocks;
 
-	return insert(&moves[GT_HIP_TO_REPLAY], move) && insert(&moves[GT_HIP_TO_RECORDED], back)
+	return insert(&tables[GT_TO_REPLAY], added) && insert(&tables[GT_TO_RECORDED], back)
 		       ? 0
 		       : gt_fail_memory(err);
 }
 
-void gt_hip_moves_drop_code(gt_hip_moves moves[2], uint64_t code)
+void gt_relocations_drop_code(struct gt_relocations *all, uint64_t code)
 {
-	for (gt_hip_moves *way = moves; way < moves + 2; way++) {
-		size_t kept = 0;
+	for (gt_relocation_table *table = all->variables; table < all->variables + 2; table++)
+		for (size_t i = table->count; i--;)
+			if (table->items[i].code == code)
+				gt_array_remove(table, &table->items[i]);
+}
 
-		for (size_t i = 0; i < way->count; i++)
-			if (way->items[i].code != code)
-				way->items[kept++] = way->items[i];
-		way->count = kept;
+void gt_relocations_finish(struct gt_relocations *all)
+{
+	for (int way = 0; way < 2; way++) {
+		free(all->variables[way].items);
+		free(all->blocks[way].items);
 	}
 }
 
-static uint64_t moved(const struct gt_hip_replay *replay, enum gt_hip_way way, uint64_t word,
-		      uint64_t slack)
+static uint64_t translate(const struct gt_relocations *all, enum gt_relocation_way way,
+			  uint64_t word, uint64_t slack)
 {
-	const struct gt_hip_move *move = find(&replay->variables[way], word, 0);
+	const struct gt_relocation *entry = find(&all->variables[way], word, 0);
 
-	if (!move)
-		move = find(&replay->moved_blocks[way], word, slack);
-	return move ? word - move->from + move->to : word;
+	if (!entry)
+		entry = find(&all->blocks[way], word, slack);
+	return entry ? word - entry->from + entry->to : word;
 }
 
-void *gt_hip_actual(const struct gt_hip_replay *replay, uint64_t address)
+uint64_t gt_relocate(const struct gt_relocations *all, uint64_t address)
 {
-	return (void *)moved(replay, GT_HIP_TO_REPLAY, address, 0);
+	return translate(all, GT_TO_REPLAY, address, 0);
 }
 
-bool gt_hip_has_moves(const struct gt_hip_replay *replay)
+static void widen(const gt_relocation_table *table, uint64_t *low, uint64_t *high)
 {
-	return replay->variables->count || replay->moved_blocks->count;
-}
-
-static void widen(const gt_hip_moves *moves, uint64_t *low, uint64_t *high)
-{
-	if (!moves->count)
+	if (!table->count)
 		return;
-	*low = GT_MIN(*low, moves->items->from);
+	*low = GT_MIN(*low, table->items->from);
 	*high = GT_MAX(*high,
-		       moves->items[moves->count - 1].from + moves->items[moves->count - 1].size);
+		       table->items[table->count - 1].from + table->items[table->count - 1].size);
 }
 
-void gt_hip_translate(const struct gt_hip_replay *replay, enum gt_hip_way way, uint64_t address,
-		      void *bytes, size_t size)
+void gt_relocate_words(const struct gt_relocations *all, enum gt_relocation_way way,
+		       uint64_t address, void *bytes, size_t size)
 {
 	uint64_t low = UINT64_MAX, high = 0, word;
 
-	widen(&replay->variables[way], &low, &high);
-	widen(&replay->moved_blocks[way], &low, &high);
+	widen(&all->variables[way], &low, &high);
+	widen(&all->blocks[way], &low, &high);
 	for (size_t at = -address % sizeof(word); low <= high && at + sizeof(word) <= size;
 	     at += sizeof(word)) {
 		memcpy(&word, (char *)bytes + at, sizeof(word));
 		if (word - low > high - low)
 			continue;
-		word = moved(replay, way, word, 1);
+		word = translate(all, way, word, 1);
 		memcpy((char *)bytes + at, &word, sizeof(word));
 	}
 }

@@ -28,6 +28,10 @@ struct gt_replay_stream {
 	struct gt_replay_device *device;
 };
 
+/* A launch or a wait_value. When `timed`, the device's two events bracket the work. */
+typedef int gt_submit_fn(void *state, const struct gt_op *op, struct gt_replay_stream stream,
+			 bool timed, struct gt_error *err);
+
 /* One of the driver's functions, with each handle as a plain pointer. */
 #define GT_DRIVER_FUNCTION(...)                                                                    \
 	struct {                                                                                   \
@@ -53,9 +57,7 @@ struct gt_stream_driver {
 	int (*set_device)(const struct gt_replay_device *device, struct gt_error *err);
 	/* The device that holds an address, or NULL. */
 	struct gt_replay_device *(*device_at)(void *state, uint64_t address);
-	/* A launch or a wait_value. When `timed`, the device's two events bracket the work. */
-	int (*submit)(void *state, const struct gt_op *op, struct gt_replay_stream stream,
-		      bool timed, struct gt_error *err);
+	gt_submit_fn *submit;
 };
 
 /* Start with `needs` and `lock` set, and set `driver` once its library is loaded. */

@@ -2,7 +2,6 @@
 #include "base/clock.h"
 #include "cli/replay_settings.h"
 #include "compat/hrr/archive.h"
-#include "compat/hrr/tape.h"
 #include "compat/hrr/variables.h"
 #include "tape/repair.h"
 
@@ -85,19 +84,14 @@ static void log_operation(uint64_t index, const struct gt_op *op)
 static void log_launching(const struct gt_replay_kernel *kernel)
 {
 	const struct gt_op *op = kernel->op;
-	struct gt_buffer shape = {0};
 
-	gt_buffer_text(&shape, "grid=");
-	gt_hrr_add_triple(&shape, op->launch.grid);
-	gt_buffer_text(&shape, " block=");
-	gt_hrr_add_triple(&shape, op->launch.block);
-	gt_print_line(stderr,
-		      "[HRR launch] seq=%" PRIu64 " kernel=%" PRIu64 " launch=%s %s shared=%" PRIu64
-		      " args=%zu snapshots=0 name=\"%s\"",
-		      kernel->index, kernel->count, op->launch.dimensions ? "EXT" : "MOD",
-		      gt_buffer_string(&shape), op->launch.shared_bytes,
-		      gt_argument_count(op->tail), shorten(kernel->name).text);
-	gt_buffer_finish(&shape);
+	gt_print_line(
+		stderr,
+		"[HRR launch] seq=%" PRIu64 " kernel=%" PRIu64
+		" launch=%s grid=%s block=%s shared=%" PRIu64 " args=%zu snapshots=0 name=\"%s\"",
+		kernel->index, kernel->count, op->launch.dimensions ? "EXT" : "MOD",
+		gt_triple(op->launch.grid).text, gt_triple(op->launch.block).text,
+		op->launch.shared_bytes, gt_argument_count(op->tail), shorten(kernel->name).text);
 }
 
 static void log_syncing(const struct gt_replay_kernel *kernel)
@@ -154,9 +148,9 @@ static int print_summary(const struct gt_replay_result *result)
 
 	puts("\n[HRR] -- Replay summary ------------------------------");
 	print_time("Wall time      ", totals->wall_ns);
-	printf("[HRR]   Threads used   : %" PRIu64 "\n[HRR]   Kernels launched: %" PRIu64
+	printf("[HRR]   Threads used   : %zu\n[HRR]   Kernels launched: %" PRIu64
 	       "\n[HRR]   Graphs launched : %" PRIu64 "\n",
-	       result->threads, totals->kernels, totals->graphs);
+	       threads_used, totals->kernels, totals->graphs);
 	if (settings.engine.timing) {
 		print_time("GPU kernel time ", totals->kernel_ns);
 		print_time("GPU graph time  ", totals->graph_ns);
@@ -196,8 +190,6 @@ static void print_failure(struct gt_recording *recording, const struct gt_replay
 			      " of those, so the tolerance was not applied to them",
 			      result->totals.without_data);
 	gt_blame_describe(&blame, recording, result);
-	for (size_t i = 0; i < blame.cautions.count; i++)
-		recording->warn(gt_catalog_text(blame.catalog, blame.cautions.items[i]).bytes);
 	for (size_t i = 0; i < blame.lines.count; i++)
 		gt_print_line(stderr, "%s%s", prefix,
 			      gt_catalog_text(blame.catalog, blame.lines.items[i]).bytes);
@@ -207,18 +199,9 @@ static void print_failure(struct gt_recording *recording, const struct gt_replay
 
 static int count_events(const struct gt_recording *recording, struct gt_error *err)
 {
-	struct gt_hrr_tape tape = gt_hrr_tape_of(recording->process, recording->path);
-	struct gt_hrr_archive *counted = &tape.archive;
-	struct gt_hrr_native native;
-
-	if (folders.count) {
-		native = gt_hrr_native_of(&folders.items[recording->index]);
-		counted = &native.archive;
-	}
-	int status = gt_hrr_count(counted, &counts, err);
-
-	archive = *counted;
-	return status;
+	archive = folders.count ? gt_hrr_archive_of(&folders.items[recording->index])
+				: gt_hrr_archive_of_tape(recording->process, recording->path);
+	return gt_hrr_count(&archive, &counts, err);
 }
 
 static int print_repaired(bool repaired, uint64_t events)
@@ -240,9 +223,8 @@ static int replay(struct gt_recording *recording, struct gt_error *err)
 	settings.engine.log_warm_up = true;
 	gt_hrr_apply_checks(&settings.engine);
 	if (gt_replay_settings_complete(&settings, &listener, err) < 0 ||
-	    gt_recording_choose(recording, settings.process, err) < 0)
-		return -1;
-	if (count_events(recording, err) < 0)
+	    gt_recording_choose(recording, settings.process, err) < 0 ||
+	    count_events(recording, err) < 0)
 		return -1;
 	gt_recording_replay(recording, settings.engine, &result);
 	print_failure(recording, &result);
@@ -266,9 +248,8 @@ static int show_info(struct gt_recording *recording, struct gt_error *err)
 		gt_cli_warning(
 			"%s: holds no GPU work to replay; 'gputape info' shows what was traced",
 			recording->path);
-	struct gt_hrr_tape tape = gt_hrr_tape_of(recording->process, recording->path);
-
-	return gt_hrr_print_archive(&tape.archive, settings.events, err);
+	archive = gt_hrr_archive_of_tape(recording->process, recording->path);
+	return gt_hrr_print_archive(&archive, settings.events, err);
 }
 
 static int repair(struct gt_recording *recording, const char *path, struct gt_error *err)
@@ -276,14 +257,12 @@ static int repair(struct gt_recording *recording, const char *path, struct gt_er
 	struct gt_repair_result result;
 	uint64_t events = 0;
 
-	if (gt_tape_repair(path, NULL, &result, err) < 0 ||
-	    gt_cli_open_recording(recording, path, err) < 0)
-		return -1;
+	GT_TRY(gt_tape_repair(path, NULL, &result, err));
+	GT_TRY(gt_cli_open_recording(recording, path, err));
 	gt_cli_print_warnings(recording->catalog);
 	for (size_t i = 0; i < gt_tape_process_count(recording->tape); i++) {
 		recording->process = gt_tape_process(recording->tape, i);
-		if (count_events(recording, err) < 0)
-			return -1;
+		GT_TRY(count_events(recording, err));
 		events += counts.events;
 	}
 	return print_repaired(result.repaired, events);

@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define NAME_LIMIT 40
-
 struct archive_reading {
 	const struct gt_hrr_events *events;
 	gt_hrr_event_fn *deliver;
@@ -33,17 +31,10 @@ static void describe_pointers(struct gt_buffer *out, size_t index,
 static void describe_launch(struct gt_buffer *out, const struct gt_hrr_event *event,
 			    const struct gt_hrr_call *call)
 {
-	struct gt_text rest = call->launch.arguments, name = call->launch.name;
+	struct gt_text rest = call->launch.arguments;
 	struct gt_hrr_argument argument;
-	bool is_long = name.size > NAME_LIMIT;
 
-	gt_buffer_printf(out, "stream=0x%" PRIx64 " %.*s%s ", call->stream,
-			 is_long ? NAME_LIMIT - 3 : (int)name.size, name.bytes,
-			 is_long ? "..." : "");
-	gt_hrr_add_triple(out, event->grid);
-	gt_buffer_byte(out, '/');
-	gt_hrr_add_triple(out, event->block);
-	gt_buffer_printf(out, " args=%" PRIu32, call->launch.argument_count);
+	gt_hrr_describe_launch(out, event, call->stream, call->launch.argument_count);
 	for (size_t i = 0; gt_hrr_next_argument(&rest, &argument); i++)
 		describe_pointers(out, i, &argument);
 }
@@ -113,7 +104,7 @@ static int deliver_record(void *context, const struct gt_hrr_record *record, str
 static int read_native(struct gt_hrr_archive *archive, bool details, gt_hrr_event_fn *deliver,
 		       void *context, struct gt_error *err)
 {
-	struct gt_hrr_folder *folder = ((struct gt_hrr_native *)archive)->folder;
+	struct gt_hrr_folder *folder = archive->source;
 	struct gt_buffer text = {0};
 	struct archive_reading reading = {&folder->events, deliver, context,
 					  details ? &text : NULL};
@@ -127,9 +118,9 @@ static int read_native(struct gt_hrr_archive *archive, bool details, gt_hrr_even
 	return status;
 }
 
-struct gt_hrr_native gt_hrr_native_of(struct gt_hrr_folder *folder)
+struct gt_hrr_archive gt_hrr_archive_of(struct gt_hrr_folder *folder)
 {
-	return (struct gt_hrr_native){{.path = folder->path, .read = read_native}, folder};
+	return (struct gt_hrr_archive){.path = folder->path, .read = read_native, .source = folder};
 }
 
 static void warn_of_doubt(const struct gt_hrr_folder *folder)
@@ -174,13 +165,14 @@ int gt_hrr_print_info(struct gt_hrr_folders *folders, const char *path, const ch
 	if (folders->is_root && !process)
 		return print_root(folders, path, err);
 	for (size_t i = 0; i < folders->count; i++) {
-		struct gt_hrr_native one = gt_hrr_native_of(&folders->items[i]);
+		struct gt_hrr_archive one = gt_hrr_archive_of(&folders->items[i]);
 
-		if (process && (!gt_parse_uint(process, &pid) || pid != (uint64_t)one.folder->pid))
+		if (process &&
+		    (!gt_parse_uint(process, &pid) || pid != (uint64_t)folders->items[i].pid))
 			continue;
-		int status = gt_hrr_print_archive(&one.archive, with_events, err);
+		int status = gt_hrr_print_archive(&one, with_events, err);
 
-		warn_of_doubt(one.folder);
+		warn_of_doubt(&folders->items[i]);
 		return status;
 	}
 	return gt_fail(err, "%s: has no process '%s'; --info lists them", path, process);
@@ -195,8 +187,7 @@ int gt_hrr_repair_all(struct gt_hrr_folders *folders, const char *path, uint64_t
 	for (size_t i = 0; i < folders->count; i++) {
 		int status = gt_hrr_repair(&folders->items[i], err);
 
-		if (status < 0)
-			return -1;
+		GT_TRY(status);
 		warn_of_doubt(&folders->items[i]);
 		repaired += status;
 		*events += folders->items[i].events.count;

@@ -3,6 +3,7 @@
 #include "base/names.h"
 #include "base/order.h"
 #include "base/text.h"
+#include "import/io/span.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -30,18 +31,27 @@ struct summary {
 	bool failed;
 };
 
-void gt_hrr_add_name(struct gt_buffer *out, const char *name, size_t limit)
+struct cut_name {
+	char text[64];
+};
+
+/* The name, or its beginning and "..." if it has more than `limit` bytes. */
+static struct cut_name cut_name(struct gt_text name, size_t limit)
 {
-	if (strlen(name) > limit)
-		gt_buffer_printf(out, "%.*s...", (int)limit - 3, name);
-	else
-		gt_buffer_text(out, name);
+	bool is_long = name.size > limit;
+	struct cut_name cut;
+
+	snprintf(cut.text, sizeof(cut.text), "%.*s%s", (int)(is_long ? limit - 3 : name.size),
+		 name.bytes, is_long ? "..." : "");
+	return cut;
 }
 
-void gt_hrr_add_triple(struct gt_buffer *out, const uint64_t values[3])
+void gt_hrr_describe_launch(struct gt_buffer *out, const struct gt_hrr_event *event,
+			    uint64_t stream, size_t arguments)
 {
-	gt_buffer_printf(out, "[%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]", values[0], values[1],
-			 values[2]);
+	gt_buffer_printf(out, "stream=0x%" PRIx64 " %s %s/%s args=%zu", stream,
+			 cut_name(event->kernel, 40).text, gt_triple(event->grid).text,
+			 gt_triple(event->block).text, arguments);
 }
 
 struct info_column {
@@ -189,17 +199,10 @@ static void print_first_kernels(const struct summary *summary)
 		true);
 	for (size_t i = 0; i < GT_MIN(summary->counts.kernels, LISTED_KERNELS); i++) {
 		const struct gt_hrr_event *event = &summary->first[i];
-		struct gt_buffer name = {0}, grid = {0}, block = {0};
 
-		gt_hrr_add_name(&name, event->kernel.bytes, 50);
-		gt_hrr_add_triple(&grid, event->grid);
-		gt_hrr_add_triple(&block, event->block);
 		gt_print_line(stdout, "  %-4zu %-50s %-15s %-15s %" PRIu64, i,
-			      gt_buffer_string(&name), gt_buffer_string(&grid),
-			      gt_buffer_string(&block), event->shared_bytes);
-		gt_buffer_finish(&name);
-		gt_buffer_finish(&grid);
-		gt_buffer_finish(&block);
+			      cut_name(event->kernel, 50).text, gt_triple(event->grid).text,
+			      gt_triple(event->block).text, event->shared_bytes);
 	}
 	if (summary->counts.kernels > LISTED_KERNELS)
 		printf("  ... and %" PRIu64 " more\n", summary->counts.kernels - LISTED_KERNELS);
@@ -215,22 +218,17 @@ static int compare_tallies(const void *a, const void *b)
 
 static void print_kernel_counts(struct summary *summary)
 {
-	struct gt_buffer name = {0};
-
 	gt_array_sort(&summary->kernels, compare_tallies);
 	puts("Kernel Call Counts:");
 	print_headings((const struct info_column[]){{"Kernel", 60}, {"Calls", 0}}, true);
 	for (size_t i = 0; i < summary->kernels.count; i++) {
 		const struct tally *tally = &summary->kernels.items[i];
 
-		if (!tally->count)
-			continue;
-		name.size = 0;
-		gt_hrr_add_name(&name, tally->name, 60);
-		gt_print_line(stdout, "  %-60s %" PRIu64, gt_buffer_string(&name), tally->count);
+		if (tally->count)
+			gt_print_line(stdout, "  %-60s %" PRIu64,
+				      cut_name(gt_span(tally->name), 60).text, tally->count);
 	}
 	putchar('\n');
-	gt_buffer_finish(&name);
 }
 
 static void print_event(void *context, const struct gt_hrr_event *event)

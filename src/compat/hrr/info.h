@@ -3,6 +3,7 @@
 #define GT_COMPAT_HRR_INFO_H
 
 #include "import/hrr/events.h"
+#include "replay/replay.h"
 
 struct gt_hrr_process {
 	int64_t pid, parent_pid;
@@ -28,6 +29,7 @@ typedef void gt_hrr_event_fn(void *context, const struct gt_hrr_event *event);
 
 struct gt_hrr_archive {
 	const char *path;
+	void *source;
 	/* Delivers every event, in order if `details` is set, and may be called again. */
 	int (*read)(struct gt_hrr_archive *archive, bool details, gt_hrr_event_fn *deliver,
 		    void *context, struct gt_error *err);
@@ -44,9 +46,8 @@ int gt_hrr_count(struct gt_hrr_archive *archive, struct gt_hrr_counts *counts,
 		 struct gt_error *err);
 int gt_hrr_print_archive(struct gt_hrr_archive *archive, bool with_events, struct gt_error *err);
 
-/* Appends a name, or its beginning and "..." if it has more than `limit` bytes. */
-void gt_hrr_add_name(struct gt_buffer *out, const char *name, size_t limit);
-/* Appends "[x,y,z]". */
-void gt_hrr_add_triple(struct gt_buffer *out, const uint64_t values[3]);
+/* Appends what the details of every launch begin with. The event has its kernel. */
+void gt_hrr_describe_launch(struct gt_buffer *out, const struct gt_hrr_event *event,
+			    uint64_t stream, size_t arguments);
 
 #endif

@@ -1,4 +1,4 @@
-#include "compat/hrr/tape.h"
+#include "compat/hrr/archive.h"
 
 #include "import/io/span.h"
 #include "replay/box.h"
@@ -23,19 +23,6 @@ static void add_pointer(void *context, const struct gt_pointer *pointer)
 	gt_buffer_printf(context, "=ptr:0x%" PRIx64, pointer->address);
 }
 
-static void describe_launch(struct gt_buffer *out, const struct gt_op_walk *walk,
-			    const struct gt_op *op)
-{
-	gt_buffer_printf(out, " stream=0x%" PRIx64 " ", op->launch.stream);
-	gt_hrr_add_name(out, gt_walk_kernel(walk, op)->op.kernel.name, 40);
-	gt_buffer_byte(out, ' ');
-	gt_hrr_add_triple(out, op->launch.grid);
-	gt_buffer_byte(out, '/');
-	gt_hrr_add_triple(out, op->launch.block);
-	gt_buffer_printf(out, " args=%zu", gt_argument_count(op->tail));
-	gt_pointers_of(walk, op, add_pointer, out);
-}
-
 /* A tape does not keep the host's addresses. */
 static void describe_copy(struct gt_buffer *out, uint64_t to, uint64_t from,
 			  struct gt_extent extent, enum copy_kind kind)
@@ -45,11 +32,9 @@ static void describe_copy(struct gt_buffer *out, uint64_t to, uint64_t from,
 }
 
 /* Each detail has a space before it. */
-static void describe(struct gt_buffer *out, const struct gt_op_walk *walk, const struct gt_op *op)
+static void describe(struct gt_buffer *out, const struct gt_op *op)
 {
-	if (op->code == GT_OP_LAUNCH)
-		describe_launch(out, walk, op);
-	else if (op->code == GT_OP_ALLOCATE)
+	if (op->code == GT_OP_ALLOCATE)
 		gt_buffer_printf(out, " handle=0x%" PRIx64 " size=%" PRIu64, op->allocate.address,
 				 op->allocate.size);
 	else if (op->code == GT_OP_FREE)
@@ -88,7 +73,7 @@ static enum gt_hrr_ending ending_of(const struct gt_tape_process *process)
 static int read_tape(struct gt_hrr_archive *archive, bool details, gt_hrr_event_fn *deliver,
 		     void *context, struct gt_error *err)
 {
-	struct gt_op_walk walk = {.process = ((struct gt_hrr_tape *)archive)->process};
+	struct gt_op_walk walk = {.process = archive->source};
 	struct gt_buffer text = {0};
 	struct gt_op op;
 	int status;
@@ -107,11 +92,16 @@ static int read_tape(struct gt_hrr_archive *archive, bool details, gt_hrr_event_
 			memcpy(event.block, op.launch.block, sizeof(event.block));
 			event.shared_bytes = op.launch.shared_bytes;
 		}
-		if (details) {
-			text.size = 0;
-			describe(&text, &walk, &op);
-			event.details = gt_buffer_string(&text) + (text.size > 0);
+		text.size = 0;
+		if (details && op.code == GT_OP_LAUNCH) {
+			gt_hrr_describe_launch(&text, &event, op.launch.stream,
+					       gt_argument_count(op.tail));
+			gt_pointers_of(&walk, &op, add_pointer, &text);
+		} else if (details) {
+			describe(&text, &op);
 		}
+		event.details = gt_buffer_string(&text);
+		event.details += *event.details == ' ';
 		archive->code_objects += op.code == GT_OP_CODE;
 		deliver(context, &event);
 	}
@@ -122,9 +112,9 @@ static int read_tape(struct gt_hrr_archive *archive, bool details, gt_hrr_event_
 	return status < 0 ? gt_fail(err, "%s: %s", archive->path, err->message) : 0;
 }
 
-struct gt_hrr_tape gt_hrr_tape_of(struct gt_tape_process *process, const char *path)
+struct gt_hrr_archive gt_hrr_archive_of_tape(struct gt_tape_process *process, const char *path)
 {
-	return (struct gt_hrr_tape){{.path = path, .read = read_tape}, process};
+	return (struct gt_hrr_archive){.path = path, .read = read_tape, .source = process};
 }
 
 static int64_t number_property(const struct gt_tape_process *process, const char *key)
@@ -156,16 +146,16 @@ int gt_hrr_print_tape_root(struct gt_tape *tape, const char *path, struct gt_err
 
 	for (size_t i = 0; status == 0 && i < count; i++) {
 		struct gt_tape_process *process = gt_tape_process(tape, i);
-		struct gt_hrr_tape one = gt_hrr_tape_of(process, process->file->path);
+		struct gt_hrr_archive one = gt_hrr_archive_of_tape(process, process->file->path);
 		struct gt_hrr_counts counts;
 
-		status = gt_hrr_count(&one.archive, &counts, err);
+		status = gt_hrr_count(&one, &counts, err);
 		rows[i] = (struct gt_hrr_process){number_property(process, "pid"),
 						  number_property(process, "parent_pid"),
-						  one.archive.ending == GT_HRR_CLEAN,
+						  one.ending == GT_HRR_CLEAN,
 						  counts.events,
-						  one.archive.blobs,
-						  one.archive.path};
+						  one.blobs,
+						  one.path};
 	}
 	if (status == 0)
 		gt_hrr_print_root(path, owner_of(rows, count), rows, count);

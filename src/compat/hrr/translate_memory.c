@@ -31,8 +31,7 @@ static int load_rows(struct gt_hrr_translation *it, struct gt_hrr_hash hash, str
 {
 	uint64_t size = gt_extent_size(host.extent);
 
-	if (gt_hrr_fetch(it, GT_HRR_BLOBS, hash) < 0)
-		return -1;
+	GT_TRY(gt_hrr_fetch(it, GT_HRR_BLOBS, hash));
 	bool is_packed = gt_extent_is_plain(host.extent) || it->file.size == size ||
 			 it->folder->events.flags & GT_HRR_PACKED_ROWS;
 
@@ -60,8 +59,7 @@ static int load_rows(struct gt_hrr_translation *it, struct gt_hrr_hash hash, str
 static int upload(struct gt_hrr_translation *it, uint64_t stream, struct gt_box to,
 		  struct gt_box host, struct gt_hrr_hash hash)
 {
-	if (load_rows(it, hash, host) < 0)
-		return -1;
+	GT_TRY(load_rows(it, hash, host));
 	gt_hrr_emit(it, (struct gt_op){GT_OP_UPLOAD, .tail = {it->tail.data, it->tail.size},
 				       .upload = {stream, to.place, .extent = to.extent}});
 	return 0;

@@ -329,8 +329,7 @@ static int translate_folders(struct gt_hrr_folders *folders, struct gt_error *er
 	char folder[PATH_MAX], path[PATH_MAX + 16];
 	struct gt_error later;
 
-	if (gt_temp_folder_make(folder, err) < 0)
-		return -1;
+	GT_TRY(gt_temp_folder_make(folder, err));
 	snprintf(path, sizeof(path), "%s/archive.tape", folder);
 	struct gt_tape_writer *writer = gt_tape_writer_create(
 		path, &(struct gt_tape_writer_options){.many_processes = true}, err);

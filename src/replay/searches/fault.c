@@ -102,23 +102,21 @@ static void report(struct gt_pass *pass, const struct gt_allocation *suspect,
 static int check_tail(struct gt_pass *pass, const struct gt_allocation *allocation)
 {
 	struct gt_margin margin = gt_plan_margin(pass->plan, allocation);
-	uint64_t offset = allocation->size + margin.padding;
+	uint64_t offset = allocation->size + margin.padding, same = 0;
 	struct allocation_guard *guard = allocation->user;
 
 	if (!margin.guard || guard->tail_checked.kernels == pass->kernel_count)
 		return 0;
-	int status = gt_pass_read_memory(pass, allocation, offset, pass->scratch, margin.guard);
-
-	for (size_t i = 0; status == 0 && i < margin.guard; i++) {
-		if (pass->scratch[i] != pattern_at(allocation->address + offset + i)) {
-			report(pass, allocation, guard->tail_checked,
-			       (struct gt_range){allocation->address, allocation->size}, offset + i,
-			       false);
-			break;
-		}
-	}
+	GT_TRY(gt_pass_read_memory(pass, allocation, offset, pass->scratch, margin.guard));
+	while (same < margin.guard &&
+	       pass->scratch[same] == pattern_at(allocation->address + offset + same))
+		same++;
+	if (same < margin.guard)
+		report(pass, allocation, guard->tail_checked,
+		       (struct gt_range){allocation->address, allocation->size}, offset + same,
+		       false);
 	guard->tail_checked = now(pass);
-	return status;
+	return 0;
 }
 
 /* Whether the kernels since some moment could have got to an allocation without an overrun. */
@@ -135,7 +133,7 @@ static int was_reachable(struct gt_pass *pass, const struct gt_allocation *targe
 		    (allocation != target && guard && guard->last_used > since.kernels))
 			gt_reachable_add(&reach, allocation);
 	}
-	int status = gt_reachable_read(&reach, true, NULL, NULL);
+	int status = gt_reachable_read(&reach, true, NULL);
 
 	*reachable = gt_reachable_holds(&reach, target);
 	gt_reachable_finish(&reach);
@@ -150,14 +148,13 @@ static int check_head(struct gt_pass *pass, const struct gt_allocation *allocati
 
 	if (!guard->head_is_watched || guard->head_checked.kernels == pass->kernel_count)
 		return 0;
-	int status = gt_pass_read_memory(pass, allocation, 0, head, size);
-
-	while (status == 0 && same < size && head[same] == guard->head[same])
+	GT_TRY(gt_pass_read_memory(pass, allocation, 0, head, size));
+	while (same < size && head[same] == guard->head[same])
 		same++;
-	if (status == 0 && same < size)
-		status = was_reachable(pass, allocation, guard->head_checked,
-				       &guard->head_is_reachable);
-	if (status == 0 && same < size && !guard->head_is_reachable)
+	if (same < size)
+		GT_TRY(was_reachable(pass, allocation, guard->head_checked,
+				     &guard->head_is_reachable));
+	if (same < size && !guard->head_is_reachable)
 		report(pass, allocation, guard->head_checked, guard->predecessor,
 		       allocation->address + same - guard->predecessor.address, true);
 	const struct gt_allocation *before =
@@ -167,37 +164,36 @@ static int check_head(struct gt_pass *pass, const struct gt_allocation *allocati
 		((struct allocation_guard *)before->user)->is_unguarded = true;
 	guard->head_is_watched = false;
 	guard->head_checked = now(pass);
-	return status;
+	return 0;
 }
 
 static int check(struct gt_pass *pass, const struct gt_allocation *allocation)
 {
 	if (!allocation || !allocation->user)
 		return 0;
-	int status = check_tail(pass, allocation);
-
-	return status < 0 ? status : check_head(pass, allocation);
+	GT_TRY(check_tail(pass, allocation));
+	return check_head(pass, allocation);
 }
 
 static int check_all(struct gt_pass *pass)
 {
 	struct guards *guards = pass->inspection;
-	int status = gt_pass_synchronize(pass);
 
-	for (size_t i = 0; status == 0 && i < pass->walk.memory.live.count; i++)
-		status = check(pass, pass->walk.memory.live.items[i]);
+	GT_TRY(gt_pass_synchronize(pass));
+	for (size_t i = 0; i < pass->walk.memory.live.count; i++)
+		GT_TRY(check(pass, pass->walk.memory.live.items[i]));
 	guards->last_batch = pass->kernel_count;
-	return status;
+	return 0;
 }
 
 /* Something is about to write an allocation's first bytes, and may. */
 static int unwatch_head(struct gt_pass *pass, const struct gt_allocation *allocation)
 {
 	struct allocation_guard *guard = allocation->user;
-	int status = check_head(pass, allocation);
 
+	GT_TRY(check_head(pass, allocation));
 	guard->head_is_known = guard->head_is_watched = false;
-	return status;
+	return 0;
 }
 
 /* The allocation whose first bytes guard this one, or NULL. */
@@ -218,7 +214,6 @@ static int watch_neighbour(struct gt_pass *pass, const struct gt_allocation *all
 {
 	const struct gt_allocation *next = guarding_neighbour(pass, allocation);
 	struct allocation_guard *guard = next ? next->user : NULL;
-	int status = 0;
 
 	if (!guard)
 		return 0;
@@ -227,15 +222,15 @@ static int watch_neighbour(struct gt_pass *pass, const struct gt_allocation *all
 		return 0;
 	}
 	if (gt_pass_is_serialized(pass))
-		status = unwatch_head(pass, next);
-	if (status == 0 && !guard->head_is_known) {
-		status = gt_pass_read_memory(pass, next, 0, guard->head,
-					     GT_MIN(next->size, HEAD_SIZE));
+		GT_TRY(unwatch_head(pass, next));
+	if (!guard->head_is_known) {
+		GT_TRY(gt_pass_read_memory(pass, next, 0, guard->head,
+					   GT_MIN(next->size, HEAD_SIZE)));
 		guard->head_checked = now(pass);
 	}
 	guard->head_is_known = guard->head_is_watched = true;
 	guard->predecessor = (struct gt_range){allocation->address, allocation->size};
-	return status;
+	return 0;
 }
 
 static void note_use(void *context, const struct gt_pointer *pointer)
@@ -265,23 +260,24 @@ static int before_kernel(struct gt_pass *pass, const struct gt_op *op)
 {
 	struct guards *guards = pass->inspection;
 	bool is_serialized = gt_pass_is_serialized(pass);
-	int status = is_serialized && !guards->was_serialized ? check_all(pass) : 0;
 
+	if (is_serialized && !guards->was_serialized)
+		GT_TRY(check_all(pass));
 	guards->was_serialized = is_serialized;
 	guards->used.count = 0;
 	gt_pointers_of(&pass->walk, op, note_use, pass);
 	if (guards->failed)
 		return gt_fail_memory(pass->err);
-	for (size_t i = 0; status == 0 && i < guards->used.count; i++) {
+	for (size_t i = 0; i < guards->used.count; i++) {
 		const struct gt_allocation *allocation = guards->used.items[i];
 
-		status = unwatch_head(pass, allocation);
-		if (status == 0 && is_serialized)
-			status = check_tail(pass, allocation);
-		if (status == 0 && ((struct allocation_guard *)allocation->user)->may_reach_end)
-			status = watch_neighbour(pass, allocation);
+		GT_TRY(unwatch_head(pass, allocation));
+		if (is_serialized)
+			GT_TRY(check_tail(pass, allocation));
+		if (((struct allocation_guard *)allocation->user)->may_reach_end)
+			GT_TRY(watch_neighbour(pass, allocation));
 	}
-	return status;
+	return 0;
 }
 
 static int check_nearby(struct gt_pass *pass)
@@ -289,41 +285,39 @@ static int check_nearby(struct gt_pass *pass)
 	const struct fault_findings *earlier =
 		pass->setup->earlier ? FINDINGS(pass->setup->earlier) : NULL;
 	const struct guards *guards = pass->inspection;
-	int status = 0;
 
-	for (size_t i = 0; status == 0 && i < guards->used.count; i++) {
+	for (size_t i = 0; i < guards->used.count; i++) {
 		const struct gt_allocation *next = guarding_neighbour(pass, guards->used.items[i]);
 
-		status = next ? check_head(pass, next) : check_tail(pass, guards->used.items[i]);
+		GT_TRY(next ? check_head(pass, next) : check_tail(pass, guards->used.items[i]));
 	}
-	for (size_t i = 0;
-	     status == 0 && earlier && i < GT_MIN(earlier->suspect_count, SUSPECT_LIMIT); i++)
-		status = check(pass, gt_memory_find(&pass->walk.memory, earlier->suspects[i]));
-	return status;
+	for (size_t i = 0; earlier && i < GT_MIN(earlier->suspect_count, SUSPECT_LIMIT); i++)
+		GT_TRY(check(pass, gt_memory_find(&pass->walk.memory, earlier->suspects[i])));
+	return 0;
 }
 
 static int after_kernel(struct gt_pass *pass)
 {
 	const struct guards *guards = pass->inspection;
 	uint64_t batch = GT_MAX(BATCH_LEAST, KERNELS_PER_GUARD * pass->walk.memory.live.count);
-	int status = gt_pass_is_serialized(pass) ? check_nearby(pass) : 0;
 
-	if (status == 0 && pass->kernel_count - guards->last_batch >= batch)
-		status = check_all(pass);
-	return status;
+	if (gt_pass_is_serialized(pass))
+		GT_TRY(check_nearby(pass));
+	if (pass->kernel_count - guards->last_batch >= batch)
+		GT_TRY(check_all(pass));
+	return 0;
 }
 
 static int before_write(struct gt_pass *pass, struct gt_box box)
 {
 	const struct gt_memory *memory = &pass->walk.memory;
 	uint64_t end = box.place.address + gt_box_span(box);
-	int status = 0;
 
 	for (size_t i = gt_memory_search(memory, box.place.address);
-	     status == 0 && i < memory->live.count && memory->live.items[i]->address < end; i++)
+	     i < memory->live.count && memory->live.items[i]->address < end; i++)
 		if (box.place.address < memory->live.items[i]->address + HEAD_SIZE)
-			status = unwatch_head(pass, memory->live.items[i]);
-	return status;
+			GT_TRY(unwatch_head(pass, memory->live.items[i]));
+	return 0;
 }
 
 static int set_guard(struct gt_pass *pass, uint64_t address)
@@ -376,12 +370,11 @@ static int after(struct gt_pass *pass, const struct gt_op *op)
 static int at_end(struct gt_pass *pass)
 {
 	struct guards *guards = pass->inspection;
-	int status = 0;
 
-	for (size_t i = 0; status == 0 && i < pass->walk.memory.live.count; i++)
-		status = check_last(pass, pass->walk.memory.live.items[i]);
+	for (size_t i = 0; i < pass->walk.memory.live.count; i++)
+		GT_TRY(check_last(pass, pass->walk.memory.live.items[i]));
 	guards->last_batch = 0;
-	return status;
+	return 0;
 }
 
 static void release(struct gt_pass *pass)

@@ -37,9 +37,8 @@ static void blame(struct gt_pass *pass, const struct gt_allocation *allocation)
 		     pass->round + 1, allocation->size, allocation->address);
 }
 
-static int take(void *context, const struct gt_allocation *allocation, uint64_t hash)
+static int take(struct gt_pass *pass, const struct gt_allocation *allocation, uint64_t hash)
 {
-	struct gt_pass *pass = context;
 	struct output_hashes *hashes = pass->inspection;
 	uint64_t first;
 
@@ -86,11 +85,10 @@ static int after(struct gt_pass *pass, const struct gt_op *op)
 
 	if (op->code != GT_OP_LAUNCH)
 		return 0;
-	int status = prepare_file(pass);
-
+	GT_TRY(prepare_file(pass));
 	gt_reachable_add_work(&reach, op);
-	if (status == 0)
-		status = gt_reachable_hash(&reach, take, pass);
+	int status = gt_reachable_hash(&reach, take);
+
 	gt_reachable_finish(&reach);
 	return status;
 }

@@ -29,10 +29,21 @@ static int destroy(struct gt_cuda_replay *replay, const struct gt_op *op, struct
 	return 0;
 }
 
-/* When `timed`, the device's two events bracket the work and none of its preparation. */
-static int launch(struct gt_cuda_replay *replay, const struct gt_op *op,
-		  struct gt_replay_stream stream, bool timed, struct gt_error *err)
+/* The timing events bracket the work, and none of its preparation. */
+int gt_cuda_submit(void *state, const struct gt_op *op, struct gt_replay_stream stream, bool timed,
+		   struct gt_error *err)
 {
+	struct gt_cuda_replay *replay = state;
+
+	if (op->code == GT_OP_WAIT_VALUE) {
+		CUdeviceptr address = gt_relocate(&replay->relocations, op->wait_value.address);
+		uint64_t value = op->wait_value.value, condition = op->wait_value.condition;
+
+		return op->wait_value.size == 8 ? GT_CU(cuStreamWaitValue64_v2, stream.handle,
+							address, value, condition)
+						: GT_CU(cuStreamWaitValue32_v2, stream.handle,
+							address, value, condition);
+	}
 	struct gt_cuda_prepared_launch kernel = {.storage = NULL};
 	int status = op->code == GT_OP_LAUNCH
 			     ? gt_cuda_launch_prepare(replay, op, stream.device, &kernel, err)
@@ -50,21 +61,8 @@ static int launch(struct gt_cuda_replay *replay, const struct gt_op *op,
 			       stream.handle);
 	if (!status && timed)
 		status = GT_CU(cuEventRecord, stream.device->ended, stream.handle);
-	gt_cuda_launch_finish(&kernel);
+	free(kernel.storage);
 	return status;
-}
-
-int gt_cuda_submit(void *state, const struct gt_op *op, struct gt_replay_stream stream, bool timed,
-		   struct gt_error *err)
-{
-	if (op->code != GT_OP_WAIT_VALUE)
-		return launch(state, op, stream, timed, err);
-	CUdeviceptr address = gt_cuda_locate(state, op->wait_value.address);
-
-	return op->wait_value.size == 8 ? GT_CU(cuStreamWaitValue64_v2, stream.handle, address,
-						op->wait_value.value, op->wait_value.condition)
-					: GT_CU(cuStreamWaitValue32_v2, stream.handle, address,
-						op->wait_value.value, op->wait_value.condition);
 }
 
 static int apply_setting(struct gt_cuda_replay *replay, const struct gt_op *op,
@@ -83,8 +81,7 @@ static int apply_setting(struct gt_cuda_replay *replay, const struct gt_op *op,
 
 static int run(void *state, const struct gt_op *op, struct gt_error *err)
 {
-	static int (*const handlers[GT_OP_CODES])(struct gt_cuda_replay *, const struct gt_op *,
-						  struct gt_error *) = {
+	static gt_cuda_op_fn *const handlers[GT_OP_CODES] = {
 		[GT_OP_SETTING] = apply_setting,
 		[GT_OP_KERNEL] = gt_cuda_define_kernel,
 		[GT_OP_GLOBAL] = gt_cuda_define_global,
@@ -157,7 +154,6 @@ const struct gt_replay_backend gt_cuda_replay = {
 	.read = gt_cuda_read,
 	.synchronize = gt_replay_synchronize,
 	.build_graph = gt_cuda_build_graph,
-	.launch_graph = gt_replay_run_on_streams,
 	.run_timed = gt_replay_run_timed,
 	.summarize = gt_cuda_summarize,
 };

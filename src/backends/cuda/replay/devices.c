@@ -59,12 +59,10 @@ int gt_cuda_devices_match(struct gt_cuda_replay *replay, struct gt_buffer *descr
 			gt_buffer_printf(description, "%s (%s)", local.name, local.architecture);
 		if (strcmp(local.architecture, recorded->device.architecture) == 0)
 			continue;
-		gt_error_set(&cause,
-			     "the tape was recorded on %.200s (%.20s) and this is %s (%s): its "
-			     "code may not load, and results may differ",
-			     recorded->device.name, recorded->device.architecture, local.name,
-			     local.architecture);
-		needs->warn(cause.message);
+		needs->warn("the tape was recorded on %.200s (%.20s) and this is %s (%s): its "
+			    "code may not load, and results may differ",
+			    recorded->device.name, recorded->device.architecture, local.name,
+			    local.architecture);
 	}
 	if (needs->peak_bytes > memory)
 		return gt_fail(err,
@@ -74,11 +72,6 @@ int gt_cuda_devices_match(struct gt_cuda_replay *replay, struct gt_buffer *descr
 			       needs->devices[0].device.name, local.name,
 			       gt_label_bytes(memory).text);
 	return 0;
-}
-
-static int check(int result, const char *function, struct gt_error *err)
-{
-	return gt_cuda_check(result, function, err);
 }
 
 static int set_device(const struct gt_replay_device *device, struct gt_error *err)
@@ -104,7 +97,7 @@ int gt_cuda_devices_start(struct gt_cuda_replay *replay, struct gt_error *err)
 		.wait_event = GT_DRIVER_BIND(gt_cuda, cuStreamWaitEvent),
 		.elapsed_time = GT_DRIVER_BIND(gt_cuda, cuEventElapsedTime),
 		.default_stream = CU_STREAM_LEGACY,
-		.check = check,
+		.check = gt_cuda_check,
 		.set_device = set_device,
 		.device_at = gt_cuda_device_at,
 		.submit = gt_cuda_submit,

@@ -31,7 +31,7 @@ static bool is_fault(CUresult result)
 	       (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
 }
 
-int gt_cuda_check(CUresult result, const char *function, struct gt_error *err)
+int gt_cuda_check(int result, const char *function, struct gt_error *err)
 {
 	const char *name = NULL, *meaning = NULL;
 

@@ -41,7 +41,7 @@ extern struct gt_cuda_driver {
 int gt_cuda_load(struct gt_error *err);
 
 /* 0 for success; otherwise -1 or GT_REPLAY_FAULT, with err filled. */
-int gt_cuda_check(CUresult result, const char *function, struct gt_error *err);
+int gt_cuda_check(int result, const char *function, struct gt_error *err);
 
 /* Calls the driver, with `err` in scope. */
 #define GT_CU(function, ...) gt_cuda_check(gt_cuda.function(__VA_ARGS__), #function, err)

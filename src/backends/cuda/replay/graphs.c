@@ -18,17 +18,15 @@ static int add_prepared(const struct building *at, const struct gt_cuda_prepared
 {
 	const CUlaunchConfig *config = &launch->config;
 	CUDA_KERNEL_NODE_PARAMS_v2 params = {launch->function,
-					     config->gridDimX,
+					     .gridDimX = config->gridDimX,
 					     config->gridDimY,
 					     config->gridDimZ,
-					     config->blockDimX,
+					     .blockDimX = config->blockDimX,
 					     config->blockDimY,
 					     config->blockDimZ,
-					     config->sharedMemBytes,
-					     launch->params,
-					     launch->extra,
-					     NULL,
-					     NULL};
+					     .sharedMemBytes = config->sharedMemBytes,
+					     .kernelParams = launch->params,
+					     .extra = launch->extra};
 
 	GT_TRY(GT_CU(cuGraphAddKernelNode_v2, PLACE(at), &params));
 	for (size_t i = 0; i < config->numAttrs; i++)
@@ -44,7 +42,7 @@ static int add_kernel(const struct building *at, const struct gt_op *work, struc
 
 	if (!status)
 		status = add_prepared(at, &launch, err);
-	gt_cuda_launch_finish(&launch);
+	free(launch.storage);
 	return status;
 }
 

@@ -40,9 +40,7 @@ void gt_cuda_code_destroy(struct gt_cuda_replay *replay, uint64_t id)
 			entry->value = 0;
 		}
 	}
-	for (size_t i = replay->aliases.count; i--;)
-		if (!replay->aliases.items[i].array && replay->aliases.items[i].code == id)
-			gt_cuda_alias_remove(replay, &replay->aliases.items[i]);
+	gt_relocations_drop_code(&replay->relocations, id);
 	gt_cuda.cuLibraryUnload(library);
 	gt_map_remove(&replay->codes, id, 0);
 	gt_map_remove(&replay->replacements, id, 0);
@@ -51,16 +49,16 @@ void gt_cuda_code_destroy(struct gt_cuda_replay *replay, uint64_t id)
 int gt_cuda_load_code(void *state, const struct gt_op *op, const void *bytes, struct gt_error *err)
 {
 	struct gt_cuda_replay *replay = state;
+	uint64_t id = op->code_image.id;
 	CUlibrary library;
 
-	gt_cuda_code_destroy(replay, op->code_image.id);
+	gt_cuda_code_destroy(replay, id);
 	GT_TRY(GT_CU(cuCtxSetCurrent, replay->streams.first_device->context));
 	GT_TRY(GT_CU(cuLibraryLoadData, &library, bytes, NULL, NULL, 0, NULL, NULL, 0));
-	return gt_map_set(&replay->codes, op->code_image.id, 0, (uint64_t)library) &&
-			       gt_map_set(&replay->replacements, op->code_image.id, 0,
-					  !*op->code_image.format)
-		       ? 0
-		       : gt_fail_memory(err);
+	if (!gt_map_set(&replay->codes, id, 0, (uint64_t)library) ||
+	    !gt_map_set(&replay->replacements, id, 0, !*op->code_image.format))
+		return gt_fail_memory(err);
+	return 0;
 }
 
 static int find_kernel(struct gt_cuda_replay *replay, struct cuda_kernel *kernel,
@@ -116,18 +114,19 @@ int gt_cuda_define_global(struct gt_cuda_replay *replay, const struct gt_op *op,
 			  struct gt_error *err)
 {
 	CUlibrary library = (CUlibrary)gt_map_get(&replay->codes, op->global.code, 0);
-	struct gt_cuda_alias alias = {
-		.address = op->global.address, .size = op->global.size, .code = op->global.code};
+	struct gt_relocation variable = {op->global.address, 0, op->global.size,
+					 .code = op->global.code};
+	CUdeviceptr actual;
 	size_t size = 0;
 
-	GT_TRY(gt_replay_use_device(&replay->streams, op->global.device, &alias.device, err));
-	if (gt_cuda.cuLibraryGetGlobal(&alias.actual, &size, library, op->global.name) !=
-	    CUDA_SUCCESS)
-		GT_TRY(GT_CU(cuLibraryGetManaged, &alias.actual, &size, library, op->global.name));
-	if (size != alias.size)
+	GT_TRY(gt_replay_use_device(&replay->streams, op->global.device, &variable.device, err));
+	if (gt_cuda.cuLibraryGetGlobal(&actual, &size, library, op->global.name) != CUDA_SUCCESS)
+		GT_TRY(GT_CU(cuLibraryGetManaged, &actual, &size, library, op->global.name));
+	if (size != variable.size)
 		return gt_fail(err, "the global %.800s has another size than it had",
 			       op->global.name);
-	return gt_cuda_alias_add(replay, alias, err);
+	variable.to = actual;
+	return gt_relocations_add(&replay->relocations, variable, err);
 }
 
 /* The limits that a program raises before a launch are raised here as the launch needs. */
@@ -223,23 +222,21 @@ int gt_cuda_launch_prepare(struct gt_cuda_replay *replay, const struct gt_op *op
 
 	launch->storage = launch->params = malloc(table_size + op->tail.size);
 	launch->extra = NULL;
-	launch->config = (CUlaunchConfig){grid[0],
+	launch->config = (CUlaunchConfig){.gridDimX = grid[0],
 					  grid[1],
 					  grid[2],
-					  block[0],
+					  .blockDimX = block[0],
 					  block[1],
 					  block[2],
-					  op->launch.shared_bytes,
-					  NULL,
-					  launch->attributes,
-					  0};
+					  .sharedMemBytes = op->launch.shared_bytes,
+					  .attrs = launch->attributes};
 	if (!launch->storage)
 		return gt_fail_memory(err);
 	char *tail = (char *)launch->storage + table_size;
 
 	if (op->tail.size)
 		memcpy(tail, op->tail.bytes, op->tail.size);
-	gt_cuda_relocate(replay, tail, op->tail.size);
+	gt_relocate_words(&replay->relocations, GT_TO_REPLAY, 0, tail, op->tail.size);
 	GT_TRY(take_arguments(kernel, (struct gt_text){tail, op->tail.size}, launch, err));
 	pthread_mutex_lock(&replay->streams.lock);
 	int status = get_function(kernel, device - replay->streams.devices, op->launch.shared_bytes,
@@ -247,9 +244,4 @@ int gt_cuda_launch_prepare(struct gt_cuda_replay *replay, const struct gt_op *op
 
 	pthread_mutex_unlock(&replay->streams.lock);
 	return status;
-}
-
-void gt_cuda_launch_finish(struct gt_cuda_prepared_launch *launch)
-{
-	free(launch->storage);
 }

@@ -22,10 +22,12 @@ static struct page_mapping *mapping_at(const struct gt_cuda_replay *replay, uint
 
 struct gt_replay_device *gt_cuda_device_at(void *state, uint64_t address)
 {
-	const struct gt_cuda_alias *alias = gt_cuda_alias_at(state, address);
-	const struct page_mapping *mapping = mapping_at(state, address);
+	struct gt_cuda_replay *replay = state;
+	const struct gt_cuda_replay_array *array = gt_cuda_array_at(replay, address);
+	const struct page_mapping *mapping = mapping_at(replay, address);
+	struct gt_replay_device *device = gt_variable_device(&replay->relocations, address);
 
-	return alias ? alias->device : mapping ? mapping->device : NULL;
+	return device ? device : array ? array->device : mapping ? mapping->device : NULL;
 }
 
 static void unmap(struct gt_cuda_replay *replay, struct page_mapping *mapping)
@@ -83,10 +85,10 @@ static int create(struct gt_cuda_replay *replay, const struct gt_replay_device *
 static int grant_access(struct gt_cuda_replay *replay, const struct page_mapping *mapping,
 			struct gt_error *err)
 {
-	for (size_t i = 0; i < replay->streams.needs->device_count; i++) {
-		CUdevice device =
-			replay->streams.devices[replay->streams.needs->devices[i].device.number]
-				.ordinal;
+	const struct gt_replay_needs *needs = replay->streams.needs;
+
+	for (size_t i = 0; i < needs->device_count; i++) {
+		CUdevice device = replay->streams.devices[needs->devices[i].device.number].ordinal;
 		CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, device},
 					  CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
 		int reaches = device == mapping->device->ordinal;
@@ -186,8 +188,7 @@ static int occupy(struct gt_cuda_replay *replay, uint64_t address, uint64_t size
 	return 0;
 }
 
-/* A device allocation in a page that is in use keeps the bytes that were there, as in the program.
- */
+/* Device memory in a page that is in use keeps the bytes that were there, as in the program. */
 int gt_cuda_allocate(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
 	uint64_t address = op->allocate.address, size = op->allocate.size;
@@ -209,14 +210,14 @@ int gt_cuda_allocate(struct gt_cuda_replay *replay, const struct gt_op *op, stru
 int gt_cuda_free(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
 	uint64_t address = op->free.address, size = gt_map_get(&replay->allocations, address, 0);
-	struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, address);
+	struct gt_cuda_replay_array *array = gt_cuda_array_at(replay, address);
 
-	if (!op->free.stream || alias)
+	if (!op->free.stream || array)
 		GT_TRY(gt_replay_synchronize(replay, err));
 	else
 		gt_replay_after_free(&replay->streams, op->free.stream);
-	if (alias && !size)
-		gt_cuda_alias_remove(replay, alias);
+	if (array && !size)
+		gt_cuda_array_destroy(replay, array);
 	for (uint64_t at = address; at < address + size;) {
 		struct page_mapping *mapping = mapping_at(replay, at);
 
@@ -238,7 +239,8 @@ void gt_cuda_memory_finish(struct gt_cuda_replay *replay)
 	trim_everywhere(replay, true);
 	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&replay->backings, entry));)
 		gt_cuda.cuMemRelease(entry->value);
-	free(replay->aliases.items);
+	free(replay->arrays.items);
+	gt_relocations_finish(&replay->relocations);
 	gt_map_finish(&replay->allocations);
 	gt_map_finish(&replay->pages);
 	gt_map_finish(&replay->backings);

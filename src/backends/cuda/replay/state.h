@@ -7,14 +7,12 @@
 #define GT_BACKENDS_CUDA_REPLAY_STATE_H
 
 #include "backends/cuda/replay/driver.h"
-#include "backends/replay/streams.h"
+#include "backends/replay/relocations.h"
 
-/* Memory that is not where it was recorded: a global, or an array. */
-struct gt_cuda_alias {
+/* An array, under the address that the recorder invented for it. */
+struct gt_cuda_replay_array {
 	uint64_t address, size;
-	uint64_t code; /* Of a global. */
-	CUdeviceptr actual;
-	CUarray array;
+	CUarray handle;
 	CUDA_ARRAY3D_DESCRIPTOR shape;
 	struct gt_replay_device *device;
 };
@@ -31,71 +29,53 @@ struct gt_cuda_replay {
 	struct gt_map allocations; /* By address. */
 	struct gt_map pages;	   /* Their mapping, by page number. */
 	struct gt_map backings;
-	GT_ARRAY(struct gt_cuda_alias) aliases; /* Sorted. */
-	size_t global_count;
+	GT_ARRAY(struct gt_cuda_replay_array) arrays; /* Sorted. */
+	struct gt_relocations relocations;
 };
 
-/* backend.c */
+typedef int gt_cuda_op_fn(struct gt_cuda_replay *replay, const struct gt_op *op,
+			  struct gt_error *err);
 
-int gt_cuda_submit(void *state, const struct gt_op *op, struct gt_replay_stream stream, bool timed,
-		   struct gt_error *err);
+/* backend.c */
+gt_submit_fn gt_cuda_submit;
 
 /* devices.c */
-
 int gt_cuda_devices_match(struct gt_cuda_replay *replay, struct gt_buffer *description,
 			  struct gt_error *err);
 int gt_cuda_devices_start(struct gt_cuda_replay *replay, struct gt_error *err);
 void gt_cuda_devices_finish(struct gt_cuda_replay *replay);
 
 /* addresses.c */
-
 /* Check them before the driver starts; reserve them before a context exists, which takes some. */
 int gt_cuda_addresses_check(const struct gt_replay_needs *needs, struct gt_error *err);
 int gt_cuda_addresses_reserve(struct gt_cuda_replay *replay, struct gt_error *err);
 void gt_cuda_addresses_finish(struct gt_cuda_replay *replay);
 
 /* memory.c */
-
-int gt_cuda_allocate(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err);
-int gt_cuda_free(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err);
+gt_cuda_op_fn gt_cuda_allocate, gt_cuda_free;
 void gt_cuda_backing_destroy(struct gt_cuda_replay *replay, uint64_t id);
 struct gt_replay_device *gt_cuda_device_at(void *state, uint64_t address);
 void gt_cuda_rewind(void *state);
 void gt_cuda_memory_finish(struct gt_cuda_replay *replay);
 
-/* aliases.c */
-
-struct gt_cuda_alias *gt_cuda_alias_at(struct gt_cuda_replay *replay, uint64_t address);
-int gt_cuda_alias_add(struct gt_cuda_replay *replay, struct gt_cuda_alias alias,
-		      struct gt_error *err);
-void gt_cuda_alias_remove(struct gt_cuda_replay *replay, struct gt_cuda_alias *alias);
-/* Where a recorded address is now. */
-CUdeviceptr gt_cuda_locate(struct gt_cuda_replay *replay, uint64_t address);
-/* Does that for each aligned word that points into a global. */
-void gt_cuda_relocate(struct gt_cuda_replay *replay, void *bytes, size_t size);
-int gt_cuda_array_create(struct gt_cuda_replay *replay, const struct gt_op *op,
-			 struct gt_error *err);
-int gt_cuda_view_create(struct gt_cuda_replay *replay, const struct gt_op *op,
-			struct gt_error *err);
+/* arrays.c */
+struct gt_cuda_replay_array *gt_cuda_array_at(struct gt_cuda_replay *replay, uint64_t address);
+void gt_cuda_array_destroy(struct gt_cuda_replay *replay, struct gt_cuda_replay_array *array);
+gt_cuda_op_fn gt_cuda_array_create, gt_cuda_view_create;
 void gt_cuda_view_destroy(struct gt_cuda_replay *replay, uint64_t id);
 
 /* transfers.c */
-
 CUDA_MEMCPY3D gt_cuda_copy_of(struct gt_cuda_replay *replay, const struct gt_op *op);
-int gt_cuda_copy(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err);
+gt_cuda_op_fn gt_cuda_copy, gt_cuda_fill;
 int gt_cuda_fill_of(struct gt_cuda_replay *replay, const struct gt_op *op,
 		    CUDA_MEMSET_NODE_PARAMS *fill, struct gt_error *err);
-int gt_cuda_fill(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err);
-int gt_cuda_write(void *state, uint64_t stream, struct gt_place to, struct gt_extent extent,
-		  const void *bytes, struct gt_error *err);
-int gt_cuda_read(void *state, uint64_t stream, struct gt_place from, struct gt_extent extent,
-		 void *bytes, struct gt_error *err);
+gt_write_memory_fn gt_cuda_write;
+gt_read_memory_fn gt_cuda_read;
 
 /* kernels.c */
-
 #define GT_CUDA_ATTRIBUTE_LIMIT 16
 
-/* A launch in the driver's terms. Release it with gt_cuda_launch_finish. */
+/* A launch in the driver's terms. Its user frees `storage`. */
 struct gt_cuda_prepared_launch {
 	CUfunction function;
 	CUlaunchConfig config;
@@ -106,24 +86,18 @@ struct gt_cuda_prepared_launch {
 	void *storage;
 };
 
-int gt_cuda_load_code(void *state, const struct gt_op *op, const void *bytes, struct gt_error *err);
+gt_load_code_fn gt_cuda_load_code;
 void gt_cuda_code_destroy(struct gt_cuda_replay *replay, uint64_t id);
-int gt_cuda_define_kernel(struct gt_cuda_replay *replay, const struct gt_op *op,
-			  struct gt_error *err);
-int gt_cuda_define_global(struct gt_cuda_replay *replay, const struct gt_op *op,
-			  struct gt_error *err);
+gt_cuda_op_fn gt_cuda_define_kernel, gt_cuda_define_global;
 int gt_cuda_launch_prepare(struct gt_cuda_replay *replay, const struct gt_op *op,
 			   struct gt_replay_device *device, struct gt_cuda_prepared_launch *launch,
 			   struct gt_error *err);
-void gt_cuda_launch_finish(struct gt_cuda_prepared_launch *launch);
 
 /* summary.c */
-
 int gt_cuda_summarize(void *state, struct gt_range range, struct gt_range pointers,
 		      struct gt_memory_summary *summary, struct gt_error *err);
 
 /* graphs.c */
-
 int gt_cuda_build_graph(void *state, const struct gt_op *op, const struct gt_graph_node *nodes,
 			struct gt_error *err);
 void gt_cuda_graph_destroy(struct gt_cuda_replay *replay, uint64_t id);

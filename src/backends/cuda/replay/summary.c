@@ -52,20 +52,15 @@ static int prepare(CUfunction *function, CUdeviceptr *result, struct gt_error *e
 int gt_cuda_summarize(void *state, struct gt_range range, struct gt_range pointers,
 		      struct gt_memory_summary *summary, struct gt_error *err)
 {
-	uint64_t base = gt_cuda_locate(state, range.address), words = range.size / 8,
-		 limit = GT_COUNT_OF(summary->pointers);
 	struct gt_cuda_replay *replay = state;
+	uint64_t base = gt_relocate(&replay->relocations, range.address), words = range.size / 8,
+		 limit = GT_COUNT_OF(summary->pointers);
 	struct gt_replay_stream stream;
 
 	GT_TRY(gt_replay_use_stream(state, GT_STREAM_HOST, range.address, &stream, err));
 	__auto_type summarizer = &replay->summarizers[stream.device - replay->streams.devices];
-	CUlaunchConfig config = {GT_MIN(words / BLOCK_SIZE / WORDS_PER_THREAD + 1, BLOCK_LIMIT),
-				 1,
-				 1,
-				 BLOCK_SIZE,
-				 1,
-				 1,
-				 .hStream = stream.handle};
+	uint64_t blocks = GT_MIN(words / BLOCK_SIZE / WORDS_PER_THREAD + 1, BLOCK_LIMIT);
+	CUlaunchConfig config = {blocks, 1, 1, BLOCK_SIZE, 1, 1, .hStream = stream.handle};
 	void *params[] = {&base,	  &words, &pointers.address,
 			  &pointers.size, &limit, &summarizer->result};
 

@@ -14,23 +14,23 @@ struct end {
 static struct end device_end(struct gt_cuda_replay *replay, struct gt_place place,
 			     struct gt_extent extent)
 {
-	const struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, place.address);
+	const struct gt_cuda_replay_array *array = gt_cuda_array_at(replay, place.address);
 
-	if (alias && alias->array) {
-		uint64_t offset = place.address - alias->address;
-		uint64_t row = gt_cuda_row_size(&alias->shape),
-			 slice = gt_cuda_slice_size(&alias->shape);
+	if (array) {
+		uint64_t offset = place.address - array->address;
+		uint64_t row = gt_cuda_row_size(&array->shape),
+			 slice = gt_cuda_slice_size(&array->shape);
 
-		return (struct end){CU_MEMORYTYPE_ARRAY, .array = alias->array, .x = offset % row,
+		return (struct end){CU_MEMORYTYPE_ARRAY, .array = array->handle, .x = offset % row,
 				    .y = offset % slice / row, .z = offset / slice};
 	}
 	uint64_t pitch = extent.height * extent.depth > 1 ? GT_MAX(place.row_pitch, extent.width)
 							  : extent.width;
 
-	return (struct end){CU_MEMORYTYPE_DEVICE, .device = gt_cuda_locate(replay, place.address),
-			    .pitch = pitch,
-			    .height = extent.depth > 1 && pitch ? place.slice_pitch / pitch
-								: extent.height};
+	return (struct end){
+		CU_MEMORYTYPE_DEVICE, .device = gt_relocate(&replay->relocations, place.address),
+		.pitch = pitch,
+		.height = extent.depth > 1 && pitch ? place.slice_pitch / pitch : extent.height};
 }
 
 static struct end host_end(const void *bytes, struct gt_extent extent)
@@ -87,11 +87,11 @@ int gt_cuda_copy(struct gt_cuda_replay *replay, const struct gt_op *op, struct g
 }
 
 /* The start of a plain range in an array that is one box there: part of a row, rows, or slices. */
-static struct gt_extent first_box(const struct gt_cuda_alias *alias, uint64_t address,
+static struct gt_extent first_box(const struct gt_cuda_replay_array *array, uint64_t address,
 				  uint64_t size)
 {
-	uint64_t offset = address - alias->address;
-	uint64_t row = gt_cuda_row_size(&alias->shape), slice = gt_cuda_slice_size(&alias->shape);
+	uint64_t offset = address - array->address;
+	uint64_t row = gt_cuda_row_size(&array->shape), slice = gt_cuda_slice_size(&array->shape);
 
 	if (offset % row || size < row)
 		return (struct gt_extent){GT_MIN(size, row - offset % row), 1, 1};
@@ -104,15 +104,15 @@ static int transfer(struct gt_cuda_replay *replay, CUstream stream, struct gt_pl
 		    struct gt_extent extent, const char *bytes, bool to_device,
 		    struct gt_error *err)
 {
-	const struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, place.address);
-	bool may_cross_rows = alias && alias->array && extent.height * extent.depth == 1;
+	const struct gt_cuda_replay_array *array = gt_cuda_array_at(replay, place.address);
+	bool may_cross_rows = array && extent.height * extent.depth == 1;
 
-	for (uint64_t left = extent.width * extent.height * extent.depth; left;) {
+	for (uint64_t left = gt_extent_size(extent); left;) {
 		struct gt_extent box =
-			may_cross_rows ? first_box(alias, place.address, left) : extent;
+			may_cross_rows ? first_box(array, place.address, left) : extent;
 		struct end device = device_end(replay, place, box), host = host_end(bytes, box);
 		CUDA_MEMCPY3D copy = to_device ? join(device, host, box) : join(host, device, box);
-		uint64_t size = box.width * box.height * box.depth;
+		uint64_t size = gt_extent_size(box);
 
 		GT_TRY(queue_copy(&copy, stream, err));
 		place.address += size;
@@ -127,13 +127,13 @@ int gt_cuda_write(void *state, uint64_t id, struct gt_place to, struct gt_extent
 		  const void *bytes, struct gt_error *err)
 {
 	struct gt_cuda_replay *replay = state;
-	uint64_t size = extent.width * extent.height * extent.depth;
+	uint64_t size = gt_extent_size(extent);
 	char relocated[RELOCATED_UPLOAD_LIMIT];
 	struct gt_replay_stream stream;
 
-	if (replay->global_count && size <= sizeof(relocated)) {
+	if (replay->relocations.variables->count && size <= sizeof(relocated)) {
 		bytes = memcpy(relocated, bytes, size);
-		gt_cuda_relocate(replay, relocated, size);
+		gt_relocate_words(&replay->relocations, GT_TO_REPLAY, 0, relocated, size);
 	}
 	GT_TRY(gt_replay_use_stream(&replay->streams, id, to.address, &stream, err));
 	GT_TRY(transfer(replay, stream.handle, to, extent, bytes, true, err));
@@ -157,12 +157,10 @@ int gt_cuda_fill_of(struct gt_cuda_replay *replay, const struct gt_op *op,
 
 	if ((size != 1 && size != 2 && size != 4) || op->fill.extent.depth != 1)
 		return gt_fail(err, "CUDA cannot fill a box with a pattern of %zu bytes", size);
-	*fill = (CUDA_MEMSET_NODE_PARAMS){gt_cuda_locate(replay, op->fill.to.address),
-					  op->fill.to.row_pitch,
-					  0,
-					  size,
-					  op->fill.extent.width / size,
-					  op->fill.extent.height};
+	*fill = (CUDA_MEMSET_NODE_PARAMS){gt_relocate(&replay->relocations, op->fill.to.address),
+					  .pitch = op->fill.to.row_pitch, .elementSize = size,
+					  .width = op->fill.extent.width / size,
+					  .height = op->fill.extent.height};
 	memcpy(&fill->value, op->tail.bytes, size);
 	return 0;
 }

@@ -7,9 +7,11 @@
 int gt_hip_submit(void *state, const struct gt_op *op, struct gt_replay_stream stream, bool timed,
 		  struct gt_error *err)
 {
+	struct gt_hip_replay *replay = state;
+
 	if (op->code != GT_OP_WAIT_VALUE)
 		return gt_hip_launch(state, op, stream, timed, err);
-	void *address = gt_hip_actual(state, op->wait_value.address);
+	void *address = (void *)gt_relocate(&replay->relocations, op->wait_value.address);
 
 	if (op->wait_value.size == sizeof(uint64_t))
 		return GT_HIP_CALL(hipStreamWaitValue64, stream.handle, address,
@@ -41,26 +43,19 @@ static int apply_setting(struct gt_hip_replay *replay, const struct gt_op *op, s
 
 static int run(void *state, const struct gt_op *op, struct gt_error *err)
 {
-	switch (op->code) {
-	case GT_OP_SETTING:
-		return apply_setting(state, op, err);
-	case GT_OP_KERNEL:
-		return gt_hip_define_kernel(state, op, err);
-	case GT_OP_GLOBAL:
-		return gt_hip_define_global(state, op, err);
-	case GT_OP_DESTROY:
-		return destroy(state, op, err);
-	case GT_OP_ALLOCATE:
-		return gt_hip_allocate(state, op, err);
-	case GT_OP_FREE:
-		return gt_hip_free(state, op, err);
-	case GT_OP_COPY:
-		return gt_hip_copy(state, op, err);
-	case GT_OP_FILL:
-		return gt_hip_fill(state, op, err);
-	default:
-		return gt_replay_run_on_streams(state, op, err);
-	}
+	static gt_hip_op_fn *const handlers[GT_OP_CODES] = {
+		[GT_OP_SETTING] = apply_setting,
+		[GT_OP_KERNEL] = gt_hip_define_kernel,
+		[GT_OP_GLOBAL] = gt_hip_define_global,
+		[GT_OP_DESTROY] = destroy,
+		[GT_OP_ALLOCATE] = gt_hip_allocate,
+		[GT_OP_FREE] = gt_hip_free,
+		[GT_OP_COPY] = gt_hip_copy,
+		[GT_OP_FILL] = gt_hip_fill,
+	};
+
+	return handlers[op->code] ? handlers[op->code](state, op, err)
+				  : gt_replay_run_on_streams(state, op, err);
 }
 
 static void rewind_replay(void *state)
@@ -68,7 +63,6 @@ static void rewind_replay(void *state)
 	struct gt_hip_replay *replay = state;
 
 	gt_map_finish(&replay->mapped_backings);
-	replay->mapped_backings = (struct gt_map){0};
 }
 
 static void close_replay(void *state)

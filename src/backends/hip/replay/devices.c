@@ -2,26 +2,17 @@
 #include "backends/hip/bundle.h"
 #include "backends/hip/replay/state.h"
 
-#include <stdio.h>
-
 static void warn_if_unlike(const struct gt_hip_replay *replay, const struct gt_op *recorded,
 			   const struct gt_hip_properties *properties)
 {
 	const char *architecture = recorded->device.architecture;
-	char text[1024];
 
-	if (gt_hip_target_fits((struct gt_text){architecture, strlen(architecture)},
-			       properties->target))
-		return;
-	snprintf(text, sizeof(text),
-		 "recorded on %.200s (%.100s) and replayed on %s (%s), so results may differ",
-		 recorded->device.name, architecture, properties->name, properties->target);
-	replay->streams.needs->warn(text);
-}
-
-static int check(int result, const char *function, struct gt_error *err)
-{
-	return gt_hip_check(result, function, err);
+	if (!gt_hip_target_fits((struct gt_text){architecture, strlen(architecture)},
+				properties->target))
+		replay->streams.needs->warn("recorded on %.200s (%.100s) and replayed on %s (%s), "
+					    "so results may differ",
+					    recorded->device.name, architecture, properties->name,
+					    properties->target);
 }
 
 static int set_device(const struct gt_replay_device *device, struct gt_error *err)
@@ -32,26 +23,6 @@ static int set_device(const struct gt_replay_device *device, struct gt_error *er
 _Static_assert(GT_DRIVER_NON_BLOCKING == hipStreamNonBlocking &&
 		       GT_DRIVER_DISABLE_TIMING == hipEventDisableTiming,
 	       "HIP's flags");
-
-static struct gt_stream_driver bind_driver(void)
-{
-	return (struct gt_stream_driver){
-		.sync_device = GT_DRIVER_BIND(gt_hip, hipDeviceSynchronize),
-		.create_stream = GT_DRIVER_BIND(gt_hip, hipStreamCreateWithPriority),
-		.create_event = GT_DRIVER_BIND(gt_hip, hipEventCreateWithFlags),
-		.destroy_stream = GT_DRIVER_BIND(gt_hip, hipStreamDestroy),
-		.destroy_event = GT_DRIVER_BIND(gt_hip, hipEventDestroy),
-		.sync_stream = GT_DRIVER_BIND(gt_hip, hipStreamSynchronize),
-		.sync_event = GT_DRIVER_BIND(gt_hip, hipEventSynchronize),
-		.record_event = GT_DRIVER_BIND(gt_hip, hipEventRecord),
-		.wait_event = GT_DRIVER_BIND(gt_hip, hipStreamWaitEvent),
-		.elapsed_time = GT_DRIVER_BIND(gt_hip, hipEventElapsedTime),
-		.check = check,
-		.set_device = set_device,
-		.device_at = gt_hip_device_at,
-		.submit = gt_hip_submit,
-	};
-}
 
 /* Where that fails, a kernel that reaches across will fault, as it would in the program. */
 static void open_to_peers(const struct gt_hip_replay *replay, const struct gt_replay_device *device)
@@ -69,8 +40,6 @@ int gt_hip_devices_start(struct gt_hip_replay *replay, struct gt_buffer *descrip
 	bool numbers_fit = true;
 	int count = 0;
 
-	if (!needs->device_count)
-		return gt_fail(err, "the tape describes no device");
 	if (gt_hip_load(err) == 0 && (gt_hip.hipGetDeviceCount(&count) != hipSuccess || count <= 0))
 		gt_error_set(err, "HIP finds no AMD GPU on this machine");
 	if (count <= 0)
@@ -86,7 +55,22 @@ int gt_hip_devices_start(struct gt_hip_replay *replay, struct gt_buffer *descrip
 				       GT_REPLAY_DEVICE_LIMIT - 1);
 		numbers_fit &= needs->devices[i].device.number < (uint64_t)count;
 	}
-	replay->streams.driver = bind_driver();
+	replay->streams.driver = (struct gt_stream_driver){
+		.sync_device = GT_DRIVER_BIND(gt_hip, hipDeviceSynchronize),
+		.create_stream = GT_DRIVER_BIND(gt_hip, hipStreamCreateWithPriority),
+		.create_event = GT_DRIVER_BIND(gt_hip, hipEventCreateWithFlags),
+		.destroy_stream = GT_DRIVER_BIND(gt_hip, hipStreamDestroy),
+		.destroy_event = GT_DRIVER_BIND(gt_hip, hipEventDestroy),
+		.sync_stream = GT_DRIVER_BIND(gt_hip, hipStreamSynchronize),
+		.sync_event = GT_DRIVER_BIND(gt_hip, hipEventSynchronize),
+		.record_event = GT_DRIVER_BIND(gt_hip, hipEventRecord),
+		.wait_event = GT_DRIVER_BIND(gt_hip, hipStreamWaitEvent),
+		.elapsed_time = GT_DRIVER_BIND(gt_hip, hipEventElapsedTime),
+		.check = gt_hip_check,
+		.set_device = set_device,
+		.device_at = gt_hip_device_at,
+		.submit = gt_hip_submit,
+	};
 	for (size_t i = 0; i < needs->device_count; i++) {
 		struct gt_replay_device *device =
 			&replay->streams.devices[needs->devices[i].device.number];

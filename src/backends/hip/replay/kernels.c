@@ -33,7 +33,7 @@ void gt_hip_code_destroy(struct gt_hip_replay *replay, uint64_t id)
 			entry->value = 0;
 		}
 	}
-	gt_hip_moves_drop_code(replay->variables, id);
+	gt_relocations_drop_code(&replay->relocations, id);
 	if (code->module)
 		gt_hip.hipModuleUnload(code->module);
 	gt_buffer_finish(&code->image);
@@ -145,10 +145,11 @@ int gt_hip_define_global(struct gt_hip_replay *replay, const struct gt_op *op, s
 		return gt_fail(err, "the code has no variable '%s' of %" PRIu64 " bytes",
 			       op->global.name, op->global.size);
 	GT_TRY(GT_HIP_CALL(hipModuleGetGlobal, &address, &size, code->module, op->global.name));
-	return gt_hip_move_add(replay->variables,
-			       (struct gt_hip_move){op->global.address, (uint64_t)address,
-						    op->global.size, op->global.code, code->device},
-			       err);
+	return gt_relocations_add(&replay->relocations,
+				  (struct gt_relocation){op->global.address, (uint64_t)address,
+							 op->global.size, op->global.code,
+							 code->device},
+				  err);
 }
 
 /* The kernel's argument buffer, and a pointer into it for each parameter. */
@@ -227,9 +228,10 @@ static int dispatch(const struct hip_kernel *kernel, const struct gt_op *op,
 	return timed ? GT_HIP_CALL(hipEventRecord, stream.device->ended, stream.handle) : 0;
 }
 
-int gt_hip_launch(struct gt_hip_replay *replay, const struct gt_op *op,
-		  struct gt_replay_stream stream, bool timed, struct gt_error *err)
+int gt_hip_launch(void *state, const struct gt_op *op, struct gt_replay_stream stream, bool timed,
+		  struct gt_error *err)
 {
+	const struct gt_hip_replay *replay = state;
 	const struct hip_kernel *kernel =
 		(const void *)gt_map_get(&replay->kernels, op->launch.kernel, 0);
 
@@ -243,7 +245,7 @@ int gt_hip_launch(struct gt_hip_replay *replay, const struct gt_op *op,
 	struct arguments arguments = {.bytes = storage + list_size, .params = (void **)storage};
 	int status = lay_out(&arguments, kernel, op->tail, err);
 
-	gt_hip_translate(replay, GT_HIP_TO_REPLAY, 0, arguments.bytes, arguments.size);
+	gt_relocate_words(&replay->relocations, GT_TO_REPLAY, 0, arguments.bytes, arguments.size);
 	if (!status)
 		status = dispatch(kernel, op, &arguments, stream, timed, err);
 	free(storage);

@@ -60,7 +60,7 @@ int gt_hip_load(struct gt_error *err)
 }
 
 /* More often, AMD's runtime ends the process when a kernel faults. */
-int gt_hip_check(hipError_t result, const char *function, struct gt_error *err)
+int gt_hip_check(int result, const char *function, struct gt_error *err)
 {
 	if (result == hipSuccess)
 		return 0;

@@ -42,7 +42,7 @@ void *gt_hip_open(const char *name);
 int gt_hip_load(struct gt_error *err);
 
 /* 0 for success; otherwise -1 or GT_REPLAY_FAULT, with err filled. */
-int gt_hip_check(hipError_t result, const char *function, struct gt_error *err);
+int gt_hip_check(int result, const char *function, struct gt_error *err);
 
 /* Calls HIP, with `err` in scope. */
 #define GT_HIP_CALL(function, ...) gt_hip_check(gt_hip.function(__VA_ARGS__), #function, err)

@@ -1,5 +1,6 @@
 /* Memory of every kind is device memory here, at its recorded address where HIP grants that. */
 #include "backends/hip/replay/state.h"
+#include "base/order.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -70,30 +71,21 @@ int gt_hip_reserve(struct gt_hip_replay *replay, struct gt_error *err)
 	return 0;
 }
 
-static int compare_block(const void *address, const void *item)
-{
-	const struct gt_hip_block *block = item;
-	uint64_t wanted = *(const uint64_t *)address;
-
-	return wanted < block->address ? -1 : wanted - block->address >= block->size;
-}
-
 static struct gt_hip_block *block_at(struct gt_hip_replay *replay, uint64_t address)
 {
-	if (!replay->blocks.count)
-		return NULL;
-	return bsearch(&address, replay->blocks.items, replay->blocks.count,
-		       sizeof(*replay->blocks.items), compare_block);
+	size_t count = gt_array_count_up_to(&replay->blocks, address, address);
+	struct gt_hip_block *block = count ? &replay->blocks.items[count - 1] : NULL;
+
+	return block && address - block->address < block->size ? block : NULL;
 }
 
 struct gt_replay_device *gt_hip_device_at(void *state, uint64_t address)
 {
 	struct gt_hip_replay *replay = state;
-	const struct gt_hip_move *variable =
-		gt_hip_move_at(&replay->variables[GT_HIP_TO_REPLAY], address);
+	struct gt_replay_device *device = gt_variable_device(&replay->relocations, address);
 	const struct gt_hip_block *block = block_at(replay, address);
 
-	return variable ? variable->device : block && block->actual ? block->device : NULL;
+	return device ? device : block && block->actual ? block->device : NULL;
 }
 
 static int back_in_place(struct gt_hip_replay *replay, struct gt_hip_block *block,
@@ -135,10 +127,10 @@ static int back_elsewhere(struct gt_hip_replay *replay, struct gt_hip_block *blo
 			"arguments and data that points into recorded memory. A pointer "
 			"that is stored in another way will be wrong");
 	replay->warned_of_moves = true;
-	return gt_hip_move_add(
-		replay->moved_blocks,
-		(struct gt_hip_move){block->address, block->actual, block->size, 0, block->device},
-		err);
+	return gt_relocations_add(&replay->relocations,
+				  (struct gt_relocation){block->address, block->actual, block->size,
+							 0, block->device},
+				  err);
 }
 
 static void release(struct gt_hip_block *block)
@@ -187,7 +179,8 @@ int gt_hip_allocate(struct gt_hip_replay *replay, const struct gt_op *op, struct
 	warn_if_aliased(replay, op);
 	GT_TRY(gt_replay_use_stream(&replay->streams, op->allocate.stream, op->allocate.address,
 				    &stream, err));
-	GT_TRY(GT_HIP_CALL(hipMemsetD8Async, gt_hip_actual(replay, op->allocate.address), 0,
+	GT_TRY(GT_HIP_CALL(hipMemsetD8Async,
+			   (void *)gt_relocate(&replay->relocations, op->allocate.address), 0,
 			   op->allocate.size, stream.handle));
 	return op->allocate.stream ? 0 : GT_HIP_CALL(hipStreamSynchronize, stream.handle);
 }
@@ -220,8 +213,5 @@ void gt_hip_memory_finish(struct gt_hip_replay *replay)
 			gt_hip.hipMemAddressFree((void *)block->address, block->size);
 	}
 	free(replay->blocks.items);
-	for (int way = 0; way < 2; way++) {
-		free(replay->variables[way].items);
-		free(replay->moved_blocks[way].items);
-	}
+	gt_relocations_finish(&replay->relocations);
 }

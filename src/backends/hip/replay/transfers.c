@@ -5,7 +5,7 @@
 
 static struct gt_place on_device(const struct gt_hip_replay *replay, struct gt_place place)
 {
-	place.address = (uint64_t)gt_hip_actual(replay, place.address);
+	place.address = gt_relocate(&replay->relocations, place.address);
 	return place;
 }
 
@@ -85,27 +85,28 @@ int gt_hip_fill(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_
 	return 0;
 }
 
-static void translate_rows(const struct gt_hip_replay *replay, enum gt_hip_way way,
+static void translate_rows(const struct gt_hip_replay *replay, enum gt_relocation_way way,
 			   struct gt_place place, struct gt_extent extent, char *bytes)
 {
 	for (uint64_t z = 0; z < extent.depth; z++)
 		for (uint64_t y = 0; y < extent.height; y++, bytes += extent.width)
-			gt_hip_translate(replay, way, (uint64_t)row_of(place, y, z), bytes,
-					 extent.width);
+			gt_relocate_words(&replay->relocations, way, (uint64_t)row_of(place, y, z),
+					  bytes, extent.width);
 }
 
 int gt_hip_write(void *state, uint64_t id, struct gt_place to, struct gt_extent extent,
 		 const void *bytes, struct gt_error *err)
 {
+	const struct gt_hip_replay *replay = state;
 	struct gt_replay_stream stream;
 	char *translated = NULL;
 
 	GT_TRY(gt_replay_use_stream(state, id, to.address, &stream, err));
-	if (gt_hip_has_moves(state)) {
+	if (replay->relocations.variables->count || replay->relocations.blocks->count) {
 		if (!(translated = malloc(gt_extent_size(extent))))
 			return gt_fail_memory(err);
 		bytes = memcpy(translated, bytes, gt_extent_size(extent));
-		translate_rows(state, GT_HIP_TO_REPLAY, to, extent, translated);
+		translate_rows(state, GT_TO_REPLAY, to, extent, translated);
 	}
 	int status = copy_box(on_device(state, to), packed(bytes, extent), extent,
 			      hipMemcpyHostToDevice, stream.handle, err);
@@ -126,6 +127,6 @@ int gt_hip_read(void *state, uint64_t id, struct gt_place from, struct gt_extent
 	GT_TRY(copy_box(packed(bytes, extent), on_device(state, from), extent,
 			hipMemcpyDeviceToHost, stream.handle, err));
 	GT_TRY(GT_HIP_CALL(hipStreamSynchronize, stream.handle));
-	translate_rows(state, GT_HIP_TO_RECORDED, from, extent, bytes);
+	translate_rows(state, GT_TO_RECORDED, from, extent, bytes);
 	return 0;
 }

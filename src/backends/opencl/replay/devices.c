@@ -101,7 +101,6 @@ static const struct device_candidate *choose(struct gt_cl_replay *replay, struct
 					     const struct gt_op *recorded, struct gt_error *err)
 {
 	struct device_candidate *best = NULL;
-	struct gt_error warning;
 
 	for (size_t i = 0; i < all->count; i++)
 		if (fitness(&all->items[i], recorded) > (best ? fitness(best, recorded) : 0))
@@ -111,14 +110,11 @@ static const struct device_candidate *choose(struct gt_cl_replay *replay, struct
 		return NULL;
 	}
 	if (strcmp(best->name, recorded->device.name) != 0 ||
-	    strcmp(best->platform_name, recorded->device.architecture) != 0) {
-		gt_error_set(
-			&warning,
+	    strcmp(best->platform_name, recorded->device.architecture) != 0)
+		replay->needs->warn(
 			"it was recorded on %s (%s) and runs on %s (%s), whose results may differ",
 			recorded->device.name, recorded->device.architecture, best->name,
 			best->platform_name);
-		replay->needs->warn(warning.message);
-	}
 	best->is_taken = true;
 	replay->devices[recorded->device.number] =
 		(struct gt_cl_device){.id = best->id,
@@ -170,8 +166,7 @@ static int choose_all(struct gt_cl_replay *replay, struct candidates *all,
 			gt_buffer_printf(description, "%s (%s)", chosen->name,
 					 chosen->platform_name);
 	}
-	/* A driver may promise more than it has, and did if the recording needs more than it had.
-	 */
+	/* A driver may overcommit, and did if the recording needs more than it had. */
 	if (needs->peak_bytes > have && needs->peak_bytes <= had)
 		return gt_fail(err, "it needs %s of the %s of %s, and %s has only %s",
 			       gt_label_bytes(needs->peak_bytes).text, gt_label_bytes(had).text,

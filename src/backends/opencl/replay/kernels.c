@@ -145,8 +145,8 @@ static bool may_need_compiling(struct gt_cl_kernel *kernel, const struct gt_op *
 }
 
 /* Keeps the watchdog from taking that for a hang. Nothing else is running. */
-static void excuse_until_running(const struct gt_cl_replay *replay, cl_command_queue queue,
-				 cl_event event)
+static void feed_watchdog_until_running(const struct gt_cl_replay *replay, cl_command_queue queue,
+					cl_event event)
 {
 	int64_t deadline = gt_clock_monotonic() + COMPILE_LIMIT_NS;
 	cl_int status;
@@ -162,11 +162,9 @@ static void excuse_until_running(const struct gt_cl_replay *replay, cl_command_q
 
 static int measure(cl_command_queue queue, cl_event event, int64_t *ns, struct gt_error *err)
 {
-	int status = gt_cl_finish(queue, err);
 	cl_ulong start = 0, end = 0;
 
-	if (status < 0)
-		return status;
+	GT_TRY(gt_cl_finish(queue, err));
 	cl_int result = gt_cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_START,
 						    sizeof(start), &start, NULL);
 
@@ -203,7 +201,7 @@ int gt_cl_launch(struct gt_cl_replay *replay, const struct gt_op *op, int64_t *n
 	}
 	pthread_mutex_unlock(&kernel->lock);
 	if (status == 0 && compiles)
-		excuse_until_running(replay, stream->queue, event);
+		feed_watchdog_until_running(replay, stream->queue, event);
 	if (status == 0 && ns)
 		status = measure(stream->queue, event, ns, err);
 	if (event)

@@ -1,7 +1,7 @@
 /* Buffers, images, SVM and the objects that refer to them.
  *
  * A CPU device's kernels run in this process, where a wild write would usually land in the heap and
- * fault much later or never. So each of its buffers is a mapping of its own, with a moat of
+ * fault much later or never. So each of its buffers is a mapping of its own, with a guard of
  * inaccessible addresses after it. Its SVM is plain memory, mapped at the recorded addresses. */
 #include "backends/opencl/replay/state.h"
 #include "base/text.h"
@@ -11,12 +11,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define MOAT (UINT64_C(16) << 30) /* As far as a 32-bit index of floats reaches. */
-#define MOAT_LIMIT 2048		  /* Buffers at one time, for a quarter of the address space. */
-#define SLACK (64u << 10)	  /* The program may have strayed a little, and not noticed. */
+#define GUARD_SIZE (UINT64_C(16) << 30) /* As far as a 32-bit index of floats reaches. */
+#define GUARD_LIMIT 2048  /* Buffers at one time, for a quarter of the address space. */
+#define SLACK (64u << 10) /* The program may have strayed a little, and not noticed. */
 #define PRIVATE (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
-static atomic_int moat_count;
+static atomic_int guard_count;
 
 static uint64_t page_below(uint64_t address)
 {
@@ -73,15 +73,15 @@ static void CL_CALLBACK unmap(cl_mem buffer, void *argument)
 	(void)buffer;
 	munmap((void *)mapping->address, mapping->size);
 	free(mapping);
-	moat_count--;
+	guard_count--;
 }
 
 /* NULL when there is no address space for it. */
-static cl_mem create_moated(const struct gt_cl_replay *replay, cl_context context, uint64_t size)
+static cl_mem create_guarded(const struct gt_cl_replay *replay, cl_context context, uint64_t size)
 {
 	uint64_t slack = replay->needs->guards_memory ? 0 : page_above(SLACK), page = getpagesize();
-	uint64_t usable = page_above(size) + 2 * slack, whole = page + usable + MOAT;
-	struct gt_range *mapping = moat_count < MOAT_LIMIT ? malloc(sizeof(*mapping)) : NULL;
+	uint64_t usable = page_above(size) + 2 * slack, whole = page + usable + GUARD_SIZE;
+	struct gt_range *mapping = guard_count < GUARD_LIMIT ? malloc(sizeof(*mapping)) : NULL;
 	char *base = mapping ? mmap(NULL, whole, PROT_NONE, PRIVATE, -1, 0) : MAP_FAILED;
 	cl_mem buffer = NULL;
 
@@ -90,7 +90,7 @@ static cl_mem create_moated(const struct gt_cl_replay *replay, cl_context contex
 		return NULL;
 	}
 	*mapping = (struct gt_range){(uint64_t)base, whole};
-	moat_count++;
+	guard_count++;
 	if (mprotect(base + page, usable, PROT_READ | PROT_WRITE) == 0)
 		buffer = gt_cl.CreateBuffer(context, CL_MEM_USE_HOST_PTR, size, base + page + slack,
 					    NULL);
@@ -114,9 +114,8 @@ static int create_zeroed(struct gt_cl_replay_memory *memory, uint64_t size, void
 	if (result == CL_SUCCESS)
 		result = gt_cl.EnqueueFillBuffer(queue, memory->object, "", 1, 0, size, 0, NULL,
 						 NULL);
-	int status = gt_cl_check_enqueue(queue, result, "allocate them", err);
-
-	return status < 0 ? status : gt_cl_finish(queue, err);
+	GT_TRY(gt_cl_check_enqueue(queue, result, "allocate them", err));
+	return gt_cl_finish(queue, err);
 }
 
 /* Without touching whole pages, which padding makes many of. */
@@ -158,8 +157,7 @@ static int create_shared(struct gt_cl_replay *replay, struct gt_cl_replay_memory
 	memory->is_relocated = memory->shared != NULL;
 	if (!memory->shared)
 		return gt_fail(err, "the device has no SVM, or too little");
-	if (gt_cl_relocation_add(replay, memory->shared, op, err) < 0)
-		return -1;
+	GT_TRY(gt_cl_relocation_add(replay, memory->shared, op, err));
 	return create_zeroed(memory, size, memory->shared, err);
 }
 
@@ -198,8 +196,7 @@ static int create_zeroed_image(struct gt_cl_replay_memory *memory, const struct 
 	uint64_t size;
 	cl_int result;
 
-	if (read_image(op->tail, &memory->image, err) < 0)
-		return -1;
+	GT_TRY(read_image(op->tail, &memory->image, err));
 	if (__builtin_mul_overflow(image->width, image->pixel_size, &size) ||
 	    __builtin_mul_overflow(size, image->rows, &size) ||
 	    __builtin_mul_overflow(size, image->slices, &size) || size != op->allocate.size)
@@ -210,9 +207,8 @@ static int create_zeroed_image(struct gt_cl_replay_memory *memory, const struct 
 		result = gt_cl.EnqueueFillImage(
 			queue, memory->object, &black, (size_t[3]){0},
 			(size_t[]){image->width, image->rows, image->slices}, 0, NULL, NULL);
-	int status = gt_cl_check_enqueue(queue, result, "create the image", err);
-
-	return status < 0 ? status : gt_cl_finish(queue, err);
+	GT_TRY(gt_cl_check_enqueue(queue, result, "create the image", err));
+	return gt_cl_finish(queue, err);
 }
 
 static int create(struct gt_cl_replay *replay, struct gt_cl_replay_memory *memory,
@@ -223,7 +219,7 @@ static int create(struct gt_cl_replay *replay, struct gt_cl_replay_memory *memor
 	if (op->allocate.kind != GT_MEMORY_DEVICE)
 		return create_shared(replay, memory, op, err);
 	if (memory->device->is_cpu)
-		memory->object = create_moated(replay, memory->device->context, op->allocate.size);
+		memory->object = create_guarded(replay, memory->device->context, op->allocate.size);
 	return memory->object ? 0 : create_zeroed(memory, op->allocate.size, NULL, err);
 }
 

@@ -1,4 +1,5 @@
-/* What the files of the OpenCL replay back end share. Functions return as a back end's do. */
+/* What the files of the OpenCL replay back end share. The state owns every driver object.
+ * Functions return, and threads may call, as replay/backend.h says. */
 #ifndef GT_BACKENDS_OPENCL_REPLAY_STATE_H
 #define GT_BACKENDS_OPENCL_REPLAY_STATE_H
 
@@ -69,39 +70,36 @@ struct gt_cl_replay {
 
 #define GT_CL_FIND(map, id) ((void *)gt_map_get(&(map), id, 0))
 
+typedef int gt_cl_op_fn(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
+
 /* devices.c */
 int gt_cl_open_devices(struct gt_cl_replay *replay, struct gt_buffer *description,
 		       struct gt_error *err);
 void gt_cl_close_devices(struct gt_cl_replay *replay);
 
 /* streams.c */
-int gt_cl_create_stream(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
+gt_cl_op_fn gt_cl_create_stream, gt_cl_record_event, gt_cl_wait_event, gt_cl_sync;
 int gt_cl_destroy_stream(struct gt_cl_replay *replay, uint64_t id, struct gt_error *err);
 /* `device` serves only for GT_STREAM_HOST. */
 cl_command_queue gt_cl_queue_for(struct gt_cl_replay *replay, uint64_t stream,
 				 const struct gt_cl_device *device);
-/* Like gt_cl_check for the status of an enqueue, which an earlier kernel's fault may have spoilt.
- */
+/* Like gt_cl_check, for an enqueue, which may fail for an earlier kernel's fault. */
 int gt_cl_check_enqueue(cl_command_queue queue, cl_int status, const char *what,
 			struct gt_error *err);
 int gt_cl_finish(cl_command_queue queue, struct gt_error *err);
 /* `device` may be NULL, for all. */
 int gt_cl_finish_all(struct gt_cl_replay *replay, const struct gt_cl_device *device,
 		     struct gt_error *err);
-int gt_cl_record_event(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
-int gt_cl_wait_event(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
 void gt_cl_destroy_event(struct gt_cl_replay *replay, uint64_t id);
-int gt_cl_sync(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
 
 /* memory.c */
 int gt_cl_claim_addresses(struct gt_cl_replay *replay, struct gt_error *err);
 void gt_cl_release_addresses(struct gt_cl_replay *replay);
-int gt_cl_allocate(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
+gt_cl_op_fn gt_cl_allocate, gt_cl_create_object;
 int gt_cl_free(struct gt_cl_replay *replay, uint64_t address, struct gt_error *err);
 /* The buffer, sub-buffer or image that a range stands for. NULL on failure. */
 cl_mem gt_cl_object_at(struct gt_cl_replay *replay, uint64_t address, uint64_t size,
 		       struct gt_error *err);
-int gt_cl_create_object(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
 void gt_cl_destroy_object(struct gt_cl_replay *replay, uint64_t id);
 
 /* relocation.c */
@@ -118,19 +116,16 @@ void gt_cl_translate_words(const struct gt_cl_replay *replay, uint64_t address, 
 			   uint64_t (*translate)(const struct gt_cl_replay *, uint64_t));
 
 /* transfer.c */
-int gt_cl_write(void *state, uint64_t stream, struct gt_place to, struct gt_extent extent,
-		const void *bytes, struct gt_error *err);
-int gt_cl_read(void *state, uint64_t stream, struct gt_place from, struct gt_extent extent,
-	       void *bytes, struct gt_error *err);
-int gt_cl_copy(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
-int gt_cl_fill(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
+gt_write_memory_fn gt_cl_write;
+gt_read_memory_fn gt_cl_read;
+gt_cl_op_fn gt_cl_copy, gt_cl_fill;
 
 /* programs.c */
-int gt_cl_load_code(void *state, const struct gt_op *op, const void *bytes, struct gt_error *err);
+gt_load_code_fn gt_cl_load_code;
 void gt_cl_destroy_code(struct gt_cl_replay *replay, uint64_t id);
 
 /* kernels.c */
-int gt_cl_create_kernel(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err);
+gt_cl_op_fn gt_cl_create_kernel;
 void gt_cl_destroy_kernel(struct gt_cl_replay *replay, uint64_t id);
 /* Unless `ns` is NULL, waits for the kernel and gives its time. */
 int gt_cl_launch(struct gt_cl_replay *replay, const struct gt_op *op, int64_t *ns,

@@ -25,16 +25,13 @@ int gt_cl_check_enqueue(cl_command_queue queue, cl_int status, const char *what,
 int gt_cl_finish_all(struct gt_cl_replay *replay, const struct gt_cl_device *device,
 		     struct gt_error *err)
 {
-	int status = 0;
-
-	for (struct gt_map_entry *entry = NULL;
-	     status == 0 && (entry = gt_map_next(&replay->streams, entry));) {
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&replay->streams, entry));) {
 		const struct gt_cl_stream *stream = (const struct gt_cl_stream *)entry->value;
 
 		if (!device || stream->device == device)
-			status = gt_cl_finish(stream->queue, err);
+			GT_TRY(gt_cl_finish(stream->queue, err));
 	}
-	return status;
+	return 0;
 }
 
 int gt_cl_destroy_stream(struct gt_cl_replay *replay, uint64_t id, struct gt_error *err)
@@ -54,17 +51,14 @@ int gt_cl_destroy_stream(struct gt_cl_replay *replay, uint64_t id, struct gt_err
 int gt_cl_create_stream(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
 	const struct gt_cl_device *device = &replay->devices[op->stream.device];
-	int status = gt_cl_destroy_stream(replay, op->stream.id, err);
 	cl_int result;
 
-	if (status < 0)
-		return status;
+	GT_TRY(gt_cl_destroy_stream(replay, op->stream.id, err));
 	cl_command_queue queue = gt_cl.CreateCommandQueue(
 		device->context, device->id, replay->needs->timing ? CL_QUEUE_PROFILING_ENABLE : 0,
 		&result);
 
-	if (gt_cl_check(result, "create a queue", err) < 0)
-		return -1;
+	GT_TRY(gt_cl_check(result, "create a queue", err));
 	struct gt_cl_stream *stream = malloc(sizeof(*stream));
 
 	if (!stream || !gt_map_set(&replay->streams, op->stream.id, 0, (uint64_t)stream)) {
@@ -96,12 +90,10 @@ int gt_cl_record_event(struct gt_cl_replay *replay, const struct gt_op *op, stru
 {
 	cl_command_queue queue = gt_cl_queue_for(replay, op->record_event.stream, NULL);
 	cl_event event;
-	int status =
-		gt_cl_check_enqueue(queue, gt_cl.EnqueueMarkerWithWaitList(queue, 0, NULL, &event),
-				    "record an event", err);
+	int status = 0;
 
-	if (status < 0)
-		return status;
+	GT_TRY(gt_cl_check_enqueue(queue, gt_cl.EnqueueMarkerWithWaitList(queue, 0, NULL, &event),
+				   "record an event", err));
 	gt_cl.Flush(queue); /* Or another queue might wait for it for ever. */
 	pthread_mutex_lock(&replay->lock);
 	gt_cl_destroy_event(replay, op->record_event.event);

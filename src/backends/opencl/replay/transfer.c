@@ -1,9 +1,8 @@
 /* Turns boxes of bytes into OpenCL's ranges, rectangles and regions of images. */
 #include "backends/opencl/replay/state.h"
 
-#include <stdlib.h>
-
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* A box within one memory object. For an image, `origin` and `region` count pixels. */
 struct side {
@@ -69,8 +68,7 @@ static int move_box(struct gt_cl_replay *replay, uint64_t stream, struct gt_box 
 	struct side it;
 	cl_int result;
 
-	if (locate(replay, without_thin_slices(replay, box), &it, err) < 0)
-		return -1;
+	GT_TRY(locate(replay, without_thin_slices(replay, box), &it, err));
 	cl_command_queue queue = gt_cl_queue_for(replay, stream, it.memory->device);
 
 	if (it.memory->is_image && from)
@@ -109,18 +107,17 @@ static int move(struct gt_cl_replay *replay, uint64_t stream, struct gt_box box,
 	struct gt_box whole = {{allocation->address, row, row * memory->image.rows},
 			       {row, memory->image.rows, memory->image.slices}};
 	uint64_t offset = box.place.address - allocation->address;
-	int status = box.extent.width <= allocation->size - offset
-			     ? 0
-			     : gt_fail(err, "it runs past the end of an image");
 
-	for (uint64_t done = 0; status == 0 && done < box.extent.width;) {
+	if (box.extent.width > allocation->size - offset)
+		return gt_fail(err, "it runs past the end of an image");
+	for (uint64_t done = 0; done < box.extent.width;) {
 		struct gt_box part = gt_box_part(whole, offset + done, box.extent.width - done);
 
-		status = move_box(replay, stream, part, from ? from + done : NULL,
-				  to ? to + done : NULL, err);
+		GT_TRY(move_box(replay, stream, part, from ? from + done : NULL,
+				to ? to + done : NULL, err));
 		done += gt_extent_size(part.extent);
 	}
-	return status;
+	return 0;
 }
 
 int gt_cl_write(void *state, uint64_t stream, struct gt_place to, struct gt_extent extent,
@@ -146,20 +143,17 @@ int gt_cl_write(void *state, uint64_t stream, struct gt_place to, struct gt_exte
 int gt_cl_read(void *state, uint64_t stream, struct gt_place from, struct gt_extent extent,
 	       void *bytes, struct gt_error *err)
 {
-	int status = move(state, stream, (struct gt_box){from, extent}, NULL, bytes, err);
-
-	if (status == 0)
-		gt_cl_translate_words(state, from.address, bytes, gt_extent_size(extent),
-				      gt_cl_recorded_address);
-	return status;
+	GT_TRY(move(state, stream, (struct gt_box){from, extent}, NULL, bytes, err));
+	gt_cl_translate_words(state, from.address, bytes, gt_extent_size(extent),
+			      gt_cl_recorded_address);
+	return 0;
 }
 
 static int end_enqueue(cl_command_queue queue, uint64_t stream, cl_int result, const char *what,
 		       struct gt_error *err)
 {
-	int status = gt_cl_check_enqueue(queue, result, what, err);
-
-	return status == 0 && stream == GT_STREAM_HOST ? gt_cl_finish(queue, err) : status;
+	GT_TRY(gt_cl_check_enqueue(queue, result, what, err));
+	return stream == GT_STREAM_HOST ? gt_cl_finish(queue, err) : 0;
 }
 
 /* Two sub-buffers may have different pitches, and the one buffer that stands for both may not. */
@@ -184,9 +178,8 @@ int gt_cl_copy(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_er
 	struct side from, to;
 	cl_int result;
 
-	if (locate(replay, without_thin_slices(replay, source), &from, err) < 0 ||
-	    locate(replay, without_thin_slices(replay, target), &to, err) < 0)
-		return -1;
+	GT_TRY(locate(replay, without_thin_slices(replay, source), &from, err));
+	GT_TRY(locate(replay, without_thin_slices(replay, target), &to, err));
 	cl_command_queue queue = gt_cl_queue_for(replay, op->copy.stream, to.memory->device);
 
 	if (from.memory->is_image && to.memory->is_image)
@@ -219,8 +212,7 @@ int gt_cl_fill(struct gt_cl_replay *replay, const struct gt_op *op, struct gt_er
 	cl_uint4 colour = {{0}};
 	struct side it;
 
-	if (locate(replay, box, &it, err) < 0)
-		return -1;
+	GT_TRY(locate(replay, box, &it, err));
 	cl_command_queue queue = gt_cl_queue_for(replay, op->fill.stream, it.memory->device);
 
 	if (it.memory->is_image) {

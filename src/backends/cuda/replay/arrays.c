@@ -1,4 +1,4 @@
-/* What the driver places itself: globals, arrays, and the handles of textures and surfaces. */
+/* What the driver places itself: arrays, and the handles of textures and surfaces. */
 #include "backends/cuda/replay/state.h"
 #include "base/order.h"
 
@@ -8,78 +8,42 @@
 /* Handles are small numbers, given out in turn. */
 #define HANDLE_SEARCH_LIMIT 16384
 
-struct gt_cuda_alias *gt_cuda_alias_at(struct gt_cuda_replay *replay, uint64_t address)
+struct gt_cuda_replay_array *gt_cuda_array_at(struct gt_cuda_replay *replay, uint64_t address)
 {
-	size_t count = gt_array_count_up_to(&replay->aliases, address, address);
-	struct gt_cuda_alias *alias = count ? &replay->aliases.items[count - 1] : NULL;
+	size_t count = gt_array_count_up_to(&replay->arrays, address, address);
+	struct gt_cuda_replay_array *array = count ? &replay->arrays.items[count - 1] : NULL;
 
-	return alias && address - alias->address < alias->size ? alias : NULL;
+	return array && address - array->address < array->size ? array : NULL;
 }
 
-int gt_cuda_alias_add(struct gt_cuda_replay *replay, struct gt_cuda_alias alias,
-		      struct gt_error *err)
+void gt_cuda_array_destroy(struct gt_cuda_replay *replay, struct gt_cuda_replay_array *array)
 {
-	size_t index = gt_array_count_up_to(&replay->aliases, address, alias.address);
-	struct gt_cuda_alias *place = gt_array_insert(&replay->aliases, index);
-
-	if (!place)
-		return gt_fail_memory(err);
-	*place = alias;
-	replay->global_count += !alias.array;
-	return 0;
-}
-
-void gt_cuda_alias_remove(struct gt_cuda_replay *replay, struct gt_cuda_alias *alias)
-{
-	if (alias->array)
-		gt_cuda.cuArrayDestroy(alias->array);
-	replay->global_count -= !alias->array;
-	gt_array_remove(&replay->aliases, alias);
-}
-
-CUdeviceptr gt_cuda_locate(struct gt_cuda_replay *replay, uint64_t address)
-{
-	const struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, address);
-
-	return alias && !alias->array ? alias->actual + (address - alias->address) : address;
-}
-
-void gt_cuda_relocate(struct gt_cuda_replay *replay, void *bytes, size_t size)
-{
-	if (!replay->global_count)
-		return;
-	/* Arrays have the highest addresses. */
-	const struct gt_cuda_alias *first = replay->aliases.items,
-				   *last = first + replay->global_count - 1;
-	uint64_t word, span = last->address + last->size - first->address;
-
-	for (size_t at = 0; at + sizeof(word) <= size; at += sizeof(word)) {
-		memcpy(&word, (char *)bytes + at, sizeof(word));
-		if (word - first->address < span) {
-			word = gt_cuda_locate(replay, word);
-			memcpy((char *)bytes + at, &word, sizeof(word));
-		}
-	}
+	gt_cuda.cuArrayDestroy(array->handle);
+	gt_array_remove(&replay->arrays, array);
 }
 
 int gt_cuda_array_create(struct gt_cuda_replay *replay, const struct gt_op *op,
 			 struct gt_error *err)
 {
-	struct gt_cuda_alias alias = {.address = op->allocate.address};
+	struct gt_cuda_replay_array array = {.address = op->allocate.address};
 
-	if (op->tail.size == sizeof(alias.shape))
-		memcpy(&alias.shape, op->tail.bytes, sizeof(alias.shape));
-	alias.size = gt_cuda_slice_size(&alias.shape) * GT_MAX(alias.shape.Depth, 1);
-	if (!alias.size || alias.size != op->allocate.size)
+	if (op->tail.size == sizeof(array.shape))
+		memcpy(&array.shape, op->tail.bytes, sizeof(array.shape));
+	array.size = gt_cuda_slice_size(&array.shape) * GT_MAX(array.shape.Depth, 1);
+	if (!array.size || array.size != op->allocate.size)
 		return gt_fail(
 			err, "an array's description does not match its size: the tape is damaged");
-	GT_TRY(gt_replay_use_device(&replay->streams, op->allocate.device, &alias.device, err));
-	GT_TRY(GT_CU(cuArray3DCreate_v2, &alias.array, &alias.shape));
-	GT_TRY(gt_cuda_alias_add(replay, alias, err));
-	char *zeros = calloc(1, alias.size);
+	GT_TRY(gt_replay_use_device(&replay->streams, op->allocate.device, &array.device, err));
+	GT_TRY(GT_CU(cuArray3DCreate_v2, &array.handle, &array.shape));
+	size_t index = gt_array_count_up_to(&replay->arrays, address, array.address);
+
+	if (!gt_array_insert(&replay->arrays, index))
+		return gt_fail_memory(err);
+	replay->arrays.items[index] = array;
+	char *zeros = calloc(1, array.size);
 	int status = zeros ? gt_cuda_write(replay, GT_STREAM_HOST,
-					   (struct gt_place){.address = alias.address},
-					   (struct gt_extent){alias.size, 1, 1}, zeros, err)
+					   (struct gt_place){.address = array.address},
+					   (struct gt_extent){array.size, 1, 1}, zeros, err)
 			   : gt_fail_memory(err);
 
 	free(zeros);
@@ -122,7 +86,7 @@ static int obtain_handle(const struct gt_cuda_view *view, bool is_surface, struc
 int gt_cuda_view_create(struct gt_cuda_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
 	bool is_surface = strcmp(op->object.kind, GT_CUDA_SURFACE) == 0;
-	const struct gt_cuda_alias *alias = gt_cuda_alias_at(replay, op->object.address);
+	const struct gt_cuda_replay_array *array = gt_cuda_array_at(replay, op->object.address);
 	struct gt_replay_device *device;
 	struct gt_cuda_view view;
 
@@ -133,9 +97,10 @@ int gt_cuda_view_create(struct gt_cuda_replay *replay, const struct gt_op *op, s
 	memcpy(&view, op->tail.bytes, sizeof(view));
 	if (view.resource.resType == CU_RESOURCE_TYPE_LINEAR ||
 	    view.resource.resType == CU_RESOURCE_TYPE_PITCH2D)
-		view.resource.res.linear.devPtr = gt_cuda_locate(replay, op->object.address);
+		view.resource.res.linear.devPtr =
+			gt_relocate(&replay->relocations, op->object.address);
 	else
-		view.resource.res.array.hArray = alias ? alias->array : NULL;
+		view.resource.res.array.hArray = array ? array->handle : NULL;
 	gt_cuda_view_destroy(replay, op->object.id);
 	GT_TRY(gt_replay_use_device(&replay->streams, op->object.device, &device, err));
 	GT_TRY(obtain_handle(&view, is_surface, err));
