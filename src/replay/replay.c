@@ -97,6 +97,7 @@ void gt_replay(struct gt_tape_process *process, const struct gt_replay_options *
 	if (gt_plan_make(&plan, process, options, NULL, &progress.result.message) == 0)
 		(options->search ? options->search->run : run_plainly)(&plan, &progress);
 	*result = progress.result;
+	result->threads = plan.thread_count;
 	result->has_kernels = plan.has_kernels;
 	if (result->totals.different &&
 	    (result->outcome == GT_OUTCOME_FINISHED || result->outcome == GT_OUTCOME_DIVERGED))

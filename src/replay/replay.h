@@ -140,6 +140,7 @@ struct gt_replay_result {
 	struct gt_range damaged; /* The allocation in which a search found something. */
 
 	uint64_t passes;
+	size_t threads;		/* That the tape has. */
 	int64_t pass_gpu_ns[3]; /* With `timing`: the least, the median and the most. */
 
 	_Alignas(8) char search_data[2048]; /* See GT_SEARCH_DATA. */

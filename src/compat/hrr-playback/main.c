@@ -150,7 +150,7 @@ static int print_summary(const struct gt_replay_result *result)
 	print_time("Wall time      ", totals->wall_ns);
 	printf("[HRR]   Threads used   : %zu\n[HRR]   Kernels launched: %" PRIu64
 	       "\n[HRR]   Graphs launched : %" PRIu64 "\n",
-	       threads_used, totals->kernels, totals->graphs);
+	       settings.engine.multi_thread ? result->threads : 1, totals->kernels, totals->graphs);
 	if (settings.engine.timing) {
 		print_time("GPU kernel time ", totals->kernel_ns);
 		print_time("GPU graph time  ", totals->graph_ns);
