@@ -3,6 +3,7 @@
 #include "base/call_points.h"
 #include "base/clock.h"
 #include "base/colour.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/tool_services.h"
 #include "launch/call_filter.h"
@@ -174,6 +175,8 @@ void gt_launch_control_export(const struct gt_launch *launch)
 {
 	if (launch->delay || launch->duration)
 		export_number("GPUTAPE_LAUNCH_TIME", gt_clock_monotonic());
+	setenv("GPUTAPE_STDERR",
+	       *gt_file_id(STDERR_FILENO).text ? gt_file_id(STDERR_FILENO).text : "closed", 1);
 	if (launch->print)
 		export_number("GPUTAPE_LAUNCH_PID", getpid());
 	if (launch->tool.count)

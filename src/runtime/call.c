@@ -160,8 +160,7 @@ static inline __attribute__((always_inline)) uint64_t run_counted(struct gt_call
 
 	run(call);
 	if (GT_LIKELY(!call->status || call->status == call->function->api->status_not_ready)) {
-		if (GT_LIKELY(thread->calls.chunk)) /* Not in the child of a fork. */
-			gt_channel_count(&thread->calls, site->counter);
+		gt_channel_count(&thread->calls, site->counter);
 	} else if (thread->calls.chunk) {
 		call->start = gt_clock_now(&thread->clock);
 		write_record(call, site->head, call->start);

@@ -3,6 +3,7 @@
 #include "runtime/manifest.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "base/job.h"
 #include "runtime/api.h"
@@ -15,7 +16,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,32 +36,40 @@ static void lock_within_limit(int fd, short type)
 		nanosleep(&pause, NULL);
 }
 
+struct appending {
+	const char *line;
+	bool written;
+};
+
+static void append_to_run_file(void *context)
+{
+	struct appending *task = context;
+	size_t size = strlen(task->line);
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/" GT_TAPE_RUN_FILE, gt_setting("OUTPUT"));
+	int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
+
+	if (fd < 0)
+		return;
+	lock_within_limit(fd, F_WRLCK);
+	task->written = gt_check_size_limit((uint64_t)lseek(fd, 0, SEEK_END) + size) == 0 &&
+			gt_write_all(fd, task->line, size) == 0;
+	/* A child that another thread has just forked would keep it locked. */
+	lock_within_limit(fd, F_UNLCK);
+	close(fd);
+}
+
 /* False without a launcher, which is what creates the file. */
 static bool append(const char *line)
 {
-	const char *folder = gt_setting("OUTPUT");
-	int saved_errno = errno, cancel_state;
-	char path[PATH_MAX];
+	struct appending task = {line, false};
+	int saved_errno = errno;
 
-	if (!folder)
-		return false;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	snprintf(path, sizeof(path), "%s/" GT_TAPE_RUN_FILE, folder);
-	int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
-	bool written = false;
-
-	if (fd >= 0) {
-		lock_within_limit(fd, F_WRLCK);
-		written =
-			gt_check_size_limit((uint64_t)lseek(fd, 0, SEEK_END) + strlen(line)) == 0 &&
-			gt_write_all(fd, line, strlen(line)) == 0;
-		/* A child that another thread has just forked would keep it locked. */
-		lock_within_limit(fd, F_UNLCK);
-		close(fd);
-	}
-	pthread_setcancelstate(cancel_state, NULL);
+	if (gt_setting("OUTPUT"))
+		gt_with_private_descriptors(append_to_run_file, &task);
 	errno = saved_errno;
-	return written;
+	return task.written;
 }
 
 static bool append_process(const char *key, pid_t pid)

@@ -1,13 +1,14 @@
 #include "runtime/process.h"
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/descriptors.h"
 #include "runtime/control/control.h"
 #include "runtime/identity.h"
 #include "runtime/settings.h"
 #include "runtime/site.h"
+#include "runtime/stderr.h"
 #include "runtime/thread.h"
 #include "runtime/timing.h"
+#include "tape/missing.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -15,7 +16,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define FORGETTER_LIMIT 32
@@ -29,26 +29,22 @@ static struct gt_lazy_layout *described;
 static void (*_Atomic forgetters[FORGETTER_LIMIT])(void);
 static void (*_Atomic listeners[FORGETTER_LIMIT])(enum gt_process_stage);
 
+/* The tape has these messages in other words. */
 static void complain(const char *message)
 {
-	char line[1200];
-	int size = snprintf(line, sizeof(line), "gputape: %s\n", message);
-
-	gt_write_all(STDERR_FILENO, line, GT_MIN((size_t)size, sizeof(line) - 1));
+	gt_stderr_message("gputape: %s", message);
 }
 
 void gt_process_complain(const char *format, ...)
 {
-	struct gt_buffer line = {0};
 	char text[1024];
 	va_list arguments;
 
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	gt_text_terminal(&line, text, strlen(text));
-	complain(gt_buffer_string(&line));
-	gt_buffer_finish(&line);
+	if (!gt_stderr_message("gputape: %s", text) && tape)
+		gt_tape_writer_note(tape, GT_NOTE_WARNING, text);
 }
 
 const char *gt_process_tape_path(void)
@@ -56,32 +52,33 @@ const char *gt_process_tape_path(void)
 	return path;
 }
 
-static struct gt_tape_writer *create_tape(const char *folder)
+static void create_tape(void *unused)
 {
+	const char *folder = gt_setting("OUTPUT");
 	struct gt_tape_writer_options options = {.live = true,
 						 .pool_folder = gt_setting("POOL_DIR"),
+						 .retry_in_folder = folder,
 						 .ring_bytes = gt_setting_number("RING"),
 						 .on_failure = complain};
 	struct gt_tape_writer *writer;
 	char host[HOST_NAME_MAX + 1] = "", copy[16] = "";
-	struct gt_error err, explained;
+	struct gt_error err;
 	unsigned attempt = 1;
 
+	(void)unused;
+	gt_clock_probe();
 	gethostname(host, sizeof(host) - 1);
-	mkdir(folder, 0700);
 	/* A pid repeats after exec. */
 	do {
 		snprintf(path, sizeof(path), "%s/%s-%d%s.gtape", folder, host, getpid(), copy);
 		snprintf(copy, sizeof(copy), "-%u", ++attempt);
 		writer = gt_tape_writer_create(path, &options, &err);
 	} while (!writer && errno == EEXIST);
-	if (writer) {
+	if (writer)
 		gt_identity_write(writer, host);
-		return writer;
-	}
-	gt_error_set(&explained, "process %d runs untraced: %.900s", getpid(), err.message);
-	complain(explained.message);
-	return NULL;
+	else
+		gt_missing_file_write(&(struct gt_missing_file){0}, folder, errno, 0, false);
+	tape = writer;
 }
 
 struct gt_tape_writer *gt_process_tape(void)
@@ -94,9 +91,10 @@ struct gt_tape_writer *gt_process_tape(void)
 	gt_unobserved_begin();
 	pthread_mutex_lock(&lock);
 	if (!tried && gt_setting("OUTPUT")) {
-		gt_clock_probe();
 		owner = getpid();
-		tape = create_tape(gt_setting("OUTPUT"));
+		gt_with_private_descriptors(create_tape, NULL);
+		if (!tape)
+			gt_process_complain("process %d runs untraced: out of memory", owner);
 	}
 	tried = true;
 	pthread_mutex_unlock(&lock);

@@ -14,7 +14,7 @@ const char *gt_process_tape_path(void);
 /* Adds to the count of lost records, if there is a tape. It takes no lock. */
 void gt_process_lose(int64_t records);
 
-/* A line on the program's stderr. */
+/* A line on the program's stderr, or where that cannot be shown, a warning in the tape. */
 void gt_process_complain(const char *format, ...) GT_PRINTF(1, 2);
 /* Notes a doubt in the tape, once however often it is repeated. */
 void gt_process_note(enum gt_note_kind kind, const char *format, ...) GT_PRINTF(2, 3);

@@ -50,26 +50,34 @@ static void free_slot(struct gt_writer_slots *slots, struct gt_slot *slot)
 	}
 }
 
+struct growth {
+	struct gt_pool *pool;
+	struct gt_chunk *chunk;
+};
+
+static void grow_pool(void *context)
+{
+	struct growth *task = context;
+
+	task->chunk = gt_pool_grow(task->pool);
+}
+
 static bool add_slot(struct gt_tape_writer *writer, bool discards)
 {
 	struct gt_slot *slot = calloc(1, sizeof(*slot));
+	struct growth task = {&writer->pool, slot && discards ? gt_pool_memory_chunk() : NULL};
 
-	if (slot)
-		slot->chunk = discards ? gt_pool_memory_chunk() : gt_pool_grow(&writer->pool);
-	if (!slot || !slot->chunk) {
+	if (slot && !discards)
+		gt_writer_use_files(writer, grow_pool, &task);
+	if (!task.chunk) {
+		gt_writer_fail(writer, slot ? errno : ENOMEM);
 		free(slot);
 		return false;
 	}
-	slot->discards = discards;
-	slot->older = writer->slots.newest;
+	*slot = (struct gt_slot){task.chunk, discards, .older = writer->slots.newest};
 	writer->slots.newest = slot;
 	free_slot(&writer->slots, slot);
 	return true;
-}
-
-bool gt_writer_add_free_slot(struct gt_tape_writer *writer)
-{
-	return add_slot(writer, false);
 }
 
 /* Names go first, so that no block in the file needs one that is not. */
@@ -80,77 +88,135 @@ static bool store(struct gt_tape_writer *writer, const struct gt_chunk *chunk)
 	return gt_writer_flush_names(writer) && gt_writer_store_chunk(writer, chunk, used);
 }
 
-static void pack_slot(struct gt_tape_writer *writer, struct gt_slot *slot)
+/* Lets go of the lock meanwhile. */
+static bool store_unlocked(struct gt_tape_writer *writer, const struct gt_chunk *chunk)
 {
 	struct gt_writer_slots *slots = &writer->slots;
 
 	slots->being_packed++;
 	pthread_mutex_unlock(&slots->lock);
-	bool stored = store(writer, slot->chunk);
+	bool stored = store(writer, chunk);
 
 	pthread_mutex_lock(&slots->lock);
-	if (stored) /* Or else it stays in the pool, where readers find it. */
-		free_slot(slots, slot);
+	slots->is_stalled = !stored;
 	slots->being_packed--;
 	pthread_cond_broadcast(&slots->packed);
+	return stored;
 }
 
-void gt_writer_pack_queued(struct gt_tape_writer *writer)
+/* A chunk that cannot be stored goes first in the queue. Readers find it in the pool. */
+static bool pack_slot(struct gt_tape_writer *writer, struct gt_slot *slot)
+{
+	struct gt_writer_slots *slots = &writer->slots;
+
+	if (store_unlocked(writer, slot->chunk)) {
+		free_slot(slots, slot);
+		return true;
+	}
+	if (!slots->queue_length++)
+		slots->queue_end = slot;
+	push(&slots->queue, slot);
+	return false;
+}
+
+bool gt_writer_pack_queued(struct gt_tape_writer *writer)
 {
 	writer->slots.queue_length--;
-	pack_slot(writer, pop(&writer->slots.queue));
+	return pack_slot(writer, pop(&writer->slots.queue));
 }
 
+/* NULL when the pool has no free chunk, and can neither grow nor be emptied. */
 static struct gt_slot *take_slot(struct gt_tape_writer *writer)
 {
 	struct gt_writer_slots *slots = &writer->slots;
 
-	while (!slots->closing && !gt_tape_writer_failed(writer)) {
+	while (!slots->closing && writer->has_files && !gt_tape_writer_failed(writer)) {
 		if (!slots->free && slots->free_shelved)
 			return pop(&slots->free_shelved);
 		if (slots->free || (slots->queue_length < QUEUE_LIMIT && add_slot(writer, false)))
 			return pop(&slots->free);
-		if (slots->queue)
-			gt_writer_pack_queued(writer);
-		else if (slots->being_packed)
+		if (!slots->queue && slots->being_packed)
 			pthread_cond_wait(&slots->packed, &slots->lock);
-		else
-			gt_writer_fail(writer, errno);
+		else if (!slots->queue || !gt_writer_pack_queued(writer))
+			break;
 	}
+	return NULL;
+}
+
+static struct gt_slot *take_discarding_slot(struct gt_tape_writer *writer)
+{
+	struct gt_writer_slots *slots = &writer->slots;
+
 	if (slots->free_discarding || add_slot(writer, true))
 		return pop(&slots->free_discarding);
 	return &slots->last_resort;
 }
 
-/* Gives the channel an empty chunk, with the open entries of `previous` if there is one. */
-static void begin_chunk(struct gt_channel *channel, uint64_t stream, uint64_t thread,
-			const struct gt_chunk *previous)
+/* Gives the channel a chunk that has no records. One that discards looks full, so that every record
+ * comes by gt_channel_advance. */
+static void open_chunk(struct gt_channel *channel, struct gt_slot *slot, uint64_t stream,
+		       uint64_t thread)
 {
 	struct gt_tape_writer *writer = channel->writer;
-	struct gt_slot *slot = take_slot(writer);
 	struct gt_chunk *chunk = slot->chunk;
 
-	if (chunk != previous) {
-		memset(chunk, 0, sizeof(*chunk));
-		if (previous) {
-			memcpy(chunk->calls, previous->calls, sizeof(chunk->calls));
-			memcpy(chunk->ranges, previous->ranges, sizeof(chunk->ranges));
-		}
-	}
 	chunk->bookkeeping[GT_WORD_STREAM] = stream;
 	chunk->bookkeeping[GT_WORD_SERIAL] = slot->discards ? 0 : ++writer->slots.serials[stream];
 	chunk->bookkeeping[GT_WORD_THREAD] = thread;
 	chunk->bookkeeping[GT_WORD_OPENED_AT] = now(writer);
 	chunk->bookkeeping[GT_WORD_CHECKSUM] = gt_chunk_checksum(chunk);
 	set_state(chunk, GT_CHUNK_OPEN);
-	*channel = (struct gt_channel){.chunk = chunk, .writer = writer, .slot = slot};
+	*channel = (struct gt_channel){chunk, slot->discards ? GT_CHUNK_CAPACITY : 0,
+				       slot->discards ? NULL : chunk->counts, writer, slot};
+}
+
+/* The new chunk inherits the open entries of the present one. */
+static void move_to(struct gt_channel *channel, struct gt_slot *slot)
+{
+	const struct gt_chunk *previous = channel->chunk;
+	struct gt_chunk *chunk = slot->chunk;
+
+	memset(chunk, 0, sizeof(*chunk));
+	memcpy(chunk->calls, previous->calls, sizeof(chunk->calls));
+	memcpy(chunk->ranges, previous->ranges, sizeof(chunk->ranges));
+	open_chunk(channel, slot, previous->bookkeeping[GT_WORD_STREAM],
+		   previous->bookkeeping[GT_WORD_THREAD]);
+}
+
+static bool holds_operations(const struct gt_chunk *chunk)
+{
+	return chunk->bookkeeping[GT_WORD_STREAM] == GT_STREAM_OPERATIONS;
+}
+
+/* With no other chunk to be had, the channel's own is emptied: into the file, or else by counting
+ * its records as lost. So the pool always has the latest, the counts and the open entries. */
+static void reuse_chunk(struct gt_channel *channel)
+{
+	struct gt_tape_writer *writer = channel->writer;
+	struct gt_chunk *chunk = channel->chunk;
+
+	if (!writer->slots.queue && store_unlocked(writer, chunk)) {
+		memset(chunk->counts, 0, sizeof(chunk->counts));
+	} else {
+		gt_writer_drop(writer, gt_chunk_record_count(chunk), holds_operations(chunk));
+		chunk->used = channel->used = 0;
+		/* Operations go on under a new serial number, which leaves a gap. */
+		if (!holds_operations(chunk))
+			return;
+	}
+	chunk->used = 0;
+	set_state(chunk, GT_CHUNK_FREE);
+	open_chunk(channel, channel->slot, chunk->bookkeeping[GT_WORD_STREAM],
+		   chunk->bookkeeping[GT_WORD_THREAD]);
 }
 
 /* Operations are stored even then, because a gap in their serial numbers means damage. */
 static bool is_empty(const struct gt_chunk *chunk)
 {
-	return !chunk->used && chunk->bookkeeping[GT_WORD_STREAM] == GT_STREAM_EVENTS &&
-	       !gt_chunk_event_count(chunk);
+	for (size_t type = 0; !chunk->used && type < GT_CHUNK_COUNTERS; type++)
+		if (chunk->counts[type])
+			return false;
+	return !chunk->used && !holds_operations(chunk);
 }
 
 /* Not while the file is busy: a slow disk is what the queue is for. */
@@ -174,8 +240,6 @@ static void end_chunk(struct gt_tape_writer *writer, struct gt_slot *slot, bool 
 	if (slot == &slots->last_resort || (slots->closing && !slot->discards))
 		return;
 	if (slot->discards || is_empty(slot->chunk)) {
-		if (!slots->closing)
-			gt_tape_writer_lose(writer, gt_chunk_event_count(slot->chunk));
 		free_slot(slots, slot);
 		return;
 	}
@@ -193,7 +257,7 @@ static void end_chunk(struct gt_tape_writer *writer, struct gt_slot *slot, bool 
 	*(slots->queue ? &slots->queue_end->next : &slots->queue) = slot;
 	slots->queue_end = slot;
 	slots->queue_length++;
-	if (!gt_tape_writer_failed(writer) && !gt_writer_wake_thread(writer))
+	if (slots->is_stalled || !gt_writer_wake_thread(writer))
 		gt_writer_pack_queued(writer);
 }
 
@@ -202,24 +266,55 @@ void gt_channel_open(struct gt_channel *channel, struct gt_tape_writer *writer,
 {
 	struct gt_visit visit = gt_writer_enter();
 
+	if (!writer->has_files && gt_writer_retry_is_due(writer))
+		gt_writer_start(writer);
 	channel->writer = writer;
 	pthread_mutex_lock(&writer->slots.lock);
-	begin_chunk(channel, stream, (uint64_t)thread, NULL);
+	struct gt_slot *slot = take_slot(writer);
+
+	slot = slot ? slot : take_discarding_slot(writer);
+	memset(slot->chunk, 0, sizeof(*slot->chunk));
+	open_chunk(channel, slot, stream, (uint64_t)thread);
 	pthread_mutex_unlock(&writer->slots.lock);
 	gt_writer_leave(writer, visit);
 }
 
-void gt_channel_advance(struct gt_channel *channel)
+static void change_chunk(struct gt_channel *channel)
+{
+	struct gt_tape_writer *writer = channel->writer;
+	struct gt_writer_slots *slots = &writer->slots;
+	struct gt_slot *full = channel->slot;
+
+	pthread_mutex_lock(&slots->lock);
+	if (full->discards && full->chunk->used && holds_operations(full->chunk) &&
+	    !slots->serials[GT_STREAM_OPERATIONS])
+		slots->serials[GT_STREAM_OPERATIONS]++; /* The gap that the lost ones leave. */
+	struct gt_slot *slot = take_slot(writer);
+
+	if (!slot && !full->discards && slots->closing)
+		slot = take_discarding_slot(writer);
+	if (slot) {
+		move_to(channel, slot);
+		end_chunk(writer, full,
+			  !gt_writer_guest.starts_no_thread && !gt_in_signal_handler());
+	} else if (!full->discards) {
+		reuse_chunk(channel);
+	}
+	pthread_mutex_unlock(&slots->lock);
+}
+
+void gt_channel_advance(struct gt_channel *channel, size_t size)
 {
 	struct gt_visit visit = gt_writer_enter();
 	struct gt_tape_writer *writer = channel->writer;
-	struct gt_slot *full = channel->slot;
-	const uint64_t *words = full->chunk->bookkeeping;
 
-	pthread_mutex_lock(&writer->slots.lock);
-	begin_chunk(channel, words[GT_WORD_STREAM], words[GT_WORD_THREAD], full->chunk);
-	end_chunk(writer, full, !gt_writer_guest.starts_no_thread && !gt_in_signal_handler());
-	pthread_mutex_unlock(&writer->slots.lock);
+	if (!channel->slot->discards || (gt_writer_retry_is_due(writer) && gt_writer_start(writer)))
+		change_chunk(channel);
+	if (channel->slot->discards) {
+		channel->used = GT_CHUNK_CAPACITY - size;
+		if (!writer->close_called)
+			gt_writer_drop(writer, 1, holds_operations(channel->chunk));
+	}
 	gt_writer_leave(writer, visit);
 }
 
@@ -230,8 +325,9 @@ void gt_channel_close(struct gt_channel *channel)
 	struct gt_visit visit = gt_writer_enter();
 	struct gt_tape_writer *writer = channel->writer;
 
-	if (!channel->slot->discards)
-		gt_writer_add_unfinished(writer, channel->chunk);
+	if (channel->slot != &writer->slots.last_resort)
+		gt_writer_add_unfinished(writer, channel->chunk,
+					 channel->slot->discards ? 0 : channel->used);
 	pthread_mutex_lock(&writer->slots.lock);
 	end_chunk(writer, channel->slot, false);
 	pthread_mutex_unlock(&writer->slots.lock);
@@ -254,30 +350,26 @@ bool gt_writer_close_slots(struct gt_tape_writer *writer, const struct timespec 
 	struct gt_writer_slots *slots = &writer->slots;
 
 	pthread_mutex_lock(&slots->lock);
-	for (struct gt_slot *slot = slots->newest; slot; slot = slot->older)
-		if (slot->discards && slot->chunk->bookkeeping[GT_WORD_STATE] == GT_CHUNK_OPEN)
-			gt_tape_writer_lose(writer, gt_chunk_event_count(slot->chunk));
 	slots->closing = true;
 	pthread_cond_broadcast(&slots->queued);
 	while (slots->being_packed &&
 	       pthread_cond_timedwait(&slots->packed, &slots->lock, deadline) == 0)
 		continue;
-	bool is_quiet = !slots->being_packed;
+	bool whole = !slots->being_packed;
 	struct gt_slot *newest = slots->newest;
 
 	pthread_mutex_unlock(&slots->lock);
 
-	for (struct gt_slot *slot = newest; slot && is_quiet; slot = slot->older) {
+	for (struct gt_slot *slot = newest; slot && whole; slot = slot->older) {
 		uint64_t *words = slot->chunk->bookkeeping;
 
 		if (slot->discards || words[GT_WORD_STATE] == GT_CHUNK_FREE)
 			continue;
 		if (words[GT_WORD_STATE] == GT_CHUNK_OPEN) {
 			words[GT_WORD_SEALED_AT] = now(writer);
-			gt_writer_add_unfinished(writer, slot->chunk);
+			gt_writer_add_unfinished(writer, slot->chunk, slot->chunk->used);
 		}
-		if (!is_empty(slot->chunk))
-			store(writer, slot->chunk);
+		whole = is_empty(slot->chunk) || store(writer, slot->chunk);
 	}
-	return is_quiet;
+	return whole;
 }

@@ -61,17 +61,18 @@ extern __thread struct gt_writer_guest gt_writer_guest __attribute__((tls_model(
 struct gt_channel {
 	struct gt_chunk *chunk; /* NULL until opened. It changes in gt_channel_reserve. */
 	size_t used;
+	_Atomic uint64_t *counts; /* The chunk's. NULL while that is in no pool. */
 	struct gt_tape_writer *writer;
 	struct gt_slot *slot; /* The writer's own. */
 };
 
 /* `thread` is that of every record without a GT_ROLE_THREAD field. Neither this nor anything else
- * here fails: when the disk is full or the tape is closed, records go to a chunk in memory and are
- * counted as lost. None of them changes errno. */
+ * here fails: what cannot be kept is counted as lost. None of them changes errno. */
 void gt_channel_open(struct gt_channel *channel, struct gt_tape_writer *writer,
 		     enum gt_tape_stream stream, int64_t thread);
-/* Hands the chunk over for packing and takes an empty one, which inherits the open entries. */
-void gt_channel_advance(struct gt_channel *channel);
+/* Hands the chunk over for packing and takes an empty one, which inherits the open entries. The
+ * caller then writes a record of `size` bytes. */
+void gt_channel_advance(struct gt_channel *channel, size_t size);
 /* Entries that are still open become unfinished events. Accepts a channel that is not open. */
 void gt_channel_close(struct gt_channel *channel);
 
@@ -79,7 +80,7 @@ void gt_channel_close(struct gt_channel *channel);
 static inline struct gt_record *gt_channel_reserve(struct gt_channel *channel, size_t size)
 {
 	if (GT_UNLIKELY(channel->used + size > GT_CHUNK_CAPACITY))
-		gt_channel_advance(channel);
+		gt_channel_advance(channel, size);
 	return (struct gt_record *)(channel->chunk->records + channel->used);
 }
 
@@ -91,7 +92,13 @@ static inline void gt_channel_commit(struct gt_channel *channel, size_t size)
 
 static inline void gt_channel_count(struct gt_channel *channel, uint16_t type)
 {
-	_Atomic uint64_t *count = &channel->chunk->counts[type];
+	if (GT_UNLIKELY(!channel->counts)) {
+		if (channel->chunk) /* Not so in the child of a fork made during the call. */
+			gt_channel_advance(channel, 0);
+		if (!channel->counts)
+			return;
+	}
+	_Atomic uint64_t *count = &channel->counts[type];
 
 	atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + 1,
 			      memory_order_relaxed);

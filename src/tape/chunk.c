@@ -1,5 +1,7 @@
 #include "tape/chunk.h"
 
+#include "tape/writer.h"
+
 void gt_record_fill(struct gt_record *record, struct gt_record_head head, int64_t start,
 		    int64_t end, const uint64_t *fields, const void *tail)
 {
@@ -50,6 +52,22 @@ void gt_entry_append_note(struct gt_buffer *records, unsigned kind, const char *
 			&(struct gt_entry){GT_ENTRY_NOTE, 0, 1, {kind}, text, strlen(text)});
 }
 
+void gt_entry_append_failure(struct gt_buffer *records, const struct gt_pool_header *header)
+{
+	struct gt_error note;
+
+	if (!header->failure)
+		return;
+	gt_error_set(&note, "some records were not kept, because the tape could not be written: %s",
+		     strerror((int)header->failure));
+	gt_entry_append_note(records, GT_NOTE_INCOMPLETE, note.message);
+	if (header->has_hole)
+		gt_entry_append_note(
+			records, GT_NOTE_UNREPLAYABLE,
+			"the recording has a hole where the tape could not be written, "
+			"and cannot be replayed past it");
+}
+
 /* A call's record is committed before its open entry is cleared, so a kill may leave both. */
 static bool is_committed(const struct gt_chunk *chunk, size_t used, uint16_t type, int64_t start)
 {
@@ -89,7 +107,7 @@ void gt_chunk_list_unfinished(const struct gt_chunk *chunk, size_t used, struct 
 	}
 }
 
-uint64_t gt_chunk_event_count(const struct gt_chunk *chunk)
+uint64_t gt_chunk_record_count(const struct gt_chunk *chunk)
 {
 	const struct gt_record *record;
 	size_t used = chunk->used;
@@ -98,8 +116,6 @@ uint64_t gt_chunk_event_count(const struct gt_chunk *chunk)
 	for (size_t at = 0; (record = gt_record_at(chunk->records, used, at));
 	     at += gt_record_extent(record))
 		count++;
-	for (size_t type = 0; type < GT_CHUNK_COUNTERS; type++)
-		count += chunk->counts[type];
 	return count;
 }
 

@@ -41,10 +41,12 @@ void gt_entry_append(struct gt_buffer *records, const struct gt_entry *entry);
 void gt_entry_append_property(struct gt_buffer *records, const char *key, const char *value);
 void gt_entry_append_note(struct gt_buffer *records, unsigned kind, const char *text);
 
+/* The notes that tell why a pool's writer has lost something. */
+void gt_entry_append_failure(struct gt_buffer *records, const struct gt_pool_header *header);
+
 /* Appends an entry for each open call and range that is not among the first `used` bytes. */
 void gt_chunk_list_unfinished(const struct gt_chunk *chunk, size_t used, struct gt_buffer *records);
-/* Its records and the calls that it counted. */
-uint64_t gt_chunk_event_count(const struct gt_chunk *chunk);
+uint64_t gt_chunk_record_count(const struct gt_chunk *chunk);
 
 struct gt_layout;
 uint8_t gt_layout_traits(const struct gt_layout *layout);

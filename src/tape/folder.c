@@ -2,17 +2,18 @@
 
 #include "base/order.h"
 #include "tape/format.h"
+#include "tape/missing.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 
-static bool is_process_file(const char *name)
+static bool has_suffix(const char *name, const char *wanted)
 {
 	const char *suffix = strrchr(name, '.');
 
 	/* Some archivers and file systems add hidden companions, such as "._NAME". */
-	return name[0] != '.' && suffix && strcasecmp(suffix, GT_TAPE_SUFFIX) == 0;
+	return name[0] != '.' && suffix && strcasecmp(suffix, wanted) == 0;
 }
 
 /* "HOST-7.gtape" comes before "HOST-7-1.gtape", which comes before "HOST-10.gtape". */
@@ -48,10 +49,13 @@ int gt_tape_folder_list(const char *path, struct gt_tape_folder *folder, struct 
 		return gt_fail(err, "%s: cannot open: %s", path, strerror(errno));
 	for (struct dirent *entry; status == 0 && (entry = readdir(listing));) {
 		bool is_run = strcmp(entry->d_name, GT_TAPE_RUN_FILE) == 0;
+		bool is_missing = has_suffix(entry->d_name, GT_MISSING_SUFFIX);
 
-		if (!is_run && !is_process_file(entry->d_name))
+		if (!is_run && !is_missing && !has_suffix(entry->d_name, GT_TAPE_SUFFIX))
 			continue;
-		const char **slot = is_run ? &folder->run_file : gt_array_push(&folder->files);
+		const char **slot = is_run	 ? &folder->run_file
+				    : is_missing ? gt_array_push(&folder->missing_files)
+						 : gt_array_push(&folder->files);
 
 		if (!slot || !(*slot = join(&folder->arena, path, entry->d_name)))
 			status = gt_fail_memory(err);
@@ -65,5 +69,6 @@ int gt_tape_folder_list(const char *path, struct gt_tape_folder *folder, struct 
 void gt_tape_folder_finish(struct gt_tape_folder *folder)
 {
 	free(folder->files.items);
+	free(folder->missing_files.items);
 	gt_arena_finish(&folder->arena);
 }

@@ -7,8 +7,9 @@
 
 struct gt_tape_folder {
 	GT_ARRAY(const char *)
-	files;		      /* The paths of the processes' files, in order of their names. */
-	const char *run_file; /* NULL when there is none. */
+	files; /* The paths of the processes' files, in order of their names. */
+	GT_ARRAY(const char *) missing_files; /* See missing.h. */
+	const char *run_file;		      /* NULL when there is none. */
 	struct gt_arena arena;
 };
 

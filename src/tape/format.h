@@ -158,9 +158,11 @@ struct gt_pool_header {
 	uint32_t unlocked_pid; /* Where the file system has no locks: the writer's pid. */
 	_Atomic uint32_t chunks;
 	_Atomic uint32_t ending;  /* 0 while the process runs. */
-	_Atomic uint32_t failure; /* The errno that stopped the recording. */
+	_Atomic uint32_t failure; /* The errno for which something was lost. */
 	_Atomic int64_t end_time;
 	_Atomic uint64_t lost;
+	_Atomic uint64_t pending;  /* GPU work that was queued, and has no record yet. */
+	_Atomic uint64_t has_hole; /* Not 0: an operation or a blob was lost. */
 };
 
 /* What a chunk's `bookkeeping` holds. */
@@ -181,7 +183,7 @@ static inline uint64_t gt_chunk_checksum(const struct gt_chunk *chunk)
 
 _Static_assert(sizeof(struct gt_file_header) == 40 && sizeof(struct gt_block) == 104 &&
 		       sizeof(struct gt_stored_field) == 12 && sizeof(struct gt_chunk) == 4352 &&
-		       sizeof(struct gt_pool_header) == 56,
+		       sizeof(struct gt_pool_header) == 72,
 	       "these sizes are part of the format");
 
 #endif

@@ -98,11 +98,13 @@ static int append_bytes(struct gt_tape_output *output, const void *bytes, size_t
 {
 	if (gt_check_size_limit(output->size + size) < 0 || reopen(output) < 0)
 		return -1;
-	if (gt_pwrite_all(output->fd, bytes, size, output->size) < 0) {
+	if (gt_pwrite_all(output->fd, bytes, size, output->size) < 0 ||
+	    (output->closes_after_write && gt_tape_output_rest(output) < 0)) {
 		int cause = errno;
 
 		/* If this fails too, readers still see that the last block is torn. */
-		(void)!ftruncate(output->fd, (off_t)output->size);
+		if (reopen(output) == 0)
+			(void)!ftruncate(output->fd, (off_t)output->size);
 		errno = cause;
 		return -1;
 	}
@@ -187,9 +189,12 @@ int gt_tape_output_append(struct gt_tape_output *output, struct gt_block *block,
 
 int gt_tape_output_store(struct gt_tape_output *output, struct gt_block *block, uint32_t process)
 {
-	if (block->kind == GT_BLOCK_NAMES && gt_tape_output_append(output, block, process) < 0)
+	if (gt_tape_output_append(output, block, process) < 0)
 		return -1;
-	return gt_tape_output_append(output, block, process);
+	/* One copy is enough. A second attempt would give its serial number to other content. */
+	if (block->kind == GT_BLOCK_NAMES)
+		gt_tape_output_append(output, block, process);
+	return 0;
 }
 
 int gt_tape_output_seal(struct gt_tape_output *output)

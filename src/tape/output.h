@@ -8,8 +8,9 @@
 #include <sys/types.h>
 
 struct gt_tape_output {
-	char *path; /* Absolute. */
-	int fd;	    /* -1 after gt_tape_output_rest, until the next write. */
+	char *path;		 /* Absolute. */
+	int fd;			 /* -1 after gt_tape_output_rest, until the next write. */
+	bool closes_after_write; /* Only then does a network file system report a failure. */
 	ino_t inode;
 	struct gt_uuid uuid;
 	uint64_t size;

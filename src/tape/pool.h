@@ -7,7 +7,7 @@
 
 struct gt_pool {
 	char *path; /* NULL for plain memory. */
-	struct gt_pool_header *header;
+	struct gt_pool_header *_Atomic header;
 };
 
 /* Where the pool of a file goes: NULL for beside it, or a folder on a local disk. */

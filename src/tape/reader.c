@@ -5,6 +5,7 @@
 #include "tape/contents.h"
 #include "tape/folder.h"
 #include "tape/manifest.h"
+#include "tape/missing.h"
 #include "tape/run_folder.h"
 #include "tape/supervisor_socket.h"
 
@@ -113,7 +114,7 @@ static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *
 	gt_supervisors_await(path);
 	int status = gt_tape_folder_list(path, &folder, err);
 
-	if (status == 0 && !folder.run_file && !folder.files.count)
+	if (status == 0 && !folder.run_file && !folder.files.count && !folder.missing_files.count)
 		status = gt_fail(err,
 				 "%s: a folder, but not a tape: it has no " GT_TAPE_SUFFIX " files",
 				 path);
@@ -126,6 +127,8 @@ static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *
 	}
 	for (size_t i = 0; status == 0 && i < folder.files.count; i++)
 		status = gt_tape_load_file(tape, folder.files.items[i], err) ? 0 : -1;
+	for (size_t i = 0; status == 0 && i < folder.missing_files.count; i++)
+		gt_missing_file_read(tape, folder.missing_files.items[i]);
 	for (size_t i = 0; i < tape->processes.count; i++)
 		tape->processes.items[i]->load_order = i;
 	if (status == 0 && tape->processes.count)

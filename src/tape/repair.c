@@ -44,9 +44,9 @@ static int store_notes(struct gt_tape_output *output, const struct gt_tape_proce
 		       uint32_t key)
 {
 	struct gt_buffer entries = {0};
-	bool is_run = key == GT_PROCESS_RUN;
+	bool is_run = key == GT_PROCESS_RUN, has_blocks = !is_run && process->blocks.count;
 
-	for (size_t i = 0; is_run && i < process->properties.count; i++)
+	for (size_t i = 0; !has_blocks && i < process->properties.count; i++)
 		gt_entry_append_property(&entries, process->properties.items[i].key,
 					 process->properties.items[i].value);
 	for (size_t i = 0; is_run && i < process->tape->manifest.count; i++)
@@ -56,7 +56,7 @@ static int store_notes(struct gt_tape_output *output, const struct gt_tape_proce
 		if (is_run || process->notes.items[i].origin == GT_NOTE_FOUND)
 			gt_entry_append_note(&entries, process->notes.items[i].kind,
 					     process->notes.items[i].text);
-	if (process->lost_to_damage)
+	if (process->lost_to_damage || (!has_blocks && process->lost_by_writer))
 		gt_entry_append(&entries, &(struct gt_entry){.type = GT_ENTRY_LOST,
 							     .field_count = 1,
 							     .fields = {gt_tape_lost(process)}});

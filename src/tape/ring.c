@@ -71,6 +71,7 @@ int gt_tape_output_drop_old_events(struct gt_tape_output *output, uint64_t keep)
 
 		*output = fresh;
 		output->path = old.path;
+		output->closes_after_write = old.closes_after_write;
 		old.path = fresh.path;
 		fresh = old;
 	} else if (fresh.path) {

@@ -153,14 +153,7 @@ static void add_ending(struct salvage *work, const struct gt_pool_header *header
 		end.time = header->end_time;
 		end.fields[0] = header->ending == GT_POOL_CLEAN ? GT_END_CLEAN : GT_END_ABRUPT;
 	}
-	if (header->failure) {
-		struct gt_error note;
-
-		gt_error_set(&note,
-			     "recording stopped early, because the tape could not be written: %s",
-			     strerror((int)header->failure));
-		gt_entry_append_note(&work->entries, GT_NOTE_INCOMPLETE, note.message);
-	}
+	gt_entry_append_failure(&work->entries, header);
 	if (header->lost)
 		gt_entry_append(&work->entries, &lost);
 	if (work->file->pool == GT_POOL_DEAD)

@@ -1,60 +1,151 @@
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "tape/writer_state.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 /* How long closing waits for other threads before it leaves the pool to the readers. */
 #define CLOSE_PATIENCE_NS (2 * GT_NS_PER_S)
+/* The time between retries grows with the failure, from the first of these to the second. */
+#define SHORTEST_RETRY_NS GT_NS_PER_MS
+#define LONGEST_RETRY_NS (20 * GT_NS_PER_MS)
+#define RING_RETRY_NS GT_NS_PER_S
 
 bool gt_tape_writer_failed(const struct gt_tape_writer *writer)
 {
-	return atomic_load_explicit(&writer->pool.header->failure, memory_order_relaxed);
+	return atomic_load_explicit(&writer->stopped, memory_order_relaxed);
 }
 
 void gt_writer_fail(struct gt_tape_writer *writer, int cause)
 {
-	uint32_t none = 0;
+	if (!writer->stopped)
+		writer->error = cause ? cause : EIO;
+	if (!writer->live)
+		writer->stopped = writer->failure_matters = true;
+}
 
-	atomic_compare_exchange_strong(&writer->pool.header->failure, &none, cause ? cause : EIO);
+void gt_writer_drop(struct gt_tape_writer *writer, uint64_t records, bool is_hole)
+{
+	struct gt_pool_header *header = writer->pool.header;
+
+	if (!header->failure) {
+		header->failure = (uint32_t)writer->error;
+		writer->failure_matters = true;
+	}
+	if (is_hole)
+		header->has_hole = true;
+	header->lost += records;
+	if (header != writer->pool.header)
+		gt_writer_move_early_counts(writer);
+}
+
+bool gt_writer_retry_is_due(struct gt_tape_writer *writer)
+{
+	int64_t now = gt_clock_monotonic(), due = writer->retry_at;
+
+	if (now < due)
+		return false;
+	if (now - due > LONGEST_RETRY_NS)
+		writer->failing_since = now;
+	int64_t wait =
+		GT_MIN(SHORTEST_RETRY_NS + (now - writer->failing_since) / 64, LONGEST_RETRY_NS);
+
+	return atomic_compare_exchange_strong(&writer->retry_at, &due, now + wait);
+}
+
+void gt_writer_use_files(struct gt_tape_writer *writer, void (*run)(void *), void *argument)
+{
+	if (writer->live)
+		gt_with_private_descriptors(run, argument);
+	else
+		run(argument);
 }
 
 static void describe_failure(const struct gt_tape_writer *writer, struct gt_error *err)
 {
-	int cause = (int)writer->pool.header->failure;
+	int cause = writer->error;
 	const char *remedy = cause == ENOSPC || cause == EDQUOT
 				     ? "; free some space, or write elsewhere"
 			     : cause == EFBIG ? "; raise 'ulimit -f'"
 					      : "";
+	struct gt_error what = writer->start_error;
 
-	gt_error_set(err, "%s: cannot write: %s%s%s", writer->path, strerror(cause),
-		     writer->live ? "; recording has stopped and the program goes on" : "", remedy);
+	if (writer->has_files)
+		gt_error_set(&what, "%s: cannot write: %s", writer->path, strerror(cause));
+	gt_error_set(err, "%.800s%s%s", what.message,
+		     writer->live
+			     ? "; the program goes on, and records may be lost until this passes"
+			     : "",
+		     remedy);
+}
+
+static __attribute__((noinline)) void tell_failure(struct gt_tape_writer *writer)
+{
+	struct gt_error err;
+
+	if (!writer->on_failure || gt_descriptors_are_private() ||
+	    atomic_exchange(&writer->failure_told, true))
+		return;
+	describe_failure(writer, &err);
+	writer->on_failure(err.message);
 }
 
 void gt_writer_leave(struct gt_tape_writer *writer, struct gt_visit visit)
 {
-	if (GT_UNLIKELY(gt_tape_writer_failed(writer)) && writer->on_failure &&
-	    !atomic_exchange(&writer->failure_told, true)) {
-		struct gt_error err;
-
-		describe_failure(writer, &err);
-		writer->on_failure(err.message);
-	}
+	if (writer && GT_UNLIKELY(writer->failure_matters && !writer->failure_told))
+		tell_failure(writer);
 	gt_writer_guest.depth--;
 	pthread_setcancelstate(visit.cancel_state, NULL);
 	errno = visit.saved_errno;
 	gt_signals_resume();
 }
 
+/* Whoever finds that the header has changed under it calls this again, so nothing stays behind. */
+void gt_writer_move_early_counts(struct gt_tape_writer *writer)
+{
+	struct gt_pool_header *early = &writer->early_header, *header = writer->pool.header;
+
+	header->lost += atomic_exchange(&early->lost, 0);
+	header->pending += atomic_exchange(&early->pending, 0);
+	header->has_hole |= early->has_hole;
+	if (early->failure)
+		header->failure = early->failure;
+}
+
 void gt_tape_writer_lose(struct gt_tape_writer *writer, uint64_t records)
 {
-	writer->pool.header->lost += records;
+	struct gt_pool_header *header = writer->pool.header;
+
+	header->lost += records;
+	if (header != writer->pool.header)
+		gt_writer_move_early_counts(writer);
+}
+
+void gt_tape_writer_add_pending(struct gt_tape_writer *writer, int64_t change)
+{
+	struct gt_pool_header *header = writer->pool.header;
+
+	header->pending += (uint64_t)change;
+	if (header != writer->pool.header)
+		gt_writer_move_early_counts(writer);
+}
+
+static void set_ending(struct gt_tape_writer *writer, uint32_t ending)
+{
+	if (!writer->has_files) {
+		struct gt_visit visit = gt_writer_enter();
+
+		writer->early_header.ending = ending;
+		gt_writer_start(writer);
+		gt_writer_leave(writer, visit);
+	}
+	writer->pool.header->end_time = ending ? gt_clock_monotonic() : 0;
+	writer->pool.header->ending = ending;
 }
 
 void gt_tape_writer_expect_end(struct gt_tape_writer *writer, bool expected)
 {
-	writer->pool.header->end_time = expected ? gt_clock_monotonic() : 0;
-	writer->pool.header->ending = expected ? GT_POOL_CLEAN : 0;
+	set_ending(writer, expected ? GT_POOL_CLEAN : 0);
 }
 
 /* Its scratch space is NULL when out of memory. The caller unlocks it. */
@@ -74,35 +165,54 @@ static struct gt_writer_packer *lock_packer(struct gt_tape_writer *writer)
 	return packer;
 }
 
-static bool has_stopped(const struct gt_tape_writer *writer)
+static bool cannot_store(const struct gt_tape_writer *writer)
 {
-	return writer->closed || gt_tape_writer_failed(writer);
+	return writer->closed || !writer->has_files || gt_tape_writer_failed(writer);
+}
+
+/* It takes room for a copy. Until there is some, the file outgrows the ring. */
+static void shorten_ring(struct gt_tape_writer *writer)
+{
+	if (gt_clock_monotonic() >= writer->shorten_ring_at &&
+	    gt_tape_output_drop_old_events(&writer->output, writer->ring_bytes / 3 * 2) < 0)
+		writer->shorten_ring_at = gt_clock_monotonic() + RING_RETRY_NS;
+}
+
+struct appending {
+	struct gt_tape_writer *writer;
+	struct gt_block *block;
+	bool stored;
+};
+
+static void append_to_file(void *context)
+{
+	struct appending *task = context;
+	struct gt_tape_writer *writer = task->writer;
+
+	task->stored = gt_tape_output_store(&writer->output, task->block, writer->process) == 0;
+	if (!task->stored)
+		gt_writer_fail(writer, errno);
+	if (writer->live)
+		gt_tape_output_rest(&writer->output);
+	if (writer->ring_bytes && writer->output.event_bytes > writer->ring_bytes)
+		shorten_ring(writer);
 }
 
 /* The caller holds the output's lock. A NULL block is one for which there was no memory. */
 static bool append(struct gt_tape_writer *writer, struct gt_block *block)
 {
-	struct gt_tape_output *output = &writer->output;
+	struct appending task = {writer, block, false};
 
-	if (has_stopped(writer))
-		return false;
-	bool stored = block && gt_tape_output_store(output, block, writer->process) == 0;
-
-	if (!stored)
-		gt_writer_fail(writer, block ? errno : ENOMEM);
-	if (writer->live && gt_tape_output_rest(output) < 0) {
-		gt_writer_fail(writer, errno);
-		stored = false;
-	}
-	if (stored && writer->ring_bytes && output->event_bytes > writer->ring_bytes &&
-	    gt_tape_output_drop_old_events(output, writer->ring_bytes / 3 * 2) < 0)
-		gt_writer_fail(writer, errno);
-	return stored;
+	if (!block)
+		gt_writer_fail(writer, ENOMEM);
+	else if (!cannot_store(writer))
+		gt_writer_use_files(writer, append_to_file, &task);
+	return task.stored;
 }
 
 bool gt_writer_store_chunk(struct gt_tape_writer *writer, const struct gt_chunk *chunk, size_t used)
 {
-	if (has_stopped(writer))
+	if (cannot_store(writer))
 		return false;
 	struct gt_writer_packer *packer = lock_packer(writer);
 	size_t packed = used;
@@ -110,11 +220,11 @@ bool gt_writer_store_chunk(struct gt_tape_writer *writer, const struct gt_chunk 
 		packer->scratch ? gt_pack_chunk(packer->scratch, chunk, &packed, writer->traits)
 				: NULL;
 
-	if (packed < used) /* The program has written over the chunk. This is a lower bound. */
-		gt_tape_writer_lose(writer, 1);
 	pthread_mutex_lock(&writer->output_lock);
 	bool stored = append(writer, block);
 
+	if (stored && packed < used) /* The program has written over the chunk; a lower bound. */
+		gt_tape_writer_lose(writer, 1);
 	pthread_mutex_unlock(&writer->output_lock);
 	pthread_mutex_unlock(&packer->lock);
 	return stored;
@@ -130,8 +240,10 @@ static struct gt_digest store_blob(struct gt_tape_writer *writer, const void *by
 	if (block)
 		digest = (struct gt_digest){(uint64_t)block->first, (uint64_t)block->last};
 	pthread_mutex_lock(&writer->output_lock);
-	if (!gt_map_find(&writer->blobs, digest.low, digest.high) && append(writer, block))
+	if (gt_map_find(&writer->blobs, digest.low, digest.high) || append(writer, block))
 		gt_map_put(&writer->blobs, digest.low, digest.high);
+	else if (!writer->closed)
+		gt_writer_drop(writer, 0, true);
 	pthread_mutex_unlock(&writer->output_lock);
 	pthread_mutex_unlock(&packer->lock);
 	return digest;
@@ -148,158 +260,15 @@ struct gt_digest gt_tape_writer_blob(struct gt_tape_writer *writer, const void *
 	bool known = gt_map_find(&writer->blobs, digest.low, digest.high);
 
 	pthread_mutex_unlock(&writer->output_lock);
-	if (!known && !has_stopped(writer))
+	if (!writer->has_files && gt_writer_retry_is_due(writer))
+		gt_writer_start(writer);
+	if (!known)
 		digest = store_blob(writer, bytes, size, digest);
 	gt_writer_leave(writer, visit);
 	return digest;
 }
 
-static void destroy(struct gt_tape_writer *writer)
-{
-	for (struct gt_slot *slot = writer->slots.newest, *older; slot; slot = older) {
-		older = slot->older;
-		gt_pool_unmap_chunk(slot->chunk);
-		free(slot);
-	}
-	if (writer->slots.last_resort.chunk)
-		gt_pool_unmap_chunk(writer->slots.last_resort.chunk);
-	if (writer->names.chunk)
-		gt_pool_unmap_chunk(writer->names.chunk);
-	for (size_t i = 0; i < GT_PACKERS; i++)
-		gt_packer_destroy(writer->packers[i].scratch);
-	gt_writer_forget_names(writer);
-	gt_pool_finish(&writer->pool);
-	gt_tape_output_finish(&writer->output);
-	gt_map_finish(&writer->blobs);
-	free(writer->path);
-	free(writer);
-}
-
-static int create_pool(struct gt_tape_writer *writer, const char *folder)
-{
-	struct gt_uuid uuid = writer->output.uuid;
-	char *path = writer->live ? gt_pool_path(writer->output.path, folder, uuid) : NULL;
-
-	if ((writer->live && !path) || gt_pool_create(&writer->pool, path, uuid) < 0)
-		return -1;
-	writer->slots.last_resort =
-		(struct gt_slot){.chunk = gt_pool_memory_chunk(), .discards = true};
-	writer->names.chunk = gt_pool_grow(&writer->pool);
-	if (!writer->slots.last_resort.chunk || !writer->names.chunk ||
-	    !gt_writer_add_free_slot(writer))
-		return -1;
-	gt_writer_start_names(writer);
-	return 0;
-}
-
-static int name_pool_folder(struct gt_tape_writer *writer, const char *folder)
-{
-	struct gt_packer *packer = gt_packer_create();
-	struct gt_block *block =
-		packer ? gt_pack_bytes(packer, GT_BLOCK_POOL, folder, strlen(folder)) : NULL;
-	int status = block ? gt_tape_output_append(&writer->output, block, GT_PROCESS_RUN) : -1;
-
-	gt_packer_destroy(packer);
-	return status;
-}
-
-/* The header comes last, so that a file that has one has a locked pool. */
-static int start_files(struct gt_tape_writer *writer, const char *pool_folder, struct gt_error *err)
-{
-	char *folder = NULL;
-	int status = 0;
-
-	if (writer->live && !pool_folder)
-		pool_folder = gt_pool_choose_folder(writer->output.path);
-	if (writer->live && pool_folder && !(folder = realpath(pool_folder, NULL)))
-		status = -1;
-	if (status < 0 || create_pool(writer, folder) < 0)
-		status = gt_fail(err, "%s: cannot create its pool%s%s: %s", writer->path,
-				 pool_folder ? " in " : "", pool_folder ? pool_folder : "",
-				 strerror(errno));
-	else if (gt_tape_output_write_header(&writer->output) < 0 ||
-		 (folder && name_pool_folder(writer, folder) < 0) ||
-		 (writer->live && gt_tape_output_rest(&writer->output) < 0))
-		status = gt_fail(err, "%s: cannot write: %s", writer->path, strerror(errno));
-	free(folder);
-	return status;
-}
-
-/* Takes the tightest of a few readings, in case the thread is preempted in one. */
-static void snapshot_clock(struct gt_tape_writer *writer, const char *name, clockid_t clock)
-{
-	int64_t shortest = INT64_MAX, time = 0, reading = 0;
-
-	for (int attempt = 0; attempt < 4; attempt++) {
-		int64_t before = gt_clock_monotonic(), read = gt_clock_read(clock);
-		int64_t took = gt_clock_monotonic() - before;
-
-		if (took < shortest) {
-			shortest = took;
-			time = clock == CLOCK_MONOTONIC ? read : before + took / 2;
-			reading = read;
-		}
-	}
-	gt_tape_writer_clock(writer, name, time, reading);
-}
-
-static struct gt_tape_writer *allocate(const char *path,
-				       const struct gt_tape_writer_options *options)
-{
-	struct gt_tape_writer *writer = calloc(1, sizeof(*writer));
-
-	if (!writer || !(writer->path = strdup(path))) {
-		free(writer);
-		return NULL;
-	}
-	writer->live = options->live;
-	writer->ring_bytes = options->ring_bytes;
-	writer->on_failure = options->on_failure;
-	writer->process = options->many_processes ? GT_PROCESS_RUN : 1;
-	pthread_mutex_init(&writer->output_lock, NULL);
-	pthread_mutex_init(&writer->names.lock, NULL);
-	pthread_mutex_init(&writer->slots.lock, NULL);
-	pthread_cond_init(&writer->slots.queued, NULL);
-	pthread_cond_init(&writer->slots.packed, NULL);
-	for (size_t i = 0; i < GT_PACKERS; i++)
-		pthread_mutex_init(&writer->packers[i].lock, NULL);
-	return writer;
-}
-
-struct gt_tape_writer *gt_tape_writer_create(const char *path,
-					     const struct gt_tape_writer_options *options,
-					     struct gt_error *err)
-{
-	struct gt_visit visit = gt_writer_enter();
-	struct gt_tape_writer *writer = allocate(path, options);
-
-	if (!writer || gt_tape_output_create(&writer->output, path, gt_uuid_make()) < 0) {
-		visit.saved_errno = errno;
-		gt_error_set(err, "%s: cannot create: %s", path, strerror(errno));
-	} else if (start_files(writer, options->pool_folder, err) < 0) {
-		visit.saved_errno = errno;
-		unlink(writer->output.path);
-		if (writer->pool.path)
-			unlink(writer->pool.path);
-	} else {
-		if (writer->live) {
-			snapshot_clock(writer, "realtime", CLOCK_REALTIME);
-			snapshot_clock(writer, "monotonic", CLOCK_MONOTONIC);
-			snapshot_clock(writer, "boottime", CLOCK_BOOTTIME);
-		}
-		gt_writer_leave(writer, visit);
-		return writer;
-	}
-	if (writer)
-		destroy(writer);
-	gt_writer_guest.depth--;
-	pthread_setcancelstate(visit.cancel_state, NULL);
-	errno = visit.saved_errno;
-	gt_signals_resume();
-	return NULL;
-}
-
-static void end_process(struct gt_tape_writer *writer, enum gt_stored_ending ending)
+static bool end_process(struct gt_tape_writer *writer, enum gt_stored_ending ending)
 {
 	struct gt_pool_header *header = writer->pool.header;
 	struct gt_entry lost = {.type = GT_ENTRY_LOST, .field_count = 1, .fields = {header->lost}};
@@ -308,11 +277,12 @@ static void end_process(struct gt_tape_writer *writer, enum gt_stored_ending end
 			       .field_count = 1,
 			       .fields = {ending}};
 
+	gt_writer_add_failure(writer);
 	if (lost.fields[0])
 		gt_writer_add_entry(writer, &lost);
 	if (writer->process != GT_PROCESS_RUN)
 		gt_writer_add_entry(writer, &end);
-	gt_writer_flush_names(writer);
+	return gt_writer_flush_names(writer);
 }
 
 void gt_tape_writer_next_process(struct gt_tape_writer *writer)
@@ -334,7 +304,7 @@ static bool becomes_free(pthread_mutex_t *lock, const struct timespec *deadline)
 	return pthread_mutex_timedlock(lock, deadline) == 0 && pthread_mutex_unlock(lock) == 0;
 }
 
-/* A signal handler that calls exit may have interrupted this very thread inside the writer. */
+/* Another thread may be stuck in the writer, on a disk that does not answer. */
 static bool locks_become_free(struct gt_tape_writer *writer, const struct timespec *deadline)
 {
 	for (size_t i = 0; i < GT_PACKERS; i++)
@@ -345,21 +315,37 @@ static bool locks_become_free(struct gt_tape_writer *writer, const struct timesp
 	       becomes_free(&writer->slots.lock, deadline);
 }
 
-static void finish_file(struct gt_tape_writer *writer, enum gt_stored_ending ending)
+struct closing {
+	struct gt_tape_writer *writer;
+	enum gt_stored_ending ending;
+	bool failed;
+};
+
+static void finish_file(void *context)
 {
+	struct closing *task = context;
+	struct gt_tape_writer *writer = task->writer;
 	struct timespec deadline = gt_timespec(gt_clock_read(CLOCK_REALTIME) + CLOSE_PATIENCE_NS);
 
-	if (!locks_become_free(writer, &deadline) || !gt_writer_close_slots(writer, &deadline))
+	if (!locks_become_free(writer, &deadline))
 		return;
-	end_process(writer, ending);
+	bool whole = gt_writer_close_slots(writer, &deadline);
+
+	if (writer->slots.being_packed)
+		return;
+	whole = whole && end_process(writer, task->ending);
 	pthread_mutex_lock(&writer->output_lock);
-	if (!has_stopped(writer) &&
-	    (gt_tape_output_seal(&writer->output) < 0 || gt_tape_output_rest(&writer->output) < 0))
+	if (whole && !cannot_store(writer) &&
+	    (gt_tape_output_seal(&writer->output) < 0 ||
+	     gt_tape_output_rest(&writer->output) < 0)) {
 		gt_writer_fail(writer, errno);
+		whole = false;
+	}
 	gt_tape_output_rest(&writer->output);
+	task->failed = !whole || cannot_store(writer);
 	writer->closed = true;
 	pthread_mutex_unlock(&writer->output_lock);
-	if (writer->pool.path && !gt_tape_writer_failed(writer))
+	if (writer->pool.path && !task->failed)
 		unlink(writer->pool.path);
 }
 
@@ -367,25 +353,25 @@ int gt_tape_writer_close(struct gt_tape_writer *writer, enum gt_tape_ending endi
 			 struct gt_error *err)
 {
 	bool is_clean = ending == GT_ENDING_CLEAN;
+	struct closing task = {writer, is_clean ? GT_END_CLEAN : GT_END_ABRUPT, false};
 
 	if (is_clean ? atomic_exchange(&writer->close_called, true) : writer->close_called)
 		return 0;
 	if (writer->live) {
-		writer->pool.header->end_time = gt_clock_monotonic();
-		writer->pool.header->ending = is_clean ? GT_POOL_CLEAN : GT_POOL_ABRUPT;
+		set_ending(writer, is_clean ? GT_POOL_CLEAN : GT_POOL_ABRUPT);
 		if (!is_clean)
 			return 0;
 	}
 	struct gt_visit visit = gt_writer_enter();
 
-	finish_file(writer, is_clean ? GT_END_CLEAN : GT_END_ABRUPT);
-	bool failed = gt_tape_writer_failed(writer);
-
-	if (failed)
+	gt_writer_use_files(writer, finish_file, &task);
+	if (task.failed) {
+		writer->failure_matters = true;
 		describe_failure(writer, err);
+	}
 	gt_writer_leave(writer, visit);
 	if (!writer->live)
-		destroy(writer);
+		gt_writer_destroy(writer);
 	errno = visit.saved_errno;
-	return failed ? -1 : 0;
+	return task.failed ? -1 : 0;
 }

@@ -1,6 +1,6 @@
 /* Writes one process's part of a tape. Every function may be called from any thread and leaves
- * errno alone. After a failure the writer says so once, counts what it loses, and
- * gt_tape_writer_close returns the error. */
+ * errno alone. While a live writer cannot write, it keeps what its pool holds, counts the rest
+ * as lost, says so once, and tries again. Any other stops at its first failure. */
 #ifndef GT_TAPE_WRITER_H
 #define GT_TAPE_WRITER_H
 
@@ -12,7 +12,11 @@ struct gt_tape_writer_options {
 	 * its own packs them, it keeps no descriptor open, and a forked child inherits nothing. */
 	bool live;
 	const char *pool_folder; /* NULL: beside the file, unless that is on a network. */
-	uint64_t ring_bytes;	 /* Not 0: keep only about this much of the latest events. */
+	/* Or NULL. The folder of the file, which is made if need be. A live writer that cannot
+	 * create its files then says so there (missing.h), and goes on trying. Both names must
+	 * last. */
+	const char *retry_in_folder;
+	uint64_t ring_bytes; /* Not 0: keep only about this much of the latest events. */
 	void (*on_failure)(const char *message); /* Or NULL. */
 	/* The file starts with notes and properties of the whole run, and each process with
 	 * gt_tape_writer_next_process. Not for a live writer. */
@@ -31,15 +35,14 @@ enum gt_tape_ending {
 
 /* Packs what every channel has committed, writes the index and removes the pool. A live writer is
  * never freed, so threads that are still running may go on using it and its channels.
- * GT_ENDING_ABRUPT only marks a live writer's pool and leaves it, which is safe in a signal
- * handler. */
+ * GT_ENDING_ABRUPT only marks a live writer's pool and leaves it. So does a failure to write. */
 int gt_tape_writer_close(struct gt_tape_writer *writer, enum gt_tape_ending ending,
 			 struct gt_error *err);
 
 /* Ends a process and begins another, with no layouts and no strings. No channel may be open. */
 void gt_tape_writer_next_process(struct gt_tape_writer *writer);
 
-/* Whether the recording has stopped, for a caller that would rather stop too. */
+/* Whether the writer has stopped for good, for a caller that would rather stop too. */
 bool gt_tape_writer_failed(const struct gt_tape_writer *writer);
 
 /* Before exec, which may fail: while this is set, a tape that stops counts as cleanly ended. */
@@ -84,6 +87,8 @@ enum gt_note_kind {
 /* Returns false when the tape has this note already, and then adds nothing. */
 bool gt_tape_writer_note(struct gt_tape_writer *writer, enum gt_note_kind kind, const char *text);
 void gt_tape_writer_lose(struct gt_tape_writer *writer, uint64_t records);
+/* Adds to the GPU work whose records are still to come. What is left at the end counts as lost. */
+void gt_tape_writer_add_pending(struct gt_tape_writer *writer, int64_t change);
 
 #define GT_BLOB_LIMIT (4u << 20)
 

@@ -40,10 +40,31 @@ static bool flush(struct gt_tape_writer *writer)
 	return true;
 }
 
+bool gt_writer_commit_names(struct gt_tape_writer *writer)
+{
+	struct gt_writer_names *names = &writer->names;
+	struct gt_buffer *pending = &names->pending;
+	struct gt_chunk *chunk = names->chunk;
+	size_t at = 0;
+
+	for (size_t size; chunk && at < pending->size; at += size) {
+		size = gt_record_extent((const struct gt_record *)(pending->data + at));
+		if (chunk->used + size > GT_CHUNK_CAPACITY && !flush(writer))
+			break;
+		memcpy(chunk->records + chunk->used, pending->data + at, size);
+		chunk->used += size;
+	}
+	pending->size -= at;
+	if (at)
+		memmove(pending->data, pending->data + at, pending->size);
+	names->is_backed_up = pending->size;
+	return !names->is_backed_up;
+}
+
 bool gt_writer_flush_names(struct gt_tape_writer *writer)
 {
 	pthread_mutex_lock(&writer->names.lock);
-	bool stored = flush(writer);
+	bool stored = writer->has_files && gt_writer_commit_names(writer) && flush(writer);
 
 	pthread_mutex_unlock(&writer->names.lock);
 	return stored;
@@ -57,22 +78,18 @@ static struct gt_visit begin(struct gt_tape_writer *writer)
 	return visit;
 }
 
-/* Commits the pending entries. */
+/* Commits the pending entries. A backlog waits for the next chunk that is stored. */
 static void unlock(struct gt_tape_writer *writer)
 {
 	struct gt_writer_names *names = &writer->names;
-	struct gt_chunk *chunk = names->chunk;
 
-	for (size_t at = 0, size; at < names->pending.size; at += size) {
-		size = gt_record_extent((const struct gt_record *)(names->pending.data + at));
-		if (chunk->used + size > GT_CHUNK_CAPACITY && !flush(writer))
-			break;
-		memcpy(chunk->records + chunk->used, names->pending.data + at, size);
-		chunk->used += size;
-	}
-	if (names->pending.failed || names->strings.failed)
+	if (names->pending.size && !names->is_backed_up)
+		gt_writer_commit_names(writer);
+	if (GT_UNLIKELY(names->pending.failed || names->strings.failed)) {
 		gt_writer_fail(writer, ENOMEM);
-	names->pending.size = 0;
+		gt_writer_drop(writer, 0, false);
+		writer->stopped = true;
+	}
 	pthread_mutex_unlock(&names->lock);
 }
 
@@ -89,10 +106,18 @@ void gt_writer_add_entry(struct gt_tape_writer *writer, const struct gt_entry *e
 	unlock(writer);
 }
 
-void gt_writer_add_unfinished(struct gt_tape_writer *writer, const struct gt_chunk *chunk)
+void gt_writer_add_failure(struct gt_tape_writer *writer)
 {
 	pthread_mutex_lock(&writer->names.lock);
-	gt_chunk_list_unfinished(chunk, chunk->used, &writer->names.pending);
+	gt_entry_append_failure(&writer->names.pending, writer->pool.header);
+	unlock(writer);
+}
+
+void gt_writer_add_unfinished(struct gt_tape_writer *writer, const struct gt_chunk *chunk,
+			      size_t used)
+{
+	pthread_mutex_lock(&writer->names.lock);
+	gt_chunk_list_unfinished(chunk, used, &writer->names.pending);
 	unlock(writer);
 }
 

@@ -6,6 +6,7 @@
 #include "base/names.h"
 #include "base/signals.h"
 #include "tape/chunk.h"
+#include "tape/missing.h"
 #include "tape/output.h"
 #include "tape/pack.h"
 #include "tape/pool.h"
@@ -36,11 +37,12 @@ struct gt_writer_slots {
 	struct gt_slot *queue;
 	struct gt_slot *queue_end;
 	size_t queue_length;
-	size_t being_packed;
+	_Atomic size_t being_packed;
 	size_t own_packs_left;
 	uint64_t serials[GT_STREAM_OPERATIONS + 1];
 	bool has_thread;
-	bool closing; /* From then on only gt_tape_writer_close touches the pool's chunks. */
+	bool is_stalled; /* The last chunk could not be stored, and is in the queue again. */
+	bool closing;	 /* From then on only gt_tape_writer_close touches the pool's chunks. */
 	/* For when there is not even memory. Many channels may share it, so nothing reads it. */
 	struct gt_slot last_resort;
 };
@@ -49,6 +51,7 @@ struct gt_writer_names {
 	pthread_mutex_t lock;
 	struct gt_chunk *chunk;
 	struct gt_buffer pending; /* Entries on their way into the chunk. */
+	bool is_backed_up;	  /* The chunk is full, and could not be stored. */
 	struct gt_names strings;
 	size_t strings_stored;
 	struct gt_map value_names;
@@ -64,6 +67,7 @@ struct gt_writer_packer {
 
 struct gt_tape_writer {
 	bool live;
+	const char *folder, *pool_folder;
 	uint64_t ring_bytes;
 	void (*on_failure)(const char *message);
 	uint32_t process;
@@ -76,9 +80,18 @@ struct gt_tape_writer {
 	pthread_mutex_t output_lock;
 	struct gt_tape_output output;
 	struct gt_map blobs;
+	int64_t shorten_ring_at; /* Not before then, after a failure. */
 
-	char *path; /* For messages. */
-	atomic_bool failure_told;
+	char *path;
+	atomic_bool has_files;
+	struct gt_pool_header early_header; /* The pool's, until it has a file. */
+	struct gt_error start_error;	    /* Of the first attempt. */
+	struct gt_missing_file missing;
+
+	atomic_int error;			 /* The errno of the latest failure. */
+	_Atomic int64_t retry_at, failing_since; /* For channels that have no chunk of the pool. */
+	atomic_bool stopped;			 /* Nothing will be stored again. */
+	atomic_bool failure_matters, failure_told;
 	atomic_bool close_called;
 	atomic_bool closed; /* The footer is written, or never will be. */
 	uint8_t traits[GT_TYPES];
@@ -100,29 +113,44 @@ static inline struct gt_visit gt_writer_enter(void)
 	return visit;
 }
 
-/* Also tells of a failure, now that no lock is held. */
+/* Also tells of a failure, now that no lock is held. `writer` may be NULL. */
 void gt_writer_leave(struct gt_tape_writer *writer, struct gt_visit visit);
-/* Stops the recording because of this errno. */
+/* Remembers this errno. A writer that is not live stops. */
 void gt_writer_fail(struct gt_tape_writer *writer, int cause);
+/* Counts records that the latest failure has cost. `is_hole`: a replay needs them. */
+void gt_writer_drop(struct gt_tape_writer *writer, uint64_t records, bool is_hole);
+/* Whether enough time has passed since the last failure. Only one caller is told so. */
+bool gt_writer_retry_is_due(struct gt_tape_writer *writer);
+/* Calls `run` where it may open files. */
+void gt_writer_use_files(struct gt_tape_writer *writer, void (*run)(void *), void *argument);
 
-/* These return false when the recording has stopped. */
+/* Tries to create the files, unless they are there. Call it with no lock held. */
+bool gt_writer_start(struct gt_tape_writer *writer);
+void gt_writer_move_early_counts(struct gt_tape_writer *writer);
+void gt_writer_destroy(struct gt_tape_writer *writer);
+
+/* These return false when the file cannot be written. */
 bool gt_writer_store_chunk(struct gt_tape_writer *writer, const struct gt_chunk *chunk,
 			   size_t used);
 bool gt_writer_flush_names(struct gt_tape_writer *writer);
 
 void gt_writer_start_names(struct gt_tape_writer *writer);
+/* With their lock held: moves the pending entries into the chunk. False if some are left. */
+bool gt_writer_commit_names(struct gt_tape_writer *writer);
+void gt_writer_add_failure(struct gt_tape_writer *writer);
 void gt_writer_forget_names(struct gt_tape_writer *writer);
 void gt_writer_add_entry(struct gt_tape_writer *writer, const struct gt_entry *entry);
-void gt_writer_add_unfinished(struct gt_tape_writer *writer, const struct gt_chunk *chunk);
+void gt_writer_add_unfinished(struct gt_tape_writer *writer, const struct gt_chunk *chunk,
+			      size_t used);
 
 /* The caller of these holds the lock of the slots. */
-bool gt_writer_add_free_slot(struct gt_tape_writer *writer);
-/* Packs the oldest chunk of the queue, letting go of the lock meanwhile. */
-void gt_writer_pack_queued(struct gt_tape_writer *writer);
+/* Packs the oldest chunk of the queue, letting go of the lock meanwhile. False if it stays. */
+bool gt_writer_pack_queued(struct gt_tape_writer *writer);
 /* Has the queue packed in the background. False when no thread can be started. */
 bool gt_writer_wake_thread(struct gt_tape_writer *writer);
 
-/* Packs every chunk that is in use. False when another thread's packing outlasts `deadline`. */
+/* Packs every chunk that is in use. False when one cannot be stored, or another thread's packing
+ * outlasts `deadline`. */
 bool gt_writer_close_slots(struct gt_tape_writer *writer, const struct timespec *deadline);
 
 #endif

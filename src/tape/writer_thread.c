@@ -5,25 +5,14 @@
  * all ended. The last thread to end runs the exit handlers, which need the program's descriptors;
  * so a second thread, which has them, waits for the packer and outlasts it. */
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "tape/writer_state.h"
 
 #include <signal.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define IDLE_LIMIT_NS (250 * GT_NS_PER_MS)
 /* A wake-up costs the program a system call, and chunks are safe while they wait. */
 #define WAKE_AT_QUEUE_LENGTH 3
-
-static void leave_descriptor_table(void)
-{
-#ifdef SYS_close_range
-	enum {
-		UNSHARE = 2 /* CLOSE_RANGE_UNSHARE. Before Linux 5.9 the table stays shared. */
-	};
-	syscall(SYS_close_range, 0u, ~0u, UNSHARE);
-#endif
-}
 
 static void pack_until_idle(struct gt_tape_writer *writer)
 {
@@ -31,7 +20,7 @@ static void pack_until_idle(struct gt_tape_writer *writer)
 	bool waited = false;
 
 	pthread_mutex_lock(&slots->lock);
-	while (!slots->closing && !gt_tape_writer_failed(writer) && (slots->queue || !waited)) {
+	while (!slots->closing && !slots->is_stalled && (slots->queue || !waited)) {
 		if (slots->queue) {
 			gt_writer_pack_queued(writer);
 			waited = false;
@@ -50,7 +39,7 @@ static void pack_until_idle(struct gt_tape_writer *writer)
 static void *run_packer(void *writer)
 {
 	gt_writer_guest.depth++;
-	leave_descriptor_table();
+	gt_descriptors_make_private();
 	pack_until_idle(writer);
 	return NULL;
 }

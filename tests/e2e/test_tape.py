@@ -182,13 +182,13 @@ def test_one_bad_file_does_not_cost_a_folder_of_many(tmp_path):
     assert not repaired["needs_repair"] and not repaired["complete"]
 
 
-def test_a_full_disk_stops_the_recording_and_not_the_program(tmp_path):
+def test_a_full_disk_costs_records_and_not_the_program(tmp_path):
     if run("unshare", "-rm", "mount", "-t", "tmpfs", "small", tmp_path, status=None).returncode:
         pytest.skip("cannot mount a small file system here")
     script = 'mount -t tmpfs -o size=3m small "$0"; "$1" launches "$0/p.gtape" 1000000; "$2" info --json "$0"'
     result = run("unshare", "-rm", "sh", "-c", script, tmp_path, program("tape_load"), GPUTAPE)
     found = json.loads(result.stdout)
-    assert "No space left on device; recording has stopped and the program goes on" in result.stderr
+    assert "No space left on device; the program goes on" in result.stderr
     assert found["lost"] and found["event_count"] and found["lost"] + found["event_count"] == 1001000
 
 

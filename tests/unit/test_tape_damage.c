@@ -21,7 +21,7 @@ static void write_sample(struct gt_tape_writer *writer, struct gt_channel *chann
 	for (uint64_t place = 1; place <= CALLS; place++) {
 		write_call(channel, head, place);
 		if (place % CALLS_IN_BLOCK == 0 && place < CALLS)
-			gt_channel_advance(channel);
+			gt_channel_advance(channel, 0);
 	}
 }
 

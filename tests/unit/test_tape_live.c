@@ -422,7 +422,7 @@ static void write_past_the_size_limit(void)
 	assert_int_equal(gt_tape_writer_close(writer, GT_ENDING_CLEAN, &err), -1);
 }
 
-TEST(a_size_limit_stops_the_recording_and_counts_the_loss)
+TEST(what_a_size_limit_costs_is_counted)
 {
 	struct tally tally;
 
@@ -432,10 +432,10 @@ TEST(a_size_limit_stops_the_recording_and_counts_the_loss)
 	for (int folded = 0; folded < 2; folded++) {
 		struct reading result = tally_tape(TAPE, &tally);
 
-		assert_contains(result.warnings, "recording stopped early");
+		assert_contains(result.warnings, "the tape could not be written: File too large");
 		assert_true(result.lost > 0 && tally.calls > 0);
 		assert_int_equal(result.lost + tally.calls, 1500000);
-		assert_unbroken(&tally, 0);
+		assert_int_equal(tally.threads[0].highest, 1500000);
 		assert_int_equal(gt_tape_flush_pools(".", &err), 0);
 	}
 }
@@ -636,7 +636,7 @@ int main(void)
 		LIVE_TEST(a_close_that_cannot_get_a_lock_leaves_the_pool),
 		LIVE_TEST(the_pool_grows_with_live_threads_only),
 		LIVE_TEST(a_stalled_disk_grows_the_pool_and_not_the_process),
-		LIVE_TEST(a_size_limit_stops_the_recording_and_counts_the_loss),
+		LIVE_TEST(what_a_size_limit_costs_is_counted),
 		LIVE_TEST(a_file_that_takes_the_name_is_left_alone),
 		LIVE_TEST(a_tape_that_cannot_start_leaves_nothing_behind),
 		LIVE_TEST(the_program_keeps_its_descriptors_signals_and_folder),

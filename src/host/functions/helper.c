@@ -39,9 +39,12 @@ struct launch {
 IN_CHILD static int execute(void *context)
 {
 	const struct launch *launch = context;
+	long output = launch->output;
 
+	if (output < 0)
+		output = gt_system_call(open, "/dev/null", O_WRONLY, 0, 0);
 	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
-		gt_system_call(dup2, launch->output, fd, 0, 0);
+		gt_system_call(dup2, output, fd, 0, 0);
 		gt_system_call(fcntl, fd, F_SETFD, 0, 0);
 	}
 	gt_system_call(execve, launch->argv[0], launch->argv, launch->environment, 0);

@@ -8,7 +8,8 @@
 void gt_helper_path(const char *name, char path[PATH_MAX]);
 
 /* Waits for it, and returns its exit status: 127 if it did not start, 128 if a signal ended it.
- * Its standard output and error go to `output`. The program gets no SIGCHLD and no child. */
+ * Its standard output and error go to `output`, or nowhere if that is -1. The program gets no
+ * SIGCHLD and no child. */
 int gt_helper_run(char *const *argv, char *const *environment, int output);
 
 #endif

@@ -11,6 +11,7 @@
 #include "runtime/markers.h"
 #include "runtime/process.h"
 #include "runtime/settings.h"
+#include "runtime/stderr.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -39,9 +40,8 @@ static void take_components(const char *components)
 	if (list.size)
 		gt_setting_put("MEASURES", gt_buffer_string(&list));
 	if (unknown.size)
-		dprintf(STDERR_FILENO,
-			"warning: HOSTTRACE_COMPONENTS: gputape does not measure %s\n",
-			gt_buffer_string(&unknown));
+		gt_stderr_message("warning: HOSTTRACE_COMPONENTS: gputape does not measure %s",
+				  gt_buffer_string(&unknown));
 	gt_buffer_finish(&list);
 	gt_buffer_finish(&unknown);
 }
@@ -54,8 +54,8 @@ static void take_buffer_size(const char *text)
 	if (!text || !*text)
 		return;
 	if (!gt_parse_uint(text, &kilobytes) || kilobytes >> 50) {
-		dprintf(STDERR_FILENO, "warning: HOSTTRACE_BUFFER_SIZE_KB is no number of "
-				       "kilobytes, and is ignored\n");
+		gt_stderr_message("warning: HOSTTRACE_BUFFER_SIZE_KB is no number of "
+				  "kilobytes, and is ignored");
 		return;
 	}
 	snprintf(bytes, sizeof(bytes), "%llu",
@@ -90,10 +90,9 @@ static void convert(enum gt_process_stage stage)
 			environment[kept++] = environ[i];
 	environment[kept] = NULL;
 	snprintf(pid, sizeof(pid), "%d", getpid());
-	if (gt_helper_run(argv, environment, STDERR_FILENO) > 1)
-		dprintf(STDERR_FILENO,
-			"gputape: error: %s did not run; 'gputape export' converts %s\n",
-			run.converter, gt_setting("OUTPUT"));
+	if (gt_helper_run(argv, environment, gt_stderr_takes_messages() ? STDERR_FILENO : -1) > 1)
+		gt_stderr_message("gputape: error: %s did not run; 'gputape export' converts %s",
+				  run.converter, gt_setting("OUTPUT"));
 }
 
 void gt_hosttrace_start(char usual_tape[PATH_MAX])

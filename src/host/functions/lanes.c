@@ -159,7 +159,7 @@ bool gt_lane_prepare(struct gt_lane *lane, const void *argument)
 bool gt_lane_advance(struct gt_lane *lane, const void *unused)
 {
 	(void)unused;
-	gt_channel_advance(&lane->channel);
+	gt_channel_advance(&lane->channel, gt_record_size(call_layout.layout.field_count, 0));
 	report_losses(lane);
 	return true;
 }

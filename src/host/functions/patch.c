@@ -1,5 +1,6 @@
 #include "host/functions/patch.h"
 
+#include "base/descriptors.h"
 #include "base/hash.h"
 #include "host/functions/helper.h"
 #include "host/functions/lane.h"
@@ -163,23 +164,43 @@ static bool read_plan(const char *bytes, size_t size, struct plan *plan)
 	return !plan->head.patch_count || plan->image->version == GT_IMAGE_VERSION;
 }
 
+struct planning {
+	char *const *argv;
+	int status;
+	off_t size;
+	char *bytes;
+};
+
+static void run_patcher(void *context)
+{
+	struct planning *task = context;
+	int output = memfd_create("gputape-plan", MFD_CLOEXEC);
+
+	if (output < 0)
+		return;
+	task->status = gt_helper_run(task->argv, gt_settings_inherited(), output);
+	task->size = lseek(output, 0, SEEK_END);
+	if (task->size > 0)
+		task->bytes = mmap(NULL, (size_t)task->size, PROT_READ, MAP_PRIVATE, output, 0);
+	close(output);
+}
+
 struct gt_patched gt_patch_module(const struct dl_phdr_info *module, const char *path,
 				  bool only_if_named)
 {
 	struct gt_patched patched = {0};
 	char patcher[PATH_MAX];
 	struct plan plan;
-	int output = memfd_create("gputape-plan", MFD_CLOEXEC);
 
 	gt_helper_path(GT_PATCHER_NAME, patcher);
 	char *argv[] = {patcher, "plan", (char *)path, only_if_named ? "if-named" : NULL, NULL};
-	int status = output < 0 ? -1 : gt_helper_run(argv, gt_settings_inherited(), output);
-	off_t size = lseek(output, 0, SEEK_END);
-	char *bytes =
-		size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, output, 0) : MAP_FAILED;
+	struct planning task = {argv, -1, 0, MAP_FAILED};
 
-	if (output >= 0)
-		close(output);
+	gt_with_private_descriptors(run_patcher, &task);
+	int status = task.status;
+	off_t size = task.size;
+	char *bytes = task.bytes;
+
 	if (status == 0 && bytes != MAP_FAILED && read_plan(bytes, (size_t)size, &plan)) {
 		const char *failure = plan.head.patch_count ? apply(module, &plan, &patched) : NULL;
 

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "host/functions/hosttrace.h"
+#include "runtime/process.h"
 #include "runtime/settings.h"
 #include "tape/run_folder.h"
 
@@ -13,17 +14,6 @@
 #include <unistd.h>
 
 #define SUFFIX ".tape"
-
-static void say(const char *first, const char *second)
-{
-	struct gt_buffer line = {0};
-
-	gt_buffer_printf(&line, "gputape: %s", first);
-	gt_text_terminal(&line, second, strlen(second));
-	gt_buffer_byte(&line, '\n');
-	gt_write_all(STDERR_FILENO, line.data, line.size);
-	gt_buffer_finish(&line);
-}
 
 static void apply_defaults(const char *defaults)
 {
@@ -44,14 +34,14 @@ static bool claim_folder(struct gt_run_folder *folder, const char *wanted, bool 
 
 	if (gt_run_folder_claim(folder, wanted, GT_CLAIM_ANY_NAME,
 				(char *[]){program_invocation_name, NULL}, &err) != GT_CLAIM_MADE) {
-		say("the program runs untraced: ", err.message);
+		gt_process_complain("the program runs untraced: %s", err.message);
 		return false;
 	}
 	close(folder->run);
 	if (is_named && strcmp(folder->name, wanted) != 0)
-		say("GPUTAPE_OUTPUT is taken, so the tape is ", folder->name);
+		gt_process_complain("GPUTAPE_OUTPUT is taken, so the tape is %s", folder->name);
 	else if (!is_named && !gt_setting("HOSTTRACE"))
-		say("the tape is ", folder->name);
+		gt_process_complain("the tape is %s", folder->name);
 	return true;
 }
 

@@ -240,7 +240,7 @@ void gt_schedule_flush(struct gt_schedule *schedule)
 		struct gt_scheduled_process *process = (void *)entry->value;
 
 		if (process->writer && process->channel.used)
-			gt_channel_advance(&process->channel);
+			gt_channel_advance(&process->channel, 0);
 	}
 }
 

@@ -187,16 +187,17 @@ static void leave(int number)
 
 static void ends(void)
 {
-	cl_uint count;
+	cl_platform_id platform;
+	size_t size;
 
 	one_of_each("round");
-	clGetPlatformIDs(0, NULL, &count);
+	clGetPlatformIDs(1, &platform, NULL);
 	atexit(clean_up);
 	signal(SIGALRM, leave);
 	ualarm(1000 + getpid() % 97 * 50, 0);
 	while (!ticks) {
 		one_of_each("round");
-		clGetPlatformIDs(0, NULL, &count);
+		clGetPlatformInfo(platform, CL_PLATFORM_NAME, 0, NULL, &size);
 	}
 	exit(7);
 }

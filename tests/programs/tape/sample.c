@@ -81,7 +81,7 @@ static void write_launches(struct gt_tape_writer *writer, struct gt_channel *cal
 			gt_channel_write(calls, marker_head, start - 2010, start + 700, NULL,
 					 "step", 4);
 		if (i == 2)
-			gt_channel_advance(calls);
+			gt_channel_advance(calls, 0);
 	}
 	gt_channel_close(&gpu);
 
