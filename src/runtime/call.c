@@ -80,8 +80,15 @@ decode(const struct gt_call *call, const struct gt_param *param, uint64_t word)
 static void name_status(const struct gt_call *call)
 {
 	const struct gt_enumeration *statuses = call->function->api->statuses;
+	struct gt_thread *thread = call->thread;
+
+	/* A program that polls fails in the same way many times. */
+	if (thread->named_statuses == statuses && thread->named_status == call->status)
+		return;
 	const char *name = gt_enumerator_name(statuses, call->status);
 
+	thread->named_statuses = statuses;
+	thread->named_status = call->status;
 	if (name)
 		gt_tape_writer_value_name(call->thread->calls.writer, statuses->name, call->status,
 					  name);

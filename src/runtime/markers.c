@@ -93,7 +93,8 @@ static void open_range(struct gt_channel *channel, struct gt_record_head head, s
 		open->type = head.type;
 		open->category = domain;
 		open->name_size = GT_MIN(range->name.size, sizeof(open->name));
-		memcpy(open->name, gt_buffer_string(&range->name), open->name_size);
+		if (open->name_size)
+			memcpy(open->name, range->name.data, open->name_size);
 		atomic_store_explicit(&open->start, range->start, memory_order_release);
 		return;
 	}

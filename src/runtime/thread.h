@@ -22,6 +22,8 @@ struct gt_thread {
 	uint32_t unobserved;	   /* Not 0: calls are the tracer's own, and pass untraced. */
 	int64_t id;
 	struct gt_marker_stack *markers;
+	const struct gt_enumeration *named_statuses; /* With the next, the last failure named. */
+	int64_t named_status;
 	bool faulted; /* A fault in the runtime is being handled, so its state cannot be used. */
 
 	/* Only while calls are numbered; see control/points.h. */

@@ -6,7 +6,8 @@
 /* Chunks that may wait for packing before their writers have to help. */
 #define QUEUE_LIMIT 96
 /* A queue this long means that the packing thread has no core. For the next few chunks each writer
- * then packs its own, which costs half as much while the chunk is still in its cache. */
+ * then packs its own, which costs half as much while the chunk is still in its cache, and leaves
+ * only the writing to that thread. */
 #define LAGGING_QUEUE_LENGTH 6
 #define CHUNKS_PACKED_AFTER_LAG 128
 
@@ -41,6 +42,8 @@ static struct gt_slot *pop(struct gt_slot **list)
 static void free_slot(struct gt_writer_slots *slots, struct gt_slot *slot)
 {
 	set_state(slot->chunk, GT_CHUNK_FREE);
+	free(slot->block);
+	slot->block = NULL;
 	if (slot->is_shelved) {
 		gt_pool_shelve_chunk(slot->chunk);
 		slot->is_shelved = false;
@@ -81,21 +84,23 @@ static bool add_slot(struct gt_tape_writer *writer, bool discards)
 }
 
 /* Names go first, so that no block in the file needs one that is not. */
-static bool store(struct gt_tape_writer *writer, const struct gt_chunk *chunk)
+static bool store(struct gt_tape_writer *writer, const struct gt_slot *slot)
 {
-	size_t used = chunk->used;
+	size_t used = slot->chunk->used;
 
-	return gt_writer_flush_names(writer) && gt_writer_store_chunk(writer, chunk, used);
+	return gt_writer_flush_names(writer) &&
+	       (slot->block ? gt_writer_store_block(writer, slot->block)
+			    : gt_writer_store_chunk(writer, slot->chunk, used));
 }
 
 /* Lets go of the lock meanwhile. */
-static bool store_unlocked(struct gt_tape_writer *writer, const struct gt_chunk *chunk)
+static bool store_unlocked(struct gt_tape_writer *writer, const struct gt_slot *slot)
 {
 	struct gt_writer_slots *slots = &writer->slots;
 
 	slots->being_packed++;
 	pthread_mutex_unlock(&slots->lock);
-	bool stored = store(writer, chunk);
+	bool stored = store(writer, slot);
 
 	pthread_mutex_lock(&slots->lock);
 	slots->is_stalled = !stored;
@@ -109,7 +114,7 @@ static bool pack_slot(struct gt_tape_writer *writer, struct gt_slot *slot)
 {
 	struct gt_writer_slots *slots = &writer->slots;
 
-	if (store_unlocked(writer, slot->chunk)) {
+	if (store_unlocked(writer, slot)) {
 		free_slot(slots, slot);
 		return true;
 	}
@@ -195,7 +200,7 @@ static void reuse_chunk(struct gt_channel *channel)
 	struct gt_tape_writer *writer = channel->writer;
 	struct gt_chunk *chunk = channel->chunk;
 
-	if (!writer->slots.queue && store_unlocked(writer, chunk)) {
+	if (!writer->slots.queue && store_unlocked(writer, channel->slot)) {
 		memset(chunk->counts, 0, sizeof(chunk->counts));
 	} else {
 		gt_writer_drop(writer, gt_chunk_record_count(chunk), holds_operations(chunk));
@@ -245,9 +250,20 @@ static void end_chunk(struct gt_tape_writer *writer, struct gt_slot *slot, bool 
 	}
 	slot->chunk->bookkeeping[GT_WORD_SEALED_AT] = now(writer);
 	set_state(slot->chunk, GT_CHUNK_SEALED);
-	if (!writer->live || !(may_start_thread || slots->has_thread) || should_pack_own(writer)) {
+	if (!writer->live || !(may_start_thread || slots->has_thread)) {
 		pack_slot(writer, slot);
 		return;
+	}
+	if (should_pack_own(writer)) {
+		pthread_mutex_unlock(&slots->lock);
+		struct gt_block *block = gt_writer_pack_chunk(writer, slot->chunk);
+
+		pthread_mutex_lock(&slots->lock);
+		if (slots->closing) {
+			free(block);
+			return;
+		}
+		slot->block = block;
 	}
 	/* Or the longest stall of a run would set the size of the process for the rest of it. */
 	slot->is_shelved = slots->queue_length >= LAGGING_QUEUE_LENGTH;
@@ -369,7 +385,7 @@ bool gt_writer_close_slots(struct gt_tape_writer *writer, const struct timespec 
 			words[GT_WORD_SEALED_AT] = now(writer);
 			gt_writer_add_unfinished(writer, slot->chunk, slot->chunk->used);
 		}
-		whole = is_empty(slot->chunk) || store(writer, slot->chunk);
+		whole = is_empty(slot->chunk) || store(writer, slot);
 	}
 	return whole;
 }

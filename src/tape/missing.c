@@ -69,7 +69,7 @@ static struct gt_tape_process *add_process(struct gt_tape *tape, const char *pat
 	tape->failed |= !slot;
 	if (!slot)
 		return NULL;
-	*file = (struct gt_tape_file){.tape = tape, .path = copy, .fd = -1, .sealed = true};
+	*file = (struct gt_tape_file){.tape = tape, .path = copy, .fd = -1, .has_footer = true};
 	*slot = file;
 	return gt_tape_file_process(file, 1);
 }

@@ -2,6 +2,7 @@
 #include "base/descriptors.h"
 #include "tape/writer_state.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 /* How long closing waits for other threads before it leaves the pool to the readers. */
@@ -227,6 +228,31 @@ bool gt_writer_store_chunk(struct gt_tape_writer *writer, const struct gt_chunk 
 		gt_tape_writer_lose(writer, 1);
 	pthread_mutex_unlock(&writer->output_lock);
 	pthread_mutex_unlock(&packer->lock);
+	return stored;
+}
+
+struct gt_block *gt_writer_pack_chunk(struct gt_tape_writer *writer, const struct gt_chunk *chunk)
+{
+	struct gt_writer_packer *packer = lock_packer(writer);
+	size_t packed = chunk->used;
+	const struct gt_block *block =
+		packer->scratch ? gt_pack_chunk(packer->scratch, chunk, &packed, writer->traits)
+				: NULL;
+	struct gt_block *copy =
+		block && packed == chunk->used ? malloc(gt_block_size(block)) : NULL;
+
+	if (copy)
+		memcpy(copy, block, gt_block_size(block));
+	pthread_mutex_unlock(&packer->lock);
+	return copy;
+}
+
+bool gt_writer_store_block(struct gt_tape_writer *writer, struct gt_block *block)
+{
+	pthread_mutex_lock(&writer->output_lock);
+	bool stored = append(writer, block);
+
+	pthread_mutex_unlock(&writer->output_lock);
 	return stored;
 }
 

@@ -22,7 +22,8 @@ struct gt_slot {
 	struct gt_chunk *chunk;
 	bool discards;	 /* It is in no pool: what it is given is lost. */
 	bool is_shelved; /* It is needed only while packing lags, and takes no memory otherwise. */
-	struct gt_slot *next; /* In a free list or the queue. */
+	struct gt_block *block; /* Of a queued chunk that its own thread has packed, or NULL. */
+	struct gt_slot *next;	/* In a free list or the queue. */
 	struct gt_slot *older;
 };
 
@@ -132,7 +133,11 @@ void gt_writer_destroy(struct gt_tape_writer *writer);
 /* These return false when the file cannot be written. */
 bool gt_writer_store_chunk(struct gt_tape_writer *writer, const struct gt_chunk *chunk,
 			   size_t used);
+bool gt_writer_store_block(struct gt_tape_writer *writer, struct gt_block *block);
 bool gt_writer_flush_names(struct gt_tape_writer *writer);
+
+/* A block for the caller to free, or NULL. */
+struct gt_block *gt_writer_pack_chunk(struct gt_tape_writer *writer, const struct gt_chunk *chunk);
 
 void gt_writer_start_names(struct gt_tape_writer *writer);
 /* With their lock held: moves the pending entries into the chunk. False if some are left. */

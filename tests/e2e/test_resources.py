@@ -67,8 +67,9 @@ def test_a_process_that_never_gets_a_file_is_named(tape, what):
 
 
 @pytest.mark.parametrize("killed", [False, True])
-def test_a_recording_says_where_it_has_a_hole(tape, killed):
-    record(tape, resources("uploads", "size"), env={"KILLED": 1} if killed else {}, status=-9 if killed else 0)
+@pytest.mark.parametrize("scene", ["small_uploads", "large_upload"])
+def test_a_recording_says_that_it_has_a_hole(tape, scene, killed):
+    record(tape, resources(scene, "size"), env={"KILLED": 1} if killed else {}, status=-9 if killed else 0)
     assert any("cannot be replayed past it" in line for line in info(tape)["processes"][0]["unreplayable"])
     assert "cannot be replayed past it" in gputape("replay", tape, status=1).stderr
 

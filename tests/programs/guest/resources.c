@@ -126,14 +126,16 @@ static void for_good(void)
 	in_thread(work_and_end);
 }
 
-static void fill(cl_command_queue queue, cl_mem buffer, int first, int count)
+static int values[1 << 16];
+
+static void fill(cl_command_queue queue, cl_mem buffer, size_t size, int count)
 {
-	for (int value = first; value < first + count; value++)
-		CHECK(!clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, sizeof(value), &value, 0,
-					    NULL, NULL));
+	for (; count--; values[0]++)
+		CHECK(!clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, size, values, 0, NULL,
+					    NULL));
 }
 
-static void uploads(void)
+static void upload_during_shortage(size_t size, int count)
 {
 	cl_device_id device;
 
@@ -141,14 +143,26 @@ static void uploads(void)
 	CHECK(!clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, NULL));
 	cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
 	cl_command_queue queue = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
-	cl_mem buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, sizeof(int), NULL, NULL);
+	cl_mem buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, size, NULL, NULL);
 
-	fill(queue, buffer, 0, 10);
+	fill(queue, buffer, size, 10);
 	take_away();
-	fill(queue, buffer, 10, 5000);
+	fill(queue, buffer, size, count);
 	give_back();
-	fill(queue, buffer, 0, 10);
+	fill(queue, buffer, size, 10);
 	end();
+}
+
+/* Enough operations to overflow the pool. */
+static void small_uploads(void)
+{
+	upload_during_shortage(sizeof(*values), 5000);
+}
+
+/* Its data bypasses the pool. */
+static void large_upload(void)
+{
+	upload_during_shortage(sizeof(values), 1);
 }
 
 static void provoke_messages(void)
@@ -217,7 +231,8 @@ int main(int argc, char **argv)
 	SCENE(new_process);
 	SCENE(process_for_good);
 	SCENE(for_good);
-	SCENE(uploads);
+	SCENE(small_uploads);
+	SCENE(large_upload);
 	SCENE(provoke_messages);
 	SCENE(data_as_stderr);
 	SCENE(no_room_at_all);
