@@ -28,6 +28,10 @@ def seconds(command: Command) -> float:
     return run(command, keep_stdout=False).seconds
 
 
+def cpu_seconds(command: Command) -> float:
+    return run(command, keep_stdout=False).cpu_seconds
+
+
 def compare_with_json(folder: Path) -> None:
     tape, export = write_tape(folder / "short.tape", JSON_EVENTS), folder / "short.json"
     run([GPUTAPE, "export", "-f", tape, "-o", export])
@@ -70,6 +74,14 @@ def measure_json(folder: Path, gigabytes: int) -> None:
         result = run([GPUTAPE, *command, trace], keep_stdout=False)
         what = f"memory of `{' '.join(command)}`, {gigabytes} GB of JSON"
         goal(what, result.peak_mb, " MB", at_most=256, detail=f"{result.seconds:.1f} s")
+    commands: dict[str, Command] = {
+        "plain": [GPUTAPE, "report", trace],
+        "page": [GPUTAPE, "report", "--html", "-", "--steps", "1-", trace],
+    }
+    times = medians(ROUNDS, {name: partial(cpu_seconds, command) for name, command in commands.items()})
+    what = f"`report --html --steps` against `report`, {gigabytes} GB of JSON"
+    detail = f"{times['page']:.2f} s of CPU against {times['plain']:.2f} s"
+    goal(what, times["page"] / times["plain"], "x", at_most=1.5, detail=detail)
     trace.unlink()
 
 

@@ -1,4 +1,4 @@
-gputape_layer(analysis gt_stream m)
+gputape_layer(analysis gt_import m ${CMAKE_DL_LIBS})
 
 # The compiler's dependency files do not list what .incbin reads.
 file(GLOB page_files CONFIGURE_DEPENDS view/page/*)

@@ -1,6 +1,6 @@
 #include "analysis/diff.h"
 
-#include "base/order.h"
+#include "analysis/sections/totals.h"
 
 #include <stdlib.h>
 
@@ -45,17 +45,17 @@ static void take_side(struct gt_change *row, enum gt_side side, const struct gt_
 static bool compare_totals(struct gt_changes *changes, const struct gt_report reports[GT_SIDES],
 			   size_t kind)
 {
-	struct gt_catalog *catalog = reports[GT_BEFORE].source->catalog;
+	struct gt_catalog *catalog = reports[GT_BEFORE].catalog;
 	struct gt_map position_by_name = {0};
 	bool compared = true;
 
 	for (int side = 0; side < GT_SIDES; side++) {
-		const struct gt_totals *totals = &reports[side].totals[kind];
+		const struct gt_totals *totals = &reports[side].kind_totals->of[kind];
 
 		take_side(&changes->all, side, &totals->all);
 		for (size_t i = 0; compared && i < totals->rows.count; i++) {
-			struct gt_text text = gt_catalog_text(reports[side].source->catalog,
-							      totals->rows.items[i].name);
+			struct gt_text text =
+				gt_catalog_text(reports[side].catalog, totals->rows.items[i].name);
 			gt_name name = gt_names_add(&catalog->names, text.bytes, text.size);
 			uint64_t *position = gt_map_put(&position_by_name, name, 0);
 
@@ -101,25 +101,23 @@ static bool pair_step(struct gt_changes *changes, const struct gt_step *before,
 	return row;
 }
 
-static bool compare_steps(struct gt_changes *changes, const struct gt_report reports[GT_SIDES],
-			  const struct gt_steps steps[GT_SIDES])
+static bool compare_steps(struct gt_changes *changes, const struct gt_report reports[GT_SIDES])
 {
 	struct gt_map position_by_key = {0};
 	bool compared = true;
 
 	for (int side = 0; side < GT_SIDES; side++) {
-		const struct gt_step *list = steps[side].list.items;
-		bool alone = steps[side].list.count &&
-			     list[0].process == list[steps[side].list.count - 1].process;
+		const struct gt_step *list = reports[side].steps.list.items;
+		bool alone = reports[side].steps.list.count &&
+			     list[0].process == list[reports[side].steps.list.count - 1].process;
 		uint64_t ordinal = 0;
 
-		changes->all.count[side] = steps[side].count;
-		changes->all.mean_ns[side] = steps[side].median_ns;
-		for (size_t i = 0; compared && i < steps[side].list.count; i++) {
+		changes->all.count[side] = reports[side].steps.count;
+		changes->all.mean_ns[side] = reports[side].steps.median_ns;
+		for (size_t i = 0; compared && i < reports[side].steps.list.count; i++) {
 			ordinal += i && list[i].process != list[i - 1].process;
-			uint64_t key = alone ? 0
-					     : process_key(reports[side].source->catalog, &list[i],
-							   ordinal);
+			uint64_t key =
+				alone ? 0 : process_key(reports[side].catalog, &list[i], ordinal);
 			const uint64_t *before =
 				gt_map_find(&position_by_key, key, (uint64_t)list[i].index);
 
@@ -129,7 +127,8 @@ static bool compare_steps(struct gt_changes *changes, const struct gt_report rep
 				compared = gt_map_set(&position_by_key, key,
 						      (uint64_t)list[i].index, i);
 			else if (before)
-				compared = pair_step(changes, &steps[GT_BEFORE].list.items[*before],
+				compared = pair_step(changes,
+						     &reports[GT_BEFORE].steps.list.items[*before],
 						     &list[i]);
 		}
 	}
@@ -139,17 +138,16 @@ static bool compare_steps(struct gt_changes *changes, const struct gt_report rep
 }
 
 int gt_diff_make(struct gt_diff *diff, const struct gt_report reports[GT_SIDES],
-		 const struct gt_steps steps[GT_SIDES], struct gt_error *err)
+		 struct gt_error *err)
 {
-	*diff = (struct gt_diff){
-		.complete = gt_catalog_complete(reports[GT_BEFORE].source->catalog) &&
-			    gt_catalog_complete(reports[GT_AFTER].source->catalog),
-		.steps_guessed = steps[GT_BEFORE].guessed || steps[GT_AFTER].guessed};
+	*diff = (struct gt_diff){.complete = gt_catalog_complete(reports[GT_BEFORE].catalog) &&
+					     gt_catalog_complete(reports[GT_AFTER].catalog),
+				 .steps_guessed = reports[GT_BEFORE].steps.guessed ||
+						  reports[GT_AFTER].steps.guessed};
 	for (size_t kind = 0; kind < GT_COUNT_OF(diff->totals); kind++)
 		if (!compare_totals(&diff->totals[kind], reports, kind))
 			return gt_fail_memory(err);
-	if (!compare_steps(&diff->steps, reports, steps) ||
-	    reports[GT_BEFORE].source->catalog->names.failed)
+	if (!compare_steps(&diff->steps, reports) || reports[GT_BEFORE].catalog->names.failed)
 		return gt_fail_memory(err);
 	return 0;
 }

@@ -3,7 +3,6 @@
 #define GT_ANALYSIS_DIFF_H
 
 #include "analysis/report.h"
-#include "analysis/steps.h"
 
 enum gt_side {
 	GT_BEFORE,
@@ -37,9 +36,11 @@ struct gt_diff {
 	struct gt_changes steps;			 /* `all` has their counts and medians. */
 };
 
-/* Call gt_diff_finish after it, whatever it returns. */
+/* The reports were made for GT_FOR_DIFF. Call gt_diff_finish after it, whatever it returns. */
 int gt_diff_make(struct gt_diff *diff, const struct gt_report reports[GT_SIDES],
-		 const struct gt_steps steps[GT_SIDES], struct gt_error *err);
+		 struct gt_error *err);
+/* The tables point into the diff. */
+void gt_diff_write(struct gt_document *document, const struct gt_diff *diff);
 void gt_diff_finish(struct gt_diff *diff);
 
 #endif

@@ -1,352 +1,172 @@
 #include "analysis/report.h"
 
 #include "analysis/communication.h"
-#include "analysis/cut.h"
-#include "analysis/labels.h"
-#include "base/measurements.h"
-#include "base/order.h"
 #include "base/progress.h"
-#include "base/text.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-static int add_unfinished(struct gt_report *report, const struct gt_event *event,
-			  struct gt_error *err)
+const struct gt_analysis *const gt_analyses[GT_ANALYSES] = {
+#define GT_ANALYSIS(name) &gt_##name##_analysis,
+#include "analysis/analyses.def"
+#undef GT_ANALYSIS
+};
+
+/* Which analyses a read is for. In a team, those that cannot be sent wait for a read of their own.
+ */
+enum read_mode {
+	READ_FOR_ALL,
+	READ_FOR_SENT,
+	READ_FOR_UNSENT
+};
+
+struct event_receiver {
+	int (*add)(struct gt_report *report, const struct gt_event *event);
+	gt_name category;
+};
+
+struct event_dispatch {
+	struct gt_report *report;
+	/* By whether it is unfinished, and by kind. Each list ends with a zeroed one. */
+	struct event_receiver receivers[2][GT_EVENT_KINDS][GT_ANALYSES + 1];
+};
+
+static bool runs_in(const struct gt_report *report, size_t index, enum read_mode mode)
 {
-	struct gt_catalog *catalog = report->source->catalog;
+	const struct gt_analysis *analysis = gt_analyses[index];
+	bool is_unsent = analysis->add_event && !analysis->send;
 
-	if (++report->unfinished_count > GT_UNFINISHED_LIMIT)
-		return 0;
-	struct gt_unfinished *row = gt_array_push(&report->unfinished);
+	return report->states[index] && (!mode || is_unsent == (mode == READ_FOR_UNSENT));
+}
 
-	if (!row)
-		return gt_fail_memory(err);
-	*row = (struct gt_unfinished){
-		.name = gt_catalog_demangle(catalog, event->name),
-		.kind = gt_catalog_name(catalog, gt_event_kind_name(event->kind)),
-		.process = event->process,
-		.thread = event->thread,
-		.start_ns = event->start,
-		.running_ns = event->duration,
-	};
+static int note_whole_read(struct gt_report *report, const struct gt_event *event)
+{
+	(void)event;
+	report->needs_whole_read = true;
 	return 0;
 }
 
-static int add_left_out(void *context, const struct gt_event *work, struct gt_error *err)
+/* Returns the kinds that any analysis wants. */
+static uint32_t subscribe(struct event_dispatch *dispatch, enum read_mode mode)
 {
-	struct gt_report *report = context;
+	struct gt_report *report = dispatch->report;
+	uint32_t wanted = 0;
 
-	if (!report->depth || work->flags & GT_EVENT_UNFINISHED)
-		return 0;
-	return gt_work_add(&report->work, work, true, err);
+	for (size_t i = 0; i < GT_ANALYSES; i++) {
+		const struct gt_analysis *analysis = gt_analyses[i];
+		bool runs = runs_in(report, i, mode);
+		struct event_receiver receiver = {
+			runs ? analysis->add_event : note_whole_read,
+			analysis->category ? gt_catalog_name(report->catalog, analysis->category)
+					   : 0};
+
+		if (!report->states[i] || (!runs && mode == READ_FOR_UNSENT))
+			continue;
+		wanted |= analysis->kinds | analysis->unfinished_kinds;
+		for (unsigned list = 0; list < 2 * GT_EVENT_KINDS; list++) {
+			unsigned kind = list / 2, unfinished = list % 2;
+			struct event_receiver *slot = dispatch->receivers[unfinished][kind];
+			uint32_t kinds = unfinished && kind <= GT_EVENT_FUNCTION
+						 ? analysis->unfinished_kinds
+						 : analysis->kinds;
+
+			while (slot->add)
+				slot++;
+			if (kinds & GT_KIND_BIT(kind))
+				*slot = receiver;
+		}
+	}
+	return wanted;
 }
 
-static int note_autograd(struct gt_report *report, const struct gt_event *event,
-			 struct gt_error *err)
+static inline int pass_on(void *context, const struct gt_event *event, struct gt_error *err)
 {
-	if (report->depth < GT_REPORT_EXPLAINED ||
-	    gt_name_role(&report->work.roles, report->source->catalog, event->name) !=
-		    GT_NAME_AUTOGRAD)
-		return 0;
-	return gt_marker_time_note_autograd(
-		&report->marker_time, gt_work_thread(&report->work, event->process, event->thread),
-		err);
-}
+	const struct event_dispatch *dispatch = context;
 
-static int order_marker(struct gt_report *report, const struct gt_event *marker,
-			const struct gt_total *row, struct gt_error *err)
-{
-	struct gt_overview_slice slice = {marker->start,   marker->duration, row->name,
-					  marker->process, marker->thread,   GT_ACTIVITIES};
-
-	if (report->depth < GT_REPORT_EXPLAINED || marker->flags & GT_EVENT_ON_DEVICE)
-		return 0;
-	if (report->depth == GT_REPORT_OVERVIEW &&
-	    gt_overview_add_slice(&report->overview, slice, err) < 0)
-		return -1;
-	uint32_t thread = gt_work_thread(&report->work, marker->process, marker->thread);
-
-	if (!thread)
-		return gt_fail_memory(err);
-	return gt_marker_time_add_marker(&report->marker_time, marker, thread,
-					 (size_t)(row - report->totals[GT_EVENT_MARKER].rows.items),
-					 err);
-}
-
-static bool is_measurement(const struct gt_report *report, const struct gt_event *event,
-			   const char *category)
-{
-	return event->kind == GT_EVENT_OTHER &&
-	       strcmp(gt_catalog_text(report->source->catalog, event->category).bytes, category) ==
-		       0;
-}
-
-static int add_measurement(void *context, const struct gt_event *event, struct gt_error *err)
-{
-	struct gt_report *report = context;
-	struct gt_catalog *catalog = report->source->catalog;
-
-	if (is_measurement(report, event, GT_CATEGORY_COUNTERS))
-		return gt_kernel_counters_add(&report->counters, catalog, event, err);
-	if (is_measurement(report, event, GT_CATEGORY_SAMPLES))
-		return gt_kernel_samples_add(&report->samples, catalog, event, err);
+	(void)err;
+	for (const struct event_receiver *receiver =
+		     dispatch->receivers[event->flags & GT_EVENT_UNFINISHED][event->kind];
+	     receiver->add; receiver++)
+		if ((!receiver->category || receiver->category == event->category) &&
+		    receiver->add(dispatch->report, event) < 0)
+			return -1;
 	return 0;
 }
 
-/* These need arguments, so they cost a trace that has them a second pass. */
-static int read_measurements(struct gt_report *report, struct gt_error *err)
+static inline int add_kept(void *context, const struct gt_event *event, int64_t start, int64_t end,
+			   struct gt_error *err)
 {
-	struct gt_query query = {.details = true, .kinds = GT_KIND_BIT(GT_EVENT_OTHER)};
+	struct gt_report *report = ((struct event_dispatch *)context)->report;
+	struct gt_process_extent *extent = gt_array_reach(&report->extents, event->process);
 
-	if (gt_source_read(report->source, &query, add_measurement, report, err) < 0)
-		return -1;
-	gt_kernel_samples_close(&report->samples, report->source->catalog);
-	return gt_kernel_counters_close(&report->counters, report->source->catalog, err);
-}
-
-static int add_other(struct gt_report *report, const struct gt_event *event, struct gt_error *err)
-{
-	report->has_profile |= gt_is_profile_event(report->source->catalog, event);
-	report->has_measurements |= is_measurement(report, event, GT_CATEGORY_COUNTERS) ||
-				    is_measurement(report, event, GT_CATEGORY_SAMPLES);
-	if (event->kind == GT_EVENT_SCHEDULED && report->depth >= GT_REPORT_EXPLAINED)
-		return gt_thread_time_add(&report->thread_time, report->source->catalog, event,
-					  err);
-	if (event->kind == GT_EVENT_ALLOCATION)
-		return gt_memory_use_add(&report->memory, event, err);
-	if (event->kind != GT_EVENT_CALL_COUNT || !event->count)
-		return 0;
-	struct gt_total *row =
-		gt_totals_row(&report->totals[GT_EVENT_CALL], report->source->catalog, event->name);
-
-	if (!row)
+	if (GT_UNLIKELY(!extent))
 		return gt_fail_memory(err);
-	gt_total_add_untimed(row, gt_amount(event->count));
-	return 0;
+	if (GT_UNLIKELY(!extent->kinds))
+		extent->start = extent->end = start;
+	extent->kinds |=
+		GT_KIND_BIT(event->flags & GT_EVENT_UNFINISHED ? GT_EVENT_KINDS : event->kind);
+	extent->start = GT_MIN(extent->start, start);
+	extent->end = GT_MAX(extent->end, end);
+	report->events++;
+	return pass_on(context, event, err);
 }
 
 static int add_event(void *context, const struct gt_event *event, struct gt_error *err)
 {
-	struct gt_report *report = context;
-	struct gt_process_span *extent = gt_array_reach(&report->extents, event->process);
-
-	if (GT_UNLIKELY(!extent))
-		return gt_fail_memory(err);
-	if (GT_UNLIKELY(!extent->any))
-		*extent = (struct gt_process_span){.any = true,
-						   .start = INT64_MAX,
-						   .end = INT64_MIN,
-						   .work_start = INT64_MAX,
-						   .work_end = INT64_MIN};
-	report->events++;
-	extent->start = GT_MIN(extent->start, event->start);
-	extent->end = GT_MAX(extent->end, gt_event_end(event));
-	if (GT_UNLIKELY(event->kind > GT_EVENT_FUNCTION))
-		return add_other(report, event, err);
-	if (GT_UNLIKELY(event->flags & GT_EVENT_UNFINISHED))
-		return add_unfinished(report, event, err);
-	struct gt_total *row =
-		gt_totals_row(&report->totals[event->kind], report->source->catalog, event->name);
-
-	if (GT_UNLIKELY(!row))
-		return gt_fail_memory(err);
-	if (GT_UNLIKELY(event->flags & GT_EVENT_INSTANT))
-		gt_total_add_untimed(row, 1);
-	else
-		gt_total_add(row, event->duration);
-	if (GT_UNLIKELY(event->flags & GT_EVENT_FAILED))
-		row->failed++;
-	if (gt_event_is_gpu_work(event)) {
-		extent->work_start = GT_MIN(extent->work_start, event->start);
-		extent->work_end = GT_MAX(extent->work_end, gt_event_end(event));
-		gt_accumulate(&row->bytes, gt_amount(event->bytes));
-		if (GT_UNLIKELY(event->arg_count) && report->depth >= GT_REPORT_EXPLAINED &&
-		    gt_kernel_groups_note_early(&report->collectives.groups,
-						report->source->catalog, event, err) < 0)
-			return -1;
-		return report->depth ? gt_work_add(&report->work, event, false, err) : 0;
-	}
-	if (event->kind == GT_EVENT_CALL)
-		return report->depth ? gt_work_add_call(&report->work, report->source->catalog,
-							event, err)
-				     : 0;
-	extent->has_functions |= event->kind == GT_EVENT_FUNCTION;
-	if (note_autograd(report, event, err) < 0)
+	if (gt_work_add(&((struct event_dispatch *)context)->report->work, event, err) < 0)
 		return -1;
-	if (event->kind == GT_EVENT_MARKER && event->duration)
-		return order_marker(report, event, row, err);
-	return 0;
+	return add_kept(context, event, event->start, gt_event_end(event), err);
 }
 
-struct closer_look {
-	struct gt_report *report;
-	bool at_stacks, at_mpi, at_nccl;
-};
-
-static int add_details(void *context, const struct gt_event *event, struct gt_error *err)
+/* Ranges reach beyond a cut, but only its GPU work lengthens it. */
+static int add_event_of_cut(void *context, const struct gt_event *event, struct gt_error *err)
 {
-	const struct closer_look *look = context;
-	struct gt_report *report = look->report;
-	struct gt_catalog *catalog = report->source->catalog;
+	struct gt_report *report = ((struct event_dispatch *)context)->report;
+	struct gt_time_range bounds = report->cut.bounds;
 
-	if (look->at_stacks && catalog->processes.items[event->process].has_stacks &&
-	    gt_line_time_add(&report->line_time, catalog, event, err) < 0)
+	if (!report->work.filled && gt_work_add(&report->work, event, err) < 0)
 		return -1;
-	if (event->kind == GT_EVENT_KERNEL &&
-	    gt_kernel_groups_wanted(&report->collectives.groups, catalog, event->process) &&
-	    gt_kernel_groups_note(&report->collectives.groups, catalog, event, err) < 0)
-		return -1;
-	if (look->at_nccl && event->kind == GT_EVENT_CALL &&
-	    gt_nccl_calls_add(&report->nccl, catalog, &report->work, event, err) < 0)
-		return -1;
-	return look->at_mpi ? gt_mpi_time_add(&report->mpi, catalog, event, err) : 0;
-}
-
-/* Arguments are slow to read, so they get a second pass, and only where they have a use. */
-static int look_closer(struct gt_report *report, struct gt_error *err)
-{
-	struct gt_catalog *catalog = report->source->catalog;
-	const struct gt_totals *calls = &report->totals[GT_EVENT_CALL];
-	struct closer_look look = {.report = report};
-
-	bool at_kernels = false;
-
-	for (uint32_t i = 0; i < catalog->processes.count; i++) {
-		look.at_stacks |= catalog->processes.items[i].has_stacks;
-		at_kernels |= look.at_stacks ||
-			      gt_kernel_groups_wanted(&report->collectives.groups, catalog, i);
-	}
-	for (size_t i = 0; i < calls->rows.count; i++) {
-		const char *name = gt_catalog_text(catalog, calls->rows.items[i].name).bytes;
-
-		look.at_mpi |= gt_starts_with(name, "MPI_");
-		look.at_nccl |= gt_starts_with(name, "nccl");
-	}
-	struct gt_query query = {.details = true,
-				 .kinds = GT_KIND_BIT(GT_EVENT_CALL) |
-					  GT_KIND_BIT(GT_EVENT_CALL_COUNT) |
-					  (at_kernels ? GT_KIND_BIT(GT_EVENT_KERNEL) : 0)};
-
-	if (!at_kernels && !look.at_mpi && !look.at_nccl)
+	if (!gt_cut_keeps(&report->cut, event))
 		return 0;
-	if (gt_source_read(report->source, &query, add_details, &look, err) < 0 ||
-	    gt_line_time_join(&report->line_time, catalog, err) < 0 ||
-	    gt_nccl_calls_order(&report->nccl, err) < 0)
-		return -1;
-	return gt_mpi_meetings_number(&report->mpi.meetings, err);
-}
+	if (!gt_event_is_gpu_work(event) || event->flags & GT_EVENT_UNFINISHED)
+		return add_kept(context, event, GT_MAX(event->start, bounds.from),
+				GT_MIN(gt_event_end(event), bounds.to), err);
+	struct gt_lane *lane = gt_work_lane(&report->work, event);
 
-/* Indexed by name, so that the text is searched once a name and not once a kernel. */
-static bool *find_communication(const struct gt_report *report)
-{
-	const struct gt_totals *kernels = &report->totals[GT_EVENT_KERNEL];
-	bool *communicates = calloc(kernels->position_by_name.count + 1, sizeof(*communicates));
-
-	for (gt_name name = 0; communicates && name < kernels->position_by_name.count; name++)
-		communicates[name] =
-			kernels->position_by_name.items[name] &&
-			gt_communication_of(report->source->catalog, name) != GT_COMPUTE;
-	return communicates;
-}
-
-static int explain_work(struct gt_report *report, struct gt_work *work, enum gt_activity activity,
-			struct gt_error *err)
-{
-	if (activity == GT_ACTIVITY_COMMUNICATION) {
-		work->name = gt_catalog_demangle(report->source->catalog, work->name);
-		if (gt_collectives_add(&report->collectives, &report->nccl, &report->gpu_time, work,
-				       &report->work.lanes.items[work->lane], err) < 0)
-			return -1;
-	}
-	if (report->depth == GT_REPORT_OVERVIEW) {
-		struct gt_overview_slice slice = {work->start, work->end - work->start,
-						  work->name,  work->process,
-						  work->lane,  (uint8_t)activity};
-
-		if (gt_overview_add_slice(&report->overview, slice, err) < 0)
-			return -1;
-	}
-	return gt_marker_time_add_work(&report->marker_time, work, err);
-}
-
-static int sweep_work(struct gt_report *report, struct gt_error *err)
-{
-	bool *communicates = find_communication(report);
-	uint32_t process = UINT32_MAX;
-	struct gt_work work;
-	int status;
-
-	if (!communicates)
+	if (!lane)
 		return gt_fail_memory(err);
-	while ((status = gt_work_next(&report->work, &work, err)) > 0) {
-		enum gt_activity activity = GT_ACTIVITY_COPY;
-
-		if (GT_UNLIKELY(work.process != process))
-			gt_gpu_time_end_process(&report->gpu_time, process);
-		process = work.process;
-		if (work.kind == GT_EVENT_CALL) {
-			report->extents.items[process].unrecorded_launches +=
-				work.host_call == GT_HOST_LAUNCHES_UNRECORDED;
-			gt_gpu_time_add_call(&report->gpu_time, &work);
-			continue;
-		}
-		if (GT_UNLIKELY(work.left_out)) {
-			gt_gpu_time_add_left_out(&report->gpu_time, &work);
-			continue;
-		}
-		if (work.kind == GT_EVENT_KERNEL)
-			activity = communicates[work.name] ? GT_ACTIVITY_COMMUNICATION
-							   : GT_ACTIVITY_COMPUTE;
-		gt_gpu_time_add(&report->gpu_time, &work, activity);
-		if (report->depth >= GT_REPORT_EXPLAINED &&
-		    explain_work(report, &work, activity, err) < 0) {
-			status = -1;
-			break;
-		}
-	}
-	gt_gpu_time_end_process(&report->gpu_time, process);
-	free(communicates);
-	return status;
+	lane->kept = true;
+	return add_kept(context, event, event->start, gt_event_end(event), err);
 }
 
-static int analyse_in_order(struct gt_report *report, struct gt_error *err)
+static int read_events(struct gt_report *report, struct gt_query query, enum read_mode mode)
 {
-	if (gt_gpu_time_init(&report->gpu_time, report->source, &report->work,
-			     (struct gt_time_range){report->start_ns, report->end_ns}, err) < 0)
-		return -1;
-	if (report->depth == GT_REPORT_OVERVIEW &&
-	    gt_overview_listen(&report->overview, &report->gpu_time, report->start_ns,
-			       report->end_ns, err) < 0)
-		return -1;
-	if (report->work.lanes.count && sweep_work(report, err) < 0)
-		return -1;
-	gt_gpu_time_close(&report->gpu_time);
-	if (gt_marker_time_close(&report->marker_time, &report->totals[GT_EVENT_MARKER], err) < 0)
-		return -1;
-	gt_marker_time_finish(&report->marker_time);
-	return gt_thread_time_sweep(&report->thread_time, err);
+	struct event_dispatch dispatch = {.report = report};
+	uint32_t kinds = subscribe(&dispatch, mode);
+
+	query.key_details = report->purposes & ~(GT_FOR_DIFF | GT_FOR_STEPS);
+	query.kinds = mode == READ_FOR_UNSENT ? kinds : 0;
+	if (report->is_cut)
+		return gt_cut_read(&report->cut, report->source, query, add_event_of_cut, &dispatch,
+				   report->err);
+	return gt_source_read(report->source, &query, mode == READ_FOR_UNSENT ? pass_on : add_event,
+			      &dispatch, report->err);
 }
 
 static void measure_span(struct gt_report *report)
 {
-	const struct gt_process *processes = report->source->catalog->processes.items,
-				*first = NULL;
+	const struct gt_process *processes = report->catalog->processes.items, *first = NULL;
+	struct gt_time_range *span = &report->span;
 	bool dated = true, one_clock = true;
 	__int128 earliest = 0, latest = 0;
 
 	for (size_t i = 0; i < report->extents.count; i++) {
-		struct gt_process_span extent = report->extents.items[i];
+		struct gt_process_extent extent = report->extents.items[i];
 		__int128 offset = processes[i].clock_offset[GT_CLOCK_REALTIME];
 
-		if (!extent.any)
+		if (!extent.kinds)
 			continue;
-		if (gt_is_cut(report->source))
-			gt_cut_narrow(report->source, &extent.start, &extent.end);
-		extent.start = GT_MIN(extent.start, extent.work_start);
-		extent.end = GT_MAX(extent.end, extent.work_end);
-		report->start_ns = first ? GT_MIN(report->start_ns, extent.start) : extent.start;
-		report->end_ns = first ? GT_MAX(report->end_ns, extent.end) : extent.end;
+		span->from = first ? GT_MIN(span->from, extent.start) : extent.start;
+		span->to = first ? GT_MAX(span->to, extent.end) : extent.end;
 		earliest = first ? GT_MIN(earliest, offset + extent.start) : offset + extent.start;
 		latest = first ? GT_MAX(latest, offset + extent.end) : offset + extent.end;
 		first = first ? first : &processes[i];
@@ -354,136 +174,149 @@ static void measure_span(struct gt_report *report)
 		one_clock &= first->boot_id && first->boot_id == processes[i].boot_id;
 	}
 	report->span_ns = dated && !one_clock ? (int64_t)GT_MIN(latest - earliest, INT64_MAX)
-					      : report->end_ns - report->start_ns;
+					      : span->to - span->from;
 }
 
-/* A process that kept only a profile has its functions' totals there. */
-static int add_profiles(struct gt_report *report, struct gt_error *err)
+typedef int work_fn(struct gt_report *report, const struct gt_work *work);
+
+struct work_dispatch {
+	/* By whether it is left out, and by activity. Each list ends with NULL. */
+	work_fn *receivers[2][GT_ACTIVITIES + 1][GT_ANALYSES + 1];
+	GT_ARRAY(uint8_t) activity_by_name; /* Of kernels; plus 1. */
+};
+
+static inline int pass_on_work(struct gt_report *report, struct work_dispatch *dispatch,
+			       struct gt_work *work)
 {
-	if (gt_call_tree_make(&report->call_tree, report->source, 0, err) < 0)
-		return -1;
-	for (size_t i = 0; i < report->call_tree.rows.count; i++) {
-		const struct gt_call_node *node = &report->call_tree.rows.items[i];
+	work->activity = work->kind == GT_EVENT_CALL ? GT_ACTIVITIES : GT_ACTIVITY_COPY;
+	if (work->kind == GT_EVENT_KERNEL) {
+		uint8_t *known = gt_array_reach(&dispatch->activity_by_name, work->name);
 
-		if (!node->count || node->process >= report->extents.count ||
-		    report->extents.items[node->process].has_functions)
-			continue;
-		struct gt_total *row = gt_totals_row(&report->totals[GT_EVENT_FUNCTION],
-						     report->source->catalog, node->name);
-
-		if (!row)
-			return gt_fail_memory(err);
-		gt_accumulate(&row->count, node->count);
-		gt_accumulate(&row->total_ns, node->own_total_ns);
-		row->min_ns = GT_MIN(row->min_ns, node->min_ns);
-		row->max_ns = GT_MAX(row->max_ns, node->max_ns);
+		if (GT_UNLIKELY(!known))
+			return gt_fail_memory(report->err);
+		if (GT_UNLIKELY(!*known))
+			*known = 1 + (gt_communication_of(report->catalog, work->name) == GT_COMPUTE
+					      ? GT_ACTIVITY_COMPUTE
+					      : GT_ACTIVITY_COMMUNICATION);
+		work->activity = *known - 1;
 	}
+	work->left_out = report->is_cut && !gt_cut_keeps_work(&report->cut, work);
+	for (work_fn **add = dispatch->receivers[work->left_out][work->activity]; *add; add++)
+		if ((*add)(report, work) < 0)
+			return -1;
 	return 0;
 }
 
-int gt_report_nest_functions(struct gt_report *report, struct gt_error *err)
+static int sweep_work(struct gt_report *report, enum read_mode mode)
 {
-	bool has_functions = false;
+	struct work_dispatch dispatch = {0};
+	struct gt_work work;
+	int status;
 
-	for (size_t i = 0; i < report->extents.count; i++)
-		has_functions |= report->extents.items[i].has_functions;
-	if (!has_functions)
-		return 0;
-	gt_call_tree_finish(&report->call_tree);
-	int status = gt_call_tree_make(&report->call_tree, report->source,
-				       GT_KIND_BIT(GT_EVENT_FUNCTION), err);
+	for (size_t i = 0; i < GT_ANALYSES; i++)
+		if (runs_in(report, i, mode) && gt_analyses[i]->begin_work &&
+		    gt_analyses[i]->begin_work(report) < 0)
+			return -1;
+	for (unsigned list = 0; list < 2 * (GT_ACTIVITIES + 1); list++) {
+		unsigned activity = list / 2, left_out = list % 2;
+		work_fn **slot = dispatch.receivers[left_out][activity];
+
+		for (size_t i = 0; i < GT_ANALYSES; i++)
+			if (runs_in(report, i, mode) &&
+			    (left_out ? gt_analyses[i]->left_out_work : gt_analyses[i]->work) >>
+					    activity &
+				    1)
+				*slot++ = gt_analyses[i]->add_work;
+	}
+	gt_work_rewind(&report->work);
+	while ((status = gt_work_next(&report->work, &work, report->err)) > 0 &&
+	       (status = pass_on_work(report, &dispatch, &work)) == 0)
+		continue;
+	free(dispatch.activity_by_name.items);
+	gt_work_queue_drop_work(&report->work);
+	for (size_t i = 0; !status && i < GT_ANALYSES; i++)
+		if (runs_in(report, i, mode) && gt_analyses[i]->end_work)
+			status = gt_analyses[i]->end_work(report);
+	return status;
+}
+
+static bool has_cut(const struct gt_report *report)
+{
+	return report->selection && gt_cut_wanted(&report->selection->typed) &&
+	       !(report->purposes & GT_FOR_STEPS);
+}
+
+bool gt_report_divides(const struct gt_report *report)
+{
+	for (size_t i = 0; i < GT_ANALYSES; i++)
+		if (gt_analyses[i]->purposes & report->purposes && gt_analyses[i]->add_work &&
+		    !gt_analyses[i]->send)
+			return false;
+	return !has_cut(report);
+}
+
+int gt_report_gather(struct gt_report *report, uint32_t part, uint32_t parts)
+{
+	static const struct gt_selection everything = {.to = INT64_MAX};
+	enum read_mode mode = parts ? READ_FOR_SENT : READ_FOR_ALL;
+
+	report->is_cut = has_cut(report);
+	report->selection = report->selection ? report->selection : &everything;
+	report->catalog = report->document.catalog = report->work.catalog = report->source->catalog;
+	for (size_t i = 0; i < GT_ANALYSES; i++)
+		if (gt_analyses[i]->purposes & report->purposes &&
+		    !(report->states[i] = calloc(1, gt_analyses[i]->state_size + 1)))
+			return gt_fail_memory(report->err);
+	report->work.finds_lines = report->line_time;
+	report->cut = (struct gt_cut){
+		.selection = report->selection, .steps = &report->steps, .queue = &report->work};
+	gt_steps_init(&report->steps, report->catalog, report->selection);
+	/* Steps are measured against the whole trace, of which a cut reads only a part. */
+	if (report->is_cut && report->step_times &&
+	    gt_steps_locate(&report->steps, report->source, &report->work, true, report->err) < 0)
+		return -1;
+	if ((report->is_cut && gt_cut_locate(&report->cut, report->source, report->err) < 0) ||
+	    read_events(report, (struct gt_query){.part = part, .parts = parts}, mode) < 0)
+		return -1;
+	measure_span(report);
+	int status = sweep_work(report, mode);
 
 	gt_progress_end();
 	return status;
 }
 
-static int latest_first(const void *left, const void *right)
+int gt_report_conclude(struct gt_report *report, bool was_divided)
 {
-	const struct gt_unfinished *a = left, *b = right;
-
-	return gt_compare(b->start_ns, a->start_ns);
-}
-
-int gt_report_gather(struct gt_report *report, struct gt_source *source, enum gt_report_depth depth,
-		     struct gt_error *err)
-{
-	*report = (struct gt_report){.source = source, .depth = depth};
-	if ((gt_is_cut(source)
-		     ? gt_cut_read(source, &(struct gt_query){0}, add_event, add_left_out, report,
-				   err)
-		     : gt_source_read(source, &(struct gt_query){0}, add_event, report, err)) < 0)
-		return -1;
 	measure_span(report);
-	if (depth >= GT_REPORT_EXPLAINED && look_closer(report, err) < 0)
+	if (was_divided && ((report->needs_whole_read &&
+			     read_events(report, (struct gt_query){0}, READ_FOR_UNSENT) < 0) ||
+			    sweep_work(report, READ_FOR_UNSENT) < 0))
 		return -1;
-	return analyse_in_order(report, err);
-}
-
-/* A sample lacks them on purpose, and says so. */
-static void count_unrecorded(struct gt_report *report)
-{
-	struct gt_catalog *catalog = report->source->catalog;
-
-	for (size_t i = 0; i < report->extents.count; i++)
-		report->unrecorded_launches += report->extents.items[i].unrecorded_launches;
-	if (report->unrecorded_launches && !gt_sampled_percent(catalog))
-		gt_catalog_warn(catalog,
-				"the trace has no GPU work for %" PRId64
-				" of its kernel and graph launches: they are in no GPU total, and "
-				"the time in which they may have run is unknown, not idle",
-				report->unrecorded_launches);
-}
-
-int gt_report_conclude(struct gt_report *report, struct gt_error *err)
-{
-	struct gt_catalog *catalog = report->source->catalog;
-
-	measure_span(report);
-	count_unrecorded(report);
-	if (gt_collectives_close(&report->collectives, &report->gpu_time, err) < 0 ||
-	    gt_mpi_time_close(&report->mpi, catalog, err) < 0 ||
-	    (report->has_measurements && read_measurements(report, err) < 0) ||
-	    (report->has_profile && add_profiles(report, err) < 0))
-		return -1;
+	for (size_t i = 0; i < GT_ANALYSES; i++)
+		if (report->states[i] && gt_analyses[i]->write && gt_analyses[i]->write(report) < 0)
+			return -1;
 	gt_progress_end();
-	for (size_t kind = 0; kind < GT_COUNT_OF(report->totals); kind++)
-		gt_totals_close(&report->totals[kind], catalog);
-	gt_totals_close(&report->line_time.lines, catalog);
-	gt_nccl_calls_close(&report->nccl, catalog);
-	gt_thread_time_close(&report->thread_time, catalog);
-	gt_memory_use_close(&report->memory, catalog);
-	for (size_t i = 0; i < report->unfinished.count; i++)
-		report->unfinished.items[i].pid =
-			catalog->processes.items[report->unfinished.items[i].process].pid;
-	gt_array_sort(&report->unfinished, latest_first);
-	return catalog->failed || catalog->names.failed ? gt_fail_memory(err) : 0;
+	return report->catalog->failed || report->catalog->names.failed
+		       ? gt_fail_memory(report->err)
+		       : 0;
 }
 
-int gt_report_make(struct gt_report *report, struct gt_source *source, enum gt_report_depth depth,
-		   struct gt_error *err)
+int gt_report_make(struct gt_report *report)
 {
-	return gt_report_gather(report, source, depth, err) < 0 ? -1
-								: gt_report_conclude(report, err);
+	return gt_report_gather(report, 0, 0) < 0 ? -1 : gt_report_conclude(report, false);
 }
 
 void gt_report_finish(struct gt_report *report)
 {
-	for (size_t kind = 0; kind < GT_COUNT_OF(report->totals); kind++)
-		gt_totals_finish(&report->totals[kind]);
-	gt_gpu_time_finish(&report->gpu_time);
-	gt_collectives_finish(&report->collectives);
-	gt_kernel_counters_finish(&report->counters);
-	gt_kernel_samples_finish(&report->samples);
-	gt_nccl_calls_finish(&report->nccl);
-	gt_mpi_time_finish(&report->mpi);
-	gt_line_time_finish(&report->line_time);
-	gt_thread_time_finish(&report->thread_time);
-	gt_memory_use_finish(&report->memory);
-	gt_call_tree_finish(&report->call_tree);
-	gt_overview_finish(&report->overview);
+	for (size_t i = 0; i < GT_ANALYSES; i++) {
+		if (report->states[i] && gt_analyses[i]->finish)
+			gt_analyses[i]->finish(report);
+		free(report->states[i]);
+	}
+	gt_document_finish(&report->document);
+	gt_cut_finish(&report->cut);
+	gt_steps_finish(&report->steps);
 	gt_work_queue_finish(&report->work);
-	gt_marker_time_finish(&report->marker_time);
-	free(report->unfinished.items);
 	free(report->extents.items);
 	*report = (struct gt_report){0};
 }

@@ -1,90 +1,130 @@
-/* Everything that `report` says about a source, from one pass over it. */
+/* The driver of report, steps and diff, and the interface of the analyses that it runs.
+ *
+ * It reads the source once. Each event goes to the analyses that want its kind, in no order, and to
+ * the work queue. GPU work then comes out of the queue joined to its launches, in order of process
+ * and start. Last, each analysis adds its tables to the document. Only a cut needs earlier reads,
+ * to find its part. All of it runs on the caller's thread. */
 #ifndef GT_ANALYSIS_REPORT_H
 #define GT_ANALYSIS_REPORT_H
 
-#include "analysis/sections/call_tree.h"
-#include "analysis/sections/collectives.h"
-#include "analysis/sections/kernel_counters.h"
-#include "analysis/sections/kernel_samples.h"
-#include "analysis/sections/line_time.h"
-#include "analysis/sections/marker_time.h"
-#include "analysis/sections/memory_use.h"
-#include "analysis/sections/mpi_time.h"
-#include "analysis/sections/nccl_calls.h"
-#include "analysis/sections/overview.h"
-#include "analysis/sections/thread_time.h"
+#include "analysis/cut.h"
+#include "analysis/labels.h"
+#include "analysis/view/document.h"
 
-#define GT_UNFINISHED_LIMIT 1000
-
-enum gt_report_depth {
-	GT_REPORT_TOTALS,    /* Only what needs no order. */
-	GT_REPORT_BUSY,	     /* And each GPU's time. */
-	GT_REPORT_EXPLAINED, /* And markers' GPU time, communication, lines and threads. */
-	GT_REPORT_OVERVIEW,  /* And a timeline. */
+enum gt_report_purpose {
+	GT_FOR_TABLES = 1 << 0, /* `report` as text, JSON or CSV. */
+	GT_FOR_PAGE = 1 << 1,
+	GT_FOR_SUMMARY = 1 << 2, /* At the end of `trace`. */
+	GT_FOR_DIFF = 1 << 3,
+	GT_FOR_STEPS = 1 << 4,
+	GT_FOR_CALL_TREE = 1 << 5, /* Added by --call-tree. */
+	GT_FOR_REPORT = GT_FOR_TABLES | GT_FOR_PAGE,
 };
 
-/* Something that was in progress when the trace ended. It is in no total. */
-struct gt_unfinished {
-	gt_name name;
-	gt_name kind;
-	int64_t pid;
-	int64_t thread;
-	int64_t start_ns;
-	int64_t running_ns;
-	uint32_t process;
+/* Bits 0 to 2 are those of enum gt_activity. */
+enum gt_work_class {
+	GT_WORK_COMPUTE = 1 << GT_ACTIVITY_COMPUTE,
+	GT_WORK_COMMUNICATION = 1 << GT_ACTIVITY_COMMUNICATION,
+	GT_WORK_COPIES = 1 << GT_ACTIVITY_COPY,
+	GT_WORK_ALL = GT_WORK_COMPUTE | GT_WORK_COMMUNICATION | GT_WORK_COPIES,
+	GT_WORK_CALLS = 1 << GT_ACTIVITIES, /* Those of enum gt_host_call. */
 };
 
-struct gt_process_span {
-	bool any;
-	bool has_functions;
+struct gt_report;
+struct gt_part_sender;
+struct gt_part_row;
+
+/* The functions are called in this order, and any may be NULL. They return 0, or -1 with
+ * report->err filled. An analysis may use the state of those that have its purposes too. */
+struct gt_analysis {
+	unsigned purposes;
+	size_t state_size;	   /* The driver allocates it, zeroed. */
+	uint32_t kinds;		   /* GT_KIND_BITs of the events for add_event. */
+	uint32_t unfinished_kinds; /* The same for calls, work and ranges that never ended. */
+	const char *category;	   /* Not NULL: only the events of this category. */
+	unsigned work;		   /* The gt_work_classes for add_work. */
+	unsigned left_out_work;	   /* The same for what a cut leaves out. */
+
+	/* Events have the arguments that gt_key_detail_kinds names. */
+	int (*add_event)(struct gt_report *report, const struct gt_event *event);
+	int (*begin_work)(struct gt_report *report);
+	int (*add_work)(struct gt_report *report, const struct gt_work *work);
+	int (*end_work)(struct gt_report *report);
+	/* Under mpirun each rank does the above for some processes, and these carry the state to
+	 * rank 0. Without them, rank 0 reads for the analysis alone. */
+	void (*send)(struct gt_report *report, struct gt_part_sender *sender);
+	int (*receive)(struct gt_report *report, const struct gt_part_row *row);
+	/* Adds tables to report->document. They may point into the state. */
+	int (*write)(struct gt_report *report);
+	void (*finish)(struct gt_report *report); /* Frees what the state owns. */
+};
+
+enum {
+#define GT_ANALYSIS(name) GT_ANALYSIS_##name,
+#include "analysis/analyses.def"
+#undef GT_ANALYSIS
+	GT_ANALYSES
+};
+
+#define GT_ANALYSIS(name) extern const struct gt_analysis gt_##name##_analysis;
+#include "analysis/analyses.def"
+#undef GT_ANALYSIS
+
+extern const struct gt_analysis *const gt_analyses[GT_ANALYSES];
+
+struct gt_process_extent {
+	uint32_t kinds; /* Its GT_KIND_BITs, with that of GT_EVENT_KINDS for anything unfinished. */
 	int64_t start;
 	int64_t end;
-	int64_t work_start;
-	int64_t work_end;
-	int64_t unrecorded_launches;
 };
 
-/* What gt_report_gather fills must also travel in report_parts.c. */
+/* The caller sets the first group and zeroes the rest. It must then stay where it is. */
 struct gt_report {
-	struct gt_source *source; /* Borrowed. */
-	enum gt_report_depth depth;
-	int64_t events;
-	int64_t start_ns;
-	int64_t end_ns;
-	int64_t span_ns; /* On the real-time clock where the processes ran on several machines. */
-	struct gt_totals totals[GT_EVENT_FUNCTION + 1]; /* By kind. */
-	struct gt_gpu_time gpu_time;
-	struct gt_collectives collectives;
-	struct gt_nccl_calls nccl;
-	struct gt_mpi_time mpi;
-	struct gt_line_time line_time;
-	struct gt_thread_time thread_time;
-	struct gt_memory_use memory;
-	struct gt_overview overview;
-	struct gt_call_tree call_tree; /* Of the profiles, if there are any. */
-	bool has_profile;
-	bool has_measurements;
-	struct gt_kernel_counters counters;
-	struct gt_kernel_samples samples;
-	int64_t unrecorded_launches;
-	int64_t unfinished_count;
-	GT_ARRAY(struct gt_unfinished) unfinished; /* At most GT_UNFINISHED_LIMIT, latest first. */
+	struct gt_source *source; /* Borrowed, as is the selection, which may be NULL. */
+	const struct gt_selection *selection;
+	unsigned purposes;
+	struct gt_error *err;
 
-	GT_ARRAY(struct gt_process_span) extents; /* By process. */
+	struct gt_catalog *catalog;
+	struct gt_document document; /* The caller gives it a title. */
 	struct gt_work_queue work;
-	struct gt_marker_time marker_time;
+	struct gt_steps steps; /* With step_times, or a cut by steps. */
+	struct gt_cut cut;
+	bool is_cut;
+	/* Known once the events have been added. */
+	int64_t events;
+	GT_ARRAY(struct gt_process_extent) extents;
+	struct gt_time_range span;
+	int64_t span_ns; /* On the real-time clock where the processes ran on several machines. */
+	bool needs_whole_read; /* A share had events for an analysis that cannot be sent. */
+
+	/* NULL for an analysis that does not run. */
+	union {
+		void *states[GT_ANALYSES];
+		struct {
+#define GT_ANALYSIS(name) struct gt_##name *name; /* NOLINT(bugprone-macro-parentheses) */
+#include "analysis/analyses.def"
+#undef GT_ANALYSIS
+		};
+	};
 };
 
-/* Call gt_report_finish after it, whatever it returns. */
-int gt_report_make(struct gt_report *report, struct gt_source *source, enum gt_report_depth depth,
-		   struct gt_error *err);
-/* Its two halves. The first is what each process's events say alone, and report_parts.h can add
- * other processes' to it. */
-int gt_report_gather(struct gt_report *report, struct gt_source *source, enum gt_report_depth depth,
-		     struct gt_error *err);
-int gt_report_conclude(struct gt_report *report, struct gt_error *err);
-/* Adds to the call tree the processes that have every call instead of a profile. */
-int gt_report_nest_functions(struct gt_report *report, struct gt_error *err);
+/* Stores `value` at a place that gt_array_push or gt_array_reach gave. Gives 0, or -1 for none. */
+#define gt_report_store(report, place, value)                                                      \
+	({                                                                                         \
+		__typeof__(value) *stored_ = (place);                                              \
+		stored_ ? (*stored_ = (value), 0) : gt_fail_memory((report)->err);                 \
+	})
+
+/* Fills the document. Call gt_report_finish after it, whatever it returns. */
+int gt_report_make(struct gt_report *report);
+/* Accepts a zeroed one. */
 void gt_report_finish(struct gt_report *report);
+
+/* For a team: whether the report can be divided, and the two halves of gt_report_make. The first
+ * reads the processes of gt_query's `part` and `parts`. */
+bool gt_report_divides(const struct gt_report *report);
+int gt_report_gather(struct gt_report *report, uint32_t part, uint32_t parts);
+int gt_report_conclude(struct gt_report *report, bool was_divided);
 
 #endif

@@ -2,9 +2,22 @@
 #ifndef GT_ANALYSIS_SELECTION_H
 #define GT_ANALYSIS_SELECTION_H
 
-#include "analysis/cut.h"
 #include "base/pattern.h"
 #include "base/ranges.h"
+
+/* As the user typed them; NULL when not given. */
+struct gt_cut_options {
+	const char *steps;  /* "3", "3-5", "1,4-6,90-": inclusive, counted from 0. */
+	const char *marker; /* A regular expression for the markers that are steps. */
+	const char *by;	    /* What a step is: "markers", "graphs" or "kernels". */
+	const char *time;   /* "1.5-2", "20ms-", "-300us": from the source's first event. */
+	bool calls_unseen;  /* No total of calls is shown, so none needs a warning. */
+};
+
+static inline bool gt_cut_wanted(const struct gt_cut_options *options)
+{
+	return options->steps || options->marker || options->by || options->time;
+}
 
 enum gt_step_method {
 	GT_STEPS_BY_ANY, /* As a result: no steps were found. */

@@ -2,7 +2,7 @@
  * judged by its name and by how much of the run it fills, and the likeliest is the steps. */
 #include "analysis/step_markers.h"
 
-#include "analysis/work.h"
+#include "analysis/steps.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -16,7 +16,7 @@
 #define GRAPH_LAUNCHES UINT32_MAX
 #define UNWANTED (UINT32_MAX - 1)
 
-struct landmark {
+struct step_candidate {
 	int64_t end;
 	int64_t thread;
 	gt_name name;
@@ -34,7 +34,7 @@ enum likelihood {
 	IS_CALLED_STEP,
 };
 
-struct family {
+struct marker_family {
 	enum likelihood likelihood;
 	int64_t score_ns;
 	/* Of a wider family. Kinds of step, such as prefill and decode, follow themselves at times;
@@ -49,9 +49,9 @@ struct family {
 	int64_t last;
 };
 
-struct ballot {
+struct family_scores {
 	const struct gt_step_markers *markers;
-	struct family *families;
+	struct marker_family *families;
 	GT_ARRAY(uint32_t) in_process;
 	int64_t first;
 	int64_t last;
@@ -139,11 +139,11 @@ static uint32_t wider_family(struct gt_step_markers *markers, uint32_t family)
 int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *event,
 			struct gt_error *err)
 {
-	struct landmark landmark = {.end = gt_event_end(event),
-				    .thread = event->thread,
-				    .name = event->name,
-				    .family = GRAPH_LAUNCHES,
-				    .flags = event->flags};
+	struct step_candidate candidate = {.end = gt_event_end(event),
+					   .thread = event->thread,
+					   .name = event->name,
+					   .family = GRAPH_LAUNCHES,
+					   .flags = event->flags};
 
 	if (event->kind == GT_EVENT_MARKER) {
 		uint32_t *family = gt_array_reach(&markers->family_by_name, event->name);
@@ -153,15 +153,15 @@ int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *
 				new_family(markers, gt_catalog_text(markers->catalog, event->name));
 		if (!family || markers->families.failed)
 			return gt_fail_memory(err);
-		landmark.family = *family;
+		candidate.family = *family;
 	}
-	if (landmark.family == UNWANTED ||
-	    (markers->profiler_steps && landmark.family != markers->profiler_steps))
+	if (candidate.family == UNWANTED ||
+	    (markers->profiler_steps && candidate.family != markers->profiler_steps))
 		return 0;
 	if (event->kind == GT_EVENT_MARKER)
-		landmark.wider_family = wider_family(markers, landmark.family);
+		candidate.wider_family = wider_family(markers, candidate.family);
 	return gt_sort_later(&markers->by_start, (struct gt_sort_key){event->process, event->start},
-			     &landmark, sizeof(landmark), err);
+			     &candidate, sizeof(candidate), err);
 }
 
 static enum likelihood judge_name(struct gt_text family)
@@ -183,11 +183,11 @@ static enum likelihood judge_name(struct gt_text family)
 
 /* The less its name says, the more of the time a family has to fill. That keeps out an optimiser's
  * step, and a forward pass, which are parts of a step. */
-static enum likelihood judge(const struct ballot *ballot, uint32_t number)
+static enum likelihood judge(const struct family_scores *scores, uint32_t number)
 {
-	const struct family *family = &ballot->families[number];
+	const struct marker_family *family = &scores->families[number];
 	double density = gt_share(family->covered_ns, family->last - family->first);
-	double reach = gt_share(family->last - family->first, ballot->last - ballot->first);
+	double reach = gt_share(family->last - family->first, scores->last - scores->first);
 
 	if (family->count < 2)
 		return UNLIKELY;
@@ -195,7 +195,7 @@ static enum likelihood judge(const struct ballot *ballot, uint32_t number)
 		return family->members_vary && family->members_repeat && density >= 0.6
 			       ? BEGINS_WITH_STEP
 			       : UNLIKELY;
-	enum likelihood by_name = judge_name(gt_names_get(&ballot->markers->families, number));
+	enum likelihood by_name = judge_name(gt_names_get(&scores->markers->families, number));
 
 	if (by_name == MENTIONS_STEPS)
 		return density >= 0.6 ? by_name : UNLIKELY;
@@ -204,30 +204,30 @@ static enum likelihood judge(const struct ballot *ballot, uint32_t number)
 	return by_name;
 }
 
-static void end_process(struct ballot *ballot)
+static void end_process(struct family_scores *scores)
 {
-	for (size_t i = 0; i < ballot->in_process.count; i++) {
-		struct family *family = &ballot->families[ballot->in_process.items[i]];
-		enum likelihood likelihood = judge(ballot, ballot->in_process.items[i]);
+	for (size_t i = 0; i < scores->in_process.count; i++) {
+		struct marker_family *family = &scores->families[scores->in_process.items[i]];
+		enum likelihood likelihood = judge(scores, scores->in_process.items[i]);
 
 		family->likelihood = GT_MAX(family->likelihood, likelihood);
 		if (likelihood)
 			gt_accumulate(&family->score_ns, family->covered_ns);
 		family->count = family->covered_ns = 0;
 	}
-	ballot->in_process.count = 0;
+	scores->in_process.count = 0;
 }
 
-static bool count_marker(struct ballot *ballot, uint32_t number, int64_t start,
-			 const struct landmark *marker)
+static bool count_marker(struct family_scores *scores, uint32_t number, int64_t start,
+			 const struct step_candidate *marker)
 {
-	struct family *family = &ballot->families[number];
+	struct marker_family *family = &scores->families[number];
 
-	if (!ballot->in_process.count)
-		ballot->first = ballot->last = start;
-	ballot->last = GT_MAX(ballot->last, marker->end);
+	if (!scores->in_process.count)
+		scores->first = scores->last = start;
+	scores->last = GT_MAX(scores->last, marker->end);
 	if (!family->count) {
-		uint32_t *listed = gt_array_push(&ballot->in_process);
+		uint32_t *listed = gt_array_push(&scores->in_process);
 
 		if (!listed)
 			return false;
@@ -249,78 +249,80 @@ static bool count_marker(struct ballot *ballot, uint32_t number, int64_t start,
 }
 
 /* Leaves `winner` alone when no family looks like steps. */
-static int elect(struct gt_step_markers *markers, uint32_t *winner, bool *guessed,
-		 struct gt_error *err)
+static int choose_family(struct gt_step_markers *markers, uint32_t *winner, bool *guessed,
+			 struct gt_error *err)
 {
 	size_t count = markers->families.texts.count + 1;
-	struct ballot ballot = {.markers = markers,
-				.families = calloc(count, sizeof(struct family))};
+	struct family_scores scores = {.markers = markers,
+				       .families = calloc(count, sizeof(struct marker_family))};
 	struct gt_sorted record;
 	int64_t process = -1;
 	int status;
 
-	if (!ballot.families)
+	if (!scores.families)
 		return gt_fail_memory(err);
 	while ((status = gt_sorter_next(markers->by_start, &record, err)) > 0) {
-		const struct landmark *landmark = record.bytes;
+		const struct step_candidate *candidate = record.bytes;
 
 		if (record.key.major != process)
-			end_process(&ballot);
+			end_process(&scores);
 		process = record.key.major;
-		if (landmark->family != GRAPH_LAUNCHES &&
-		    (!count_marker(&ballot, landmark->family, record.key.minor, landmark) ||
-		     (landmark->wider_family && !count_marker(&ballot, landmark->wider_family,
-							      record.key.minor, landmark)))) {
+		if (candidate->family != GRAPH_LAUNCHES &&
+		    (!count_marker(&scores, candidate->family, record.key.minor, candidate) ||
+		     (candidate->wider_family && !count_marker(&scores, candidate->wider_family,
+							       record.key.minor, candidate)))) {
 			status = gt_fail_memory(err);
 			break;
 		}
 	}
-	end_process(&ballot);
+	end_process(&scores);
 
-	const struct family *best = ballot.families;
+	const struct marker_family *best = scores.families;
 
-	for (const struct family *family = best + 1; family < ballot.families + count; family++)
+	for (const struct marker_family *family = best + 1; family < scores.families + count;
+	     family++)
 		if (family->likelihood != best->likelihood ? family->likelihood > best->likelihood
 							   : family->score_ns > best->score_ns)
 			best = family;
 	if (best->likelihood)
-		*winner = (uint32_t)(best - ballot.families);
+		*winner = (uint32_t)(best - scores.families);
 	*guessed = best->likelihood != IS_CALLED_STEP;
-	free(ballot.families);
-	free(ballot.in_process.items);
+	free(scores.families);
+	free(scores.in_process.items);
 	gt_sorter_rewind(markers->by_start);
 	return status;
 }
 
 /* A range inside a step is part of it. Graph launches on different threads may overlap. */
-static bool is_inside(const struct landmark *landmark, int64_t start, const struct gt_step *step,
-		      const struct landmark *opener)
+static bool is_inside(const struct step_candidate *candidate, int64_t start,
+		      const struct gt_step *step, const struct step_candidate *opener)
 {
-	return start == step->from || (start < opener->end && (landmark->family != GRAPH_LAUNCHES ||
-							       landmark->thread == opener->thread));
+	return start == step->from ||
+	       (start < opener->end &&
+		(candidate->family != GRAPH_LAUNCHES || candidate->thread == opener->thread));
 }
 
 static int add_family(struct gt_sorter *by_start, uint32_t family, struct gt_steps *steps,
 		      struct gt_error *err)
 {
-	struct landmark opener = {0};
+	struct step_candidate opener = {0};
 	struct gt_step step = {0};
 	struct gt_sorted record;
 	int status;
 
 	while ((status = gt_sorter_next(by_start, &record, err)) > 0) {
-		const struct landmark *landmark = record.bytes;
+		const struct step_candidate *candidate = record.bytes;
 		bool follows = opener.family && step.process == record.key.major;
 		int64_t start = record.key.minor;
 
-		if ((landmark->family != family && landmark->wider_family != family) ||
-		    (follows && is_inside(landmark, start, &step, &opener)))
+		if ((candidate->family != family && candidate->wider_family != family) ||
+		    (follows && is_inside(candidate, start, &step, &opener)))
 			continue;
 		if (follows)
 			step.to = GT_MIN(step.to, start);
 		if (opener.family && gt_steps_add(steps, step, err) < 0)
 			return -1;
-		opener = *landmark;
+		opener = *candidate;
 		/* An instant opens a step that lasts until the next. */
 		step = (struct gt_step){
 			.from = start,
@@ -345,7 +347,8 @@ int gt_step_markers_choose(struct gt_step_markers *markers, struct gt_steps *ste
 		family = 1;
 	else if (markers->profiler_steps)
 		family = markers->profiler_steps;
-	else if (markers->families.texts.count && elect(markers, &family, &steps->guessed, err) < 0)
+	else if (markers->families.texts.count &&
+		 choose_family(markers, &family, &steps->guessed, err) < 0)
 		return -1;
 	if (family == GRAPH_LAUNCHES)
 		steps->guessed = steps->selection->method != GT_STEPS_BY_GRAPHS;
@@ -363,5 +366,6 @@ void gt_step_markers_finish(struct gt_step_markers *markers)
 	gt_sorter_destroy(markers->by_start);
 	gt_names_finish(&markers->families);
 	free(markers->family_by_name.items);
-	*markers = (struct gt_step_markers){0};
+	*markers = (struct gt_step_markers){.catalog = markers->catalog,
+					    .selection = markers->selection};
 }

@@ -2,8 +2,12 @@
 #ifndef GT_ANALYSIS_STEP_MARKERS_H
 #define GT_ANALYSIS_STEP_MARKERS_H
 
-#include "analysis/steps.h"
+#include "analysis/selection.h"
+#include "stream/catalog.h"
+#include "stream/event.h"
 #include "stream/sorter.h"
+
+struct gt_steps;
 
 /* Zeroed, with the first four members set, is empty. */
 struct gt_step_markers {
@@ -33,6 +37,7 @@ int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *
 /* Adds the steps of the likeliest family of markers, or else the graph launches. */
 int gt_step_markers_choose(struct gt_step_markers *markers, struct gt_steps *steps,
 			   struct gt_error *err);
+/* Leaves it empty, and taking nothing. */
 void gt_step_markers_finish(struct gt_step_markers *markers);
 
 #endif

@@ -13,7 +13,7 @@
 #define HISTORY GT_SIZE_OR_FUZZING(1 << 19, 1 << 8)
 #define LEAST_REPEATED_SHARE 0.4
 
-struct candidate {
+struct anchor_candidate {
 	uint64_t token;
 	int64_t last;
 	int64_t segments;
@@ -26,17 +26,17 @@ struct candidate {
 	bool was_repeat;
 };
 
-struct plan {
+struct sequence_plan {
 	uint32_t lane;
 	int64_t lane_kernels;
-	unsigned context;	 /* How many kernels make the anchor's token. */
-	struct candidate anchor; /* Its period is 0 when there is none. */
+	unsigned context;		/* How many kernels make the anchor's token. */
+	struct anchor_candidate anchor; /* Its period is 0 when there is none. */
 };
 
 /* A walk along each process's sequence in turn. */
-struct walk {
+struct sequence_walk {
 	struct gt_work_queue *queue;
-	struct plan *plans;
+	struct sequence_plan *plans;
 	struct gt_work kernel;
 	int status;
 	uint32_t process;
@@ -50,7 +50,7 @@ struct past_kernel {
 	gt_name name;
 };
 
-struct cutter {
+struct sequence_cutter {
 	struct gt_steps *steps;
 	struct past_kernel *history; /* A ring, indexed by position. */
 	struct gt_step step;
@@ -60,7 +60,7 @@ struct cutter {
 	int64_t pause;	/* From the last launch of one step to the first of the next. */
 };
 
-static void fetch_kernel(struct walk *walk, struct gt_error *err)
+static void fetch_kernel(struct sequence_walk *walk, struct gt_error *err)
 {
 	const struct gt_work *kernel = &walk->kernel;
 
@@ -71,13 +71,13 @@ static void fetch_kernel(struct walk *walk, struct gt_error *err)
 		kernel->lane != walk->plans[kernel->process].lane));
 }
 
-static void start_walk(struct walk *walk, struct gt_error *err)
+static void start_walk(struct sequence_walk *walk, struct gt_error *err)
 {
 	gt_work_rewind(walk->queue);
 	fetch_kernel(walk, err);
 }
 
-static bool next_process(struct walk *walk)
+static bool next_process(struct sequence_walk *walk)
 {
 	walk->process = walk->kernel.process;
 	walk->position = -1;
@@ -85,7 +85,7 @@ static bool next_process(struct walk *walk)
 	return walk->status > 0;
 }
 
-static bool next_kernel(struct walk *walk, unsigned context, struct gt_error *err)
+static bool next_kernel(struct sequence_walk *walk, unsigned context, struct gt_error *err)
 {
 	if (walk->position >= 0)
 		fetch_kernel(walk, err);
@@ -101,7 +101,7 @@ static bool next_kernel(struct walk *walk, unsigned context, struct gt_error *er
 	return true;
 }
 
-static void add_segment(struct candidate *candidate, const struct walk *walk)
+static void add_segment(struct anchor_candidate *candidate, const struct sequence_walk *walk)
 {
 	int64_t length = walk->position - candidate->last;
 	uint64_t content = walk->sum - candidate->sum_at_last;
@@ -118,12 +118,12 @@ static void add_segment(struct candidate *candidate, const struct walk *walk)
 	candidate->content = content;
 }
 
-static bool is_even(const struct candidate *candidate)
+static bool is_even(const struct anchor_candidate *candidate)
 {
 	return candidate->period && candidate->uneven <= 2 + candidate->segments / 200;
 }
 
-static bool is_better(const struct candidate *a, const struct candidate *b)
+static bool is_better(const struct anchor_candidate *a, const struct anchor_candidate *b)
 {
 	if (!b->period || is_even(a) != is_even(b))
 		return !b->period || is_even(a);
@@ -136,16 +136,17 @@ static bool is_better(const struct candidate *a, const struct candidate *b)
 							: a->repeated > b->repeated;
 }
 
-static int find_anchor(struct walk *walk, unsigned context, struct gt_error *err)
+static int find_anchor(struct sequence_walk *walk, unsigned context, struct gt_error *err)
 {
-	GT_ARRAY(struct candidate) candidates = {0};
+	GT_ARRAY(struct anchor_candidate) candidates = {0};
 	struct gt_map position_by_token = {0};
-	struct plan *plan = &walk->plans[walk->process];
+	struct sequence_plan *plan = &walk->plans[walk->process];
 	bool settled = is_even(&plan->anchor), failed = false;
 
 	while (!failed && next_kernel(walk, context, err)) {
 		uint64_t position = gt_map_get(&position_by_token, walk->token, 0);
-		struct candidate *candidate = position ? &candidates.items[position - 1] : NULL;
+		struct anchor_candidate *candidate =
+			position ? &candidates.items[position - 1] : NULL;
 
 		if (candidate) {
 			add_segment(candidate, walk);
@@ -161,7 +162,7 @@ static int find_anchor(struct walk *walk, unsigned context, struct gt_error *err
 		}
 	}
 	for (size_t i = 0; i < candidates.count; i++) {
-		const struct candidate *candidate = &candidates.items[i];
+		const struct anchor_candidate *candidate = &candidates.items[i];
 
 		if (gt_share(candidate->repeated, walk->position + 1) >= LEAST_REPEATED_SHARE &&
 		    is_better(candidate, &plan->anchor)) {
@@ -174,7 +175,7 @@ static int find_anchor(struct walk *walk, unsigned context, struct gt_error *err
 	return failed ? gt_fail_memory(err) : 0;
 }
 
-static int find_anchors(struct walk *walk, struct gt_error *err)
+static int find_anchors(struct sequence_walk *walk, struct gt_error *err)
 {
 	static const unsigned contexts[] = {1, 4, 16};
 	bool settled = false;
@@ -207,7 +208,8 @@ static int64_t find_lead(const struct past_kernel *history, int64_t first, int64
 }
 
 /* Ends the step in progress at this occurrence of the anchor, and begins the next. */
-static int cut_at_anchor(struct cutter *cutter, int64_t at, int64_t period, struct gt_error *err)
+static int cut_at_anchor(struct sequence_cutter *cutter, int64_t at, int64_t period,
+			 struct gt_error *err)
 {
 	const struct past_kernel *history = cutter->history;
 	struct gt_step *step = &cutter->step;
@@ -235,9 +237,10 @@ static int cut_at_anchor(struct cutter *cutter, int64_t at, int64_t period, stru
 	return 0;
 }
 
-static int cut_process(struct walk *walk, struct cutter cutter, struct gt_error *err)
+static int cut_process(struct sequence_walk *walk, struct sequence_cutter cutter,
+		       struct gt_error *err)
 {
-	const struct plan *plan = &walk->plans[walk->process];
+	const struct sequence_plan *plan = &walk->plans[walk->process];
 	int64_t period = plan->anchor.period, end = 0;
 
 	cutter.step.process = walk->process;
@@ -261,7 +264,7 @@ static int cut_process(struct walk *walk, struct cutter cutter, struct gt_error 
 	return cutter.anchors > 1 ? gt_steps_add(cutter.steps, cutter.step, err) : 0;
 }
 
-static int cut_processes(struct walk *walk, struct gt_steps *steps, struct gt_error *err)
+static int cut_processes(struct sequence_walk *walk, struct gt_steps *steps, struct gt_error *err)
 {
 	struct past_kernel *history = calloc(HISTORY, sizeof(*history));
 	int status = 0;
@@ -269,8 +272,8 @@ static int cut_processes(struct walk *walk, struct gt_steps *steps, struct gt_er
 	if (!history)
 		return gt_fail_memory(err);
 	for (start_walk(walk, err); !status && next_process(walk);)
-		status =
-			cut_process(walk, (struct cutter){.steps = steps, .history = history}, err);
+		status = cut_process(
+			walk, (struct sequence_cutter){.steps = steps, .history = history}, err);
 	free(history);
 	return status < 0 || walk->status < 0 ? -1 : 0;
 }
@@ -278,17 +281,18 @@ static int cut_processes(struct walk *walk, struct gt_steps *steps, struct gt_er
 int gt_steps_from_sequence(struct gt_steps *steps, struct gt_work_queue *queue,
 			   struct gt_catalog *catalog, struct gt_error *err)
 {
-	struct walk walk = {.queue = queue,
-			    .plans = calloc(catalog->processes.count + 1, sizeof(struct plan))};
+	struct sequence_walk walk = {
+		.queue = queue,
+		.plans = calloc(catalog->processes.count + 1, sizeof(struct sequence_plan))};
 
 	if (!walk.plans)
 		return gt_fail_memory(err);
 	for (uint32_t i = 0; i < queue->lanes.count; i++) {
 		const struct gt_lane *lane = &queue->lanes.items[i];
-		struct plan *plan = &walk.plans[lane->process];
+		struct sequence_plan *plan = &walk.plans[lane->process];
 
 		if (lane->kernels > plan->lane_kernels)
-			*plan = (struct plan){.lane = i, .lane_kernels = lane->kernels};
+			*plan = (struct sequence_plan){.lane = i, .lane_kernels = lane->kernels};
 	}
 	int status = find_anchors(&walk, err) < 0 ? -1 : cut_processes(&walk, steps, err);
 

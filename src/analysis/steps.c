@@ -1,28 +1,13 @@
 #include "analysis/steps.h"
 
-#include "analysis/labels.h"
-#include "analysis/step_markers.h"
 #include "analysis/step_sequence.h"
-#include "base/progress.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct search {
+struct step_search {
 	struct gt_steps *steps;
-	struct gt_source *source;
-
-	bool wants_work;
-	struct gt_step_markers markers;
-	struct gt_work_queue work;
-};
-
-/* Steps are compared with those of the same sort: a process's, or one graph's launches. */
-struct comparison {
-	uint32_t position;
-	uint32_t process;
-	int64_t sort;
-	int64_t wall_ns;
+	struct gt_work_queue *queue; /* NULL to leave it alone. */
 };
 
 static bool in_selected_time(const struct gt_steps *steps, const struct gt_step *step)
@@ -74,256 +59,6 @@ struct gt_step *gt_steps_latest(const struct gt_steps *steps, uint32_t process, 
 	return low ? &own[low - 1] : NULL;
 }
 
-static int collect(void *context, const struct gt_event *event, struct gt_error *err)
-{
-	struct search *search = context;
-
-	if (gt_step_markers_want(&search->markers, event) &&
-	    gt_step_markers_add(&search->markers, event, err) < 0)
-		return -1;
-	if (!search->wants_work)
-		return 0;
-	search->steps->trace_start = GT_MIN(search->steps->trace_start, event->start);
-	search->steps->trace_end = GT_MAX(search->steps->trace_end, gt_event_end(event));
-	if (gt_event_is_gpu_work(event) && !(event->flags & GT_EVENT_UNFINISHED))
-		return gt_work_add(&search->work, event, false, err);
-	if (event->kind == GT_EVENT_CALL && !(event->flags & GT_EVENT_UNFINISHED))
-		return gt_work_add_call(&search->work, search->source->catalog, event, err);
-	return 0;
-}
-
-static int try_landmarks(struct search *search, const struct gt_query *query, struct gt_error *err)
-{
-	search->markers.catalog = search->source->catalog;
-	search->markers.selection = search->steps->selection;
-	bool failed = gt_source_read(search->source, query, collect, search, err) < 0 ||
-		      gt_step_markers_choose(&search->markers, search->steps, err) < 0;
-
-	gt_step_markers_finish(&search->markers);
-	return failed ? -1 : 0;
-}
-
-static bool should_try(const struct gt_steps *steps, enum gt_step_method method)
-{
-	return !steps->most_found &&
-	       (!steps->selection->method || steps->selection->method == method);
-}
-
-/* To measure, one read of everything serves every method. Otherwise each reads only what it needs,
- * and markers are the cheapest to find in a tape. */
-static int find(struct search *search, struct gt_error *err)
-{
-	struct gt_steps *steps = search->steps;
-	struct gt_step_markers *markers = &search->markers;
-	struct gt_query query = {.kinds = search->wants_work ? 0 : GT_KIND_BIT(GT_EVENT_MARKER)};
-
-	markers->takes_markers = should_try(steps, GT_STEPS_BY_MARKERS);
-	markers->takes_graphs = search->wants_work && should_try(steps, GT_STEPS_BY_GRAPHS);
-	if ((search->wants_work || markers->takes_markers) &&
-	    try_landmarks(search, &query, err) < 0)
-		return -1;
-	if (!search->wants_work && should_try(steps, GT_STEPS_BY_GRAPHS)) {
-		markers->takes_graphs = query.graph_launches = true;
-		if (try_landmarks(search, &query, err) < 0)
-			return -1;
-	}
-	if (!should_try(steps, GT_STEPS_BY_KERNELS))
-		return 0;
-	if (!search->wants_work) {
-		search->wants_work = true;
-		if (gt_source_read(search->source, &(struct gt_query){0}, collect, search, err) < 0)
-			return -1;
-	}
-	steps->method = GT_STEPS_BY_KERNELS;
-	steps->guessed = true;
-	return gt_steps_from_sequence(steps, &search->work, search->source->catalog, err);
-}
-
-/* Follows one process's work in order of start. */
-struct work_sweep {
-	uint32_t process;
-	struct gt_step *step; /* The last that began before the latest launch; or NULL. */
-	struct gt_step *next;
-	int64_t busy_until;
-	int64_t missing_until; /* Of work whose launch came before the trace began. */
-};
-
-static void add_to_step(struct gt_step *step, const struct gt_work *work, int64_t missing_until)
-{
-	if (work->kind == GT_EVENT_KERNEL)
-		gt_accumulate(&step->kernel_ns, work->end - work->start);
-	step->kernels += work->kind == GT_EVENT_KERNEL;
-	step->copies += work->kind == GT_EVENT_COPY;
-	if (step->gpu_start == GT_UNKNOWN) {
-		step->gpu_start = step->gpu_end = work->start;
-		step->earlier_end = GT_MAX(step->earlier_end, missing_until);
-	}
-	step->gpu_ns += GT_MAX(work->end - GT_MAX(step->gpu_end, work->start), 0);
-	step->gpu_end = GT_MAX(step->gpu_end, work->end);
-}
-
-static void add_work(struct gt_steps *steps, struct work_sweep *sweep, const struct gt_work *work)
-{
-	struct gt_process_steps *own = &steps->by_process.items[work->process];
-	struct gt_step *first = &steps->list.items[own->first];
-
-	if (sweep->process != work->process)
-		*sweep = (struct work_sweep){work->process, NULL, first, work->start, GT_UNKNOWN};
-	if ((sweep->step && work->launch < sweep->step->from) ||
-	    (sweep->next && work->launch >= sweep->next->from)) {
-		sweep->step = gt_steps_latest(steps, work->process, work->launch);
-		sweep->next = sweep->step ? sweep->step + 1 : first;
-		if (sweep->next == first + own->count)
-			sweep->next = NULL;
-	}
-	bool in_step = sweep->step && work->launch < sweep->step->to;
-
-	if (work->kind == GT_EVENT_CALL) {
-		if (in_step)
-			sweep->step->unrecorded_launches++;
-		return;
-	}
-	own->queued_ns += GT_MAX(work->start - GT_MAX(sweep->busy_until, work->launch), 0);
-	own->busy_ns += GT_MAX(work->end - GT_MAX(sweep->busy_until, work->start), 0);
-	sweep->busy_until = GT_MAX(sweep->busy_until, work->end);
-	if (work->launch_state == GT_LAUNCH_MISSING) {
-		sweep->missing_until = GT_MAX(sweep->missing_until, work->end);
-		return;
-	}
-	if (sweep->next)
-		sweep->next->earlier_end = GT_MAX(sweep->next->earlier_end, work->end);
-	if (in_step)
-		add_to_step(sweep->step, work, sweep->missing_until);
-}
-
-static int add_up_work(struct gt_steps *steps, struct gt_work_queue *queue, struct gt_error *err)
-{
-	struct work_sweep sweep = {.process = UINT32_MAX};
-	struct gt_work work;
-	int status;
-
-	gt_work_rewind(queue);
-	while ((status = gt_work_next(queue, &work, err)) > 0)
-		if ((work.kind != GT_EVENT_CALL || work.host_call == GT_HOST_LAUNCHES_UNRECORDED) &&
-		    work.process < steps->by_process.count &&
-		    steps->by_process.items[work.process].count)
-			add_work(steps, &sweep, &work);
-	return status;
-}
-
-/* A host that runs ahead feels a slow kernel only some steps later. So a step begins when the GPU
- * has finished what came before, and ends when it has finished the step's own work. That says
- * nothing where work mostly waited for something else, as on a shared GPU. */
-static int64_t marker_wall_time(const struct gt_steps *steps, const struct gt_step *step)
-{
-	const struct gt_process_steps *own = &steps->by_process.items[step->process];
-
-	if (step->gpu_start == GT_UNKNOWN || step->unrecorded_launches ||
-	    own->queued_ns > own->busy_ns)
-		return step->host_ns;
-	return GT_MAX(GT_MAX(step->from + step->host_ns, step->gpu_end) -
-			      GT_MAX(step->from, step->earlier_end),
-		      step->gpu_ns);
-}
-
-static int64_t wall_time(const struct gt_steps *steps, const struct gt_step *step)
-{
-	const struct gt_step *next = step + 1;
-
-	if (steps->method == GT_STEPS_BY_MARKERS)
-		return marker_wall_time(steps, step);
-	if (step->unrecorded_launches)
-		return GT_UNKNOWN;
-	if (step->gpu_start == GT_UNKNOWN)
-		return step->host_ns;
-	if (steps->method == GT_STEPS_BY_KERNELS && next < steps->list.items + steps->list.count &&
-	    next->process == step->process && next->index == step->index + 1 &&
-	    next->gpu_start >= step->gpu_start)
-		return next->gpu_start - step->gpu_start;
-	return step->gpu_end - step->gpu_start;
-}
-
-static int64_t median_wall(const struct comparison *sorted, size_t count)
-{
-	return gt_midpoint(sorted[(count - 1) / 2].wall_ns, sorted[count / 2].wall_ns);
-}
-
-static int by_sort_and_time(const void *left, const void *right)
-{
-	const struct comparison *a = left, *b = right;
-
-	if (a->process != b->process)
-		return gt_compare(a->process, b->process);
-	return a->sort != b->sort ? gt_compare(a->sort, b->sort)
-				  : gt_compare(a->wall_ns, b->wall_ns);
-}
-
-static void mark_slow(struct gt_steps *steps, struct comparison *order, size_t count)
-{
-	qsort(order, count, sizeof(*order), by_sort_and_time);
-	for (size_t first = 0, end = 0; first < count; first = end) {
-		while (end < count && order[end].process == order[first].process &&
-		       order[end].sort == order[first].sort)
-			end++;
-		int64_t median = median_wall(order + first, end - first);
-
-		for (size_t i = first; i < end; i++) {
-			bool slow = (double)order[i].wall_ns > GT_SLOW_STEP * (double)median;
-
-			steps->list.items[order[i].position].slow = slow;
-			steps->slow_count += slow;
-		}
-	}
-}
-
-static int summarise(struct gt_steps *steps, struct gt_catalog *catalog, struct gt_error *err)
-{
-	struct comparison *order = calloc(steps->list.count + 1, sizeof(*order));
-	int64_t total = 0;
-	size_t count = 0, lacking = 0;
-
-	if (!order)
-		return gt_fail_memory(err);
-	for (size_t i = 0; i < steps->list.count; i++) {
-		struct gt_step *step = &steps->list.items[i];
-
-		if (i && step[-1].process == step->process) {
-			step->process_label = step[-1].process_label;
-			step->earlier_end = GT_MAX(step->earlier_end, step[-1].earlier_end);
-		} else {
-			step->process_label = gt_process_label(catalog, step->process);
-		}
-		step->start_ns = step->from - steps->trace_start;
-		step->host_ns = GT_MAX(GT_MIN(step->to, steps->trace_end) - step->from, 0);
-		step->wall_ns = wall_time(steps, step);
-		lacking += step->unrecorded_launches > 0;
-		if (step->unrecorded_launches && step->gpu_start == GT_UNKNOWN)
-			step->gpu_ns = GT_UNKNOWN;
-		if (step->unfinished || step->wall_ns == GT_UNKNOWN)
-			continue;
-		gt_accumulate(&total, step->wall_ns);
-		order[count++] = (struct comparison){
-			(uint32_t)i, step->process,
-			steps->method == GT_STEPS_BY_GRAPHS ? step->kernels : 0, step->wall_ns};
-	}
-	if (lacking && !gt_sampled_percent(catalog))
-		gt_catalog_warn(catalog,
-				"%zu of the steps have launches with no GPU work in the trace, so "
-				"their GPU figures are too low or unknown",
-				lacking);
-	mark_slow(steps, order, count);
-	for (size_t i = 0; i < count; i++)
-		order[i].sort = order[i].process = 0;
-	qsort(order, count, sizeof(*order), by_sort_and_time);
-	steps->count = (int64_t)steps->list.count;
-	steps->mean_ns = gt_mean(total, (int64_t)count);
-	steps->min_ns = count ? order[0].wall_ns : GT_UNKNOWN;
-	steps->median_ns = count ? median_wall(order, count) : GT_UNKNOWN;
-	steps->max_ns = count ? order[count - 1].wall_ns : GT_UNKNOWN;
-	free(order);
-	return 0;
-}
-
 const char *gt_steps_origin(const struct gt_steps *steps)
 {
 	static const char *const origins[GT_STEP_METHODS] = {
@@ -333,61 +68,104 @@ const char *gt_steps_origin(const struct gt_steps *steps)
 	return origins[steps->method];
 }
 
-static void warn_if_guessed(const struct gt_steps *steps, struct gt_catalog *catalog)
+static bool should_try(const struct gt_steps *steps, enum gt_step_method method)
 {
+	return !steps->most_found &&
+	       (!steps->selection->method || steps->selection->method == method);
+}
+
+void gt_steps_init(struct gt_steps *steps, struct gt_catalog *catalog,
+		   const struct gt_selection *selection)
+{
+	*steps = (struct gt_steps){.selection = selection,
+				   .trace_start = INT64_MAX,
+				   .trace_end = INT64_MIN,
+				   .markers = {.catalog = catalog, .selection = selection}};
+	steps->markers.takes_markers = should_try(steps, GT_STEPS_BY_MARKERS);
+	steps->markers.takes_graphs = should_try(steps, GT_STEPS_BY_GRAPHS);
+}
+
+int gt_steps_note(struct gt_steps *steps, const struct gt_event *event, struct gt_error *err)
+{
+	steps->trace_start = GT_MIN(steps->trace_start, event->start);
+	steps->trace_end = GT_MAX(steps->trace_end, gt_event_end(event));
+	return gt_step_markers_want(&steps->markers, event)
+		       ? gt_step_markers_add(&steps->markers, event, err)
+		       : 0;
+}
+
+static int choose_markers(struct gt_steps *steps, struct gt_error *err)
+{
+	int status = gt_step_markers_choose(&steps->markers, steps, err);
+
+	gt_step_markers_finish(&steps->markers);
+	return status;
+}
+
+int gt_steps_choose(struct gt_steps *steps, struct gt_work_queue *queue, struct gt_error *err)
+{
+	struct gt_catalog *catalog = queue->catalog;
+
+	steps->chosen = true;
+	if (choose_markers(steps, err) < 0)
+		return -1;
+	if (should_try(steps, GT_STEPS_BY_KERNELS)) {
+		steps->method = GT_STEPS_BY_KERNELS;
+		steps->guessed = true;
+		if (gt_steps_from_sequence(steps, queue, catalog, err) < 0)
+			return -1;
+	}
+	if (!steps->most_found) {
+		steps->method = GT_STEPS_BY_ANY;
+		steps->guessed = false;
+	}
+	steps->method_name = gt_catalog_name(catalog, gt_step_method_name(steps->method));
 	if (steps->guessed)
 		gt_catalog_warn(
 			catalog,
 			"the steps are guessed from %s%.200s, and may be layers or other "
 			"parts of a step; mark each step, and name the marker with --marker",
 			gt_steps_origin(steps), gt_catalog_text(catalog, steps->marker).bytes);
-}
-
-static int run_search(struct gt_steps *steps, struct gt_source *source,
-		      const struct gt_selection *selection, bool measure, struct gt_error *err)
-{
-	struct search search = {.steps = steps, .source = source, .wants_work = measure};
-
-	*steps = (struct gt_steps){
-		.selection = selection, .trace_start = INT64_MAX, .trace_end = INT64_MIN};
-	int status = find(&search, err);
-
-	if (!steps->most_found)
-		steps->method = GT_STEPS_BY_ANY;
-	steps->guessed &= steps->most_found > 0;
-	steps->method_name = gt_catalog_name(source->catalog, gt_step_method_name(steps->method));
-	if (!status && steps->most_found)
-		warn_if_guessed(steps, source->catalog);
-	if (!status && measure && steps->list.count)
-		status = add_up_work(steps, &search.work, err);
-
-	gt_work_queue_finish(&search.work);
-	gt_progress_end();
-	return !status && measure ? summarise(steps, source->catalog, err) : status;
-}
-
-int gt_steps_locate(struct gt_steps *steps, struct gt_source *source,
-		    const struct gt_selection *selection, struct gt_error *err)
-{
-	if (run_search(steps, source, selection, false, err) < 0)
-		return -1;
-	if (steps->over_limit)
-		return gt_fail(err, "a cut takes at most %d steps; select fewer, or use --time",
-			       GT_STEP_LIMIT);
 	return 0;
 }
 
-int gt_steps_measure(struct gt_steps *steps, struct gt_source *source,
-		     const struct gt_selection *selection, struct gt_error *err)
+static int collect(void *context, const struct gt_event *event, struct gt_error *err)
 {
-	if (run_search(steps, source, selection, true, err) < 0)
+	const struct step_search *search = context;
+
+	if (gt_steps_note(search->steps, event, err) < 0)
 		return -1;
-	steps->complete = gt_catalog_complete(source->catalog);
-	if (steps->over_limit)
-		gt_catalog_warn(source->catalog,
-				"only the first %d steps are listed; --steps selects others",
-				GT_STEP_LIMIT);
-	return 0;
+	return search->queue ? gt_work_add(search->queue, event, err) : 0;
+}
+
+/* In a tape, markers are the cheapest to find, and then graph launches. */
+int gt_steps_locate(struct gt_steps *steps, struct gt_source *source, struct gt_work_queue *queue,
+		    bool reads_all, struct gt_error *err)
+{
+	struct step_search search = {steps, NULL};
+
+	for (int method = GT_STEPS_BY_MARKERS; !reads_all && method < GT_STEPS_BY_KERNELS;
+	     method++) {
+		struct gt_query query = {.kinds = GT_KIND_BIT(GT_EVENT_MARKER),
+					 .graph_launches = method == GT_STEPS_BY_GRAPHS};
+
+		steps->markers.takes_graphs = query.graph_launches;
+		steps->markers.takes_markers = !query.graph_launches;
+		if (should_try(steps, method) &&
+		    (gt_source_read(source, &query, collect, &search, err) < 0 ||
+		     choose_markers(steps, err) < 0))
+			return -1;
+		gt_step_markers_finish(&steps->markers);
+	}
+	if (reads_all || should_try(steps, GT_STEPS_BY_KERNELS)) {
+		search.queue = queue;
+		queue->only_unlinked = false;
+		queue->filled = true;
+		if (gt_source_read(source, &(struct gt_query){.key_details = queue->finds_lines},
+				   collect, &search, err) < 0)
+			return -1;
+	}
+	return gt_steps_choose(steps, queue, err);
 }
 
 static int fail_none_found(const struct gt_selection *selection, struct gt_error *err)
@@ -434,6 +212,7 @@ int gt_steps_require(const struct gt_steps *steps, struct gt_catalog *catalog, s
 
 void gt_steps_finish(struct gt_steps *steps)
 {
+	gt_step_markers_finish(&steps->markers);
 	free(steps->list.items);
 	free(steps->by_process.items);
 	*steps = (struct gt_steps){0};

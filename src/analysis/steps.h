@@ -3,7 +3,9 @@
 #define GT_ANALYSIS_STEPS_H
 
 #include "analysis/amount.h"
-#include "analysis/selection.h"
+#include "analysis/step_markers.h"
+#include "analysis/work.h"
+#include "stream/source.h"
 
 #define GT_STEP_LIMIT 1000000
 /* A step is slow when it takes this many times the median. */
@@ -16,7 +18,7 @@ struct gt_step {
 	uint32_t process;
 	gt_name name;
 	bool unfinished;
-	/* Set by gt_steps_measure. */
+	/* Set by the analysis step_times. */
 	bool slow;
 	gt_name process_label;
 	int64_t start_ns; /* After the trace's first event. */
@@ -50,7 +52,7 @@ struct gt_steps {
 	int64_t most_found;
 	bool over_limit;
 	bool guessed; /* Neither the trace nor the user called them steps. */
-	/* Set by gt_steps_measure, over the finished steps. */
+	/* Set by the analysis step_times, over the finished steps. */
 	bool complete;
 	int64_t count;
 	int64_t slow_count;
@@ -62,14 +64,20 @@ struct gt_steps {
 	const struct gt_selection *selection;
 	int64_t trace_start;
 	int64_t trace_end;
+	struct gt_step_markers markers;
+	bool chosen;
 };
 
-/* Both fill `steps`, which needs gt_steps_finish whatever they return. Finding none is no failure.
- * Locating reads as little as it can, and is not for a selection by time. */
-int gt_steps_locate(struct gt_steps *steps, struct gt_source *source,
-		    const struct gt_selection *selection, struct gt_error *err);
-int gt_steps_measure(struct gt_steps *steps, struct gt_source *source,
-		     const struct gt_selection *selection, struct gt_error *err);
+void gt_steps_init(struct gt_steps *steps, struct gt_catalog *catalog,
+		   const struct gt_selection *selection);
+/* Give it every event, and then choose, with a queue that has had them too. Finding none is no
+ * failure. */
+int gt_steps_note(struct gt_steps *steps, const struct gt_event *event, struct gt_error *err);
+int gt_steps_choose(struct gt_steps *steps, struct gt_work_queue *queue, struct gt_error *err);
+/* Does both with reads of its own. Unless `reads_all`, it reads as little as it can, may leave the
+ * queue empty, and is not for a selection by time. */
+int gt_steps_locate(struct gt_steps *steps, struct gt_source *source, struct gt_work_queue *queue,
+		    bool reads_all, struct gt_error *err);
 void gt_steps_finish(struct gt_steps *steps);
 
 /* Fails, saying why, when no step was selected, and warns when only some of those asked for were.

@@ -276,3 +276,17 @@ int gt_straggler_find(struct gt_straggler *result, const struct gt_contender *co
 					  (uint64_t)result->ranks_missing));
 	return 0;
 }
+
+const char *gt_straggler_text(struct gt_catalog *catalog, const struct gt_straggler *found)
+{
+	const char *reason = gt_catalog_text(catalog, found->reason).bytes;
+	gt_name text =
+		found->name ? gt_name_printf(catalog, "the others wait most for %s%s%s%s",
+					     gt_catalog_text(catalog, found->name).bytes,
+					     found->alike ? ", and nearly as long for " : "",
+					     found->alike ? gt_label_count(found->alike).text : "",
+					     found->alike ? " more" : "")
+			    : gt_name_printf(catalog, "no straggler: %s", reason);
+
+	return gt_catalog_text(catalog, text).bytes;
+}

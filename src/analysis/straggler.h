@@ -3,7 +3,7 @@
 #ifndef GT_ANALYSIS_STRAGGLER_H
 #define GT_ANALYSIS_STRAGGLER_H
 
-#include "stream/catalog.h"
+#include "analysis/view/document.h"
 
 /* A rank's meetings are divided, in their order, into this many parts of equal number. */
 #define GT_RUN_PARTS 8
@@ -64,5 +64,16 @@ void gt_meeting_add(struct gt_contender *contenders, struct gt_meeting meeting);
 int gt_straggler_find(struct gt_straggler *result, const struct gt_contender *contenders,
 		      size_t count, int64_t largest_group, const char *subject,
 		      struct gt_catalog *catalog, struct gt_error *err);
+
+/* "the others wait most for rank 3", or why there is no straggler. */
+const char *gt_straggler_text(struct gt_catalog *catalog, const struct gt_straggler *found);
+
+/* For a table whose totals have the member `straggler`. */
+#define GT_STRAGGLER_COLUMNS(row)                                                                  \
+	GT_COLUMN(row, straggler.name, "straggler", "", NAME, ALWAYS),                             \
+		GT_COLUMN(row, straggler.rank, "straggler_rank", "", ID, ALWAYS),                  \
+		GT_COLUMN(row, straggler.reason, "straggler_reason", "", NAME, ALWAYS),            \
+		GT_COLUMN(row, straggler.alike, "stragglers_alike", "", COUNT, ALWAYS),            \
+		GT_COLUMN(row, straggler.ranks_missing, "ranks_missing", "", COUNT, ALWAYS)
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "base/fuzzing.h"
 
+#include <stddef.h>
 #include <stdlib.h>
 
 #define RECENT_LAUNCHES GT_SIZE_OR_FUZZING(1 << 17, 4)
@@ -22,14 +23,20 @@ struct stored_work {
 	uint8_t kind;
 	uint8_t launch_state;
 	uint8_t host_call;
-	bool reads_back : 1;
-	bool left_out : 1;
+	bool reads_back;
+	/* Only work that went through the join is stored with these. */
+	union {
+		int64_t start; /* Before it. */
+		uint64_t correlation;
+	};
+	gt_name line;
 };
 
 struct stored_launch {
 	int64_t start;
-	uint32_t thread;
-	uint32_t runs_kernels;
+	uint32_t thread : 31;
+	uint32_t runs_kernels : 1;
+	gt_name line;
 };
 
 enum seen {
@@ -60,7 +67,7 @@ uint32_t gt_work_thread(struct gt_work_queue *queue, uint32_t process, int64_t t
 	return queue->last_thread.number = (uint32_t)*number;
 }
 
-static struct gt_lane *find_lane(struct gt_work_queue *queue, const struct gt_event *work)
+inline struct gt_lane *gt_work_lane(struct gt_work_queue *queue, const struct gt_event *work)
 {
 	if (GT_LIKELY(queue->lanes.count)) {
 		struct gt_lane *last = &queue->lanes.items[queue->last_lane];
@@ -88,7 +95,9 @@ static int add_by_start(struct gt_work_queue *queue, uint32_t process, int64_t t
 			const struct stored_work *stored, struct gt_error *err)
 {
 	return gt_sort_later(&queue->by_start, (struct gt_sort_key){process, time}, stored,
-			     sizeof(*stored), err);
+			     stored->correlation ? sizeof(*stored)
+						 : offsetof(struct stored_work, correlation),
+			     err);
 }
 
 /* A launch comes just before its work. Work of size 0 only says that the launch has some. */
@@ -141,11 +150,16 @@ static int note_linked_work(struct gt_work_queue *queue, const struct gt_event *
 	return slot ? 0 : -1;
 }
 
-int gt_work_add(struct gt_work_queue *queue, const struct gt_event *work, bool left_out,
-		struct gt_error *err)
+/* A line is known only to the call, so such work needs the join even if it knows its launch. */
+static inline bool has_lines(const struct gt_work_queue *queue, uint32_t process)
+{
+	return queue->finds_lines && queue->catalog->processes.items[process].has_stacks;
+}
+
+int gt_work_add_work(struct gt_work_queue *queue, const struct gt_event *work, struct gt_error *err)
 {
 	struct gt_process_links *links = gt_array_reach(&queue->processes, work->process);
-	struct gt_lane *lane = find_lane(queue, work);
+	struct gt_lane *lane = gt_work_lane(queue, work);
 	bool is_kernel = work->kind == GT_EVENT_KERNEL;
 	struct stored_work stored = {
 		.duration = work->duration,
@@ -153,43 +167,51 @@ int gt_work_add(struct gt_work_queue *queue, const struct gt_event *work, bool l
 		.name = work->name,
 		.lane = queue->last_lane,
 		.kind = (uint8_t)work->kind,
-		.launch_state = GT_LAUNCH_UNLINKED,
+		.launch_state = GT_LAUNCH_NOT_LINKED,
 		.reads_back = work->direction == GT_DIRECTION_DEVICE_TO_HOST && work->bytes &&
 			      work->bytes <= READ_BACK_LIMIT,
-		.left_out = left_out,
 	};
 
 	if (!links || !lane)
 		return gt_fail_memory(err);
 	lane->kernels += is_kernel;
-	lane->kept |= !left_out;
 	if (work->flags & GT_EVENT_HAS_LAUNCH) {
-		links->source_links = links->has_launch_calls = true;
+		queue->any_linked = links->has_launch_calls = true;
+		links->source_links = !has_lines(queue, work->process);
+		if (GT_UNLIKELY(queue->only_unlinked))
+			return 0;
 		links->linked_kernels += is_kernel;
 		stored.launch = GT_MAX(GT_MIN(work->launch_start, GT_TIME_LIMIT), -GT_TIME_LIMIT);
 		stored.launch_state = GT_LAUNCH_KNOWN;
 		stored.thread = gt_work_thread(queue, work->process, work->thread);
 		if (!stored.thread)
 			return gt_fail_memory(err);
-		if (note_linked_work(queue, work, err) < 0)
-			return -1;
-	} else if (work->correlation) {
-		return add_to_join(queue, work->process, work->correlation, SEEN_WORK, &stored,
-				   sizeof(stored), err);
-	} else {
-		links->unlinked_kernels += is_kernel;
+		if (GT_LIKELY(links->source_links))
+			return note_linked_work(queue, work, err) < 0
+				       ? -1
+				       : add_by_start(queue, work->process, work->start, &stored,
+						      err);
 	}
-	return add_by_start(queue, work->process, work->start, &stored, err);
+	if (!work->correlation) {
+		links->unlinked_kernels += is_kernel && stored.launch_state != GT_LAUNCH_KNOWN;
+		return add_by_start(queue, work->process, work->start, &stored, err);
+	}
+	queue->any_joined = true;
+	stored.start = work->start;
+	return add_to_join(queue, work->process, work->correlation, SEEN_WORK, &stored,
+			   sizeof(stored), err);
 }
 
 static inline int add_launch(struct gt_work_queue *queue, const struct gt_event *call,
 			     bool runs_kernels, struct gt_error *err)
 {
 	struct gt_process_links *links = gt_array_reach(&queue->processes, call->process);
-	struct stored_launch stored = {call->start, 0, runs_kernels};
+	struct stored_launch stored = {call->start, .runs_kernels = runs_kernels};
 
 	if (!links)
 		return gt_fail_memory(err);
+	if (links->source_links && !queue->recent)
+		return 0;
 	if (links->source_links) {
 		struct gt_recent_launch *slot = find_recent(queue, call, err);
 
@@ -200,6 +222,8 @@ static inline int add_launch(struct gt_work_queue *queue, const struct gt_event 
 		return 0;
 	}
 	links->has_launch_calls = true;
+	if (has_lines(queue, call->process))
+		stored.line = gt_launch_line(&queue->lines, queue->catalog, call);
 	stored.thread = gt_work_thread(queue, call->process, call->thread);
 	if (!stored.thread)
 		return gt_fail_memory(err);
@@ -207,14 +231,13 @@ static inline int add_launch(struct gt_work_queue *queue, const struct gt_event 
 			   sizeof(stored), err);
 }
 
-int gt_work_add_call(struct gt_work_queue *queue, const struct gt_catalog *catalog,
-		     const struct gt_event *call, struct gt_error *err)
+int gt_work_add_call(struct gt_work_queue *queue, const struct gt_event *call, struct gt_error *err)
 {
-	enum gt_name_role role = gt_name_role(&queue->roles, catalog, call->name);
+	enum gt_name_role role = gt_name_role(&queue->roles, queue->catalog, call->name);
 	bool failed = call->flags & GT_EVENT_FAILED;
 	enum gt_host_call meaning;
 
-	if (gt_call_may_launch(call) &&
+	if (call->correlation && call->flags & GT_EVENT_LAUNCHES &&
 	    add_launch(queue, call, role == GT_NAME_RUNS_KERNELS && !failed, err) < 0)
 		return -1;
 	if (role == GT_NAME_COPIES && call->flags & GT_EVENT_LAUNCHES)
@@ -240,12 +263,18 @@ int gt_work_add_call(struct gt_work_queue *queue, const struct gt_catalog *catal
 	return add_by_start(queue, call->process, gt_event_end(call), &stored, err);
 }
 
-static int add_joined(struct gt_work_queue *queue, uint32_t process, struct stored_work work,
+static int add_joined(struct gt_work_queue *queue, const struct gt_sorted *record,
 		      const struct stored_launch *launch, struct gt_error *err)
 {
+	uint32_t process = (uint32_t)(record->key.minor / 2);
 	struct gt_process_links *links = &queue->processes.items[process];
-	int64_t start = work.launch;
+	struct stored_work work = *(const struct stored_work *)record->bytes;
+	int64_t start = work.start;
 
+	work.correlation = (uint64_t)record->key.major;
+	work.line = launch ? launch->line : 0;
+	if (work.launch_state == GT_LAUNCH_KNOWN)
+		return add_by_start(queue, process, start, &work, err);
 	if (launch) {
 		work.launch = launch->start;
 		work.launch_state = GT_LAUNCH_KNOWN;
@@ -253,7 +282,7 @@ static int add_joined(struct gt_work_queue *queue, uint32_t process, struct stor
 	} else if (links->has_launch_calls) {
 		work.launch_state = GT_LAUNCH_MISSING;
 	}
-	if (work.kind == GT_EVENT_KERNEL && (launch || !work.left_out))
+	if (work.kind == GT_EVENT_KERNEL)
 		(*(launch ? &links->linked_kernels : &links->unlinked_kernels))++;
 	return add_by_start(queue, process, start, &work, err);
 }
@@ -291,9 +320,7 @@ static int join_sorted(struct gt_work_queue *queue, struct gt_error *err)
 			continue;
 		}
 		lacks_work = false;
-		if (record.size && add_joined(queue, (uint32_t)(record.key.minor / 2),
-					      *(const struct stored_work *)record.bytes,
-					      linked ? &launch : NULL, err) < 0)
+		if (record.size && add_joined(queue, &record, linked ? &launch : NULL, err) < 0)
 			return -1;
 	}
 }
@@ -360,8 +387,11 @@ int gt_work_next(struct gt_work_queue *queue, struct gt_work *work, struct gt_er
 		.launch_state = stored->launch_state,
 		.host_call = stored->host_call,
 		.reads_back = stored->reads_back,
-		.left_out = stored->left_out,
 	};
+	if (record.size == sizeof(*stored)) {
+		work->correlation = stored->correlation;
+		work->line = stored->line;
+	}
 	return 1;
 }
 
@@ -372,14 +402,22 @@ void gt_work_rewind(struct gt_work_queue *queue)
 		gt_sorter_rewind(queue->by_start);
 }
 
-void gt_work_queue_finish(struct gt_work_queue *queue)
+void gt_work_queue_drop_work(struct gt_work_queue *queue)
 {
 	gt_sorter_destroy(queue->by_correlation);
 	gt_sorter_destroy(queue->by_start);
-	free(queue->lanes.items);
 	free(queue->recent);
+	queue->by_correlation = queue->by_start = NULL;
+	queue->recent = NULL;
+}
+
+void gt_work_queue_finish(struct gt_work_queue *queue)
+{
+	gt_work_queue_drop_work(queue);
+	free(queue->lanes.items);
 	free(queue->processes.items);
 	free(queue->roles.items);
+	gt_map_finish(&queue->lines.by_stacks);
 	gt_map_finish(&queue->lane_by_key);
 	gt_map_finish(&queue->thread_by_key);
 	*queue = (struct gt_work_queue){0};

@@ -1,7 +1,9 @@
-/* GPU work joined to the calls that launched it, and put in order of process and start. */
+/* The one place where GPU work is joined to the calls that launched it. It comes out in order of
+ * process and start. */
 #ifndef GT_ANALYSIS_WORK_H
 #define GT_ANALYSIS_WORK_H
 
+#include "analysis/launch_lines.h"
 #include "analysis/name_roles.h"
 #include "stream/event.h"
 #include "stream/sorter.h"
@@ -11,8 +13,16 @@
 
 enum gt_launch_state {
 	GT_LAUNCH_KNOWN,
-	GT_LAUNCH_UNLINKED, /* The trace links no calls to this work; `launch` is its start. */
-	GT_LAUNCH_MISSING,  /* Its call is not among the others; `launch` is its start. */
+	GT_LAUNCH_NOT_LINKED, /* The trace links no calls to this work; `launch` is its start. */
+	GT_LAUNCH_MISSING,    /* Its call is not among the others; `launch` is its start. */
+};
+
+/* A moment when several run belongs to the first of them. */
+enum gt_activity {
+	GT_ACTIVITY_COMPUTE,
+	GT_ACTIVITY_COMMUNICATION,
+	GT_ACTIVITY_COPY, /* And memsets. */
+	GT_ACTIVITIES
 };
 
 /* What a call in the queue means for the GPU. */
@@ -30,15 +40,19 @@ struct gt_work {
 	int64_t start;
 	int64_t end;
 	int64_t launch;
+	uint64_t correlation; /* Only where the queue did the join. */
 	uint32_t process;
 	gt_name name;
+	gt_name line;	 /* Of the user's code that launched it, with `finds_lines`; or 0. */
 	uint32_t lane;	 /* An index into the queue's lanes. */
 	uint32_t thread; /* From gt_work_thread, where the launch is known. */
 	uint8_t kind;
 	uint8_t launch_state;
 	uint8_t host_call; /* Of a call. */
 	bool reads_back;   /* A copy to the host so small that its cost is the wait for it. */
-	bool left_out;	   /* A cut does not keep it, but the GPU was not idle while it ran. */
+	/* The report's driver sets these. */
+	uint8_t activity; /* GT_ACTIVITIES for a call. */
+	bool left_out;	  /* A cut does not keep it. */
 };
 
 /* One stream of one device in one process. */
@@ -47,7 +61,7 @@ struct gt_lane {
 	int32_t device;
 	int64_t stream;
 	int64_t kernels;
-	bool kept; /* Not all of its work is left out. */
+	bool kept; /* A cut keeps some of its work. */
 };
 
 struct gt_process_links {
@@ -57,10 +71,18 @@ struct gt_process_links {
 	bool source_links; /* Its work arrives with GT_EVENT_HAS_LAUNCH. */
 };
 
-/* Zeroed is empty. */
+/* Zeroed, with the first group set, is empty. */
 struct gt_work_queue {
-	GT_ARRAY(struct gt_lane) lanes;
+	struct gt_catalog *catalog;
+	bool finds_lines;
+	bool only_unlinked; /* It passes over the work that already knows its launch. */
 
+	GT_ARRAY(struct gt_lane) lanes;
+	bool filled; /* For its users: it has had every event that matters. */
+	bool any_linked;
+	bool any_joined;
+
+	struct gt_launch_lines lines;
 	struct gt_sorter *by_correlation;
 	struct gt_sorter *by_start;
 	struct gt_recent_launch *recent;
@@ -81,20 +103,29 @@ struct gt_work_queue {
 /* A small number, from 1, for a thread. 0 when out of memory. */
 uint32_t gt_work_thread(struct gt_work_queue *queue, uint32_t process, int64_t thread);
 
-int gt_work_add(struct gt_work_queue *queue, const struct gt_event *work, bool left_out,
-		struct gt_error *err);
-int gt_work_add_call(struct gt_work_queue *queue, const struct gt_catalog *catalog,
-		     const struct gt_event *call, struct gt_error *err);
+/* Finds or adds the lane of GPU work. NULL when out of memory. */
+struct gt_lane *gt_work_lane(struct gt_work_queue *queue, const struct gt_event *work);
 
-/* Whether GPU work may name this call as its launch. */
-static inline bool gt_call_may_launch(const struct gt_event *call)
+int gt_work_add_work(struct gt_work_queue *queue, const struct gt_event *work,
+		     struct gt_error *err);
+int gt_work_add_call(struct gt_work_queue *queue, const struct gt_event *call,
+		     struct gt_error *err);
+
+/* Takes any event. */
+static inline int gt_work_add(struct gt_work_queue *queue, const struct gt_event *event,
+			      struct gt_error *err)
 {
-	return call->correlation && call->flags & GT_EVENT_LAUNCHES;
+	if (event->kind > GT_EVENT_MEMSET || event->flags & GT_EVENT_UNFINISHED)
+		return 0;
+	return event->kind == GT_EVENT_CALL ? gt_work_add_call(queue, event, err)
+					    : gt_work_add_work(queue, event, err);
 }
 
 /* Returns 1 with the next piece, 0 at the end, or -1. Add nothing after it. */
 int gt_work_next(struct gt_work_queue *queue, struct gt_work *work, struct gt_error *err);
 void gt_work_rewind(struct gt_work_queue *queue);
+/* Frees the sorted work, and keeps what is known of lanes and processes. */
+void gt_work_queue_drop_work(struct gt_work_queue *queue);
 void gt_work_queue_finish(struct gt_work_queue *queue);
 
 /* Adds to `*sorter`, which it creates on first use: most traces need only some of the sorters. */

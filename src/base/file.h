@@ -19,6 +19,9 @@ static inline const char *gt_file_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
+/* Whether both exist, and are one file. */
+bool gt_same_file(const char *a, const char *b);
+
 /* Appends a whole file of at most `limit` bytes. */
 int gt_file_read(const char *path, size_t limit, struct gt_buffer *out, struct gt_error *err);
 /* Maps a whole file for reading. An empty one has NULL for its bytes. */

@@ -3,7 +3,7 @@
 #include "analysis/labels.h"
 #include "backends/catalog/catalog.h"
 #include "cli/commands.h"
-#include "cli/traces/present.h"
+#include "command/present.h"
 #include "launch/counter_list.h"
 
 #include <inttypes.h>

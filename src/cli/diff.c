@@ -1,75 +1,72 @@
-#include "analysis/labels.h"
-#include "analysis/view/sections.h"
+#include "analysis/diff.h"
 #include "cli/commands.h"
-#include "cli/traces/cut_options.h"
-#include "cli/traces/present.h"
-#include "import/input.h"
+#include "command/present.h"
+#include "command/trace_options.h"
 
-struct settings {
+struct diff_settings {
 	struct gt_presentation presentation;
 	struct gt_cut_options cut;
 };
 
 /* Zeroed is empty. */
-struct comparison {
+struct diff_job {
 	struct gt_selection selection;
 	struct gt_source *sources[GT_SIDES];
-	struct gt_steps steps[GT_SIDES];
 	struct gt_report reports[GT_SIDES];
 	struct gt_diff diff;
 	struct gt_document document;
 };
 
 static const struct gt_option options[] = {
-	GT_FORMAT_OPTIONS(offsetof(struct settings, presentation)),
-	GT_SECTION_OPTIONS(offsetof(struct settings, presentation)),
-	GT_CUT_OPTIONS(offsetof(struct settings, cut)),
+	GT_FORMAT_OPTIONS(offsetof(struct diff_settings, presentation)),
+	GT_SECTION_OPTIONS(offsetof(struct diff_settings, presentation)),
+	GT_CUT_OPTIONS(offsetof(struct diff_settings, cut)),
 	{0},
 };
 
-static int analyse(struct comparison *comparison, enum gt_side side, char *const *path,
+static int analyse(struct diff_job *comparison, enum gt_side side, char *const *path,
 		   struct gt_error *err)
 {
-	struct gt_source **source = &comparison->sources[side];
+	struct gt_inputs inputs = {path, 1, .rereads = gt_cut_wanted(&comparison->selection.typed)};
+	struct gt_source *source = comparison->sources[side] = gt_inputs_open(&inputs, err);
+	struct gt_report *report = &comparison->reports[side];
 
-	*source = gt_input_open(path, 1, err);
-	if (!*source ||
-	    gt_steps_measure(&comparison->steps[side], *source, &comparison->selection, err) < 0)
+	if (!source)
 		return -1;
-	*source = gt_cut_open(*source, &comparison->selection.typed, err);
-	if (!*source) {
+	*report = (struct gt_report){source, &comparison->selection, GT_FOR_DIFF, .err = err};
+	if (gt_report_make(report) < 0) {
 		struct gt_error cause = *err;
 
-		return gt_fail(err, "%s: %s", *path, cause.message);
+		return gt_starts_with(cause.message, *path)
+			       ? -1
+			       : gt_fail(err, "%s: %s", *path, cause.message);
 	}
-	int status = gt_report_make(&comparison->reports[side], *source, GT_REPORT_TOTALS, err);
-
-	gt_cli_print_warnings((*source)->catalog);
-	return status;
+	gt_cli_print_warnings(source->catalog);
+	return 0;
 }
 
-static int compare(struct comparison *comparison, char *const *paths,
-		   const struct settings *settings, struct gt_error *err)
+static int compare(struct diff_job *comparison, char *const *paths,
+		   const struct diff_settings *settings, struct gt_error *err)
 {
 	struct gt_document *document = &comparison->document;
 
 	if (gt_selection_parse(&comparison->selection, &settings->cut, err) < 0 ||
 	    analyse(comparison, GT_BEFORE, &paths[0], err) < 0 ||
 	    analyse(comparison, GT_AFTER, &paths[1], err) < 0 ||
-	    gt_diff_make(&comparison->diff, comparison->reports, comparison->steps, err) < 0)
+	    gt_diff_make(&comparison->diff, comparison->reports, err) < 0)
 		return -1;
 	document->catalog = comparison->sources[GT_BEFORE]->catalog;
 	document->title = gt_name_printf(document->catalog, "A is %s, B is %s", paths[0], paths[1]);
 	gt_document_caution_about(document, document->catalog, "A");
 	gt_document_caution_about(document, comparison->sources[GT_AFTER]->catalog, "B");
-	gt_view_diff(document, &comparison->diff);
+	gt_diff_write(document, &comparison->diff);
 	return gt_cli_present(document, &settings->presentation, err);
 }
 
 static int run(int argc, char **argv)
 {
-	struct settings settings = {.presentation.top = GT_DEFAULT_TOP};
-	struct comparison comparison = {0};
+	struct diff_settings settings = {.presentation.top = GT_DEFAULT_TOP};
+	struct diff_job comparison = {0};
 	struct gt_words paths;
 	struct gt_error err;
 
@@ -83,7 +80,6 @@ static int run(int argc, char **argv)
 	gt_diff_finish(&comparison.diff);
 	for (int side = 0; side < GT_SIDES; side++) {
 		gt_report_finish(&comparison.reports[side]);
-		gt_steps_finish(&comparison.steps[side]);
 		gt_source_destroy(comparison.sources[side]);
 	}
 	gt_selection_finish(&comparison.selection);

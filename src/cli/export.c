@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "cli/traces/write_trace.h"
+#include "command/write_trace.h"
 
 static int run_export(int argc, char **argv)
 {

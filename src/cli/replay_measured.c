@@ -1,9 +1,9 @@
 #include "cli/replay_measured.h"
 
+#include "base/file.h"
 #include "base/measurements.h"
 #include "cli/commands.h"
 #include "cli/replay_settings.h"
-#include "command/result_name.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -99,7 +99,7 @@ int gt_replay_measuring_run(const struct gt_launch *launch, const char *tape, co
 	char output[PATH_MAX];
 	struct gt_error err;
 
-	if (launch->output && gt_cli_same_file(launch->output, tape))
+	if (launch->output && gt_same_file(launch->output, tape))
 		return gt_cli_error("%s is the recording; -o names a new tape for the results",
 				    tape);
 	if (check_recording(tape, process, &err) < 0)

@@ -1,57 +1,54 @@
-#include "analysis/view/sections.h"
+#include "analysis/report.h"
 #include "cli/commands.h"
-#include "cli/traces/aligned_input.h"
-#include "cli/traces/cut_options.h"
-#include "cli/traces/present.h"
+#include "command/present.h"
+#include "command/trace_options.h"
 
-struct settings {
+struct steps_settings {
 	struct gt_presentation presentation;
 	struct gt_cut_options cut;
 	struct gt_words offsets;
 };
 
 static const struct gt_option options[] = {
-	GT_FORMAT_OPTIONS(offsetof(struct settings, presentation)),
-	GT_CUT_OPTIONS(offsetof(struct settings, cut)),
-	GT_OFFSET_OPTION(offsetof(struct settings, offsets)),
+	GT_FORMAT_OPTIONS(offsetof(struct steps_settings, presentation)),
+	GT_CUT_OPTIONS(offsetof(struct steps_settings, cut)),
+	GT_OFFSET_OPTION(offsetof(struct steps_settings, offsets)),
 	{0},
 };
 
 static int list_steps(const struct gt_words *paths, const struct gt_selection *selection,
-		      const struct settings *settings, struct gt_error *err)
+		      const struct steps_settings *settings, struct gt_error *err)
 {
-	struct gt_source *source =
-		gt_cli_open_timed(paths, &settings->offsets, settings->cut.time, err);
+	struct gt_inputs inputs =
+		gt_cli_inputs(paths, &settings->offsets, &settings->cut, GT_COMMON_CLOCK_WANTED);
+
+	inputs.rereads = false;
+	struct gt_source *source = gt_inputs_open(&inputs, err);
 
 	if (!source)
 		return -1;
-	struct gt_document document = {
-		.catalog = source->catalog,
-		.title = gt_cli_title(source->catalog, paths, &settings->cut)};
-	struct gt_steps steps;
-	int status = gt_steps_measure(&steps, source, selection, err);
+	struct gt_report report = {source, selection, GT_FOR_STEPS, .err = err};
+	int status = gt_report_make(&report);
 
 	/* A trace without steps is a result, unless particular ones were asked for. */
-	if (!status && gt_steps_require(&steps, source->catalog, err) < 0) {
+	if (!status && gt_steps_require(&report.steps, source->catalog, err) < 0) {
 		if (gt_cut_wanted(&selection->typed))
 			status = -1;
 		else
 			gt_cli_note("%s", err->message);
 	}
 	gt_cli_print_warnings(source->catalog);
-	if (!status) {
-		gt_view_steps(&document, &steps);
-		status = gt_cli_present(&document, &settings->presentation, err);
-	}
-	gt_document_finish(&document);
-	gt_steps_finish(&steps);
+	report.document.title = gt_cli_title(source->catalog, paths, &settings->cut);
+	if (!status)
+		status = gt_cli_present(&report.document, &settings->presentation, err);
+	gt_report_finish(&report);
 	gt_source_destroy(source);
 	return status;
 }
 
 static int run(int argc, char **argv)
 {
-	struct settings settings = {0};
+	struct steps_settings settings = {0};
 	struct gt_selection selection;
 	struct gt_words paths;
 	struct gt_error err;

@@ -13,14 +13,6 @@
 
 #define DIGITS "0123456789"
 
-bool gt_cli_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
 const char *gt_result_extension(const char *path)
 {
 	const char *name = gt_file_name(path);
@@ -42,7 +34,7 @@ static bool is_input(const char *input, const char *output)
 		return is_standard_stream(STDIN_FILENO, output);
 	if (strcmp(output, "-") == 0)
 		return is_standard_stream(STDOUT_FILENO, input);
-	return gt_cli_same_file(input, output);
+	return gt_same_file(input, output);
 }
 
 /* As the files of a job's ranks do, of which "-o rank*.json" makes the first one the result. */
@@ -67,7 +59,7 @@ static bool lies_in(const char *path, const char *folder)
 	snprintf(copy, sizeof(copy), "%s", path);
 	if (!realpath(path, above) && !realpath(dirname(copy), above))
 		return false;
-	for (char *slash; !gt_cli_same_file(above, folder); *slash = '\0')
+	for (char *slash; !gt_same_file(above, folder); *slash = '\0')
 		if (!(slash = strrchr(above, '/')))
 			return false;
 	return true;
@@ -103,7 +95,7 @@ int gt_result_name_check_trace(const char *path, const struct gt_words *inputs, 
 			       struct gt_error *err)
 {
 	for (size_t i = 0; i < inputs->count && strcmp(path, "-") != 0; i++)
-		if (!gt_cli_same_file(path, inputs->items[i]) && lies_in(path, inputs->items[i]))
+		if (!gt_same_file(path, inputs->items[i]) && lies_in(path, inputs->items[i]))
 			return gt_fail(err,
 				       "%s: lies in a folder that is an input; write the result "
 				       "outside it",

@@ -11,8 +11,6 @@
 	{"force", 'f', GT_OPTION_FLAG, field, NULL, "replace OUT if it exists"}
 /* clang-format on */
 
-bool gt_cli_same_file(const char *a, const char *b);
-
 /* The last dot of its name and what follows, or NULL. A dot that hides a file is none. */
 const char *gt_result_extension(const char *path);
 

@@ -3,7 +3,7 @@
  * only one call is ever held in memory. */
 #include "export/ordered.h"
 
-#include "export/packed.h"
+#include "stream/packed.h"
 #include "stream/sorter.h"
 
 #include <stdlib.h>
@@ -14,13 +14,21 @@
 /* Keeps the arrows to early work apart from the others. */
 #define FIRST_EARLY_ARROW (UINT64_C(1) << 40)
 
+#define LINK_COUNT (sizeof(struct gt_links) / sizeof(uint64_t))
+
+/* A record is its links followed by a packed event. */
+struct linked_record {
+	struct gt_linked_event linked;
+	struct gt_unpacked_args rest;
+};
+
 struct gt_ordered {
 	const struct gt_catalog *catalog;
 	struct gt_sorter *by_time;
 	struct gt_sorter *by_launch;
 	struct gt_sorter *by_flow;
 	struct gt_buffer record;
-	struct gt_unpacked current;
+	struct linked_record current;
 	GT_ARRAY(bool) busy;
 	int64_t start;
 	uint64_t events;
@@ -31,7 +39,7 @@ struct gt_ordered {
 /* The call whose work is passing by. */
 struct held_call {
 	bool held;
-	struct gt_unpacked unpacked;
+	struct linked_record unpacked;
 	struct gt_buffer record;
 };
 
@@ -49,6 +57,20 @@ static struct gt_sort_key flow_key(const struct gt_catalog *catalog, const struc
 
 	return (struct gt_sort_key){(int64_t)(event->correlation + file * 0x9e3779b97f4a7c15u),
 				    event->start * 2 + !(event->flags & GT_EVENT_FLOW_BEGIN)};
+}
+
+static void pack_head(struct gt_buffer *out, const struct gt_event *event,
+		      const struct gt_links *links)
+{
+	gt_pack_numbers(out, (const uint64_t *)links, links ? LINK_COUNT : 0);
+	gt_pack_head(out, event);
+}
+
+static void unpack_head(struct linked_record *out, const void *bytes, size_t size)
+{
+	gt_unpack_head(gt_unpack_numbers((struct gt_text){bytes, size},
+					 (uint64_t *)&out->linked.links, LINK_COUNT),
+		       &out->linked.event, &out->rest);
 }
 
 static int add_record(struct gt_ordered *ordered, struct gt_sorter *sorter, struct gt_sort_key key,
@@ -73,7 +95,7 @@ static int collect(void *context, const struct gt_event *event, struct gt_error 
 	*busy |= event->kind != GT_EVENT_SCHEDULED;
 	if (!ordered->events++ || event->start < ordered->start)
 		ordered->start = event->start;
-	gt_pack_head(&ordered->record, event, &(struct gt_links){0});
+	pack_head(&ordered->record, event, NULL);
 	gt_pack_args(&ordered->record, event);
 	if (event->kind == GT_EVENT_FLOW)
 		return add_record(ordered, ordered->by_flow, flow_key(ordered->catalog, event),
@@ -87,11 +109,11 @@ static int collect(void *context, const struct gt_event *event, struct gt_error 
 	return add_record(ordered, ordered->by_launch, key, err);
 }
 
-static int add_linked(struct gt_ordered *ordered, const struct gt_unpacked *unpacked,
+static int add_linked(struct gt_ordered *ordered, const struct linked_record *unpacked,
 		      struct gt_error *err)
 {
-	gt_pack_head(&ordered->record, &unpacked->linked.event, &unpacked->linked.links);
-	gt_buffer_append(&ordered->record, unpacked->packed_args.bytes, unpacked->packed_args.size);
+	pack_head(&ordered->record, &unpacked->linked.event, &unpacked->linked.links);
+	gt_buffer_append(&ordered->record, unpacked->rest.packed.bytes, unpacked->rest.packed.size);
 	return add_record(ordered, ordered->by_time, time_key(&unpacked->linked.event), err);
 }
 
@@ -138,7 +160,7 @@ static int link_record(struct gt_ordered *ordered, struct held_call *call,
 	const struct gt_event *event = &ordered->current.linked.event;
 	const struct gt_event *launch = &call->unpacked.linked.event;
 
-	gt_unpack_head(&ordered->current, record->bytes, record->size);
+	unpack_head(&ordered->current, record->bytes, record->size);
 	bool related = call->held && launch->correlation == event->correlation &&
 		       launch->process == event->process;
 
@@ -156,7 +178,7 @@ static int link_record(struct gt_ordered *ordered, struct held_call *call,
 	gt_buffer_append(&call->record, record->bytes, record->size);
 	if (call->record.failed)
 		return gt_fail_memory(err);
-	gt_unpack_head(&call->unpacked, call->record.data, call->record.size);
+	unpack_head(&call->unpacked, call->record.data, call->record.size);
 	call->held = true;
 	return 0;
 }
@@ -186,7 +208,7 @@ static int number_flows(struct gt_ordered *ordered, struct gt_error *err)
 	int status;
 
 	while ((status = gt_sorter_next(ordered->by_flow, &record, err)) > 0) {
-		gt_unpack_head(&ordered->current, record.bytes, record.size);
+		unpack_head(&ordered->current, record.bytes, record.size);
 		if (!any || record.key.major != flow || point->event.flags & GT_EVENT_FLOW_BEGIN)
 			ordered->next_arrow++;
 		flow = record.key.major;
@@ -254,9 +276,11 @@ int gt_ordered_next(struct gt_ordered *ordered, struct gt_linked_event **next, s
 
 	if (status <= 0)
 		return status;
-	gt_unpack_head(&ordered->current, record.bytes, record.size);
+	unpack_head(&ordered->current, record.bytes, record.size);
 	*next = &ordered->current.linked;
-	return gt_unpack_args(&ordered->current) ? 1 : gt_fail_memory(err);
+	return gt_unpack_args(&ordered->current.linked.event, &ordered->current.rest)
+		       ? 1
+		       : gt_fail_memory(err);
 }
 
 void gt_ordered_destroy(struct gt_ordered *ordered)
@@ -267,7 +291,7 @@ void gt_ordered_destroy(struct gt_ordered *ordered)
 	gt_sorter_destroy(ordered->by_launch);
 	gt_sorter_destroy(ordered->by_flow);
 	gt_buffer_finish(&ordered->record);
-	free(ordered->current.args.items);
+	free(ordered->current.rest.args.items);
 	free(ordered->busy.items);
 	free(ordered);
 }

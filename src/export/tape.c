@@ -2,7 +2,8 @@
 
 #include "base/varint.h"
 #include "export/format.h"
-#include "export/packed.h"
+#include "export/ordered.h"
+#include "stream/packed.h"
 #include "stream/sorter.h"
 #include "tape/writer.h"
 
@@ -264,18 +265,19 @@ static bool can_go_on(const struct work *work)
 
 static int write_sorted(struct work *work, struct gt_sorter *sorter, struct gt_error *err)
 {
-	struct gt_unpacked unpacked = {0};
+	struct gt_unpacked_args rest = {0};
+	struct gt_event event;
 	struct gt_sorted record;
 	int status = 0;
 
 	while (can_go_on(work) && (status = gt_sorter_next(sorter, &record, err)) > 0) {
-		gt_unpack_head(&unpacked, record.bytes, record.size);
-		if (gt_unpack_args(&unpacked))
-			write_event(work, &unpacked.linked.event);
+		gt_unpack_head((struct gt_text){record.bytes, record.size}, &event, &rest);
+		if (gt_unpack_args(&event, &rest))
+			write_event(work, &event);
 		else
 			work->failed = true;
 	}
-	free(unpacked.args.items);
+	free(rest.args.items);
 	return status < 0 ? -1 : 0;
 }
 
@@ -294,7 +296,7 @@ static int write_events(struct work *work, struct gt_ordered *ordered, struct gt
 			continue;
 		}
 		record.size = 0;
-		gt_pack_head(&record, &next->event, &(struct gt_links){0});
+		gt_pack_head(&record, &next->event);
 		gt_pack_args(&record, &next->event);
 		status = record.failed ? gt_fail_memory(err)
 				       : gt_sorter_add(later,

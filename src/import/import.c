@@ -178,6 +178,21 @@ bool gt_import_check_times(struct gt_import *import, struct gt_event *event)
 	return true;
 }
 
+/* No database has key details, and only the kernels of NCCL and its like name a group. */
+static bool lacks_key_details(const struct gt_import *import, const struct gt_event *event)
+{
+	const struct gt_catalog *catalog = import->catalog;
+
+	if (!import->query->key_details || import->query->details || import->database ||
+	    event->arg_count || event->kind == GT_EVENT_FUNCTION)
+		return false;
+	return gt_key_detail_kinds(&catalog->processes.items[event->process],
+				   gt_catalog_text(catalog, event->category).bytes) &
+		       GT_KIND_BIT(event->kind) &&
+	       (event->kind != GT_EVENT_KERNEL ||
+		strstr(gt_catalog_text(catalog, event->name).bytes, "ccl"));
+}
+
 static int deliver(struct gt_import *import, struct gt_event *event)
 {
 	if (!gt_import_check_times(import, event))
@@ -187,6 +202,11 @@ static int deliver(struct gt_import *import, struct gt_event *event)
 		return -1;
 	if (GT_UNLIKELY(import->catalog->failed))
 		return gt_fail_memory(import->err);
+	import->needs_details |= lacks_key_details(import, event);
+	if (GT_UNLIKELY(import->needs_details))
+		return -1;
+	if (GT_UNLIKELY(import->delivered++ < import->to_skip))
+		return 0;
 	return import->deliver(import->context, event, import->err);
 }
 

@@ -40,6 +40,11 @@ struct gt_import {
 	struct gt_buffer held; /* Work that starts at 0, until other times show whether it can. */
 	unsigned held_events;
 	struct gt_map processes;
+	/* A pass that meets key details without having decoded them stops and sets `needs_details`.
+	 * The next pass decodes all details, and skips the events that were delivered. */
+	bool needs_details;
+	uint64_t delivered;
+	uint64_t to_skip;
 	uint64_t untimed;
 	uint64_t unmeasured;
 	gt_name first_loss; /* Of the messages in which the producer says that it dropped data. */

@@ -4,6 +4,7 @@
 #include "import/folder.h"
 #include "import/hrr/archive.h"
 #include "import/io/span.h"
+#include "import/spool.h"
 #include "import/tape.h"
 #include "import/trace_file.h"
 
@@ -19,6 +20,8 @@ struct input {
 	GT_ARRAY(const char *) formats; /* Of each path given. */
 	struct gt_map named;		/* Those paths, by device and inode. */
 	struct gt_runs runs;
+	struct gt_spool spool;
+	bool spools;
 	bool met_empty_file; /* In a folder: most likely a rank that never wrote its trace. */
 };
 
@@ -45,9 +48,15 @@ static int read_input(struct gt_source *source, const struct gt_query *query, gt
 				    .err = err};
 	int status = 0;
 
-	for (size_t i = 0; i < input->traces.count && status == 0; i++)
-		if (is_wanted(input, i, query))
-			status = gt_trace_file_read(&input->traces.items[i], &request);
+	for (size_t i = 0; i < input->traces.count && status == 0; i++) {
+		const struct gt_trace_file *trace = &input->traces.items[i];
+
+		if (input->spools && !trace->tape)
+			status = gt_spool_read(&input->spool, trace, &request);
+		else if (is_wanted(input, i, query))
+			status = gt_trace_file_read(trace, &request);
+	}
+	gt_spool_end_pass(&input->spool, status < 0);
 	gt_progress_end();
 	return status;
 }
@@ -62,6 +71,7 @@ static void destroy_input(struct gt_source *source)
 	free(input->formats.items);
 	gt_map_finish(&input->named);
 	gt_runs_finish(&input->runs);
+	gt_sorter_destroy(input->spool.records);
 	gt_arena_finish(&input->paths);
 	gt_catalog_finish(&input->catalog);
 	free(input);
@@ -260,6 +270,14 @@ struct gt_source *gt_input_open(char *const *paths, size_t count, struct gt_erro
 	if (source)
 		gt_catalog_check_ranks(source->catalog);
 	return source;
+}
+
+void gt_input_spool(struct gt_source *source, bool details)
+{
+	struct input *input = (struct input *)source;
+
+	input->spools = true;
+	input->spool.query = (struct gt_query){.details = details, .key_details = true};
 }
 
 const char *gt_input_format(const struct gt_source *input, size_t file)

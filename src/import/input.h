@@ -9,6 +9,10 @@ struct gt_source *gt_input_open(char *const *paths, size_t count, struct gt_erro
 /* The same, for a caller that means to read only some of a job's ranks. */
 struct gt_source *gt_input_open_part(char *const *paths, size_t count, struct gt_error *err);
 
+/* Call it before the first of several reads, so that each file is parsed only once. No read may
+ * then be of a part, nor ask for more than key details unless `details` is set. */
+void gt_input_spool(struct gt_source *input, bool details);
+
 /* The format of one file of such a source, as people call it. */
 const char *gt_input_format(const struct gt_source *input, size_t file);
 

@@ -233,28 +233,57 @@ static int update_catalog(struct tape_source *self, struct gt_error *err)
 	return self->tape->failed || catalog->failed ? gt_fail_memory(err) : 0;
 }
 
+static bool has_role(const struct gt_layout *layout, unsigned role)
+{
+	for (size_t i = 0; i < layout->core_count; i++)
+		if (layout->fields[i].role == role)
+			return true;
+	return false;
+}
+
 static bool may_launch_graphs(const struct gt_tape_process *process)
 {
 	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&process->layouts, entry));) {
 		const struct gt_layout *layout = (const struct gt_layout *)entry->value;
 
-		if (layout->kind != GT_EVENT_CALL)
-			continue;
-		if (layout->flags & GT_EVENT_GRAPH)
+		if (layout->kind == GT_EVENT_CALL &&
+		    (layout->flags & GT_EVENT_GRAPH || has_role(layout, GT_ROLE_FLAGS)))
 			return true;
-		for (size_t i = 0; i < layout->core_count; i++)
-			if (layout->fields[i].role == GT_ROLE_FLAGS)
-				return true;
 	}
 	return false;
 }
 
+/* Where the category is a field, it may be any of the process's strings. */
+static uint32_t key_detail_kinds(const struct gt_tape_process *process,
+				 const struct gt_process *facts)
+{
+	uint32_t kinds = 0, varying = 0;
+
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&process->layouts, entry));) {
+		const struct gt_layout *layout = (const struct gt_layout *)entry->value;
+		uint32_t kind = layout->kind < GT_EVENT_KINDS ? GT_KIND_BIT(layout->kind) : 0;
+
+		kinds |= kind & gt_key_detail_kinds(facts, layout->category);
+		if (layout->kind != GT_EVENT_MARKER && has_role(layout, GT_ROLE_CATEGORY))
+			varying |= kind;
+	}
+	for (size_t number = 1; varying && number <= process->strings.count; number++)
+		kinds |=
+			varying & gt_key_detail_kinds(facts, gt_tape_string(process, number).bytes);
+	return process->other_strings.count ? kinds | varying : kinds;
+}
+
 /* The callback may narrow the query's range as it goes. */
 static int read_process(struct tape_source *self, struct gt_tape_decoder *decoder,
-			const struct gt_query *query, const struct gt_tape_pass *pass)
+			const struct gt_query *query, struct gt_tape_pass *pass)
 {
 	const struct gt_tape_process *process = pass->process;
 	uint32_t kinds = query->kinds ? query->kinds : UINT32_MAX;
+	uint32_t detailed =
+		query->key_details
+			? key_detail_kinds(process,
+					   &self->source.catalog->processes.items[pass->index])
+			: 0;
 
 	if (query->graph_launches && may_launch_graphs(process))
 		kinds |= GT_KIND_BIT(GT_EVENT_CALL);
@@ -266,6 +295,7 @@ static int read_process(struct tape_source *self, struct gt_tape_decoder *decode
 		    (query->bounded && (block->last < query->from || block->first > query->to)))
 			continue;
 		gt_progress_report("reading", self->label, index, process->file->blocks.count);
+		pass->details = query->details || block->kinds & detailed;
 		if (gt_tape_deliver_block(decoder, pass, index) < 0)
 			return -1;
 	}

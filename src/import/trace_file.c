@@ -390,7 +390,15 @@ int gt_trace_file_read(const struct gt_trace_file *trace, const struct gt_import
 					  : read_stream(trace->format, &import);
 
 	close(import.stored.fd);
-	return status;
+	if (!import.needs_details)
+		return status;
+	struct gt_query detailed = *request->query;
+	struct gt_import again = *request;
+
+	detailed.details = true;
+	again.query = &detailed;
+	again.to_skip = import.delivered;
+	return gt_trace_file_read(trace, &again);
 }
 
 void gt_trace_file_close(struct gt_trace_file *trace)

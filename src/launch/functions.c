@@ -187,7 +187,7 @@ int gt_functions_rewrite(const char *binary, const char *output, bool force, con
 	struct gt_error err = {""};
 	char path[PATH_MAX];
 
-	if (gt_cli_same_file(find_binary(binary, path), output))
+	if (gt_same_file(find_binary(binary, path), output))
 		return gt_cli_error(
 			"%s: is the input, which is never changed; choose another name with -o",
 			output);

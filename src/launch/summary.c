@@ -1,6 +1,6 @@
 #include "launch/summary.h"
 
-#include "analysis/view/sections.h"
+#include "analysis/report.h"
 #include "base/clock.h"
 #include "base/progress.h"
 #include "command/command.h"
@@ -78,25 +78,21 @@ static int summarise(const char *path, FILE *out, struct gt_error *err)
 
 	if (!source)
 		return -1;
-	struct gt_document document = {.catalog = source->catalog,
-				       .title = gt_catalog_name(source->catalog, path)};
 	struct gt_text_style style = gt_cli_text_style(out);
-	struct gt_report report;
-	int status = gt_report_make(&report, source, GT_REPORT_BUSY, err);
+	struct gt_report report = {source, NULL, GT_FOR_SUMMARY, .err = err};
+	int status = gt_report_make(&report);
 
 	signal(SIGALRM, SIG_IGN);
 	gt_cli_print_warnings(source->catalog);
-	if (!status)
-		status = gt_view_report(&document, &report, err);
 	if (!status) {
 		style.compact = true;
-		shorten(&document, report.totals[GT_EVENT_KERNEL].rows.count);
-		status = gt_write_text(out, &document, style, err);
+		report.document.title = gt_catalog_name(source->catalog, path);
+		shorten(&report.document, gt_document_row_count(&report.document, "kernels"));
+		status = gt_write_text(out, &report.document, style, err);
 	}
 	if (!status && !source->catalog->processes.count)
 		gt_cli_note("no CUDA, HIP or OpenCL call and no marker was seen; did the program "
 			    "find its GPU?");
-	gt_document_finish(&document);
 	gt_report_finish(&report);
 	gt_source_destroy(source);
 	return status;

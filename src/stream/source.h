@@ -6,12 +6,15 @@
 #include "stream/event.h"
 
 #define GT_KIND_BIT(kind) (1u << (kind))
+#define GT_GPU_WORK_KINDS                                                                          \
+	(GT_KIND_BIT(GT_EVENT_KERNEL) | GT_KIND_BIT(GT_EVENT_COPY) | GT_KIND_BIT(GT_EVENT_MEMSET))
 
 /* What a reader needs; zeroed is every event, without details. A source may deliver more than
  * was asked for, and never less: the limits only let a tape skip chunks. The reader may narrow
  * the bounds as events arrive. */
 struct gt_query {
 	bool details;	       /* Grids, blocks and arguments. */
+	bool key_details;      /* Only those that analyses read: see gt_key_detail_kinds. */
 	uint32_t kinds;	       /* GT_KIND_BITs; 0 for all. */
 	bool graph_launches;   /* Calls with GT_EVENT_GRAPH too, whatever `kinds` says. */
 	uint32_t only_process; /* Its index plus 1; 0 for all. */
@@ -22,6 +25,10 @@ struct gt_query {
 	uint32_t parts;
 	uint32_t part;
 };
+
+/* The GT_KIND_BITs of a process's events in this category whose arguments analyses read. Arguments
+ * are slow to decode, and most traces have none of these. */
+uint32_t gt_key_detail_kinds(const struct gt_process *process, const char *category);
 
 /* Whether the `index`th of `count` things that are divided belongs to the query. */
 static inline bool gt_query_owns(const struct gt_query *query, size_t index, size_t count)

@@ -45,7 +45,7 @@ bool gt_unpack_part(ZSTD_DCtx *decompressor, const struct gt_block *block, enum 
 }
 
 static bool load_column(struct gt_unpacker *unpacker, const struct gt_block *block,
-			enum gt_part_id part, struct gt_column *column)
+			enum gt_part_id part, struct gt_block_column *column)
 {
 	size_t size = block->parts[part].size;
 	char *room = size <= GT_PART_LIMIT
@@ -57,7 +57,7 @@ static bool load_column(struct gt_unpacker *unpacker, const struct gt_block *blo
 	if (!room || !gt_unpack_part(unpacker->decompressor, block, part, room))
 		return false;
 	memset(room + size, 0, COLUMN_PADDING);
-	*column = (struct gt_column){(uint8_t *)room, (uint8_t *)room + size};
+	*column = (struct gt_block_column){(uint8_t *)room, (uint8_t *)room + size};
 	return true;
 }
 

@@ -19,14 +19,14 @@ struct gt_shape {
 	uint64_t *fields; /* Of the latest such record. Without details, only the core ones. */
 };
 
-struct gt_column {
+struct gt_block_column {
 	const uint8_t *at;
 	const uint8_t *end;
 };
 
 /* Where a walk over a block stands. It is apart from the unpacker so that it fits in registers. */
 struct gt_walk {
-	struct gt_column core, times, details;
+	struct gt_block_column core, times, details;
 	bool malformed;
 	uint32_t left;
 	uint32_t shape_count;
@@ -68,8 +68,8 @@ struct gt_walk gt_unpack_begin(struct gt_unpacker *unpacker, const struct gt_blo
 bool gt_unpack_shape(struct gt_unpacker *unpacker, uint32_t number, const uint8_t *at);
 
 /* Columns are padded with more than a record can read, so bounds are checked once for each. */
-static inline uint64_t gt_unpack_changes(struct gt_column *column, uint64_t *fields, uint64_t all,
-					 size_t mask_size)
+static inline uint64_t gt_unpack_changes(struct gt_block_column *column, uint64_t *fields,
+					 uint64_t all, size_t mask_size)
 {
 	const uint8_t *at = column->at;
 	uint64_t mask;
@@ -83,7 +83,7 @@ static inline uint64_t gt_unpack_changes(struct gt_column *column, uint64_t *fie
 	return mask;
 }
 
-static inline bool gt_unpack_tail(struct gt_walk *walk, struct gt_column *column)
+static inline bool gt_unpack_tail(struct gt_walk *walk, struct gt_block_column *column)
 {
 	uint64_t size = gt_prefixed_get(&column->at);
 

@@ -1,6 +1,6 @@
 /* Every analysis, on events that no real program would make. */
+#include "analysis/sections/gpu_time.h"
 #include "analysis/view/html.h"
-#include "analysis/view/sections.h"
 
 #include <stdlib.h>
 
@@ -63,39 +63,52 @@ static void keep_source(struct gt_source *source)
 
 static void check_parts_add_up(const struct gt_report *report)
 {
-	for (size_t i = 0; i < report->gpu_time.gpus.count; i++) {
-		const struct gt_gpu *gpu = &report->gpu_time.gpus.items[i];
+	for (size_t i = 0; i < report->gpu_time->gpus.count; i++) {
+		const struct gt_gpu *gpu = &report->gpu_time->gpus.items[i];
 
 		if (gpu->idle_ns < 0 || gpu->busy_ns < 0 || gpu->span_ns > report->span_ns)
 			abort();
 	}
 }
 
+static int count_event(void *count, const struct gt_event *event, struct gt_error *err)
+{
+	(void)event;
+	(void)err;
+	++*(int64_t *)count;
+	return 0;
+}
+
+/* An export must keep what the report counted. */
+static void check_cut(struct gt_source *whole, const struct gt_report *report)
+{
+	struct gt_source *part = gt_cut_open(whole, &report->selection->typed, report->err);
+	int64_t count = 0;
+
+	if (!part ||
+	    gt_source_read(part, &(struct gt_query){0}, count_event, &count, report->err) < 0 ||
+	    count != report->events)
+		abort();
+	gt_source_destroy(part);
+}
+
 static void analyse(struct gt_source *whole, const struct gt_cut_options *options, FILE *out)
 {
-	struct gt_document document = {.catalog = whole->catalog};
-	struct gt_report report = {0};
 	struct gt_selection selection;
-	struct gt_steps steps;
 	struct gt_error err;
+	struct gt_report report = {whole, &selection, GT_FOR_PAGE, .err = &err};
 
-	if (gt_selection_parse(&selection, options, &err) < 0 ||
-	    gt_steps_measure(&steps, whole, &selection, &err) < 0)
+	if (gt_selection_parse(&selection, options, &err) < 0)
 		abort();
-	struct gt_source *part = gt_cut_open(whole, options, &err);
-
-	if (part && gt_report_make(&report, part, GT_REPORT_OVERVIEW, &err) == 0) {
+	if (gt_report_make(&report) == 0) {
 		check_parts_add_up(&report);
-		gt_document_add(&document, gt_steps_table(whole->catalog, &steps));
-		if (gt_view_report(&document, &report, &err) < 0 ||
-		    gt_write_text(out, &document, (struct gt_text_style){.width = 1}, &err) < 0 ||
-		    gt_write_html(out, &document, &report, &steps, &err) < 0)
+		check_cut(whole, &report);
+		if (gt_write_text(out, &report.document, (struct gt_text_style){.width = 1}, &err) <
+			    0 ||
+		    gt_write_html(out, &report) < 0)
 			abort();
 	}
-	gt_document_finish(&document);
 	gt_report_finish(&report);
-	gt_source_destroy(part);
-	gt_steps_finish(&steps);
 	gt_selection_finish(&selection);
 }
 

@@ -45,10 +45,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (gt_write_all(fd, data, size) < 0)
 		abort();
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	struct gt_source *source =
-		gt_merge_open(gt_input_open(paths, GT_COUNT_OF(paths), &err),
-			      &(struct gt_merge_options){.files = files, .explain = ignore}, &err);
+	struct gt_merge_options options = {.files = files, .explain = ignore};
+	struct gt_source *input = gt_input_open(paths, GT_COUNT_OF(paths), &err);
 
+	if (input)
+		gt_input_spool(input, true);
+	struct gt_source *source = input ? gt_merge_open(input, &options, &err) : NULL;
+
+	if (!source)
+		gt_source_destroy(input);
 	if (source)
 		write_to_memory(source,
 				gt_export_format_named(formats[size % GT_COUNT_OF(formats)]));

@@ -36,9 +36,9 @@ static jmp_buf refused;
 #undef parse
 // NOLINTEND(bugprone-suspicious-include)
 
+#include "analysis/inputs.h"
 #include "base/json_check.h"
 #include "base/pattern.h"
-#include "cli/traces/aligned_input.h"
 #include "compat/amd/input_files.h"
 #include "host/measures.h"
 #include "import/io/json.h"
@@ -118,11 +118,11 @@ static void lists_of_amd(const struct input *in)
 
 static void other_words(const struct input *in)
 {
-	struct gt_words offsets = {in->words + 1, (size_t)in->count - 1, 0};
+	struct gt_inputs inputs = {(char *[]){"", "a/b"}, 2, in->words + 1,
+				   .offset_count = (size_t)in->count - 1};
 	struct gt_error err;
 
-	gt_source_destroy(gt_cli_open_aligned(&(struct gt_words){(char *[]){"", "a/b"}, 2, 0},
-					      &offsets, &err));
+	gt_source_destroy(gt_inputs_open(&inputs, &err));
 	hosttrace_parse(&left.hosttrace, in->words + 1);
 	synprof_parse(&(struct request){0}, in->words);
 }

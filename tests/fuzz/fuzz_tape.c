@@ -135,10 +135,10 @@ static void read_everything(const char *path)
 	for (size_t i = 0; tape && i < gt_tape_process_count(tape); i++)
 		read_operations(gt_tape_process(tape, i));
 	if (source) {
-		struct gt_report report = {0};
+		struct gt_report report = {source, NULL, GT_FOR_TABLES | GT_FOR_CALL_TREE,
+					   .err = &err};
 
-		if (gt_report_make(&report, source, GT_REPORT_EXPLAINED, &err) == 0)
-			gt_report_nest_functions(&report, &err);
+		gt_report_make(&report);
 		gt_report_finish(&report);
 	}
 	if (tape)

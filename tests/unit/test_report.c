@@ -1,5 +1,7 @@
 /* What a small JSON trace cannot hold: counted calls, allocations, samples and extremes. */
-#include "analysis/view/sections.h"
+#include "analysis/sections/gpu_time.h"
+#include "analysis/sections/memory_use.h"
+#include "analysis/sections/totals.h"
 #include "unit.h"
 
 #include <stdlib.h>
@@ -57,17 +59,15 @@ static void add(struct fixture *fixture, const char *name, struct gt_event event
 
 static void make_report(struct fixture *fixture)
 {
-	struct gt_document document = {.catalog = &fixture->catalog};
 	struct gt_error err;
 	size_t size;
 	FILE *out = open_memstream(&fixture->text, &size);
 
+	fixture->report = (struct gt_report){&fixture->source, NULL, GT_FOR_PAGE, .err = &err};
+	assert_int_equal(gt_report_make(&fixture->report), 0);
 	assert_int_equal(
-		gt_report_make(&fixture->report, &fixture->source, GT_REPORT_OVERVIEW, &err), 0);
-	assert_int_equal(gt_view_report(&document, &fixture->report, &err), 0);
-	assert_int_equal(gt_write_text(out, &document, (struct gt_text_style){0}, &err), 0);
+		gt_write_text(out, &fixture->report.document, (struct gt_text_style){0}, &err), 0);
 	fclose(out);
-	gt_document_finish(&document);
 }
 
 TEST(counted_calls_have_a_count_and_no_time)
@@ -79,7 +79,7 @@ TEST(counted_calls_have_a_count_and_no_time)
 	add(fixture, "mixed", (struct gt_event){10, 30, GT_EVENT_CALL, .flags = GT_EVENT_FAILED});
 	make_report(fixture);
 
-	const struct gt_totals *calls = &fixture->report.totals[GT_EVENT_CALL];
+	const struct gt_totals *calls = &fixture->report.kind_totals->of[GT_EVENT_CALL];
 
 	assert_int_equal(calls->all.count, 5008);
 	assert_int_equal(calls->all.total_ns, 30);
@@ -98,13 +98,17 @@ TEST(a_cut_takes_only_the_batches_of_counted_calls_that_lie_within_it)
 		add(fixture, "query",
 		    (struct gt_event){100 * batch, 100, GT_EVENT_CALL_COUNT, .count = 1u << batch});
 
-	struct gt_source *cut =
-		gt_cut_open(&fixture->source, &(struct gt_cut_options){.time = "50-300ns"}, &err);
+	struct gt_selection selection;
 
-	assert_int_equal(gt_report_make(&fixture->report, cut, GT_REPORT_TOTALS, &err), 0);
-	assert_int_equal(fixture->report.totals[GT_EVENT_CALL].all.count, 2 + 4);
+	assert_int_equal(
+		gt_selection_parse(&selection, &(struct gt_cut_options){.time = "50-300ns"}, &err),
+		0);
+	fixture->report =
+		(struct gt_report){&fixture->source, &selection, GT_FOR_TABLES, .err = &err};
+	assert_int_equal(gt_report_make(&fixture->report), 0);
+	assert_int_equal(fixture->report.kind_totals->of[GT_EVENT_CALL].all.count, 2 + 4);
 	assert_int_equal(fixture->catalog.warnings.count, 1);
-	gt_source_destroy(cut);
+	gt_selection_finish(&selection);
 }
 
 TEST(memory_has_a_peak_and_an_end_whatever_the_order)
@@ -126,9 +130,9 @@ TEST(memory_has_a_peak_and_an_end_whatever_the_order)
 	add(fixture, "", (struct gt_event){.kind = GT_EVENT_ALLOCATION, .bytes = 5, .count = 5});
 	make_report(fixture);
 
-	const struct gt_pool *pools = fixture->report.memory.pools.items;
+	const struct gt_pool *pools = fixture->report.memory_use->pools.items;
 
-	assert_int_equal(fixture->report.memory.pools.count, 2);
+	assert_int_equal(fixture->report.memory_use->pools.count, 2);
 	assert_int_equal(pools[0].peak_bytes, 1000);
 	assert_int_equal(pools[0].final_bytes, 300);
 	assert_int_equal(pools[0].allocations, 2);
@@ -145,7 +149,7 @@ TEST(a_sample_is_busy_for_a_share_of_the_time_that_was_timed)
 	add(fixture, "k", (struct gt_event){0, 80, .kind = GT_EVENT_KERNEL});
 	add(fixture, "k", (struct gt_event){1000, 70, .kind = GT_EVENT_KERNEL});
 	make_report(fixture);
-	assert_int_equal(fixture->report.gpu_time.gpus.items[0].idle_ns, 50);
+	assert_int_equal(fixture->report.gpu_time->gpus.items[0].idle_ns, 50);
 	assert_non_null(strstr(fixture->text, "is a sample: GPU work was timed for about 10%"));
 	assert_non_null(strstr(fixture->text, "1,234 records were lost"));
 }
@@ -161,7 +165,7 @@ TEST(a_sample_does_not_count_what_was_timed_long_before_the_first_work)
 		add(fixture, "k",
 		    (struct gt_event){window * second, second / 4, .kind = GT_EVENT_KERNEL});
 	make_report(fixture);
-	assert_int_equal(fixture->report.gpu_time.gpus.items[0].idle_ns, 0);
+	assert_int_equal(fixture->report.gpu_time->gpus.items[0].idle_ns, 0);
 }
 
 TEST(launches_far_from_their_work_are_still_found_to_have_it)
@@ -181,8 +185,8 @@ TEST(launches_far_from_their_work_are_still_found_to_have_it)
 		    (struct gt_event){10 * i, 1, GT_EVENT_CALL, GT_EVENT_LAUNCHES,
 				      .correlation = (uint64_t)i});
 	make_report(fixture);
-	assert_int_equal(fixture->report.unrecorded_launches, LAUNCHES / 1000);
-	assert_int_equal(fixture->report.gpu_time.gpus.items[0].idle_ns, 0);
+	assert_int_equal(fixture->report.gpu_time->unrecorded_launches, LAUNCHES / 1000);
+	assert_int_equal(fixture->report.gpu_time->gpus.items[0].idle_ns, 0);
 }
 
 TEST(the_longest_times_do_not_overflow)
@@ -195,8 +199,8 @@ TEST(the_longest_times_do_not_overflow)
 				      .correlation = 1, .flags = GT_EVENT_LAUNCHES | GT_EVENT_WAITS,
 				      .bytes = UINT64_MAX, .count = UINT64_MAX});
 	make_report(fixture);
-	assert_int_equal(fixture->report.totals[GT_EVENT_KERNEL].all.total_ns, INT64_MAX);
-	assert_int_equal(fixture->report.gpu_time.gpus.items[0].busy_ns, 2 * GT_TIME_LIMIT);
+	assert_int_equal(fixture->report.kind_totals->of[GT_EVENT_KERNEL].all.total_ns, INT64_MAX);
+	assert_int_equal(fixture->report.gpu_time->gpus.items[0].busy_ns, 2 * GT_TIME_LIMIT);
 }
 
 /* More than the report keeps in memory, and more than its sorters hold. */
@@ -216,11 +220,12 @@ TEST(every_launch_may_have_a_marker_of_its_own)
 	}
 	make_report(fixture);
 
-	const struct gt_total *markers = fixture->report.totals[GT_EVENT_MARKER].rows.items;
+	const struct gt_total *markers =
+		fixture->report.kind_totals->of[GT_EVENT_MARKER].rows.items;
 
 	assert_int_equal(markers[0].gpu_ns, LAUNCHES / 2);
 	assert_int_equal(markers[1].gpu_ns, LAUNCHES);
-	assert_int_equal(fixture->report.gpu_time.gpus.items[0].busy_ns, LAUNCHES / 2 * 3);
+	assert_int_equal(fixture->report.gpu_time->gpus.items[0].busy_ns, LAUNCHES / 2 * 3);
 }
 
 int main(void)

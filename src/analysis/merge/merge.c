@@ -231,12 +231,9 @@ static void destroy_merge(struct gt_source *source)
 struct gt_source *gt_merge_open(struct gt_source *input, const struct gt_merge_options *options,
 				struct gt_error *err)
 {
-	if (!input)
-		return NULL;
 	struct merge *merge = calloc(1, sizeof(*merge));
 
 	if (!merge) {
-		gt_source_destroy(input);
 		gt_error_set(err, "out of memory");
 		return NULL;
 	}
@@ -249,6 +246,7 @@ struct gt_source *gt_merge_open(struct gt_source *input, const struct gt_merge_o
 	if (gt_source_read(input, &survey, survey_event, merge, err) < 0 ||
 	    form_parts(merge, !options->catalog_only, err) < 0 ||
 	    align_parts(merge, options, err) < 0) {
+		merge->input = NULL;
 		destroy_merge(&merge->source);
 		return NULL;
 	}

@@ -18,8 +18,8 @@ struct gt_merge_options {
 	void (*explain)(const char *line); /* Hears how each file was placed. */
 };
 
-/* Takes over `input`, even on failure, shares its catalog, and passes NULL through with `err`
- * untouched. Reads `input` to learn its clocks, and fails if they do not place every file. */
+/* Reads `input` to learn its clocks, and fails if they do not place every file. Otherwise takes it
+ * over, and shares its catalog. */
 struct gt_source *gt_merge_open(struct gt_source *input, const struct gt_merge_options *options,
 				struct gt_error *err);
 

@@ -11,41 +11,41 @@
 #define STEADINESS 5000
 
 /* What must be added to a part's shift lies between these. */
-struct bounds {
+struct shift_bounds {
 	int64_t meetings;
 	__int128 least, most;
 	int64_t first, last;
 };
 
-struct survey {
+struct meeting_survey {
 	struct gt_catalog *catalog;
 	struct gt_mpi_meetings meetings;
 	const struct gt_merge_part *parts;
 	const size_t *part_of;
 	size_t reference;
-	struct bounds *bounds;
+	struct shift_bounds *bounds;
 };
 
 static int add_call(void *context, const struct gt_event *event, struct gt_error *err)
 {
-	struct survey *survey = context;
+	struct meeting_survey *survey = context;
 
 	if (event->kind != GT_EVENT_CALL || !gt_is_mpi_call(survey->catalog, event))
 		return 0;
 	return gt_mpi_meetings_add(&survey->meetings, survey->catalog, event, err) < 0 ? -1 : 0;
 }
 
-static void narrow(struct bounds *bounds, __int128 least, __int128 most, int64_t time)
+static void narrow(struct shift_bounds *bounds, __int128 least, __int128 most, int64_t time)
 {
 	if (!bounds->meetings++)
-		*bounds = (struct bounds){1, least, most, time, time};
+		*bounds = (struct shift_bounds){1, least, most, time, time};
 	bounds->least = GT_MAX(bounds->least, least);
 	bounds->most = GT_MIN(bounds->most, most);
 	bounds->first = GT_MIN(bounds->first, time);
 	bounds->last = GT_MAX(bounds->last, time);
 }
 
-static void weigh_meeting(struct survey *survey)
+static void weigh_meeting(struct meeting_survey *survey)
 {
 	const struct gt_attendance *group = survey->meetings.group.items;
 	const struct gt_attendance *end = group + survey->meetings.group.count;
@@ -68,9 +68,10 @@ static void weigh_meeting(struct survey *survey)
 	}
 }
 
-static int survey_meetings(struct survey *survey, struct gt_source *input, struct gt_error *err)
+static int survey_meetings(struct meeting_survey *survey, struct gt_source *input,
+			   struct gt_error *err)
 {
-	struct gt_query query = {.details = true, .kinds = GT_KIND_BIT(GT_EVENT_CALL)};
+	struct gt_query query = {.key_details = true, .kinds = GT_KIND_BIT(GT_EVENT_CALL)};
 	int status;
 
 	if (gt_source_read(input, &query, add_call, survey, err) < 0 ||
@@ -88,8 +89,8 @@ static void move_by(struct gt_merge_part *part, __int128 distance)
 		(int64_t)GT_MAX(GT_MIN(part->shift + distance, GT_TIME_LIMIT), -GT_TIME_LIMIT);
 }
 
-static void correct(struct gt_merge_part *part, struct bounds bounds, struct gt_catalog *catalog,
-		    const struct gt_merge_options *options)
+static void correct(struct gt_merge_part *part, struct shift_bounds bounds,
+		    struct gt_catalog *catalog, const struct gt_merge_options *options)
 {
 	const char *file = options->files[part->clocks.file].label;
 	const char *host = gt_catalog_text(catalog, part->clocks.host).bytes;
@@ -130,7 +131,8 @@ int gt_merge_by_meetings(struct gt_source *input, struct gt_merge_part *parts, s
 			 const size_t *part_of, const struct gt_merge_options *options,
 			 struct gt_error *err)
 {
-	struct survey survey = {.catalog = input->catalog, .parts = parts, .part_of = part_of};
+	struct meeting_survey survey = {
+		.catalog = input->catalog, .parts = parts, .part_of = part_of};
 	bool any = false;
 
 	while (survey.reference + 1 < count && parts[survey.reference].clocks.rank < 0)

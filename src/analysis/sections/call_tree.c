@@ -1,14 +1,11 @@
 #include "analysis/sections/call_nodes.h"
-#include "base/order.h"
-#include "stream/sorter.h"
 
 #include <stdlib.h>
 
-#define SORT_BUDGET (32u << 20)
 /* For a tree made from a timeline; the runtime has limited a profile already. */
 #define NODE_LIMIT (1u << 18)
 
-enum field {
+enum profile_field {
 #define FIELD(key) FIELD_##key,
 	GT_PROFILE_FIELDS(FIELD)
 #undef FIELD
@@ -23,7 +20,7 @@ struct numbered_node {
 	uint64_t parent;
 };
 
-struct span {
+struct nested_range {
 	int64_t thread;
 	uint32_t process;
 	gt_name name;
@@ -40,9 +37,8 @@ struct open_spans {
 	GT_ARRAY(struct open_span) stack;
 };
 
-struct builder {
+struct gt_call_tree_builder {
 	struct gt_catalog *catalog;
-	uint32_t nested;
 	gt_name keys[FIELDS];
 	struct gt_call_nodes nodes;
 	GT_ARRAY(struct numbered_node) numbered;
@@ -53,13 +49,13 @@ struct builder {
 	struct gt_map by_thread;
 };
 
-bool gt_is_profile_event(const struct gt_catalog *catalog, const struct gt_event *event)
+static bool is_profile_event(const struct gt_catalog *catalog, const struct gt_event *event)
 {
 	return event->kind == GT_EVENT_OTHER && event->flags & GT_EVENT_INSTANT &&
 	       strcmp(gt_catalog_text(catalog, event->category).bytes, GT_PROFILE_CATEGORY) == 0;
 }
 
-static void name_keys(struct builder *builder)
+static void name_keys(struct gt_call_tree_builder *builder)
 {
 	static const char *const keys[FIELDS] = {
 #define FIELD(key) #key,
@@ -72,7 +68,7 @@ static void name_keys(struct builder *builder)
 		builder->keys[i] = gt_catalog_name(builder->catalog, keys[i]);
 }
 
-static void read_figures(const struct builder *builder, const struct gt_event *event,
+static void read_figures(const struct gt_call_tree_builder *builder, const struct gt_event *event,
 			 struct numbered_node *out)
 {
 	uint64_t values[FIELDS] = {0};
@@ -98,7 +94,7 @@ static void read_figures(const struct builder *builder, const struct gt_event *e
 		(double)values[FIELD_squares_high] * 0x1p64 + (double)values[FIELD_squares_low];
 }
 
-static int add_profile_event(struct builder *builder, const struct gt_event *event,
+static int add_profile_event(struct gt_call_tree_builder *builder, const struct gt_event *event,
 			     struct gt_error *err)
 {
 	struct numbered_node more;
@@ -124,20 +120,27 @@ static int add_profile_event(struct builder *builder, const struct gt_event *eve
 	return 0;
 }
 
-static int add_event(void *context, const struct gt_event *event, struct gt_error *err)
+int gt_call_tree_add(struct gt_call_tree_builder **builder, struct gt_catalog *catalog,
+		     const struct gt_event *event, struct gt_error *err)
 {
-	struct builder *builder = context;
-
-	if (gt_is_profile_event(builder->catalog, event))
-		return add_profile_event(builder, event, err);
-	if (!(builder->nested & GT_KIND_BIT(event->kind)) ||
+	if (!*builder) {
+		if (!(*builder = calloc(1, sizeof(**builder))))
+			return gt_fail_memory(err);
+		(*builder)->catalog = catalog;
+		name_keys(*builder);
+	}
+	if (is_profile_event(catalog, event))
+		return add_profile_event(*builder, event, err);
+	if (event->kind == GT_EVENT_OTHER ||
 	    event->flags & (GT_EVENT_INSTANT | GT_EVENT_ASYNC | GT_EVENT_ON_DEVICE))
 		return 0;
-	struct span span = {event->thread, event->process, event->name,
-			    event->flags & GT_EVENT_UNFINISHED, event->kind == GT_EVENT_FUNCTION};
+	struct nested_range span = {event->thread, event->process, event->name,
+				    event->flags & GT_EVENT_UNFINISHED,
+				    event->kind == GT_EVENT_FUNCTION};
 
-	return gt_sorter_add(builder->spans, (struct gt_sort_key){event->start, -event->duration},
-			     &span, sizeof(span), err);
+	return gt_sort_later(&(*builder)->spans,
+			     (struct gt_sort_key){event->start, -event->duration}, &span,
+			     sizeof(span), err);
 }
 
 static int by_number(const void *left, const void *right)
@@ -148,7 +151,7 @@ static int by_number(const void *left, const void *right)
 }
 
 /* A thread's signal handlers may have trees of their own, and names may demangle alike. */
-static int merge_profiles(struct builder *builder, struct gt_error *err)
+static int merge_profiles(struct gt_call_tree_builder *builder, struct gt_error *err)
 {
 	struct gt_map *merged = &builder->by_number;
 
@@ -173,7 +176,8 @@ static int merge_profiles(struct builder *builder, struct gt_error *err)
 	return 0;
 }
 
-static struct open_spans *spans_of(struct builder *builder, const struct span *span)
+static struct open_spans *spans_of(struct gt_call_tree_builder *builder,
+				   const struct nested_range *span)
 {
 	uint64_t *position = gt_map_put(&builder->by_thread, span->process, (uint64_t)span->thread);
 
@@ -182,7 +186,8 @@ static struct open_spans *spans_of(struct builder *builder, const struct span *s
 	return position && *position ? &builder->threads.items[*position - 1] : NULL;
 }
 
-static int64_t reach(struct builder *builder, int64_t parent, const struct span *span)
+static int64_t reach(struct gt_call_tree_builder *builder, int64_t parent,
+		     const struct nested_range *span)
 {
 	struct gt_call_nodes *nodes = &builder->nodes;
 	gt_name name = gt_catalog_demangle(builder->catalog, span->name);
@@ -203,7 +208,8 @@ static int64_t reach(struct builder *builder, int64_t parent, const struct span 
 	return gt_call_nodes_reach(nodes, parent, name, span->process, span->thread);
 }
 
-static bool nest(struct builder *builder, const struct span *span, int64_t start, int64_t duration)
+static bool nest(struct gt_call_tree_builder *builder, const struct nested_range *span,
+		 int64_t start, int64_t duration)
 {
 	struct open_spans *open = spans_of(builder, span);
 	struct gt_call_node call;
@@ -230,13 +236,13 @@ static bool nest(struct builder *builder, const struct span *span, int64_t start
 	return true;
 }
 
-static int nest_spans(struct builder *builder, struct gt_error *err)
+static int nest_spans(struct gt_call_tree_builder *builder, struct gt_error *err)
 {
 	struct gt_sorted record;
-	int status;
+	int status = 0;
 
-	while ((status = gt_sorter_next(builder->spans, &record, err)) > 0) {
-		const struct span *span = record.bytes;
+	while (builder->spans && (status = gt_sorter_next(builder->spans, &record, err)) > 0) {
+		const struct nested_range *span = record.bytes;
 
 		if (span->is_function && gt_map_get(&builder->profiled, span->process, 0))
 			continue;
@@ -246,34 +252,65 @@ static int nest_spans(struct builder *builder, struct gt_error *err)
 	return status;
 }
 
-int gt_call_tree_make(struct gt_call_tree *tree, struct gt_source *source, uint32_t nested,
-		      struct gt_error *err)
+void gt_call_tree_drop_ranges(struct gt_call_tree_builder *builder)
 {
-	struct builder builder = {.catalog = source->catalog,
-				  .nested = nested,
-				  .spans = gt_sorter_create(SORT_BUDGET, err)};
-	struct gt_query query = {.details = true, .kinds = nested | GT_KIND_BIT(GT_EVENT_OTHER)};
-	int status = -1;
-
-	*tree = (struct gt_call_tree){0};
-	name_keys(&builder);
-	if (builder.spans && gt_source_read(source, &query, add_event, &builder, err) == 0 &&
-	    merge_profiles(&builder, err) == 0 && nest_spans(&builder, err) == 0)
-		status = gt_call_nodes_arrange(&builder.nodes, source->catalog, tree, err);
-	for (size_t i = 0; i < builder.threads.count; i++)
-		free(builder.threads.items[i].stack.items);
-	free(builder.threads.items);
-	free(builder.numbered.items);
-	gt_map_finish(&builder.by_thread);
-	gt_map_finish(&builder.by_number);
-	gt_map_finish(&builder.profiled);
-	gt_sorter_destroy(builder.spans);
-	gt_call_nodes_finish(&builder.nodes);
-	return status;
+	if (builder) {
+		gt_sorter_destroy(builder->spans);
+		builder->spans = NULL;
+	}
 }
 
-void gt_call_tree_finish(struct gt_call_tree *tree)
+int gt_call_tree_build(struct gt_call_tree_builder *builder, struct gt_call_tree *tree,
+		       struct gt_error *err)
 {
-	free(tree->rows.items);
-	*tree = (struct gt_call_tree){0};
+	if (!builder)
+		return 0;
+	if (merge_profiles(builder, err) < 0 || nest_spans(builder, err) < 0)
+		return -1;
+	return gt_call_nodes_arrange(&builder->nodes, builder->catalog, tree, err);
+}
+
+void gt_call_tree_builder_destroy(struct gt_call_tree_builder *builder)
+{
+	if (!builder)
+		return;
+	for (size_t i = 0; i < builder->threads.count; i++)
+		free(builder->threads.items[i].stack.items);
+	free(builder->threads.items);
+	free(builder->numbered.items);
+	gt_map_finish(&builder->by_thread);
+	gt_map_finish(&builder->by_number);
+	gt_map_finish(&builder->profiled);
+	gt_sorter_destroy(builder->spans);
+	gt_call_nodes_finish(&builder->nodes);
+	free(builder);
+}
+
+struct marker_reading {
+	struct gt_call_tree_builder *builder;
+	struct gt_catalog *catalog;
+};
+
+static int add_marker(void *context, const struct gt_event *event, struct gt_error *err)
+{
+	struct marker_reading *reading = context;
+
+	if (event->kind != GT_EVENT_MARKER && event->kind != GT_EVENT_OTHER)
+		return 0;
+	return gt_call_tree_add(&reading->builder, reading->catalog, event, err);
+}
+
+int gt_call_tree_of_markers(struct gt_call_tree *tree, struct gt_source *source,
+			    struct gt_error *err)
+{
+	struct gt_query query = {.key_details = true,
+				 .kinds = GT_KIND_BIT(GT_EVENT_MARKER) |
+					  GT_KIND_BIT(GT_EVENT_OTHER)};
+	struct marker_reading reading = {NULL, source->catalog};
+	int status = gt_source_read(source, &query, add_marker, &reading, err);
+
+	if (!status)
+		status = gt_call_tree_build(reading.builder, tree, err);
+	gt_call_tree_builder_destroy(reading.builder);
+	return status;
 }

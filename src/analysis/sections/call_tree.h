@@ -6,12 +6,6 @@
 #include "stream/profile.h"
 #include "stream/source.h"
 
-/* Rows of a tree begin with this. */
-struct gt_tree_place {
-	int64_t depth;
-	int64_t rank; /* From 0, by total; a row comes after its ancestors. */
-};
-
 struct gt_call_node {
 	struct gt_tree_place place;
 	gt_name name;
@@ -38,12 +32,20 @@ struct gt_call_tree {
 	int64_t thread_count;
 };
 
-bool gt_is_profile_event(const struct gt_catalog *catalog, const struct gt_event *event);
+struct gt_call_tree_builder;
 
-/* Reads the profiles, and the events of the `nested` GT_KIND_BITs. A process that has a profile
- * gives no functions besides. Call gt_call_tree_finish whatever it returns. */
-int gt_call_tree_make(struct gt_call_tree *tree, struct gt_source *source, uint32_t nested,
-		      struct gt_error *err);
-void gt_call_tree_finish(struct gt_call_tree *tree);
+/* Takes profiles' events with their details, and passes over other events of that kind. Functions
+ * and markers nest, except the functions of a process that has a profile. Creates `*builder`. */
+int gt_call_tree_add(struct gt_call_tree_builder **builder, struct gt_catalog *catalog,
+		     const struct gt_event *event, struct gt_error *err);
+/* These accept NULL. The first forgets all but the profiles. */
+void gt_call_tree_drop_ranges(struct gt_call_tree_builder *builder);
+int gt_call_tree_build(struct gt_call_tree_builder *builder, struct gt_call_tree *tree,
+		       struct gt_error *err);
+void gt_call_tree_builder_destroy(struct gt_call_tree_builder *builder);
+
+/* All of that, for a source's profiles and markers. The caller frees `tree->rows.items`. */
+int gt_call_tree_of_markers(struct gt_call_tree *tree, struct gt_source *source,
+			    struct gt_error *err);
 
 #endif

@@ -5,6 +5,7 @@
 #include "analysis/sections/collectives.h"
 
 #include "analysis/communication.h"
+#include "analysis/report_parts.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,12 +14,36 @@
 /* Fewer GPUs cannot be two groups that run at once. */
 #define FEWEST_FOR_TWO_GROUPS 4
 
-enum method {
+#define GPU(...) GT_COLUMN(gt_rank_waits, __VA_ARGS__)
+
+static const struct gt_column gpu_columns[] = {
+	GPU(name, "name", "GPU", NAME, ALWAYS),
+	GPU(rank, "rank", "rank", ID, NEVER),
+	GPU(count, "count", "kernels", COUNT, ALWAYS),
+	GPU(total_ns, "total_ns", "total", TIME, ALWAYS),
+	GPU(waits.matched, "matched", "matched", COUNT, ALWAYS),
+	GPU(waits.waited_ns, "waited_ns", "waited", TIME, ALWAYS),
+	GPU(waits.times_last, "times_last", "came last", COUNT, ALWAYS),
+	GPU(waits.others_waited_ns, "others_waited_ns", "others waited", TIME, ALWAYS),
+	{0},
+};
+
+static const struct gt_column collective_columns[] = {
+	GT_COLUMN(gt_collectives, matched, "matched", "", COUNT, ALWAYS),
+	GT_COLUMN(gt_collectives, unmatched, "unmatched", "", COUNT, ALWAYS),
+	GT_COLUMN(gt_collectives, matched_by, "matched_by", "", NAME, ALWAYS),
+	GT_COLUMN(gt_collectives, ungrouped, "ungrouped", "", COUNT, ALWAYS),
+	GT_COLUMN(gt_collectives, messages, "point_to_point", "", COUNT, ALWAYS),
+	GT_STRAGGLER_COLUMNS(gt_collectives),
+	{0},
+};
+
+enum matching_method {
 	BY_TIME = 1,
 	BY_ORDER = 2,
 };
 
-struct gpu_state {
+struct collective_gpu {
 	const struct gt_process *process;
 	int64_t series; /* Of the next two. */
 	int64_t number;
@@ -26,16 +51,16 @@ struct gpu_state {
 	bool in_meeting;
 };
 
-struct matching {
+struct collective_matching {
 	struct gt_collectives *result;
-	struct gpu_state *gpus;
+	struct collective_gpu *gpus;
 	struct gt_contender *contenders;
 	size_t gpu_count;
 	unsigned methods; /* That have matched something. */
 	bool any_doubtful;
 
 	/* The pass. */
-	enum method method;
+	enum matching_method method;
 	bool chooses;		     /* It decides which series go by order. */
 	int64_t kernels, convincing; /* Of the series. */
 
@@ -58,8 +83,8 @@ static int64_t to_real_time(const struct gt_process *process, int64_t start, int
 		       : 0;
 }
 
-int gt_collectives_add_member(struct gt_collectives *collectives, struct gt_sort_key key,
-			      const struct gt_collective_member *member, struct gt_error *err)
+static int add_member(struct gt_collectives *collectives, struct gt_sort_key key,
+		      const struct gt_collective_member *member, struct gt_error *err)
 {
 	struct gt_rank_waits *rank = gt_array_reach(&collectives->ranks, member->arrival.who);
 	struct gt_series *series = gt_array_reach(&collectives->series, (size_t)key.major);
@@ -82,20 +107,29 @@ int gt_collectives_add_member(struct gt_collectives *collectives, struct gt_sort
 	return gt_sort_later(&collectives->by_end, key, member, sizeof(*member), err);
 }
 
-int gt_collectives_add(struct gt_collectives *collectives, const struct gt_nccl_calls *calls,
-		       const struct gt_gpu_time *time, const struct gt_work *kernel,
-		       const struct gt_lane *lane, struct gt_error *err)
+static int add_event(struct gt_report *report, const struct gt_event *kernel)
 {
-	struct gt_catalog *catalog = time->source->catalog;
-	uint32_t gpu = time->lanes[kernel->lane].gpu;
+	if (GT_LIKELY(!kernel->arg_count))
+		return 0;
+	return gt_kernel_groups_note(&report->collectives->groups, report->catalog, kernel,
+				     report->err);
+}
+
+static int add_work(struct gt_report *report, const struct gt_work *kernel)
+{
+	struct gt_collectives *collectives = report->collectives;
+	struct gt_catalog *catalog = report->catalog;
+	struct gt_error *err = report->err;
+	uint32_t gpu = report->gpu_time->lanes[kernel->lane].gpu;
 	const struct gt_rank_waits *rank = gt_array_reach(&collectives->ranks, gpu);
 	struct gt_kernel_group group;
 	gt_name series;
 
 	if (!rank)
 		return gt_fail_memory(err);
-	if (gt_kernel_groups_find(&collectives->groups, calls, catalog, kernel, lane, &group,
-				  &series, err) < 0)
+	if (gt_kernel_groups_find(&collectives->groups, report->nccl_calls, catalog, kernel,
+				  &report->work.lanes.items[kernel->lane], &group, &series,
+				  err) < 0)
 		return -1;
 	struct gt_collective_member member = {
 		{kernel->start, kernel->end,
@@ -108,13 +142,14 @@ int gt_collectives_add(struct gt_collectives *collectives, const struct gt_nccl_
 	int64_t shift = to_real_time(&catalog->processes.items[kernel->process], kernel->start,
 				     kernel->end);
 
-	return gt_collectives_add_member(
-		collectives, (struct gt_sort_key){series, kernel->end + shift}, &member, err);
+	return add_member(collectives, (struct gt_sort_key){series, kernel->end + shift}, &member,
+			  err);
 }
 
-static struct gpu_state *state_in_series(struct matching *matching, uint32_t gpu, int64_t series)
+static struct collective_gpu *state_in_series(struct collective_matching *matching, uint32_t gpu,
+					      int64_t series)
 {
-	struct gpu_state *state = &matching->gpus[gpu];
+	struct collective_gpu *state = &matching->gpus[gpu];
 
 	if (state->series != series)
 		state->number = 0;
@@ -123,7 +158,7 @@ static struct gpu_state *state_in_series(struct matching *matching, uint32_t gpu
 }
 
 /* How far the members' ends have moved against each other since the series' previous meeting. */
-static int64_t drift_of(struct matching *matching, bool *is_steady)
+static int64_t drift_of(struct collective_matching *matching, bool *is_steady)
 {
 	const struct gt_arrival *lowest = matching->arrivals, *end = lowest + matching->size;
 	__int128 most = 0;
@@ -131,7 +166,8 @@ static int64_t drift_of(struct matching *matching, bool *is_steady)
 	for (const struct gt_arrival *one = lowest; one < end; one++)
 		lowest = one->who < lowest->who ? one : lowest;
 	for (const struct gt_arrival *one = matching->arrivals; one < end; one++) {
-		struct gpu_state *gpu = state_in_series(matching, one->who, matching->key.major);
+		struct collective_gpu *gpu =
+			state_in_series(matching, one->who, matching->key.major);
 		int64_t skew = one->end - lowest->end;
 		__int128 drift = gpu->number++ ? (__int128)skew - gpu->skew : 0;
 
@@ -143,7 +179,7 @@ static int64_t drift_of(struct matching *matching, bool *is_steady)
 	return (int64_t)GT_MIN(most, INT64_MAX);
 }
 
-static void count_meeting(struct matching *matching, bool is_whole, int64_t end_spread)
+static void count_meeting(struct collective_matching *matching, bool is_whole, int64_t end_spread)
 {
 	struct gt_collectives *result = matching->result;
 	unsigned pattern = matching->first.pattern;
@@ -162,7 +198,7 @@ static void count_meeting(struct matching *matching, bool is_whole, int64_t end_
 	matching->methods |= matching->method;
 }
 
-static void end_meeting(struct matching *matching)
+static void end_meeting(struct collective_matching *matching)
 {
 	if (!matching->size)
 		return;
@@ -189,7 +225,7 @@ static void end_meeting(struct matching *matching)
 
 /* What time leaves in doubt is tried by order. Failing both, the few that time can match are at
  * least certain. */
-static void end_series(struct matching *matching)
+static void end_series(struct collective_matching *matching)
 {
 	bool convinces = gt_share(matching->convincing, matching->kernels) >= CONVINCING_SHARE;
 
@@ -201,7 +237,7 @@ static void end_series(struct matching *matching)
 	matching->kernels = matching->convincing = 0;
 }
 
-static bool shares_clock(const struct matching *matching, uint32_t gpu)
+static bool shares_clock(const struct collective_matching *matching, uint32_t gpu)
 {
 	const struct gt_process *first = matching->gpus[matching->first.arrival.who].process;
 	const struct gt_process *own = matching->gpus[gpu].process;
@@ -212,7 +248,7 @@ static bool shares_clock(const struct matching *matching, uint32_t gpu)
 
 /* Partners overlap for longer than their ends differ. On one clock, any overlap proves it of a
  * group's collectives, since none ends before all have started. */
-static bool ends_with_meeting(const struct matching *matching,
+static bool ends_with_meeting(const struct collective_matching *matching,
 			      const struct gt_collective_member *member, int64_t shift)
 {
 	int64_t start = GT_MAX(matching->latest_start, member->arrival.start + shift);
@@ -224,11 +260,11 @@ static bool ends_with_meeting(const struct matching *matching,
 	return member->arrival.end + shift - matching->earliest_end <= overlap;
 }
 
-static void add_to_meeting(struct matching *matching, struct gt_sort_key key,
+static void add_to_meeting(struct collective_matching *matching, struct gt_sort_key key,
 			   const struct gt_collective_member *member)
 {
 	const struct gt_arrival *arrival = &member->arrival;
-	struct gpu_state *gpu = &matching->gpus[arrival->who];
+	struct collective_gpu *gpu = &matching->gpus[arrival->who];
 	int64_t shift = to_real_time(gpu->process, arrival->start, arrival->end);
 	bool same_series = key.major == matching->key.major;
 
@@ -252,7 +288,7 @@ static void add_to_meeting(struct matching *matching, struct gt_sort_key key,
 	gpu->in_meeting = true;
 }
 
-static void rewind_all(struct matching *matching, struct gt_sorter *sorter)
+static void rewind_all(struct collective_matching *matching, struct gt_sorter *sorter)
 {
 	for (size_t i = 0; i < matching->gpu_count; i++)
 		matching->gpus[i].series = -1;
@@ -260,8 +296,8 @@ static void rewind_all(struct matching *matching, struct gt_sorter *sorter)
 	gt_sorter_rewind(sorter);
 }
 
-static int match(struct matching *matching, struct gt_sorter *sorter, enum method method,
-		 struct gt_error *err)
+static int match(struct collective_matching *matching, struct gt_sorter *sorter,
+		 enum matching_method method, struct gt_error *err)
 {
 	struct gt_sorted record;
 	int status;
@@ -276,7 +312,7 @@ static int match(struct matching *matching, struct gt_sorter *sorter, enum metho
 	return status;
 }
 
-static int number_doubtful(struct matching *matching, struct gt_sorter **by_order,
+static int number_doubtful(struct collective_matching *matching, struct gt_sorter **by_order,
 			   struct gt_error *err)
 {
 	struct gt_sorted record;
@@ -296,7 +332,7 @@ static int number_doubtful(struct matching *matching, struct gt_sorter **by_orde
 	return status;
 }
 
-static int match_best(struct matching *matching, struct gt_error *err)
+static int match_best(struct collective_matching *matching, struct gt_error *err)
 {
 	struct gt_collectives *result = matching->result;
 	struct gt_sorter *by_order = NULL;
@@ -329,7 +365,7 @@ static int most_waited_for_first(const void *left, const void *right)
 	return a->rank != b->rank ? gt_compare(a->rank, b->rank) : gt_compare(a->name, b->name);
 }
 
-static void list_ranks(struct matching *matching, const struct gt_gpu_time *time)
+static void list_ranks(struct collective_matching *matching, const struct gt_gpu_time *time)
 {
 	struct gt_rank_waits *ranks = matching->result->ranks.items;
 	size_t kept = 0;
@@ -365,11 +401,13 @@ static void doubt_groups(struct gt_collectives *collectives, struct gt_catalog *
 	}
 }
 
-static int conclude(struct matching *matching, const struct gt_gpu_time *time, struct gt_error *err)
+static int conclude(struct collective_matching *matching, const struct gt_report *report)
 {
+	const struct gt_gpu_time *time = report->gpu_time;
+	struct gt_error *err = report->err;
 	static const char *const methods[] = {"", "time", "order", "time and order"};
 	struct gt_collectives *result = matching->result;
-	struct gt_catalog *catalog = time->source->catalog;
+	struct gt_catalog *catalog = report->catalog;
 
 	for (size_t i = 0; i < matching->gpu_count; i++) {
 		const struct gt_gpu *gpu = &time->gpus.items[i];
@@ -393,14 +431,15 @@ static int conclude(struct matching *matching, const struct gt_gpu_time *time, s
 	return 0;
 }
 
-int gt_collectives_close(struct gt_collectives *collectives, const struct gt_gpu_time *time,
-			 struct gt_error *err)
+static int match_all(struct gt_report *report)
 {
+	struct gt_collectives *collectives = report->collectives;
+
 	collectives->straggler.rank = GT_UNKNOWN;
 	if (!collectives->by_end)
 		return 0;
 	size_t count = collectives->ranks.count;
-	struct matching matching = {
+	struct collective_matching matching = {
 		.result = collectives,
 		.gpu_count = count,
 		.gpus = calloc(count, sizeof(*matching.gpus)),
@@ -408,8 +447,8 @@ int gt_collectives_close(struct gt_collectives *collectives, const struct gt_gpu
 		.arrivals = calloc(count, sizeof(*matching.arrivals)),
 	};
 	int status = matching.gpus && matching.contenders && matching.arrivals
-			     ? conclude(&matching, time, err)
-			     : gt_fail_memory(err);
+			     ? conclude(&matching, report)
+			     : gt_fail_memory(report->err);
 
 	free(matching.gpus);
 	free(matching.contenders);
@@ -417,12 +456,67 @@ int gt_collectives_close(struct gt_collectives *collectives, const struct gt_gpu
 	return status;
 }
 
-void gt_collectives_finish(struct gt_collectives *collectives)
+static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
 {
+	gt_send_sorted(sender, 0, report->collectives->by_end);
+}
+
+static int receive_row(struct gt_report *report, const struct gt_part_row *row)
+{
+	struct gt_collective_member *member = row->bytes;
+	struct gt_sort_key key = {gt_received_name(row, row->key.major), row->key.minor};
+
+	member->arrival.who += (uint32_t)report->gpu_time->first_received;
+	return add_member(report->collectives, key, member, report->err);
+}
+
+static int write_tables(struct gt_report *report)
+{
+	if (match_all(report) < 0)
+		return -1;
+	const struct gt_collectives *collectives = report->collectives;
+	struct gt_catalog *catalog = report->catalog;
+	struct gt_table table = {
+		.key = "collectives",
+		.title = "Collectives",
+		.remark = gt_catalog_name(catalog, "none could be matched across GPUs"),
+		.columns = gpu_columns,
+		GT_ROWS(collectives->ranks),
+		.total_columns = collective_columns,
+		.totals = collectives,
+		.rows_key = "by_gpu",
+		.quiet = collectives->ranks.count < 2,
+	};
+
+	if (collectives->matched)
+		table.remark = gt_name_printf(
+			catalog, "%s matched by %s; %s", gt_label_count(collectives->matched).text,
+			gt_catalog_text(catalog, collectives->matched_by).bytes,
+			gt_straggler_text(catalog, &collectives->straggler));
+	gt_document_add(&report->document, table);
+	return 0;
+}
+
+static void finish(struct gt_report *report)
+{
+	struct gt_collectives *collectives = report->collectives;
+
 	gt_kernel_groups_finish(&collectives->groups);
 	gt_sorter_destroy(collectives->by_end);
 	gt_map_finish(&collectives->gpus_of_series);
 	free(collectives->ranks.items);
 	free(collectives->series.items);
-	*collectives = (struct gt_collectives){0};
 }
+
+const struct gt_analysis gt_collectives_analysis = {
+	.purposes = GT_FOR_REPORT,
+	.state_size = sizeof(struct gt_collectives),
+	.kinds = GT_KIND_BIT(GT_EVENT_KERNEL),
+	.work = GT_WORK_COMMUNICATION,
+	.add_event = add_event,
+	.add_work = add_work,
+	.send = send_rows,
+	.receive = receive_row,
+	.write = write_tables,
+	.finish = finish,
+};

@@ -26,7 +26,6 @@ struct gt_collective_member {
 	bool has_group;
 };
 
-/* Zeroed is empty. */
 struct gt_collectives {
 	/* One for each GPU that communicated, the most waited for first. */
 	GT_ARRAY(struct gt_rank_waits) ranks;
@@ -48,16 +47,5 @@ struct gt_collectives {
 	series;
 	int64_t largest_group;
 };
-
-/* Takes communication kernels in the order of the work queue, with their names demangled. */
-int gt_collectives_add(struct gt_collectives *collectives, const struct gt_nccl_calls *calls,
-		       const struct gt_gpu_time *time, const struct gt_work *kernel,
-		       const struct gt_lane *lane, struct gt_error *err);
-/* Takes a record of another's `by_end`. */
-int gt_collectives_add_member(struct gt_collectives *collectives, struct gt_sort_key key,
-			      const struct gt_collective_member *member, struct gt_error *err);
-int gt_collectives_close(struct gt_collectives *collectives, const struct gt_gpu_time *time,
-			 struct gt_error *err);
-void gt_collectives_finish(struct gt_collectives *collectives);
 
 #endif

@@ -1,6 +1,6 @@
 #include "analysis/sections/gpu_time.h"
 
-#include "analysis/labels.h"
+#include "analysis/report_parts.h"
 #include "base/clock.h"
 
 #include <inttypes.h>
@@ -8,6 +8,65 @@
 
 /* Dependent launches and a graph's branches overlap by design, but not with this many in a row. */
 #define DOUBTFUL_COVER 32
+
+enum {
+	TAG_UNRECORDED,
+	TAG_GPU
+};
+
+#define COLUMN(...) GT_COLUMN(gt_gpu, __VA_ARGS__)
+#define NAME_COLUMN COLUMN(name, "name", "GPU", NAME, ALWAYS)
+
+static const struct gt_column split_columns[] = {
+	NAME_COLUMN,
+	COLUMN(pid, "pid", "pid", ID, NEVER),
+	COLUMN(rank, "rank", "rank", ID, NEVER),
+	COLUMN(device, "device", "device", ID, NEVER),
+	COLUMN(span_ns, "span_ns", "span", TIME, ALWAYS),
+	COLUMN(busy_ns, "busy_ns", "busy", TIME, NEVER),
+	COLUMN(busy_share, "busy_share", "busy", SHARE, ALWAYS),
+	COLUMN(activity_ns[GT_ACTIVITY_COMPUTE], "compute_ns", "compute", TIME, ALWAYS),
+	COLUMN(activity_ns[GT_ACTIVITY_COMMUNICATION], "communication_ns", "communication", TIME,
+	       IF_USED),
+	COLUMN(activity_ns[GT_ACTIVITY_COPY], "copy_ns", "copies", TIME, ALWAYS),
+	COLUMN(idle_ns, "idle_ns", "idle", TIME, ALWAYS),
+	COLUMN(unknown_ns, "unknown_ns", "unknown", TIME, IF_USED),
+	{0},
+};
+
+static const struct gt_column overlap_columns[] = {
+	NAME_COLUMN,
+	COLUMN(hidden_ns[GT_ACTIVITY_COMMUNICATION], "hidden_communication_ns", "communication",
+	       TIME, IF_USED),
+	COLUMN(overlap_share, "hidden_communication_share", "of all communication", SHARE, IF_USED),
+	COLUMN(hidden_ns[GT_ACTIVITY_COPY], "hidden_copy_ns", "copies", TIME, IF_USED),
+	COLUMN(stream_overlap_ns, "same_stream_ns", "on one stream", TIME, IF_USED),
+	COLUMN(stream_overlaps, "same_stream_count", "", COUNT, NEVER),
+	{0},
+};
+
+static const struct gt_column idle_columns[] = {
+	NAME_COLUMN,
+	COLUMN(idle_by_cause[GT_IDLE_HOST], "host_ns", "the host", TIME, ALWAYS),
+	COLUMN(idle_by_cause[GT_IDLE_SYNC], "sync_ns", "a sync", TIME, ALWAYS),
+	COLUMN(idle_by_cause[GT_IDLE_COPY], "copy_wait_ns", "a copy", TIME, ALWAYS),
+	COLUMN(idle_by_cause[GT_IDLE_LAUNCH], "launch_ns", "queued work", TIME, ALWAYS),
+	COLUMN(idle_by_cause[GT_IDLE_UNKNOWN], "unknown_ns", "unknown", TIME, IF_USED),
+	{0},
+};
+
+static const struct gt_column latency_columns[] = {
+	NAME_COLUMN,
+	COLUMN(latency.count, "count", "to an idle GPU", COUNT, ALWAYS),
+	COLUMN(latency.mean_ns, "mean_ns", "mean", TIME, ALWAYS),
+	COLUMN(latency.min_ns, "min_ns", "min", TIME, ALWAYS),
+	COLUMN(latency.max_ns, "max_ns", "max", TIME, ALWAYS),
+	COLUMN(queued.count, "all_count", "all kernels", COUNT, ALWAYS),
+	COLUMN(queued.mean_ns, "all_mean_ns", "mean", TIME, ALWAYS),
+	COLUMN(queued.max_ns, "all_max_ns", "max", TIME, ALWAYS),
+	COLUMN(early, "early", "early", COUNT, IF_USED),
+	{0},
+};
 
 static int by_process_and_device(const void *left, const void *right)
 {
@@ -17,7 +76,7 @@ static int by_process_and_device(const void *left, const void *right)
 					: gt_compare(a->device, b->device);
 }
 
-static bool list_gpus(struct gt_gpu_time *time, const struct gt_work_queue *queue)
+static bool list_gpus(struct gt_gpu_time *time, const struct gt_work_queue *queue, bool is_cut)
 {
 	struct gt_map seen = {0};
 	bool listed = true;
@@ -25,7 +84,8 @@ static bool list_gpus(struct gt_gpu_time *time, const struct gt_work_queue *queu
 	for (size_t i = 0; listed && i < queue->lanes.count; i++) {
 		const struct gt_lane *lane = &queue->lanes.items[i];
 
-		if (!lane->kept || gt_map_find(&seen, lane->process, (uint32_t)lane->device))
+		if ((is_cut && !lane->kept) ||
+		    gt_map_find(&seen, lane->process, (uint32_t)lane->device))
 			continue;
 		struct gt_gpu *gpu = gt_array_push(&time->gpus);
 
@@ -37,14 +97,14 @@ static bool list_gpus(struct gt_gpu_time *time, const struct gt_work_queue *queu
 	return listed;
 }
 
-int gt_gpu_time_init(struct gt_gpu_time *time, const struct gt_source *source,
-		     const struct gt_work_queue *queue, struct gt_time_range span,
-		     struct gt_error *err)
+static int begin_work(struct gt_report *report)
 {
-	*time = (struct gt_gpu_time){.source = source, .span = span, .is_cut = gt_is_cut(source)};
+	struct gt_gpu_time *time = report->gpu_time;
+	const struct gt_work_queue *queue = &report->work;
+
 	time->lanes = calloc(queue->lanes.count + 1, sizeof(*time->lanes));
-	if (!time->lanes || !list_gpus(time, queue))
-		return gt_fail_memory(err);
+	if (!time->lanes || !list_gpus(time, queue, report->is_cut))
+		return gt_fail_memory(report->err);
 	struct gt_gpu *gpus = time->gpus.items;
 
 	if (!gpus)
@@ -61,7 +121,7 @@ int gt_gpu_time_init(struct gt_gpu_time *time, const struct gt_source *source,
 	}
 	for (size_t i = 0; i < time->gpus.count; i++) {
 		const struct gt_process *process =
-			&source->catalog->processes.items[gpus[i].process];
+			&report->catalog->processes.items[gpus[i].process];
 
 		gpus[i].pid = process->pid;
 		gpus[i].rank = process->rank < 0 ? GT_UNKNOWN : process->rank;
@@ -69,18 +129,7 @@ int gt_gpu_time_init(struct gt_gpu_time *time, const struct gt_source *source,
 		gpus[i].busy_until = -GT_TIME_LIMIT;
 		gpus[i].first_unrecorded = INT64_MAX;
 	}
-	gt_gpu_time_name(time);
 	return 0;
-}
-
-void gt_gpu_time_name(struct gt_gpu_time *time)
-{
-	struct gt_gpu *gpus = time->gpus.items;
-
-	for (size_t i = 0; i < time->gpus.count; i++)
-		gpus[i].name = gt_gpu_label(time->source->catalog, gpus[i].process,
-					    (int32_t)gpus[i].device,
-					    gpus[0].process != gpus[time->gpus.count - 1].process);
 }
 
 /* Nothing starts between the cursor and `to`, so each activity runs from the cursor on. */
@@ -131,12 +180,14 @@ static inline void pass_unrecorded(struct gt_gpu *gpu, const struct gt_work *wor
 
 /* A cut counts from the start of what it selects, or from when the GPU had finished the work that
  * it leaves out. Work that had to queue behind that starts the count itself. */
-static void follow_cut(struct gt_gpu_time *time, struct gt_gpu *gpu, const struct gt_work *work)
+static void follow_cut(const struct gt_report *report, struct gt_gpu *gpu,
+		       const struct gt_work *work)
 {
-	struct gt_time_range stretch = gt_cut_stretch(time->source, gpu->process, work->launch);
+	struct gt_gpu_time *time = report->gpu_time;
+	struct gt_time_range stretch = gt_cut_stretch(&report->cut, gpu->process, work->launch);
 
-	stretch.from = GT_MAX(stretch.from, time->span.from);
-	stretch.to = GT_MIN(stretch.to, time->span.to);
+	stretch.from = GT_MAX(stretch.from, report->span.from);
+	stretch.to = GT_MIN(stretch.to, report->span.to);
 	if (gpu->started && stretch.from == gpu->stretch.from)
 		return;
 	if (gpu->started)
@@ -165,20 +216,20 @@ static inline void time_launch(struct gt_gpu *gpu, const struct gt_work *kernel,
 		add_delay(&gpu->latency, delay);
 }
 
-void gt_gpu_time_add(struct gt_gpu_time *time, const struct gt_work *work,
-		     enum gt_activity activity)
+static inline void add_kept(const struct gt_report *report, const struct gt_work *work)
 {
+	struct gt_gpu_time *time = report->gpu_time;
 	struct gt_lane_state *lane = &time->lanes[work->lane];
 	struct gt_gpu *gpu = &time->gpus.items[lane->gpu];
 
 	if (work->kind == GT_EVENT_KERNEL && work->launch_state == GT_LAUNCH_KNOWN)
 		time_launch(gpu, work, work->launch >= gpu->busy_until);
-	if (GT_UNLIKELY(time->is_cut))
-		follow_cut(time, gpu, work);
+	if (GT_UNLIKELY(report->is_cut))
+		follow_cut(report, gpu, work);
 	if (GT_UNLIKELY(!gpu->started)) {
 		gpu->started = true;
 		gpu->cursor = work->start;
-		if (!time->is_cut)
+		if (!report->is_cut)
 			gpu->busy_until = work->start;
 		for (int i = 0; i < GT_ACTIVITIES; i++)
 			gpu->until[i] = work->start;
@@ -194,14 +245,14 @@ void gt_gpu_time_add(struct gt_gpu_time *time, const struct gt_work *work,
 	lane->covered = work->end < lane->until ? lane->covered + 1 : 0;
 	gpu->most_covered = GT_MAX(gpu->most_covered, lane->covered);
 	lane->until = GT_MAX(lane->until, work->end);
-	gpu->until[activity] = GT_MAX(gpu->until[activity], work->end);
+	gpu->until[work->activity] = GT_MAX(gpu->until[work->activity], work->end);
 	if (work->end >= gpu->busy_until) {
 		gpu->busy_until = work->end;
 		gpu->last = *work;
 	}
 }
 
-void gt_gpu_time_add_left_out(struct gt_gpu_time *time, const struct gt_work *work)
+static void add_left_out(struct gt_gpu_time *time, const struct gt_work *work)
 {
 	if (!time->gpus.count || time->lanes[work->lane].gpu == UINT32_MAX)
 		return;
@@ -213,7 +264,7 @@ void gt_gpu_time_add_left_out(struct gt_gpu_time *time, const struct gt_work *wo
 	gpu->busy_until = GT_MAX(gpu->busy_until, work->end);
 }
 
-void gt_gpu_time_add_call(struct gt_gpu_time *time, const struct gt_work *call)
+static void add_call(struct gt_gpu_time *time, const struct gt_work *call)
 {
 	struct gt_gpu *gpus = time->gpus.items;
 
@@ -221,6 +272,9 @@ void gt_gpu_time_add_call(struct gt_gpu_time *time, const struct gt_work *call)
 		gt_call_history_add(&time->history, call);
 		return;
 	}
+	if (call->left_out)
+		return;
+	time->unrecorded_launches++;
 	/* Nothing says which of the process's GPUs it was for. */
 	for (size_t i = time->first_of_process;
 	     i < time->gpus.count && gpus[i].process == call->process; i++) {
@@ -229,17 +283,36 @@ void gt_gpu_time_add_call(struct gt_gpu_time *time, const struct gt_work *call)
 	}
 }
 
-void gt_gpu_time_end_process(struct gt_gpu_time *time, uint32_t process)
+static void end_process(const struct gt_report *report)
 {
+	struct gt_gpu_time *time = report->gpu_time;
+
 	for (; time->first_of_process < time->gpus.count; time->first_of_process++) {
 		struct gt_gpu *gpu = &time->gpus.items[time->first_of_process];
 
-		if (gpu->process != process)
+		if (gpu->process > time->process)
 			break;
-		if (time->is_cut)
+		if (report->is_cut)
 			add_gap(time, gpu, gpu->stretch.to, NULL);
 	}
 	time->history.count = 0;
+}
+
+static int add_work(struct gt_report *report, const struct gt_work *work)
+{
+	struct gt_gpu_time *time = report->gpu_time;
+
+	if (GT_UNLIKELY(work->process != time->process)) {
+		end_process(report);
+		time->process = work->process;
+	}
+	if (work->kind == GT_EVENT_CALL)
+		add_call(time, work);
+	else if (GT_UNLIKELY(work->left_out))
+		add_left_out(time, work);
+	else
+		add_kept(report, work);
+	return 0;
 }
 
 static void close_delays(struct gt_delays *delays)
@@ -273,7 +346,7 @@ static void close_sample(struct gt_gpu *gpu, int64_t timed_ns, uint32_t duty_per
 	gpu->busy_share = gt_share(gpu->busy_ns, gpu->span_ns);
 }
 
-static void raise_doubts(struct gt_catalog *catalog, const struct gt_gpu *gpu)
+static void warn_of_doubts(struct gt_catalog *catalog, const struct gt_gpu *gpu)
 {
 	const char *name = gt_catalog_text(catalog, gpu->name).bytes;
 
@@ -291,12 +364,14 @@ static void raise_doubts(struct gt_catalog *catalog, const struct gt_gpu *gpu)
 			name, gpu->early);
 }
 
-void gt_gpu_time_close(struct gt_gpu_time *time)
+static int end_work(struct gt_report *report)
 {
+	struct gt_gpu_time *time = report->gpu_time;
+
+	end_process(report);
 	for (size_t i = 0; i < time->gpus.count; i++) {
 		struct gt_gpu *gpu = &time->gpus.items[i];
-		struct gt_catalog *catalog = time->source->catalog;
-		const struct gt_process *process = &catalog->processes.items[gpu->process];
+		const struct gt_process *process = &report->catalog->processes.items[gpu->process];
 
 		account_up_to(time, gpu, gpu->busy_until);
 		for (int activity = 0; activity < GT_ACTIVITIES; activity++)
@@ -306,20 +381,106 @@ void gt_gpu_time_close(struct gt_gpu_time *time)
 		gpu->span_ns = gpu->busy_ns + gpu->idle_ns + gpu->unknown_ns;
 		gpu->busy_share = gt_share(gpu->busy_ns, gpu->busy_ns + gpu->idle_ns);
 		if ((process->duty_percent && process->duty_percent < 100) || process->gpu_timed_ns)
-			close_sample(gpu, time->is_cut ? 0 : process->gpu_timed_ns,
+			close_sample(gpu, report->is_cut ? 0 : process->gpu_timed_ns,
 				     process->duty_percent);
 		gpu->overlap_share = gt_share(gpu->hidden_ns[GT_ACTIVITY_COMMUNICATION],
 					      gpu->hidden_ns[GT_ACTIVITY_COMMUNICATION] +
 						      gpu->activity_ns[GT_ACTIVITY_COMMUNICATION]);
 		close_delays(&gpu->latency);
 		close_delays(&gpu->queued);
-		raise_doubts(catalog, gpu);
 	}
+	return 0;
 }
 
-void gt_gpu_time_finish(struct gt_gpu_time *time)
+static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
 {
-	free(time->gpus.items);
-	free(time->lanes);
-	*time = (struct gt_gpu_time){0};
+	gt_send_value(sender, TAG_UNRECORDED, report->gpu_time->unrecorded_launches);
+	gt_send_array(sender, TAG_GPU, report->gpu_time->gpus);
 }
+
+static int receive_row(struct gt_report *report, const struct gt_part_row *row)
+{
+	struct gt_gpu_time *time = report->gpu_time;
+	struct gt_gpu *gpu = row->bytes;
+
+	if (row->tag == TAG_UNRECORDED) {
+		time->unrecorded_launches += *(int64_t *)row->bytes;
+		time->first_received = time->gpus.count;
+		return 0;
+	}
+	gpu->process = gt_received_process(row, gpu->process);
+	return gt_report_store(report, gt_array_push(&time->gpus), *gpu);
+}
+
+static int write_tables(struct gt_report *report)
+{
+	struct gt_gpu_time *time = report->gpu_time;
+	bool overlaps = false, launches = false;
+
+	/* A sample lacks them on purpose, and says so. */
+	if (time->unrecorded_launches && !gt_sampled_percent(report->catalog))
+		gt_catalog_warn(report->catalog,
+				"the trace has no GPU work for %" PRId64
+				" of its kernel and graph launches: they are in no GPU total, and "
+				"the time in which they may have run is unknown, not idle",
+				time->unrecorded_launches);
+	for (size_t i = 0; i < time->gpus.count; i++) {
+		struct gt_gpu *gpu = &time->gpus.items[i];
+
+		gpu->name = gt_gpu_label(report->catalog, gpu->process, (int32_t)gpu->device,
+					 time->gpus.items[0].process !=
+						 time->gpus.items[time->gpus.count - 1].process);
+		warn_of_doubts(report->catalog, gpu);
+		overlaps |= gpu->hidden_ns[GT_ACTIVITY_COMMUNICATION] ||
+			    gpu->hidden_ns[GT_ACTIVITY_COPY] || gpu->stream_overlap_ns ||
+			    gpu->activity_ns[GT_ACTIVITY_COMMUNICATION];
+		launches |= gpu->queued.count > 0;
+	}
+	const struct {
+		const char *key, *title, *remark;
+		const struct gt_column *columns;
+		bool worth_showing;
+	} tables[] = {
+		{"gpus", "GPU time", "from each GPU's first work to its last", split_columns, true},
+		{"overlap", "Overlap", "time hidden behind other work", overlap_columns, overlaps},
+		{"idle", "Idle time", "what the GPU was waiting for", idle_columns,
+		 launches && !gt_sampled_percent(report->catalog)},
+		{"latency", "Launch latency", "from the call's start to the kernel's",
+		 latency_columns, launches},
+	};
+
+	for (size_t i = 0; i < GT_COUNT_OF(tables); i++) {
+		struct gt_table table = {
+			.key = tables[i].key,
+			.title = tables[i].title,
+			.remark = gt_catalog_name(report->catalog, tables[i].remark),
+			.columns = tables[i].columns,
+			GT_ROWS(time->gpus),
+			.whole = true,
+			.quiet = !tables[i].worth_showing,
+		};
+
+		gt_document_add(&report->document, table);
+	}
+	return 0;
+}
+
+static void finish(struct gt_report *report)
+{
+	free(report->gpu_time->gpus.items);
+	free(report->gpu_time->lanes);
+}
+
+const struct gt_analysis gt_gpu_time_analysis = {
+	.purposes = GT_FOR_REPORT | GT_FOR_SUMMARY,
+	.state_size = sizeof(struct gt_gpu_time),
+	.work = GT_WORK_ALL | GT_WORK_CALLS,
+	.left_out_work = GT_WORK_ALL | GT_WORK_CALLS,
+	.begin_work = begin_work,
+	.add_work = add_work,
+	.end_work = end_work,
+	.send = send_rows,
+	.receive = receive_row,
+	.write = write_tables,
+	.finish = finish,
+};

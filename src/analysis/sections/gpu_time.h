@@ -2,18 +2,8 @@
 #ifndef GT_ANALYSIS_SECTIONS_GPU_TIME_H
 #define GT_ANALYSIS_SECTIONS_GPU_TIME_H
 
-#include "analysis/amount.h"
-#include "analysis/cut.h"
+#include "analysis/report.h"
 #include "analysis/sections/idle_causes.h"
-#include "stream/source.h"
-
-/* A moment when several run belongs to the first of them. */
-enum gt_activity {
-	GT_ACTIVITY_COMPUTE,
-	GT_ACTIVITY_COMMUNICATION,
-	GT_ACTIVITY_COPY, /* And memsets. */
-	GT_ACTIVITIES
-};
 
 struct gt_delays {
 	int64_t count;
@@ -72,27 +62,12 @@ struct gt_gpu_time {
 	gt_activity_fn *listener;
 	void *listener_context;
 
-	const struct gt_source *source;
-	struct gt_time_range span; /* Of all the events. */
-	bool is_cut;
+	int64_t unrecorded_launches;
+	size_t first_received; /* The first of the GPUs that the latest rank of a team sent. */
+
+	uint32_t process;	 /* Of the latest work. */
 	size_t first_of_process; /* The GPUs before it are closed. */
 	struct gt_call_history history;
 };
-
-/* For the lanes of a queue that has all its work. */
-int gt_gpu_time_init(struct gt_gpu_time *time, const struct gt_source *source,
-		     const struct gt_work_queue *queue, struct gt_time_range span,
-		     struct gt_error *err);
-/* Again, after GPUs of other processes were added. */
-void gt_gpu_time_name(struct gt_gpu_time *time);
-/* These take the queue's pieces in its order. */
-void gt_gpu_time_add(struct gt_gpu_time *time, const struct gt_work *work,
-		     enum gt_activity activity);
-void gt_gpu_time_add_call(struct gt_gpu_time *time, const struct gt_work *call);
-void gt_gpu_time_add_left_out(struct gt_gpu_time *time, const struct gt_work *work);
-/* After the last piece of each process that has any. */
-void gt_gpu_time_end_process(struct gt_gpu_time *time, uint32_t process);
-void gt_gpu_time_close(struct gt_gpu_time *time);
-void gt_gpu_time_finish(struct gt_gpu_time *time);
 
 #endif

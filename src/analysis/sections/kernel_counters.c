@@ -1,11 +1,75 @@
-#include "analysis/sections/kernel_counters.h"
-
-#include "analysis/amount.h"
+/* Hardware counters summed over each kernel's launches, and the roofline that they give. */
+#include "analysis/report.h"
 #include "base/measurements.h"
-#include "base/order.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+
+struct gt_counter_row {
+	gt_name kernel, counter, unit;
+	int64_t launches;
+	double mean; /* Of a rate or a share: weighted by the launches' durations. */
+	double least, most;
+	double total; /* NaN for a rate or a share. */
+
+	double weighted_sum, weight;
+	int64_t kernel_ns;
+	size_t order;
+};
+
+/* Figures that the counters do not give are NaN. */
+struct gt_roofline_row {
+	gt_name kernel;
+	gt_name pipe;  /* Where most of its operations ran: "fp32", "fp64" or "tensor". */
+	gt_name bound; /* Which roof is the lower at its intensity: "memory" or "compute". */
+	int64_t total_ns;
+	double intensity; /* Operations a byte. */
+	double flops;	  /* A second. */
+	double share;	  /* Of that roof. */
+	double peak_flops, peak_bandwidth;
+};
+
+struct gt_kernel_counters {
+	int64_t launches;
+	GT_ARRAY(struct gt_counter_row) rows; /* The longest kernels first, once closed. */
+	GT_ARRAY(struct gt_roofline_row) roofline;
+	size_t most_per_kernel;
+
+	struct gt_map row_by_key; /* One past the index, by kernel and argument. */
+	struct gt_map time_by_kernel;
+};
+
+static const struct gt_column counter_columns[] = {
+	GT_COLUMN(gt_counter_row, kernel, "name", "kernel", NAME, ALWAYS),
+	GT_COLUMN(gt_counter_row, counter, "counter", "counter", NAME, ALWAYS),
+	GT_COLUMN(gt_counter_row, mean, "mean", "mean", REAL, ALWAYS),
+	GT_COLUMN(gt_counter_row, unit, "unit", "unit", NAME, ALWAYS),
+	GT_COLUMN(gt_counter_row, least, "min", "min", REAL, ALWAYS),
+	GT_COLUMN(gt_counter_row, most, "max", "max", REAL, ALWAYS),
+	GT_COLUMN(gt_counter_row, total, "total", "", REAL, NEVER),
+	GT_COLUMN(gt_counter_row, launches, "count", "launches", COUNT, ALWAYS),
+	{0},
+};
+
+static const struct gt_column counter_totals[] = {
+	GT_COLUMN(gt_kernel_counters, launches, "launches", "", COUNT, ALWAYS),
+	{0},
+};
+
+static const struct gt_column roofline_columns[] = {
+	GT_COLUMN(gt_roofline_row, kernel, "name", "kernel", NAME, ALWAYS),
+	GT_COLUMN(gt_roofline_row, total_ns, "total_ns", "time", TIME, ALWAYS),
+	GT_COLUMN(gt_roofline_row, intensity, "flops_per_byte", "flop/byte", REAL, ALWAYS),
+	GT_COLUMN(gt_roofline_row, flops, "flops_per_second", "flop/s", REAL, ALWAYS),
+	GT_COLUMN(gt_roofline_row, share, "share_of_roof", "of its roof", SHARE, IF_USED),
+	GT_COLUMN(gt_roofline_row, bound, "bound", "bound by", NAME, IF_USED),
+	GT_COLUMN(gt_roofline_row, pipe, "pipe", "pipe", NAME, ALWAYS),
+	GT_COLUMN(gt_roofline_row, peak_flops, "peak_flops_per_second", "peak flop/s", REAL,
+		  IF_USED),
+	GT_COLUMN(gt_roofline_row, peak_bandwidth, "peak_bytes_per_second", "peak bytes/s", REAL,
+		  IF_USED),
+	{0},
+};
 
 static double value_of(const struct gt_arg *arg)
 {
@@ -43,9 +107,11 @@ static bool start_row(struct gt_counter_row *row, struct gt_catalog *catalog, gt
 	return true;
 }
 
-int gt_kernel_counters_add(struct gt_kernel_counters *counters, struct gt_catalog *catalog,
-			   const struct gt_event *launch, struct gt_error *err)
+static int add_event(struct gt_report *report, const struct gt_event *launch)
 {
+	struct gt_kernel_counters *counters = report->kernel_counters;
+	struct gt_catalog *catalog = report->catalog;
+	struct gt_error *err = report->err;
 	gt_name kernel = gt_catalog_demangle(catalog, launch->name);
 	uint64_t *time = gt_map_put(&counters->time_by_kernel, kernel, 0);
 	double weight = (double)GT_MAX(launch->duration, 1);
@@ -162,9 +228,10 @@ static int add_roofline(struct gt_kernel_counters *counters, struct gt_catalog *
 	return 0;
 }
 
-int gt_kernel_counters_close(struct gt_kernel_counters *counters, struct gt_catalog *catalog,
-			     struct gt_error *err)
+static int write_tables(struct gt_report *report)
 {
+	struct gt_kernel_counters *counters = report->kernel_counters;
+	struct gt_catalog *catalog = report->catalog;
 	struct gt_counter_row *rows = counters->rows.items;
 	size_t count = counters->rows.count;
 
@@ -182,17 +249,46 @@ int gt_kernel_counters_close(struct gt_kernel_counters *counters, struct gt_cata
 		while (end < count && rows[end].kernel == rows[first].kernel)
 			end++;
 		counters->most_per_kernel = GT_MAX(counters->most_per_kernel, end - first);
-		if (add_roofline(counters, catalog, rows + first, end - first, err) < 0)
+		if (add_roofline(counters, catalog, rows + first, end - first, report->err) < 0)
 			return -1;
 	}
+	struct gt_table table = {
+		.key = "counters",
+		.title = "Counters",
+		.remark = gt_name_printf(report->catalog, "for each launch, over %s measured",
+					 gt_label_count(counters->launches).text),
+		.columns = counter_columns,
+		GT_ROWS(counters->rows),
+		.total_columns = counter_totals,
+		.totals = counters,
+		.rows_key = "by_name",
+		.rows_per_item = counters->most_per_kernel,
+	};
+
+	gt_document_add(&report->document, (struct gt_table){.key = "roofline",
+							     .title = "Roofline",
+							     .columns = roofline_columns,
+							     GT_ROWS(counters->roofline)});
+	gt_document_add(&report->document, table);
 	return 0;
 }
 
-void gt_kernel_counters_finish(struct gt_kernel_counters *counters)
+static void finish(struct gt_report *report)
 {
+	struct gt_kernel_counters *counters = report->kernel_counters;
+
 	free(counters->rows.items);
 	free(counters->roofline.items);
 	gt_map_finish(&counters->row_by_key);
 	gt_map_finish(&counters->time_by_kernel);
-	*counters = (struct gt_kernel_counters){0};
 }
+
+const struct gt_analysis gt_kernel_counters_analysis = {
+	.purposes = GT_FOR_REPORT | GT_FOR_SUMMARY,
+	.state_size = sizeof(struct gt_kernel_counters),
+	.kinds = GT_KIND_BIT(GT_EVENT_OTHER),
+	.category = GT_CATEGORY_COUNTERS,
+	.add_event = add_event,
+	.write = write_tables,
+	.finish = finish,
+};

@@ -67,22 +67,6 @@ int gt_kernel_groups_note(struct gt_kernel_groups *groups, struct gt_catalog *ca
 			     sizeof(noted), err);
 }
 
-int gt_kernel_groups_note_early(struct gt_kernel_groups *groups, struct gt_catalog *catalog,
-				const struct gt_event *kernel, struct gt_error *err)
-{
-	if (!gt_map_set(&groups->early_files, catalog->processes.items[kernel->process].file, 0, 1))
-		return gt_fail_memory(err);
-	return gt_kernel_groups_note(groups, catalog, kernel, err);
-}
-
-bool gt_kernel_groups_wanted(const struct gt_kernel_groups *groups,
-			     const struct gt_catalog *catalog, uint32_t process)
-{
-	const struct gt_process *known = &catalog->processes.items[process];
-
-	return known->has_groups && !gt_map_get(&groups->early_files, known->file, 0);
-}
-
 static int advance_to(struct gt_kernel_groups *groups, struct gt_sort_key key, struct gt_error *err)
 {
 	const struct gt_sort_key *ahead = &groups->ahead.key;
@@ -115,7 +99,8 @@ int gt_kernel_groups_find(struct gt_kernel_groups *groups, const struct gt_nccl_
 			  const struct gt_lane *lane, struct gt_kernel_group *group,
 			  gt_name *series, struct gt_error *err)
 {
-	unsigned by_name = gt_communication_cached(&groups->patterns, catalog, kernel->name);
+	gt_name name = gt_catalog_demangle(catalog, kernel->name);
+	unsigned by_name = gt_communication_cached(&groups->patterns, catalog, name);
 
 	if (advance_to(groups, (struct gt_sort_key){kernel->process, kernel->start}, err) < 0)
 		return -1;
@@ -131,7 +116,7 @@ int gt_kernel_groups_find(struct gt_kernel_groups *groups, const struct gt_nccl_
 	}
 	if (!group->pattern)
 		group->pattern = (uint8_t)(by_name & ~GT_NCCL);
-	*series = join(groups, catalog, kernel->name, group->name, group->pattern);
+	*series = join(groups, catalog, name, group->name, group->pattern);
 	return 0;
 }
 
@@ -139,7 +124,6 @@ void gt_kernel_groups_finish(struct gt_kernel_groups *groups)
 {
 	gt_sorter_destroy(groups->by_start);
 	free(groups->current.items);
-	gt_map_finish(&groups->early_files);
 	gt_map_finish(&groups->patterns);
 	gt_map_finish(&groups->joined_names);
 	*groups = (struct gt_kernel_groups){0};

@@ -12,7 +12,6 @@ struct gt_kernel_groups {
 		gt_name last; /* Its latest text, which the next kernel most often repeats. */
 	} name, ranks, operation;
 	gt_name size_key;
-	struct gt_map early_files;
 	struct gt_sorter *by_start;
 	struct gt_sorted ahead; /* The next of those, once reading has begun. */
 	bool reading;
@@ -28,12 +27,6 @@ struct gt_kernel_groups {
 	struct gt_map joined_names;
 };
 
-/* Takes kernels that came with arguments, though no details were asked for. */
-int gt_kernel_groups_note_early(struct gt_kernel_groups *groups, struct gt_catalog *catalog,
-				const struct gt_event *kernel, struct gt_error *err);
-/* After that: whether a process's kernels have groups that only their details tell. */
-bool gt_kernel_groups_wanted(const struct gt_kernel_groups *groups,
-			     const struct gt_catalog *catalog, uint32_t process);
 /* Takes kernels with their details, in any order. */
 int gt_kernel_groups_note(struct gt_kernel_groups *groups, struct gt_catalog *catalog,
 			  const struct gt_event *kernel, struct gt_error *err);

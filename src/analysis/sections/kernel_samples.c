@@ -1,12 +1,76 @@
-#include "analysis/sections/kernel_samples.h"
-
-#include "analysis/amount.h"
-#include "analysis/labels.h"
+/* PC samples summed by kernel, by source line and by instruction. */
+#include "analysis/report.h"
 #include "base/measurements.h"
-#include "base/order.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+enum gt_sample_level {
+	GT_SAMPLES_BY_KERNEL,
+	GT_SAMPLES_BY_LINE,
+	GT_SAMPLES_BY_INSTRUCTION,
+	GT_SAMPLES_BY_STALL, /* Of a kernel. */
+	GT_SAMPLE_LEVELS
+};
+
+#define GT_STALLS_SHOWN 3
+
+/* What does not apply to the level is 0 or GT_UNKNOWN. */
+struct gt_sample_row {
+	gt_name kernel, file;
+	int64_t line, offset;
+	int64_t samples;
+	double share;	/* Of its kernel's samples; a kernel's, of all. */
+	gt_name stall;	/* The commonest reason. */
+	gt_name stalls; /* "wait 60%, barrier 31%" */
+	gt_name source; /* "scan.cu:12" */
+	gt_name place;	/* "0x01a0" */
+
+	int64_t kernel_samples;
+	struct gt_stall_count {
+		gt_name reason;
+		int64_t samples;
+	} commonest[GT_STALLS_SHOWN];
+};
+
+struct gt_kernel_samples {
+	int64_t samples;
+	struct gt_sample_rows {
+		/* Once closed: kernel by kernel, and both those and their rows by samples. */
+		GT_ARRAY(struct gt_sample_row) rows;
+		struct gt_map row_by_key; /* One past the index. */
+		struct gt_map by_reason;  /* Samples, by index and reason. */
+	} levels[GT_SAMPLE_LEVELS];
+};
+
+#define HOTTEST_PER_KERNEL 5
+
+#define SAMPLE(member, key, heading, type, visibility)                                             \
+	GT_COLUMN(gt_sample_row, member, key, heading, type, visibility)
+#define KERNEL_AND_SAMPLES(share_heading)                                                          \
+	SAMPLE(kernel, "name", "kernel", NAME, ALWAYS),                                            \
+		SAMPLE(samples, "samples", "samples", COUNT, ALWAYS),                              \
+		SAMPLE(share, "share", share_heading, SHARE, ALWAYS)
+#define SOURCE                                                                                     \
+	SAMPLE(source, "source", "source", NAME, IF_USED), SAMPLE(file, "file", "", NAME, NEVER),  \
+		SAMPLE(line, "line", "", ID, NEVER)
+#define STALLS                                                                                     \
+	SAMPLE(stall, "stall", "", NAME, NEVER),                                                   \
+		SAMPLE(stalls, "stalls", "stalled for", NAME, ALWAYS)
+
+static const struct gt_column kernel_columns[] = {KERNEL_AND_SAMPLES("share"), STALLS, {0}};
+static const struct gt_column line_columns[] = {
+	KERNEL_AND_SAMPLES("of kernel"), SOURCE, STALLS, {0}};
+static const struct gt_column instruction_columns[] = {
+	KERNEL_AND_SAMPLES("of kernel"),
+	SAMPLE(offset, "offset", "", ID, NEVER),
+	SAMPLE(place, "address", "offset", NAME, ALWAYS),
+	SOURCE,
+	STALLS,
+	{0},
+};
+static const struct gt_column stall_columns[] = {
+	KERNEL_AND_SAMPLES("of kernel"), SAMPLE(stall, "stall", "stalled for", NAME, ALWAYS), {0}};
 
 static int64_t count_of(const struct gt_arg *arg)
 {
@@ -54,9 +118,10 @@ static bool add_to(struct gt_sample_rows *level, struct gt_sample_row first, uin
 	return sum;
 }
 
-int gt_kernel_samples_add(struct gt_kernel_samples *samples, struct gt_catalog *catalog,
-			  const struct gt_event *event, struct gt_error *err)
+static int add_event(struct gt_report *report, const struct gt_event *event)
 {
+	struct gt_kernel_samples *samples = report->kernel_samples;
+	struct gt_catalog *catalog = report->catalog;
 	struct gt_sample_row instruction = read_instruction(catalog, event), line = instruction;
 	struct gt_sample_row kernel = {instruction.kernel, .line = GT_UNKNOWN,
 				       .offset = GT_UNKNOWN};
@@ -78,7 +143,7 @@ int gt_kernel_samples_add(struct gt_kernel_samples *samples, struct gt_catalog *
 			    (uint64_t)instruction.offset, stall) ||
 		    (line.file &&
 		     !add_to(&levels[GT_SAMPLES_BY_LINE], line, (uint64_t)line.line, stall)))
-			return gt_fail_memory(err);
+			return gt_fail_memory(report->err);
 	}
 	return 0;
 }
@@ -155,19 +220,86 @@ static void close_level(struct gt_kernel_samples *samples, struct gt_sample_rows
 	gt_array_sort(&level->rows, hottest_first);
 }
 
-/* The kernels last, since sorting them spoils their index. */
-void gt_kernel_samples_close(struct gt_kernel_samples *samples, struct gt_catalog *catalog)
+/* Adds the first few of each kernel's rows. */
+static int add_hottest(struct gt_document *document, struct gt_table table, struct gt_error *err)
 {
-	for (int level = GT_SAMPLE_LEVELS - 1; level >= GT_SAMPLES_BY_KERNEL; level--)
-		close_level(samples, &samples->levels[level], catalog);
+	const struct gt_sample_row *all = table.rows;
+	struct gt_buffer kept = {0};
+
+	for (size_t i = 0; i < table.row_count; i++)
+		if (i < HOTTEST_PER_KERNEL || all[i - HOTTEST_PER_KERNEL].kernel != all[i].kernel)
+			gt_buffer_append(&kept, &all[i], sizeof(*all));
+	table.rows = gt_arena_copy(&document->arena, gt_buffer_string(&kept), kept.size);
+	table.row_count = kept.size / sizeof(*all);
+	bool failed = kept.failed || !table.rows;
+
+	gt_buffer_finish(&kept);
+	if (failed)
+		return gt_fail_memory(err);
+	table.rows_per_item = HOTTEST_PER_KERNEL;
+	gt_document_add(document, table);
+	return 0;
 }
 
-void gt_kernel_samples_finish(struct gt_kernel_samples *samples)
+static int write_tables(struct gt_report *report)
 {
+	static const struct {
+		const char *key, *title;
+		const struct gt_column *columns;
+		enum gt_sample_level level;
+		bool only_hottest, quiet;
+	} parts[] = {
+		{"sampled_kernels", "PC samples", kernel_columns, GT_SAMPLES_BY_KERNEL, false,
+		 false},
+		{"hot_lines", "Hottest lines", line_columns, GT_SAMPLES_BY_LINE, true, false},
+		{"hot_instructions", "Hottest instructions", instruction_columns,
+		 GT_SAMPLES_BY_INSTRUCTION, true, false},
+		{"sampled_lines", "Sampled lines", line_columns, GT_SAMPLES_BY_LINE, false, true},
+		{"sampled_instructions", "Sampled instructions", instruction_columns,
+		 GT_SAMPLES_BY_INSTRUCTION, false, true},
+		{"stalls", "Stalls", stall_columns, GT_SAMPLES_BY_STALL, false, true},
+	};
+	struct gt_sample_rows *levels = report->kernel_samples->levels;
+
+	/* The kernels last, since sorting them spoils their index. */
+	for (int level = GT_SAMPLE_LEVELS - 1; level >= GT_SAMPLES_BY_KERNEL; level--)
+		close_level(report->kernel_samples, &levels[level], report->catalog);
+	for (size_t i = 0; i < GT_COUNT_OF(parts); i++) {
+		struct gt_table table = {.key = parts[i].key,
+					 .title = parts[i].title,
+					 .columns = parts[i].columns,
+					 GT_ROWS(levels[parts[i].level].rows),
+					 .quiet = parts[i].quiet};
+
+		if (parts[i].level == GT_SAMPLES_BY_KERNEL &&
+		    !levels[GT_SAMPLES_BY_LINE].rows.count)
+			table.remark = gt_catalog_name(
+				report->catalog, "compile with -lineinfo to see source lines");
+		if (!parts[i].only_hottest)
+			gt_document_add(&report->document, table);
+		else if (add_hottest(&report->document, table, report->err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static void finish(struct gt_report *report)
+{
+	struct gt_kernel_samples *samples = report->kernel_samples;
+
 	for (int level = 0; level < GT_SAMPLE_LEVELS; level++) {
 		free(samples->levels[level].rows.items);
 		gt_map_finish(&samples->levels[level].row_by_key);
 		gt_map_finish(&samples->levels[level].by_reason);
 	}
-	*samples = (struct gt_kernel_samples){0};
 }
+
+const struct gt_analysis gt_kernel_samples_analysis = {
+	.purposes = GT_FOR_REPORT | GT_FOR_SUMMARY,
+	.state_size = sizeof(struct gt_kernel_samples),
+	.kinds = GT_KIND_BIT(GT_EVENT_OTHER),
+	.category = GT_CATEGORY_SAMPLES,
+	.add_event = add_event,
+	.write = write_tables,
+	.finish = finish,
+};

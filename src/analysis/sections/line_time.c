@@ -1,91 +1,67 @@
-#include "analysis/sections/line_time.h"
+/* Kernel time by the line of the user's own code that launched it. */
+#include "analysis/report_parts.h"
+#include "analysis/sections/totals.h"
 
-#include "analysis/labels.h"
-#include "analysis/user_frame.h"
-#include "base/hash.h"
-#include "stream/stack.h"
+struct gt_line_time {
+	struct gt_totals lines;
+};
 
-/* Such as the thread on which a framework computes gradients. */
-static gt_name name_library_thread(struct gt_catalog *catalog, const struct gt_event *call)
+#define LINE(member, ...) GT_COLUMN(gt_total, member, #member, __VA_ARGS__)
+
+static const struct gt_column line_columns[] = {
+	LINE(name, "launched from", NAME, ALWAYS), LINE(count, "kernels", COUNT, ALWAYS),
+	LINE(total_ns, "total", TIME, ALWAYS),	   LINE(mean_ns, "mean", TIME, ALWAYS),
+	LINE(share, "share", SHARE, ALWAYS),	   {0},
+};
+
+static int add_work(struct gt_report *report, const struct gt_work *kernel)
 {
-	struct gt_track track = {GT_TRACK_THREAD, call->process, .id = call->thread};
-	const char *thread = gt_catalog_text(catalog, gt_catalog_track_name(catalog, track)).bytes;
-
-	return gt_name_printf(catalog, "(only libraries, on thread %.100s)",
-			      *thread ? thread : "without a name");
-}
-
-/* 0 for a launch without stacks. */
-static gt_name line_of(struct gt_line_time *time, struct gt_catalog *catalog,
-		       const struct gt_event *call)
-{
-	struct gt_text python = gt_event_text(call, gt_catalog_name(catalog, GT_STACK_PYTHON_KEY));
-	struct gt_text native = gt_event_text(call, gt_catalog_name(catalog, GT_STACK_NATIVE_KEY));
-	uint64_t *line = gt_map_put(&time->line_by_stacks, gt_hash(python.bytes, python.size),
-				    gt_hash(native.bytes, native.size));
-
-	catalog->failed |= !line;
-	if (!line || (!native.size && !python.size))
+	if (!report->catalog->processes.items[kernel->process].has_stacks)
 		return 0;
-	if (!*line) {
-		struct gt_text frame = gt_user_frame(python, native);
+	gt_name line = kernel->line
+			       ? kernel->line
+			       : gt_catalog_name(report->catalog, "(the trace lacks the stack)");
+	struct gt_total *row = gt_totals_row(&report->line_time->lines, report->catalog, line);
 
-		*line = 1 + (uint64_t)gt_names_add(&catalog->names, frame.bytes, frame.size);
-	}
-	return *line > 1 ? (gt_name)(*line - 1) : name_library_thread(catalog, call);
+	if (!row)
+		return gt_fail_memory(report->err);
+	gt_total_add(row, kernel->end - kernel->start);
+	return 0;
 }
 
-int gt_line_time_add(struct gt_line_time *time, struct gt_catalog *catalog,
-		     const struct gt_event *event, struct gt_error *err)
+static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
 {
-	bool is_kernel = event->kind == GT_EVENT_KERNEL;
-	/* A launch comes just before its kernels. */
-	struct gt_sort_key key = {(int64_t)event->correlation,
-				  (int64_t)event->process * 2 + is_kernel};
-
-	if (is_kernel ? event->flags & GT_EVENT_UNFINISHED
-		      : event->kind != GT_EVENT_CALL || !gt_call_may_launch(event))
-		return 0;
-	int64_t value = is_kernel ? event->duration : line_of(time, catalog, event);
-
-	return gt_sort_later(&time->by_correlation, key, &value, sizeof(value), err);
+	gt_send_array(sender, 0, report->line_time->lines.rows);
 }
 
-int gt_line_time_join(struct gt_line_time *time, struct gt_catalog *catalog, struct gt_error *err)
+static int receive_row(struct gt_report *report, const struct gt_part_row *row)
 {
-	struct gt_sort_key launch = {0, -2};
-	struct gt_sorted record;
-	gt_name line = 0;
-	int status = 0;
-
-	while (time->by_correlation &&
-	       (status = gt_sorter_next(time->by_correlation, &record, err)) > 0) {
-		int64_t value = *(const int64_t *)record.bytes;
-
-		if (record.key.minor % 2 == 0) {
-			launch = record.key;
-			line = (gt_name)value;
-			continue;
-		}
-		bool is_known = line && launch.major == record.key.major &&
-				launch.minor + 1 == record.key.minor;
-		struct gt_total *row = gt_totals_row(
-			&time->lines, catalog,
-			is_known ? line : gt_catalog_name(catalog, "(the trace lacks the stack)"));
-
-		if (!row)
-			return gt_fail_memory(err);
-		gt_total_add(row, value);
-	}
-	gt_sorter_destroy(time->by_correlation);
-	time->by_correlation = NULL;
-	return status;
+	return gt_totals_receive(&report->line_time->lines, report, row);
 }
 
-void gt_line_time_finish(struct gt_line_time *time)
+static int write_tables(struct gt_report *report)
 {
-	gt_totals_finish(&time->lines);
-	gt_sorter_destroy(time->by_correlation);
-	gt_map_finish(&time->line_by_stacks);
-	*time = (struct gt_line_time){0};
+	gt_totals_close(&report->line_time->lines, report->catalog);
+	gt_document_add(&report->document,
+			(struct gt_table){.key = "lines",
+					  .title = "Kernel time by line",
+					  .columns = line_columns,
+					  GT_ROWS(report->line_time->lines.rows)});
+	return 0;
 }
+
+static void finish(struct gt_report *report)
+{
+	gt_totals_finish(&report->line_time->lines);
+}
+
+const struct gt_analysis gt_line_time_analysis = {
+	.purposes = GT_FOR_REPORT,
+	.state_size = sizeof(struct gt_line_time),
+	.work = GT_WORK_COMPUTE | GT_WORK_COMMUNICATION,
+	.add_work = add_work,
+	.send = send_rows,
+	.receive = receive_row,
+	.write = write_tables,
+	.finish = finish,
+};

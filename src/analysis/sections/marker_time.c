@@ -1,4 +1,6 @@
-/* Each thread keeps a running sum of the GPU time that it launched. A marker's share is that sum
+/* The GPU time of each marker: the work that was launched while it was open.
+ *
+ * Each thread keeps a running sum of the GPU time that it launched. A marker's share is that sum
  * at its end less the sum at its start, so no stack of open markers is needed.
  *
  * A thread with no marker open works for the thread that last launched inside a marker and is still
@@ -6,9 +8,8 @@
  * opened meanwhile too. Threads
  * that work independently must not be taken for helpers, so a helper either runs autograd or
  * launches a good part of its work in that first way. A first sweep finds out which. */
-#include "analysis/sections/marker_time.h"
-
-#include "base/order.h"
+#include "analysis/report_parts.h"
+#include "analysis/sections/totals.h"
 
 #include <stdlib.h>
 
@@ -16,28 +17,55 @@
 #define REMEMBERED_LAUNCHERS 4
 #define LEAST_LENT_SHARE 0.1
 
+struct marker_thread {
+	uint64_t credited_ns; /* The running sum. */
+	uint64_t open_markers;
+	int64_t marked_since;
+	uint64_t launched_ns;
+	uint64_t lent_ns; /* Launched outside its own markers, and inside another thread's. */
+	bool runs_autograd;
+	bool is_helper;
+};
+
+struct gt_marker_time {
+	struct gt_sorter *by_time;
+	/* While they are few: where markers begin and end. Launches between two neighbours are
+	 * added up before sorting. */
+	GT_ARRAY(struct gt_sort_key) edges;
+	struct launch_batch {
+		uint32_t process;
+		uint32_t thread; /* 0 while there is no batch. */
+		int64_t launch;
+		int64_t from;
+		int64_t to;
+		int64_t duration;
+	} batch;
+	GT_ARRAY(struct marker_thread) threads;
+	bool any_work; /* Has a known launch, here or on another rank of a team. */
+};
+
 enum moment_kind {
 	MARKER_BEGINS,
 	MARKER_ENDS,
 	WORK_IS_LAUNCHED
 };
 
-struct moment {
+struct marker_moment {
 	uint64_t value; /* A marker's row, or the work's duration. */
 	uint32_t thread;
 	uint32_t kind;
 };
 
 struct marker_sweep {
-	struct gt_marker_thread *threads;
+	struct marker_thread *threads;
 	uint32_t launchers[REMEMBERED_LAUNCHERS]; /* Who launched inside markers, latest first. */
 	uint32_t last_to_mark;
 };
 
 static int add_moment(struct gt_marker_time *time, uint32_t process, int64_t when,
-		      struct moment moment, struct gt_error *err)
+		      struct marker_moment moment, struct gt_error *err)
 {
-	const struct gt_marker_thread *thread = gt_array_reach(&time->threads, moment.thread);
+	const struct marker_thread *thread = gt_array_reach(&time->threads, moment.thread);
 
 	if (!thread)
 		return gt_fail_memory(err);
@@ -46,7 +74,7 @@ static int add_moment(struct gt_marker_time *time, uint32_t process, int64_t whe
 }
 
 static int add_edge(struct gt_marker_time *time, uint32_t process, int64_t when,
-		    struct moment moment, struct gt_error *err)
+		    struct marker_moment moment, struct gt_error *err)
 {
 	if (time->edges.count < EDGE_LIMIT) {
 		struct gt_sort_key *edge = gt_array_push(&time->edges);
@@ -58,24 +86,39 @@ static int add_edge(struct gt_marker_time *time, uint32_t process, int64_t when,
 	return add_moment(time, process, when, moment, err);
 }
 
-int gt_marker_time_add_marker(struct gt_marker_time *time, const struct gt_event *marker,
-			      uint32_t thread, size_t row, struct gt_error *err)
+static int add_marker(struct gt_report *report, const struct gt_event *marker, uint32_t thread)
 {
-	if (add_edge(time, marker->process, marker->start,
-		     (struct moment){row, thread, MARKER_BEGINS}, err) < 0)
+	struct gt_totals *markers = &report->kind_totals->of[GT_EVENT_MARKER];
+	const struct gt_total *row = gt_totals_row(markers, report->catalog, marker->name);
+
+	if (!row)
+		return gt_fail_memory(report->err);
+	struct marker_moment moment = {(uint64_t)(row - markers->rows.items), thread,
+				       MARKER_BEGINS};
+
+	if (add_edge(report->marker_time, marker->process, marker->start, moment, report->err) < 0)
 		return -1;
-	return add_edge(time, marker->process, gt_event_end(marker),
-			(struct moment){row, thread, MARKER_ENDS}, err);
+	moment.kind = MARKER_ENDS;
+	return add_edge(report->marker_time, marker->process, gt_event_end(marker), moment,
+			report->err);
 }
 
-int gt_marker_time_note_autograd(struct gt_marker_time *time, uint32_t thread, struct gt_error *err)
+static int add_event(struct gt_report *report, const struct gt_event *event)
 {
-	struct gt_marker_thread *known = gt_array_reach(&time->threads, thread);
+	bool is_range = event->kind == GT_EVENT_MARKER && event->duration &&
+			!(event->flags & GT_EVENT_ON_DEVICE);
+	bool is_autograd =
+		gt_name_role(&report->work.roles, report->catalog, event->name) == GT_NAME_AUTOGRAD;
 
-	if (!thread || !known)
-		return gt_fail_memory(err);
-	known->runs_autograd = known->is_helper = true;
-	return 0;
+	if (!is_range && !is_autograd)
+		return 0;
+	uint32_t number = gt_work_thread(&report->work, event->process, event->thread);
+	struct marker_thread *thread = gt_array_reach(&report->marker_time->threads, number);
+
+	if (!number || !thread)
+		return gt_fail_memory(report->err);
+	thread->is_helper = thread->runs_autograd |= is_autograd;
+	return is_range ? add_marker(report, event, number) : 0;
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -91,7 +134,7 @@ static void begin_batch(struct gt_marker_time *time, const struct gt_work *work)
 	const struct gt_sort_key *edges = time->edges.items, launch = {work->process, work->launch};
 	size_t low = 0, count = time->edges.count;
 
-	time->batch = (struct gt_launch_batch){
+	time->batch = (struct launch_batch){
 		.process = work->process, .thread = work->thread, .launch = work->launch};
 	if (count == EDGE_LIMIT)
 		return;
@@ -111,16 +154,16 @@ static void begin_batch(struct gt_marker_time *time, const struct gt_work *work)
 
 static int end_batch(struct gt_marker_time *time, struct gt_error *err)
 {
-	const struct gt_launch_batch *batch = &time->batch;
-	struct moment launch = {(uint64_t)batch->duration, batch->thread, WORK_IS_LAUNCHED};
+	const struct launch_batch *batch = &time->batch;
+	struct marker_moment launch = {(uint64_t)batch->duration, batch->thread, WORK_IS_LAUNCHED};
 
 	return batch->thread ? add_moment(time, batch->process, batch->launch, launch, err) : 0;
 }
 
-int gt_marker_time_add_work(struct gt_marker_time *time, const struct gt_work *work,
-			    struct gt_error *err)
+static int add_work(struct gt_report *report, const struct gt_work *work)
 {
-	struct gt_launch_batch *batch = &time->batch;
+	struct gt_marker_time *time = report->marker_time;
+	struct launch_batch *batch = &time->batch;
 
 	if (!time->by_time || work->launch_state != GT_LAUNCH_KNOWN)
 		return 0;
@@ -128,7 +171,7 @@ int gt_marker_time_add_work(struct gt_marker_time *time, const struct gt_work *w
 		gt_array_sort(&time->edges, compare_edges);
 	if (work->thread != batch->thread || work->launch < batch->from ||
 	    work->launch >= batch->to) {
-		if (end_batch(time, err) < 0)
+		if (end_batch(time, report->err) < 0)
 			return -1;
 		begin_batch(time, work);
 	}
@@ -139,7 +182,7 @@ int gt_marker_time_add_work(struct gt_marker_time *time, const struct gt_work *w
 /* The other thread that this one works for now, or 0. */
 static uint32_t find_client(const struct marker_sweep *sweep, uint32_t thread)
 {
-	const struct gt_marker_thread *threads = sweep->threads;
+	const struct marker_thread *threads = sweep->threads;
 
 	for (size_t place = 0; place < REMEMBERED_LAUNCHERS; place++)
 		if (sweep->launchers[place] != thread &&
@@ -159,9 +202,9 @@ static void remember_launcher(uint32_t launchers[REMEMBERED_LAUNCHERS], uint32_t
 	launchers[0] = thread;
 }
 
-static void apply_launch(struct marker_sweep *sweep, const struct moment *launch)
+static void apply_launch(struct marker_sweep *sweep, const struct marker_moment *launch)
 {
-	struct gt_marker_thread *thread = &sweep->threads[launch->thread];
+	struct marker_thread *thread = &sweep->threads[launch->thread];
 
 	thread->credited_ns += launch->value;
 	thread->launched_ns += launch->value;
@@ -188,8 +231,8 @@ static int sweep_moments(struct gt_marker_time *time, struct gt_totals *markers,
 		markers->rows.items[i].gpu_ns = 0;
 	gt_sorter_rewind(time->by_time);
 	while ((status = gt_sorter_next(time->by_time, &record, err)) > 0) {
-		const struct moment *moment = record.bytes;
-		struct gt_marker_thread *thread = &sweep.threads[moment->thread];
+		const struct marker_moment *moment = record.bytes;
+		struct marker_thread *thread = &sweep.threads[moment->thread];
 
 		if (moment->kind == WORK_IS_LAUNCHED) {
 			apply_launch(&sweep, moment);
@@ -208,20 +251,20 @@ static int sweep_moments(struct gt_marker_time *time, struct gt_totals *markers,
 	return status;
 }
 
-int gt_marker_time_close(struct gt_marker_time *time, struct gt_totals *markers,
-			 struct gt_error *err)
+static int end_work(struct gt_report *report)
 {
+	struct gt_totals *markers = &report->kind_totals->of[GT_EVENT_MARKER];
+	struct gt_marker_time *time = report->marker_time;
+	struct gt_error *err = report->err;
 	bool found_helper = false;
 
-	if (!time->batch.thread) {
-		for (size_t i = 0; i < markers->rows.count; i++)
-			markers->rows.items[i].gpu_ns = GT_UNKNOWN;
+	time->any_work = time->batch.thread;
+	if (!time->any_work)
 		return 0;
-	}
 	if (end_batch(time, err) < 0 || sweep_moments(time, markers, err) < 0)
 		return -1;
 	for (size_t i = 0; i < time->threads.count; i++) {
-		struct gt_marker_thread *thread = &time->threads.items[i];
+		struct marker_thread *thread = &time->threads.items[i];
 
 		if (!thread->is_helper && thread->lent_ns < thread->launched_ns &&
 		    (double)thread->lent_ns > LEAST_LENT_SHARE * (double)thread->launched_ns)
@@ -230,10 +273,44 @@ int gt_marker_time_close(struct gt_marker_time *time, struct gt_totals *markers,
 	return found_helper ? sweep_moments(time, markers, err) : 0;
 }
 
-void gt_marker_time_finish(struct gt_marker_time *time)
+/* The times themselves travel in the totals. */
+static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
 {
-	gt_sorter_destroy(time->by_time);
-	free(time->edges.items);
-	free(time->threads.items);
-	*time = (struct gt_marker_time){0};
+	gt_send_value(sender, 0, report->marker_time->any_work);
 }
+
+static int receive_row(struct gt_report *report, const struct gt_part_row *row)
+{
+	report->marker_time->any_work |= *(bool *)row->bytes;
+	return 0;
+}
+
+static int write_tables(struct gt_report *report)
+{
+	struct gt_totals *markers = &report->kind_totals->of[GT_EVENT_MARKER];
+
+	for (size_t i = 0; !report->marker_time->any_work && i < markers->rows.count; i++)
+		markers->rows.items[i].gpu_ns = GT_UNKNOWN;
+	return 0;
+}
+
+static void finish(struct gt_report *report)
+{
+	gt_sorter_destroy(report->marker_time->by_time);
+	free(report->marker_time->edges.items);
+	free(report->marker_time->threads.items);
+}
+
+const struct gt_analysis gt_marker_time_analysis = {
+	.purposes = GT_FOR_REPORT,
+	.state_size = sizeof(struct gt_marker_time),
+	.kinds = GT_KIND_BIT(GT_EVENT_MARKER) | GT_KIND_BIT(GT_EVENT_FUNCTION),
+	.work = GT_WORK_ALL,
+	.add_event = add_event,
+	.add_work = add_work,
+	.end_work = end_work,
+	.send = send_rows,
+	.receive = receive_row,
+	.write = write_tables,
+	.finish = finish,
+};

@@ -1,13 +1,22 @@
 #include "analysis/sections/memory_use.h"
 
-#include "analysis/amount.h"
-#include "analysis/labels.h"
+#include "analysis/report_parts.h"
 
 #include <stdlib.h>
 
-int gt_memory_use_add(struct gt_memory_use *use, const struct gt_event *allocation,
-		      struct gt_error *err)
+static const struct gt_column pool_columns[] = {
+	GT_COLUMN(gt_pool, name, "name", "where", NAME, ALWAYS),
+	GT_COLUMN(gt_pool, peak_bytes, "peak_bytes", "peak", BYTES, ALWAYS),
+	GT_COLUMN(gt_pool, final_bytes, "final_bytes", "at the end", BYTES, ALWAYS),
+	GT_COLUMN(gt_pool, allocations, "allocations", "allocations", COUNT, ALWAYS),
+	GT_COLUMN(gt_pool, allocated_bytes, "allocated_bytes", "allocated", BYTES, ALWAYS),
+	GT_COLUMN(gt_pool, frees, "frees", "frees", COUNT, ALWAYS),
+	{0},
+};
+
+static int add_event(struct gt_report *report, const struct gt_event *allocation)
 {
+	struct gt_memory_use *use = report->memory_use;
 	bool on_device = allocation->flags & GT_EVENT_ON_DEVICE;
 	int32_t device = on_device ? allocation->device : 0;
 	uint64_t *position =
@@ -23,7 +32,7 @@ int gt_memory_use_add(struct gt_memory_use *use, const struct gt_event *allocati
 								   .final_time = INT64_MIN};
 	}
 	if (!position || !*position)
-		return gt_fail_memory(err);
+		return gt_fail_memory(report->err);
 	struct gt_pool *pool = &use->pools.items[*position - 1];
 	int64_t in_use = gt_amount(allocation->count), peak = in_use;
 
@@ -66,23 +75,51 @@ static gt_name pool_label(struct gt_catalog *catalog, const struct gt_pool *pool
 			      gt_catalog_text(catalog, pool->category).bytes);
 }
 
-void gt_memory_use_close(struct gt_memory_use *use, struct gt_catalog *catalog)
+static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
 {
+	gt_send_array(sender, 0, report->memory_use->pools);
+}
+
+static int receive_row(struct gt_report *report, const struct gt_part_row *row)
+{
+	struct gt_pool *pool = row->bytes;
+
+	pool->process = gt_received_process(row, pool->process);
+	pool->category = gt_received_name(row, pool->category);
+	return gt_report_store(report, gt_array_push(&report->memory_use->pools), *pool);
+}
+
+static int write_tables(struct gt_report *report)
+{
+	struct gt_memory_use *use = report->memory_use;
 	struct gt_pool *pools = use->pools.items;
 	bool several_processes = false;
 
-	if (!use->pools.count)
-		return;
 	for (size_t i = 0; i < use->pools.count; i++)
 		several_processes |= pools[i].process != pools[0].process;
 	for (size_t i = 0; i < use->pools.count; i++)
-		pools[i].name = pool_label(catalog, &pools[i], several_processes);
-	qsort(pools, use->pools.count, sizeof(*pools), highest_peak_first);
+		pools[i].name = pool_label(report->catalog, &pools[i], several_processes);
+	gt_array_sort(&use->pools, highest_peak_first);
+	gt_document_add(&report->document, (struct gt_table){.key = "memory",
+							     .title = "Memory",
+							     .columns = pool_columns,
+							     GT_ROWS(use->pools)});
+	return 0;
 }
 
-void gt_memory_use_finish(struct gt_memory_use *use)
+static void finish(struct gt_report *report)
 {
-	free(use->pools.items);
-	gt_map_finish(&use->position_by_key);
-	*use = (struct gt_memory_use){0};
+	free(report->memory_use->pools.items);
+	gt_map_finish(&report->memory_use->position_by_key);
 }
+
+const struct gt_analysis gt_memory_use_analysis = {
+	.purposes = GT_FOR_REPORT | GT_FOR_SUMMARY,
+	.state_size = sizeof(struct gt_memory_use),
+	.kinds = GT_KIND_BIT(GT_EVENT_ALLOCATION),
+	.add_event = add_event,
+	.send = send_rows,
+	.receive = receive_row,
+	.write = write_tables,
+	.finish = finish,
+};

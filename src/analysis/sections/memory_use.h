@@ -3,7 +3,6 @@
 #define GT_ANALYSIS_SECTIONS_MEMORY_USE_H
 
 #include "stream/catalog.h"
-#include "stream/event.h"
 
 struct gt_pool {
 	gt_name name;
@@ -20,16 +19,9 @@ struct gt_pool {
 	int64_t final_time;
 };
 
-/* Zeroed is empty. */
 struct gt_memory_use {
-	GT_ARRAY(struct gt_pool) pools;
+	GT_ARRAY(struct gt_pool) pools; /* Once written, the highest peak first. */
 	struct gt_map position_by_key;
 };
-
-int gt_memory_use_add(struct gt_memory_use *use, const struct gt_event *allocation,
-		      struct gt_error *err);
-/* Names the pools, and puts the highest peak first. */
-void gt_memory_use_close(struct gt_memory_use *use, struct gt_catalog *catalog);
-void gt_memory_use_finish(struct gt_memory_use *use);
 
 #endif

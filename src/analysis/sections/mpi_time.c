@@ -1,13 +1,97 @@
-#include "analysis/sections/mpi_time.h"
-
-#include "analysis/amount.h"
-#include "analysis/labels.h"
-#include "base/order.h"
+/* Each rank's time in MPI, how much of it was waiting, and who sent what to whom. */
+#include "analysis/mpi_meetings.h"
+#include "analysis/report_parts.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
 
-enum role {
+/* Its times leave out MPI_Init and MPI_Finalize. */
+struct gt_mpi_rank {
+	gt_name name;
+	gt_name host;
+	uint32_t process;
+	int64_t rank;
+	int64_t calls;
+	int64_t total_ns;
+	double share; /* Of the time from its first call to its last. */
+	int64_t receiving_ns;
+	int64_t collective_ns;
+	int64_t early_ns; /* In meetings, before the last rank came. */
+	int64_t wait_ns;  /* Receiving, and early. */
+	int64_t times_last;
+	int64_t others_waited_ns;
+	int64_t sent_bytes;
+
+	int64_t meetings;
+	bool has_messages;
+	int64_t first_message;
+	bool has_span;
+	int64_t first;
+	int64_t last;
+};
+
+struct gt_mpi_link {
+	uint32_t process;
+	int64_t from;
+	int64_t to;
+	int64_t messages;
+	int64_t bytes;
+};
+
+struct gt_mpi_time {
+	GT_ARRAY(struct gt_mpi_rank) ranks; /* By process until it is closed, and then by rank. */
+	GT_ARRAY(struct gt_mpi_link) links;
+	int64_t matched;   /* Meetings. */
+	int64_t unmatched; /* Calls that could not be placed in one. */
+	struct gt_straggler straggler;
+
+	struct gt_mpi_meetings meetings;
+	struct gt_map link_by_ends;
+	GT_ARRAY(uint8_t) role_by_name;
+};
+
+enum {
+	TAG_RANK,
+	TAG_LINK,
+	TAG_ATTENDANCE
+};
+
+#define RANK(member, ...) GT_COLUMN(gt_mpi_rank, member, #member, __VA_ARGS__)
+#define LINK(member, ...) GT_COLUMN(gt_mpi_link, member, #member, __VA_ARGS__)
+
+static const struct gt_column rank_columns[] = {
+	RANK(name, "rank", NAME, ALWAYS),
+	RANK(rank, "rank", ID, NEVER),
+	RANK(host, "host", NAME, IF_VARIED),
+	RANK(calls, "calls", COUNT, ALWAYS),
+	RANK(total_ns, "in MPI", TIME, ALWAYS),
+	RANK(share, "of the run", SHARE, ALWAYS),
+	RANK(wait_ns, "waited", TIME, ALWAYS),
+	RANK(receiving_ns, "for messages", TIME, IF_USED),
+	RANK(early_ns, "for late ranks", TIME, IF_USED),
+	RANK(collective_ns, "in collectives", TIME, NEVER),
+	RANK(times_last, "came last", COUNT, IF_USED),
+	RANK(others_waited_ns, "others waited", TIME, IF_USED),
+	RANK(sent_bytes, "sent", BYTES, NEVER),
+	{0},
+};
+
+static const struct gt_column meeting_columns[] = {
+	GT_COLUMN(gt_mpi_time, matched, "matched", "", COUNT, ALWAYS),
+	GT_COLUMN(gt_mpi_time, unmatched, "unmatched", "", COUNT, ALWAYS),
+	GT_STRAGGLER_COLUMNS(gt_mpi_time),
+	{0},
+};
+
+static const struct gt_column link_columns[] = {
+	LINK(from, "from rank", ID, ALWAYS),
+	LINK(to, "to rank", ID, ALWAYS),
+	LINK(messages, "messages", COUNT, ALWAYS),
+	LINK(bytes, "bytes", BYTES, ALWAYS),
+	{0},
+};
+
+enum mpi_role {
 	KNOWN = 1 << 0,
 	BOUNDS_THE_RUN = 1 << 1,
 	SENDS = 1 << 2,
@@ -19,7 +103,7 @@ static uint8_t role_of(const char *name)
 {
 	static const struct {
 		const char *pattern;
-		enum role role;
+		enum mpi_role role;
 	} roles[] = {
 		{"MPI_@(Init|Init_thread|Finalize|Session_init|Session_finalize)", BOUNDS_THE_RUN},
 		{"MPI_@(Send|?(I)[BSRbsr]send|Isend|Sendrecv*|Isendrecv*|Start|Startall_send)",
@@ -83,11 +167,11 @@ static void add_time(struct gt_mpi_rank *rank, const struct gt_event *call, uint
 	rank->has_span = true;
 }
 
-int gt_mpi_time_add(struct gt_mpi_time *time, struct gt_catalog *catalog,
-		    const struct gt_event *call, struct gt_error *err)
+static int add_event(struct gt_report *report, const struct gt_event *call)
 {
-	if (!gt_is_mpi_call(catalog, call) || call->flags & GT_EVENT_UNFINISHED)
-		return 0;
+	struct gt_mpi_time *time = report->mpi_time;
+	struct gt_catalog *catalog = report->catalog;
+	struct gt_error *err = report->err;
 	struct gt_mpi_rank *rank = gt_array_reach(&time->ranks, call->process);
 	uint8_t *role = gt_array_reach(&time->role_by_name, call->name);
 
@@ -213,7 +297,7 @@ static void list_ranks(struct gt_mpi_time *time, struct gt_catalog *catalog)
 		qsort(time->ranks.items, kept, sizeof(*time->ranks.items), by_rank);
 }
 
-int gt_mpi_time_close(struct gt_mpi_time *time, struct gt_catalog *catalog, struct gt_error *err)
+static int close_ranks(struct gt_mpi_time *time, struct gt_catalog *catalog, struct gt_error *err)
 {
 	struct gt_contender *contenders = calloc(time->ranks.count + 1, sizeof(*contenders));
 	struct gt_arrival *arrivals = calloc(time->ranks.count + 1, sizeof(*arrivals));
@@ -230,12 +314,96 @@ int gt_mpi_time_close(struct gt_mpi_time *time, struct gt_catalog *catalog, stru
 	return status;
 }
 
-void gt_mpi_time_finish(struct gt_mpi_time *time)
+static int end_work(struct gt_report *report)
 {
+	return gt_mpi_meetings_number(&report->mpi_time->meetings, report->err);
+}
+
+static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
+{
+	gt_send_array(sender, TAG_RANK, report->mpi_time->ranks);
+	gt_send_array(sender, TAG_LINK, report->mpi_time->links);
+	gt_send_sorted(sender, TAG_ATTENDANCE, report->mpi_time->meetings.by_meeting);
+}
+
+static int receive_row(struct gt_report *report, const struct gt_part_row *row)
+{
+	struct gt_mpi_time *time = report->mpi_time;
+	struct gt_attendance *attendance = row->bytes;
+	struct gt_mpi_rank *rank = row->bytes;
+	struct gt_mpi_link *link = row->bytes;
+
+	if (row->tag == TAG_RANK) {
+		rank->process = gt_received_process(row, row->key.major);
+		return rank->calls
+			       ? gt_report_store(report,
+						 gt_array_reach(&time->ranks, rank->process), *rank)
+			       : 0;
+	}
+	if (row->tag == TAG_LINK) {
+		link->process = gt_received_process(row, link->process);
+		return gt_report_store(report, gt_array_push(&time->links), *link);
+	}
+	struct gt_sort_key key = {gt_received_name(row, row->key.major), row->key.minor};
+
+	attendance->arrival.who = gt_received_process(row, attendance->arrival.who);
+	attendance->name = gt_received_name(row, attendance->name);
+	return gt_sort_later(&time->meetings.by_meeting, key, attendance, sizeof(*attendance),
+			     report->err);
+}
+
+static gt_name describe_meetings(struct gt_catalog *catalog, const struct gt_mpi_time *mpi)
+{
+	return gt_name_printf(catalog, "%s collectives matched across ranks%s%s%s%s",
+			      gt_label_count(mpi->matched).text,
+			      mpi->unmatched ? ", and calls left unmatched: " : "",
+			      mpi->unmatched ? gt_label_count(mpi->unmatched).text : "",
+			      mpi->matched ? "; " : "",
+			      mpi->matched ? gt_straggler_text(catalog, &mpi->straggler) : "");
+}
+
+static int write_tables(struct gt_report *report)
+{
+	struct gt_mpi_time *time = report->mpi_time;
+
+	if (close_ranks(time, report->catalog, report->err) < 0)
+		return -1;
+	gt_document_add(&report->document,
+			(struct gt_table){.key = "mpi",
+					  .title = "MPI",
+					  .remark = describe_meetings(report->catalog, time),
+					  .columns = rank_columns,
+					  GT_ROWS(time->ranks),
+					  .total_columns = meeting_columns,
+					  .totals = time,
+					  .rows_key = "by_rank"});
+	gt_document_add(&report->document, (struct gt_table){.key = "messages",
+							     .title = "MPI messages",
+							     .columns = link_columns,
+							     GT_ROWS(time->links)});
+	return 0;
+}
+
+static void finish(struct gt_report *report)
+{
+	struct gt_mpi_time *time = report->mpi_time;
+
 	free(time->ranks.items);
 	free(time->links.items);
 	free(time->role_by_name.items);
 	gt_mpi_meetings_finish(&time->meetings);
 	gt_map_finish(&time->link_by_ends);
-	*time = (struct gt_mpi_time){0};
 }
+
+const struct gt_analysis gt_mpi_time_analysis = {
+	.purposes = GT_FOR_REPORT,
+	.state_size = sizeof(struct gt_mpi_time),
+	.kinds = GT_KIND_BIT(GT_EVENT_CALL) | GT_KIND_BIT(GT_EVENT_CALL_COUNT),
+	.category = "mpi",
+	.add_event = add_event,
+	.end_work = end_work,
+	.send = send_rows,
+	.receive = receive_row,
+	.write = write_tables,
+	.finish = finish,
+};

@@ -4,11 +4,19 @@
 
 #include "analysis/amount.h"
 #include "analysis/communication.h"
-#include "base/order.h"
+#include "analysis/report_parts.h"
 
 #include <stdlib.h>
 
-int gt_nccl_calls_add_row(struct gt_nccl_calls *calls, struct gt_nccl_row row, struct gt_error *err)
+#define NCCL(member, ...) GT_COLUMN(gt_nccl_row, member, #member, __VA_ARGS__)
+
+static const struct gt_column nccl_columns[] = {
+	NCCL(name, "name", NAME, ALWAYS),    NCCL(communicator, "communicator", NAME, ALWAYS),
+	NCCL(ranks, "ranks", COUNT, ALWAYS), NCCL(count, "calls", COUNT, ALWAYS),
+	NCCL(bytes, "bytes", BYTES, ALWAYS), {0},
+};
+
+static int add_row(struct gt_nccl_calls *calls, struct gt_nccl_row row, struct gt_error *err)
 {
 	uint64_t *position = gt_map_put(&calls->position_by_names, row.name, row.communicator);
 
@@ -26,7 +34,7 @@ int gt_nccl_calls_add_row(struct gt_nccl_calls *calls, struct gt_nccl_row row, s
 	return 0;
 }
 
-enum step {
+enum nccl_step {
 	LAUNCHES_GRAPH, /* Its kernels were captured earlier, from any communicators. */
 	STARTS_GROUP,
 	ENDS_GROUP,
@@ -37,31 +45,29 @@ enum step {
 
 struct stored_call {
 	struct gt_kernel_group group;
-	enum step step;
+	enum nccl_step step;
 };
 
-static enum step step_of(const char *name)
+static enum nccl_step step_of(const char *name)
 {
 	static const char *const names[TRANSFERS] = {"", "ncclGroupStart", "ncclGroupEnd",
 						     "ncclSend", "ncclRecv"};
-	enum step step = STARTS_GROUP;
+	enum nccl_step step = STARTS_GROUP;
 
 	while (step < TRANSFERS && strcmp(name, names[step]) != 0)
 		step++;
 	return step;
 }
 
-int gt_nccl_calls_add(struct gt_nccl_calls *calls, struct gt_catalog *catalog,
-		      struct gt_work_queue *queue, const struct gt_event *call,
-		      struct gt_error *err)
+static __attribute__((noinline)) int add_call(struct gt_report *report, const struct gt_event *call)
 {
+	struct gt_nccl_calls *calls = report->nccl_calls;
+	struct gt_catalog *catalog = report->catalog;
+	struct gt_error *err = report->err;
 	struct stored_call stored = {0};
 
-	if (!(call->flags & GT_EVENT_GRAPH)) {
-		if (strcmp(gt_catalog_text(catalog, call->category).bytes, "nccl") != 0)
-			return 0;
+	if (!(call->flags & GT_EVENT_GRAPH))
 		stored.step = step_of(gt_catalog_text(catalog, call->name).bytes);
-	}
 	if (stored.step >= SENDS) {
 		struct gt_text name = gt_event_text(call, gt_catalog_name(catalog, "communicator"));
 
@@ -72,7 +78,7 @@ int gt_nccl_calls_add(struct gt_nccl_calls *calls, struct gt_catalog *catalog,
 			gt_event_integer(call, gt_catalog_name(catalog, "ranks"), 0), 1,
 			gt_event_integer(call, gt_catalog_name(catalog, "bytes"), 0)};
 
-		if (gt_nccl_calls_add_row(calls, row, err) < 0)
+		if (add_row(calls, row, err) < 0)
 			return -1;
 		stored.group = (struct gt_kernel_group){
 			row.communicator == gt_catalog_name(catalog, "unknown") ? 0
@@ -81,20 +87,32 @@ int gt_nccl_calls_add(struct gt_nccl_calls *calls, struct gt_catalog *catalog,
 			gt_communication_cached(&calls->pattern_by_name, catalog, call->name) &
 				~GT_NCCL};
 	}
-	struct gt_sort_key key = {gt_work_thread(queue, call->process, call->thread), call->start};
+	struct gt_sort_key key = {gt_work_thread(&report->work, call->process, call->thread),
+				  call->start};
 
 	return gt_sort_later(&calls->by_thread, key, &stored, sizeof(stored), err);
 }
 
+static int add_event(struct gt_report *report, const struct gt_event *call)
+{
+	struct gt_nccl_calls *calls = report->nccl_calls;
+
+	if (GT_UNLIKELY(!calls->category))
+		calls->category = gt_catalog_name(report->catalog, "nccl");
+	return call->category == calls->category || call->flags & GT_EVENT_GRAPH
+		       ? add_call(report, call)
+		       : 0;
+}
+
 /* The calls that one launch serves: a lone transfer, or those of an outermost ncclGroupEnd. */
-struct batch {
+struct nccl_batch {
 	struct gt_sort_key from;
 	int64_t depth;
 	int64_t counts[TRANSFERS + 1];
 	struct gt_kernel_group group;
 };
 
-static int end_batch(struct gt_nccl_calls *calls, struct batch *batch, struct gt_error *err)
+static int end_batch(struct gt_nccl_calls *calls, struct nccl_batch *batch, struct gt_error *err)
 {
 	struct gt_nccl_change change = {batch->from, batch->group};
 	struct gt_nccl_change *last =
@@ -110,7 +128,7 @@ static int end_batch(struct gt_nccl_calls *calls, struct batch *batch, struct gt
 					       ? GT_COLLECTIVE
 				       : batch->counts[TRANSFERS] ? 0
 								  : GT_MESSAGE;
-	*batch = (struct batch){.from.major = batch->from.major};
+	*batch = (struct nccl_batch){.from.major = batch->from.major};
 	if (is_empty ||
 	    (last && last->from.major == change.from.major &&
 	     last->group.name == change.group.name && last->group.size == change.group.size &&
@@ -122,7 +140,7 @@ static int end_batch(struct gt_nccl_calls *calls, struct batch *batch, struct gt
 	return 0;
 }
 
-static void add_to_batch(struct batch *batch, struct gt_sort_key key,
+static void add_to_batch(struct nccl_batch *batch, struct gt_sort_key key,
 			 const struct stored_call *call)
 {
 	const int64_t *counts = batch->counts;
@@ -143,9 +161,11 @@ static void add_to_batch(struct batch *batch, struct gt_sort_key key,
 	batch->counts[call->step]++;
 }
 
-int gt_nccl_calls_order(struct gt_nccl_calls *calls, struct gt_error *err)
+static int begin_work(struct gt_report *report)
 {
-	struct batch batch = {0};
+	struct gt_nccl_calls *calls = report->nccl_calls;
+	struct gt_error *err = report->err;
+	struct nccl_batch batch = {0};
 	struct gt_sorted record;
 	int status = 0;
 
@@ -196,17 +216,53 @@ static int largest_first(const void *left, const void *right, void *catalog)
 			      gt_catalog_text(catalog, b->communicator).bytes);
 }
 
-void gt_nccl_calls_close(struct gt_nccl_calls *calls, const struct gt_catalog *catalog)
+static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
 {
-	gt_array_sort_with(&calls->rows, largest_first, (void *)catalog);
+	gt_send_array(sender, 0, report->nccl_calls->rows);
 }
 
-void gt_nccl_calls_finish(struct gt_nccl_calls *calls)
+static int receive_row(struct gt_report *report, const struct gt_part_row *row)
 {
+	struct gt_nccl_row *theirs = row->bytes;
+
+	theirs->name = gt_received_name(row, theirs->name);
+	theirs->communicator = gt_received_name(row, theirs->communicator);
+	return add_row(report->nccl_calls, *theirs, report->err);
+}
+
+static int write_tables(struct gt_report *report)
+{
+	gt_array_sort_with(&report->nccl_calls->rows, largest_first, report->catalog);
+	gt_document_add(&report->document,
+			(struct gt_table){.key = "nccl",
+					  .title = "NCCL and RCCL",
+					  .remark = gt_catalog_name(report->catalog,
+								    "the calls of all ranks"),
+					  .columns = nccl_columns,
+					  GT_ROWS(report->nccl_calls->rows)});
+	return 0;
+}
+
+static void finish(struct gt_report *report)
+{
+	struct gt_nccl_calls *calls = report->nccl_calls;
+
 	free(calls->rows.items);
 	free(calls->changes.items);
 	gt_map_finish(&calls->position_by_names);
 	gt_map_finish(&calls->pattern_by_name);
 	gt_sorter_destroy(calls->by_thread);
-	*calls = (struct gt_nccl_calls){0};
 }
+
+const struct gt_analysis gt_nccl_calls_analysis = {
+	.purposes = GT_FOR_REPORT,
+	.state_size = sizeof(struct gt_nccl_calls),
+	.kinds = GT_KIND_BIT(GT_EVENT_CALL),
+	.unfinished_kinds = GT_KIND_BIT(GT_EVENT_CALL),
+	.add_event = add_event,
+	.begin_work = begin_work,
+	.send = send_rows,
+	.receive = receive_row,
+	.write = write_tables,
+	.finish = finish,
+};

@@ -21,7 +21,6 @@ struct gt_kernel_group {
 			    name. */
 };
 
-/* Zeroed is empty. */
 struct gt_nccl_calls {
 	GT_ARRAY(struct gt_nccl_row) rows;
 
@@ -34,21 +33,11 @@ struct gt_nccl_calls {
 	})
 	changes;
 	struct gt_map pattern_by_name;
+	gt_name category;
 };
 
-/* Takes calls with their details. `queue` numbers the threads. */
-int gt_nccl_calls_add(struct gt_nccl_calls *calls, struct gt_catalog *catalog,
-		      struct gt_work_queue *queue, const struct gt_event *call,
-		      struct gt_error *err);
-int gt_nccl_calls_add_row(struct gt_nccl_calls *calls, struct gt_nccl_row row,
-			  struct gt_error *err);
-/* After the last call. */
-int gt_nccl_calls_order(struct gt_nccl_calls *calls, struct gt_error *err);
 /* Of a kernel that NCCL launched. */
 struct gt_kernel_group gt_nccl_calls_group(const struct gt_nccl_calls *calls,
 					   const struct gt_work *kernel);
-/* Puts the largest first. */
-void gt_nccl_calls_close(struct gt_nccl_calls *calls, const struct gt_catalog *catalog);
-void gt_nccl_calls_finish(struct gt_nccl_calls *calls);
 
 #endif

@@ -6,14 +6,14 @@
 #define SLOTS_IN_ALL (4 * SLOTS_PER_GPU)
 
 /* The slices are a heap with the shortest on top, which is the one that a longer one replaces. */
-int gt_overview_add_slice(struct gt_overview *overview, struct gt_overview_slice slice,
-			  struct gt_error *err)
+static int add_slice(struct gt_report *report, struct gt_overview_slice slice)
 {
+	struct gt_overview *overview = report->overview;
 	size_t count = overview->slices.count, place = 0;
 
 	overview->slices_seen++;
 	if (count < GT_OVERVIEW_SLICES && !gt_array_push(&overview->slices))
-		return gt_fail_memory(err);
+		return gt_fail_memory(report->err);
 	struct gt_overview_slice *heap = overview->slices.items;
 
 	if (count < GT_OVERVIEW_SLICES) {
@@ -52,9 +52,12 @@ static void fill_slots(void *context, size_t gpu, enum gt_activity activity, int
 	}
 }
 
-int gt_overview_listen(struct gt_overview *overview, struct gt_gpu_time *time, int64_t start,
-		       int64_t end, struct gt_error *err)
+static int begin_work(struct gt_report *report)
 {
+	struct gt_overview *overview = report->overview;
+	struct gt_gpu_time *time = report->gpu_time;
+	int64_t start = report->span.from, end = report->span.to;
+
 	overview->start = start;
 	overview->gpu_count = GT_MIN(time->gpus.count, GT_OVERVIEW_GPUS);
 	if (!overview->gpu_count)
@@ -67,12 +70,38 @@ int gt_overview_listen(struct gt_overview *overview, struct gt_gpu_time *time, i
 		calloc(overview->slot_count * overview->gpu_count, sizeof(*overview->slots));
 	time->listener = fill_slots;
 	time->listener_context = overview;
-	return overview->slots ? 0 : gt_fail_memory(err);
+	return overview->slots ? 0 : gt_fail_memory(report->err);
 }
 
-void gt_overview_finish(struct gt_overview *overview)
+static int add_event(struct gt_report *report, const struct gt_event *marker)
 {
-	free(overview->slices.items);
-	free(overview->slots);
-	*overview = (struct gt_overview){0};
+	if (!marker->duration || marker->flags & GT_EVENT_ON_DEVICE)
+		return 0;
+	return add_slice(report, (struct gt_overview_slice){marker->start, marker->duration,
+							    marker->name, marker->process,
+							    marker->thread, GT_ACTIVITIES});
 }
+
+static int add_work(struct gt_report *report, const struct gt_work *work)
+{
+	return add_slice(report, (struct gt_overview_slice){work->start, work->end - work->start,
+							    work->name, work->process, work->lane,
+							    work->activity});
+}
+
+static void finish(struct gt_report *report)
+{
+	free(report->overview->slices.items);
+	free(report->overview->slots);
+}
+
+const struct gt_analysis gt_overview_analysis = {
+	.purposes = GT_FOR_PAGE,
+	.state_size = sizeof(struct gt_overview),
+	.kinds = GT_KIND_BIT(GT_EVENT_MARKER),
+	.work = GT_WORK_ALL,
+	.add_event = add_event,
+	.begin_work = begin_work,
+	.add_work = add_work,
+	.finish = finish,
+};

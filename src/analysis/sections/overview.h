@@ -16,7 +16,6 @@ struct gt_overview_slice {
 	uint8_t activity; /* GT_ACTIVITIES for a marker. */
 };
 
-/* Zeroed is empty. */
 struct gt_overview {
 	GT_ARRAY(struct gt_overview_slice) slices; /* In no order. */
 	uint64_t slices_seen;
@@ -26,12 +25,5 @@ struct gt_overview {
 	size_t gpu_count;
 	int64_t (*slots)[GT_ACTIVITIES]; /* One GPU's after another's. */
 };
-
-int gt_overview_add_slice(struct gt_overview *overview, struct gt_overview_slice slice,
-			  struct gt_error *err);
-/* Makes `time` fill the slots, which cover start..end. */
-int gt_overview_listen(struct gt_overview *overview, struct gt_gpu_time *time, int64_t start,
-		       int64_t end, struct gt_error *err);
-void gt_overview_finish(struct gt_overview *overview);
 
 #endif

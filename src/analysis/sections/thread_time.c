@@ -1,25 +1,60 @@
-#include "analysis/sections/thread_time.h"
-
-#include "analysis/amount.h"
-#include "analysis/labels.h"
-#include "base/order.h"
+/* How each thread's time divides into running, waiting for a CPU and sleeping. */
+#include "analysis/report_parts.h"
 
 #include <stdlib.h>
 
-struct stretch {
+struct gt_thread_row {
+	gt_name name;
+	gt_name owner;
+	uint32_t process;
+	int64_t pid;
+	int64_t thread;
+	int64_t running_ns;
+	int64_t preempted_ns;
+	int64_t sleeping_ns; /* And waiting for a CPU after being woken. */
+	int64_t preemptions;
+	int64_t sleeps;
+	int64_t migrations;
+};
+
+struct gt_thread_time {
+	GT_ARRAY(struct gt_thread_row) rows;
+
+	struct gt_sorter *by_thread;
+	struct gt_map position_by_thread;
+};
+
+struct running_stretch {
 	int64_t end;
 	int32_t cpu;
 	int32_t was_preempted;
 };
 
-int gt_thread_time_add(struct gt_thread_time *time, const struct gt_catalog *catalog,
-		       const struct gt_event *stretch, struct gt_error *err)
+#define THREAD(member, ...) GT_COLUMN(gt_thread_row, member, #member, __VA_ARGS__)
+
+static const struct gt_column thread_columns[] = {
+	THREAD(name, "name", NAME, ALWAYS),
+	GT_COLUMN(gt_thread_row, owner, "process", "process", NAME, IF_VARIED),
+	THREAD(pid, "pid", ID, NEVER),
+	THREAD(thread, "thread", ID, ALWAYS),
+	THREAD(running_ns, "running", TIME, ALWAYS),
+	THREAD(preempted_ns, "preempted", TIME, ALWAYS),
+	THREAD(sleeping_ns, "asleep", TIME, ALWAYS),
+	THREAD(preemptions, "preemptions", COUNT, ALWAYS),
+	THREAD(sleeps, "sleeps", COUNT, ALWAYS),
+	THREAD(migrations, "migrations", COUNT, IF_USED),
+	{0},
+};
+
+static int add_event(struct gt_report *report, const struct gt_event *stretch)
 {
+	struct gt_thread_time *time = report->thread_time;
 	uint64_t *position =
 		gt_map_put(&time->position_by_thread, stretch->process, (uint64_t)stretch->thread);
 	/* The kernel's letter for a thread that could have gone on running. */
-	struct stretch stored = {gt_event_end(stretch), stretch->device,
-				 gt_catalog_text(catalog, stretch->category).bytes[0] == 'R'};
+	struct running_stretch stored = {
+		gt_event_end(stretch), stretch->device,
+		gt_catalog_text(report->catalog, stretch->category).bytes[0] == 'R'};
 
 	if (position && !*position && gt_array_push(&time->rows)) {
 		*position = time->rows.count;
@@ -29,22 +64,24 @@ int gt_thread_time_add(struct gt_thread_time *time, const struct gt_catalog *cat
 					       .thread = stretch->thread};
 	}
 	if (!position || !*position)
-		return gt_fail_memory(err);
+		return gt_fail_memory(report->err);
 	return gt_sort_later(&time->by_thread,
 			     (struct gt_sort_key){(int64_t)*position - 1, stretch->start}, &stored,
-			     sizeof(stored), err);
+			     sizeof(stored), report->err);
 }
 
-int gt_thread_time_sweep(struct gt_thread_time *time, struct gt_error *err)
+static int end_work(struct gt_report *report)
 {
+	struct gt_thread_time *time = report->thread_time;
 	const struct gt_thread_row *previous_row = NULL;
-	struct stretch previous = {0};
+	struct running_stretch previous = {0};
 	struct gt_sorted record;
 	int status = 0;
 
-	while (time->by_thread && (status = gt_sorter_next(time->by_thread, &record, err)) > 0) {
+	while (time->by_thread &&
+	       (status = gt_sorter_next(time->by_thread, &record, report->err)) > 0) {
 		struct gt_thread_row *row = &time->rows.items[record.key.major];
-		const struct stretch *stretch = record.bytes;
+		const struct running_stretch *stretch = record.bytes;
 
 		gt_accumulate(&row->running_ns, stretch->end - record.key.minor);
 		if (row == previous_row) {
@@ -73,8 +110,25 @@ static int busiest_first(const void *left, const void *right)
 					: gt_compare(a->thread, b->thread);
 }
 
-void gt_thread_time_close(struct gt_thread_time *time, struct gt_catalog *catalog)
+static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
 {
+	gt_send_array(sender, 0, report->thread_time->rows);
+}
+
+static int receive_row(struct gt_report *report, const struct gt_part_row *row)
+{
+	struct gt_thread_row *thread = row->bytes;
+
+	thread->process = gt_received_process(row, thread->process);
+	thread->name = gt_received_name(row, thread->name);
+	return gt_report_store(report, gt_array_push(&report->thread_time->rows), *thread);
+}
+
+static int write_tables(struct gt_report *report)
+{
+	struct gt_thread_time *time = report->thread_time;
+	struct gt_catalog *catalog = report->catalog;
+
 	for (size_t i = 0; i < time->rows.count; i++) {
 		struct gt_thread_row *row = &time->rows.items[i];
 		gt_name name = gt_catalog_track_name(
@@ -86,12 +140,32 @@ void gt_thread_time_close(struct gt_thread_time *time, struct gt_catalog *catalo
 		row->pid = catalog->processes.items[row->process].pid;
 	}
 	gt_array_sort(&time->rows, busiest_first);
+	gt_document_add(&report->document,
+			(struct gt_table){
+				.key = "threads",
+				.title = "Threads",
+				.remark = gt_catalog_name(catalog, "on and off the CPUs, from each "
+								   "one's first run to its last"),
+				.columns = thread_columns,
+				GT_ROWS(time->rows)});
+	return 0;
 }
 
-void gt_thread_time_finish(struct gt_thread_time *time)
+static void finish(struct gt_report *report)
 {
-	free(time->rows.items);
-	gt_sorter_destroy(time->by_thread);
-	gt_map_finish(&time->position_by_thread);
-	*time = (struct gt_thread_time){0};
+	free(report->thread_time->rows.items);
+	gt_sorter_destroy(report->thread_time->by_thread);
+	gt_map_finish(&report->thread_time->position_by_thread);
 }
+
+const struct gt_analysis gt_thread_time_analysis = {
+	.purposes = GT_FOR_REPORT,
+	.state_size = sizeof(struct gt_thread_time),
+	.kinds = GT_KIND_BIT(GT_EVENT_SCHEDULED),
+	.add_event = add_event,
+	.end_work = end_work,
+	.send = send_rows,
+	.receive = receive_row,
+	.write = write_tables,
+	.finish = finish,
+};

@@ -1,7 +1,7 @@
 #include "analysis/sections/totals.h"
 
+#include "analysis/report_parts.h"
 #include "base/clock.h"
-#include "base/order.h"
 
 #include <stdlib.h>
 
@@ -27,7 +27,7 @@ struct gt_total *gt_totals_new_row(struct gt_totals *totals, struct gt_catalog *
 	return &totals->rows.items[positions[name] - 1];
 }
 
-void gt_total_merge(struct gt_total *sum, const struct gt_total *row)
+static void merge_total(struct gt_total *sum, const struct gt_total *row)
 {
 	gt_accumulate(&sum->count, row->count);
 	gt_accumulate(&sum->untimed, row->untimed);
@@ -37,6 +37,19 @@ void gt_total_merge(struct gt_total *sum, const struct gt_total *row)
 	sum->min_ns = GT_MIN(sum->min_ns, row->min_ns);
 	sum->max_ns = GT_MAX(sum->max_ns, row->max_ns);
 	gt_accumulate(&sum->gpu_ns, row->gpu_ns);
+}
+
+int gt_totals_receive(struct gt_totals *totals, struct gt_report *report,
+		      const struct gt_part_row *row)
+{
+	const struct gt_total *theirs = row->bytes;
+	struct gt_total *own =
+		gt_totals_row(totals, report->catalog, gt_received_name(row, theirs->name));
+
+	if (!own)
+		return gt_fail_memory(report->err);
+	merge_total(own, theirs);
+	return 0;
 }
 
 static void derive(struct gt_total *row, int64_t whole_ns)
@@ -70,7 +83,7 @@ void gt_totals_close(struct gt_totals *totals, const struct gt_catalog *catalog)
 
 	*all = (struct gt_total){.min_ns = INT64_MAX};
 	for (size_t i = 0; i < totals->rows.count; i++)
-		gt_total_merge(all, &totals->rows.items[i]);
+		merge_total(all, &totals->rows.items[i]);
 	derive(all, all->total_ns);
 	for (size_t i = 0; i < totals->rows.count; i++)
 		derive(&totals->rows.items[i], all->total_ns);

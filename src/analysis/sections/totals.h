@@ -2,9 +2,7 @@
 #ifndef GT_ANALYSIS_SECTIONS_TOTALS_H
 #define GT_ANALYSIS_SECTIONS_TOTALS_H
 
-#include "analysis/amount.h"
-#include "stream/catalog.h"
-#include "stream/event.h"
+#include "analysis/report.h"
 
 struct gt_total {
 	gt_name name;
@@ -56,11 +54,28 @@ static inline void gt_total_add_untimed(struct gt_total *row, int64_t count)
 	gt_accumulate(&row->untimed, count);
 }
 
-/* Adds a row that has not been closed. */
-void gt_total_merge(struct gt_total *sum, const struct gt_total *row);
+/* Adds a row that another rank of a team sent. */
+int gt_totals_receive(struct gt_totals *totals, struct gt_report *report,
+		      const struct gt_part_row *row);
 
 /* Fills `all` and the derived figures, and puts the largest total first. Add nothing after it. */
 void gt_totals_close(struct gt_totals *totals, const struct gt_catalog *catalog);
 void gt_totals_finish(struct gt_totals *totals);
+
+/* The state of the analysis that totals every kind. */
+struct gt_kind_totals {
+	struct gt_totals of[GT_EVENT_FUNCTION + 1];
+};
+
+struct gt_totals_section {
+	enum gt_event_kind kind;
+	const char *key;
+	const char *title;
+	const struct gt_column *total_columns;
+	const struct gt_column *columns;
+};
+
+/* In the order in which they are shown. */
+extern const struct gt_totals_section gt_totals_sections[GT_EVENT_FUNCTION + 1];
 
 #endif

@@ -81,6 +81,14 @@ void gt_document_caution_about(struct gt_document *document, const struct gt_cat
 						 subject, duty));
 }
 
+size_t gt_document_row_count(const struct gt_document *document, const char *key)
+{
+	for (size_t i = 0; i < document->tables.count; i++)
+		if (strcmp(document->tables.items[i].key, key) == 0)
+			return document->tables.items[i].row_count;
+	return 0;
+}
+
 static int fail_unknown_section(const struct gt_document *document, struct gt_text word,
 				struct gt_error *err)
 {

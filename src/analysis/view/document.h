@@ -3,7 +3,7 @@
 #ifndef GT_ANALYSIS_VIEW_DOCUMENT_H
 #define GT_ANALYSIS_VIEW_DOCUMENT_H
 
-#include "analysis/sections/call_tree.h"
+#include "base/arena.h"
 #include "base/text.h"
 #include "stream/catalog.h"
 
@@ -48,6 +48,12 @@ struct gt_column {
 #define GT_COLUMN(row, member, key, heading, type, visibility) \
 	{key, heading, GT_CELL_##type, GT_SHOW_##visibility, offsetof(struct row, member)}
 /* clang-format on */
+
+/* Rows of a tree begin with this. */
+struct gt_tree_place {
+	int64_t depth;
+	int64_t rank; /* From 0, by total; a row comes after its ancestors. */
+};
 
 struct gt_table {
 	const char *key;
@@ -94,6 +100,8 @@ void *gt_document_rows(struct gt_document *document, size_t count, size_t size);
 void gt_document_caution_about(struct gt_document *document, const struct gt_catalog *trace,
 			       const char *subject);
 
+/* The rows of the table with this key; 0 when there is none. */
+size_t gt_document_row_count(const struct gt_document *document, const char *key);
 /* Keeps the tables whose keys are in a list such as "kernels,copies", in its order. */
 int gt_document_select(struct gt_document *document, const char *keys, struct gt_error *err);
 void gt_document_finish(struct gt_document *document);

@@ -1,7 +1,9 @@
 /* The page is the files under page/, and between them the report as JSON for them to draw. */
 #include "analysis/view/html.h"
 
-#include "analysis/labels.h"
+#include "analysis/sections/collectives.h"
+#include "analysis/sections/memory_use.h"
+#include "analysis/sections/totals.h"
 
 #include <inttypes.h>
 
@@ -145,20 +147,19 @@ static void write_card(struct gt_buffer *out, const char *label, const char *val
 	gt_buffer_text(out, "],");
 }
 
-static void write_cards(struct gt_buffer *out, const struct gt_report *report,
-			const struct gt_steps *steps)
+static void write_cards(struct gt_buffer *out, const struct gt_report *report)
 {
-	const struct gt_total *kernels = &report->totals[GT_EVENT_KERNEL].all;
-	const struct gt_collectives *collectives = &report->collectives;
+	const struct gt_total *kernels = &report->kind_totals->of[GT_EVENT_KERNEL].all;
+	const struct gt_collectives *collectives = report->collectives;
 	int64_t busy = 0, span = 0;
 	char share[32];
 
-	for (size_t i = 0; i < report->gpu_time.gpus.count; i++) {
-		if (report->gpu_time.gpus.items[i].span_ns == GT_UNKNOWN)
+	for (size_t i = 0; i < report->gpu_time->gpus.count; i++) {
+		if (report->gpu_time->gpus.items[i].span_ns == GT_UNKNOWN)
 			continue;
-		gt_accumulate(&busy, report->gpu_time.gpus.items[i].busy_ns);
-		gt_accumulate(&span, report->gpu_time.gpus.items[i].busy_ns +
-					     report->gpu_time.gpus.items[i].idle_ns);
+		gt_accumulate(&busy, report->gpu_time->gpus.items[i].busy_ns);
+		gt_accumulate(&span, report->gpu_time->gpus.items[i].busy_ns +
+					     report->gpu_time->gpus.items[i].idle_ns);
 	}
 	snprintf(share, sizeof(share), "%.1f%%", 100 * gt_share(busy, span));
 	gt_buffer_text(out, ",\n\"cards\":[");
@@ -167,21 +168,21 @@ static void write_cards(struct gt_buffer *out, const struct gt_report *report,
 		write_card(out, "GPU busy", share);
 	write_card(out, "Kernels", gt_label_count(kernels->count).text);
 	write_card(out, "Kernel time", gt_label_duration(kernels->total_ns).text);
-	if (steps->median_ns != GT_UNKNOWN)
-		write_card(out, "Median step", gt_label_duration(steps->median_ns).text);
-	if (report->memory.pools.count)
+	if (report->steps.median_ns != GT_UNKNOWN)
+		write_card(out, "Median step", gt_label_duration(report->steps.median_ns).text);
+	if (report->memory_use->pools.count)
 		write_card(out, "Peak memory",
-			   gt_label_bytes((uint64_t)report->memory.pools.items[0].peak_bytes).text);
+			   gt_label_bytes((uint64_t)report->memory_use->pools.items[0].peak_bytes)
+				   .text);
 	if (collectives->straggler.name)
 		write_card(out, "Others wait for",
-			   gt_catalog_text(report->source->catalog, collectives->straggler.name)
-				   .bytes);
+			   gt_catalog_text(report->catalog, collectives->straggler.name).bytes);
 	gt_html_end_list(out, "]");
 }
 
-static void write_data(struct gt_buffer *out, const struct gt_document *document,
-		       const struct gt_report *report, const struct gt_steps *steps)
+static void write_data(struct gt_buffer *out, const struct gt_report *report)
 {
+	const struct gt_document *document = &report->document;
 	const struct gt_catalog *catalog = document->catalog;
 
 	write_name(out, "{\"title\":", catalog, document->title);
@@ -193,8 +194,8 @@ static void write_data(struct gt_buffer *out, const struct gt_document *document
 		write_name(out, i || document->cautions.count ? "," : "", catalog,
 			   catalog->warnings.items[i]);
 	gt_buffer_text(out, "]");
-	write_cards(out, report, steps);
-	write_steps(out, catalog, steps);
+	write_cards(out, report);
+	write_steps(out, catalog, &report->steps);
 	gt_buffer_text(out, ",\n\"tables\":[");
 	for (size_t i = 0; i < document->tables.count; i++)
 		if (document->tables.items[i].row_count && !document->tables.items[i].quiet)
@@ -204,12 +205,11 @@ static void write_data(struct gt_buffer *out, const struct gt_document *document
 	gt_buffer_text(out, "}");
 }
 
-int gt_write_html(FILE *file, const struct gt_document *document, const struct gt_report *report,
-		  const struct gt_steps *steps, struct gt_error *err)
+int gt_write_html(FILE *file, const struct gt_report *report)
 {
 	struct gt_buffer data = {0};
 
-	write_data(&data, document, report, steps);
+	write_data(&data, report);
 	fprintf(file, "%s<style>\n%s</style>\n<script type=\"application/json\" id=\"data\">\n",
 		gt_page_html, gt_page_css);
 	/* Only a '<' can end the script or open a comment in it, and JSON has it only in strings.
@@ -224,5 +224,5 @@ int gt_write_html(FILE *file, const struct gt_document *document, const struct g
 		gt_page_widgets_js, gt_page_timeline_js, gt_page_flame_js, gt_page_roofline_js,
 		gt_page_report_js);
 	data.size = 0;
-	return gt_view_end(file, &data, err);
+	return gt_view_end(file, &data, report->err);
 }

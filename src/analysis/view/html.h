@@ -3,12 +3,9 @@
 #define GT_ANALYSIS_VIEW_HTML_H
 
 #include "analysis/report.h"
-#include "analysis/steps.h"
-#include "analysis/view/document.h"
 
-/* `report` has the depth GT_REPORT_OVERVIEW, and `document` its tables. */
-int gt_write_html(FILE *out, const struct gt_document *document, const struct gt_report *report,
-		  const struct gt_steps *steps, struct gt_error *err);
+/* `report` was made for GT_FOR_PAGE. */
+int gt_write_html(FILE *out, const struct gt_report *report);
 
 /* For the page's parts, which write JSON: a string of at most about `limit` bytes of `text`. */
 void gt_html_string(struct gt_buffer *out, struct gt_text text, size_t limit);

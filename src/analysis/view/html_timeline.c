@@ -1,4 +1,4 @@
-#include "analysis/labels.h"
+#include "analysis/sections/overview.h"
 #include "analysis/view/html.h"
 
 #include <inttypes.h>
@@ -18,12 +18,12 @@ struct name_table {
 
 static void write_strip(struct gt_buffer *out, const struct gt_report *report, size_t gpu)
 {
-	const struct gt_overview *overview = &report->overview;
-	const struct gt_gpu *known = &report->gpu_time.gpus.items[gpu];
+	const struct gt_overview *overview = report->overview;
+	const struct gt_gpu *known = &report->gpu_time->gpus.items[gpu];
 	double carried[GT_ACTIVITIES] = {0};
 
 	gt_buffer_text(out, "\n{\"name\":");
-	gt_html_string(out, gt_catalog_text(report->source->catalog, known->name), LABEL_LIMIT);
+	gt_html_string(out, gt_catalog_text(report->catalog, known->name), LABEL_LIMIT);
 	gt_buffer_printf(out, ",\"process\":%" PRIu32 ",\"slots\":\"", known->process);
 	for (size_t slot = 0; slot < overview->slot_count; slot++) {
 		for (int activity = 0; activity < GT_ACTIVITIES; activity++) {
@@ -75,7 +75,7 @@ static int by_track(const void *left, const void *right)
 static void begin_track(struct gt_buffer *out, const struct gt_report *report,
 			const struct gt_overview_slice *slice)
 {
-	struct gt_catalog *catalog = report->source->catalog;
+	struct gt_catalog *catalog = report->catalog;
 	struct gt_track track = {GT_TRACK_THREAD, slice->process, .id = slice->track};
 	int64_t gpu = -1;
 
@@ -84,7 +84,7 @@ static void begin_track(struct gt_buffer *out, const struct gt_report *report,
 
 		track = (struct gt_track){GT_TRACK_STREAM, lane->process, lane->device,
 					  .id = lane->stream};
-		gpu = report->gpu_time.lanes[slice->track].gpu;
+		gpu = report->gpu_time->lanes[slice->track].gpu;
 	}
 	gt_name name = gt_catalog_track_name(catalog, track);
 
@@ -105,22 +105,21 @@ static void begin_track(struct gt_buffer *out, const struct gt_report *report,
 static void write_tracks(struct gt_buffer *out, const struct gt_report *report,
 			 struct name_table *names)
 {
-	size_t count = report->overview.slices.count, tracks = 0;
+	size_t count = report->overview->slices.count, tracks = 0;
 	struct gt_overview_slice *slices = count ? calloc(count, sizeof(*slices)) : NULL;
 
 	out->failed |= count && !slices;
 	if (!slices)
 		return;
-	memcpy(slices, report->overview.slices.items, count * sizeof(*slices));
+	memcpy(slices, report->overview->slices.items, count * sizeof(*slices));
 	qsort(slices, count, sizeof(*slices), by_track);
 	for (size_t first = 0, i = 0; first < count && tracks++ < TRACK_LIMIT; first = i) {
 		begin_track(out, report, &slices[first]);
 		for (; i < count && by_track(&slices[first], &slices[i]) == 0; i++)
-			gt_buffer_printf(
-				out, "[%" PRId64 ",%" PRId64 ",%" PRIu64 ",%d],",
-				slices[i].start - report->start_ns, slices[i].duration,
-				name_position(names, report->source->catalog, slices[i].name),
-				slices[i].activity);
+			gt_buffer_printf(out, "[%" PRId64 ",%" PRId64 ",%" PRIu64 ",%d],",
+					 slices[i].start - report->span.from, slices[i].duration,
+					 name_position(names, report->catalog, slices[i].name),
+					 slices[i].activity);
 		gt_html_end_list(out, "]},");
 	}
 	free(slices);
@@ -128,13 +127,13 @@ static void write_tracks(struct gt_buffer *out, const struct gt_report *report,
 
 void gt_html_timeline(struct gt_buffer *out, const struct gt_report *report)
 {
-	const struct gt_overview *overview = &report->overview;
+	const struct gt_overview *overview = report->overview;
 	struct name_table names = {0};
 
 	gt_buffer_printf(out,
 			 "{\"span_ns\":%" PRId64 ",\"slot_ns\":%" PRId64 ",\"slices_seen\":%" PRIu64
 			 ",\"levels\":\"%s\",\"gpus\":[",
-			 report->end_ns - report->start_ns, overview->slot_ns,
+			 report->span.to - report->span.from, overview->slot_ns,
 			 overview->slices_seen, levels);
 	for (size_t gpu = 0; gpu < overview->gpu_count; gpu++)
 		write_strip(out, report, gpu);

@@ -335,7 +335,7 @@ static int write_timemory(const struct conversion *conversion)
 		gt_input_open(conversion->files.items, conversion->files.count, &err);
 	int status = 0;
 
-	if (!source || gt_call_tree_make(&tree, source, GT_KIND_BIT(GT_EVENT_MARKER), &err) < 0)
+	if (!source || gt_call_tree_of_markers(&tree, source, &err) < 0)
 		status = gt_cli_error("%s", err.message);
 	for (size_t i = 0; !status && i < GT_COUNT_OF(components); i++) {
 		struct profile profile = {source->catalog, &tree, &components[i]};
@@ -344,7 +344,7 @@ static int write_timemory(const struct conversion *conversion)
 			status = write_file(conversion, &profile, "txt", write_text) ||
 				 write_file(conversion, &profile, "json", write_json);
 	}
-	gt_call_tree_finish(&tree);
+	free(tree.rows.items);
 	gt_source_destroy(source);
 	return status;
 }

@@ -2,17 +2,10 @@
 #ifndef GT_HOST_MPI_LIBRARY_H
 #define GT_HOST_MPI_LIBRARY_H
 
+#include "base/mpi_abi.h"
+
 #include <stdbool.h>
 #include <stdint.h>
-
-#define GT_OPEN_MPI_WORLD "ompi_mpi_comm_world"
-#define GT_OPEN_MPI_BYTE "ompi_mpi_byte"
-#define GT_MPICH_WORLD 0x44000000
-#define GT_MPICH_BYTE 0x4c00010d
-/* The same in every family. */
-#define GT_MPI_UNDEFINED (-32766)
-/* Room for any family's MPI_Status, in ints. */
-#define GT_MPI_STATUS_INTS 8
 
 /* The queries that describe a call. They go to the PMPI_ names, which no other tool counts. */
 #define GT_MPI_QUERIES(X)                                                                          \

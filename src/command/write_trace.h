@@ -1,6 +1,6 @@
 /* What export and merge share: from files on the command line to one new file. */
-#ifndef GT_CLI_TRACES_WRITE_TRACE_H
-#define GT_CLI_TRACES_WRITE_TRACE_H
+#ifndef GT_COMMAND_WRITE_TRACE_H
+#define GT_COMMAND_WRITE_TRACE_H
 
 #include "command/command.h"
 

@@ -1,4 +1,6 @@
-#include "analysis/view/sections.h"
+/* The totals of kernels, copies, memsets, calls, markers and functions. */
+#include "analysis/report_parts.h"
+#include "analysis/sections/totals.h"
 
 #define COLUMN(...) GT_COLUMN(gt_total, __VA_ARGS__)
 #define NAME_COLUMN COLUMN(name, "name", "name", NAME, ALWAYS)
@@ -60,17 +62,61 @@ static gt_name describe(struct gt_catalog *catalog, enum gt_event_kind kind,
 	return remark;
 }
 
-int gt_section_totals(struct gt_document *document, const struct gt_report *report,
-		      struct gt_error *err)
+static int add_counted_calls(struct gt_report *report, const struct gt_event *calls)
 {
-	(void)err;
+	if (!calls->count)
+		return 0;
+	struct gt_total *row = gt_totals_row(&report->kind_totals->of[GT_EVENT_CALL],
+					     report->catalog, calls->name);
+
+	if (!row)
+		return gt_fail_memory(report->err);
+	gt_total_add_untimed(row, gt_amount(calls->count));
+	return 0;
+}
+
+static int add_event(struct gt_report *report, const struct gt_event *event)
+{
+	if (GT_UNLIKELY(event->kind == GT_EVENT_CALL_COUNT))
+		return add_counted_calls(report, event);
+	struct gt_total *row =
+		gt_totals_row(&report->kind_totals->of[event->kind], report->catalog, event->name);
+
+	if (GT_UNLIKELY(!row))
+		return gt_fail_memory(report->err);
+	if (GT_UNLIKELY(event->flags & GT_EVENT_INSTANT))
+		gt_total_add_untimed(row, 1);
+	else
+		gt_total_add(row, event->duration);
+	if (GT_UNLIKELY(event->flags & GT_EVENT_FAILED))
+		row->failed++;
+	if (GT_UNLIKELY(event->bytes) && gt_event_is_gpu_work(event))
+		gt_accumulate(&row->bytes, gt_amount(event->bytes));
+	return 0;
+}
+
+static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
+{
+	for (unsigned kind = 0; kind <= GT_EVENT_FUNCTION; kind++)
+		gt_send_array(sender, kind, report->kind_totals->of[kind].rows);
+}
+
+static int receive_row(struct gt_report *report, const struct gt_part_row *row)
+{
+	return gt_totals_receive(&report->kind_totals->of[row->tag], report, row);
+}
+
+static int write_tables(struct gt_report *report)
+{
 	for (size_t i = 0; i < GT_COUNT_OF(gt_totals_sections); i++) {
 		const struct gt_totals_section *section = &gt_totals_sections[i];
-		const struct gt_totals *totals = &report->totals[section->kind];
+		struct gt_totals *totals = &report->kind_totals->of[section->kind];
+
+		gt_totals_close(totals, report->catalog);
 		struct gt_table table = {
 			.key = section->key,
 			.title = section->title,
-			.remark = describe(document->catalog, section->kind, &totals->all),
+			.remark = describe(report->catalog, section->kind, &totals->all),
 			.columns = section->columns,
 			GT_ROWS(totals->rows),
 			.total_columns = section->total_columns,
@@ -78,7 +124,25 @@ int gt_section_totals(struct gt_document *document, const struct gt_report *repo
 			.rows_key = "by_name",
 		};
 
-		gt_document_add(document, table);
+		gt_document_add(&report->document, table);
 	}
 	return 0;
 }
+
+static void finish(struct gt_report *report)
+{
+	for (unsigned kind = 0; kind <= GT_EVENT_FUNCTION; kind++)
+		gt_totals_finish(&report->kind_totals->of[kind]);
+}
+
+const struct gt_analysis gt_kind_totals_analysis = {
+	.purposes = GT_FOR_REPORT | GT_FOR_SUMMARY | GT_FOR_DIFF,
+	.state_size = sizeof(struct gt_kind_totals),
+	.kinds = GT_GPU_WORK_KINDS | GT_KIND_BIT(GT_EVENT_CALL) | GT_KIND_BIT(GT_EVENT_CALL_COUNT) |
+		 GT_KIND_BIT(GT_EVENT_MARKER) | GT_KIND_BIT(GT_EVENT_FUNCTION),
+	.add_event = add_event,
+	.send = send_rows,
+	.receive = receive_row,
+	.write = write_tables,
+	.finish = finish,
+};

@@ -1,8 +1,6 @@
-#include "cli/traces/present.h"
+#include "command/present.h"
 
 #include "analysis/labels.h"
-#include "cli/traces/aligned_input.h"
-#include "import/input.h"
 
 #include <stdlib.h>
 
@@ -11,22 +9,6 @@ void gt_cli_check_presentation(const struct gt_command *command,
 {
 	if (presentation->json && presentation->csv)
 		exit(gt_cli_usage_error(command, "give --json or --csv, not both"));
-}
-
-struct gt_source *gt_cli_open_timed(const struct gt_words *paths, const struct gt_words *offsets,
-				    bool required, struct gt_error *err)
-{
-	struct gt_source *source = gt_cli_open_aligned(paths, offsets, err);
-
-	if (source || required || offsets->count || strcmp(paths->items[0], "-") == 0)
-		return source;
-	struct gt_error obstacle = *err;
-
-	source = gt_input_open(paths->items, paths->count, err);
-	if (source)
-		gt_catalog_warn(source->catalog, "each file keeps its own clock: %s",
-				obstacle.message);
-	return source;
 }
 
 gt_name gt_cli_title(struct gt_catalog *catalog, const struct gt_words *paths,

@@ -1,5 +1,5 @@
-#include "analysis/labels.h"
-#include "analysis/view/sections.h"
+#include "analysis/diff.h"
+#include "analysis/sections/totals.h"
 
 #define COLUMN(...) GT_COLUMN(gt_change, __VA_ARGS__)
 #define CHANGE_COLUMNS                                                                             \
@@ -60,7 +60,7 @@ static gt_name describe(struct gt_catalog *catalog, const char *what, const int6
 			      gt_label_duration(times[GT_AFTER]).text, percent);
 }
 
-void gt_view_diff(struct gt_document *document, const struct gt_diff *diff)
+void gt_diff_write(struct gt_document *document, const struct gt_diff *diff)
 {
 	struct gt_table steps = {
 		.key = "steps",

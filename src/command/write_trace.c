@@ -1,10 +1,10 @@
-#include "cli/traces/write_trace.h"
+#include "command/write_trace.h"
 
+#include "analysis/cut.h"
 #include "base/file.h"
-#include "cli/traces/aligned_input.h"
-#include "cli/traces/cut_options.h"
 #include "command/result_file.h"
 #include "command/result_name.h"
+#include "command/trace_options.h"
 #include "export/format.h"
 #include "import/tape.h"
 #include "tape/reader.h"
@@ -183,9 +183,12 @@ static int write_trace(const struct settings *settings, const struct gt_words *i
 	    gt_result_file_open(&file, settings->output,
 				format == &gt_export_format_tape ? NULL : inputs, flags, err) < 0)
 		return -1;
+	struct gt_inputs files =
+		gt_cli_inputs(inputs, &settings->offsets, &settings->cut, GT_COMMON_CLOCK_REQUIRED);
+
+	files.details = true;
 	struct gt_export export = {
-		.source = gt_cut_open(gt_cli_open_aligned(inputs, &settings->offsets, err),
-				      &settings->cut, err),
+		.source = gt_cut_open(gt_inputs_open(&files, err), &settings->cut, err),
 		.path = file.temporary,
 		.label = file.label,
 		.crlf = settings->crlf,

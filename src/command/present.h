@@ -1,8 +1,8 @@
 /* What report, steps and diff share: the choice of output, and printing a document in it. */
-#ifndef GT_CLI_TRACES_PRESENT_H
-#define GT_CLI_TRACES_PRESENT_H
+#ifndef GT_COMMAND_PRESENT_H
+#define GT_COMMAND_PRESENT_H
 
-#include "analysis/cut.h"
+#include "analysis/selection.h"
 #include "analysis/view/document.h"
 #include "command/command.h"
 #include "command/terminal.h"
@@ -35,11 +35,6 @@ struct gt_presentation {
 /* Exits with a usage error if the options contradict each other. */
 void gt_cli_check_presentation(const struct gt_command *command,
 			       const struct gt_presentation *presentation);
-
-/* Opens files on one clock. Where there is none and it is not `required`, says so and leaves each
- * on its own. */
-struct gt_source *gt_cli_open_timed(const struct gt_words *paths, const struct gt_words *offsets,
-				    bool required, struct gt_error *err);
 
 /* "a.json", or "a.json and 2 more, steps 3-5". */
 gt_name gt_cli_title(struct gt_catalog *catalog, const struct gt_words *paths,

@@ -1,4 +1,4 @@
-#include "export/packed.h"
+#include "stream/packed.h"
 
 #include "base/varint.h"
 
@@ -25,41 +25,40 @@
 	FIELD(event->grid[2])                                                                      \
 	FIELD(event->block[0])                                                                     \
 	FIELD(event->block[1])                                                                     \
-	FIELD(event->block[2])                                                                     \
-	FIELD(links->arrow)                                                                        \
-	FIELD(links->order)                                                                        \
-	FIELD(links->first_arrow)                                                                  \
-	FIELD(links->arrows)                                                                       \
-	FIELD(links->first_early_arrow)                                                            \
-	FIELD(links->early_arrows)                                                                 \
-	FIELD(links->call_name)                                                                    \
-	FIELD(links->call_duration)                                                                \
-	FIELD(links->copies)
+	FIELD(event->block[2])
 
-#define MOST_FIELDS 32
+#define FIELD_COUNT 22
 #define TYPE_BITS 3
 
 _Static_assert(sizeof(struct gt_event) == 128, "a new field of events must be listed in FIELDS");
 
-void gt_pack_head(struct gt_buffer *out, const struct gt_event *event, const struct gt_links *links)
+void gt_pack_numbers(struct gt_buffer *out, const uint64_t *numbers, size_t count)
 {
-	uint32_t present = 0, bit = 1;
-	char *head = gt_buffer_reserve(out, sizeof(present) + MOST_FIELDS * GT_VARINT_LONGEST);
+	uint32_t present = 0;
+	char *head = gt_buffer_reserve(out, sizeof(present) + count * GT_VARINT_LONGEST);
 
 	if (!head)
 		return;
 	uint8_t *at = (uint8_t *)head + sizeof(present);
 
-#define PACK(field)                                                                                \
-	if (field) {                                                                               \
-		present |= bit;                                                                    \
-		at = gt_varint_put(at, (uint64_t)(field));                                         \
-	}                                                                                          \
-	bit <<= 1;
-	FIELDS(PACK)
-#undef PACK
+#pragma GCC unroll 32
+	for (size_t i = 0; i < count; i++) {
+		if (numbers[i]) {
+			present |= UINT32_C(1) << i;
+			at = gt_varint_put(at, numbers[i]);
+		}
+	}
 	memcpy(head, &present, sizeof(present));
 	out->size += (size_t)((char *)at - head);
+}
+
+__attribute__((flatten)) void gt_pack_head(struct gt_buffer *out, const struct gt_event *event)
+{
+#define PACK(field) (uint64_t)(field),
+	const uint64_t numbers[] = {FIELDS(PACK)};
+#undef PACK
+
+	gt_pack_numbers(out, numbers, GT_COUNT_OF(numbers));
 }
 
 void gt_pack_args(struct gt_buffer *out, const struct gt_event *event)
@@ -83,35 +82,40 @@ static inline uint64_t take(const uint8_t **at, const uint8_t *end)
 	return value;
 }
 
-void gt_unpack_head(struct gt_unpacked *unpacked, const void *record, size_t size)
+struct gt_text gt_unpack_numbers(struct gt_text record, uint64_t *numbers, size_t count)
 {
-	struct gt_event *event = &unpacked->linked.event;
-	struct gt_links *links = &unpacked->linked.links;
 	uint32_t present;
-	const uint8_t *at = (const uint8_t *)record + sizeof(present);
-	const uint8_t *end = (const uint8_t *)record + size;
+	const uint8_t *at = (const uint8_t *)record.bytes + sizeof(present);
+	const uint8_t *end = (const uint8_t *)record.bytes + record.size;
 
-	memcpy(&present, record, sizeof(present));
-#define UNPACK(field)                                                                              \
-	(field) = present & 1 ? (__typeof__(field))take(&at, end) : 0;                             \
-	present >>= 1;
+	memcpy(&present, record.bytes, sizeof(present));
+#pragma GCC unroll 32
+	for (size_t i = 0; i < count; i++)
+		numbers[i] = present >> i & 1 ? take(&at, end) : 0;
+	return (struct gt_text){(const char *)at, (size_t)(end - at)};
+}
+
+__attribute__((flatten)) void gt_unpack_head(struct gt_text record, struct gt_event *event,
+					     struct gt_unpacked_args *rest)
+{
+	uint64_t numbers[FIELD_COUNT], *next = numbers;
+
+	rest->packed = gt_unpack_numbers(record, numbers, FIELD_COUNT);
+#define UNPACK(field) (field) = (__typeof__(field))*next++;
 	FIELDS(UNPACK)
 #undef UNPACK
 	event->args = NULL;
-	unpacked->packed_args = (struct gt_text){(const char *)at, (size_t)(end - at)};
 }
 
-bool gt_unpack_args(struct gt_unpacked *unpacked)
+bool gt_unpack_args(struct gt_event *event, struct gt_unpacked_args *rest)
 {
-	struct gt_event *event = &unpacked->linked.event;
-	const uint8_t *at = (const uint8_t *)unpacked->packed_args.bytes;
-	const uint8_t *end = at + unpacked->packed_args.size;
-	const struct gt_arg *room = gt_array_reach(&unpacked->args, event->arg_count);
+	const uint8_t *at = (const uint8_t *)rest->packed.bytes, *end = at + rest->packed.size;
+	const struct gt_arg *room = gt_array_reach(&rest->args, event->arg_count);
 
 	if (!room)
 		return false;
 	for (uint32_t i = 0; i < event->arg_count; i++) {
-		struct gt_arg *arg = &unpacked->args.items[i];
+		struct gt_arg *arg = &rest->args.items[i];
 		uint64_t key_and_type = take(&at, end), value = take(&at, end);
 
 		arg->key = (gt_name)(key_and_type >> TYPE_BITS);
@@ -123,6 +127,6 @@ bool gt_unpack_args(struct gt_unpacked *unpacked)
 			arg->unsigned_integer = value;
 		}
 	}
-	event->args = unpacked->args.items;
+	event->args = rest->args.items;
 	return true;
 }

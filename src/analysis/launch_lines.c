@@ -1,5 +1,7 @@
-#include "analysis/user_frame.h"
+#include "analysis/launch_lines.h"
 
+#include "analysis/labels.h"
+#include "base/hash.h"
 #include "stream/stack.h"
 
 #include <fnmatch.h>
@@ -58,9 +60,38 @@ static struct gt_text first_outside(struct gt_text stack, const char *const *lib
 	return (struct gt_text){"", 0};
 }
 
-struct gt_text gt_user_frame(struct gt_text python_stack, struct gt_text native_stack)
+static struct gt_text user_frame(struct gt_text python_stack, struct gt_text native_stack)
 {
 	struct gt_text frame = first_outside(python_stack, python_libraries);
 
 	return frame.size ? frame : first_outside(native_stack, native_libraries);
+}
+
+/* Such as the thread on which a framework computes gradients. */
+static gt_name name_library_thread(struct gt_catalog *catalog, const struct gt_event *call)
+{
+	struct gt_track track = {GT_TRACK_THREAD, call->process, .id = call->thread};
+	const char *thread = gt_catalog_text(catalog, gt_catalog_track_name(catalog, track)).bytes;
+
+	return gt_name_printf(catalog, "(only libraries, on thread %.100s)",
+			      *thread ? thread : "without a name");
+}
+
+gt_name gt_launch_line(struct gt_launch_lines *lines, struct gt_catalog *catalog,
+		       const struct gt_event *call)
+{
+	struct gt_text python = gt_event_text(call, gt_catalog_name(catalog, GT_STACK_PYTHON_KEY));
+	struct gt_text native = gt_event_text(call, gt_catalog_name(catalog, GT_STACK_NATIVE_KEY));
+	uint64_t *line = gt_map_put(&lines->by_stacks, gt_hash(python.bytes, python.size),
+				    gt_hash(native.bytes, native.size));
+
+	catalog->failed |= !line;
+	if (!line || (!native.size && !python.size))
+		return 0;
+	if (!*line) {
+		struct gt_text frame = user_frame(python, native);
+
+		*line = 1 + (uint64_t)gt_names_add(&catalog->names, frame.bytes, frame.size);
+	}
+	return *line > 1 ? (gt_name)(*line - 1) : name_library_thread(catalog, call);
 }

@@ -1,19 +1,16 @@
-#include "cli/traces/team.h"
+#include "analysis/team.h"
 
 #include "analysis/report_parts.h"
 #include "base/hash.h"
 #include "base/job.h"
-#include "base/progress.h"
-#include "command/command.h"
-#include "host/mpi/library.h"
+#include "base/mpi_abi.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
 
 #define MESSAGE_SIZE (256u << 10)
 
-struct team {
-	struct gt_pipe pipe;
+struct gt_team {
 	int rank, size, peer;
 	uint64_t world, byte_type;
 	int (*send)(const void *, int, uint64_t type, int peer, int tag, uint64_t comm);
@@ -21,12 +18,6 @@ struct team {
 	int (*leave)(void);
 	size_t used;
 	char message[MESSAGE_SIZE]; /* Always sent whole. */
-};
-
-struct share {
-	struct gt_source source;
-	struct gt_source *whole;
-	const struct team *team;
 };
 
 static bool is_open_mpi(void)
@@ -52,7 +43,7 @@ static void *load_library(void)
 	return library;
 }
 
-static bool join(struct team *team)
+static bool join(struct gt_team *team)
 {
 	void *library = load_library();
 	int (*start)(int *, char ***) = library ? dlsym(library, "MPI_Init") : NULL;
@@ -77,18 +68,16 @@ static bool join(struct team *team)
 }
 
 /* An error in MPI ends the job, so its calls' results say nothing. */
-static void flush(struct team *team)
+static void flush(struct gt_team *team)
 {
 	team->send(team->message, MESSAGE_SIZE, team->byte_type, 0, 0, team->world);
 	team->used = 0;
 }
 
-static int move(struct gt_pipe *pipe, void *bytes, size_t size, struct gt_error *err)
+void gt_team_move(struct gt_team *team, void *bytes, size_t size)
 {
-	struct team *team = (struct team *)pipe;
 	_Alignas(8) int status[GT_MPI_STATUS_INTS];
 
-	(void)err;
 	for (size_t done = 0, piece; done < size; done += piece, team->used += piece) {
 		if (team->used == MESSAGE_SIZE && team->rank)
 			flush(team);
@@ -103,18 +92,6 @@ static int move(struct gt_pipe *pipe, void *bytes, size_t size, struct gt_error 
 		else
 			memcpy((char *)bytes + done, team->message + team->used, piece);
 	}
-	return 0;
-}
-
-static int read_share(struct gt_source *source, const struct gt_query *query, gt_event_fn *deliver,
-		      void *context, struct gt_error *err)
-{
-	struct share *share = (struct share *)source;
-	struct gt_query narrowed = *query;
-
-	narrowed.part = (uint32_t)share->team->rank;
-	narrowed.parts = (uint32_t)share->team->size;
-	return gt_source_read(share->whole, &narrowed, deliver, context, err);
 }
 
 /* Members that differ in any of this would not divide the work alike. */
@@ -128,57 +105,47 @@ static uint64_t fingerprint(const struct gt_source *source, char *const *paths, 
 	return gt_hash(facts, sizeof(facts));
 }
 
-static int exchange(struct team *team, struct gt_report *report, uint64_t own, struct gt_error *err)
+static int exchange(struct gt_team *team, struct gt_report *report, uint64_t own)
 {
 	uint64_t theirs = own;
 
 	if (team->rank) {
-		move(&team->pipe, &own, sizeof(own), err);
-		if (gt_report_send(report, &team->pipe, err) < 0)
+		gt_team_move(team, &own, sizeof(own));
+		if (gt_report_send(report, team) < 0)
 			return -1;
 		flush(team);
 		return 0;
 	}
 	for (team->peer = 1; team->peer < team->size; team->peer++) {
 		team->used = MESSAGE_SIZE;
-		move(&team->pipe, &theirs, sizeof(theirs), err);
+		gt_team_move(team, &theirs, sizeof(theirs));
 		if (theirs != own)
 			return gt_fail(
-				err,
+				report->err,
 				"ranks 0 and %d see different files; under mpirun, give every "
 				"rank the same finished files, on a shared file system",
 				team->peer);
-		if (gt_report_absorb(report, &team->pipe, err) < 0)
+		if (gt_report_receive(report, team) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-static int work_together(struct team *team, struct gt_report *report, struct gt_source *source,
-			 uint64_t files, struct gt_error *err)
+int gt_team_report(struct gt_report *report, const struct gt_inputs *inputs)
 {
-	struct share share = {{source->catalog, read_share, NULL}, source, team};
-	int status = gt_report_gather(report, &share.source, GT_REPORT_EXPLAINED, err);
+	static struct gt_team team;
+	uint64_t files = fingerprint(report->source, inputs->paths, inputs->path_count);
 
-	report->source = source;
-	report->gpu_time.source = source;
-	gt_progress_end();
-	if (status < 0 || exchange(team, report, files, err) < 0)
+	if (!join(&team)) {
+		if (gt_job_rank() > 0)
+			return 0;
+		inputs->explain("the launcher's MPI library is not on the library path, so rank 0 "
+				"works alone");
+		return gt_report_make(report) < 0 ? -1 : 1;
+	}
+	if (gt_report_gather(report, (uint32_t)team.rank, (uint32_t)team.size) < 0 ||
+	    exchange(&team, report, files) < 0)
 		return -1;
-	team->leave();
-	return team->rank ? 0 : gt_report_conclude(report, err) < 0 ? -1 : 1;
-}
-
-int gt_team_report(struct gt_report *report, struct gt_source *source, char *const *paths,
-		   size_t path_count, struct gt_error *err)
-{
-	static struct team team = {.pipe.move = move};
-
-	if (join(&team))
-		return work_together(&team, report, source, fingerprint(source, paths, path_count),
-				     err);
-	if (gt_job_rank() > 0)
-		return 0;
-	gt_cli_note("the launcher's MPI library is not on the library path, so rank 0 works alone");
-	return gt_report_make(report, source, GT_REPORT_EXPLAINED, err) < 0 ? -1 : 1;
+	team.leave();
+	return team.rank ? 0 : gt_report_conclude(report, true) < 0 ? -1 : 1;
 }

@@ -1,0 +1,293 @@
+/* How long each step took, and what it ran. */
+#include "analysis/report.h"
+
+#include <stdlib.h>
+
+#define COLUMN(...) GT_COLUMN(gt_step, __VA_ARGS__)
+#define FACT(member, key, type) GT_COLUMN(gt_steps, member, key, "", type, ALWAYS)
+
+static const struct gt_column step_columns[] = {
+	COLUMN(process_label, "process", "process", NAME, IF_VARIED),
+	COLUMN(index, "index", "step", ID, ALWAYS),
+	COLUMN(name, "name", "name", NAME, IF_USED),
+	COLUMN(start_ns, "start_ns", "start", TIME, ALWAYS),
+	COLUMN(wall_ns, "wall_ns", "wall", TIME, ALWAYS),
+	COLUMN(host_ns, "host_ns", "", TIME, NEVER),
+	COLUMN(gpu_ns, "gpu_ns", "GPU busy", TIME, ALWAYS),
+	COLUMN(kernel_ns, "kernel_ns", "kernel time", TIME, ALWAYS),
+	COLUMN(kernels, "kernels", "kernels", COUNT, ALWAYS),
+	COLUMN(copies, "copies", "copies", COUNT, IF_USED),
+	COLUMN(unrecorded_launches, "unrecorded_launches", "unrecorded", COUNT, IF_USED),
+	COLUMN(slow, "slow", "", FLAG, IF_USED),
+	COLUMN(unfinished, "unfinished", "", FLAG, IF_USED),
+	{0},
+};
+
+static const struct gt_column fact_columns[] = {
+	FACT(complete, "complete", FLAG),
+	FACT(method_name, "by", NAME),
+	FACT(marker, "marker", NAME),
+	FACT(count, "count", COUNT),
+	FACT(slow_count, "slow", COUNT),
+	FACT(median_ns, "median_ns", TIME),
+	FACT(mean_ns, "mean_ns", TIME),
+	FACT(min_ns, "min_ns", TIME),
+	FACT(max_ns, "max_ns", TIME),
+	FACT(guessed, "guessed", FLAG),
+	{0},
+};
+
+/* Steps are compared with those of the same sort: a process's, or one graph's launches. */
+struct step_comparison {
+	uint32_t position;
+	uint32_t process;
+	int64_t sort;
+	int64_t wall_ns;
+};
+
+/* Follows one process's work in order of start. */
+struct gt_step_times {
+	uint32_t process;     /* Plus 1. */
+	struct gt_step *step; /* The last that began before the latest launch; or NULL. */
+	struct gt_step *next;
+	int64_t busy_until;
+	int64_t missing_until; /* Of work whose launch came before the trace began. */
+};
+
+static void add_to_step(struct gt_step *step, const struct gt_work *work, int64_t missing_until)
+{
+	if (work->kind == GT_EVENT_KERNEL)
+		gt_accumulate(&step->kernel_ns, work->end - work->start);
+	step->kernels += work->kind == GT_EVENT_KERNEL;
+	step->copies += work->kind == GT_EVENT_COPY;
+	if (step->gpu_start == GT_UNKNOWN) {
+		step->gpu_start = step->gpu_end = work->start;
+		step->earlier_end = GT_MAX(step->earlier_end, missing_until);
+	}
+	step->gpu_ns += GT_MAX(work->end - GT_MAX(step->gpu_end, work->start), 0);
+	step->gpu_end = GT_MAX(step->gpu_end, work->end);
+}
+
+static int add_work(struct gt_report *report, const struct gt_work *work)
+{
+	struct gt_steps *steps = &report->steps;
+	struct gt_step_times *sweep = report->step_times;
+
+	if ((work->kind == GT_EVENT_CALL && work->host_call != GT_HOST_LAUNCHES_UNRECORDED) ||
+	    work->process >= steps->by_process.count ||
+	    !steps->by_process.items[work->process].count)
+		return 0;
+	struct gt_process_steps *own = &steps->by_process.items[work->process];
+	struct gt_step *first = &steps->list.items[own->first];
+
+	if (sweep->process != work->process + 1)
+		*sweep = (struct gt_step_times){work->process + 1, NULL, first, work->start,
+						GT_UNKNOWN};
+	if ((sweep->step && work->launch < sweep->step->from) ||
+	    (sweep->next && work->launch >= sweep->next->from)) {
+		sweep->step = gt_steps_latest(steps, work->process, work->launch);
+		sweep->next = sweep->step ? sweep->step + 1 : first;
+		if (sweep->next == first + own->count)
+			sweep->next = NULL;
+	}
+	bool in_step = sweep->step && work->launch < sweep->step->to;
+
+	if (work->kind == GT_EVENT_CALL) {
+		if (in_step)
+			sweep->step->unrecorded_launches++;
+		return 0;
+	}
+	own->queued_ns += GT_MAX(work->start - GT_MAX(sweep->busy_until, work->launch), 0);
+	own->busy_ns += GT_MAX(work->end - GT_MAX(sweep->busy_until, work->start), 0);
+	sweep->busy_until = GT_MAX(sweep->busy_until, work->end);
+	if (work->launch_state == GT_LAUNCH_MISSING) {
+		sweep->missing_until = GT_MAX(sweep->missing_until, work->end);
+		return 0;
+	}
+	if (sweep->next)
+		sweep->next->earlier_end = GT_MAX(sweep->next->earlier_end, work->end);
+	if (in_step)
+		add_to_step(sweep->step, work, sweep->missing_until);
+	return 0;
+}
+
+/* A host that runs ahead feels a slow kernel only some steps later. So a step begins when the GPU
+ * has finished what came before, and ends when it has finished the step's own work. That says
+ * nothing where work mostly waited for something else, as on a shared GPU. */
+static int64_t marker_wall_time(const struct gt_steps *steps, const struct gt_step *step)
+{
+	const struct gt_process_steps *own = &steps->by_process.items[step->process];
+
+	if (step->gpu_start == GT_UNKNOWN || step->unrecorded_launches ||
+	    own->queued_ns > own->busy_ns)
+		return step->host_ns;
+	return GT_MAX(GT_MAX(step->from + step->host_ns, step->gpu_end) -
+			      GT_MAX(step->from, step->earlier_end),
+		      step->gpu_ns);
+}
+
+static int64_t wall_time(const struct gt_steps *steps, const struct gt_step *step)
+{
+	const struct gt_step *next = step + 1;
+
+	if (steps->method == GT_STEPS_BY_MARKERS)
+		return marker_wall_time(steps, step);
+	if (step->unrecorded_launches)
+		return GT_UNKNOWN;
+	if (step->gpu_start == GT_UNKNOWN)
+		return step->host_ns;
+	if (steps->method == GT_STEPS_BY_KERNELS && next < steps->list.items + steps->list.count &&
+	    next->process == step->process && next->index == step->index + 1 &&
+	    next->gpu_start >= step->gpu_start)
+		return next->gpu_start - step->gpu_start;
+	return step->gpu_end - step->gpu_start;
+}
+
+static int64_t median_wall(const struct step_comparison *sorted, size_t count)
+{
+	return gt_midpoint(sorted[(count - 1) / 2].wall_ns, sorted[count / 2].wall_ns);
+}
+
+static int by_sort_and_time(const void *left, const void *right)
+{
+	const struct step_comparison *a = left, *b = right;
+
+	if (a->process != b->process)
+		return gt_compare(a->process, b->process);
+	return a->sort != b->sort ? gt_compare(a->sort, b->sort)
+				  : gt_compare(a->wall_ns, b->wall_ns);
+}
+
+static void mark_slow(struct gt_steps *steps, struct step_comparison *order, size_t count)
+{
+	qsort(order, count, sizeof(*order), by_sort_and_time);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && order[end].process == order[first].process &&
+		       order[end].sort == order[first].sort)
+			end++;
+		int64_t median = median_wall(order + first, end - first);
+
+		for (size_t i = first; i < end; i++) {
+			bool slow = (double)order[i].wall_ns > GT_SLOW_STEP * (double)median;
+
+			steps->list.items[order[i].position].slow = slow;
+			steps->slow_count += slow;
+		}
+	}
+}
+
+static int summarise(struct gt_steps *steps, struct gt_catalog *catalog, struct gt_error *err)
+{
+	struct step_comparison *order = calloc(steps->list.count + 1, sizeof(*order));
+	int64_t total = 0;
+	size_t count = 0, lacking = 0;
+
+	if (!order)
+		return gt_fail_memory(err);
+	for (size_t i = 0; i < steps->list.count; i++) {
+		struct gt_step *step = &steps->list.items[i];
+
+		if (i && step[-1].process == step->process) {
+			step->process_label = step[-1].process_label;
+			step->earlier_end = GT_MAX(step->earlier_end, step[-1].earlier_end);
+		} else {
+			step->process_label = gt_process_label(catalog, step->process);
+		}
+		step->start_ns = step->from - steps->trace_start;
+		step->host_ns = GT_MAX(GT_MIN(step->to, steps->trace_end) - step->from, 0);
+		step->wall_ns = wall_time(steps, step);
+		lacking += step->unrecorded_launches > 0;
+		if (step->unrecorded_launches && step->gpu_start == GT_UNKNOWN)
+			step->gpu_ns = GT_UNKNOWN;
+		if (step->unfinished || step->wall_ns == GT_UNKNOWN)
+			continue;
+		gt_accumulate(&total, step->wall_ns);
+		order[count++] = (struct step_comparison){
+			(uint32_t)i, step->process,
+			steps->method == GT_STEPS_BY_GRAPHS ? step->kernels : 0, step->wall_ns};
+	}
+	if (lacking && !gt_sampled_percent(catalog))
+		gt_catalog_warn(catalog,
+				"%zu of the steps have launches with no GPU work in the trace, so "
+				"their GPU figures are too low or unknown",
+				lacking);
+	mark_slow(steps, order, count);
+	for (size_t i = 0; i < count; i++)
+		order[i].sort = order[i].process = 0;
+	qsort(order, count, sizeof(*order), by_sort_and_time);
+	steps->count = (int64_t)steps->list.count;
+	steps->mean_ns = gt_mean(total, (int64_t)count);
+	steps->min_ns = count ? order[0].wall_ns : GT_UNKNOWN;
+	steps->median_ns = count ? median_wall(order, count) : GT_UNKNOWN;
+	steps->max_ns = count ? order[count - 1].wall_ns : GT_UNKNOWN;
+	free(order);
+	return 0;
+}
+
+static int add_event(struct gt_report *report, const struct gt_event *event)
+{
+	return report->steps.chosen ? 0 : gt_steps_note(&report->steps, event, report->err);
+}
+
+static int begin_work(struct gt_report *report)
+{
+	return report->steps.chosen ? 0
+				    : gt_steps_choose(&report->steps, &report->work, report->err);
+}
+
+static gt_name describe_origin(struct gt_catalog *catalog, const struct gt_steps *steps)
+{
+	return gt_name_printf(catalog, "%s %s%s from %s%s", gt_label_count(steps->count).text,
+			      steps->count == 1 ? "step" : "steps",
+			      steps->guessed ? ", guessed" : "", gt_steps_origin(steps),
+			      gt_catalog_text(catalog, steps->marker).bytes);
+}
+
+static int write_tables(struct gt_report *report)
+{
+	struct gt_document *document = &report->document;
+	struct gt_catalog *catalog = report->catalog;
+	struct gt_steps *steps = &report->steps;
+
+	if (summarise(steps, catalog, report->err) < 0)
+		return -1;
+	steps->complete = gt_catalog_complete(catalog);
+	if (steps->over_limit)
+		gt_catalog_warn(catalog,
+				"only the first %d steps are listed; --steps selects others",
+				GT_STEP_LIMIT);
+	struct gt_table table = {.key = "steps",
+				 .title = steps->guessed ? "Guessed steps" : "Steps",
+				 .columns = step_columns,
+				 GT_ROWS(steps->list),
+				 .whole = true};
+
+	if (steps->median_ns != GT_UNKNOWN)
+		table.remark = gt_name_printf(catalog, "median %s, from %s to %s; %s slow",
+					      gt_label_duration(steps->median_ns).text,
+					      gt_label_duration(steps->min_ns).text,
+					      gt_label_duration(steps->max_ns).text,
+					      gt_label_count(steps->slow_count).text);
+	gt_document_add(document, table);
+	if (!(report->purposes & GT_FOR_STEPS))
+		return 0;
+	document->facts = steps;
+	document->fact_columns = fact_columns;
+	document->subtitle = steps->count ? describe_origin(catalog, steps)
+					  : gt_catalog_name(catalog, "no steps");
+	gt_document_caution_about(document, catalog, "The trace");
+	return 0;
+}
+
+const struct gt_analysis gt_step_times_analysis = {
+	.purposes = GT_FOR_STEPS | GT_FOR_PAGE | GT_FOR_DIFF,
+	.state_size = sizeof(struct gt_step_times),
+	.kinds = UINT32_MAX,
+	.unfinished_kinds = UINT32_MAX,
+	.work = GT_WORK_ALL | GT_WORK_CALLS,
+	.left_out_work = GT_WORK_ALL | GT_WORK_CALLS,
+	.add_event = add_event,
+	.begin_work = begin_work,
+	.add_work = add_work,
+	.write = write_tables,
+};
