@@ -15,7 +15,7 @@
 static const char *const argument_kinds[] = {"value", "pointer", "buffer", "local", "object"};
 static const char *const memory_kinds[] = {"device", "host", "shared", "image"};
 
-struct open_marker {
+struct enclosing_marker {
 	int64_t start, duration;
 	gt_name name;
 };
@@ -41,7 +41,7 @@ struct blame {
 	struct gt_document *document;
 	struct gt_recording *recording;
 	struct gt_culprit culprit;
-	GT_ARRAY(struct open_marker) markers; /* The outermost first. */
+	GT_ARRAY(struct enclosing_marker) markers; /* The outermost first. */
 	struct gt_buffer stack;
 };
 
@@ -113,17 +113,17 @@ static int see_event(void *context, const struct gt_event *event, struct gt_erro
 		keep_stack(blame, event);
 	if (event->kind != GT_EVENT_MARKER)
 		return 0;
-	struct open_marker *marker = gt_array_push(&blame->markers);
+	struct enclosing_marker *marker = gt_array_push(&blame->markers);
 
 	if (!marker)
 		return gt_fail_memory(err);
-	*marker = (struct open_marker){event->start, event->duration, event->name};
+	*marker = (struct enclosing_marker){event->start, event->duration, event->name};
 	return 0;
 }
 
 static int compare_markers(const void *a, const void *b)
 {
-	const struct open_marker *left = a, *right = b;
+	const struct enclosing_marker *left = a, *right = b;
 
 	if (left->start != right->start)
 		return gt_compare(left->start, right->start);

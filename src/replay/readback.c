@@ -163,20 +163,20 @@ static int load_piece(struct gt_pass *pass, const struct gt_readback *readback,
 	return 1;
 }
 
-enum comparison {
+enum readback_match {
 	SAME,
 	TOLERATED,
 	DIFFERENT,
 	DIFFERENT_WITHOUT_DATA,
 };
 
-/* Returns an enum comparison, or -1. */
+/* Returns an enum readback_match, or -1. */
 static int compare(struct gt_pass *pass, struct gt_readback *readback, const struct gt_op *op)
 {
 	struct gt_tolerance tolerance = pass->options->tolerance;
 	unsigned types = tolerance.on ? gt_tolerance_types(op->expect.size) : 0;
 	struct gt_difference *place = &readback->place;
-	enum comparison comparison = SAME;
+	enum readback_match comparison = SAME;
 
 	for (size_t piece = 0; piece < gt_payload_pieces(op->expect.size); piece++) {
 		size_t size = gt_piece_size(op->expect.size, piece), same = 0;
@@ -205,7 +205,7 @@ static int compare(struct gt_pass *pass, struct gt_readback *readback, const str
 }
 
 static void count(struct gt_pass *pass, const struct gt_readback *readback,
-		  enum comparison comparison)
+		  enum readback_match comparison)
 {
 	const struct gt_replay_options *options = pass->options;
 	struct gt_replay_result *result = &pass->progress->result;

@@ -43,7 +43,7 @@ typedef int gt_submit_fn(void *state, const struct gt_op *op, struct gt_replay_s
 		(void *)(library).function, #function                                              \
 	}
 
-struct gt_stream_driver {
+struct gt_replay_driver {
 	GT_DRIVER_FUNCTION(void) sync_device;
 	GT_DRIVER_FUNCTION(void **stream, unsigned flags, int priority) create_stream;
 	GT_DRIVER_FUNCTION(void **event, unsigned flags) create_event;
@@ -63,7 +63,7 @@ struct gt_stream_driver {
 /* Start with `needs` and `lock` set, and set `driver` once its library is loaded. */
 struct gt_replay_streams {
 	const struct gt_replay_needs *needs;
-	struct gt_stream_driver driver;
+	struct gt_replay_driver driver;
 	struct gt_replay_device devices[GT_REPLAY_DEVICE_LIMIT]; /* By the recorded number. */
 	struct gt_replay_device *first_device;
 	pthread_mutex_t lock;

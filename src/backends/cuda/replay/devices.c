@@ -85,7 +85,7 @@ _Static_assert(GT_DRIVER_NON_BLOCKING == CU_STREAM_NON_BLOCKING &&
 
 int gt_cuda_devices_start(struct gt_cuda_replay *replay, struct gt_error *err)
 {
-	replay->streams.driver = (struct gt_stream_driver){
+	replay->streams.driver = (struct gt_replay_driver){
 		.sync_device = GT_DRIVER_BIND(gt_cuda, cuCtxSynchronize),
 		.create_stream = GT_DRIVER_BIND(gt_cuda, cuStreamCreateWithPriority),
 		.create_event = GT_DRIVER_BIND(gt_cuda, cuEventCreate),

@@ -55,7 +55,7 @@ int gt_hip_devices_start(struct gt_hip_replay *replay, struct gt_buffer *descrip
 				       GT_REPLAY_DEVICE_LIMIT - 1);
 		numbers_fit &= needs->devices[i].device.number < (uint64_t)count;
 	}
-	replay->streams.driver = (struct gt_stream_driver){
+	replay->streams.driver = (struct gt_replay_driver){
 		.sync_device = GT_DRIVER_BIND(gt_hip, hipDeviceSynchronize),
 		.create_stream = GT_DRIVER_BIND(gt_hip, hipStreamCreateWithPriority),
 		.create_event = GT_DRIVER_BIND(gt_hip, hipEventCreateWithFlags),
