@@ -16,6 +16,7 @@ struct planning {
 	struct gt_replay_plan *plan;
 	struct gt_op_walk walk;
 	struct gt_map threads;
+	int64_t last_thread;
 	struct gt_map launched; /* The names of kernels, by their address in the tape's strings. */
 	size_t merged_ranges;
 	uint64_t live_bytes;
@@ -186,7 +187,9 @@ static void note(struct planning *planning, const struct gt_op *op)
 	struct gt_replay_plan *plan = planning->plan;
 	struct gt_op *device;
 
-	planning->failed |= !gt_map_put(&planning->threads, op->thread, 0);
+	if (!planning->threads.count || op->thread != planning->last_thread)
+		planning->failed |= !gt_map_put(&planning->threads, op->thread, 0);
+	planning->last_thread = op->thread;
 	planning->has_removals |= op->code == GT_OP_FREE || op->code == GT_OP_DESTROY;
 	if (op->code == GT_OP_DEVICE && (device = gt_array_push(&plan->devices))) {
 		*device = *op;
