@@ -127,6 +127,9 @@ struct gt_backend {
 	const struct gt_hook *record_hooks;
 	/* Used for counters and PC sampling, inside the others. */
 	const struct gt_hook *measuring_hooks;
+	/* For a function that can show the program that GPU work has ended, a hook that brings that
+	 * work into the tape. Otherwise NULL. It runs outside the others. */
+	gt_hook_fn *(*wait_hook)(const struct gt_function *function);
 	/* NULL for a function that has none. */
 	const struct gt_extras *(*extras)(const struct gt_function *function);
 	/* Called before a process's first call into the API, with the tape open. */

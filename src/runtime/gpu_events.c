@@ -165,6 +165,16 @@ void gt_gpu_work_write(const struct gt_gpu_work *work)
 		show_to_tools(work, &layout->layout);
 }
 
+bool gt_function_may_see_end(const struct gt_function *function)
+{
+	const char *name = function->name;
+
+	return function->flags & GT_EVENT_WAITS || strstr(name, "StreamQuery") ||
+	       strstr(name, "EventQuery") || strstr(name, "EventElapsedTime") ||
+	       (function->flags & GT_EVENT_LAUNCHES && strstr(name, "Memcpy") &&
+		!strstr(name, "Async"));
+}
+
 /* With the lock held, so that the running totals are in the order of their times. */
 static void write_change(const struct gt_call *call, int32_t device, uint64_t key, uint64_t bytes,
 			 uint16_t flags)

@@ -35,6 +35,9 @@ struct gt_gpu_work {
 
 void gt_gpu_work_write(const struct gt_gpu_work *work);
 
+/* For APIs that name their functions as CUDA does: whether it waits for work, or asks about it. */
+bool gt_function_may_see_end(const struct gt_function *function);
+
 #define GT_DEVICE_HOST (-1)
 
 /* Memory that `call` allocated on a device or on GT_DEVICE_HOST. `key` is its address or handle. */

@@ -236,7 +236,7 @@ void gt_process_end(enum gt_tape_ending ending)
 	if (gt_this_thread.faulted)
 		ending = GT_ENDING_ABRUPT;
 	if (ending == GT_ENDING_ABRUPT)
-		gt_timing_collect_within_limit();
+		gt_timing_finish_within_limit();
 	else
 		gt_timing_finish();
 	announce(GT_STAGE_ENDING);

@@ -7,6 +7,7 @@
 #include "runtime/record/recorder.h"
 #include "runtime/settings.h"
 #include "runtime/thread.h"
+#include "runtime/timing.h"
 #include "stream/event.h"
 
 #include <assert.h>
@@ -102,11 +103,15 @@ static void choose_hooks(const struct gt_function *function, const struct gt_ext
 
 	if (extras)
 		*next++ = extras->hook;
+	*next = backend->wait_hook && gt_timing_wanted() ? backend->wait_hook(function) : NULL;
+	next += *next != NULL;
 	if (gt_setting("RECORD")) {
-		*next = gt_hook_find(backend->record_hooks, function->family);
-		if (!*next && !(function->traits & GT_TRAIT_INERT))
-			*next = gt_record_unsupported;
-		next += *next != NULL;
+		gt_hook_fn *hook = gt_hook_find(backend->record_hooks, function->family);
+
+		if (hook || !(function->traits & GT_TRAIT_INERT)) {
+			*next++ = gt_record_gate;
+			*next++ = hook ? hook : gt_record_unsupported;
+		}
 	}
 	*next = gt_hook_find(backend->trace_hooks, function->family);
 	next += *next != NULL;
@@ -126,6 +131,8 @@ static void fill_site(struct gt_tape_writer *tape, const struct gt_function *fun
 		gt_tape_writer_value_name(tape, api->statuses->name, 0,
 					  gt_enumerator_name(api->statuses, 0));
 		gt_measuring_check_api(api);
+		if (api->backend->wait_hook && !gt_measuring_wanted())
+			gt_tape_writer_property(tape, "counts_pending", "1");
 		if (api->backend->start)
 			api->backend->start();
 	}

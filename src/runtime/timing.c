@@ -7,16 +7,27 @@
 #include "runtime/thread.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define TIMER_LIMIT 4
 #define COLLECTION_PERIOD_NS (250 * GT_NS_PER_MS)
 /* Long enough for a launch that began while tracing was on to reach the driver. */
 #define HOLD_AFTER_NS (100 * GT_NS_PER_MS)
-#define COLLECTION_LIMIT_MS 500
-#define FINISH_LIMIT_MS 1500
+#define COLLECTION_LIMIT_NS (500 * GT_NS_PER_MS)
+#define FINISH_LIMIT_NS (1500 * GT_NS_PER_MS)
+/* The period while the program waits for work, which leaves little to collect at each wait. */
+#define AWAITED_PERIOD_NS (5 * GT_NS_PER_MS)
+/* The program waits for collections during one part in this many, and may save up so much. */
+#define WAIT_SHARE 200
+#define WAIT_RESERVE_NS (40 * GT_NS_PER_MS)
+/* Most collections take less than this, and a sleep takes longer. */
+#define SPIN_NS (GT_NS_PER_MS / 2)
 /* Long enough that switching costs little, and no multiple of a round step time. */
 #define DUTY_PERIOD_NS (997 * GT_NS_PER_MS)
 
@@ -28,7 +39,10 @@ static struct timing {
 	_Atomic size_t timer_count;
 	sem_t requests;
 	_Atomic unsigned rounds_begun, rounds_done;
-	atomic_bool finish_wanted, finished;
+	atomic_bool routine_wanted, finish_wanted, finished;
+	int64_t routine_at;
+	_Atomic int64_t awaited_at;
+	_Atomic int64_t waits_paid_at; /* When the run will have earned the waits made so far. */
 	uint64_t duty_percent;
 	int64_t window_start, timed_ns;
 	_Atomic int64_t hold_wanted_at;
@@ -108,11 +122,17 @@ static void round_of_collection(void)
 	if (!timing.finished) {
 		int64_t switch_due = follow_duty(now);
 
-		due = GT_MIN(due, switch_due);
 		follow_hold(now);
 		timing.rounds_begun++;
-		collect(GT_COLLECT_ROUTINE);
+		bool awaited = now - timing.awaited_at < COLLECTION_PERIOD_NS;
+		bool routine = atomic_exchange(&timing.routine_wanted, false) || !awaited ||
+			       now - timing.routine_at >= COLLECTION_PERIOD_NS;
+
+		if (routine)
+			timing.routine_at = now;
+		collect(routine ? GT_COLLECT_ROUTINE : GT_COLLECT_AWAITED);
 		timing.rounds_done++;
+		due = GT_MIN(awaited ? gt_clock_monotonic() + AWAITED_PERIOD_NS : due, switch_due);
 	}
 	pthread_mutex_unlock(&timing.lock);
 	struct timespec until = gt_timespec(due);
@@ -150,6 +170,7 @@ static void start(void)
 	gt_process_on_fork(forget);
 	sem_init(&timing.requests, 0, 0);
 	timing.window_start = gt_clock_monotonic();
+	timing.waits_paid_at = timing.window_start - WAIT_RESERVE_NS * WAIT_SHARE;
 	if (percent > 0 && percent < 100) {
 		timing.duty_percent = percent;
 		gt_tape_writer_property(gt_process_tape(), "duty_percent", "%" PRIu64, percent);
@@ -182,27 +203,11 @@ void gt_timing_hold(bool hold)
 	pthread_mutex_unlock(&timing.lock);
 }
 
-/* The driver may need a lock that the interrupted code holds, so another thread has to ask it. */
-static void finish_from_handler(void)
-{
-	struct timespec pause = gt_timespec(GT_NS_PER_MS);
-
-	if (atomic_exchange(&timing.finish_wanted, true))
-		return;
-	sem_post(&timing.requests);
-	for (int waited = 0; waited < FINISH_LIMIT_MS && !timing.finished; waited++)
-		nanosleep(&pause, NULL);
-	if (!timing.finished && !gt_this_thread.faulted)
-		gt_process_note(
-			GT_NOTE_INCOMPLETE,
-			"the last GPU times are missing: a signal handler ended the process, "
-			"and the driver did not answer");
-}
-
 void gt_timing_finish(void)
 {
+	/* The driver may need a lock that the interrupted code holds. */
 	if (gt_in_signal_handler() && service.running) {
-		finish_from_handler();
+		gt_timing_finish_within_limit();
 		return;
 	}
 	gt_unobserved_begin();
@@ -224,14 +229,52 @@ void gt_timing_collect_soon(void)
 		sem_post(&timing.requests);
 }
 
-void gt_timing_collect_within_limit(void)
+/* Waits until so many rounds are done, or the last one. Returns the time then. */
+static int64_t await_rounds(unsigned wanted, int64_t limit_ns)
 {
-	struct timespec pause = gt_timespec(GT_NS_PER_MS);
-	unsigned wanted = timing.rounds_begun + 1;
+	const struct timespec pause = gt_timespec(SPIN_NS / 2);
+	int64_t began = gt_clock_monotonic(), now = began;
 
 	if (!timing.timer_count || timing.finished)
-		return;
+		return now;
 	sem_post(&timing.requests);
-	for (int waited = 0; waited < COLLECTION_LIMIT_MS && timing.rounds_done < wanted; waited++)
-		nanosleep(&pause, NULL);
+	while (timing.rounds_done < wanted && !timing.finished && now - began < limit_ns) {
+		if (now - began < SPIN_NS)
+			sched_yield();
+		else /* Unlike nanosleep, it is no cancellation point. */
+			syscall(SYS_nanosleep, &pause, NULL);
+		now = gt_clock_monotonic();
+	}
+	return now;
+}
+
+void gt_timing_collect_within_limit(void)
+{
+	timing.routine_wanted = true;
+	await_rounds(timing.rounds_begun + 1, COLLECTION_LIMIT_NS);
+}
+
+void gt_timing_finish_within_limit(void)
+{
+	if (!timing.timer_count || atomic_exchange(&timing.finish_wanted, true))
+		return;
+	await_rounds(UINT_MAX, FINISH_LIMIT_NS);
+	if (!timing.finished && !gt_this_thread.faulted)
+		gt_process_note(GT_NOTE_INCOMPLETE, "the last GPU times are missing: the driver "
+						    "did not answer as the process ended");
+}
+
+void gt_timing_after_wait(void)
+{
+	int64_t now = gt_now(), before = atomic_exchange(&timing.awaited_at, now);
+
+	if (timing.waits_paid_at <= now) {
+		int64_t took = await_rounds(timing.rounds_begun + 1, COLLECTION_LIMIT_NS) - now;
+
+		timing.waits_paid_at =
+			GT_MAX(timing.waits_paid_at, now - WAIT_RESERVE_NS * WAIT_SHARE) +
+			took * WAIT_SHARE;
+	} else if (now - before >= COLLECTION_PERIOD_NS) {
+		gt_timing_collect_soon();
+	}
 }

@@ -1,4 +1,8 @@
-/* When GPU work is timed, and the thread that brings its times into the tape. */
+/* When GPU work is timed, and the thread that brings its times into the tape.
+ *
+ * A process may die at any moment. So a back end counts work as pending in the tape from its launch
+ * until its record is written, and collects what has ended before a wait returns to the program: on
+ * the waiting thread where that is quick and cannot block, or else through gt_timing_after_wait. */
 #ifndef GT_RUNTIME_TIMING_H
 #define GT_RUNTIME_TIMING_H
 
@@ -7,6 +11,7 @@
 
 enum gt_collection {
 	GT_COLLECT_ROUTINE, /* Several times a second: write the work that has ended. */
+	GT_COLLECT_AWAITED, /* In between, while the program waits for work: only what is quick. */
 	GT_COLLECT_FINAL,   /* The process is ending: write the rest as unfinished. */
 };
 
@@ -43,5 +48,10 @@ void gt_timing_finish(void);
 void gt_timing_collect_soon(void);
 /* A routine collection that is safe in a signal handler, and gives up after half a second. */
 void gt_timing_collect_within_limit(void);
+/* The final collection, made in the same way. */
+void gt_timing_finish_within_limit(void);
+/* The program has seen work end: waits for the timing thread to collect it. Once such waits have
+ * used up their share of the run, this returns at once and the work follows in milliseconds. */
+void gt_timing_after_wait(void);
 
 #endif

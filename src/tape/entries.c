@@ -217,8 +217,11 @@ static void list_calls_in_progress(const struct gt_tape_process *process, struct
 		gt_buffer_printf(out, " and %zu more", count - SHOWN);
 }
 
-static bool has_launched(const struct gt_tape_process *process)
+static bool may_lack_gpu_work(const struct gt_tape_process *process)
 {
+	/* What it lacks has a note of its own. */
+	if (gt_tape_property(process, "counts_pending"))
+		return false;
 	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&process->layouts, entry));)
 		if (((const struct gt_layout *)entry->value)->flags & GT_RECORD_LAUNCHES)
 			return true;
@@ -235,7 +238,7 @@ static bool ended_whole(const struct gt_tape_process *process, bool has_calls_in
 					 !process->unfinished.count &&
 					 !gt_tape_property(process, "functions");
 
-	return process->ending == GT_END_CLEAN || (is_idle && !has_launched(process));
+	return process->ending == GT_END_CLEAN || (is_idle && !may_lack_gpu_work(process));
 }
 
 void gt_tape_note_ending(struct gt_tape_process *process)

@@ -91,11 +91,11 @@ void gt_op_keep_texts(struct gt_op *op, struct gt_names *store)
 	}
 }
 
-static struct gt_record_head describe(struct gt_tape_writer *writer, enum gt_op_code code)
+static struct gt_record_head describe(const struct gt_op_writer *out, enum gt_op_code code)
 {
 	struct gt_field fields[FIELD_LIMIT + 1] = {{"thread", GT_ROLE_THREAD, GT_FIELD_INT, NULL}};
 	struct gt_layout layout = {.name = shapes[code].name,
-				   .category = "",
+				   .category = out->apis[out->api] ? out->apis[out->api] : "",
 				   .kind = GT_RECORD_OPERATION,
 				   .field_count = 1,
 				   .fields = fields};
@@ -105,18 +105,19 @@ static struct gt_record_head describe(struct gt_tape_writer *writer, enum gt_op_
 			.name = *field + is_text(*field),
 			.type = is_text(*field) ? GT_FIELD_STRING : GT_FIELD_UINT};
 	layout.core_count = layout.field_count;
-	return gt_tape_writer_layout(writer, &layout);
+	return gt_tape_writer_layout(out->writer, &layout);
 }
 
 void gt_op_write(struct gt_op_writer *out, const struct gt_op *op)
 {
 	uint64_t values[FIELD_LIMIT + 1] = {op->thread};
 	const char *const *fields = shapes[op->code].fields;
+	struct gt_record_head *head = &out->heads[out->api][op->code];
 
 	if (!out->channel.chunk)
 		gt_channel_open(&out->channel, out->writer, GT_STREAM_OPERATIONS, 0);
-	if (!out->heads[op->code].type)
-		out->heads[op->code] = describe(out->writer, op->code);
+	if (!head->type)
+		*head = describe(out, op->code);
 	for (size_t i = 0; fields[i]; i++) {
 		const char *text = (const char *)op->fields[i];
 
@@ -124,11 +125,11 @@ void gt_op_write(struct gt_op_writer *out, const struct gt_op *op)
 					? gt_tape_writer_string(out->writer, text, strlen(text))
 					: op->fields[i];
 	}
-	gt_channel_write(&out->channel, out->heads[op->code], op->time, op->time, values,
-			 op->tail.bytes, op->tail.size);
+	gt_channel_write(&out->channel, *head, op->time, op->time, values, op->tail.bytes,
+			 op->tail.size);
 	size_t offset =
-		out->channel.used - gt_record_size(out->heads[op->code].field_count,
-						   GT_MIN(op->tail.size, GT_RECORD_TAIL_LIMIT));
+		out->channel.used -
+		gt_record_size(head->field_count, GT_MIN(op->tail.size, GT_RECORD_TAIL_LIMIT));
 
 	if (!offset)
 		out->first_in_chunk = out->written;
@@ -158,6 +159,7 @@ struct binding {
 	uint8_t code;
 	uint8_t thread;
 	uint8_t positions[FIELD_LIMIT];
+	bool is_of_other_api;
 };
 
 struct gt_op_reader {
@@ -190,14 +192,22 @@ static uint8_t position_of(const struct gt_layout *layout, const char *name)
 	return 0;
 }
 
-static int bind(struct binding *binding, const struct gt_layout *layout, struct gt_error *err)
+static int bind(struct binding *binding, const struct gt_tape_process *process, uint16_t type,
+		struct gt_error *err)
 {
+	const struct gt_layout *layout = gt_tape_layout(process, type);
+	const char *api = gt_tape_property(process, GT_OP_RECORDED_API);
+
 	for (size_t code = 0; layout && code < GT_OP_CODES; code++) {
 		const char *const *fields = shapes[code].fields;
 
 		if (strcmp(layout->name, shapes[code].name) != 0)
 			continue;
-		*binding = (struct binding){true, code, position_of(layout, "thread"), {0}};
+		*binding = (struct binding){true,
+					    code,
+					    position_of(layout, "thread"),
+					    {0},
+					    api && strcmp(api, layout->category) != 0};
 		for (size_t i = 0; fields[i]; i++)
 			binding->positions[i] = position_of(layout, fields[i] + is_text(fields[i]));
 		return 0;
@@ -217,8 +227,7 @@ static int read_any(struct gt_op_reader *reader, struct gt_op *op, struct gt_err
 
 	if (!binding)
 		return gt_fail_memory(err);
-	if (!binding->bound &&
-	    bind(binding, gt_tape_layout(reader->process, record->head.type), err) < 0)
+	if (!binding->bound && bind(binding, reader->process, record->head.type, err) < 0)
 		return -1;
 	const char *const *fields = shapes[binding->code].fields;
 
@@ -226,6 +235,8 @@ static int read_any(struct gt_op_reader *reader, struct gt_op *op, struct gt_err
 			     .time = record->start,
 			     .thread = binding->thread ? record->fields[binding->thread - 1] : 0,
 			     .tail = {gt_record_tail(record), record->head.tail_size}};
+	if (binding->is_of_other_api)
+		op->thread = (int64_t)CANCELLED;
 	for (size_t i = 0; fields[i]; i++) {
 		uint8_t position = binding->positions[i];
 		uint64_t value = position ? record->fields[position - 1] : 0;

@@ -266,11 +266,19 @@ void gt_op_describe(struct gt_buffer *out, const struct gt_op *op);
 /* Points the operation's texts at copies that last as long as `store`. */
 void gt_op_keep_texts(struct gt_op *op, struct gt_names *store);
 
+#define GT_OP_API_LIMIT 4
+/* Where a process has this property, a reader skips the operations of every other API. */
+#define GT_OP_RECORDED_API "recorded_api"
+
 /* For one thread at a time. Start with `writer` set and the rest zeroed. */
 struct gt_op_writer {
 	struct gt_tape_writer *writer;
 	struct gt_channel channel;
-	struct gt_record_head heads[GT_OP_CODES];
+	/* Where several APIs write, each has layouts of its own, with its name as their category.
+	 */
+	const char *apis[GT_OP_API_LIMIT];
+	size_t api; /* Whose the next operation is. */
+	struct gt_record_head heads[GT_OP_API_LIMIT][GT_OP_CODES];
 	uint64_t written; /* Also the number of the next operation. */
 	uint64_t first_in_chunk;
 	uint32_t recent_offsets[64];

@@ -154,7 +154,14 @@ static void add_ending(struct salvage *work, const struct gt_pool_header *header
 		end.fields[0] = header->ending == GT_POOL_CLEAN ? GT_END_CLEAN : GT_END_ABRUPT;
 	}
 	gt_entry_append_failure(&work->entries, header);
-	if (header->lost)
+	if (header->pending && work->file->pool == GT_POOL_DEAD) {
+		lost.fields[0] += header->pending;
+		gt_entry_append_note(
+			&work->entries, GT_NOTE_INCOMPLETE,
+			"it ended before the times of its last kernels and copies were "
+			"known; those count as lost");
+	}
+	if (lost.fields[0])
 		gt_entry_append(&work->entries, &lost);
 	if (work->file->pool == GT_POOL_DEAD)
 		gt_entry_append(&work->entries, &end);

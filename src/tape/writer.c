@@ -297,7 +297,9 @@ struct gt_digest gt_tape_writer_blob(struct gt_tape_writer *writer, const void *
 static bool end_process(struct gt_tape_writer *writer, enum gt_stored_ending ending)
 {
 	struct gt_pool_header *header = writer->pool.header;
-	struct gt_entry lost = {.type = GT_ENTRY_LOST, .field_count = 1, .fields = {header->lost}};
+	struct gt_entry lost = {.type = GT_ENTRY_LOST,
+				.field_count = 1,
+				.fields = {header->lost + header->pending}};
 	struct gt_entry end = {.type = GT_ENTRY_END,
 			       .time = header->end_time,
 			       .field_count = 1,

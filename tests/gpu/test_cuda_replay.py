@@ -13,7 +13,8 @@ from harness import BUILD, GPUTAPE, counts, gputape, report, run
 
 WORKLOADS = ["train_gpt", "resnet", "linalg", "graphs", "triton_tma", "jax_mlp", "cupy_stencil", "compiled", "generate"]
 MEMORY = "plain pinned registered managed globals virtual_memory pool boxes round_trips textures reset".split()
-LAUNCHES = "streams threads unusual driver callbacks captured graph_with_host built".split()
+MEMORY += ["reset_variables"]
+LAUNCHES = "streams threads unusual driver callbacks captured graph_with_host built reordered_update".split()
 CASES = [("memory.cu", case) for case in MEMORY] + [("launches.cu", case) for case in LAUNCHES]
 RULES = """batches parameters wrong_free partial_unmap no_pitch managed_pool cluster_shapes no_context wrong_thread
     early_start detached green_context""".split()

@@ -9,11 +9,12 @@ static struct gt_hook record_hooks[RECORD_HOOK_LIMIT + 1];
 
 static void start(void)
 {
-	if (gt_setting("RECORD") && gt_streams_start(&gt_cuda_record_driver))
-		GT_HOOKS_JOIN(record_hooks, gt_cuda_stream_hooks, gt_cuda_code_hooks,
-			      gt_cuda_launch_hooks, gt_cuda_memory_hooks, gt_cuda_array_hooks,
-			      gt_cuda_copy_hooks, gt_cuda_sync_hooks, gt_cuda_graph_hooks,
-			      gt_cuda_callback_hooks);
+	if (!gt_setting("RECORD"))
+		return;
+	gt_record_start(&gt_cuda_record_driver.base);
+	GT_HOOKS_JOIN(record_hooks, gt_cuda_stream_hooks, gt_cuda_code_hooks, gt_cuda_launch_hooks,
+		      gt_cuda_memory_hooks, gt_cuda_array_hooks, gt_cuda_copy_hooks,
+		      gt_cuda_sync_hooks, gt_cuda_graph_hooks, gt_cuda_callback_hooks);
 }
 
 /* CUDA refuses to work in the child of a process that has started it, so there is nothing to
@@ -21,5 +22,6 @@ static void start(void)
 const struct gt_backend gt_cuda_backend = {.trace_hooks = gt_cuda_trace_hooks,
 					   .record_hooks = record_hooks,
 					   .measuring_hooks = gt_cuda_measuring_hooks,
+					   .wait_hook = gt_cuda_wait_hook,
 					   .start = start,
 					   .launch_shape = gt_cuda_launch_shape};

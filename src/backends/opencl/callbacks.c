@@ -10,6 +10,7 @@ struct callback {
 };
 
 static __thread unsigned depth __attribute__((tls_model("initial-exec")));
+static _Atomic size_t due;
 
 static void run_callback(cl_event event, cl_int status, void *data)
 {
@@ -41,11 +42,19 @@ static void count_depth(void *context, cl_event event, cl_int status, bool begin
 {
 	(void)context, (void)event, (void)status;
 	depth += begins ? 1 : -1;
+	due -= !begins;
 }
 
 void gt_cl_follow_event_callback(struct gt_call *call)
 {
+	due++;
 	gt_cl_watch_event_callback(call, count_depth, NULL);
+	due -= call->status != CL_SUCCESS;
+}
+
+bool gt_cl_any_callback_due(void)
+{
+	return due;
 }
 
 bool gt_cl_in_callback(void)

@@ -13,5 +13,7 @@ void gt_cl_watch_event_callback(struct gt_call *call, gt_cl_callback_watcher *wa
 
 gt_hook_fn gt_cl_follow_event_callback;
 bool gt_cl_in_callback(void);
+/* Whether any has been set and has not returned. */
+bool gt_cl_any_callback_due(void);
 
 #endif

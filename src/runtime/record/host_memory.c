@@ -48,6 +48,7 @@ void gt_record_host_memory(const struct gt_op *definition, const void *view)
 		.address = is_global ? definition->global.address : definition->allocate.address,
 		.size = is_global ? definition->global.size : definition->allocate.size,
 		.definition = *definition,
+		.driver = gt_record_driver(),
 		.view = view};
 
 	gt_process_on_fork(forget);
@@ -66,6 +67,20 @@ void gt_record_host_memory(const struct gt_op *definition, const void *view)
 	gt_record_unlock();
 }
 
+static void drop(struct gt_host_memory *memory)
+{
+	free(memory->page_hashes);
+	known.escaped -= memory->escaped;
+	gt_array_remove(&known.sorted, memory);
+}
+
+void gt_host_memory_keep_only(const struct gt_record_driver *driver)
+{
+	for (size_t i = known.sorted.count; i--;)
+		if (known.sorted.items[i].driver != driver)
+			drop(&known.sorted.items[i]);
+}
+
 bool gt_record_host_free(uint64_t address)
 {
 	gt_record_lock();
@@ -75,9 +90,7 @@ bool gt_record_host_free(uint64_t address)
 	if (found) {
 		if (memory->page_hashes && memory->definition.code == GT_OP_ALLOCATE)
 			gt_record(&(struct gt_op){GT_OP_FREE, .free = {.address = address}});
-		free(memory->page_hashes);
-		known.escaped -= memory->escaped;
-		gt_array_remove(&known.sorted, memory);
+		drop(memory);
 	}
 	gt_record_unlock();
 	return found;

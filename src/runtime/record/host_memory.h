@@ -8,6 +8,7 @@
 struct gt_host_memory {
 	uint64_t address, size;
 	struct gt_op definition;
+	const struct gt_record_driver *driver;
 	const char *view;
 	uint64_t *page_hashes; /* NULL until it is in the tape. */
 	bool escaped;	       /* A pointer to it was stored, so any launch may reach it. */

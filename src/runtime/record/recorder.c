@@ -3,6 +3,7 @@
 #include "runtime/process.h"
 #include "runtime/record/state.h"
 #include "runtime/settings.h"
+#include "stream/event.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -20,7 +21,11 @@
 static struct recorder {
 	pthread_mutex_t lock;
 	pthread_mutex_t turn; /* Held from gt_record_work_begin to the end. */
-	const struct gt_record_driver *_Atomic driver;
+	const struct gt_record_driver *drivers[GT_OP_API_LIMIT];
+	_Atomic size_t driver_count;
+	/* Until a launch decides, the first that has added an operation. */
+	const struct gt_record_driver *_Atomic replayed;
+	atomic_bool is_decided;
 	struct gt_op_writer out;
 	atomic_bool turn_is_stuck; /* Its holder is blocked, so no one waits for it. */
 	atomic_bool active;
@@ -34,6 +39,7 @@ static int64_t process_start;
 
 /* The work that this thread has added for a call in progress. */
 static __thread struct {
+	const struct gt_record_driver *driver;
 	unsigned depth;
 	bool has_turn;
 	bool scattered; /* Too many to take back. */
@@ -63,37 +69,112 @@ static void say_if_never_begun(void)
 				recorder.launches);
 }
 
-bool gt_record_start(const struct gt_record_driver *driver)
+void gt_record_start(const struct gt_record_driver *driver)
 {
-	const struct gt_record_driver *present = NULL;
 	int64_t delay = (int64_t)gt_setting_number("DELAY");
 
 	gt_process_on_fork(forget);
 	gt_record_lock();
-	bool first = atomic_compare_exchange_strong(&recorder.driver, &present, driver);
+	size_t number = recorder.driver_count;
 
-	if (first) {
+	if (!number) {
 		recorder.out.writer = gt_process_tape();
 		recorder.from_launch = gt_setting_number("FROM_LAUNCH");
 		recorder.from_time = delay ? process_start + delay : 0;
 		recorder.active = !recorder.from_launch && !delay;
 		atexit(say_if_never_begun);
 	}
+	recorder.drivers[number] = driver;
+	recorder.out.apis[number] = driver->api->name;
+	recorder.driver_count++;
 	gt_record_unlock();
-	if (!first && present != driver)
-		gt_process_note(GT_NOTE_UNREPLAYABLE,
-				"the process uses two GPU APIs, and only the first is recorded");
-	return first || present == driver;
 }
 
-bool gt_record_is_active(void)
+const struct gt_record_driver *gt_record_switch(const struct gt_record_driver *driver)
 {
-	return recorder.active;
+	const struct gt_record_driver *previous = work.driver;
+
+	work.driver = driver;
+	return previous;
 }
 
 const struct gt_record_driver *gt_record_driver(void)
 {
-	return recorder.driver;
+	return work.driver ? work.driver : recorder.replayed;
+}
+
+size_t gt_record_api_number(void)
+{
+	size_t number = 0;
+
+	while (number + 1 < recorder.driver_count && recorder.drivers[number] != gt_record_driver())
+		number++;
+	return number;
+}
+
+static bool is_skipped(const struct gt_record_driver *driver)
+{
+	return recorder.is_decided && driver != recorder.replayed;
+}
+
+bool gt_record_is_active(void)
+{
+	return recorder.active && !is_skipped(gt_record_driver());
+}
+
+static void choose(const struct gt_record_driver *driver)
+{
+	recorder.replayed = driver;
+	gt_tape_writer_property(recorder.out.writer, GT_OP_RECORDED_API, "%s", driver->api->name);
+}
+
+static bool launches_kernel(const struct gt_function *function)
+{
+	const char *name = function->name;
+
+	return function->flags & GT_EVENT_LAUNCHES &&
+	       (strstr(name, "Launch") || strstr(name, "Kernel") || strstr(name, "Task"));
+}
+
+static void decide(const struct gt_record_driver *driver)
+{
+	gt_record_lock();
+	if (!recorder.is_decided) {
+		choose(driver);
+		gt_host_memory_keep_only(driver);
+		recorder.is_decided = true;
+	}
+	gt_record_unlock();
+}
+
+void gt_record_gate(struct gt_call *call)
+{
+	const struct gt_record_driver *driver = NULL, *outer = work.driver;
+
+	for (size_t i = 0; i < recorder.driver_count; i++)
+		if (recorder.drivers[i]->api == call->function->api)
+			driver = recorder.drivers[i];
+	if (!driver) {
+		gt_call_proceed(call);
+		return;
+	}
+	/* One API may be built on another, whose work is then recorded already. */
+	bool is_beneath = outer && outer != driver;
+
+	if (!recorder.is_decided && !is_beneath && launches_kernel(call->function))
+		decide(driver);
+	if (!is_beneath && !is_skipped(driver)) {
+		work.driver = driver;
+		gt_call_proceed(call);
+		work.driver = outer;
+		return;
+	}
+	call->next_hook++;
+	if (gt_call_proceed(call) && !is_beneath && launches_kernel(call->function))
+		gt_process_note(GT_NOTE_UNREPLAYABLE,
+				"the process launches kernels through two GPU APIs, and only the "
+				"first, %s, is recorded",
+				recorder.replayed->api->name);
 }
 
 void gt_record_unsupported(struct gt_call *call)
@@ -130,6 +211,7 @@ void gt_record_emit(const struct gt_op *op)
 	if (op->tail.size > GT_RECORD_TAIL_LIMIT)
 		gt_process_note(GT_NOTE_UNREPLAYABLE, "a %s has more than %u bytes of arguments",
 				gt_op_name(op->code), GT_RECORD_TAIL_LIMIT);
+	recorder.out.api = gt_record_api_number();
 	gt_op_write(&recorder.out, op);
 }
 
@@ -169,10 +251,12 @@ void gt_record(const struct gt_op *op)
 	struct gt_op copy = stamped(op);
 
 	/* A forked child whose exit handlers release what it inherited has not used a GPU. */
-	if (!recorder.driver ||
+	if (!recorder.driver_count || !gt_record_driver() || is_skipped(gt_record_driver()) ||
 	    (!recorder.has_device && (op->code == GT_OP_DESTROY || op->code == GT_OP_FREE)))
 		return;
 	gt_record_lock();
+	if (!recorder.replayed)
+		choose(gt_record_driver());
 	if (op->code == GT_OP_DEVICE)
 		recorder.has_device = true;
 	if (op->code == GT_OP_GRAPH ||
@@ -261,7 +345,7 @@ static void begin_if_due(void)
 	    gt_now() < recorder.from_time)
 		return;
 	gt_unobserved_begin();
-	if (recorder.driver->synchronize()) {
+	if (gt_record_driver()->synchronize()) {
 		gt_record_lock();
 		if (!recorder.active) {
 			recorder.active = true;

@@ -9,6 +9,10 @@
 
 /* What the recorder needs from a vendor. Called unobserved and without the recorder's lock. */
 struct gt_record_driver {
+	const struct gt_api *api;
+	bool has_streams;    /* It is the start of a struct gt_stream_driver. */
+	int64_t patience_ns; /* Waits for work that shares memory with the host last at least this.
+			      */
 	/* Whether the stream's work is done. Never waits. */
 	bool (*stream_is_idle)(uint64_t stream);
 	/* Waits for every device before a snapshot. False when that cannot be done just now. */
@@ -17,13 +21,17 @@ struct gt_record_driver {
 	bool (*read)(uint64_t device, uint64_t address, uint64_t size, void *bytes);
 };
 
-/* False, with a note, when the process is recording another API already. */
-bool gt_record_start(const struct gt_record_driver *driver);
+/* A replay drives one API: the first that launches a kernel. Until then every API is recorded, and
+ * afterwards what the others did is skipped. */
+void gt_record_start(const struct gt_record_driver *driver);
+/* Runs ahead of a record hook. It says whose operations follow, or skips that hook. */
+gt_hook_fn gt_record_gate;
+/* Says the same for a driver's callback, which no call surrounds. Returns what to restore. */
+const struct gt_record_driver *gt_record_switch(const struct gt_record_driver *driver);
+/* Whose operations this thread adds. */
+const struct gt_record_driver *gt_record_driver(void);
 
-/* Makes the waits for work that shares memory with the host at least this long. */
-void gt_record_be_patient(int64_t ns);
-
-/* False until the snapshot, if there is to be one. */
+/* False until the snapshot, if there is to be one, and for an API that is skipped. */
 bool gt_record_is_active(void);
 
 /* The hook of a function that a replay cannot reproduce: it is named if it succeeds. */

@@ -26,11 +26,11 @@ static struct kept {
 	struct {
 		struct definition *first, *last;
 	} lists[GT_OP_CODES];
-} kept;
+} kept_by_api[GT_OP_API_LIMIT], *kept;
 
 static void forget(void)
 {
-	kept = (struct kept){0};
+	memset(kept_by_api, 0, sizeof(kept_by_api));
 }
 
 static struct definition *copy(const struct gt_op *op)
@@ -45,7 +45,7 @@ static struct definition *copy(const struct gt_op *op)
 	definition->op.tail.bytes = definition->tail;
 	if (op->tail.size)
 		memcpy(definition->tail, op->tail.bytes, op->tail.size);
-	gt_op_keep_texts(&definition->op, &kept.texts);
+	gt_op_keep_texts(&definition->op, &kept->texts);
 	return definition;
 }
 
@@ -55,18 +55,18 @@ static void drop(struct definition *definition)
 		return;
 	enum gt_op_code code = definition->op.code;
 
-	*(definition->previous ? &definition->previous->next : &kept.lists[code].first) =
+	*(definition->previous ? &definition->previous->next : &kept->lists[code].first) =
 		definition->next;
-	*(definition->next ? &definition->next->previous : &kept.lists[code].last) =
+	*(definition->next ? &definition->next->previous : &kept->lists[code].last) =
 		definition->previous;
-	gt_map_remove(&kept.by_key, definition->key[0], definition->key[1]);
+	gt_map_remove(&kept->by_key, definition->key[0], definition->key[1]);
 	free(definition->work);
 	free(definition);
 }
 
 static struct definition *find(enum gt_op_code code, uint64_t id, uint64_t part)
 {
-	return (struct definition *)gt_map_get(&kept.by_key, id, part << 8 | code);
+	return (struct definition *)gt_map_get(&kept->by_key, id, part << 8 | code);
 }
 
 static void keep(const struct gt_op *op, uint64_t id, uint64_t part, const struct gt_op *work)
@@ -79,25 +79,26 @@ static void keep(const struct gt_op *op, uint64_t id, uint64_t part, const struc
 	definition->key[0] = id;
 	definition->key[1] = part << 8 | op->code;
 	/* In the place of the earlier one, so that a graph's nodes stay in order. */
-	definition->previous = earlier ? earlier : kept.lists[op->code].last;
+	definition->previous = earlier ? earlier : kept->lists[op->code].last;
 	definition->next = earlier ? earlier->next : NULL;
-	*(definition->previous ? &definition->previous->next : &kept.lists[op->code].first) =
+	*(definition->previous ? &definition->previous->next : &kept->lists[op->code].first) =
 		definition;
-	*(definition->next ? &definition->next->previous : &kept.lists[op->code].last) = definition;
+	*(definition->next ? &definition->next->previous : &kept->lists[op->code].last) =
+		definition;
 	drop(earlier);
-	gt_map_set(&kept.by_key, definition->key[0], definition->key[1], (uint64_t)definition);
+	gt_map_set(&kept->by_key, definition->key[0], definition->key[1], (uint64_t)definition);
 }
 
 static void drop_code(uint64_t id)
 {
 	struct definition *next;
 
-	for (struct definition *kernel = kept.lists[GT_OP_KERNEL].first; kernel; kernel = next) {
+	for (struct definition *kernel = kept->lists[GT_OP_KERNEL].first; kernel; kernel = next) {
 		next = kernel->next;
 		if (kernel->op.kernel.code == id)
 			drop(kernel);
 	}
-	for (struct definition *global = kept.lists[GT_OP_GLOBAL].first; global; global = next) {
+	for (struct definition *global = kept->lists[GT_OP_GLOBAL].first; global; global = next) {
 		next = global->next;
 		if (global->op.global.code == id)
 			drop(global);
@@ -127,6 +128,7 @@ static void destroy(enum gt_object_kind kind, uint64_t id)
 void gt_snapshot_follow(const struct gt_op *op, const struct gt_op *node_work)
 {
 	gt_process_on_fork(forget);
+	kept = &kept_by_api[gt_record_api_number()];
 	switch (op->code) {
 	case GT_OP_GRAPH:
 		drop_graph(op->graph.id);
@@ -209,18 +211,19 @@ static void write_contents(const struct gt_op *op)
 
 void gt_snapshot_write(uint64_t first_launch)
 {
+	kept = &kept_by_api[gt_record_api_number()];
 	gt_record(&(struct gt_op){GT_OP_SNAPSHOT, .snapshot = {first_launch}});
 	for (size_t i = 0; i < GT_COUNT_OF(kept_codes); i++) {
-		for (struct definition *next = kept.lists[kept_codes[i]].first; next;
+		for (struct definition *next = kept->lists[kept_codes[i]].first; next;
 		     next = next->next)
 			write_definition(next);
 		/* Only now, since they may point into any allocation. */
-		while (kept.lists[kept_codes[i]].first) {
-			write_contents(&kept.lists[kept_codes[i]].first->op);
-			drop(kept.lists[kept_codes[i]].first);
+		while (kept->lists[kept_codes[i]].first) {
+			write_contents(&kept->lists[kept_codes[i]].first->op);
+			drop(kept->lists[kept_codes[i]].first);
 		}
 	}
-	gt_map_finish(&kept.by_key);
-	gt_names_finish(&kept.texts);
-	forget();
+	gt_map_finish(&kept->by_key);
+	gt_names_finish(&kept->texts);
+	*kept = (struct kept){0};
 }

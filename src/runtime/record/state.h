@@ -5,8 +5,10 @@
 
 #include "runtime/record/recorder.h"
 
-/* Needs no lock. */
-const struct gt_record_driver *gt_record_driver(void);
+/* The number of the API that gt_record_driver gives, below GT_OP_API_LIMIT. */
+size_t gt_record_api_number(void);
+/* Stops watching the host memory of every other API. */
+void gt_host_memory_keep_only(const struct gt_record_driver *driver);
 
 /* Copies to the tape an operation that has its time and thread. */
 void gt_record_emit(const struct gt_op *op);

@@ -164,7 +164,9 @@ void gt_record_expect(uint64_t check, struct gt_extent extent, struct gt_host_bo
 {
 	struct part part;
 
-	for (uint64_t index = 0; check && find_part(extent, index, &part); index++) {
+	if (!check || !gt_record_is_active())
+		return;
+	for (uint64_t index = 0; find_part(extent, index, &part); index++) {
 		uint64_t size = gt_extent_size(part.extent);
 		struct gt_op op = {GT_OP_EXPECT, .expect = {check + index, size, may_keep(size)}};
 

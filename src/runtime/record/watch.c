@@ -18,16 +18,10 @@
 #define SCANNED_UPLOAD_LIMIT (1u << 20)
 
 static struct gt_map graph_reaches;
-static int64_t patience_ns;
 
 static void forget(void)
 {
 	graph_reaches = (struct gt_map){0};
-}
-
-void gt_record_be_patient(int64_t ns)
-{
-	patience_ns = ns;
 }
 
 static bool is_thorough(void)
@@ -53,7 +47,7 @@ static bool wait_for(uint64_t stream)
 	int64_t began = gt_now(), limit = is_thorough() ? THOROUGH_WAIT_LIMIT_NS : WAIT_LIMIT_NS;
 	const struct timespec pause = gt_timespec(SPIN_NS / 10);
 
-	limit = GT_MAX(limit, patience_ns);
+	limit = GT_MAX(limit, gt_record_driver()->patience_ns);
 	while (!is_idle(stream)) {
 		int64_t waited = gt_now() - began;
 

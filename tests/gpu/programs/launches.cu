@@ -255,6 +255,41 @@ static void built()
 	show(b);
 }
 
+/* A kernel for each of `data`, added in the order that `first` says, and one that waits for both.
+ */
+static cudaGraph_t two_branches(unsigned **data, int first, cudaGraphNode_t *branches)
+{
+	void *both[] = {&data[0], &data[1]};
+	cudaKernelNodeParams join = {(void *)combine, GRID, BLOCK, 0, both};
+	cudaGraphNode_t last;
+	cudaGraph_t graph;
+
+	CHECK(cudaGraphCreate(&graph, 0));
+	for (int side : {first, 1 - first}) {
+		void *arguments[] = {&data[side], &side};
+		cudaKernelNodeParams kernel = {(void *)mix, GRID, BLOCK, 0, arguments};
+
+		CHECK(cudaGraphAddKernelNode(&branches[side], graph, nullptr, 0, &kernel));
+	}
+	CHECK(cudaGraphAddKernelNode(&last, graph, branches, 2, &join));
+	return graph;
+}
+
+static void reordered_update()
+{
+	unsigned *data[] = {upload(1), upload(2)};
+	cudaGraphNode_t branches[2], unused[2];
+	cudaGraphExecUpdateResultInfo outcome;
+	cudaGraphExec_t exec;
+
+	CHECK(cudaGraphInstantiate(&exec, two_branches(data, 0, branches)));
+	CHECK(cudaGraphLaunch(exec, nullptr));
+	CHECK(cudaGraphExecUpdate(exec, two_branches(data, 1, unused), &outcome));
+	CHECK(cudaGraphNodeSetEnabled(exec, branches[0], 0));
+	CHECK(cudaGraphLaunch(exec, nullptr));
+	show(data[0]);
+}
+
 __global__ void wait_for_host(volatile unsigned *flag, unsigned *data)
 {
 	for (long long began = clock64(); !*flag && clock64() - began < 4000000000;)
@@ -326,6 +361,7 @@ int main(int, char **argv)
 		{"captured", captured},
 		{"graph_with_host", graph_with_host},
 		{"built", built},
+		{"reordered_update", reordered_update},
 		{"handshake", handshake},
 		{"exit_at_once", exit_at_once},
 		{"stall", stall},

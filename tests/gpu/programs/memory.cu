@@ -248,6 +248,25 @@ static void reset()
 	round_trips();
 }
 
+__device__ unsigned launches_seen = 7;
+
+__global__ void add_launches_seen(unsigned *data)
+{
+	*data += ++launches_seen;
+}
+
+static void reset_variables()
+{
+	for (int round = 0; round < 3; round++) {
+		unsigned *data = upload(1);
+
+		add_launches_seen<<<1, 1>>>(data);
+		show(data);
+		CHECK(cudaFree(data));
+		CHECK(cudaDeviceReset());
+	}
+}
+
 static void exported()
 {
 	cudaIpcMemHandle_t handle;
@@ -261,10 +280,19 @@ static void exported()
 int main(int, char **argv)
 {
 	static const named_case cases[] = {
-		{"plain", plain},	{"pinned", pinned},   {"registered", registered},
-		{"managed", managed},	{"globals", globals}, {"virtual_memory", virtual_memory},
-		{"pool", pool},		{"boxes", boxes},     {"round_trips", round_trips},
-		{"textures", textures}, {"reset", reset},     {"exported", exported},
+		{"plain", plain},
+		{"pinned", pinned},
+		{"registered", registered},
+		{"managed", managed},
+		{"globals", globals},
+		{"virtual_memory", virtual_memory},
+		{"pool", pool},
+		{"boxes", boxes},
+		{"round_trips", round_trips},
+		{"textures", textures},
+		{"reset", reset},
+		{"exported", exported},
+		{"reset_variables", reset_variables},
 	};
 
 	return run_case(cases, argv[1]);

@@ -404,6 +404,29 @@ static void fault()
 	CHECK(hipDeviceSynchronize());
 }
 
+// 20 kernels are waited for as $WAIT says, 3 more cannot end in time, and the process dies.
+static void dies_after_wait()
+{
+	float *x = ramp(), *y = ramp();
+	hipEvent_t event = new_event();
+	auto is = [](const char *wait) { return strcmp(getenv("WAIT"), wait) == 0; };
+
+	for (int i = 0; i < 20; i++)
+		saxpy<<<GRID, BLOCK>>>(COUNT, 2, x, y);
+	CHECK(hipEventRecord(event));
+	if (is("device"))
+		CHECK(hipDeviceSynchronize());
+	if (is("event"))
+		CHECK(hipEventSynchronize(event));
+	if (is("copy"))
+		expect_at_10(y, 410);
+	while (is("query") && hipEventQuery(event) == hipErrorNotReady)
+		continue;
+	for (int i = 0; i < 3; i++)
+		spin<<<1, 1>>>(600000000);
+	raise(SIGKILL);
+}
+
 static void hang()
 {
 	float *x = ramp();
@@ -446,6 +469,7 @@ static const struct {
 	SCENE(host_reads_device),
 	SCENE(fault),
 	SCENE(hang),
+	SCENE(dies_after_wait),
 	SCENE(nested_graph),
 	SCENE(graph_memory),
 	SCENE(module_in_memory),

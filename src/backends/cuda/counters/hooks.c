@@ -124,7 +124,8 @@ static void collect(enum gt_collection collection)
 	int64_t now = gt_clock_monotonic();
 	struct gt_error err;
 
-	if (collection == GT_COLLECT_ROUTINE && !gt_sampling_wanted())
+	if (collection == GT_COLLECT_AWAITED ||
+	    (collection == GT_COLLECT_ROUTINE && !gt_sampling_wanted()))
 		return;
 	enter();
 	for (struct session *session = sessions; session; session = session->next)

@@ -21,11 +21,15 @@ enum owner_kind {
 static struct gt_map codes;   /* By handle and owner_kind. */
 static struct gt_map kernels; /* By CUfunction or CUkernel, and device. */
 static struct gt_map globals; /* Their code, by address. */
+/* By CUkernel. Only drivers for CUDA 12.5 and later can say. */
+static struct gt_map libraries;
 
 /* By code: the names of its variables, each with a NUL, and one more. */
 static struct gt_map variables;
 /* By code: a bit for each device whose copies of them are defined. */
 static struct gt_map variables_defined;
+/* By code: the GT_OP_CODE of a library that has variables, with its tail after it. */
+static struct gt_map reloadable;
 
 static size_t cubin_size(const struct gt_elf_file *file)
 {
@@ -71,6 +75,19 @@ static char *list_variables(struct gt_text image, CUdevice device)
 	return names.data;
 }
 
+static void keep_reloadable(const struct gt_op *op, struct gt_text image)
+{
+	struct gt_buffer kept = {0};
+
+	gt_buffer_append(&kept, op, sizeof(*op));
+	gt_payload_add(&kept, NULL, image.bytes, image.size);
+	if (kept.failed || !gt_map_set(&reloadable, op->code_image.id, 0, (uint64_t)kept.data))
+		gt_buffer_finish(&kept);
+	else
+		((struct gt_op *)kept.data)->tail =
+			(struct gt_text){kept.data + sizeof(*op), kept.size - sizeof(*op)};
+}
+
 static void add_code(const struct gt_call *call, struct gt_text image)
 {
 	bool is_library = strstr(call->function->name, "Library");
@@ -81,6 +98,8 @@ static void add_code(const struct gt_call *call, struct gt_text image)
 
 	gt_record_code(&op, image.bytes);
 	gt_record_lock();
+	if (names && is_library)
+		keep_reloadable(&op, image);
 	if (names && !gt_map_set(&variables, op.code_image.id, 0, (uint64_t)names))
 		free(names);
 	gt_map_set(&codes, *(uint64_t *)call->args[0], is_library ? LIBRARY : MODULE,
@@ -128,6 +147,25 @@ static void remove_code_from(struct gt_map *map, uint64_t code, bool holds_kerne
 	free(doomed.items);
 }
 
+static void destroy_code(uint64_t code)
+{
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&globals, entry));)
+		if (entry->value == code)
+			gt_record_host_free(entry->key[0]);
+	gt_record(&(struct gt_op){GT_OP_DESTROY, .destroy = {GT_OBJECT_CODE, code}});
+	gt_map_remove(&variables_defined, code, 0);
+	remove_code_from(&globals, code, false);
+	remove_code_from(&kernels, code, true);
+}
+
+void gt_cuda_libraries_reload(void)
+{
+	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&reloadable, entry));) {
+		destroy_code(entry->key[0]);
+		gt_record((const struct gt_op *)entry->value);
+	}
+}
+
 static void unload(struct gt_call *call)
 {
 	gt_record_lock();
@@ -135,16 +173,13 @@ static void unload(struct gt_call *call)
 				   strstr(call->function->name, "Library") ? LIBRARY : MODULE);
 
 	if (code) {
-		for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&globals, entry));)
-			if (entry->value == code)
-				gt_record_host_free(entry->key[0]);
-		gt_record(&(struct gt_op){GT_OP_DESTROY, .destroy = {GT_OBJECT_CODE, code}});
+		destroy_code(code);
 		free((void *)gt_map_get(&variables, code, 0));
 		gt_map_remove(&variables, code, 0);
-		gt_map_remove(&variables_defined, code, 0);
+		free((void *)gt_map_get(&reloadable, code, 0));
+		gt_map_remove(&reloadable, code, 0);
 		remove_code_from(&codes, code, false);
-		remove_code_from(&globals, code, false);
-		remove_code_from(&kernels, code, true);
+		remove_code_from(&libraries, call->args[0], false);
 	}
 	gt_record_unlock();
 	gt_call_proceed(call);
@@ -160,6 +195,41 @@ static void get_module(struct gt_call *call)
 	gt_map_set(&codes, (uint64_t)*args->pMod, MODULE_OF_LIBRARY,
 		   gt_map_get(&codes, (uint64_t)args->library, LIBRARY));
 	gt_record_unlock();
+}
+
+static void note_library(const CUkernel *found, size_t count, CUlibrary library)
+{
+	gt_record_lock();
+	for (size_t i = 0; i < count; i++)
+		gt_map_set(&libraries, (uint64_t)found[i], 0, (uint64_t)library);
+	gt_record_unlock();
+}
+
+static void get_kernel(struct gt_call *call)
+{
+	struct cuLibraryGetKernel_args *args = GT_ARGS(cuLibraryGetKernel, call);
+
+	if (gt_call_proceed(call))
+		note_library(args->pKernel, 1, args->library);
+}
+
+static void list_kernels(struct gt_call *call)
+{
+	struct cuLibraryEnumerateKernels_args *args = GT_ARGS(cuLibraryEnumerateKernels, call);
+	unsigned count = 0;
+
+	if (gt_call_proceed(call) &&
+	    GT_CUDA(cuLibraryGetKernelCount)(&count, args->lib) == CUDA_SUCCESS)
+		note_library(args->kernels, GT_MIN(count, args->numKernels), args->lib);
+}
+
+static CUlibrary library_of(CUkernel kernel)
+{
+	CUlibrary library = (CUlibrary)gt_map_get(&libraries, (uint64_t)kernel, 0);
+
+	if (!library && GT_CUDA(cuKernelGetLibrary) != NULL)
+		GT_CUDA(cuKernelGetLibrary)(&library, kernel);
+	return library;
 }
 
 static uint64_t code_of_module(CUmodule module)
@@ -202,7 +272,6 @@ struct identity {
 static struct identity identify(CUfunction handle)
 {
 	struct identity found = {0};
-	CUlibrary library;
 	CUmodule module;
 
 	if (GT_CUDA(cuFuncGetModule)(&module, handle) == CUDA_SUCCESS &&
@@ -212,12 +281,10 @@ static struct identity identify(CUfunction handle)
 		found.code = code_of_module(module);
 		if (!found.code)
 			found.code = search_libraries(module, found.name);
-	} else if (GT_CUDA(cuKernelGetLibrary) != NULL &&
-		   GT_CUDA(cuKernelGetLibrary)(&library, (CUkernel)handle) == CUDA_SUCCESS &&
-		   GT_CUDA(cuKernelGetName)(&found.name, (CUkernel)handle) == CUDA_SUCCESS) {
+	} else if (GT_CUDA(cuKernelGetName)(&found.name, (CUkernel)handle) == CUDA_SUCCESS) {
 		found.kernel = (CUkernel)handle;
-		found.library = library;
-		found.code = gt_map_get(&codes, (uint64_t)library, LIBRARY);
+		found.library = library_of(found.kernel);
+		found.code = gt_map_get(&codes, (uint64_t)found.library, LIBRARY);
 	}
 	return found;
 }
@@ -422,6 +489,8 @@ const struct gt_hook gt_cuda_code_hooks[] = {
 	{"cuModuleUnload", unload},
 	{"cuLibraryUnload", unload},
 	{"cuLibraryGetModule", get_module},
+	{"cuLibraryGetKernel", get_kernel},
+	{"cuLibraryEnumerateKernels", list_kernels},
 	{"cuFuncSetAttribute", set_attribute},
 	{"cuKernelSetAttribute", set_attribute},
 	{"cuModuleGetGlobal_v2", get_global},

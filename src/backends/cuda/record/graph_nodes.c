@@ -136,11 +136,27 @@ bool gt_cuda_node_read(void *handle, struct gt_node *node, struct gt_node_extras
 	return true;
 }
 
+/* Only the nodes that none waits for. An update pairs those in order, and the rest through their
+ * edges, so a walk from them numbers both graphs alike however their nodes were added. */
 bool gt_cuda_graph_nodes(void *graph, void **handles, size_t *count)
 {
+	size_t sinks = 0, dependents;
+
 	/* The newest function that reading a graph needs. */
-	return GT_CUDA(cuGraphNodeGetDependencies_v2) != NULL &&
-	       GT_CUDA(cuGraphGetNodes)(graph, (CUgraphNode *)handles, count) == CUDA_SUCCESS;
+	if (!GT_CUDA(cuGraphNodeGetDependentNodes_v2) ||
+	    GT_CUDA(cuGraphGetNodes)(graph, (CUgraphNode *)handles, count) != CUDA_SUCCESS)
+		return false;
+	if (!handles)
+		return true;
+	for (size_t i = 0; i < *count; i++) {
+		if (GT_CUDA(cuGraphNodeGetDependentNodes_v2)(handles[i], NULL, NULL, &dependents) !=
+		    CUDA_SUCCESS)
+			return false;
+		if (!dependents)
+			handles[sinks++] = handles[i];
+	}
+	*count = sinks;
+	return true;
 }
 
 /* An edge that lets a kernel start early becomes a plain one, which is always a valid order. */

@@ -47,6 +47,8 @@ const struct gt_cuda_kernel *gt_cuda_kernel(CUfunction handle);
 void gt_cuda_kernel_load(CUfunction handle);
 /* A context has gone, so the driver may give its kernels' handles to others. */
 void gt_cuda_kernels_forget(void);
+/* The last context has gone, so libraries' variables start again from their initial values. */
+void gt_cuda_libraries_reload(void);
 
 /* A launch in any of its forms, without its stream; the tail goes into `tail`. False when the
  * driver will refuse it too. */

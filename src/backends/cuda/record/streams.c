@@ -183,6 +183,8 @@ static void forget_context(CUcontext context)
 		device_contexts[entry->value % GT_CUDA_RECORDED_DEVICE_LIMIT] = survivor;
 	}
 	gt_cuda_kernels_forget();
+	if (device && !survivor)
+		gt_cuda_libraries_reload();
 	/* The thread's own context may be the one that has gone. */
 	bool pushed = survivor && GT_CUDA(cuCtxPushCurrent_v2)(survivor) == CUDA_SUCCESS;
 
@@ -360,7 +362,11 @@ static enum gt_fence_state check_fence(void *fence, bool wait)
 }
 
 const struct gt_stream_driver gt_cuda_record_driver = {
-	.base = {stream_is_idle, synchronize, read_memory},
+	.base = {.api = &gt_cuda_api,
+		 .has_streams = true,
+		 .stream_is_idle = stream_is_idle,
+		 .synchronize = synchronize,
+		 .read = read_memory},
 	.stream = gt_cuda_stream,
 	.own_device = gt_cuda_own_device,
 	.own_calls_begin = gt_cuda_own_calls_begin,

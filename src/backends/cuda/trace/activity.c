@@ -1,3 +1,8 @@
+/* CUPTI puts a record into a lent buffer during the call that queues the work, marked as
+ * incomplete. A flush gives the records their times in order, up to the first whose work has not
+ * ended. So the launching thread counts new records as pending, and the timing thread and CUPTI's
+ * own write them.
+ */
 #include "backends/cuda/trace/activity.h"
 
 #include "base/clock.h"
@@ -10,16 +15,22 @@
 
 #define BUFFER_SIZE (512u << 10)
 #define SPARE_BUFFER_LIMIT 16
-#define PEEK_AFTER_NS (300 * GT_NS_PER_MS)
 /* Calls whose work may be outstanding at once. */
 #define ORIGIN_SLOTS (1u << 18)
 #define DEVICE_LIMIT 64
+/* In the kind of a record that is incomplete. */
+#define INCOMPLETE_BIT (UINT32_C(1) << 31)
+#define KIND_LIMIT 32
 /* CUPTI's estimate of the GPU's clock is better than this, unless something is wrong. */
 #define BELIEVABLE_SHIFT_NS (5 * GT_NS_PER_MS)
 
 struct buffer {
 	struct buffer *next;
-	int64_t lent_at;
+	pthread_t borrower;
+	size_t counted_size; /* These two need the lists' lock. */
+	uint32_t counted;
+	uint32_t settled;	      /* Of those counted, how many are no longer pending. */
+	CUpti_Activity *last_written; /* So is all before it. NULL for none. */
 	bool peeked;
 	uint8_t written[BUFFER_SIZE / 64]; /* A bit for each place where a record may begin. */
 	_Alignas(64) uint8_t bytes[BUFFER_SIZE];
@@ -35,6 +46,8 @@ static struct origin_slot {
 static pthread_mutex_t lists_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct buffer *lent, *spare;
 static size_t spare_count;
+static _Atomic int64_t pending;
+static uint16_t record_sizes[KIND_LIMIT]; /* By kind; 0 for one that we do not enable. */
 
 static pthread_mutex_t conversion_lock = PTHREAD_MUTEX_INITIALIZER;
 static __typeof__(cuptiActivityGetNextRecord) *next_record;
@@ -42,45 +55,6 @@ static _Atomic clockid_t cupti_clock = CLOCK_REALTIME;
 static int64_t from_cupti;
 static int64_t shifts[DEVICE_LIMIT];
 static bool in_child;
-
-void gt_activity_note_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-			   const void *data)
-{
-	const CUpti_CallbackData *site = data;
-
-	(void)unused;
-	(void)id;
-	if (domain != CUPTI_CB_DOMAIN_DRIVER_API || site->callbackSite != CUPTI_API_ENTER)
-		return;
-	struct origin_slot *slot = &origins[site->correlationId % ORIGIN_SLOTS];
-	const struct gt_call *call = gt_call_current();
-
-	slot->origin = call ? gt_origin_of(call) : (struct gt_origin){0};
-	slot->is_own = gt_this_thread.unobserved;
-	atomic_store_explicit(&slot->id, site->correlationId, memory_order_release);
-}
-
-void gt_activity_lend(uint8_t **bytes, size_t *size, size_t *record_limit)
-{
-	pthread_mutex_lock(&lists_lock);
-	struct buffer *buffer = spare;
-
-	if (buffer) {
-		spare = buffer->next;
-		spare_count--;
-	} else if ((buffer = aligned_alloc(64, sizeof(*buffer)))) {
-		memset(buffer, 0, sizeof(*buffer));
-	}
-	if (buffer) {
-		buffer->lent_at = gt_clock_monotonic();
-		buffer->next = lent;
-		lent = buffer;
-	}
-	pthread_mutex_unlock(&lists_lock);
-	*bytes = buffer ? buffer->bytes : NULL;
-	*size = buffer ? BUFFER_SIZE : 0;
-	*record_limit = 0;
-}
 
 static enum gt_direction direction_of(uint8_t kind)
 {
@@ -111,12 +85,13 @@ static enum gt_direction direction_of(uint8_t kind)
  * program's. The times are still CUPTI's, and 0 where the work has not got that far. */
 static bool parse(const CUpti_Activity *record, struct gt_gpu_work *work)
 {
+	uint32_t kind = record->kind & ~INCOMPLETE_BIT;
 	const CUpti_ActivityKernel9 *kernel = (const void *)record;
 	const CUpti_ActivityMemcpy5 *copy = (const void *)record;
 	const CUpti_ActivityMemcpyPtoP4 *peer = (const void *)record;
 	const CUpti_ActivityMemset4 *fill = (const void *)record;
 
-	if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+	if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
 		*work = (struct gt_gpu_work){
 			GT_EVENT_KERNEL,
 			COMMON_MEMBERS(kernel),
@@ -124,14 +99,14 @@ static bool parse(const CUpti_Activity *record, struct gt_gpu_work *work)
 			.block = {kernel->blockX, kernel->blockY, kernel->blockZ},
 			.shared_bytes = kernel->staticSharedMemory + kernel->dynamicSharedMemory,
 			.registers = kernel->registersPerThread};
-	else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY)
+	else if (kind == CUPTI_ACTIVITY_KIND_MEMCPY)
 		*work = (struct gt_gpu_work){GT_EVENT_COPY, COMMON_MEMBERS(copy),
 					     .bytes = copy->bytes,
 					     .direction = direction_of(copy->copyKind)};
-	else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY2)
+	else if (kind == CUPTI_ACTIVITY_KIND_MEMCPY2)
 		*work = (struct gt_gpu_work){GT_EVENT_COPY, COMMON_MEMBERS(peer),
 					     .bytes = peer->bytes, .direction = GT_DIRECTION_PEER};
-	else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET)
+	else if (kind == CUPTI_ACTIVITY_KIND_MEMSET)
 		*work = (struct gt_gpu_work){GT_EVENT_MEMSET, COMMON_MEMBERS(fill),
 					     .bytes = fill->bytes};
 	else
@@ -141,7 +116,104 @@ static bool parse(const CUpti_Activity *record, struct gt_gpu_work *work)
 	bool known = id && atomic_load_explicit(&slot->id, memory_order_acquire) == id;
 
 	work->origin = known ? slot->origin : (struct gt_origin){0};
-	return !known || !slot->is_own;
+	return !known || !(slot->is_own || slot->origin.switched_off);
+}
+
+static void add_pending(int64_t change)
+{
+	pending += change;
+	gt_tape_writer_add_pending(gt_process_tape(), change);
+}
+
+/* With the lists' lock. */
+static void count_new_records(struct buffer *buffer)
+{
+	uint32_t before = buffer->counted;
+	struct gt_gpu_work work;
+
+	while (buffer->counted_size < BUFFER_SIZE) {
+		const CUpti_Activity *record = (const void *)(buffer->bytes + buffer->counted_size);
+		uint32_t kind = record->kind & ~INCOMPLETE_BIT;
+
+		if (kind >= KIND_LIMIT || !record_sizes[kind])
+			break;
+		buffer->counted_size += record_sizes[kind];
+		buffer->counted += parse(record, &work);
+	}
+	if (buffer->counted != before)
+		add_pending(buffer->counted - before);
+}
+
+/* CUPTI fills the thread's newest buffer, or in older versions the newest of all. */
+static void count_own_records(void)
+{
+	struct buffer *own = lent;
+
+	while (own && !pthread_equal(own->borrower, pthread_self()))
+		own = own->next;
+	if (own)
+		count_new_records(own);
+	if (lent != own)
+		count_new_records(lent);
+}
+
+void gt_activity_note_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+			   const void *data)
+{
+	const CUpti_CallbackData *site = data;
+
+	(void)unused;
+	(void)id;
+	if (domain != CUPTI_CB_DOMAIN_DRIVER_API)
+		return;
+	if (site->callbackSite == CUPTI_API_EXIT) {
+		pthread_mutex_lock(&lists_lock);
+		count_own_records();
+		pthread_mutex_unlock(&lists_lock);
+		return;
+	}
+	struct origin_slot *slot = &origins[site->correlationId % ORIGIN_SLOTS];
+	const struct gt_call *call = gt_call_current();
+
+	slot->origin = call ? gt_origin_of(call) : (struct gt_origin){0};
+	slot->is_own = gt_this_thread.unobserved;
+	atomic_store_explicit(&slot->id, site->correlationId, memory_order_release);
+}
+
+void gt_activity_lend(uint8_t **bytes, size_t *size, size_t *record_limit)
+{
+	pthread_mutex_lock(&lists_lock);
+	struct buffer *buffer = spare;
+
+	count_own_records();
+	if (buffer) {
+		spare = buffer->next;
+		spare_count--;
+	} else if ((buffer = aligned_alloc(64, sizeof(*buffer)))) {
+		memset(buffer, 0, sizeof(*buffer));
+	}
+	if (buffer) {
+		buffer->borrower = pthread_self();
+		buffer->next = lent;
+		lent = buffer;
+	}
+	pthread_mutex_unlock(&lists_lock);
+	*bytes = buffer ? buffer->bytes : NULL;
+	*size = buffer ? BUFFER_SIZE : 0;
+	*record_limit = 0;
+}
+
+/* Sizes differ between versions, and CUPTI will not step over an incomplete record. */
+void gt_activity_learn_size(CUpti_ActivityKind kind)
+{
+	_Alignas(64) uint64_t sample[256];
+	CUpti_Activity *record = (CUpti_Activity *)sample;
+
+	for (size_t i = 0; i < GT_COUNT_OF(sample); i++)
+		sample[i] = kind;
+	next_record = GT_CUPTI(cuptiActivityGetNextRecord);
+	if (next_record((uint8_t *)sample, sizeof(sample), &record) == CUPTI_SUCCESS)
+		record_sizes[kind] = (uint8_t *)record - (uint8_t *)sample;
 }
 
 void gt_activity_learn_clock(void)
@@ -206,35 +278,59 @@ static void write_work(const CUpti_Activity *record, struct gt_gpu_work *work, i
 	gt_gpu_work_write(work);
 }
 
+/* While CUPTI has the buffer, a time may be half converted. */
+static bool is_usable(const struct gt_gpu_work *work, int64_t now, bool is_final)
+{
+	return has_ended(work, now) &&
+	       (is_final || (work->origin.correlation &&
+			     work->start + from_cupti + BELIEVABLE_SHIFT_NS > work->origin.start));
+}
+
+static void settle(struct buffer *buffer, uint32_t counted, uint32_t records)
+{
+	records = GT_MIN(records, counted - buffer->settled);
+	buffer->settled += records;
+	add_pending(-(int64_t)records);
+}
+
 static void convert(struct buffer *buffer, size_t size, bool is_final)
 {
 	int64_t now = gt_clock_monotonic();
 	struct gt_gpu_work work;
 
-	if (!next_record)
-		next_record = GT_CUPTI(cuptiActivityGetNextRecord);
+	pthread_mutex_lock(&lists_lock);
+	count_new_records(buffer);
+	uint32_t counted = buffer->counted;
+
+	/* What it holds is about to be cleared. */
+	if (is_final)
+		buffer->counted_size = BUFFER_SIZE;
+	pthread_mutex_unlock(&lists_lock);
 	follow_clock();
 	for (int pass = 0; pass < 2; pass++) {
-		for (CUpti_Activity *record = NULL;
+		bool all_written = pass == 1;
+
+		for (CUpti_Activity *record = buffer->last_written;
 		     next_record(buffer->bytes, size, &record) == CUPTI_SUCCESS && record->kind;) {
 			size_t place = ((uint8_t *)record - buffer->bytes) / 8;
-
-			if (buffer->written[place / 8] >> place % 8 & 1 || !parse(record, &work))
-				continue;
-			/* While CUPTI has the buffer, a time may be half converted. */
-			bool usable = has_ended(&work, now) &&
-				      (is_final || (work.origin.correlation &&
-						    work.start + from_cupti + BELIEVABLE_SHIFT_NS >
-							    work.origin.start));
+			bool is_due = !(buffer->written[place / 8] >> place % 8 & 1) &&
+				      parse(record, &work);
+			bool usable = is_due && is_usable(&work, now, is_final);
 
 			if (pass == 0 && usable)
 				correct_clock(&work);
-			if (pass == 1 && (usable || is_final))
+			if (pass == 1 && (usable || (is_due && is_final))) {
 				write_work(record, &work, now);
+				settle(buffer, counted, 1);
+			}
 			if (pass == 1 && usable && !is_final)
 				buffer->written[place / 8] |= 1 << place % 8;
+			if ((all_written &= usable || !is_due))
+				buffer->last_written = record;
 		}
 	}
+	if (is_final)
+		settle(buffer, counted, counted);
 	buffer->peeked |= !is_final;
 }
 
@@ -253,11 +349,11 @@ void gt_activity_take_back(CUcontext context, uint32_t stream, uint8_t *bytes, s
 	memset(buffer->bytes, 0, used);
 	if (buffer->peeked)
 		memset(buffer->written, 0, sizeof(buffer->written));
-	buffer->peeked = false;
 	pthread_mutex_lock(&lists_lock);
 	while (*link != buffer)
 		link = &(*link)->next;
 	*link = buffer->next;
+	memset(buffer, 0, offsetof(struct buffer, written));
 	if (spare_count < SPARE_BUFFER_LIMIT) {
 		buffer->next = spare;
 		spare = buffer;
@@ -283,8 +379,7 @@ void gt_activity_peek(void)
 {
 	pthread_mutex_lock(&conversion_lock);
 	for (struct buffer *buffer = first_lent(); buffer; buffer = buffer->next)
-		if (gt_clock_monotonic() - buffer->lent_at > PEEK_AFTER_NS)
-			convert(buffer, BUFFER_SIZE, false);
+		convert(buffer, BUFFER_SIZE, false);
 	pthread_mutex_unlock(&conversion_lock);
 }
 
@@ -292,6 +387,13 @@ void gt_activity_forget(void)
 {
 	pthread_mutex_init(&lists_lock, NULL);
 	in_child = true;
+	lent = NULL;
+	pending = 0;
+}
+
+bool gt_activity_any_pending(void)
+{
+	return pending;
 }
 
 bool gt_activity_any_lent(void)

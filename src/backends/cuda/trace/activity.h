@@ -6,6 +6,8 @@
 
 /* CUPTI reads the real-time clock, but under WSL the raw monotonic one. */
 void gt_activity_learn_clock(void);
+/* Call it for each kind of record, before any is enabled. */
+void gt_activity_learn_size(CUpti_ActivityKind kind);
 
 /* CUPTI's callbacks: for the calls that queue work, and for its buffers. */
 void gt_activity_note_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -14,9 +16,10 @@ void gt_activity_lend(uint8_t **bytes, size_t *size, size_t *record_limit);
 void gt_activity_take_back(CUcontext context, uint32_t stream, uint8_t *bytes, size_t size,
 			   size_t used);
 
-/* CUPTI keeps a buffer until all of its work has ended. This writes the work that has, from the
- * buffers that it has kept for a while, so that a long or hung kernel hides nothing before it. */
+/* CUPTI keeps a buffer until all of its work has ended. This writes the work that has, so that a
+ * long or hung kernel hides nothing before it. */
 void gt_activity_peek(void);
+bool gt_activity_any_pending(void);
 bool gt_activity_any_lent(void);
 /* In a forked child, whose copies of the buffers hold the parent's work. */
 void gt_activity_forget(void);

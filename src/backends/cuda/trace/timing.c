@@ -74,7 +74,7 @@ static void flush(enum gt_collection collection)
 	size_t dropped = 0;
 
 	GT_CUPTI(cuptiActivityFlushAll)(0);
-	if (collection == GT_COLLECT_ROUTINE) {
+	if (collection != GT_COLLECT_FINAL) {
 		gt_activity_peek();
 	} else {
 		for (int waited = 0; waited < LAST_WORK_LIMIT_MS && gt_activity_any_lent();
@@ -89,10 +89,18 @@ static void flush(enum gt_collection collection)
 		gt_tape_writer_lose(gt_process_tape(), dropped);
 }
 
+/* Or else CUPTI clears half a megabyte in the first launch after every flush. */
+static void promise_zeroed_buffers(uint8_t promised)
+{
+	GT_CUPTI(cuptiActivitySetAttribute)
+	(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &(size_t){sizeof(promised)}, &promised);
+}
+
 static void stop(void)
 {
 	switch_kinds(false);
 	flush(GT_COLLECT_FINAL);
+	promise_zeroed_buffers(false);
 	GT_CUPTI(cuptiUnsubscribe)(subscriber);
 	running = false;
 }
@@ -156,14 +164,31 @@ static CUptiResult attach(void)
 	GT_CUPTI(cuptiEnableCallback)
 	(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
 	gt_cuda_lines_watch(subscriber);
+	for (size_t i = 0; i < GT_COUNT_OF(kinds); i++)
+		gt_activity_learn_size(kinds[i]);
 	result = GT_CUPTI(cuptiActivityRegisterCallbacks)(gt_activity_lend, gt_activity_take_back);
 	if (result == CUPTI_SUCCESS)
 		result = switch_all(gt_timing_on());
 	if (result != CUPTI_SUCCESS) {
 		switch_kinds(false);
 		GT_CUPTI(cuptiUnsubscribe)(subscriber);
+	} else {
+		promise_zeroed_buffers(true);
 	}
 	return result;
+}
+
+/* A flush reads from the device, which may be stuck, so the program's thread makes none. */
+static void collect_after_wait(struct gt_call *call)
+{
+	gt_call_proceed(call);
+	if (call->status != CUDA_ERROR_NOT_READY && gt_activity_any_pending())
+		gt_timing_after_wait();
+}
+
+gt_hook_fn *gt_cuda_wait_hook(const struct gt_function *function)
+{
+	return gt_function_may_see_end(function) ? collect_after_wait : NULL;
 }
 
 static void forget(void)

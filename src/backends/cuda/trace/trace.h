@@ -12,6 +12,7 @@ int32_t gt_cuda_current_device(void);
 
 /* Starts timing GPU work through CUPTI, or notes why it cannot. Call it once, after cuInit. */
 void gt_cuda_timing_start(void);
+gt_hook_fn *gt_cuda_wait_hook(const struct gt_function *function);
 /* Hands CUPTI over to a program that wants it for itself. */
 void gt_cuda_timing_yield(const char *wanted_function);
 

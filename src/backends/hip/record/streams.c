@@ -345,7 +345,11 @@ static void unpin(void *bytes)
 }
 
 const struct gt_stream_driver gt_hip_record_driver = {
-	.base = {stream_is_idle, synchronize, read_memory},
+	.base = {.api = &gt_hip_api,
+		 .has_streams = true,
+		 .stream_is_idle = stream_is_idle,
+		 .synchronize = synchronize,
+		 .read = read_memory},
 	.stream = stream_of_call,
 	.own_device = gt_hip_own_device,
 	.own_calls_begin = gt_hip_own_calls_begin,

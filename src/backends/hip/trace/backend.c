@@ -1,6 +1,7 @@
 #include "backends/hip/record/record.h"
 #include "backends/hip/trace/trace.h"
 #include "backends/hsa/counters/measuring.h"
+#include "backends/hsa/trace/trace.h"
 #include "runtime/settings.h"
 #include "runtime/timing.h"
 
@@ -12,10 +13,16 @@ static void start(void)
 	gt_amd_measuring_start();
 	if (gt_timing_wanted())
 		gt_hip_timing_start();
-	if (gt_setting("RECORD") && gt_streams_start(&gt_hip_record_driver))
-		GT_HOOKS_JOIN(record_hooks, gt_hip_stream_hooks, gt_hip_code_hooks,
-			      gt_hip_launch_hooks, gt_hip_memory_hooks, gt_hip_copy_hooks,
-			      gt_hip_graph_hooks);
+	if (!gt_setting("RECORD"))
+		return;
+	gt_record_start(&gt_hip_record_driver.base);
+	GT_HOOKS_JOIN(record_hooks, gt_hip_stream_hooks, gt_hip_code_hooks, gt_hip_launch_hooks,
+		      gt_hip_memory_hooks, gt_hip_copy_hooks, gt_hip_graph_hooks);
+}
+
+static gt_hook_fn *wait_hook(const struct gt_function *function)
+{
+	return gt_function_may_see_end(function) ? gt_hsa_collect_after_wait : NULL;
 }
 
 /* HIP does not work in the child of a process that has started it, and until then there is nothing
@@ -23,5 +30,6 @@ static void start(void)
 const struct gt_backend gt_hip_backend = {.trace_hooks = trace_hooks,
 					  .record_hooks = record_hooks,
 					  .measuring_hooks = gt_amd_measuring_hooks,
+					  .wait_hook = wait_hook,
 					  .start = start,
 					  .launch_shape = gt_hip_launch_shape};

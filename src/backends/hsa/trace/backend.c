@@ -49,5 +49,6 @@ static const struct gt_hook record_hooks[] = {{"hsa_queue_create", create_queue}
 const struct gt_backend gt_hsa_backend = {.trace_hooks = trace_hooks,
 					  .record_hooks = record_hooks,
 					  .measuring_hooks = gt_amd_measuring_hooks,
+					  .wait_hook = gt_hsa_wait_hook,
 					  .start = start,
 					  .hooks_see_all = true};

@@ -1,6 +1,7 @@
 /* Work in flight, by its completion signal, until its times can be read from that signal. */
 #include "backends/hsa/trace/trace.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "runtime/process.h"
 #include "runtime/timing.h"
 
@@ -53,9 +54,14 @@ static int64_t to_tape_clock(uint64_t ticks)
 					    GT_NS_PER_S / (int64_t)flight.ticks_per_second);
 }
 
+static bool is_counted(const struct gt_gpu_work *work)
+{
+	return work->kind != GT_EVENT_OTHER && !work->origin.switched_off;
+}
+
 static void lose(const struct gt_gpu_work *work, const char *reason)
 {
-	if (work->kind == GT_EVENT_OTHER || work->origin.switched_off)
+	if (!is_counted(work))
 		return;
 	gt_tape_writer_lose(gt_process_tape(), 1);
 	gt_process_note(GT_NOTE_WARNING, "GPU work is missing, because %s", reason);
@@ -92,6 +98,7 @@ static void drop(size_t index)
 {
 	struct pending *place = &flight.pending.items[index];
 
+	gt_tape_writer_add_pending(gt_process_tape(), -is_counted(&place->work));
 	gt_map_remove(&flight.by_signal, place->signal.handle, 0);
 	*place = flight.pending.items[--flight.pending.count];
 	if (index < flight.pending.count)
@@ -133,14 +140,14 @@ void gt_hsa_work_submitted(const struct gt_gpu_work *work, hsa_agent_t agent, hs
 
 	if (pending) {
 		*pending = (struct pending){*work, agent, signal};
+		gt_tape_writer_add_pending(gt_process_tape(), is_counted(work));
 		gt_map_set(&flight.by_signal, signal.handle, 0, flight.pending.count - 1);
 	}
 	pthread_mutex_unlock(&flight.lock);
 }
 
-static void collect_locked(bool for_good)
+static void write_ended(bool for_good)
 {
-	compare_clocks();
 	for (size_t index = flight.pending.count; index--;) {
 		struct pending *pending = &flight.pending.items[index];
 
@@ -155,6 +162,41 @@ static void collect_locked(bool for_good)
 		}
 		drop(index);
 	}
+}
+
+static void collect_locked(bool for_good)
+{
+	compare_clocks();
+	write_ended(for_good);
+}
+
+void gt_hsa_collect_after_wait(struct gt_call *call)
+{
+	gt_call_proceed(call);
+	if (call->status && call->status == call->function->api->status_not_ready)
+		return;
+	pthread_mutex_lock(&flight.lock);
+	write_ended(false);
+	pthread_mutex_unlock(&flight.lock);
+}
+
+/* HIP reads signals all the time, and its own calls say when the program has waited. */
+static void collect_after_load(struct gt_call *call)
+{
+	gt_call_proceed(call);
+	if (gt_hsa_client() || (hsa_signal_value_t)call->result > 0)
+		return;
+	pthread_mutex_lock(&flight.lock);
+	if (gt_map_find(&flight.by_signal, call->args[0], 0))
+		write_ended(false);
+	pthread_mutex_unlock(&flight.lock);
+}
+
+gt_hook_fn *gt_hsa_wait_hook(const struct gt_function *function)
+{
+	if (gt_starts_with(function->name, "hsa_signal_load"))
+		return collect_after_load;
+	return function->flags & GT_EVENT_WAITS ? gt_hsa_collect_after_wait : NULL;
 }
 
 static void collect(enum gt_collection collection)

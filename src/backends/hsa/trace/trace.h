@@ -24,6 +24,8 @@ void gt_hsa_queues_forget(void);
 /* Whose memory this is; GT_DEVICE_HOST also when HSA does not know it. */
 int32_t gt_hsa_device_at(const void *address);
 enum gt_direction gt_hsa_direction(int32_t to_device, int32_t from_device);
+/* Makes a call that waits for work or asks about it, and then writes the work that has ended. */
+gt_hook_fn gt_hsa_collect_after_wait;
 
 /* The rest is for this folder. */
 
@@ -38,6 +40,7 @@ struct gt_hsa_kernel_facts {
 /* The name is NULL when no kernel is known to be there. */
 struct gt_hsa_kernel_facts gt_hsa_kernel_at(uint64_t object);
 
+gt_hook_fn *gt_hsa_wait_hook(const struct gt_function *function);
 /* Starts the collection of times, once HSA runs. */
 void gt_hsa_timing_start(void);
 /* The work will be written once `signal` has come down to 0. A copy has no `agent`. */

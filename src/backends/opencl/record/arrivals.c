@@ -123,10 +123,13 @@ static void end(struct arrival *arrival, bool succeeded)
 
 static void on_arrival(cl_event event, cl_int status, void *id)
 {
+	const struct gt_record_driver *outer = gt_record_switch(&gt_cl_record_driver);
+
 	(void)event;
 	gt_record_lock();
 	end(find((uint64_t)id), status == CL_COMPLETE);
 	gt_record_unlock();
+	gt_record_switch(outer);
 }
 
 void gt_cl_arrival_watch(uint64_t id, cl_event event)

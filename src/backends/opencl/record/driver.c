@@ -148,4 +148,8 @@ static bool read_memory(uint64_t device, uint64_t address, uint64_t size, void *
 	return succeeded;
 }
 
-const struct gt_record_driver gt_cl_record_driver = {stream_is_idle, synchronize, read_memory};
+const struct gt_record_driver gt_cl_record_driver = {.api = &gt_opencl_api,
+						     .patience_ns = GT_CL_WAIT_LIMIT_NS,
+						     .stream_is_idle = stream_is_idle,
+						     .synchronize = synchronize,
+						     .read = read_memory};

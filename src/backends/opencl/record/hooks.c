@@ -13,7 +13,7 @@ static void name_extension(struct gt_call *call)
 		gt_process_note(GT_NOTE_UNREPLAYABLE, "whatever the program does through %s", name);
 }
 
-struct gt_hook gt_cl_record_hooks[] = {
+const struct gt_hook gt_cl_record_hooks[] = {
 	{"clGetExtensionFunctionAddress", name_extension},
 	{"clGetExtensionFunctionAddressForPlatform", name_extension},
 
@@ -105,10 +105,7 @@ struct gt_hook gt_cl_record_hooks[] = {
 
 void gt_cl_record_start(void)
 {
-	if (gt_record_start(&gt_cl_record_driver))
-		gt_record_be_patient(GT_CL_WAIT_LIMIT_NS);
-	else
-		gt_cl_record_hooks[0].family = NULL;
+	gt_record_start(&gt_cl_record_driver);
 }
 
 void gt_cl_record_forget(void)

@@ -4,7 +4,7 @@
 
 #include "runtime/api.h"
 
-extern struct gt_hook gt_cl_record_hooks[];
+extern const struct gt_hook gt_cl_record_hooks[];
 
 void gt_cl_record_start(void);
 void gt_cl_record_forget(void);

@@ -151,9 +151,12 @@ void gt_cl_record_profiling_info(struct gt_call *call)
 
 static void watch_callback(void *queue, cl_event event, cl_int status, bool begins)
 {
+	const struct gt_record_driver *outer = gt_record_switch(&gt_cl_record_driver);
+
 	gt_cl_arrivals_mark_callback(event, status, begins);
 	if (begins && status == CL_COMPLETE)
 		sync_handle(queue, false);
+	gt_record_switch(outer);
 }
 
 void gt_cl_record_event_callback(struct gt_call *call)

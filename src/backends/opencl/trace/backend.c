@@ -87,6 +87,7 @@ static void forget(void)
 
 const struct gt_backend gt_opencl_backend = {.trace_hooks = trace_hooks,
 					     .record_hooks = gt_cl_record_hooks,
+					     .wait_hook = gt_cl_wait_hook,
 					     .start = start,
 					     .forget = forget,
 					     .launch_shape = gt_cl_launch_shape};

@@ -13,7 +13,7 @@
 struct queue {
 	int64_t stream;
 	int32_t device;
-	bool profiled;
+	bool profiled, out_of_order;
 	bool hidden;	       /* The program did not ask for profiling. */
 	bool has_other_list;   /* The driver was not given `properties`. */
 	size_t property_count; /* With the 0 that ends them. */
@@ -67,6 +67,7 @@ static bool add(cl_command_queue handle, struct queue *queue)
 		return false;
 	queue->device = gt_cl_device_number(device);
 	queue->profiled = flags & CL_QUEUE_PROFILING_ENABLE && gt_timing_wanted();
+	queue->out_of_order = flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
 	keep(handle, queue);
 	if (queue->profiled)
 		gt_cl_times_start();
@@ -76,7 +77,7 @@ static bool add(cl_command_queue handle, struct queue *queue)
 	return true;
 }
 
-bool gt_cl_place_work(cl_command_queue handle, struct gt_gpu_work *work)
+bool gt_cl_place_work(cl_command_queue handle, struct gt_gpu_work *work, bool *out_of_order)
 {
 	struct queue queue = {0};
 
@@ -85,6 +86,7 @@ bool gt_cl_place_work(cl_command_queue handle, struct gt_gpu_work *work)
 		return false;
 	work->device = queue.device;
 	work->stream = queue.stream;
+	*out_of_order = queue.out_of_order;
 	return queue.profiled;
 }
 

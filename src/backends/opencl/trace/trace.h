@@ -9,7 +9,7 @@
 /* queues.c turns profiling on, and hides that. */
 
 /* Fills in the work's device and stream. False when the queue's work cannot be timed. */
-bool gt_cl_place_work(cl_command_queue queue, struct gt_gpu_work *work);
+bool gt_cl_place_work(cl_command_queue queue, struct gt_gpu_work *work, bool *out_of_order);
 gt_hook_fn gt_cl_trace_create_queue, gt_cl_trace_create_queue_with_properties,
 	gt_cl_trace_set_queue_property, gt_cl_trace_queue_info, gt_cl_trace_profiling_info;
 void gt_cl_queues_forget(void);
@@ -20,6 +20,7 @@ void gt_cl_queues_forget(void);
 void gt_cl_times_start(void);
 /* Proceeds with an enqueue, and times it if GPU work is being timed. */
 bool gt_cl_proceed_timed(struct gt_call *call, struct gt_gpu_work work);
+gt_hook_fn *gt_cl_wait_hook(const struct gt_function *function);
 /* Releases the events that have ended, which keep their queues and contexts alive. */
 void gt_cl_release_ended(void);
 gt_hook_fn gt_cl_trace_event_info, gt_cl_trace_context_info, gt_cl_trace_context_destructor,

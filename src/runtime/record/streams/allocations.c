@@ -27,7 +27,7 @@ void gt_record_graph_memory(uint64_t address, uint64_t size)
 	gt_record_lock();
 	if (gt_map_get(&graph_sizes, address, 0) < size &&
 	    gt_map_set(&graph_sizes, address, 0, size))
-		gt_record_device_memory(address, size, gt_streams->own_device(), 0);
+		gt_record_device_memory(address, size, gt_streams()->own_device(), 0);
 	gt_record_unlock();
 }
 
@@ -109,7 +109,7 @@ void gt_hook_map(struct gt_call *call)
 						       backing->size, offset}});
 	} else {
 		/* Its import has been named as unreplayable. */
-		gt_record_device_memory(address, size, gt_streams->own_device(), 0);
+		gt_record_device_memory(address, size, gt_streams()->own_device(), 0);
 	}
 	gt_map_set(&mapped_sizes, address, 0, size);
 	gt_map_set(&mapped_to, address, 0, handle);

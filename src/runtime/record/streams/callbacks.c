@@ -11,12 +11,16 @@ struct gt_callback {
 	void *data;
 	uint64_t event;		      /* In a stream. */
 	_Atomic uint64_t graph, node; /* In a graph. */
+	const struct gt_record_driver *driver;
 };
 
 static void begin(const struct gt_callback *callback)
 {
+	const struct gt_record_driver *outer = gt_record_switch(callback->driver);
+
 	gt_record(&(struct gt_op){GT_OP_SYNC, .sync = {GT_OBJECT_EVENT, callback->event}});
 	gt_record(&(struct gt_op){GT_OP_DESTROY, .destroy = {GT_OBJECT_EVENT, callback->event}});
+	gt_record_switch(outer);
 }
 
 static void end(struct gt_callback *callback)
@@ -78,14 +82,15 @@ void gt_callback_place(struct gt_callback *callback, uint64_t graph, uint64_t no
 
 void gt_hook_queue_callback(struct gt_call *call)
 {
-	uint64_t stream = gt_streams->stream(call, (void *)call->args[0]).id;
+	uint64_t stream = gt_streams()->stream(call, (void *)call->args[0]).id;
 	uint64_t function = call->args[1], data = call->args[2];
 	bool with_status = strstr(call->function->name, "Callback");
 	struct gt_callback *callback = stream && function ? calloc(1, sizeof(*callback)) : NULL;
 
 	if (callback) {
 		*callback = (struct gt_callback){
-			(void *)function, (void *)function, (void *)data, (uint64_t)callback, 0, 0};
+			(void *)function,  (void *)function, (void *)data, (uint64_t)callback, 0, 0,
+			gt_record_driver()};
 		call->args[1] = with_status ? (uint64_t)run_with_status : (uint64_t)run_function;
 		call->args[2] = (uint64_t)callback;
 		gt_record_host_writer_begin(0, 0);

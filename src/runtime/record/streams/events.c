@@ -1,8 +1,6 @@
 /* Events, waits, and values that streams wait for or write. */
 #include "runtime/record/streams/streams.h"
 
-const struct gt_stream_driver *gt_streams;
-
 /* The events that the host has seen done, and that nothing has recorded since: a loop that keeps
  * asking adds one operation. */
 static struct gt_map seen_done;
@@ -25,7 +23,7 @@ void gt_events_may_change(void)
 
 void gt_hook_record_event(struct gt_call *call)
 {
-	uint64_t stream = gt_streams->stream(call, (void *)call->args[1]).id;
+	uint64_t stream = gt_streams()->stream(call, (void *)call->args[1]).id;
 
 	if (stream && call->args[0])
 		gt_record_work(
@@ -42,7 +40,7 @@ void gt_hook_wait_event(struct gt_call *call)
 	gt_record_work_begin();
 	/* Afterwards, because waiting for a captured event draws the stream into the capture. */
 	uint64_t stream =
-		gt_call_proceed(call) ? gt_streams->stream(call, (void *)call->args[0]).id : 0;
+		gt_call_proceed(call) ? gt_streams()->stream(call, (void *)call->args[0]).id : 0;
 
 	if (stream)
 		gt_record(&(struct gt_op){GT_OP_WAIT_EVENT, .wait_event = {stream, call->args[1]}});
@@ -79,7 +77,7 @@ void gt_hook_sync_event(struct gt_call *call)
 void gt_hook_sync_stream(struct gt_call *call)
 {
 	uint64_t stream =
-		gt_call_proceed(call) ? gt_streams->stream(call, (void *)call->args[0]).id : 0;
+		gt_call_proceed(call) ? gt_streams()->stream(call, (void *)call->args[0]).id : 0;
 
 	if (stream)
 		gt_record_sync(GT_OBJECT_STREAM, stream);
@@ -99,12 +97,4 @@ void gt_record_value(uint64_t stream, uint64_t address, uint64_t size, uint64_t 
 	else
 		gt_record(&(struct gt_op){GT_OP_FILL, .tail = {(const char *)&value, size},
 					  .fill = {stream, {.address = address}, {size, 1, 1}}});
-}
-
-bool gt_streams_start(const struct gt_stream_driver *driver)
-{
-	if (!gt_record_start(&driver->base))
-		return false;
-	gt_streams = driver;
-	return true;
 }

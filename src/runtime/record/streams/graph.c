@@ -56,10 +56,10 @@ static void write_nodes(struct gt_graph *graph, size_t first, size_t end)
 
 static void read_and_write(struct gt_graph *graph, void *source, size_t first)
 {
-	int mode = gt_streams->own_calls_begin();
+	int mode = gt_streams()->own_calls_begin();
 	size_t end = gt_graph_read(graph, source, first);
 
-	gt_streams->own_calls_end(mode);
+	gt_streams()->own_calls_end(mode);
 	if (graph->failed) {
 		gt_record_cannot("the driver did not show all of a graph's nodes");
 		return;
@@ -67,7 +67,7 @@ static void read_and_write(struct gt_graph *graph, void *source, size_t first)
 	add_allocations(graph);
 	if (graph->learns_handles)
 		gt_record(&(struct gt_op){GT_OP_GRAPH,
-					  .graph = {graph->id, gt_streams->own_device(), end}});
+					  .graph = {graph->id, gt_streams()->own_device(), end}});
 	graph->learns_handles = false;
 	write_nodes(graph, first, end);
 }
@@ -86,7 +86,7 @@ void gt_hook_instantiate_graph(struct gt_call *call)
 	gt_record_unlock();
 }
 
-/* The new graph has the same shape, so its nodes come in the same order. */
+/* The new graph has the same shape, and the walk numbers its nodes as the driver pairs them. */
 void gt_hook_update_graph(struct gt_call *call)
 {
 	if (!gt_call_proceed(call))
@@ -152,7 +152,7 @@ void gt_hook_enable_node(struct gt_call *call)
 
 void gt_hook_launch_graph(struct gt_call *call)
 {
-	uint64_t stream = gt_streams->stream(call, (void *)call->args[1]).id;
+	uint64_t stream = gt_streams()->stream(call, (void *)call->args[1]).id;
 
 	gt_record_lock();
 	struct gt_graph *graph = graph_of(call);

@@ -78,7 +78,7 @@ static void add_node(struct walk *walk, void *handle, size_t before_count)
 	struct gt_node *node = open_node(graph, walk->next);
 	struct gt_node_extras extras = {0};
 
-	if (!node || !gt_streams->node_read(handle, node, &extras)) {
+	if (!node || !gt_streams()->node_read(handle, node, &extras)) {
 		graph->failed = true;
 		return;
 	}
@@ -115,11 +115,11 @@ static void step(struct walk *walk)
 		walk->stack.count--;
 		return;
 	}
-	bool counted = gt_streams->node_dependencies(handle, NULL, &count);
+	bool counted = gt_streams()->node_dependencies(handle, NULL, &count);
 	void *room = gt_array_reach(&walk->before, count);
 
 	if (!counted || !room ||
-	    (count && !gt_streams->node_dependencies(handle, walk->before.items, &count))) {
+	    (count && !gt_streams()->node_dependencies(handle, walk->before.items, &count))) {
 		walk->graph->failed = true;
 		return;
 	}
@@ -135,10 +135,10 @@ size_t gt_graph_read(struct gt_graph *graph, void *source, size_t first)
 	struct walk walk = {.graph = graph, .first = first, .next = first};
 	size_t count = 0;
 
-	graph->failed |= !gt_streams->graph_nodes(source, NULL, &count);
+	graph->failed |= !gt_streams()->graph_nodes(source, NULL, &count);
 	void **handles = calloc(count + 1, sizeof(*handles));
 
-	graph->failed |= !handles || (count && !gt_streams->graph_nodes(source, handles, &count));
+	graph->failed |= !handles || (count && !gt_streams()->graph_nodes(source, handles, &count));
 	for (size_t i = count; !graph->failed && i--;)
 		push(&walk, handles[i]);
 	while (!graph->failed && walk.stack.count)

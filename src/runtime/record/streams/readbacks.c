@@ -13,6 +13,7 @@
 
 struct pending {
 	void *done; /* NULL once it has been dealt with. */
+	const struct gt_record_driver *driver;
 	uint64_t check;
 	struct gt_extent extent;
 	struct gt_host_box arrived;
@@ -54,7 +55,7 @@ static char *take_room(uint64_t size)
 		atexit(poll_at_exit);
 	}
 	if (!ring_is_pinned && ring != MAP_FAILED)
-		ring_is_pinned = gt_streams->pin(ring, RING_SIZE);
+		ring_is_pinned = gt_streams()->pin(ring, RING_SIZE);
 	if (!ring_is_pinned)
 		return NULL;
 	ring_head = (start + size + RING_ALIGNMENT - 1) / RING_ALIGNMENT * RING_ALIGNMENT;
@@ -66,7 +67,7 @@ static void stage(struct pending *pending, const struct gt_copy *copy, void *str
 	struct gt_extent extent = copy->extent;
 	char *room = take_room(extent.width * extent.height * extent.depth);
 
-	if (room && gt_streams->repeat_copy(copy, room, stream))
+	if (room && gt_streams()->repeat_copy(copy, room, stream))
 		pending->arrived =
 			(struct gt_host_box){room, extent.width, extent.width * extent.height};
 }
@@ -74,8 +75,9 @@ static void stage(struct pending *pending, const struct gt_copy *copy, void *str
 /* With the lock, among the recorder's own calls. */
 static void enqueue(struct pending pending, void *stream)
 {
+	pending.driver = gt_record_driver();
 	pending.ring_end = ring_head;
-	pending.done = gt_streams->fence_add(stream);
+	pending.done = gt_streams()->fence_add(stream);
 	if (pending.done && gt_array_push(&queue)) {
 		queue.items[queue.count - 1] = pending;
 		outstanding++;
@@ -97,12 +99,12 @@ static int enter(void)
 {
 	gt_process_on_fork(forget);
 	pthread_mutex_lock(&lock);
-	return gt_streams->own_calls_begin();
+	return gt_streams()->own_calls_begin();
 }
 
 static void leave(int mode)
 {
-	gt_streams->own_calls_end(mode);
+	gt_streams()->own_calls_end(mode);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -149,17 +151,19 @@ static void settle(uint64_t low, uint64_t high)
 {
 	size_t retired = 0;
 
-	if (!outstanding)
+	if (!outstanding || !gt_record_driver()->has_streams)
 		return;
 	int mode = enter();
 
 	for (struct pending *pending = queue.items; pending < queue.items + queue.count;
 	     pending++) {
 		bool wait = pending->address >= low && pending->address < high;
-		enum gt_fence_state state = pending->done
-						    ? gt_streams->fence_check(pending->done, wait)
-						    : GT_FENCE_PENDING;
+		enum gt_fence_state state = GT_FENCE_PENDING;
 
+		if (pending->done)
+			state = pending->driver == gt_record_driver()
+					? gt_streams()->fence_check(pending->done, wait)
+					: GT_FENCE_BROKEN;
 		if (state != GT_FENCE_PENDING)
 			retire(pending, state);
 	}
@@ -191,7 +195,7 @@ void gt_read_backs_finish(void)
 	int mode = enter();
 
 	if (ring_is_pinned)
-		gt_streams->unpin(ring);
+		gt_streams()->unpin(ring);
 	ring_is_pinned = false;
 	leave(mode);
 }

@@ -56,15 +56,18 @@ struct gt_stream_driver {
 	/* Destroys a fence that is no longer pending. */
 	enum gt_fence_state (*fence_check)(void *fence, bool wait);
 
-	/* With no `handles`, these two only count. */
+	/* With no `handles`, these two only count. The first may then leave out nodes that others
+	 * wait for. */
 	bool (*graph_nodes)(void *graph, void **handles, size_t *count);
 	bool (*node_dependencies)(void *node, void **handles, size_t *count);
 	bool (*node_read)(void *handle, struct gt_node *node, struct gt_node_extras *extras);
 };
 
-/* In place of gt_record_start. */
-bool gt_streams_start(const struct gt_stream_driver *driver);
-extern const struct gt_stream_driver *gt_streams;
+/* The driver whose call this thread is in. */
+static inline const struct gt_stream_driver *gt_streams(void)
+{
+	return (const struct gt_stream_driver *)gt_record_driver();
+}
 
 /* events.c */
 
