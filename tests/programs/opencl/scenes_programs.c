@@ -1,5 +1,7 @@
 #include "scenes.h"
 
+#include <unistd.h>
+
 SCENE(arguments)
 {
 	const cl_ulong2 salt = {{1, 2}};
@@ -95,7 +97,14 @@ SCENE(rebuilt)
 	open_device();
 	program = build(STIR_WITH("ADDEND"), "-DADDEND=1");
 	stir_and_see();
-	CHECK(clBuildProgram(program, 1, &device, "-DADDEND=2", NULL, NULL));
+	cl_int status;
+
+	/* A command keeps its kernel, which forbids a build. PoCL lets the next command run before
+	 * it releases that kernel, so no wait shows when it has. */
+	while ((status = clBuildProgram(program, 1, &device, "-DADDEND=2", NULL, NULL)) ==
+	       CL_INVALID_OPERATION)
+		usleep(1000);
+	CHECK(status);
 	stir_and_see();
 }
 

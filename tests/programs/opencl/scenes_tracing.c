@@ -38,8 +38,8 @@ static void question(cl_command_queue asked, cl_mem buffer)
 	CHECK(clSetUserEventStatus(start, CL_COMPLETE));
 	CHECK(clFinish(asked));
 	/* The driver's own thread lets go a moment later, and the queue may keep one. */
-	for (int tries = 0; tries < 1000 && references_of(event) > 2; tries++)
-		usleep(100);
+	for (int tries = 0; tries < 10000 && references_of(event) > 2; tries++)
+		usleep(1000);
 	printf("ended with %u references\n", references_of(event));
 	printf("times: %d\n",
 	       clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, 8, answer, NULL));
