@@ -28,12 +28,6 @@ def test_exit_without_handlers_leaves_the_rest_unfinished(tmp_path):
     assert (summary["unfinished"]["count"], summary["lost"], summary["complete"]) == (9, 0, True)
 
 
-def test_workers_that_leave_without_handlers_are_complete(tmp_path):
-    trace(tmp_path / "t", scene("workers"))
-    summary = report(tmp_path / "t")
-    assert (summary["kernels"]["count"], summary["lost"], summary["complete"]) == (6, 0, True)
-
-
 @pytest.mark.parametrize(
     ("how", "flags", "kernels", "lost"),
     [

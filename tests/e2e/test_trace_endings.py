@@ -31,10 +31,15 @@ def test_killed_inside_a_call(tape, number, whole_group):
     assert_cut_short(tape, ["clWaitForEvents"])
 
 
-@pytest.mark.parametrize(("ending", "status"), [("crash", -signal.SIGSEGV), ("_exit", 5)])
-def test_ends_without_its_exit_handlers(tape, ending, status):
-    trace(tape, scene("ends", ending), status=status, cwd=tape.parent)
+def test_crashes(tape):
+    trace(tape, scene("ends", "crash"), status=-signal.SIGSEGV, cwd=tape.parent)
     assert_cut_short(tape, [])
+
+
+def test_ends_without_its_exit_handlers(tape):
+    trace(tape, scene("ends", "_exit"), status=5, cwd=tape.parent)
+    summary = report(tape)
+    assert (counts(summary["kernels"]), summary["complete"]) == ({"stir": 10}, True)
 
 
 def test_each_signal_arrives_once(tape):

@@ -41,7 +41,6 @@ SCENE(ends)
 	if (strcmp(argument, "_exit") == 0)
 		_exit(5);
 	if (strcmp(argument, "crash") == 0) {
-		sleep(1);
 		/* Past the handler that PoCL installs. */
 		signal(SIGSEGV, SIG_DFL);
 		raise(SIGSEGV);
