@@ -1,4 +1,4 @@
-"""A reader written from docs/tape-format.md alone, which shows that the document is enough."""
+"""A reader written from docs/reference/tape-format.md alone, which shows that the document is enough."""
 
 import json
 import struct

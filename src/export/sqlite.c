@@ -1,4 +1,4 @@
-/* A SQLite database. docs/exporting.md describes the schema, which is a promise. */
+/* A SQLite database. docs/analysis/exporting.md describes the schema, which is a promise. */
 #include "base/progress.h"
 #include "base/text.h"
 #include "export/format.h"

@@ -1,6 +1,6 @@
 /* How events travel through Chrome JSON and Perfetto. PyTorch's categories and arguments say most
- * of what an event is; the rest goes in arguments whose names begin "gt_". docs/exporting.md
- * lists them. import/own_args.h reads them back. */
+ * of what an event is; the rest goes in arguments whose names begin "gt_".
+ * docs/analysis/exporting.md lists them. import/own_args.h reads them back. */
 #ifndef GT_STREAM_EXCHANGE_H
 #define GT_STREAM_EXCHANGE_H
 

@@ -1,5 +1,5 @@
-/* The bytes of a tape, as docs/tape-format.md specifies them. Every number here is stored in tapes,
- * so only add. */
+/* The bytes of a tape, as docs/reference/tape-format.md specifies them. Every number here is stored
+ * in tapes, so only add. */
 #ifndef GT_TAPE_FORMAT_H
 #define GT_TAPE_FORMAT_H
 

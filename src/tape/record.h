@@ -1,4 +1,4 @@
-/* Records, and the layouts that let a reader understand them. docs/tape-format.md is the
+/* Records, and the layouts that let a reader understand them. docs/reference/tape-format.md is the
  * specification; every number here is stored in tapes, so only add. */
 #ifndef GT_TAPE_RECORD_H
 #define GT_TAPE_RECORD_H

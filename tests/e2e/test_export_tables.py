@@ -79,7 +79,7 @@ def test_sqlite_records_that_its_source_was_cut_off(source, tmp_path):
 
 
 def test_the_documented_schema_and_queries_are_true(source, tmp_path):
-    page = (ROOT / "docs/exporting.md").read_text()
+    page = (ROOT / "docs/analysis/exporting.md").read_text()
     database = sqlite3.connect(exported(source, tmp_path / "out.sqlite"))
     for (name,) in database.execute("select name from sqlite_master where type != 'index'").fetchall():
         assert f"`{name}`" in page
