@@ -135,7 +135,7 @@ def save_hip_code(seeds):
 
 
 def save_service_replies(seeds):
-    sys.path.append(str(ROOT / "tests"))
+    sys.path.append(str(ROOT / "tests/support"))
     from perfetto_service import INSTANCE, flush, start, stop, transcript
 
     for page_kb in (4, 32):

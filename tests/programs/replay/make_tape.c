@@ -1,5 +1,5 @@
-/* make_tape OUT: writes the operations on standard input as a tape. tests/made_tape.py says how
- * they are encoded, and is how tests get tapes that no OpenCL program would give. */
+/* make_tape OUT: writes the operations on standard input as a tape. tests/support/made_tape.py says
+ * how they are encoded, and is how tests get tapes that no OpenCL program would give. */
 #include "tape/operation.h"
 
 #include <stdio.h>

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUTAPE_BUILD", ROOT / "build")).resolve()
 GPUTAPE = BUILD / "bin" / "gputape"
 SHARED = Path(os.environ.get("GPUTAPE_SHARED", ROOT.parent / "shared"))
