@@ -88,3 +88,27 @@ SCENE(among_probes)
 		see_buffer(queue, buffer);
 	}
 }
+
+/* OpenCL is the probe, and HIP launches a kernel of $MODULE first. */
+SCENE(after_hip)
+{
+	void *hip = dlopen(argument, RTLD_NOW), *module, *function, *values;
+	int count = GROUP;
+	float result[GROUP];
+
+	open_program();
+	cl_mem buffer = buffer_of(1);
+
+	see_buffer(queue, buffer);
+	REQUIRE(hip && !HIP(hipMalloc, void **, size_t)(&values, sizeof(result)));
+	REQUIRE(!HIP(hipMemset, void *, int, size_t)(values, 0, sizeof(result)));
+	REQUIRE(!HIP(hipModuleLoad, void **, const char *)(&module, getenv("MODULE")));
+	REQUIRE(!HIP(hipModuleGetFunction, void **, void *, const char *)(&function, module,
+									  "advance"));
+	REQUIRE(!HIP(hipModuleLaunchKernel, void *, int, int, int, int, int, int, int, void *,
+		     void **, void **)(function, 1, 1, 1, GROUP, 1, 1, 0, NULL,
+				       (void *[]){&values, &count}, NULL));
+	REQUIRE(!HIP(hipMemcpyDtoH, void *, void *, size_t)(result, values, sizeof(result)));
+	stir(queue, buffer, 1, NULL, NULL);
+	see_buffer(queue, buffer);
+}
