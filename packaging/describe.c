@@ -1,4 +1,4 @@
-/* describe FOLDER: writes the man pages and the bash completion from the commands' own tables. */
+/* describe FOLDER: writes the man pages, the bash completion and the manual's page of options. */
 #include "cli/commands.h"
 
 #include <ctype.h>
@@ -53,6 +53,10 @@ static void put_line(FILE *out, const char *text)
 
 static void put_option(FILE *out, const struct gt_option *option)
 {
+	if (option->type == GT_OPTION_GROUP) {
+		fprintf(out, ".SS %s\n", option->help);
+		return;
+	}
 	char line[256];
 	int used = option->letter ? snprintf(line, sizeof(line), "-%c, ", option->letter) : 0;
 
@@ -77,7 +81,7 @@ static void write_command_page(const char *folder, const struct gt_command *comm
 	put_line(out, command->usage);
 	fputs(".SH OPTIONS\n", out);
 	for (const struct gt_option *option = command->options; option && option->name; option++)
-		if (option->type != GT_OPTION_REFUSED)
+		if (gt_option_is_shown(option))
 			put_option(out, option);
 	put_option(out, &(struct gt_option){"help", 'h', .help = "list these options"});
 	fputs(".SH EXAMPLE\n.EX\n", out);
@@ -120,7 +124,7 @@ static void put_option_words(FILE *out, const struct gt_command *command, bool w
 {
 	fputc('"', out);
 	for (const struct gt_option *option = command->options; option && option->name; option++) {
-		if (option->type == GT_OPTION_REFUSED ||
+		if (option->type >= GT_OPTION_REFUSED ||
 		    (with_values_only && option->type == GT_OPTION_FLAG))
 			continue;
 		fprintf(out, " --%s", option->name);
@@ -166,6 +170,38 @@ static void write_completion(const char *folder)
 	finish(out);
 }
 
+static void put_setting(FILE *out, unsigned use, const char *option, char letter, const char *value,
+			const char *help)
+{
+	char variable[GT_VARIABLE_SIZE];
+
+	fprintf(out, letter ? "| `-%c`, " : "| ", letter);
+	fprintf(out, "`--%s%s%s` | `%s` | %s%s |\n", option, value ? " " : "", value ? value : "",
+		gt_setting_variable(option, variable), help,
+		!(use & GT_USE_RECORD)	? " (`trace` only)"
+		: !(use & GT_USE_TRACE) ? " (`record` only)"
+					: "");
+}
+
+/* docs/tracing/options.md is a copy, and a test keeps it so. */
+static void write_settings_page(const char *folder)
+{
+	FILE *out = create(folder, "", "options", ".md");
+
+	fputs("# Options of trace and record\n\n"
+	      "Each can be given as a [variable](tracing.md#environment) too. This page is made "
+	      "from "
+	      "`src/base/settings.def`.\n",
+	      out);
+#define GT_GROUP(title)                                                                            \
+	fputs("\n## " title "\n\n| option | variable | effect |\n| --- | --- | --- |\n", out);
+#define GT_SETTING(use, field, option, letter, type, value, help)                                  \
+	put_setting(out, use, option, letter, value, help);
+#define GT_ALIAS GT_SETTING
+#include "base/settings.def"
+	finish(out);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc != 2) {
@@ -176,5 +212,6 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < GT_COUNT_OF(commands); i++)
 		write_command_page(argv[1], commands[i]);
 	write_completion(argv[1]);
+	write_settings_page(argv[1]);
 	return 0;
 }

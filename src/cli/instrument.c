@@ -2,37 +2,33 @@
 #include "command/result_name.h"
 #include "launch/functions.h"
 
-struct settings {
-	const char *output;
-	bool force;
-	struct gt_function_options functions;
-};
-
 static const struct gt_option options[] = {
-	{"output", 'o', GT_OPTION_TEXT, offsetof(struct settings, output), "OUT",
+	{"output", 'o', GT_OPTION_TEXT, offsetof(struct gt_launch, output), "OUT",
 	 "the copy to write"},
-	GT_FORCE_OPTION(offsetof(struct settings, force)),
-	GT_FUNCTION_OPTIONS(offsetof(struct settings, functions)),
+	GT_FORCE_OPTION(offsetof(struct gt_launch, force)),
+#define GT_USE GT_USE_INSTRUMENT
+#define GT_BASE 0
+#include "launch/options.def"
 	{0},
 };
 
 static int run(int argc, char **argv)
 {
 	const struct gt_command *command = &gt_command_instrument;
-	struct settings settings = {0};
+	struct gt_launch settings = {0};
 	struct gt_words operands;
 
 	gt_cli_parse(command, argc, argv, &settings, &operands);
 	if (operands.count != 1)
 		return gt_cli_usage_error(
 			command, "name one executable or shared library, with no arguments");
-	bool prints = gt_functions_print_only(&settings.functions);
+	bool prints = gt_functions_print_only(&settings);
 
 	if (!prints && !settings.output)
 		return gt_cli_usage_error(command, "name the copy to write, with -o");
-	if (gt_functions_apply(&settings.functions))
+	if (gt_functions_apply(&settings))
 		return 1;
-	return prints ? gt_functions_print(&settings.functions, operands.items[0])
+	return prints ? gt_functions_print(&settings, operands.items[0])
 		      : gt_functions_rewrite(operands.items[0], settings.output, settings.force,
 					     NULL);
 }

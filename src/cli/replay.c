@@ -38,7 +38,13 @@ static const struct gt_option options[] = {
 	GT_REPLAY_OPTION("pad-max", SIZE, engine.pad_max, "SIZE", "but pad none beyond this (1G)"),
 	GT_REPLAY_OPTION("in-process", FLAG, engine.in_process, NULL,
 			 "do not fork, for a debugger or a profiler"),
-	GT_MEASURING_OPTIONS(FIELD(measuring)),
+	{"output", 'o', GT_OPTION_TEXT, FIELD(measuring.output), "OUT",
+	 "the tape for counters or samples (TAPE-measured.tape)"},
+	{"force", 'f', GT_OPTION_FLAG, FIELD(measuring.force), NULL,
+	 "replace that tape if it exists"},
+#define GT_USE GT_USE_REPLAY
+#define GT_BASE FIELD(measuring)
+#include "launch/options.def"
 	{0},
 };
 

@@ -1,62 +1,24 @@
 /* `trace`, and `record`, which is a trace that also holds code and data. */
 #include "cli/commands.h"
+#include "compat/hrr/variables.h"
 #include "export/format.h"
 #include "launch/launch.h"
 
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-#define OWN_OPTIONS                                                                                \
-	{"output",	 'o',                                                                      \
-	 GT_OPTION_TEXT, offsetof(struct gt_launch, output),                                       \
-	 "OUT",		 "the tape, a folder (PROGRAM.tape)"},                                     \
-		{"force",	 'f',                                                              \
-		 GT_OPTION_FLAG, offsetof(struct gt_launch, force),                                \
-		 NULL,		 "replace an existing tape"},                                      \
-		{"quiet",	    'q', GT_OPTION_FLAG, offsetof(struct gt_launch, quiet), NULL,  \
-		 "print no summary"},
-
-#define TAKEN(field, name, type, value, help)                                                      \
-	{name, 0, GT_OPTION_##type, offsetof(struct gt_launch, field), value, help},
-#define GT_LAUNCH_OPTION(commands, ...) FOR_##commands(__VA_ARGS__)
-#define FOR_BOTH TAKEN
-
-#define FOR_TRACE TAKEN
-#define FOR_RECORD(field, name, ...) GT_REFUSED_OPTION(name, 0, "it is for 'gputape record'"),
-static const struct gt_option trace_options[] = {
-	OWN_OPTIONS
-#include "launch/options.def"
-		GT_FUNCTION_OPTIONS(offsetof(struct gt_launch, functions)),
-	{0},
-};
-#undef FOR_TRACE
-#undef FOR_RECORD
-
-#define FOR_TRACE(field, name, ...) GT_REFUSED_OPTION(name, 0, "it is for 'gputape trace'"),
-#define FOR_RECORD TAKEN
-static const struct gt_option record_options[] = {
-	OWN_OPTIONS
-#include "launch/options.def"
-		GT_FUNCTION_OPTIONS(offsetof(struct gt_launch, functions)),
-	{0},
-};
-
-#define CAPTURE_VARIABLE "HIP_HRR_CAPTURE_OUTPUT"
 #define SMALLEST_RING (UINT64_C(1) << 20)
 
-/* The program does not inherit it, or a HIP that has HRR would capture into the same folder. */
-static void take_capture_folder(struct gt_launch *launch)
-{
-	static char folder[PATH_MAX];
-	const char *named = getenv(CAPTURE_VARIABLE);
+static const struct gt_option trace_options[] = {
+#define GT_USE GT_USE_TRACE
+#define GT_BASE 0
+#include "launch/options.def"
+	{0},
+};
 
-	if (launch->output || !named || !*named)
-		return;
-	snprintf(folder, sizeof(folder), "%s", named);
-	launch->output = folder;
-	unsetenv(CAPTURE_VARIABLE);
-}
+static const struct gt_option record_options[] = {
+#define GT_USE GT_USE_RECORD
+#define GT_BASE 0
+#include "launch/options.def"
+	{0},
+};
 
 /* These mistakes would otherwise show only after the run. */
 static void advise_on_output(const char *output, const struct gt_words *program)
@@ -77,7 +39,13 @@ static int run(const struct gt_command *command, int argc, char **argv)
 {
 	struct gt_launch launch = {.record = command == &gt_command_record, .duty = 100};
 	struct gt_words program;
+	struct gt_error err;
 
+	if (launch.record)
+		launch.readback_data = GT_DEFAULT_READBACK_DATA;
+	if (gt_launch_take_variables(&launch, launch.record ? GT_USE_RECORD : GT_USE_TRACE, &err) <
+	    0)
+		return gt_cli_error("%s", err.message);
 	gt_cli_parse(command, argc, argv, &launch, &program);
 	if (!program.count)
 		return gt_cli_usage_error(command, "name the program to run, after '--'");
@@ -91,8 +59,8 @@ static int run(const struct gt_command *command, int argc, char **argv)
 		return gt_cli_usage_error(command, "--ring takes at least 1M");
 	if (launch.delay < 0)
 		return gt_cli_usage_error(command, "--delay cannot be negative");
-	if (launch.record)
-		take_capture_folder(&launch);
+	if (launch.record && !launch.output)
+		launch.output = gt_hrr_take_capture_folder();
 	if (launch.output && strcmp(launch.output, "-") == 0)
 		return gt_cli_usage_error(command,
 					  "a tape is a folder, and cannot go to standard output");

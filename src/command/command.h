@@ -3,18 +3,8 @@
 #define GT_COMMAND_COMMAND_H
 
 #include "base/buffer.h"
+#include "base/settings.h"
 #include "stream/catalog.h"
-
-/* How an option's value is parsed, and the type of its field in the command's settings. */
-enum gt_option_type {
-	GT_OPTION_FLAG,	    /* bool */
-	GT_OPTION_TEXT,	    /* const char * */
-	GT_OPTION_LIST,	    /* struct gt_words: the option may be repeated */
-	GT_OPTION_NUMBER,   /* uint64_t */
-	GT_OPTION_SIZE,	    /* uint64_t: "64M" */
-	GT_OPTION_DURATION, /* int64_t nanoseconds: "1.5", "20ms" */
-	GT_OPTION_REFUSED,  /* Another tool's option that a stand-in lacks; `help` says why. */
-};
 
 struct gt_words {
 	char **items;
@@ -35,6 +25,14 @@ struct gt_option {
 	{                                                                                          \
 		name, letter, GT_OPTION_REFUSED, 0, NULL, reason                                   \
 	}
+
+#define GT_OPTION_GROUP_ROW(title)                                                                 \
+	{                                                                                          \
+		"", 0, GT_OPTION_GROUP, 0, NULL, title                                             \
+	}
+
+/* Whether the help shows this row: an option that the command takes, or a title above one. */
+bool gt_option_is_shown(const struct gt_option *option);
 
 struct gt_command {
 	const char *name;

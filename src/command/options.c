@@ -1,4 +1,3 @@
-#include "base/number.h"
 #include "base/text.h"
 #include "command/command.h"
 
@@ -10,13 +9,27 @@
 /* Keeps the lists of repeated options reachable, since no command frees them. */
 static struct gt_arena lists;
 
+bool gt_option_is_shown(const struct gt_option *option)
+{
+	if (option->type == GT_OPTION_GROUP)
+		while ((++option)->name && option->type == GT_OPTION_REFUSED)
+			;
+	return option->name && option->type < GT_OPTION_REFUSED;
+}
+
 static void print_help(const struct gt_command *command)
 {
-	printf("usage: %s%s %s\n\n%s\n\n", command->is_stand_in ? "" : "gputape ", command->name,
+	printf("usage: %s%s %s\n\n%s\n", command->is_stand_in ? "" : "gputape ", command->name,
 	       command->usage, command->summary);
+	if (!command->options || command->options->type != GT_OPTION_GROUP)
+		putchar('\n');
 	for (const struct gt_option *option = command->options; option && option->name; option++) {
-		if (option->type == GT_OPTION_REFUSED)
+		if (!gt_option_is_shown(option))
 			continue;
+		if (option->type == GT_OPTION_GROUP) {
+			printf("\n%s:\n", option->help);
+			continue;
+		}
 		int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
 
 		width += printf("--%s %s", option->name, option->value ? option->value : "");
@@ -43,6 +56,8 @@ static const struct gt_option *find_option(const struct gt_command *command, con
 	for (const struct gt_option *option = command->options; option && option->name; option++) {
 		unsigned distance = gt_text_distance(name, option->name);
 
+		if (option->type == GT_OPTION_GROUP)
+			continue;
 		if (is_long ? strcmp(name, option->name) == 0
 			    : length == 2 && word[1] == option->letter) {
 			*value = word[length] ? (char *)word + length + 1 : NULL;
@@ -71,30 +86,19 @@ static const char *store(const struct gt_option *option, char *value, void *fiel
 {
 	struct gt_words *list = field;
 
-	switch (option->type) {
-	case GT_OPTION_FLAG:
+	if (option->type == GT_OPTION_FLAG) {
 		*(bool *)field = true;
 		return value ? "no value" : NULL;
-	case GT_OPTION_TEXT:
-		*(const char **)field = value;
-		return *value ? NULL : "a value";
-	case GT_OPTION_LIST:
-		if (!list->items)
-			list->items = gt_arena_alloc(&lists, sizeof(char *) * (size_t)argc);
-		if (!list->items)
-			exit(gt_cli_error("out of memory"));
-		list->items[list->count++] = value;
-		return NULL;
-	case GT_OPTION_NUMBER:
-		return gt_parse_uint(value, field) ? NULL : "a whole number";
-	case GT_OPTION_SIZE:
-		return gt_parse_size(value, field) ? NULL : "a size such as 512K, 64M or 2G";
-	case GT_OPTION_DURATION:
-		return gt_parse_duration(value, field) ? NULL
-						       : "a time such as 1.5s, 20ms or 300us";
-	case GT_OPTION_REFUSED:
-		break;
 	}
+	if (option->type != GT_OPTION_LIST)
+		return gt_value_parse(option->type, value, field);
+	/* What it holds before that came from a variable, and gives way. */
+	if (!list->capacity)
+		*list = (struct gt_words){gt_arena_alloc(&lists, sizeof(char *) * (size_t)argc), 0,
+					  (size_t)argc};
+	if (!list->items)
+		exit(gt_cli_error("out of memory"));
+	list->items[list->count++] = value;
 	return NULL;
 }
 

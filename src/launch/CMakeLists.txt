@@ -4,4 +4,9 @@ add_executable(gputape-exit exit/main.c)
 target_include_directories(gputape-exit PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(gputape-exit PRIVATE -fno-sanitize=all)
 target_link_options(gputape-exit PRIVATE -static -s -fno-sanitize=all)
-set_target_properties(gputape-exit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gputape)
+
+add_executable(gputape-resolve resolve/main.c)
+target_link_libraries(gputape-resolve PRIVATE gt_launch)
+
+set_target_properties(gputape-exit gputape-resolve PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gputape)

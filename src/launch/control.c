@@ -171,6 +171,12 @@ static void export_number(const char *name, int64_t value)
 	setenv(name, text, 1);
 }
 
+void gt_launch_export_sdk_library(const struct gt_launch *launch)
+{
+	if (launch->tool.count)
+		setenv("GPUTAPE_SDK_LIBRARY", sdk_library, 1);
+}
+
 void gt_launch_control_export(const struct gt_launch *launch)
 {
 	if (launch->delay || launch->duration)
@@ -179,6 +185,5 @@ void gt_launch_control_export(const struct gt_launch *launch)
 	       *gt_file_id(STDERR_FILENO).text ? gt_file_id(STDERR_FILENO).text : "closed", 1);
 	if (launch->print)
 		export_number("GPUTAPE_LAUNCH_PID", getpid());
-	if (launch->tool.count)
-		setenv("GPUTAPE_SDK_LIBRARY", sdk_library, 1);
+	gt_launch_export_sdk_library(launch);
 }

@@ -11,5 +11,7 @@ int gt_launch_control_resolve(struct gt_launch *launch, struct gt_error *err);
 
 /* In the child that is about to become the program. */
 void gt_launch_control_export(const struct gt_launch *launch);
+/* The part of that which does not depend on the process. */
+void gt_launch_export_sdk_library(const struct gt_launch *launch);
 
 #endif

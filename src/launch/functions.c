@@ -24,38 +24,29 @@
 const char *const gt_function_list_names[GT_FUNCTION_LISTS] = {"available", "instrumented",
 							       "overlapping", "skipped"};
 
-bool gt_functions_print_only(const struct gt_function_options *options)
+bool gt_functions_print_only(const struct gt_launch *launch)
 {
 	for (size_t list = 0; list < GT_FUNCTION_LISTS; list++)
-		if (options->print[list])
+		if (launch->listing[list])
 			return true;
 	return false;
 }
 
-bool gt_functions_wanted(const struct gt_function_options *options)
+bool gt_functions_wanted(const struct gt_launch *launch)
 {
-	return options->include.count || options->exclude.count || options->module_include.count ||
-	       options->module_exclude.count || options->min_size || options->min_size_with_loop ||
-	       options->allow_overlapping || options->profile || options->timeline ||
-	       options->measures.count || gt_functions_print_only(options);
+	return launch->function_include.count || launch->function_exclude.count ||
+	       launch->module_include.count || launch->module_exclude.count ||
+	       launch->min_address_range || launch->min_loop_address_range ||
+	       launch->allow_overlapping || launch->profile || launch->timeline ||
+	       launch->measures.count || gt_functions_print_only(launch);
 }
 
-static void export_text(const char *variable, const char *text)
+/* An empty line of a variable would be passed over. */
+static void replace_empty(const struct gt_words *list, char *with)
 {
-	if (text)
-		setenv(variable, text, 1);
-}
-
-/* An empty pattern matches every name, and an empty line would be passed over. */
-static void export_list(const char *variable, const struct gt_words *list, const char *for_empty)
-{
-	struct gt_buffer lines = {0};
-
 	for (size_t i = 0; i < list->count; i++)
-		gt_buffer_printf(&lines, "%s%s", i ? "\n" : "",
-				 *list->items[i] ? list->items[i] : for_empty);
-	export_text(variable, list->count ? gt_buffer_string(&lines) : NULL);
-	gt_buffer_finish(&lines);
+		if (!*list->items[i])
+			list->items[i] = with;
 }
 
 static int find_patcher(char path[PATH_MAX])
@@ -68,24 +59,20 @@ static int find_patcher(char path[PATH_MAX])
 			    err.message);
 }
 
-int gt_functions_apply(const struct gt_function_options *options)
+int gt_functions_apply(const struct gt_launch *launch)
 {
 	struct gt_function_filter filter;
 	struct gt_error err;
 	char patcher[PATH_MAX];
 	unsigned measures;
 
-	export_list(PREFIX "FUNCTION_INCLUDE", &options->include, "^");
-	export_list(PREFIX "FUNCTION_EXCLUDE", &options->exclude, "^");
-	export_list(PREFIX "MODULE_INCLUDE", &options->module_include, "^");
-	export_list(PREFIX "MODULE_EXCLUDE", &options->module_exclude, "^");
-	export_list(PREFIX "MEASURES", &options->measures, "wall");
-	export_text(PREFIX "MIN_ADDRESS_RANGE", options->min_size);
-	export_text(PREFIX "MIN_LOOP_ADDRESS_RANGE", options->min_size_with_loop);
-	export_text(PREFIX "ALLOW_OVERLAPPING", options->allow_overlapping ? "1" : NULL);
-	export_text(PREFIX "PROFILE", options->profile ? "1" : NULL);
-	export_text(PREFIX "TIMELINE", options->timeline ? "1" : NULL);
-	export_text(PREFIX "PATCH", "1");
+	replace_empty(&launch->function_include, "^");
+	replace_empty(&launch->function_exclude, "^");
+	replace_empty(&launch->module_include, "^");
+	replace_empty(&launch->module_exclude, "^");
+	replace_empty(&launch->measures, "wall");
+	gt_launch_export(launch, GT_USE_INSTRUMENT);
+	setenv(PREFIX "PATCH", "1", 1);
 	int status = gt_function_filter_init(&filter, &err);
 
 	gt_function_filter_finish(&filter);
@@ -139,11 +126,11 @@ int gt_functions_list(const char *binary, enum gt_function_list list, const char
 			   fd);
 }
 
-int gt_functions_print(const struct gt_function_options *options, const char *binary)
+int gt_functions_print(const struct gt_launch *launch, const char *binary)
 {
 	for (enum gt_function_list list = 0; list < GT_FUNCTION_LISTS; list++)
-		if (options->print[list] &&
-		    gt_functions_list(binary, list, options->print[list], STDOUT_FILENO))
+		if (launch->listing[list] &&
+		    gt_functions_list(binary, list, launch->listing[list], STDOUT_FILENO))
 			return 1;
 	return 0;
 }

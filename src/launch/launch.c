@@ -4,6 +4,7 @@
 #include "base/job.h"
 #include "host/system/system.h"
 #include "launch/control.h"
+#include "launch/functions.h"
 #include "launch/measuring.h"
 #include "launch/parent.h"
 #include "launch/preload.h"
@@ -14,7 +15,6 @@
 #include "tape/requests.h"
 #include "tape/run_folder.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -36,31 +36,6 @@ struct run {
 	char runtime[PATH_MAX];
 };
 
-/* Leaves a variable that the user set alone, unless the option was given. */
-static void export_field(const char *field, enum gt_option_type type, const void *value)
-{
-	const struct gt_words *list = value;
-	struct gt_buffer text = {0};
-	char name[64];
-
-	snprintf(name, sizeof(name), "GPUTAPE_%s", field);
-	for (char *letter = name; *letter; letter++)
-		*letter = (char)toupper(*letter);
-	if (type == GT_OPTION_FLAG) {
-		gt_buffer_text(&text, *(const bool *)value ? "1" : "");
-	} else if (type == GT_OPTION_TEXT) {
-		gt_buffer_text(&text, *(char *const *)value ? *(char *const *)value : "");
-	} else if (type == GT_OPTION_LIST) {
-		for (size_t i = 0; i < list->count; i++)
-			gt_buffer_printf(&text, "%s%s", i ? "\n" : "", list->items[i]);
-	} else if (*(const uint64_t *)value) {
-		gt_buffer_uint(&text, *(const uint64_t *)value);
-	}
-	if (text.size)
-		setenv(name, gt_buffer_string(&text), 1);
-	gt_buffer_finish(&text);
-}
-
 static void export_settings(const struct run *run)
 {
 	struct gt_launch launch = run->launch;
@@ -70,13 +45,9 @@ static void export_settings(const struct run *run)
 	if (launch.pool_dir && realpath(launch.pool_dir, pool))
 		launch.pool_dir = pool;
 	gt_preload_set(run->runtime);
-	setenv("GPUTAPE_OUTPUT", run->tape.path, 1);
+	launch.output = run->tape.path;
+	gt_launch_export(&launch, GT_USE_RUN);
 	gt_launch_control_export(&launch);
-	export_field("record", GT_OPTION_FLAG, &launch.record);
-#define GT_LAUNCH_OPTION(commands, field, name, type, value, help)                                 \
-	export_field(#field, GT_OPTION_##type, &launch.field);
-#include "launch/options.def"
-#undef GT_LAUNCH_OPTION
 }
 
 static int become_program(void *context)
@@ -134,7 +105,7 @@ static void watch(void *context, pid_t program)
 	}
 	if (!launch->needs_streams)
 		let_go_of_streams(!launch->quiet || run->is_converted || launch->system ||
-				  gt_functions_wanted(&launch->functions));
+				  gt_functions_wanted(launch));
 }
 
 static bool has_pools_elsewhere(const struct run *run)
@@ -161,7 +132,7 @@ static bool finish_tape(struct run *run, int status, bool may_fold)
 
 	if (running < 0)
 		gt_cli_warning("%s", err.message);
-	if (is_last && gt_functions_wanted(&run->launch.functions))
+	if (is_last && gt_functions_wanted(&run->launch))
 		gt_functions_check_run(run->tape.path);
 	if (running == 0 && may_fold)
 		gt_requests_clear(run->tape.path);
@@ -233,15 +204,16 @@ static bool prepare(struct run *run, int *status)
 		*status = W_EXITCODE(cause == ENOENT ? 127 : 126, 0);
 		return false;
 	}
-	if (gt_functions_wanted(&launch->functions) && gt_functions_apply(&launch->functions))
+	if (gt_functions_wanted(launch) && gt_functions_apply(launch))
 		return false;
-	if (gt_functions_print_only(&launch->functions)) {
-		*status = -gt_functions_print(&launch->functions, run->path);
+	if (gt_functions_print_only(launch)) {
+		*status = -gt_functions_print(launch, run->path);
 		return false;
 	}
 	if (gt_installed_path("libgputape-runtime.so", run->runtime, &err) < 0 ||
 	    gt_launch_control_resolve(launch, &err) < 0 ||
-	    gt_launch_measuring_resolve(launch, &err) < 0)
+	    gt_launch_measuring_resolve(launch, &err) < 0 ||
+	    gt_launch_measuring_check_gpu(launch, &err) < 0)
 		return !gt_cli_error("%s", err.message);
 	/* A limit on file sizes is an error to report, not a reason to die. */
 	run->on_file_limit = signal(SIGXFSZ, SIG_IGN);

@@ -2,29 +2,7 @@
 #ifndef GT_LAUNCH_LAUNCH_H
 #define GT_LAUNCH_LAUNCH_H
 
-#include "launch/functions.h"
-
-#include <stddef.h>
-
-#define GT_LAUNCH_TYPE_FLAG bool
-#define GT_LAUNCH_TYPE_TEXT const char *
-#define GT_LAUNCH_TYPE_LIST struct gt_words
-#define GT_LAUNCH_TYPE_NUMBER uint64_t
-#define GT_LAUNCH_TYPE_SIZE uint64_t
-#define GT_LAUNCH_TYPE_DURATION int64_t
-
-/* Zeroed is a plain trace. */
-struct gt_launch {
-	const char *output;
-	bool force;
-	bool quiet;
-	bool record;
-	bool needs_streams; /* For another run, or to print on standard output afterwards. */
-	struct gt_function_options functions;
-#define GT_LAUNCH_OPTION(commands, field, name, type, value, help) GT_LAUNCH_TYPE_##type field;
-#include "launch/options.def"
-#undef GT_LAUNCH_OPTION
-};
+#include "launch/settings.h"
 
 /* This process becomes the program, which ends with NULL. Returns an exit status only where that
  * could not be. */

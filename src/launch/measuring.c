@@ -112,9 +112,18 @@ int gt_launch_measuring_resolve(struct gt_launch *launch, struct gt_error *err)
 	if (check_options(launch, err) < 0 ||
 	    gt_counter_list_add(&list, &launch->counters, &launch->counter_file, err) < 0)
 		return -1;
+	launch->counters = list.names;
+	launch->counter_file = (struct gt_words){0};
+	return 0;
+}
+
+int gt_launch_measuring_check_gpu(const struct gt_launch *launch, struct gt_error *err)
+{
+	if (!gt_launch_measures(launch))
+		return 0;
 	struct verdict verdict =
-		ask_gpu(&(struct gt_catalog_request){.names = list.names.items,
-						     .name_count = list.names.count,
+		ask_gpu(&(struct gt_catalog_request){.names = launch->counters.items,
+						     .name_count = launch->counters.count,
 						     .for_sampling = launch->pc_sampling});
 
 	if (verdict.status == GT_CATALOG_CANNOT_TELL)
@@ -126,7 +135,5 @@ int gt_launch_measuring_resolve(struct gt_launch *launch, struct gt_error *err)
 			    " passes, so each measured kernel runs that "
 			    "often, from a copy of the GPU's memory",
 			    verdict.answer.passes);
-	launch->counters = list.names;
-	launch->counter_file = (struct gt_words){0};
 	return 0;
 }

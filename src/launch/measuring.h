@@ -8,8 +8,9 @@
 /* Whether any of those options was given. */
 bool gt_launch_measures(const struct gt_launch *launch);
 
-/* Checks the options against the GPU, and replaces sets and files by names. Those last until the
- * next call. */
+/* Checks the options, and leaves the counters as a list of names. */
 int gt_launch_measuring_resolve(struct gt_launch *launch, struct gt_error *err);
+/* Then this asks whether the GPU can measure them. */
+int gt_launch_measuring_check_gpu(const struct gt_launch *launch, struct gt_error *err);
 
 #endif

@@ -13,8 +13,8 @@
 
 int gt_installed_path(const char *name, char path[PATH_MAX], struct gt_error *err)
 {
-	/* From bin/ or compat/, and from the stand-ins' folder once installed. */
-	static const char *const places[] = {"../lib/gputape", ".."};
+	/* From bin/ or compat/, from the stand-ins' folder once installed, and from beside it. */
+	static const char *const places[] = {"../lib/gputape", "..", "."};
 	char self[PATH_MAX], guess[2 * PATH_MAX];
 
 	if (!realpath("/proc/self/exe", self))

@@ -68,6 +68,9 @@ __attribute__((constructor(101))) static void find_supervisor(void)
 
 	if (!setting || strtol(setting, &rest, 10) != getpid() || strlen(rest) <= sizeof(id) + 1)
 		return;
+	/* Valgrind reports when its program exits, and would take the exec for the end of its work. */
+	if (getenv("LD_PRELOAD") && strstr(getenv("LD_PRELOAD"), "vgpreload"))
+		return;
 	supervised = getpid();
 	memcpy(id, rest + 1, GT_SUPERVISOR_ID_SIZE);
 	exit_program = rest + 1 + sizeof(id);

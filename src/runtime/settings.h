@@ -1,9 +1,10 @@
-/* The GPUTAPE_ variables as they were when the process started; docs/tracing.md lists them. */
+/* The GPUTAPE_ variables as they were when the process started; base/settings.def declares them. */
 #ifndef GT_RUNTIME_SETTINGS_H
 #define GT_RUNTIME_SETTINGS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/settings.h"
+
+const struct gt_settings *gt_settings(void);
 
 /* `name` is without the prefix. NULL when it is unset or empty. */
 const char *gt_setting(const char *name);

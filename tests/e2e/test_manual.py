@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import COMMANDS, ROOT, gputape
+from harness import BUILD, COMMANDS, ROOT, gputape
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -26,3 +26,8 @@ def test_links_in_the_manual_lead_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert broken == []
+
+
+def test_the_page_of_options_is_the_one_that_the_build_makes():
+    (page,) = (ROOT / "docs").rglob("options.md")
+    assert page.read_text() == (BUILD / "packaging/options.md").read_text(), f"copy that file over {page}"

@@ -139,7 +139,7 @@ static void values(const struct input *in)
 	if (gt_parse_size(text, &size) && gt_parse_uint(text, &number) && size != number)
 		abort();
 	set_variable("HOSTTRACE_USE_PERFETTO", in, 1);
-	gt_variable_is_on("HOSTTRACE_USE_PERFETTO", true);
+	gt_value_is_on(getenv("HOSTTRACE_USE_PERFETTO"), true);
 	gt_measures_parse(text, &measures, &err);
 	gt_measures_of_components(text, &left.text, &unknown);
 	gt_buffer_finish(&unknown);
@@ -158,6 +158,7 @@ static void job_variables(const struct input *in)
 		"SLURM_PROCID SLURM_STEP_NUM_TASKS SLURM_STEP_ID PMIX_RANK PMIX_NAMESPACE "
 		"TORCHELASTIC_RUN_ID GPUTAPE_JOB",
 		" ");
+	gt_settings_read(&(struct gt_settings){0}, in->words, &(struct gt_error){""});
 	for (size_t i = 0; i < names.count; i++)
 		set_variable(names.items[i], in, (int)i + 1);
 	gt_job_identity(&left.text);
@@ -211,15 +212,15 @@ static void json(const struct input *in)
 
 static void clear_leftovers(void)
 {
-	const struct gt_function_options *functions = &left.hosttrace.launch.functions;
+	const struct gt_launch *functions = &left.hosttrace.launch;
 
 	for (size_t i = 0; i < left.jobs.count; i++)
 		free(left.jobs.items[i].counters.columns.items);
 	free(left.jobs.items);
 	free(left.runs.passes.items);
 	free(left.runs.table.columns.items);
-	free(functions->include.items);
-	free(functions->exclude.items);
+	free(functions->function_include.items);
+	free(functions->function_exclude.items);
 	free(functions->module_include.items);
 	free(functions->module_exclude.items);
 	free(left.hosttrace.variables.items);

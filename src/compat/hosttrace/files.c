@@ -2,11 +2,11 @@
 
 #include "analysis/sections/call_tree.h"
 #include "base/job.h"
+#include "base/settings.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "command/result_file.h"
 #include "compat/hosttrace/perfetto_relay.h"
-#include "host/variable.h"
 #include "import/input.h"
 
 #include <dirent.h>
@@ -101,7 +101,7 @@ static void offer_to_system(const struct conversion *conversion, const char *pat
 	bool is_named = backend && (!strcasecmp(backend, "system") || !strcasecmp(backend, "all"));
 	struct gt_error err;
 
-	if (gt_variable_is_on("HOSTTRACE_BACKEND_SYSTEM", is_named) &&
+	if (gt_value_is_on(getenv("HOSTTRACE_BACKEND_SYSTEM"), is_named) &&
 	    gt_perfetto_relay(path, conversion->pid, &err) < 0)
 		gt_cli_warning(
 			"the system trace lacks this process: %s. Its events are in %s, which "

@@ -2,6 +2,7 @@
  * process runs it again as it ends, with --convert, for hosttrace's own files. */
 #include "base/file.h"
 #include "compat/hosttrace/files.h"
+#include "launch/functions.h"
 #include "launch/launch.h"
 
 #include <errno.h>
@@ -54,7 +55,7 @@ enum handling {
 };
 
 #define FIELD(name) offsetof(struct request, name)
-#define CHOICE(name) FIELD(launch.functions.name)
+#define CHOICE(name) FIELD(launch.name)
 
 static const struct flag {
 	const char *spellings; /* With a space on each side of each. */
@@ -62,17 +63,18 @@ static const struct flag {
 	size_t offset;
 } flags[] = {
 	{" -o --output ", TEXT, FIELD(output)},
-	{" -I -R --function-include ", LIST, CHOICE(include)},
-	{" -E --function-exclude ", LIST, CHOICE(exclude)},
+	{" -I -R --function-include ", LIST, CHOICE(function_include)},
+	{" -E --function-exclude ", LIST, CHOICE(function_exclude)},
 	{" -MI -MR --module-include ", LIST, CHOICE(module_include)},
 	{" -ME --module-exclude ", LIST, CHOICE(module_exclude)},
-	{" -r --min-address-range ", TEXT, CHOICE(min_size)},
-	{" --min-address-range-loop --min-loop-address-range ", TEXT, CHOICE(min_size_with_loop)},
+	{" -r --min-address-range ", TEXT, CHOICE(min_address_range)},
+	{" --min-address-range-loop --min-loop-address-range ", TEXT,
+	 CHOICE(min_loop_address_range)},
 	{" --allow-overlapping ", FLAG, CHOICE(allow_overlapping)},
-	{" --print-available ", TEXT, CHOICE(print[GT_LIST_AVAILABLE])},
-	{" --print-instrumented ", TEXT, CHOICE(print[GT_LIST_INSTRUMENTED])},
-	{" --print-overlapping ", TEXT, CHOICE(print[GT_LIST_OVERLAPPING])},
-	{" --print-skipped ", TEXT, CHOICE(print[GT_LIST_SKIPPED])},
+	{" --print-available ", TEXT, CHOICE(listing[GT_LIST_AVAILABLE])},
+	{" --print-instrumented ", TEXT, CHOICE(listing[GT_LIST_INSTRUMENTED])},
+	{" --print-overlapping ", TEXT, CHOICE(listing[GT_LIST_OVERLAPPING])},
+	{" --print-skipped ", TEXT, CHOICE(listing[GT_LIST_SKIPPED])},
 	{" --print-dir ", TEXT, FIELD(print_dir)},
 	{" --env ", LIST, FIELD(variables)},
 	{" -d --default-components ", LIST, FIELD(components)},
@@ -214,14 +216,15 @@ int main(int argc, char **argv)
 {
 	/* Static, since its lists last until the end. */
 	static struct request request = {.print_dir = "hosttrace-module-functions"};
-	struct gt_function_options *functions = &request.launch.functions;
+	struct gt_launch *functions = &request.launch;
 
 	if (argc > 1 && strcmp(argv[1], "--convert") == 0)
 		return gt_hosttrace_convert(argc - 2, argv + 2);
 	if (parse(&request, argv + 1))
 		return 1;
 	/* Any option turns patching on, and this one is the default. */
-	functions->min_size = functions->min_size ? functions->min_size : "512";
+	functions->min_address_range =
+		functions->min_address_range ? functions->min_address_range : "512";
 	if (gt_functions_apply(functions))
 		return 1;
 	if (gt_functions_print_only(functions))

@@ -93,3 +93,12 @@ void gt_hrr_apply_checks(struct gt_replay_options *options)
 	read_real(PREFIX "DIVERGENCE_ABORT", &options->divergence_share);
 	read_number(PREFIX "DIVERGENCE_MIN_SAMPLES", &options->divergence_samples);
 }
+
+/* The program does not inherit it, or a HIP that has HRR would capture into the same folder. */
+const char *gt_hrr_take_capture_folder(void)
+{
+	const char *folder = getenv("HIP_HRR_CAPTURE_OUTPUT");
+
+	unsetenv("HIP_HRR_CAPTURE_OUTPUT");
+	return folder && *folder ? folder : NULL;
+}

@@ -9,6 +9,9 @@
 void gt_hrr_apply_defaults(struct gt_replay_options *options);
 void gt_hrr_apply_overrides(struct gt_replay_options *options);
 
+/* Where `record` writes without -o, or NULL. */
+const char *gt_hrr_take_capture_folder(void);
+
 /* hrr-playback's own tolerance, and when it gives up. */
 void gt_hrr_apply_checks(struct gt_replay_options *options);
 

@@ -2,12 +2,12 @@
 
 #include "base/buffer.h"
 #include "base/number.h"
+#include "base/settings.h"
 #include "base/text.h"
-#include "host/functions/helper.h"
 #include "host/functions/standalone.h"
 #include "host/measures.h"
-#include "host/variable.h"
 #include "runtime/api.h"
+#include "runtime/helper.h"
 #include "runtime/markers.h"
 #include "runtime/process.h"
 #include "runtime/settings.h"
@@ -100,9 +100,9 @@ void gt_hosttrace_start(char usual_tape[PATH_MAX])
 	const char *program = program_invocation_short_name;
 
 	run.pid = getpid();
-	run.perfetto = gt_variable_is_on("HOSTTRACE_USE_PERFETTO",
-					 !gt_variable_is_on("HOSTTRACE_USE_TIMEMORY", false));
-	run.timemory = gt_variable_is_on("HOSTTRACE_USE_TIMEMORY", !run.perfetto);
+	run.perfetto = gt_value_is_on(getenv("HOSTTRACE_USE_PERFETTO"),
+				      !gt_value_is_on(getenv("HOSTTRACE_USE_TIMEMORY"), false));
+	run.timemory = gt_value_is_on(getenv("HOSTTRACE_USE_TIMEMORY"), !run.perfetto);
 	gt_setting_put("PROFILE", run.timemory ? "1" : "");
 	gt_setting_put("TIMELINE", run.perfetto ? "1" : "");
 	if (run.timemory)

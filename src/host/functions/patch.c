@@ -2,9 +2,9 @@
 
 #include "base/descriptors.h"
 #include "base/hash.h"
-#include "host/functions/helper.h"
 #include "host/functions/lane.h"
 #include "host/functions/thunks.h"
+#include "runtime/helper.h"
 #include "runtime/process.h"
 #include "runtime/settings.h"
 

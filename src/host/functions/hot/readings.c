@@ -1,6 +1,6 @@
 /* The measures of a profile, each as a figure that only grows on its thread. */
 #include "base/clock.h"
-#include "host/functions/hot/system_call.h"
+#include "base/system_call.h"
 #include "host/functions/lane.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "host/functions/hot/system_call.h"
+#include "base/system_call.h"
 #include "host/functions/lane.h"
 #include "host/image.h"
 

@@ -1,6 +1,6 @@
-#include "host/functions/helper.h"
+#include "runtime/helper.h"
 
-#include "host/functions/hot/system_call.h"
+#include "base/system_call.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* Running the programs that are installed beside the runtime, unseen by the traced program. */
-#ifndef GT_HOST_FUNCTIONS_HELPER_H
-#define GT_HOST_FUNCTIONS_HELPER_H
+#ifndef GT_RUNTIME_HELPER_H
+#define GT_RUNTIME_HELPER_H
 
 #include <limits.h>
 

@@ -1,5 +1,5 @@
-#ifndef GT_HOST_FUNCTIONS_HOT_SYSTEM_CALL_H
-#define GT_HOST_FUNCTIONS_HOT_SYSTEM_CALL_H
+#ifndef GT_BASE_SYSTEM_CALL_H
+#define GT_BASE_SYSTEM_CALL_H
 
 #include <sys/syscall.h>
 
