@@ -181,7 +181,7 @@ void gt_launch_control_export(const struct gt_launch *launch)
 {
 	if (launch->delay || launch->duration)
 		export_number("GPUTAPE_LAUNCH_TIME", gt_clock_monotonic());
-	setenv("GPUTAPE_STDERR",
+	setenv("GPUTAPE_STDERR_FILE",
 	       *gt_file_id(STDERR_FILENO).text ? gt_file_id(STDERR_FILENO).text : "closed", 1);
 	if (launch->print)
 		export_number("GPUTAPE_LAUNCH_PID", getpid());

@@ -88,7 +88,7 @@ static int carry_out(const struct request *request, char *const *environment)
 /* Puts back what the child needs in order to be traced, if the program left it out. */
 static int start(const struct request *request, char *const *given)
 {
-	const char *runtime = gt_setting("PRELOAD");
+	const char *runtime = gt_settings()->preload;
 	char *const *needed = gt_settings_inherited();
 	size_t count = count_entries(given), at = find_variable(given, PRELOAD);
 	const char *others = at < count ? given[at] + strlen(PRELOAD) : "";

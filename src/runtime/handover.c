@@ -63,12 +63,13 @@ static void await_last_flush(int status, void *unused)
 __attribute__((constructor(101))) static void find_supervisor(void)
 {
 	static char buffer[256];
-	const char *setting = gt_setting("SUPERVISOR");
+	const char *setting = gt_settings()->supervisor;
 	char *rest;
 
 	if (!setting || strtol(setting, &rest, 10) != getpid() || strlen(rest) <= sizeof(id) + 1)
 		return;
-	/* Valgrind reports when its program exits, and would take the exec for the end of its work. */
+	/* Valgrind reports when its program exits, and would take the exec for the end of its work.
+	 */
 	if (getenv("LD_PRELOAD") && strstr(getenv("LD_PRELOAD"), "vgpreload"))
 		return;
 	supervised = getpid();

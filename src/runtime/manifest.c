@@ -47,7 +47,7 @@ static void append_to_run_file(void *context)
 	size_t size = strlen(task->line);
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/" GT_TAPE_RUN_FILE, gt_setting("OUTPUT"));
+	snprintf(path, sizeof(path), "%s/" GT_TAPE_RUN_FILE, gt_settings()->output);
 	int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
 
 	if (fd < 0)
@@ -66,7 +66,7 @@ static bool append(const char *line)
 	struct appending task = {line, false};
 	int saved_errno = errno;
 
-	if (gt_setting("OUTPUT"))
+	if (gt_settings()->output)
 		gt_with_private_descriptors(append_to_run_file, &task);
 	errno = saved_errno;
 	return task.written;
@@ -90,7 +90,7 @@ void gt_manifest_list_process(struct gt_tape_writer *tape)
 /* The variable keeps the rank's children from listing it again. */
 static void list_rank(void)
 {
-	const char *folder = gt_setting("OUTPUT"), *listed = getenv("GPUTAPE_LISTED_RANK");
+	const char *folder = gt_settings()->output, *listed = getenv("GPUTAPE_LISTED_RANK");
 	char line[LINE_LIMIT], mark[PATH_MAX + LINE_LIMIT];
 	int rank = gt_job_rank(), size = gt_job_size();
 

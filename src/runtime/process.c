@@ -54,11 +54,11 @@ const char *gt_process_tape_path(void)
 
 static void create_tape(void *unused)
 {
-	const char *folder = gt_setting("OUTPUT");
+	const char *folder = gt_settings()->output;
 	struct gt_tape_writer_options options = {.live = true,
-						 .pool_folder = gt_setting("POOL_DIR"),
+						 .pool_folder = gt_settings()->pool_dir,
 						 .retry_in_folder = folder,
-						 .ring_bytes = gt_setting_number("RING"),
+						 .ring_bytes = gt_settings()->ring,
 						 .on_failure = complain};
 	struct gt_tape_writer *writer;
 	char host[HOST_NAME_MAX + 1] = "", copy[16] = "";
@@ -90,7 +90,7 @@ struct gt_tape_writer *gt_process_tape(void)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	gt_unobserved_begin();
 	pthread_mutex_lock(&lock);
-	if (!tried && gt_setting("OUTPUT")) {
+	if (!tried && gt_settings()->output) {
 		owner = getpid();
 		gt_with_private_descriptors(create_tape, NULL);
 		if (!tape)

@@ -2,7 +2,6 @@
 
 #include "base/arena.h"
 #include "base/file.h"
-#include "base/number.h"
 #include "base/text.h"
 #include "runtime/helper.h"
 
@@ -99,29 +98,7 @@ const struct gt_settings *gt_settings(void)
 	return &settings;
 }
 
-const char *gt_setting(const char *name)
-{
-	for (char *const *entry = gt_settings_inherited(); *entry; entry++) {
-		if (!gt_starts_with(*entry, PREFIX) ||
-		    !gt_starts_with(*entry + strlen(PREFIX), name))
-			continue;
-		const char *rest = *entry + strlen(PREFIX) + strlen(name);
-
-		if (rest[0] == '=')
-			return rest[1] ? rest + 1 : NULL;
-	}
-	return NULL;
-}
-
-uint64_t gt_setting_number(const char *name)
-{
-	const char *text = gt_setting(name);
-	uint64_t value;
-
-	return text && gt_parse_uint(text, &value) ? value : 0;
-}
-
-void gt_setting_put(const char *name, const char *value)
+void gt_setting_put(const char *name, const char *value, bool replace)
 {
 	size_t prefix_size = strlen(PREFIX) + strlen(name) + 1, index = 0;
 
@@ -133,7 +110,7 @@ void gt_setting_put(const char *name, const char *value)
 	stpcpy(stpcpy(stpcpy(stpcpy(entry, PREFIX), name), "="), value);
 	while (entries[index] && strncmp(entries[index], entry, prefix_size) != 0)
 		index++;
-	if (index < ENTRY_LIMIT)
+	if (index < ENTRY_LIMIT && (replace || !entries[index] || !entries[index][prefix_size]))
 		entries[index] = entry;
 	gt_settings_read(&settings, entries, &(struct gt_error){""});
 }

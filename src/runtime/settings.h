@@ -6,12 +6,9 @@
 
 const struct gt_settings *gt_settings(void);
 
-/* `name` is without the prefix. NULL when it is unset or empty. */
-const char *gt_setting(const char *name);
-/* 0 when it is unset or no number. */
-uint64_t gt_setting_number(const char *name);
-/* Replaces or adds one, for this process alone. Only while a library is being loaded. */
-void gt_setting_put(const char *name, const char *value);
+/* Sets a variable, named without its prefix, for this process alone. Only while a library is being
+ * loaded. */
+void gt_setting_put(const char *name, const char *value, bool replace);
 
 /* The NAME=VALUE entries that a child needs in order to be traced; NULL after the last. */
 char *const *gt_settings_inherited(void);

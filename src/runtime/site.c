@@ -105,7 +105,7 @@ static void choose_hooks(const struct gt_function *function, const struct gt_ext
 		*next++ = extras->hook;
 	*next = backend->wait_hook && gt_timing_wanted() ? backend->wait_hook(function) : NULL;
 	next += *next != NULL;
-	if (gt_setting("RECORD")) {
+	if (gt_settings()->record) {
 		gt_hook_fn *hook = gt_hook_find(backend->record_hooks, function->family);
 
 		if (hook || !(function->traits & GT_TRAIT_INERT)) {
@@ -141,7 +141,7 @@ static void fill_site(struct gt_tape_writer *tape, const struct gt_function *fun
 
 	site->head = describe(tape, function, extras);
 	site->counter = 0;
-	if (function->traits & GT_TRAIT_TRIVIAL && !gt_setting("ALL_CALLS")) {
+	if (function->traits & GT_TRAIT_TRIVIAL && !gt_settings()->all_calls) {
 		struct gt_layout counted = {
 			.name = function->name, .category = api->name, .kind = GT_EVENT_CALL_COUNT};
 

@@ -22,7 +22,7 @@ static void reset_in_child(void)
 
 static void identify(void)
 {
-	const char *launchers = gt_setting("STDERR");
+	const char *launchers = gt_settings()->stderr_file;
 	struct stat status;
 
 	original = gt_file_id(STDERR_FILENO);

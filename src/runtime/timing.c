@@ -51,7 +51,7 @@ static struct timing {
 
 bool gt_timing_wanted(void)
 {
-	return !gt_setting("CALLS_ONLY");
+	return !gt_settings()->calls_only;
 }
 
 static void collect(enum gt_collection collection)
@@ -165,7 +165,7 @@ static void forget(void)
 
 static void start(void)
 {
-	uint64_t percent = gt_setting_number("DUTY");
+	uint64_t percent = gt_settings()->duty;
 
 	gt_process_on_fork(forget);
 	sem_init(&timing.requests, 0, 0);

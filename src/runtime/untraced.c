@@ -34,7 +34,7 @@ void gt_untraced_note(const char *format, ...)
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	gt_process_note(GT_NOTE_INCOMPLETE, "calls are missing: %s", text);
-	if (gt_setting("RECORD"))
+	if (gt_settings()->record)
 		gt_process_note(GT_NOTE_UNREPLAYABLE, "%s", text);
 }
 

@@ -196,7 +196,7 @@ def test_program_runs_when_it_may_bring_its_own_cupti(tmp_path):
 
 def test_opencl_program_is_told_that_it_has_no_counters(tmp_path):
     command = [program("opencl_scenes"), "launches", "1"]
-    result = gputape("trace", "--", *command, cwd=tmp_path, env={"GPUTAPE_COUNTERS": "warps"})
+    result = gputape("trace", "--", "env", "GPUTAPE_COUNTERS=warps", *command, cwd=tmp_path)
 
     assert "opencl kernels have no hardware counters" in result.stderr
 

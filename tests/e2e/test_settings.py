@@ -24,13 +24,13 @@ def traced(request, tape):
 @pytest.mark.parametrize(
     ("variables", "kept"),
     [
-        ({"INCLUDE_CALLS": "clenqueueND*,clFinish"}, {"clEnqueueNDRangeKernel", "clFinish"}),
-        ({"INCLUDE_CALLS_FROM": "list", "EXCLUDE_CALLS": "^clFin"}, {"clEnqueueNDRangeKernel"}),
+        ({"INCLUDE_CALLS": "clenqueueND*,clBuildProgram"}, {"clEnqueueNDRangeKernel", "clBuildProgram"}),
+        ({"INCLUDE_CALLS_FROM": "list", "EXCLUDE_CALLS": "^clBui"}, {"clEnqueueNDRangeKernel"}),
     ],
 )
 def test_filters(traced, tape, tmp_path, monkeypatch, variables, kept):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "list").write_text("clFinish\nclEnqueueNDRangeKernel\n")
+    (tmp_path / "list").write_text("clBuildProgram\nclEnqueueNDRangeKernel\n")
     assert traced(scene("ends", "_exit"), **variables).stderr == ""
     assert set(counts(report(tape)["calls"])) == kept
 

@@ -9,7 +9,7 @@ static struct gt_hook record_hooks[RECORD_HOOK_LIMIT + 1];
 
 static void start(void)
 {
-	if (!gt_setting("RECORD"))
+	if (!gt_settings()->record)
 		return;
 	gt_record_start(&gt_cuda_record_driver.base);
 	GT_HOOKS_JOIN(record_hooks, gt_cuda_stream_hooks, gt_cuda_code_hooks, gt_cuda_launch_hooks,

@@ -38,7 +38,7 @@ static void take_components(const char *components)
 
 	gt_measures_of_components(components, &list, &unknown);
 	if (list.size)
-		gt_setting_put("MEASURES", gt_buffer_string(&list));
+		gt_setting_put("MEASURES", gt_buffer_string(&list), true);
 	if (unknown.size)
 		gt_stderr_message("warning: HOSTTRACE_COMPONENTS: gputape does not measure %s",
 				  gt_buffer_string(&unknown));
@@ -60,7 +60,7 @@ static void take_buffer_size(const char *text)
 	}
 	snprintf(bytes, sizeof(bytes), "%llu",
 		 (unsigned long long)GT_MAX(kilobytes, SMALLEST_RING_KB) << 10);
-	gt_setting_put("RING", bytes);
+	gt_setting_put("RING", bytes, true);
 }
 
 /* The stand-in turns this process's tape into hosttrace's files. */
@@ -78,7 +78,7 @@ static void convert(enum gt_process_stage stage)
 			"--convert",
 			run.directory,
 			run.folder,
-			(char *)gt_setting("OUTPUT"),
+			(char *)gt_settings()->output,
 			pid,
 			run.perfetto ? "perfetto" : "",
 			run.timemory ? "timemory" : "",
@@ -92,7 +92,7 @@ static void convert(enum gt_process_stage stage)
 	snprintf(pid, sizeof(pid), "%d", getpid());
 	if (gt_helper_run(argv, environment, gt_stderr_takes_messages() ? STDERR_FILENO : -1) > 1)
 		gt_stderr_message("gputape: error: %s did not run; 'gputape export' converts %s",
-				  run.converter, gt_setting("OUTPUT"));
+				  run.converter, gt_settings()->output);
 }
 
 void gt_hosttrace_start(char usual_tape[PATH_MAX])
@@ -103,8 +103,8 @@ void gt_hosttrace_start(char usual_tape[PATH_MAX])
 	run.perfetto = gt_value_is_on(getenv("HOSTTRACE_USE_PERFETTO"),
 				      !gt_value_is_on(getenv("HOSTTRACE_USE_TIMEMORY"), false));
 	run.timemory = gt_value_is_on(getenv("HOSTTRACE_USE_TIMEMORY"), !run.perfetto);
-	gt_setting_put("PROFILE", run.timemory ? "1" : "");
-	gt_setting_put("TIMELINE", run.perfetto ? "1" : "");
+	gt_setting_put("PROFILE", run.timemory ? "1" : "", true);
+	gt_setting_put("TIMELINE", run.perfetto ? "1" : "", true);
 	if (run.timemory)
 		take_components(getenv("HOSTTRACE_COMPONENTS"));
 	if (run.perfetto)
@@ -113,7 +113,7 @@ void gt_hosttrace_start(char usual_tape[PATH_MAX])
 		run.directory[0] = '.';
 	snprintf(run.folder, sizeof(run.folder), "hosttrace-%.200s-output", program);
 	snprintf(usual_tape, PATH_MAX, "%s/%.200s.tape", run.folder, program);
-	if (!gt_setting("OUTPUT"))
+	if (!gt_settings()->output)
 		mkdir(run.folder, 0777);
 	/* Where it is once installed, and where it is in a build. */
 	gt_helper_path("compat/hosttrace", run.converter);
@@ -125,7 +125,7 @@ void gt_hosttrace_start(char usual_tape[PATH_MAX])
 /* For a program that calls the API and was never instrumented. */
 static void start_alone(void)
 {
-	if (!gt_setting("PRELOAD"))
+	if (!gt_settings()->preload)
 		gt_standalone_start("HOSTTRACE=1\0");
 }
 

@@ -278,10 +278,10 @@ bool gt_lanes_start(void)
 				"with LD_PRELOAD=libgcc_s.so.1");
 		return false;
 	}
-	if (gt_measures_parse(gt_setting("MEASURES"), &mode->measures, &err) < 0)
+	if (gt_measures_parse(gt_settings()->measures, &mode->measures, &err) < 0)
 		gt_process_note(GT_NOTE_WARNING, "GPUTAPE_MEASURES: %s", err.message);
-	mode->profile = gt_setting_number("PROFILE") || gt_setting("MEASURES");
-	mode->timeline = !mode->profile || gt_setting_number("TIMELINE");
+	mode->profile = gt_settings()->profile || gt_settings()->measures;
+	mode->timeline = !mode->profile || gt_settings()->timeline;
 	mode->measures = gt_profile_probe(mode->measures);
 	mode->may_start_thread = gt_allocator_is_libc();
 	mode->generation = 1;

@@ -56,8 +56,8 @@ static void tell_launcher(void)
 {
 	static bool has_told;
 
-	if (!has_told && gt_setting("PATCH") && gt_setting("OUTPUT"))
-		gt_run_folder_add(gt_setting("OUTPUT"), "functions", "traced");
+	if (!has_told && gt_settings()->patch && gt_settings()->output)
+		gt_run_folder_add(gt_settings()->output, "functions", "traced");
 	has_told = true;
 }
 
@@ -94,7 +94,7 @@ static void patch_once(const struct dl_phdr_info *module, bool patches)
 		return;
 	*entry = (uint64_t)patched;
 	gt_patched_finish(patched);
-	if (gt_setting("HOSTTRACE"))
+	if (gt_settings()->hosttrace)
 		gt_standalone_start("");
 	if (patches)
 		*patched = patch(module);
@@ -132,7 +132,7 @@ static int visit_module(struct dl_phdr_info *module, size_t size, void *context)
 			return 0;
 		}
 	}
-	if (gt_setting("PATCH") && gt_setting("OUTPUT"))
+	if (gt_settings()->patch && gt_settings()->output)
 		patch_once(module, visit->patches);
 	return 0;
 }

@@ -22,8 +22,8 @@ static void apply_defaults(const char *defaults)
 		char name[64];
 
 		snprintf(name, sizeof(name), "%.*s", (int)size, defaults);
-		if (defaults[size] && !gt_setting(name))
-			gt_setting_put(name, defaults + size + 1);
+		if (defaults[size])
+			gt_setting_put(name, defaults + size + 1, false);
 	}
 }
 
@@ -40,7 +40,7 @@ static bool claim_folder(struct gt_run_folder *folder, const char *wanted, bool 
 	close(folder->run);
 	if (is_named && strcmp(folder->name, wanted) != 0)
 		gt_process_complain("GPUTAPE_OUTPUT is taken, so the tape is %s", folder->name);
-	else if (!is_named && !gt_setting("HOSTTRACE"))
+	else if (!is_named && !gt_settings()->hosttrace)
 		gt_process_complain("the tape is %s", folder->name);
 	return true;
 }
@@ -50,21 +50,21 @@ void gt_standalone_start(const char *defaults)
 	static bool has_started;
 	struct gt_run_folder folder;
 	char usual[PATH_MAX];
-	const char *output = gt_setting("OUTPUT"), *joined = gt_setting("JOINED");
+	const char *output = gt_settings()->output, *joined = gt_settings()->joined;
 
 	if (has_started)
 		return;
 	has_started = true;
 	apply_defaults(defaults);
 	snprintf(usual, sizeof(usual), "%.200s" SUFFIX, program_invocation_short_name);
-	if (gt_setting("HOSTTRACE"))
+	if (gt_settings()->hosttrace)
 		gt_hosttrace_start(usual);
-	if (output && (gt_setting("PRELOAD") || (joined && strcmp(joined, output) == 0)))
+	if (output && (gt_settings()->preload || (joined && strcmp(joined, output) == 0)))
 		return;
 	/* Children that are instrumented too join this run, wherever they go. */
 	if (claim_folder(&folder, output ? output : usual, output)) {
 		setenv("GPUTAPE_OUTPUT", folder.path, 1);
 		setenv("GPUTAPE_JOINED", folder.path, 1);
 	}
-	gt_setting_put("OUTPUT", folder.path);
+	gt_setting_put("OUTPUT", folder.path, true);
 }

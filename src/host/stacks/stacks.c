@@ -46,7 +46,7 @@ const struct gt_extras *gt_stack_extras(const struct gt_function *function)
 		{{GT_STACK_NATIVE_KEY, GT_ROLE_ARGUMENT, GT_FIELD_STRING, NULL},
 		 {GT_STACK_PYTHON_KEY, GT_ROLE_ARGUMENT, GT_FIELD_STRING, NULL}}};
 
-	if (!(function->flags & GT_EVENT_LAUNCHES) || !gt_setting("STACKS"))
+	if (!(function->flags & GT_EVENT_LAUNCHES) || !gt_settings()->stacks)
 		return NULL;
 	gt_process_on_fork(gt_native_stacks_forget);
 	gt_tape_writer_property(gt_process_tape(), "stacks", "1");

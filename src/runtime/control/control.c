@@ -23,7 +23,7 @@ static void forget(void)
 
 static void start(void)
 {
-	bool start_off = gt_setting("START_DISABLED");
+	bool start_off = gt_settings()->start_disabled;
 
 	logged = gt_print_start();
 	numbered = gt_points_start(&start_off) || logged;
@@ -55,8 +55,8 @@ void gt_control_join_if_scheduled(void)
 {
 	uint32_t unobserved = gt_this_thread.unobserved;
 
-	if (!gt_setting("START_DISABLED") && !gt_setting("DELAY") && !gt_setting("DURATION") &&
-	    !gt_setting("START_AT"))
+	if (!gt_settings()->start_disabled && !gt_settings()->delay && !gt_settings()->duration &&
+	    !gt_settings()->start_at)
 		return;
 	gt_this_thread.unobserved = 0;
 	gt_thread_start(&gt_this_thread);
@@ -76,7 +76,8 @@ static bool is_listed(const char *list, const char *name)
 
 void gt_control_describe(const struct gt_function *function, struct gt_site *site)
 {
-	const char *included = gt_setting("INCLUDE_CALLS"), *excluded = gt_setting("EXCLUDE_CALLS");
+	const char *included = gt_settings()->include_calls,
+		   *excluded = gt_settings()->exclude_calls;
 	const char *name = gt_function_label(function);
 
 	site->filtered_out =

@@ -21,16 +21,19 @@ static _Atomic uint32_t threads_numbered;
 static bool announced_on_stdout;
 
 /* HIP's variables count only where the options are not given. */
-static void load(const char *setting, const char *variable, bool starts)
+static void load(const char *own, const char *variable, bool starts)
 {
-	const char *own = gt_setting(setting), *list = own ? own : getenv(variable);
+	const char *list = own ? own : getenv(variable);
 	struct gt_error err;
 
 	if (!list || !*list)
 		return;
 	if (gt_call_points_add(&points, list, starts, own ? 10 : 0, &err) < 0)
 		gt_process_complain("%s%s is ignored: %.800s", own ? "GPUTAPE_" : "",
-				    own ? setting : variable, err.message);
+				    !own     ? variable
+				    : starts ? "START_AT"
+					     : "STOP_AT",
+				    err.message);
 	else
 		announced_on_stdout |= !own;
 }
@@ -51,8 +54,8 @@ bool gt_points_start(bool *start_off)
 {
 	points.count = lanes.count = 0;
 	threads_numbered = 0;
-	load("START_AT", "HIP_DB_START_API", true);
-	load("STOP_AT", "HIP_DB_STOP_API", false);
+	load(gt_settings()->start_at, "HIP_DB_START_API", true);
+	load(gt_settings()->stop_at, "HIP_DB_STOP_API", false);
 	for (size_t first = 0, end = 0; first < points.count; first = end) {
 		while (end < points.count && points.items[end].thread == points.items[first].thread)
 			end++;

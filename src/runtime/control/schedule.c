@@ -30,22 +30,17 @@ static int64_t later(int64_t time, int64_t length)
 	return time + GT_MIN(length, INT64_MAX - time);
 }
 
-static int64_t setting_ns(const char *name)
-{
-	return (int64_t)GT_MIN(gt_setting_number(name), INT64_MAX);
-}
-
 /* Times count from the launch of the run, however late a process joins it. */
 static bool load(bool on, int64_t now)
 {
-	int64_t launch = setting_ns("LAUNCH_TIME"), delay = setting_ns("DELAY");
+	int64_t launch = gt_settings()->launch_time, delay = gt_settings()->delay;
 
 	if (!launch || launch > now)
 		launch = now;
 	schedule.loaded = true;
-	schedule.duration = setting_ns("DURATION");
+	schedule.duration = gt_settings()->duration;
 	/* A recording's delay is its snapshot's. */
-	if (delay && !gt_setting("RECORD")) {
+	if (delay && !gt_settings()->record) {
 		launch = later(launch, delay);
 		on = launch <= now;
 		schedule.start_at = on ? 0 : launch;
@@ -57,7 +52,7 @@ static bool load(bool on, int64_t now)
 
 static bool take_request(void)
 {
-	struct gt_request request = gt_request_latest(gt_setting("OUTPUT"));
+	struct gt_request request = gt_request_latest(gt_settings()->output);
 
 	if (!*request.text || strcmp(request.text, schedule.obeyed.text) == 0)
 		return false;

@@ -61,7 +61,7 @@ static void end_gap(int64_t now)
 /* With a gap between two pieces of GPU work, a report must not take it for idleness. */
 static void write_time_traced(int64_t ns)
 {
-	uint64_t duty = gt_setting_number("DUTY");
+	uint64_t duty = gt_settings()->duty;
 
 	if (state.periods_on > 1 && (!duty || duty == 100))
 		gt_tape_writer_property(gt_process_tape(), "gpu_timed_ns", "%" PRId64, ns);
@@ -154,7 +154,7 @@ void gt_switch_all(bool on)
 void gt_switch_for_program(bool on)
 {
 	gt_thread_start(&gt_this_thread);
-	if (!gt_setting("IGNORE_PROGRAM_CONTROL") && !gt_this_thread.faulted)
+	if (!gt_settings()->ignore_program_control && !gt_this_thread.faulted)
 		gt_switch_all(on);
 }
 

@@ -28,12 +28,12 @@ static struct choices {
 
 bool gt_sampling_wanted(void)
 {
-	return gt_setting("PC_SAMPLING");
+	return gt_settings()->pc_sampling;
 }
 
 const char *gt_counters_wanted(void)
 {
-	return gt_sampling_wanted() ? NULL : gt_setting("COUNTERS");
+	return gt_sampling_wanted() ? NULL : gt_settings()->counters;
 }
 
 bool gt_measuring_wanted(void)
@@ -55,28 +55,28 @@ static void forget(void)
 	choices = (struct choices){.lock = PTHREAD_MUTEX_INITIALIZER, .next.node = -1};
 }
 
-static int parse_ranges(struct gt_ranges *ranges, const char *variable, struct gt_error *err)
+static int parse_ranges(struct gt_ranges *ranges, const char *variable, const char *list,
+			struct gt_error *err)
 {
-	const char *list = gt_setting(variable + strlen("GPUTAPE_"));
-
 	return list ? gt_ranges_parse(ranges, variable, list, err) : 0;
 }
 
-static int parse_pattern(struct gt_pattern *pattern, const char *variable, struct gt_error *err)
+static int parse_pattern(struct gt_pattern *pattern, const char *variable, const char *text,
+			 struct gt_error *err)
 {
-	const char *text = gt_setting(variable + strlen("GPUTAPE_"));
-
 	return text ? gt_pattern_compile(pattern, text, GT_EXACT_CASE, variable, err) : 0;
 }
 
 /* The launcher has checked these, unless someone set the variables without it. */
 static int read_settings(struct gt_error *err)
 {
-	if (parse_pattern(&choices.included, "GPUTAPE_KERNELS", err) < 0 ||
-	    parse_pattern(&choices.excluded, "GPUTAPE_EXCLUDE_KERNELS", err) < 0 ||
-	    parse_ranges(&choices.launches, "GPUTAPE_LAUNCHES", err) < 0)
+	if (parse_pattern(&choices.included, "GPUTAPE_KERNELS", gt_settings()->kernels, err) < 0 ||
+	    parse_pattern(&choices.excluded, "GPUTAPE_EXCLUDE_KERNELS",
+			  gt_settings()->exclude_kernels, err) < 0 ||
+	    parse_ranges(&choices.launches, "GPUTAPE_LAUNCHES", gt_settings()->launches, err) < 0)
 		return -1;
-	return parse_ranges(&choices.kernel_launches, "GPUTAPE_KERNEL_LAUNCHES", err);
+	return parse_ranges(&choices.kernel_launches, "GPUTAPE_KERNEL_LAUNCHES",
+			    gt_settings()->kernel_launches, err);
 }
 
 static void lock(void)

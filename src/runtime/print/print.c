@@ -20,7 +20,7 @@ static char whose[48]; /* Empty in the program that was launched. */
 
 static void name_process(void)
 {
-	bool launched = (uint64_t)getpid() == gt_setting_number("LAUNCH_PID");
+	bool launched = (uint64_t)getpid() == gt_settings()->launch_pid;
 
 	if (gt_job_rank() >= 0)
 		snprintf(whose, sizeof(whose), "[rank %d, pid %d] ", gt_job_rank(), getpid());
@@ -30,9 +30,9 @@ static void name_process(void)
 
 bool gt_print_start(void)
 {
-	printing = gt_setting("PRINT");
+	printing = gt_settings()->print;
 	if (printing) {
-		colour = gt_line_colour("GPUTAPE_PRINT_COLOR", gt_setting("PRINT_COLOR"));
+		colour = gt_line_colour("GPUTAPE_PRINT_COLOR", gt_settings()->print_color);
 		name_process();
 	}
 	return gt_hip_log_start() || printing;

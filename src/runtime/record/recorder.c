@@ -71,7 +71,7 @@ static void say_if_never_begun(void)
 
 void gt_record_start(const struct gt_record_driver *driver)
 {
-	int64_t delay = (int64_t)gt_setting_number("DELAY");
+	int64_t delay = gt_settings()->delay;
 
 	gt_process_on_fork(forget);
 	gt_record_lock();
@@ -79,7 +79,7 @@ void gt_record_start(const struct gt_record_driver *driver)
 
 	if (!number) {
 		recorder.out.writer = gt_process_tape();
-		recorder.from_launch = gt_setting_number("FROM_LAUNCH");
+		recorder.from_launch = gt_settings()->from_launch;
 		recorder.from_time = delay ? process_start + delay : 0;
 		recorder.active = !recorder.from_launch && !delay;
 		atexit(say_if_never_begun);

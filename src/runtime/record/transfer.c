@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 
-#define DEFAULT_READBACK_DATA (UINT64_C(64) << 20)
 #define PART_LIMIT (UINT64_C(1) << 30)
 
 static _Atomic uint64_t last_check, readback_data_kept;
@@ -149,8 +148,7 @@ uint64_t gt_record_readback(uint64_t stream, struct gt_place from, struct gt_ext
 
 static bool may_keep(uint64_t size)
 {
-	uint64_t budget = gt_setting("READBACK_DATA") ? gt_setting_number("READBACK_DATA")
-						      : DEFAULT_READBACK_DATA;
+	uint64_t budget = gt_settings()->readback_data;
 
 	if (size <= GT_PAYLOAD_INLINE)
 		return true;

@@ -29,7 +29,7 @@ static bool is_thorough(void)
 	static _Atomic int answer = -1;
 
 	if (answer < 0)
-		answer = gt_setting("THOROUGH") != NULL;
+		answer = gt_settings()->thorough;
 	return answer;
 }
 

@@ -31,12 +31,12 @@ static void *open_library(const char *path)
 
 void gt_tools_load(void)
 {
-	const char *list = gt_setting("TOOL");
+	const char *list = gt_settings()->tool;
 	char path[PATH_MAX];
 
 	/* So that a tool needs no run path. */
-	if (list && gt_setting("SDK_LIBRARY"))
-		open_library(gt_setting("SDK_LIBRARY"));
+	if (list && gt_settings()->sdk_library)
+		open_library(gt_settings()->sdk_library);
 	while (next_path(&list, path))
 		if (!open_library(path))
 			dlerror();
@@ -86,7 +86,7 @@ static void forget(void)
 
 void gt_tools_start(void)
 {
-	const char *list = gt_setting("TOOL");
+	const char *list = gt_settings()->tool;
 	char path[PATH_MAX];
 
 	if (!list)

@@ -92,7 +92,7 @@ static const char *reason_of(const struct gt_cuda_sampling *sampling, uint32_t i
 
 static int configure(struct gt_cuda_sampling *sampling, struct gt_error *err)
 {
-	uint64_t period = gt_setting_number("PC_SAMPLING_PERIOD");
+	uint64_t period = gt_settings()->pc_sampling_period;
 
 	period = period ? period : GT_DEFAULT_SAMPLING_PERIOD;
 	CUpti_PCSamplingConfigurationInfo attributes[] = {

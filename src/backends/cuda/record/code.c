@@ -352,7 +352,7 @@ static void define_variables(const struct identity *of, uint64_t device)
 	gt_map_set(&variables_defined, of->code, 0, defined | bit);
 	for (const char *name = names; name && *name; name += strlen(name) + 1) {
 		if (strcmp(name, UNREADABLE) == 0 &&
-		    (gt_setting("FROM_LAUNCH") || gt_setting("DELAY")))
+		    (gt_settings()->from_launch || gt_settings()->delay))
 			gt_process_note(GT_NOTE_WARNING,
 					"some code is in a form whose variables cannot be listed; "
 					"the snapshot holds only those that the host had named");

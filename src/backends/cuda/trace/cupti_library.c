@@ -19,7 +19,7 @@ static void *search(void)
 	GT_CUDA(cuDriverGetVersion)(&driver);
 	bool has_folder = runtime && dlinfo(runtime, RTLD_DI_ORIGIN, folder) == 0;
 
-	return gt_cupti_search(gt_setting("CUPTI"), driver, has_folder ? folder : NULL);
+	return gt_cupti_search(gt_settings()->cupti, driver, has_folder ? folder : NULL);
 }
 
 void *gt_cupti_library(void)

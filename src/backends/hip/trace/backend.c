@@ -13,7 +13,7 @@ static void start(void)
 	gt_amd_measuring_start();
 	if (gt_timing_wanted())
 		gt_hip_timing_start();
-	if (!gt_setting("RECORD"))
+	if (!gt_settings()->record)
 		return;
 	gt_record_start(&gt_hip_record_driver.base);
 	GT_HOOKS_JOIN(record_hooks, gt_hip_stream_hooks, gt_hip_code_hooks, gt_hip_launch_hooks,

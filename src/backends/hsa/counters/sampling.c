@@ -74,8 +74,8 @@ static void on_samples(uint64_t context, uint64_t buffer, struct gt_amd_record_h
 
 static uint64_t interval_in(const struct gt_amd_sampling_mode *mode)
 {
-	const char *given = gt_setting("PC_SAMPLING_PERIOD");
-	uint64_t interval = given ? strtoull(given, NULL, 10) : GT_DEFAULT_SAMPLING_PERIOD;
+	uint64_t given = gt_settings()->pc_sampling_period;
+	uint64_t interval = given ? given : GT_DEFAULT_SAMPLING_PERIOD;
 
 	if (mode->unit == GT_AMD_UNIT_TIME)
 		interval /= CYCLES_PER_MICROSECOND;
@@ -98,7 +98,7 @@ static int sample_gpu(uint64_t context, const struct gt_amd_agent *gpu, uint64_t
 int gt_amd_sampling_configure(uint64_t context, const struct gt_amd_gpus *gpus,
 			      struct gt_error *err)
 {
-	if (gt_setting("LAUNCHES") || gt_setting("KERNEL_LAUNCHES"))
+	if (gt_settings()->launches || gt_settings()->kernel_launches)
 		gt_process_note(GT_NOTE_WARNING, "an AMD GPU samples every launch, whatever "
 						 "--launches and --kernel-launches say");
 	/* A GPU that cannot sample, such as one inside the CPU, keeps no other from it. */

@@ -146,7 +146,7 @@ static bool is_watched_anyway(cl_context context)
 {
 	cl_device_type type;
 
-	return gt_setting("THOROUGH") &&
+	return gt_settings()->thorough &&
 	       GT_CL_ASK(clGetDeviceInfo, gt_cl_device_of(context), CL_DEVICE_TYPE, &type) &&
 	       type & CL_DEVICE_TYPE_CPU;
 }

@@ -72,7 +72,7 @@ static const struct gt_hook trace_hooks[] = {
 
 static void start(void)
 {
-	if (gt_setting("RECORD"))
+	if (gt_settings()->record)
 		gt_cl_record_start();
 }
 
