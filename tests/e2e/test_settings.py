@@ -47,7 +47,9 @@ def test_a_flag(traced, tape, value, kernels):
 
 
 def test_a_value_that_makes_no_sense_is_named(traced, tape):
-    assert "GPUTAPE_RING takes a size such as 512K, 64M or 2G, not 'big'" in traced(scene("calls", 1), RING="big").stderr
+    assert (
+        "GPUTAPE_RING takes a size such as 512K, 64M or 2G, not 'big'" in traced(scene("calls", 1), RING="big").stderr
+    )
     assert not tape.exists()
 
 
