@@ -5,7 +5,7 @@
 #include "host/mpi/library.h"
 #include "host/mpi/parameters.h"
 #include "host/mpi/requests.h"
-#include "host/mpi/study.h"
+#include "host/mpi/facts.h"
 #include "runtime/call.h"
 #include "runtime/symbols.h"
 

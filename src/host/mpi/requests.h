@@ -2,7 +2,7 @@
 #ifndef GT_HOST_MPI_REQUESTS_H
 #define GT_HOST_MPI_REQUESTS_H
 
-#include "host/mpi/study.h"
+#include "host/mpi/facts.h"
 
 gt_mpi_study_fn gt_mpi_study_preparing, gt_mpi_study_starting, gt_mpi_study_starting_all,
 	gt_mpi_study_discarding;

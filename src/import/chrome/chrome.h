@@ -3,7 +3,7 @@
 #define GT_IMPORT_CHROME_CHROME_H
 
 #include "import/conventions.h"
-#include "import/io/json_glue.h"
+#include "import/io/json_key_cache.h"
 #include "import/scheduler.h"
 #include "import/slices.h"
 #include "import/xla.h"
@@ -127,7 +127,7 @@ struct gt_chrome {
 		uint64_t value;
 	} recent_rows[64], recent_categories[64];
 
-	/* Whose GPU work is: see owner_of in lanes.c. */
+	/* Whose GPU work is: see owner_of in rows.c. */
 	struct gt_chrome_host host;
 	GT_ARRAY(struct gt_chrome_host) parts;
 	struct gt_map part_by_label;
@@ -150,7 +150,7 @@ struct gt_chrome {
 	uint64_t strangers; /* Elements that are no events at all. */
 };
 
-/* lanes.c. Rows and lanes last until the next one is added; NULL means out of memory. */
+/* rows.c. Rows and lanes last until the next one is added; NULL means out of memory. */
 struct gt_row *gt_chrome_row(struct gt_chrome *chrome, const struct gt_chrome_record *record);
 int gt_chrome_metadata(struct gt_chrome *chrome, const struct gt_chrome_record *record);
 /* Gives an event its process and its thread, or its device and stream. */

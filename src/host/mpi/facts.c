@@ -1,4 +1,4 @@
-#include "host/mpi/study.h"
+#include "host/mpi/facts.h"
 
 #include "host/mpi/communicators.h"
 #include "host/mpi/library.h"

@@ -1,8 +1,8 @@
 /* A trace's events come from a few format strings, so the bytes between one value and the next
  * (a comma, spaces, the key, its colon) keep recurring. Comparing them whole with what followed
  * the same place before costs a fraction of scanning them. */
-#ifndef GT_IMPORT_IO_JSON_GLUE_H
-#define GT_IMPORT_IO_JSON_GLUE_H
+#ifndef GT_IMPORT_IO_JSON_KEY_CACHE_H
+#define GT_IMPORT_IO_JSON_KEY_CACHE_H
 
 #include "import/io/json.h"
 

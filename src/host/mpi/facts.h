@@ -1,7 +1,7 @@
 /* What the tape says about an MPI call. It is worked out after the call has succeeded: asking about
  * a bad handle would raise an error that the program never caused. */
-#ifndef GT_HOST_MPI_STUDY_H
-#define GT_HOST_MPI_STUDY_H
+#ifndef GT_HOST_MPI_FACTS_H
+#define GT_HOST_MPI_FACTS_H
 
 #include <stdbool.h>
 #include <stdint.h>

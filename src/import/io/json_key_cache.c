@@ -1,4 +1,4 @@
-#include "import/io/json_glue.h"
+#include "import/io/json_key_cache.h"
 
 bool gt_glue_learn(struct gt_json *json, struct gt_glue_choices *place, gt_key_meaning_fn *mean,
 		   struct gt_json_value *key, uint32_t *meaning)
