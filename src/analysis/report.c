@@ -130,7 +130,7 @@ static int add_event_of_cut(void *context, const struct gt_event *event, struct 
 	if (!gt_event_is_gpu_work(event) || event->flags & GT_EVENT_UNFINISHED)
 		return add_kept(context, event, GT_MAX(event->start, bounds.from),
 				GT_MIN(gt_event_end(event), bounds.to), err);
-	struct gt_lane *lane = gt_work_lane(&report->work, event);
+	struct gt_gpu_stream *lane = gt_work_lane(&report->work, event);
 
 	if (!lane)
 		return gt_fail_memory(err);

@@ -288,7 +288,7 @@ int gt_steps_from_sequence(struct gt_steps *steps, struct gt_work_queue *queue,
 	if (!walk.plans)
 		return gt_fail_memory(err);
 	for (uint32_t i = 0; i < queue->lanes.count; i++) {
-		const struct gt_lane *lane = &queue->lanes.items[i];
+		const struct gt_gpu_stream *lane = &queue->lanes.items[i];
 		struct sequence_plan *plan = &walk.plans[lane->process];
 
 		if (lane->kernels > plan->lane_kernels)

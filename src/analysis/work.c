@@ -67,10 +67,10 @@ uint32_t gt_work_thread(struct gt_work_queue *queue, uint32_t process, int64_t t
 	return queue->last_thread.number = (uint32_t)*number;
 }
 
-inline struct gt_lane *gt_work_lane(struct gt_work_queue *queue, const struct gt_event *work)
+inline struct gt_gpu_stream *gt_work_lane(struct gt_work_queue *queue, const struct gt_event *work)
 {
 	if (GT_LIKELY(queue->lanes.count)) {
-		struct gt_lane *last = &queue->lanes.items[queue->last_lane];
+		struct gt_gpu_stream *last = &queue->lanes.items[queue->last_lane];
 
 		if (last->stream == work->stream && last->device == work->device &&
 		    last->process == work->process)
@@ -83,7 +83,7 @@ inline struct gt_lane *gt_work_lane(struct gt_work_queue *queue, const struct gt
 	if (position && !*position && gt_array_push(&queue->lanes)) {
 		*position = queue->lanes.count;
 		queue->lanes.items[*position - 1] =
-			(struct gt_lane){work->process, work->device, .stream = work->stream};
+			(struct gt_gpu_stream){work->process, work->device, .stream = work->stream};
 	}
 	if (!position || !*position)
 		return NULL;
@@ -159,7 +159,7 @@ static inline bool has_lines(const struct gt_work_queue *queue, uint32_t process
 int gt_work_add_work(struct gt_work_queue *queue, const struct gt_event *work, struct gt_error *err)
 {
 	struct gt_process_links *links = gt_array_reach(&queue->processes, work->process);
-	struct gt_lane *lane = gt_work_lane(queue, work);
+	struct gt_gpu_stream *lane = gt_work_lane(queue, work);
 	bool is_kernel = work->kind == GT_EVENT_KERNEL;
 	struct stored_work stored = {
 		.duration = work->duration,

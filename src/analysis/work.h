@@ -56,7 +56,7 @@ struct gt_work {
 };
 
 /* One stream of one device in one process. */
-struct gt_lane {
+struct gt_gpu_stream {
 	uint32_t process;
 	int32_t device;
 	int64_t stream;
@@ -77,7 +77,7 @@ struct gt_work_queue {
 	bool finds_lines;
 	bool only_unlinked; /* It passes over the work that already knows its launch. */
 
-	GT_ARRAY(struct gt_lane) lanes;
+	GT_ARRAY(struct gt_gpu_stream) lanes;
 	bool filled; /* For its users: it has had every event that matters. */
 	bool any_linked;
 	bool any_joined;
@@ -104,7 +104,7 @@ struct gt_work_queue {
 uint32_t gt_work_thread(struct gt_work_queue *queue, uint32_t process, int64_t thread);
 
 /* Finds or adds the lane of GPU work. NULL when out of memory. */
-struct gt_lane *gt_work_lane(struct gt_work_queue *queue, const struct gt_event *work);
+struct gt_gpu_stream *gt_work_lane(struct gt_work_queue *queue, const struct gt_event *work);
 
 int gt_work_add_work(struct gt_work_queue *queue, const struct gt_event *work,
 		     struct gt_error *err);

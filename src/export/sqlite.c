@@ -101,23 +101,25 @@ static int add_name(struct database *database, gt_name name, struct gt_error *er
 	return insert_row(database, database->add_name, err);
 }
 
-static int add_event(void *context, const struct gt_cell cells[GT_COLUMNS], struct gt_error *err)
+static int add_event(void *context, const struct gt_event_cell cells[GT_COLUMNS],
+		     struct gt_error *err)
 {
 	struct database *database = context;
 
 	for (int i = 0; i < GT_COLUMNS; i++) {
-		const struct gt_cell *cell = &cells[i];
-		enum gt_cell_type type = gt_columns[i].type;
+		const struct gt_event_cell *cell = &cells[i];
+		enum gt_event_cell_type type = gt_event_columns[i].type;
 		int position = i + 2; /* From 1, and after the id. */
 
 		if (!cell->present)
 			continue;
-		if (type == GT_CELL_NAME && add_name(database, (gt_name)cell->number, err) < 0)
+		if (type == GT_EVENT_CELL_NAME &&
+		    add_name(database, (gt_name)cell->number, err) < 0)
 			return -1;
-		if (type == GT_CELL_TEXT)
+		if (type == GT_EVENT_CELL_TEXT)
 			sqlite3_bind_text64(database->add_event, position, cell->text.bytes,
 					    cell->text.size, SQLITE_STATIC, SQLITE_UTF8);
-		else if (type == GT_CELL_REAL)
+		else if (type == GT_EVENT_CELL_REAL)
 			sqlite3_bind_double(database->add_event, position, cell->real);
 		else
 			sqlite3_bind_int64(database->add_event, position, cell->number);
@@ -129,19 +131,22 @@ static int add_event(void *context, const struct gt_cell cells[GT_COLUMNS], stru
 static int create_events(struct database *database, struct gt_error *err)
 {
 	static const char *const types[] = {
-		[GT_CELL_INT] = " INTEGER", [GT_CELL_UINT] = " INTEGER",
-		[GT_CELL_REAL] = " REAL",   [GT_CELL_NAME] = "_id INTEGER REFERENCES names",
-		[GT_CELL_TEXT] = " TEXT",
+		[GT_EVENT_CELL_INT] = " INTEGER",
+		[GT_EVENT_CELL_UINT] = " INTEGER",
+		[GT_EVENT_CELL_REAL] = " REAL",
+		[GT_EVENT_CELL_NAME] = "_id INTEGER REFERENCES names",
+		[GT_EVENT_CELL_TEXT] = " TEXT",
 	};
 	struct gt_buffer *sql = &database->scratch;
 
 	gt_buffer_text(sql, "CREATE TABLE event_rows (id INTEGER PRIMARY KEY");
 	for (size_t i = 0; i < GT_COLUMNS; i++)
-		gt_buffer_printf(sql, ", %s%s", gt_columns[i].name, types[gt_columns[i].type]);
+		gt_buffer_printf(sql, ", %s%s", gt_event_columns[i].name,
+				 types[gt_event_columns[i].type]);
 	gt_buffer_text(sql, "); CREATE VIEW events AS SELECT id");
-	for (const struct gt_column *column = gt_columns; column < gt_columns + GT_COLUMNS;
-	     column++)
-		if (column->type == GT_CELL_NAME)
+	for (const struct gt_event_column *column = gt_event_columns;
+	     column < gt_event_columns + GT_COLUMNS; column++)
+		if (column->type == GT_EVENT_CELL_NAME)
 			gt_buffer_printf(sql, ", (SELECT text FROM names WHERE id = %s_id) AS %s",
 					 column->name, column->name);
 		else

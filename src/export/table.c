@@ -5,32 +5,32 @@
 
 #include <math.h>
 
-#define DESCRIBE_COLUMN(name, type) {#name, GT_CELL_##type},
+#define DESCRIBE_COLUMN(name, type) {#name, GT_EVENT_CELL_##type},
 
-const struct gt_column gt_columns[GT_COLUMNS] = {GT_COLUMN_LIST(DESCRIBE_COLUMN)};
+const struct gt_event_column gt_event_columns[GT_COLUMNS] = {GT_COLUMN_LIST(DESCRIBE_COLUMN)};
 
 struct row {
-	struct gt_cell cells[GT_COLUMNS];
+	struct gt_event_cell cells[GT_COLUMNS];
 	struct gt_buffer flags;
 	struct gt_buffer args;
 };
 
-static struct gt_cell number_if(bool present, int64_t number)
+static struct gt_event_cell number_if(bool present, int64_t number)
 {
-	return (struct gt_cell){.present = present, .number = number};
+	return (struct gt_event_cell){.present = present, .number = number};
 }
 
-static struct gt_cell text_cell(const char *bytes, size_t size)
+static struct gt_event_cell text_cell(const char *bytes, size_t size)
 {
-	return (struct gt_cell){.present = size, .text = {bytes, size}};
+	return (struct gt_event_cell){.present = size, .text = {bytes, size}};
 }
 
-static struct gt_cell word_cell(const char *word)
+static struct gt_event_cell word_cell(const char *word)
 {
 	return text_cell(word, strlen(word));
 }
 
-static void fill_place(struct gt_cell *cells, const struct gt_process *process,
+static void fill_place(struct gt_event_cell *cells, const struct gt_process *process,
 		       const struct gt_event *event)
 {
 	bool on_device = gt_event_is_gpu_work(event) || event->flags & GT_EVENT_ON_DEVICE;
@@ -50,7 +50,7 @@ static void fill_place(struct gt_cell *cells, const struct gt_process *process,
 static void fill_row(struct row *row, struct gt_catalog *catalog, const struct gt_event *event)
 {
 	bool counts = event->kind == GT_EVENT_CALL_COUNT || event->kind == GT_EVENT_ALLOCATION;
-	struct gt_cell *cells = row->cells;
+	struct gt_event_cell *cells = row->cells;
 
 	cells[GT_COLUMN_kind] = word_cell(gt_event_kind_name(event->kind));
 	cells[GT_COLUMN_name] = number_if(true, gt_catalog_demangle(catalog, event->name));
@@ -62,9 +62,9 @@ static void fill_row(struct row *row, struct gt_catalog *catalog, const struct g
 	cells[GT_COLUMN_direction] =
 		word_cell(event->direction ? gt_direction_name(event->direction) : "");
 	cells[GT_COLUMN_count] = number_if(counts, (int64_t)event->count);
-	cells[GT_COLUMN_value] = (struct gt_cell){.present = event->kind == GT_EVENT_COUNTER &&
-							     isfinite(event->value),
-						  .real = event->value};
+	cells[GT_COLUMN_value] = (struct gt_event_cell){
+		.present = event->kind == GT_EVENT_COUNTER && isfinite(event->value),
+		.real = event->value};
 	for (int axis = 0; axis < 3; axis++) {
 		cells[GT_COLUMN_grid_x + axis] = number_if(event->grid[0], event->grid[axis]);
 		cells[GT_COLUMN_block_x + axis] = number_if(event->block[0], event->block[axis]);
@@ -82,7 +82,8 @@ static void fill_row(struct row *row, struct gt_catalog *catalog, const struct g
 	cells[GT_COLUMN_args] = text_cell(row->args.data, row->args.size);
 }
 
-int gt_table_read(struct gt_source *source, gt_row_fn *deliver, void *context, struct gt_error *err)
+int gt_table_read(struct gt_source *source, gt_event_row_fn *deliver, void *context,
+		  struct gt_error *err)
 {
 	struct gt_ordered *ordered = gt_ordered_create(source, err);
 	struct gt_linked_event *linked;

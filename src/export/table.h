@@ -5,12 +5,12 @@
 #include "stream/catalog.h"
 #include "stream/event.h"
 
-enum gt_cell_type {
-	GT_CELL_INT,
-	GT_CELL_UINT,
-	GT_CELL_REAL,
-	GT_CELL_NAME, /* `number` is a gt_name. */
-	GT_CELL_TEXT,
+enum gt_event_cell_type {
+	GT_EVENT_CELL_INT,
+	GT_EVENT_CELL_UINT,
+	GT_EVENT_CELL_REAL,
+	GT_EVENT_CELL_NAME, /* `number` is a gt_name. */
+	GT_EVENT_CELL_TEXT,
 };
 
 #define GT_COLUMN_LIST(COLUMN)                                                                     \
@@ -45,14 +45,14 @@ enum {
 	GT_COLUMN_LIST(GT_COLUMN_NUMBER) GT_COLUMNS
 };
 
-struct gt_column {
+struct gt_event_column {
 	const char *name;
-	enum gt_cell_type type;
+	enum gt_event_cell_type type;
 };
 
-extern const struct gt_column gt_columns[GT_COLUMNS];
+extern const struct gt_event_column gt_event_columns[GT_COLUMNS];
 
-struct gt_cell {
+struct gt_event_cell {
 	bool present;
 	union {
 		int64_t number;
@@ -62,12 +62,13 @@ struct gt_cell {
 };
 
 /* Returns 0 to go on, or -1. The cells last for the call. */
-typedef int gt_row_fn(void *context, const struct gt_cell cells[GT_COLUMNS], struct gt_error *err);
+typedef int gt_event_row_fn(void *context, const struct gt_event_cell cells[GT_COLUMNS],
+			    struct gt_error *err);
 
 struct gt_source;
 
 /* Delivers a row for each event, by start time. */
-int gt_table_read(struct gt_source *source, gt_row_fn *deliver, void *context,
+int gt_table_read(struct gt_source *source, gt_event_row_fn *deliver, void *context,
 		  struct gt_error *err);
 
 #endif

@@ -44,13 +44,13 @@ static inline size_t gt_image_data_size(const struct gt_image *image)
 }
 
 /* It lies GT_PROBE_BEFORE_BODY bytes before a function's body. Both are offsets from itself. */
-struct gt_probe {
+struct gt_function_probe {
 	int32_t name;
 	int32_t word;
 };
 
 #define GT_PROBE_BEFORE_BODY 24
-/* In place of a name, for a signpost: no call is traced there, but some are being left. */
+/* In place of a name, for an unwind probe: no call is traced there, but some are being left. */
 #define GT_PROBE_CATCH 1
 #define GT_PROBE_LONGJMP 2
 
@@ -63,7 +63,7 @@ struct gt_patch {
 };
 
 /* After it come the patches, the fixups, the image and the warning. A fixup is the
- * offset of a 32-bit distance into the module, reckoned as if the image lay at address 0. */
+ * offset of a 32-bit distance into the module, computed as if the image lay at address 0. */
 struct gt_plan {
 	uint32_t patch_count;
 	uint32_t fixup_count;

@@ -10,8 +10,8 @@ enum gt_category_trait {
 	GT_CATEGORY_ON_DEVICE = 1 << 1, /* Its pid and tid are a device and a stream. */
 	GT_CATEGORY_PROFILER = 1 << 2,	/* The profiler's own, under a pid that it made up. */
 	GT_CATEGORY_LAUNCH_ARROW = 1 << 3,
-	GT_CATEGORY_BY_NAME = 1 << 4, /* Not all of it is kernels: see gt_conventions_work. */
-	GT_CATEGORY_LANE_IS_DEVICE = 1 << 5, /* Each pid is a device, which nothing numbers. */
+	GT_CATEGORY_BY_NAME = 1 << 4,	    /* Not all of it is kernels: see gt_conventions_work. */
+	GT_CATEGORY_PID_IS_DEVICE = 1 << 5, /* Each pid is a device, which nothing numbers. */
 	GT_CATEGORY_GAUDI = 1 << 6,
 	GT_CATEGORY_ONNX_HOST = 1 << 7, /* It counts towards ONNX Runtime's cap. */
 };

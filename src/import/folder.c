@@ -19,12 +19,12 @@ enum writer {
 	ASCEND
 };
 
-/* A file adds nothing to one of the same run that is less poor. The run is what precedes the
+/* A file adds nothing to one of the same run that has a lower `order`. The run is what precedes the
  * suffix, or else the `folder`, in a path. */
 static const struct form {
 	const char *suffix;
 	enum writer writer;
-	unsigned poverty;
+	unsigned order;
 	const char *folder;
 } forms[] = {
 	{"results.db", ROCPROF, 0, NULL},
@@ -146,21 +146,21 @@ int gt_folder_list(const char *folder, struct gt_arena *arena, struct gt_paths *
 	return walk(folder, 0, arena, paths, err);
 }
 
-/* One more than the least poverty of a run; NULL when out of memory. */
-static uint64_t *richest(struct gt_runs *runs, struct gt_text run, enum writer writer)
+/* One more than the least order of a run; NULL when out of memory. */
+static uint64_t *least_order(struct gt_runs *runs, struct gt_text run, enum writer writer)
 {
-	uint64_t *least =
-		gt_map_put(&runs->richest, gt_names_add(&runs->names, run.bytes, run.size), writer);
+	uint64_t *least = gt_map_put(&runs->least_order,
+				     gt_names_add(&runs->names, run.bytes, run.size), writer);
 
 	return runs->names.failed ? NULL : least;
 }
 
-static bool add_form(struct gt_runs *runs, struct gt_text run, enum writer writer, unsigned poverty)
+static bool add_form(struct gt_runs *runs, struct gt_text run, enum writer writer, unsigned order)
 {
-	uint64_t *least = richest(runs, run, writer);
+	uint64_t *least = least_order(runs, run, writer);
 
-	if (least && (!*least || poverty + 1 < *least))
-		*least = poverty + 1;
+	if (least && (!*least || order + 1 < *least))
+		*least = order + 1;
 	return least;
 }
 
@@ -170,24 +170,24 @@ int gt_runs_add(struct gt_runs *runs, const char *path, struct gt_error *err)
 	struct gt_text run = run_of(path, &form);
 	const char *slash = strrchr(path, '/');
 
-	if (!add_form(runs, run, form.writer, form.poverty) ||
+	if (!add_form(runs, run, form.writer, form.order) ||
 	    (form.writer == XLA &&
 	     !add_form(runs, gt_span_between(path, slash ? slash + 1 : path), XLA_FOLDER, 0)))
 		return gt_fail_memory(err);
 	return 0;
 }
 
-bool gt_runs_have_richer(struct gt_runs *runs, const char *path)
+bool gt_runs_supersede(struct gt_runs *runs, const char *path)
 {
 	struct form form;
 	struct gt_text run = run_of(path, &form);
-	const uint64_t *least = richest(runs, run, form.writer);
+	const uint64_t *least = least_order(runs, run, form.writer);
 
-	return least && *least && *least <= form.poverty;
+	return least && *least && *least <= form.order;
 }
 
 void gt_runs_finish(struct gt_runs *runs)
 {
 	gt_names_finish(&runs->names);
-	gt_map_finish(&runs->richest);
+	gt_map_finish(&runs->least_order);
 }

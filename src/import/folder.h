@@ -16,16 +16,17 @@ struct gt_paths {
 int gt_folder_list(const char *folder, struct gt_arena *arena, struct gt_paths *paths,
 		   struct gt_error *err);
 
-/* Profilers write one run in several forms, of which only the richest may count. Zeroed is empty.
+/* Profilers write one run in several forms, of which only the most detailed may count. Zeroed is
+ * empty.
  */
 struct gt_runs {
 	struct gt_names names;
-	struct gt_map richest;
+	struct gt_map least_order;
 };
 
 int gt_runs_add(struct gt_runs *runs, const char *path, struct gt_error *err);
-/* Whether a path that was added holds the same run, in a richer form. */
-bool gt_runs_have_richer(struct gt_runs *runs, const char *path);
+/* Whether a path that was added holds the same run, in a more detailed form. */
+bool gt_runs_supersede(struct gt_runs *runs, const char *path);
 void gt_runs_finish(struct gt_runs *runs);
 
 /* rocprofv3 writes one process as several CSV files. This is what their paths share, such as

@@ -13,7 +13,7 @@ struct gt_format {
 	/* In place of those, for a SQLite file: a table or view that only this format has. */
 	const char *table;
 	/* Where that name is too plain: patterns, of which another table must match one. */
-	const char *const *companions;
+	const char *const *other_tables;
 	int (*read)(struct gt_import *import);
 };
 

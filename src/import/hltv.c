@@ -127,7 +127,7 @@ static int read_member(struct hltv *hltv, const char *name)
 	return status;
 }
 
-static int conclude(const struct hltv *hltv)
+static int end_import(const struct hltv *hltv)
 {
 	struct gt_import *import = hltv->import;
 
@@ -179,7 +179,7 @@ static int read_archive(struct gt_import *import)
 	if (status == 0 && next != ARCHIVE_EOF && !hltv.member.damage)
 		gt_import_damage(import, "%s; nothing after that was read", describe_damage(&hltv));
 	archive_read_free(hltv.archive);
-	return status < 0 || hltv.input_failed ? -1 : conclude(&hltv);
+	return status < 0 || hltv.input_failed ? -1 : end_import(&hltv);
 }
 
 static bool is_zip(struct gt_text head)

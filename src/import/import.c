@@ -276,7 +276,7 @@ void gt_import_loss(struct gt_import *import, struct gt_text message)
 		import->first_loss = gt_import_name(import, gt_span_split(&message, '\n'));
 }
 
-static void tell_losses(struct gt_import *import)
+static void warn_of_losses(struct gt_import *import)
 {
 	char others[64] = "";
 
@@ -325,12 +325,12 @@ static void apply_facts(const struct gt_process *facts, struct gt_process *proce
 	}
 }
 
-static void conclude(struct gt_import *import)
+static void end_import(struct gt_import *import)
 {
 	if (import->in && import->in->ended && import->in->source->damage)
 		gt_import_cut_off(import);
 	if (import->losses)
-		tell_losses(import);
+		warn_of_losses(import);
 	if (import->untimed)
 		gt_import_warn(import, "events left out for an impossible start time: %" PRIu64,
 			       import->untimed);
@@ -341,7 +341,7 @@ static void conclude(struct gt_import *import)
 			       LONGEST_EVENT_DAYS, import->unmeasured);
 	import->facts.lost += import->untimed;
 
-	/* Only a process can carry the news. */
+	/* Losses are counted by process, so there must be one. */
 	if (!import->processes.count && (import->facts.incomplete || import->facts.lost))
 		gt_import_process(import, 0);
 	if (!import->processes.count || import->catalog->failed)
@@ -369,7 +369,7 @@ int gt_import_finish(struct gt_import *import, int status)
 				 "the file; if it is compressed, unpack it first",
 				 import->label, GT_NAMES_ALLOWANCE_MIB, GT_NAMES_PER_STORED_BYTE);
 	if (status == 0)
-		conclude(import);
+		end_import(import);
 	gt_buffer_finish(&import->held);
 	gt_buffer_finish(&import->packed_args);
 	free(import->args.items);

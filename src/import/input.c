@@ -144,7 +144,7 @@ static int add_trace(struct input *input, const char *path, uint32_t file, uint3
 }
 
 /* A pattern such as `*` names every form of a run, as its folder does. */
-static void drop_poorer_forms(struct input *input)
+static void drop_superseded(struct input *input)
 {
 	size_t kept = 0;
 
@@ -152,7 +152,7 @@ static void drop_poorer_forms(struct input *input)
 		struct gt_trace_file *trace = &input->traces.items[i];
 
 		trace->incomplete |= input->met_empty_file;
-		if (!gt_runs_have_richer(&input->runs, trace->path)) {
+		if (!gt_runs_supersede(&input->runs, trace->path)) {
 			input->traces.items[kept++] = *trace;
 			continue;
 		}
@@ -256,7 +256,7 @@ struct gt_source *gt_input_open_part(char *const *paths, size_t count, struct gt
 	for (size_t i = 0; i < count && status >= 0; i++)
 		status = add_path(input, paths[i], (uint32_t)i, err);
 	gt_progress_end();
-	drop_poorer_forms(input);
+	drop_superseded(input);
 	if (status >= 0 && join_runs(input, err) == 0)
 		return &input->source;
 	destroy_input(&input->source);

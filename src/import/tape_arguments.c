@@ -111,7 +111,7 @@ static bool add_tail(struct gt_tape_arguments *arguments, const struct gt_tape_p
 		} else {
 			return false;
 		}
-		/* Exporters copy JSON as it is, and a stranger may have written this. */
+		/* Exporters copy JSON as it is, and this tape is untrusted. */
 		bool is_json = (type == GT_TAIL_INLINE_JSON || type == GT_TAIL_STRING_JSON) &&
 			       gt_json_is_valid(arg->text.bytes, arg->text.size);
 

@@ -80,7 +80,7 @@ static int refuse(struct gt_trace_file *trace, const struct gt_window *in, struc
 	static const struct {
 		const char *magic;
 		const char *remedy;
-	} strangers[] = {
+	} unsupported[] = {
 		{"NVIDIA Tegra Profiler Report",
 		 "it is an Nsight Systems report; convert it with 'nsys export --type sqlite'"},
 		{"\xfd"
@@ -107,10 +107,10 @@ static int refuse(struct gt_trace_file *trace, const struct gt_window *in, struc
 			     trace->label);
 		return 0;
 	}
-	for (size_t i = 0; i < GT_COUNT_OF(strangers); i++) {
-		if (gt_span_starts(head, strangers[i].magic)) {
+	for (size_t i = 0; i < GT_COUNT_OF(unsupported); i++) {
+		if (gt_span_starts(head, unsupported[i].magic)) {
 			gt_error_set(err, "%s: unknown format: %s", trace->label,
-				     strangers[i].remedy);
+				     unsupported[i].remedy);
 			return 0;
 		}
 	}
@@ -177,13 +177,13 @@ static int unpack(struct gt_trace_file *trace, struct gt_window *in, uint64_t st
 
 static bool has_tables_of(const struct gt_database *database, const struct gt_format *format)
 {
-	const char *const *companion = format->companions;
+	const char *const *other = format->other_tables;
 
 	if (!format->table || !gt_database_table(database, format->table, 0))
 		return false;
-	while (companion && *companion && !gt_database_table(database, *companion, 0))
-		companion++;
-	return !companion || *companion;
+	while (other && *other && !gt_database_table(database, *other, 0))
+		other++;
+	return !other || *other;
 }
 
 static int identify_database(struct gt_trace_file *trace, struct gt_catalog *catalog,

@@ -84,7 +84,7 @@ static int explain_unknown(const struct choice *choice, const char *word, struct
 			memcpy(nearest, name, sizeof(name));
 		}
 	}
-	if (best > MISSPELLING_EDITS && choice->in_file && choice->filter->tolerates_strangers) {
+	if (best > MISSPELLING_EDITS && choice->in_file && choice->filter->allows_unknown) {
 		gt_cli_warning("%s: gputape traces no call named '%s'; the nearest is '%s'",
 			       choice->place, word, nearest);
 		return 0;

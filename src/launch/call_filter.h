@@ -7,7 +7,7 @@
 struct gt_call_filter {
 	const char *option; /* For messages. */
 	/* A file may list calls of APIs that this build lacks; leaving those out is no mistake. */
-	bool tolerates_strangers;
+	bool allows_unknown;
 	struct gt_words patterns;
 	struct gt_words files;
 };

@@ -99,7 +99,7 @@ void gt_catalog_set_track(struct gt_catalog *catalog, struct gt_track track);
 /* The name of the track with the same kind, process, device and id; 0 when it has none. */
 gt_name gt_catalog_track_name(const struct gt_catalog *catalog, struct gt_track track);
 
-/* Records a doubt about the data, once however often it is repeated. Commands print these.
+/* Records a warning about the data, once however often it is repeated. Commands print these.
  * Those that differ only in numbers and file names become one line, with their count. */
 void gt_catalog_warn(struct gt_catalog *catalog, const char *format, ...) GT_PRINTF(2, 3);
 

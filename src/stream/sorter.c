@@ -220,7 +220,7 @@ static int spill(struct gt_sorter *sorter, struct gt_error *err)
 	return 0;
 }
 
-static int admit_size(struct gt_sorter *sorter, size_t size, struct gt_error *err)
+static int check_size(struct gt_sorter *sorter, size_t size, struct gt_error *err)
 {
 	if (size > LARGEST_BLOCK / 4)
 		return gt_fail(err, "a record of %zu bytes is too large to sort", size);
@@ -237,7 +237,7 @@ int gt_sorter_add(struct gt_sorter *sorter, struct gt_sort_key key, const void *
 
 	if (GT_UNLIKELY(sorter->sealed))
 		return gt_fail(err, "internal error: a record came after sorting began");
-	if (GT_UNLIKELY(size > sorter->largest) && admit_size(sorter, size, err) < 0)
+	if (GT_UNLIKELY(size > sorter->largest) && check_size(sorter, size, err) < 0)
 		return -1;
 	if (GT_UNLIKELY((sorter->entry_count + 1) * ENTRY_COST + padded > sorter->top) &&
 	    spill(sorter, err) < 0)

@@ -1,11 +1,13 @@
 """The tree is held to the table in docs/architecture.md."""
 
 import re
+from collections import defaultdict
 
 from harness import ROOT
 
 SOURCE = ROOT / "src"
 VENDOR_HEADER = re.compile(r"#include [<\"](cuda|cupti|CL/|hip/|hsa/|\w+_api\.h)")
+TYPE_DEFINITION = re.compile(r"\b(?:struct|enum|union) (\w+) \{|^typedef [^;(]*\b(\w+_fn)\(", re.M)
 
 
 def allowed():
@@ -35,3 +37,15 @@ def test_only_back_ends_know_a_vendor():
     knowing = {path.relative_to(SOURCE).parts[0] for path in sources() if VENDOR_HEADER.search(path.read_text())}
 
     assert knowing == {"backends"}
+
+
+def test_a_shared_type_s_name_means_one_thing():
+    """A type that is private to one C file may have the name of another such."""
+    places = defaultdict(list)
+    for path in sources():
+        for tag, function in TYPE_DEFINITION.findall(path.read_text()):
+            places[tag or function].append(str(path.relative_to(SOURCE)))
+    shared = {name: files for name, files in places.items() if any(file.endswith(".h") for file in files)}
+
+    assert {"gt_event", "gt_service_fn"} <= set(shared)
+    assert {name: files for name, files in shared.items() if len(files) > 1} == {}

@@ -130,7 +130,7 @@ TEST(memory_has_a_peak_and_an_end_whatever_the_order)
 	add(fixture, "", (struct gt_event){.kind = GT_EVENT_ALLOCATION, .bytes = 5, .count = 5});
 	make_report(fixture);
 
-	const struct gt_pool *pools = fixture->report.memory_use->pools.items;
+	const struct gt_memory_pool *pools = fixture->report.memory_use->pools.items;
 
 	assert_int_equal(fixture->report.memory_use->pools.count, 2);
 	assert_int_equal(pools[0].peak_bytes, 1000);

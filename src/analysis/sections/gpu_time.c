@@ -82,7 +82,7 @@ static bool list_gpus(struct gt_gpu_time *time, const struct gt_work_queue *queu
 	bool listed = true;
 
 	for (size_t i = 0; listed && i < queue->lanes.count; i++) {
-		const struct gt_lane *lane = &queue->lanes.items[i];
+		const struct gt_gpu_stream *lane = &queue->lanes.items[i];
 
 		if ((is_cut && !lane->kept) ||
 		    gt_map_find(&seen, lane->process, (uint32_t)lane->device))

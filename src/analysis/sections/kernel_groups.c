@@ -96,7 +96,7 @@ static int advance_to(struct gt_kernel_groups *groups, struct gt_sort_key key, s
 
 int gt_kernel_groups_find(struct gt_kernel_groups *groups, const struct gt_nccl_calls *calls,
 			  struct gt_catalog *catalog, const struct gt_work *kernel,
-			  const struct gt_lane *lane, struct gt_kernel_group *group,
+			  const struct gt_gpu_stream *lane, struct gt_kernel_group *group,
 			  gt_name *series, struct gt_error *err)
 {
 	gt_name name = gt_catalog_demangle(catalog, kernel->name);

@@ -34,7 +34,7 @@ int gt_kernel_groups_note(struct gt_kernel_groups *groups, struct gt_catalog *ca
  * group and pattern. */
 int gt_kernel_groups_find(struct gt_kernel_groups *groups, const struct gt_nccl_calls *calls,
 			  struct gt_catalog *catalog, const struct gt_work *kernel,
-			  const struct gt_lane *lane, struct gt_kernel_group *group,
+			  const struct gt_gpu_stream *lane, struct gt_kernel_group *group,
 			  gt_name *series, struct gt_error *err);
 void gt_kernel_groups_finish(struct gt_kernel_groups *groups);
 

@@ -5,12 +5,12 @@
 #include <stdlib.h>
 
 static const struct gt_column pool_columns[] = {
-	GT_COLUMN(gt_pool, name, "name", "where", NAME, ALWAYS),
-	GT_COLUMN(gt_pool, peak_bytes, "peak_bytes", "peak", BYTES, ALWAYS),
-	GT_COLUMN(gt_pool, final_bytes, "final_bytes", "at the end", BYTES, ALWAYS),
-	GT_COLUMN(gt_pool, allocations, "allocations", "allocations", COUNT, ALWAYS),
-	GT_COLUMN(gt_pool, allocated_bytes, "allocated_bytes", "allocated", BYTES, ALWAYS),
-	GT_COLUMN(gt_pool, frees, "frees", "frees", COUNT, ALWAYS),
+	GT_COLUMN(gt_memory_pool, name, "name", "where", NAME, ALWAYS),
+	GT_COLUMN(gt_memory_pool, peak_bytes, "peak_bytes", "peak", BYTES, ALWAYS),
+	GT_COLUMN(gt_memory_pool, final_bytes, "final_bytes", "at the end", BYTES, ALWAYS),
+	GT_COLUMN(gt_memory_pool, allocations, "allocations", "allocations", COUNT, ALWAYS),
+	GT_COLUMN(gt_memory_pool, allocated_bytes, "allocated_bytes", "allocated", BYTES, ALWAYS),
+	GT_COLUMN(gt_memory_pool, frees, "frees", "frees", COUNT, ALWAYS),
 	{0},
 };
 
@@ -25,15 +25,16 @@ static int add_event(struct gt_report *report, const struct gt_event *allocation
 
 	if (position && !*position && gt_array_push(&use->pools)) {
 		*position = use->pools.count;
-		use->pools.items[*position - 1] = (struct gt_pool){.process = allocation->process,
-								   .device = device,
-								   .on_device = on_device,
-								   .category = allocation->category,
-								   .final_time = INT64_MIN};
+		use->pools.items[*position - 1] =
+			(struct gt_memory_pool){.process = allocation->process,
+						.device = device,
+						.on_device = on_device,
+						.category = allocation->category,
+						.final_time = INT64_MIN};
 	}
 	if (!position || !*position)
 		return gt_fail_memory(report->err);
-	struct gt_pool *pool = &use->pools.items[*position - 1];
+	struct gt_memory_pool *pool = &use->pools.items[*position - 1];
 	int64_t in_use = gt_amount(allocation->count), peak = in_use;
 
 	if (allocation->flags & GT_EVENT_FREED) {
@@ -54,13 +55,14 @@ static int add_event(struct gt_report *report, const struct gt_event *allocation
 
 static int highest_peak_first(const void *left, const void *right)
 {
-	const struct gt_pool *a = left, *b = right;
+	const struct gt_memory_pool *a = left, *b = right;
 
 	return a->peak_bytes != b->peak_bytes ? gt_compare(b->peak_bytes, a->peak_bytes)
 					      : gt_compare(a->name, b->name);
 }
 
-static gt_name pool_label(struct gt_catalog *catalog, const struct gt_pool *pool, bool with_process)
+static gt_name pool_label(struct gt_catalog *catalog, const struct gt_memory_pool *pool,
+			  bool with_process)
 {
 	gt_name owner = with_process ? gt_process_label(catalog, pool->process) : 0;
 	gt_name place =
@@ -82,7 +84,7 @@ static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
 
 static int receive_row(struct gt_report *report, const struct gt_part_row *row)
 {
-	struct gt_pool *pool = row->bytes;
+	struct gt_memory_pool *pool = row->bytes;
 
 	pool->process = gt_received_process(row, pool->process);
 	pool->category = gt_received_name(row, pool->category);
@@ -92,7 +94,7 @@ static int receive_row(struct gt_report *report, const struct gt_part_row *row)
 static int write_tables(struct gt_report *report)
 {
 	struct gt_memory_use *use = report->memory_use;
-	struct gt_pool *pools = use->pools.items;
+	struct gt_memory_pool *pools = use->pools.items;
 	bool several_processes = false;
 
 	for (size_t i = 0; i < use->pools.count; i++)

@@ -4,7 +4,7 @@
 
 #include "stream/catalog.h"
 
-struct gt_pool {
+struct gt_memory_pool {
 	gt_name name;
 	int64_t peak_bytes;
 	int64_t final_bytes;
@@ -20,7 +20,7 @@ struct gt_pool {
 };
 
 struct gt_memory_use {
-	GT_ARRAY(struct gt_pool) pools; /* Once written, the highest peak first. */
+	GT_ARRAY(struct gt_memory_pool) pools; /* Once written, the highest peak first. */
 	struct gt_map position_by_key;
 };
 

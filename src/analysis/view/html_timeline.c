@@ -80,7 +80,7 @@ static void begin_track(struct gt_buffer *out, const struct gt_report *report,
 	int64_t gpu = -1;
 
 	if (!is_marker(slice)) {
-		const struct gt_lane *lane = &report->work.lanes.items[slice->track];
+		const struct gt_gpu_stream *lane = &report->work.lanes.items[slice->track];
 
 		track = (struct gt_track){GT_TRACK_STREAM, lane->process, lane->device,
 					  .id = lane->stream};

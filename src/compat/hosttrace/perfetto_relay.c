@@ -59,7 +59,7 @@ static void rewrite(struct relay *relay, struct gt_text message, const struct ru
 	struct gt_buffer *out = &relay->packet;
 	const char *begin = message.bytes;
 
-	for (struct gt_field field; gt_wire_field(&message, &field); begin = message.bytes) {
+	for (struct gt_wire_field field; gt_wire_field(&message, &field); begin = message.bytes) {
 		const struct rule *rule = rules;
 
 		while (rule->number && rule->number != field.number)
@@ -98,7 +98,7 @@ static int send_packets(struct gt_text trace, long pid, struct gt_error *err)
 	struct relay relay = {(uint64_t)pid << 40, (uint64_t)boot_clock_lead(), {0}};
 	int status = service ? 0 : -1;
 
-	for (struct gt_field packet; status == 0 && gt_wire_field(&trace, &packet);) {
+	for (struct gt_wire_field packet; status == 0 && gt_wire_field(&trace, &packet);) {
 		relay.packet.size = 0;
 		rewrite(&relay, packet.bytes, of_packet);
 		status = relay.packet.failed

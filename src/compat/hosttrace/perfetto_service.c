@@ -34,7 +34,7 @@ enum { COMMIT_CHUNK = 1, COMMIT_FLUSH = 3, CHUNK_PAGE = 1, CHUNK_INDEX = 2, CHUN
 #define WANTED_PAGE_SIZE (32u << 10)
 #define SMALLEST_PAGE_KB 4
 #define LARGEST_PAGE_KB 64
-#define PATIENCE_S 3
+#define TIMEOUT_S 3
 #define WRITER 1
 
 /* The head of a page that is one chunk, and that chunk's. */
@@ -118,17 +118,17 @@ static bool receive_bytes(struct gt_perfetto_service *service, void *bytes, size
 	return true;
 }
 
-static struct gt_field field_of(struct gt_text message, size_t number)
+static struct gt_wire_field field_of(struct gt_text message, size_t number)
 {
-	struct gt_field fields[FRAME_FIELDS];
+	struct gt_wire_field fields[FRAME_FIELDS];
 
 	gt_wire_fields(message, fields, FRAME_FIELDS);
 	return fields[number];
 }
 
-static void obey(struct gt_perfetto_service *service, struct gt_text command)
+static void run_command(struct gt_perfetto_service *service, struct gt_text command)
 {
-	struct gt_field fields[COMMAND_FIELDS];
+	struct gt_wire_field fields[COMMAND_FIELDS];
 
 	gt_wire_fields(command, fields, COMMAND_FIELDS);
 	uint64_t page_kb = field_of(fields[COMMAND_SETUP].bytes, SETUP_PAGE_KB).value;
@@ -159,7 +159,8 @@ static bool receive_frame(struct gt_perfetto_service *service, struct gt_text *f
 		return false;
 	*frame = (struct gt_text){service->frame, size};
 	if (field_of(*frame, FRAME_ID).value == service->commands_request)
-		obey(service, field_of(field_of(*frame, FRAME_REPLY).bytes, REPLY_CONTENT).bytes);
+		run_command(service,
+			    field_of(field_of(*frame, FRAME_REPLY).bytes, REPLY_CONTENT).bytes);
 	return true;
 }
 
@@ -200,7 +201,7 @@ static bool invoke(struct gt_perfetto_service *service, const char *method,
 	struct gt_buffer request = {0};
 
 	gt_proto_uint(&request, INVOKE_SERVICE, field_of(methods, BOUND_SERVICE).value);
-	for (struct gt_field listed; gt_wire_field(&methods, &listed);) {
+	for (struct gt_wire_field listed; gt_wire_field(&methods, &listed);) {
 		struct gt_text name = field_of(listed.bytes, METHOD_NAME).bytes;
 
 		if (listed.number == BOUND_METHOD && name.size == strlen(method) &&
@@ -247,7 +248,7 @@ static bool introduce(struct gt_perfetto_service *service)
 static int connect_socket(const char *name, struct gt_error *err)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	struct timeval patience = {.tv_sec = PATIENCE_S};
+	struct timeval timeout = {.tv_sec = TIMEOUT_S};
 	const char *port = strrchr(name, ':');
 	size_t length = strlen(name);
 	bool is_abstract = *name == '@';
@@ -262,8 +263,8 @@ static int connect_socket(const char *name, struct gt_error *err)
 
 	if (fd < 0)
 		return gt_fail(err, "cannot make a socket: %s", strerror(errno));
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
 	if (connect(fd, (struct sockaddr *)&address,
 		    (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)) == 0)
 		return fd;

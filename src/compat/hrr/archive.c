@@ -123,12 +123,12 @@ struct gt_hrr_archive gt_hrr_archive_of(struct gt_hrr_folder *folder)
 	return (struct gt_hrr_archive){.path = folder->path, .read = read_native, .source = folder};
 }
 
-static void warn_of_doubt(const struct gt_hrr_folder *folder)
+static void warn_of_damage(const struct gt_hrr_folder *folder)
 {
-	struct gt_error doubt;
+	struct gt_error damage;
 
-	if (folder->was_read && gt_hrr_doubt(&folder->events, &doubt))
-		gt_cli_warning("%s: %s", folder->events_path, doubt.message);
+	if (folder->was_read && gt_hrr_damage(&folder->events, &damage))
+		gt_cli_warning("%s: %s", folder->events_path, damage.message);
 }
 
 /* The events are counted, since a manifest may be stale or missing. */
@@ -143,7 +143,7 @@ static int print_root(struct gt_hrr_folders *folders, const char *path, struct g
 
 		if (gt_hrr_folder_scan(folder, NULL, NULL, err) < 0)
 			gt_cli_warning("%s", err->message);
-		warn_of_doubt(folder);
+		warn_of_damage(folder);
 		rows[i] = (struct gt_hrr_process){folder->pid,
 						  folder->parent_pid,
 						  folder->was_read &&
@@ -172,7 +172,7 @@ int gt_hrr_print_info(struct gt_hrr_folders *folders, const char *path, const ch
 			continue;
 		int status = gt_hrr_print_archive(&one, with_events, err);
 
-		warn_of_doubt(&folders->items[i]);
+		warn_of_damage(&folders->items[i]);
 		return status;
 	}
 	return gt_fail(err, "%s: has no process '%s'; --info lists them", path, process);
@@ -188,7 +188,7 @@ int gt_hrr_repair_all(struct gt_hrr_folders *folders, const char *path, uint64_t
 		int status = gt_hrr_repair(&folders->items[i], err);
 
 		GT_TRY(status);
-		warn_of_doubt(&folders->items[i]);
+		warn_of_damage(&folders->items[i]);
 		repaired += status;
 		*events += folders->items[i].events.count;
 	}

@@ -24,7 +24,7 @@ void gt_hrr_emit(struct gt_hrr_translation *it, struct gt_op op)
 
 int gt_hrr_leave_out(struct gt_hrr_translation *it, const char *reason)
 {
-	uint64_t *count = gt_map_put(&it->doubts, it->record->api,
+	uint64_t *count = gt_map_put(&it->warnings, it->record->api,
 				     gt_names_add(&it->names, reason, strlen(reason)));
 
 	if (count)
@@ -271,13 +271,14 @@ static void write_notes(struct gt_hrr_translation *it)
 {
 	struct gt_error note;
 
-	if (gt_hrr_doubt(&it->folder->events, &note))
+	if (gt_hrr_damage(&it->folder->events, &note))
 		gt_tape_writer_note(it->out.writer, GT_NOTE_INCOMPLETE, note.message);
-	for (struct gt_map_entry *doubt = NULL; (doubt = gt_map_next(&it->doubts, doubt));) {
+	for (struct gt_map_entry *warning = NULL;
+	     (warning = gt_map_next(&it->warnings, warning));) {
 		gt_error_set(&note, "%s, %" PRIu64 " time%s: %s",
-			     gt_hrr_api_name((enum gt_hrr_api)doubt->key[0]), doubt->value,
-			     doubt->value == 1 ? "" : "s",
-			     gt_names_get(&it->names, (gt_name)doubt->key[1]).bytes);
+			     gt_hrr_api_name((enum gt_hrr_api)warning->key[0]), warning->value,
+			     warning->value == 1 ? "" : "s",
+			     gt_names_get(&it->names, (gt_name)warning->key[1]).bytes);
 		gt_tape_writer_note(it->out.writer, GT_NOTE_UNREPLAYABLE, note.message);
 	}
 }
@@ -304,7 +305,7 @@ static void finish(struct gt_hrr_translation *it)
 	gt_map_finish(&it->code_by_hash);
 	gt_map_finish(&it->code_ids);
 	gt_map_finish(&it->kernel_ids);
-	gt_map_finish(&it->doubts);
+	gt_map_finish(&it->warnings);
 }
 
 static int translate_process(struct gt_hrr_folder *folder, struct gt_tape_writer *writer,

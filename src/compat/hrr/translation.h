@@ -66,7 +66,7 @@ struct gt_hrr_translation {
 	struct gt_names names;
 	struct gt_error code_problem; /* The first, ready to follow another message. */
 
-	struct gt_map doubts; /* How often each reason came up for each call. */
+	struct gt_map warnings; /* How often each reason came up for each call. */
 };
 
 /* Each of these returns -1 with the translation's `err` filled, or 0. */

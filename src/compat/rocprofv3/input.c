@@ -17,7 +17,7 @@ struct reader {
 	struct gt_error *err;
 };
 
-int gt_rocprofv3_truth(const char *word)
+int gt_rocprofv3_parse_bool(const char *word)
 {
 	static const char *const words[] = {"0",  "1",	 "false", "true", "off", "on",
 					    "no", "yes", "n",	  "y",	  "f",	 "t"};
@@ -78,7 +78,7 @@ static int add_value(struct gt_words *words, const struct gt_option *option, con
 		     struct gt_json_value value, struct gt_error *err)
 {
 	const char *text = text_of(value);
-	int truth = gt_rocprofv3_truth(text);
+	int truth = gt_rocprofv3_parse_bool(text);
 
 	if (option->type == GT_OPTION_REFUSED && truth)
 		return gt_fail(err, "'%s' is not supported: %s", key, option->help);

@@ -12,6 +12,6 @@ int gt_rocprofv3_input_read(const char *path, const struct gt_option *options,
 			    gt_rocprofv3_job_fn *add, void *context, struct gt_error *err);
 
 /* 1 or 0 for a word that rocprofv3 takes as true or false, and otherwise -1. Accepts NULL. */
-int gt_rocprofv3_truth(const char *word);
+int gt_rocprofv3_parse_bool(const char *word);
 
 #endif

@@ -153,9 +153,9 @@ static char **normalise(char **words, struct gt_words *out)
 		if (option && option->type == GT_OPTION_LIST && *words && **words != '-') {
 			for (; *words && **words != '-'; words++)
 				gt_words_add(out, "--%s=%s", option->name, *words);
-		} else if (option && gt_rocprofv3_truth(*words) >= 0 &&
+		} else if (option && gt_rocprofv3_parse_bool(*words) >= 0 &&
 			   (option->type == GT_OPTION_FLAG || option->type == GT_OPTION_REFUSED)) {
-			if (gt_rocprofv3_truth(*words++))
+			if (gt_rocprofv3_parse_bool(*words++))
 				gt_words_add(out, "%s", word);
 		} else {
 			gt_words_add(out, "%s", word);

@@ -2,10 +2,10 @@
  * its real arguments are handles, which mean nothing afterwards. */
 #include "host/functions/lane.h"
 #include "host/mpi/communicators.h"
+#include "host/mpi/facts.h"
 #include "host/mpi/library.h"
 #include "host/mpi/parameters.h"
 #include "host/mpi/requests.h"
-#include "host/mpi/facts.h"
 #include "runtime/call.h"
 #include "runtime/symbols.h"
 
@@ -32,28 +32,28 @@ static const struct gt_param of_message[] = {
 static const struct gt_param of_rooted[] = {COMMUNICATOR, FACT("bytes"), FACT("root")};
 static const struct gt_param of_access[] = {FACT("bytes"), FACT("target")};
 
-/* Each kind of call: how it is studied, its facts and how many they are, and its traits. */
-#define KIND_plain        plain,        NULL,       0, 0
-#define KIND_polling      plain,        NULL,       0, GT_TRAIT_TRIVIAL
-#define KIND_joining      joining,      NULL,       0, 0
-#define KIND_opening      opening,      NULL,       0, 0
-#define KIND_closing      closing,      NULL,       0, 0
-#define KIND_among        among,        of_message, 1, 0
-#define KIND_creating     creating,     of_message, 1, 0
-#define KIND_copying      copying,      of_message, 1, 0
-#define KIND_freeing      freeing,      of_message, 1, 0
-#define KIND_collective   collective,   of_message, 2, 0
-#define KIND_neighbours   neighbours,   of_message, 2, 0
-#define KIND_rooted       rooted,       of_rooted,  3, 0
-#define KIND_send         send,         of_message, 4, 0
-#define KIND_receive      receive,      of_message, 4, 0
-#define KIND_exchange     exchange,     of_message, 6, 0
-#define KIND_preparing    preparing,    of_message, 4, 0
-#define KIND_starting     starting,     of_message, 4, 0
-#define KIND_starting_all starting_all, NULL,       0, 0
-#define KIND_discarding   discarding,   NULL,       0, GT_TRAIT_TRIVIAL
-#define KIND_sized        sized,        of_access,  1, 0
-#define KIND_remote       remote,       of_access,  2, 0
+/* Each kind of call: its handler, its facts and how many they are, and its traits. */
+#define KIND_plain            plain,            NULL,       0, 0
+#define KIND_polling          plain,            NULL,       0, GT_TRAIT_TRIVIAL
+#define KIND_init             init,             NULL,       0, 0
+#define KIND_session_init     session_init,     NULL,       0, 0
+#define KIND_session_finalize session_finalize, NULL,       0, 0
+#define KIND_comm_use         comm_use,         of_message, 1, 0
+#define KIND_comm_create      comm_create,      of_message, 1, 0
+#define KIND_comm_dup         comm_dup,         of_message, 1, 0
+#define KIND_comm_free        comm_free,        of_message, 1, 0
+#define KIND_collective       collective,       of_message, 2, 0
+#define KIND_neighbours       neighbours,       of_message, 2, 0
+#define KIND_rooted           rooted,           of_rooted,  3, 0
+#define KIND_send             send,             of_message, 4, 0
+#define KIND_receive          receive,          of_message, 4, 0
+#define KIND_exchange         exchange,         of_message, 6, 0
+#define KIND_send_init        send_init,        of_message, 4, 0
+#define KIND_start            start,            of_message, 4, 0
+#define KIND_start_all        start_all,        NULL,       0, 0
+#define KIND_request_free     request_free,     NULL,       0, GT_TRAIT_TRIVIAL
+#define KIND_file_io          file_io,          of_access,  1, 0
+#define KIND_one_sided        one_sided,        of_access,  2, 0
 /* clang-format on */
 
 #define ONE GT_MPI_COUNT_ONE
@@ -72,9 +72,9 @@ enum index {
 };
 
 static const struct gt_mpi_description descriptions[CALL_COUNT] = {
-#define STUDY(study, ...) gt_mpi_study_##study
+#define HANDLER(handler, ...) gt_mpi_on_##handler
 #define GT_MPI_ROW(name, count, kind, ...)                                                         \
-	[INDEX##name] = {EXPAND(STUDY, KIND_##kind), count, {__VA_ARGS__}},
+	[INDEX##name] = {EXPAND(HANDLER, KIND_##kind), count, {__VA_ARGS__}},
 #include "host/mpi/calls.def"
 };
 
@@ -91,7 +91,7 @@ static uint64_t invoke(void *real, const uint64_t *args)
 	if (!call->target)
 		call->target = real;
 	is_inside = true;
-	int status = gt_mpi.handle_size ? call->description->study(call) : gt_mpi_proceed(call);
+	int status = gt_mpi.handle_size ? call->description->handler(call) : gt_mpi_proceed(call);
 
 	is_inside = was_inside;
 	return (uint64_t)status;
@@ -99,7 +99,7 @@ static uint64_t invoke(void *real, const uint64_t *args)
 
 /* The row of a large-count form serves only to find it by its name. */
 static const struct gt_function functions[] = {
-#define ROW(name, study, params, count, traits)                                                    \
+#define ROW(name, handler, params, count, traits)                                                  \
 	{name, name, invoke,	 params, count, (traits) | GT_TRAIT_INERT, 0, GT_STATUS_RETURNED,  \
 	 -1,   0,    &gt_mpi_api},
 #define GT_MPI_ROW(name, count, kind, ...) EXPAND(ROW, "MPI" #name, KIND_##kind)
@@ -176,9 +176,9 @@ static int enter_by_profiling_name(enum index index, uint64_t *words, enum index
                                                                                                    \
 		return entry;                                                                      \
 	}
-#define INTERPOSERS(name, twin, count, entry)                                                      \
+#define INTERPOSERS(name, alias, count, entry)                                                     \
 	INTERPOSER(MPI##name, count, entry)                                                        \
-	INTERPOSER(PMPI##name, count, enter_by_profiling_name(INDEX##twin, words, INDEX##name))
+	INTERPOSER(PMPI##name, count, enter_by_profiling_name(INDEX##alias, words, INDEX##name))
 #define GT_MPI_ROW(name, count, ...)                                                               \
 	INTERPOSERS(name, name, count, enter(INDEX##name, words, NULL, false))
 #define GT_MPI_LARGE_ROW(name, count)                                                              \

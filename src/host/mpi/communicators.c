@@ -19,7 +19,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Read without the lock, so a dropped communicator is kept for reuse and never freed. */
 static struct gt_mpi_communicator *_Atomic recent[1 << RECENT_BITS];
 static struct gt_mpi_communicator *spare;
-static struct gt_map by_handle, namesakes, sessions;
+static struct gt_map by_handle, count_by_members, sessions;
 static int64_t last_number;
 
 struct members {
@@ -177,7 +177,7 @@ static void describe(struct gt_mpi_communicator *made, uint64_t handle, uint64_t
 	made->neighbour_count = is_inter ? 0 : count_neighbours(like, made->rank);
 	name_members(&name, made, like, world, handle == gt_mpi.world);
 	pthread_mutex_lock(&lock);
-	uint64_t *count = gt_map_put(&namesakes, gt_hash(name.data, name.size), is_new);
+	uint64_t *count = gt_map_put(&count_by_members, gt_hash(name.data, name.size), is_new);
 
 	if (count && handle != gt_mpi.world)
 		gt_buffer_printf(&name, " %c%" PRIu64, is_new ? '#' : '~', ++*count);
@@ -264,7 +264,7 @@ int64_t gt_mpi_communicator_drop(uint64_t handle)
 void gt_mpi_communicators_forget(void)
 {
 	pthread_mutex_init(&lock, NULL);
-	by_handle = namesakes = (struct gt_map){0};
+	by_handle = count_by_members = (struct gt_map){0};
 	spare = NULL;
 	for (size_t i = 0; i < GT_COUNT_OF(recent); i++)
 		recent[i] = NULL;

@@ -23,7 +23,7 @@ struct gt_mpi_communicator {
 /* For a handle that a call has just accepted, or has just made. NULL when it cannot be described.
  */
 const struct gt_mpi_communicator *gt_mpi_communicator(uint64_t handle);
-/* `like` has the same members and topology, and is the one that is questioned. */
+/* `like` has the same members and topology, and is the one that is queried. */
 const struct gt_mpi_communicator *gt_mpi_communicator_made(uint64_t handle, uint64_t like);
 /* Before the handle is freed, since it may then be given out again. Returns its number, or 0. */
 int64_t gt_mpi_communicator_drop(uint64_t handle);

@@ -87,7 +87,7 @@ world_rank(const struct gt_mpi_communicator *communicator, int rank)
 	return communicator->peers[rank];
 }
 
-int gt_mpi_study_plain(struct gt_mpi_call *call)
+int gt_mpi_on_plain(struct gt_mpi_call *call)
 {
 	return gt_mpi_proceed(call);
 }
@@ -103,7 +103,7 @@ static void note_rank(void)
 	}
 }
 
-int gt_mpi_study_joining(struct gt_mpi_call *call)
+int gt_mpi_on_init(struct gt_mpi_call *call)
 {
 	int status = gt_mpi_proceed(call);
 
@@ -112,7 +112,7 @@ int gt_mpi_study_joining(struct gt_mpi_call *call)
 	return status;
 }
 
-int gt_mpi_study_opening(struct gt_mpi_call *call)
+int gt_mpi_on_session_init(struct gt_mpi_call *call)
 {
 	int status = gt_mpi_proceed(call);
 
@@ -123,14 +123,14 @@ int gt_mpi_study_opening(struct gt_mpi_call *call)
 	return status;
 }
 
-int gt_mpi_study_closing(struct gt_mpi_call *call)
+int gt_mpi_on_session_finalize(struct gt_mpi_call *call)
 {
 	if (call->words[1])
 		gt_mpi_session_drop(gt_mpi_handle_at(call->words[1]));
 	return gt_mpi_proceed(call);
 }
 
-int gt_mpi_study_among(struct gt_mpi_call *call)
+int gt_mpi_on_comm_use(struct gt_mpi_call *call)
 {
 	int status = gt_mpi_proceed(call);
 
@@ -148,7 +148,7 @@ static void note_made(struct gt_mpi_call *call, bool is_copy)
 	call->facts[GT_MPI_COMMUNICATOR] = made ? made->number : GT_MPI_NONE;
 }
 
-int gt_mpi_study_creating(struct gt_mpi_call *call)
+int gt_mpi_on_comm_create(struct gt_mpi_call *call)
 {
 	int status = gt_mpi_proceed(call);
 
@@ -158,7 +158,7 @@ int gt_mpi_study_creating(struct gt_mpi_call *call)
 }
 
 /* The copy answers no question until its request completes. */
-int gt_mpi_study_copying(struct gt_mpi_call *call)
+int gt_mpi_on_comm_dup(struct gt_mpi_call *call)
 {
 	int status = gt_mpi_proceed(call);
 
@@ -167,7 +167,7 @@ int gt_mpi_study_copying(struct gt_mpi_call *call)
 	return status;
 }
 
-int gt_mpi_study_freeing(struct gt_mpi_call *call)
+int gt_mpi_on_comm_free(struct gt_mpi_call *call)
 {
 	uint64_t place = ARGUMENT(call, comm);
 	int64_t number = place ? gt_mpi_communicator_drop(gt_mpi_handle_at(place)) : 0;
@@ -176,7 +176,7 @@ int gt_mpi_study_freeing(struct gt_mpi_call *call)
 	return gt_mpi_proceed(call);
 }
 
-int gt_mpi_study_sized(struct gt_mpi_call *call)
+int gt_mpi_on_file_io(struct gt_mpi_call *call)
 {
 	int status = gt_mpi_proceed(call);
 
@@ -185,12 +185,12 @@ int gt_mpi_study_sized(struct gt_mpi_call *call)
 	return status;
 }
 
-int gt_mpi_study_remote(struct gt_mpi_call *call)
+int gt_mpi_on_one_sided(struct gt_mpi_call *call)
 {
 	int target = (int)ARGUMENT(call, peer);
 
 	call->facts[1] = target < 0 ? GT_MPI_NONE : target;
-	return gt_mpi_study_sized(call);
+	return gt_mpi_on_file_io(call);
 }
 
 /* Between two groups, which arguments mean anything depends on the caller's side. */
@@ -208,7 +208,7 @@ note_collective(struct gt_mpi_call *call)
 	return communicator;
 }
 
-int gt_mpi_study_collective(struct gt_mpi_call *call)
+int gt_mpi_on_collective(struct gt_mpi_call *call)
 {
 	int status = gt_mpi_proceed(call);
 
@@ -217,7 +217,7 @@ int gt_mpi_study_collective(struct gt_mpi_call *call)
 	return status;
 }
 
-int gt_mpi_study_neighbours(struct gt_mpi_call *call)
+int gt_mpi_on_neighbours(struct gt_mpi_call *call)
 {
 	int status = gt_mpi_proceed(call);
 	const struct gt_mpi_communicator *communicator = status ? NULL : note_communicator(call);
@@ -229,7 +229,7 @@ int gt_mpi_study_neighbours(struct gt_mpi_call *call)
 	return status;
 }
 
-int gt_mpi_study_rooted(struct gt_mpi_call *call)
+int gt_mpi_on_rooted(struct gt_mpi_call *call)
 {
 	int status = gt_mpi_proceed(call);
 
@@ -256,7 +256,7 @@ note_message(struct gt_mpi_call *call)
 	return communicator;
 }
 
-int gt_mpi_study_send(struct gt_mpi_call *call)
+int gt_mpi_on_send(struct gt_mpi_call *call)
 {
 	int status = gt_mpi_proceed(call);
 
@@ -276,7 +276,7 @@ static const int *ask_for_status(struct gt_mpi_call *call, int *own)
 }
 
 /* Asking the library delays the program's answer to the message. The place of the length in a
- * status is the library's own affair, so it is trusted only once it has given the same answer. */
+ * status is private to the library, so it is trusted only once it has given the same answer. */
 static int64_t bytes_arrived(const int *arrival)
 {
 	static atomic_bool is_place_known;
@@ -290,7 +290,7 @@ static int64_t bytes_arrived(const int *arrival)
 	return bytes < 0 ? GT_MPI_UNKNOWN : bytes;
 }
 
-int gt_mpi_study_receive(struct gt_mpi_call *call)
+int gt_mpi_on_receive(struct gt_mpi_call *call)
 {
 	_Alignas(8) int own[GT_MPI_STATUS_INTS];
 	const int *arrival = ask_for_status(call, own);
@@ -305,7 +305,7 @@ int gt_mpi_study_receive(struct gt_mpi_call *call)
 	return 0;
 }
 
-int gt_mpi_study_exchange(struct gt_mpi_call *call)
+int gt_mpi_on_exchange(struct gt_mpi_call *call)
 {
 	_Alignas(8) int own[GT_MPI_STATUS_INTS];
 	const int *arrival = ask_for_status(call, own);

@@ -52,10 +52,10 @@ struct gt_mpi_places {
 struct gt_mpi_call;
 
 /* Each proceeds, and fills the facts of its kind, which calls.c lists. */
-typedef int gt_mpi_study_fn(struct gt_mpi_call *call);
+typedef int gt_mpi_handler_fn(struct gt_mpi_call *call);
 
 struct gt_mpi_description {
-	gt_mpi_study_fn *study;
+	gt_mpi_handler_fn *handler;
 	uint8_t parameter_count;
 	struct gt_mpi_places places;
 };
@@ -84,10 +84,10 @@ static inline __attribute__((always_inline)) int gt_mpi_proceed(const struct gt_
 					     a[10], a[11], a[12], a[13]);
 }
 
-gt_mpi_study_fn gt_mpi_study_plain, gt_mpi_study_joining, gt_mpi_study_opening,
-	gt_mpi_study_closing, gt_mpi_study_among, gt_mpi_study_creating, gt_mpi_study_copying,
-	gt_mpi_study_freeing, gt_mpi_study_collective, gt_mpi_study_neighbours, gt_mpi_study_rooted,
-	gt_mpi_study_send, gt_mpi_study_receive, gt_mpi_study_exchange, gt_mpi_study_sized,
-	gt_mpi_study_remote;
+gt_mpi_handler_fn gt_mpi_on_plain, gt_mpi_on_init, gt_mpi_on_session_init,
+	gt_mpi_on_session_finalize, gt_mpi_on_comm_use, gt_mpi_on_comm_create, gt_mpi_on_comm_dup,
+	gt_mpi_on_comm_free, gt_mpi_on_collective, gt_mpi_on_neighbours, gt_mpi_on_rooted,
+	gt_mpi_on_send, gt_mpi_on_receive, gt_mpi_on_exchange, gt_mpi_on_file_io,
+	gt_mpi_on_one_sided;
 
 #endif

@@ -39,9 +39,9 @@ static void put(uint64_t request, struct send *send)
 		free(send);
 }
 
-int gt_mpi_study_preparing(struct gt_mpi_call *call)
+int gt_mpi_on_send_init(struct gt_mpi_call *call)
 {
-	int status = gt_mpi_study_send(call);
+	int status = gt_mpi_on_send(call);
 	struct send *send = status ? NULL : malloc(sizeof(*send));
 
 	if (!send)
@@ -54,7 +54,7 @@ int gt_mpi_study_preparing(struct gt_mpi_call *call)
 	return 0;
 }
 
-int gt_mpi_study_discarding(struct gt_mpi_call *call)
+int gt_mpi_on_request_free(struct gt_mpi_call *call)
 {
 	if (has_sends && call->words[1]) {
 		pthread_mutex_lock(&lock);
@@ -78,7 +78,7 @@ static const struct send *started(uint64_t before, uint64_t after)
 	return send;
 }
 
-int gt_mpi_study_starting(struct gt_mpi_call *call)
+int gt_mpi_on_start(struct gt_mpi_call *call)
 {
 	static const struct send nothing = {{GT_MPI_NONE, 0, GT_MPI_NONE, GT_MPI_NONE}};
 	uint64_t place = call->words[1], request = place ? gt_mpi_handle_at(place) : 0;
@@ -113,7 +113,7 @@ static void write_send(const struct gt_mpi_call *call, const struct send *send)
 				 traced->start, (const uint64_t *)send->facts, NULL, 0);
 }
 
-int gt_mpi_study_starting_all(struct gt_mpi_call *call)
+int gt_mpi_on_start_all(struct gt_mpi_call *call)
 {
 	uint64_t array = call->words[2], few[FEW_REQUESTS];
 	size_t count = has_sends && array ? (size_t)GT_MAX((int)call->words[1], 0) : 0;

@@ -4,8 +4,7 @@
 
 #include "host/mpi/facts.h"
 
-gt_mpi_study_fn gt_mpi_study_preparing, gt_mpi_study_starting, gt_mpi_study_starting_all,
-	gt_mpi_study_discarding;
+gt_mpi_handler_fn gt_mpi_on_send_init, gt_mpi_on_start, gt_mpi_on_start_all, gt_mpi_on_request_free;
 
 /* In a forked child. */
 void gt_mpi_requests_forget(void);

@@ -29,7 +29,7 @@ static void choose_by_module(struct gt_module *module, const struct gt_function_
 	if (!is_excluded && (!is_chosen || filter->module_exclude.is_given))
 		gt_module_find_sources(module);
 	for (size_t i = 0; i < module->functions.count && !is_excluded; i++) {
-		struct gt_host_function *function = &module->functions.items[i];
+		struct gt_module_function *function = &module->functions.items[i];
 
 		if (!i || function->source != function[-1].source)
 			is_wanted = (is_chosen ||
@@ -51,7 +51,7 @@ static bool name_matches(struct gt_module *module, const struct gt_pattern *patt
 }
 
 static bool matches(struct gt_module *module, const struct gt_pattern *patterns,
-		    const struct gt_host_function *function)
+		    const struct gt_module_function *function)
 {
 	if (!patterns->is_given)
 		return false;
@@ -62,7 +62,7 @@ static bool matches(struct gt_module *module, const struct gt_pattern *patterns,
 }
 
 static bool is_large(const struct gt_function_filter *filter,
-		     const struct gt_host_function *function)
+		     const struct gt_module_function *function)
 {
 	return function->size >= filter->min_size ||
 	       (function->has_loop && function->size >= filter->min_size_with_loop);
@@ -75,7 +75,7 @@ int gt_choose_functions(struct gt_module *module, const struct gt_function_filte
 
 	choose_by_module(module, filter);
 	for (size_t i = 0; i < module->functions.count; i++) {
-		struct gt_host_function *function = &module->functions.items[i];
+		struct gt_module_function *function = &module->functions.items[i];
 
 		function->is_wanted = function->is_wanted &&
 				      (!by_name || matches(module, &filter->include, function)) &&
@@ -85,7 +85,7 @@ int gt_choose_functions(struct gt_module *module, const struct gt_function_filte
 	if ((any || scan_always) && gt_module_scan(module, err) < 0)
 		return -1;
 	for (size_t i = 0; i < module->functions.count; i++) {
-		struct gt_host_function *function = &module->functions.items[i];
+		struct gt_module_function *function = &module->functions.items[i];
 
 		if (function->is_fragment || (!by_name && !is_large(filter, function)))
 			function->is_wanted = false;

@@ -63,14 +63,14 @@ bool gt_debug_file_open(const struct gt_elf *elf, struct gt_elf *debug, char pat
 
 static void mark_unit(struct gt_module *module, Dwarf_Die *unit)
 {
-	const struct gt_host_function *last = module->functions.items + module->functions.count;
+	const struct gt_module_function *last = module->functions.items + module->functions.count;
 	const char *name = dwarf_diename(unit);
 	const char *source = name ? gt_arena_copy(&module->arena, name, strlen(name)) : NULL;
 	Dwarf_Addr base, start, end;
 
 	for (ptrdiff_t next = 0;
 	     source && (next = dwarf_ranges(unit, next, &base, &start, &end)) > 0;)
-		for (struct gt_host_function *function = gt_module_function_at(module, start);
+		for (struct gt_module_function *function = gt_module_function_at(module, start);
 		     function && function < last && function->address < end && !function->source;
 		     function++)
 			function->source = source;

@@ -5,12 +5,11 @@
 /* A loop that reaches into the first bytes moves whole, if it is no longer than this. */
 #define DISPLACED_LIMIT 4096
 
-static bool decode_at(struct gt_text code, const struct gt_host_function *function, uint64_t at,
-		      struct gt_instruction *instruction)
+static bool decode_at(struct gt_text code, const struct gt_module_function *function, uint64_t at,
+		      struct gt_x86_instruction *instruction)
 {
-	return at < code.size &&
-	       gt_instruction_decode((struct gt_text){code.bytes + at, code.size - at},
-				     function->address + at, instruction);
+	return at < code.size && gt_x86_decode((struct gt_text){code.bytes + at, code.size - at},
+					       function->address + at, instruction);
 }
 
 /* The least end that leaves no branch outside to lead inside. */
@@ -24,23 +23,23 @@ static uint64_t enclose_loops(const struct gt_inner_branches *branches)
 	return end;
 }
 
-static const char *obstacle_in(const struct gt_instruction *instruction, bool is_last)
+static const char *obstacle_in(const struct gt_x86_instruction *instruction, bool is_last)
 {
 	if (instruction->flow == GT_FLOW_OTHER_BRANCH ||
 	    (instruction->flow == GT_FLOW_INDIRECT_CALL && instruction->base == GT_BASE_RSP))
 		return "one of its first instructions cannot be moved";
 	/* Unwinders must find the return address of a call in the function itself. */
-	if (gt_instruction_calls(instruction) && !is_last)
+	if (gt_x86_calls(instruction) && !is_last)
 		return "a call returns into its first bytes";
 	return NULL;
 }
 
-const char *gt_displace_measure(struct gt_text code, struct gt_host_function *function,
+const char *gt_displace_measure(struct gt_text code, struct gt_module_function *function,
 				const struct gt_inner_branches *branches)
 {
 	uint64_t end = enclose_loops(branches), at = 0;
 	bool has_loop = end > GT_JUMP_SIZE, goes_on = true, begins[DISPLACED_LIMIT];
-	struct gt_instruction instruction;
+	struct gt_x86_instruction instruction;
 
 	if (has_loop && (end > DISPLACED_LIMIT - 16 || branches->has_indirect))
 		return GT_BRANCH_OBSTACLE;
@@ -57,7 +56,7 @@ const char *gt_displace_measure(struct gt_text code, struct gt_host_function *fu
 
 		if (obstacle)
 			return has_loop ? GT_BRANCH_OBSTACLE : obstacle;
-		goes_on = !is_past_end && gt_instruction_goes_on(&instruction);
+		goes_on = !is_past_end && gt_x86_goes_on(&instruction);
 		begins[at] = true;
 	}
 	for (size_t i = 0; i < branches->list.count; i++)
@@ -69,7 +68,7 @@ const char *gt_displace_measure(struct gt_text code, struct gt_host_function *fu
 
 struct move {
 	struct gt_code *out;
-	const struct gt_host_function *function;
+	const struct gt_module_function *function;
 	uint32_t places[DISPLACED_LIMIT]; /* Where each instruction went, by its old offset. */
 };
 
@@ -106,7 +105,7 @@ static void add_branch(struct move *move, const char *opcode, uint64_t target)
 	gt_buffer_append(bytes, &(uint32_t){move->places[offset] - (uint32_t)bytes->size - 4}, 4);
 }
 
-static void add_copy(struct gt_code *out, const struct gt_instruction *instruction)
+static void add_copy(struct gt_code *out, const struct gt_x86_instruction *instruction)
 {
 	size_t start = out->bytes.size;
 
@@ -117,7 +116,7 @@ static void add_copy(struct gt_code *out, const struct gt_instruction *instructi
 }
 
 /* Pushes the original return address and jumps, with every register and flag as it was. */
-static void add_call(struct gt_code *out, const struct gt_instruction *call)
+static void add_call(struct gt_code *out, const struct gt_x86_instruction *call)
 {
 	enum {
 		CALL_TO_JUMP = 0x10 /* In the ModRM byte. */
@@ -137,8 +136,8 @@ static void add_call(struct gt_code *out, const struct gt_instruction *call)
 
 static void add_all(struct move *move, struct gt_text code)
 {
-	const struct gt_host_function *function = move->function;
-	struct gt_instruction instruction = {0};
+	const struct gt_module_function *function = move->function;
+	struct gt_x86_instruction instruction = {0};
 	uint64_t at = 0;
 
 	for (; at < function->displaced && decode_at(code, function, at, &instruction);
@@ -146,7 +145,7 @@ static void add_all(struct move *move, struct gt_text code)
 		const char condition[] = {0x0f, (char)(0x80 | (instruction.opcode & 0x0f)), 0};
 
 		move->places[at] = (uint32_t)move->out->bytes.size;
-		if (gt_instruction_calls(&instruction))
+		if (gt_x86_calls(&instruction))
 			add_call(move->out, &instruction);
 		else if (instruction.flow == GT_FLOW_JUMP)
 			add_branch(move, "\xe9", instruction.target);
@@ -155,11 +154,12 @@ static void add_all(struct move *move, struct gt_text code)
 		else
 			add_copy(move->out, &instruction);
 	}
-	if (gt_instruction_goes_on(&instruction) && !gt_instruction_calls(&instruction))
+	if (gt_x86_goes_on(&instruction) && !gt_x86_calls(&instruction))
 		add_relative(move->out, "\xe9", function->address + at);
 }
 
-void gt_displace(struct gt_code *out, struct gt_text code, const struct gt_host_function *function)
+void gt_displace(struct gt_code *out, struct gt_text code,
+		 const struct gt_module_function *function)
 {
 	size_t size = out->bytes.size, fixup_count = out->fixups.count;
 	struct move move;

@@ -19,7 +19,7 @@ struct gt_inner_branches {
 };
 
 /* Sets function->displaced, or returns why nothing will do. `code` begins with the function. */
-const char *gt_displace_measure(struct gt_text code, struct gt_host_function *function,
+const char *gt_displace_measure(struct gt_text code, struct gt_module_function *function,
 				const struct gt_inner_branches *branches);
 
 /* Code that refers to a module from an image whose place is not yet known. */
@@ -29,6 +29,7 @@ struct gt_code {
 };
 
 /* Appends instructions that do what the displaced ones did, and go on where those did. */
-void gt_displace(struct gt_code *out, struct gt_text code, const struct gt_host_function *function);
+void gt_displace(struct gt_code *out, struct gt_text code,
+		 const struct gt_module_function *function);
 
 #endif

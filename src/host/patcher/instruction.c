@@ -51,7 +51,8 @@ static void read_extensions(const ZydisDecodedInstruction *decoded, bool *base, 
 	}
 }
 
-static void read_memory(const ZydisDecodedInstruction *decoded, struct gt_instruction *instruction)
+static void read_memory(const ZydisDecodedInstruction *decoded,
+			struct gt_x86_instruction *instruction)
 {
 	enum {
 		RSP = 4,
@@ -76,7 +77,7 @@ static void read_memory(const ZydisDecodedInstruction *decoded, struct gt_instru
 }
 
 static void read_prologue(const ZydisDecodedInstruction *decoded,
-			  struct gt_instruction *instruction)
+			  struct gt_x86_instruction *instruction)
 {
 	const uint8_t *bytes = instruction->bytes;
 
@@ -89,15 +90,14 @@ static void read_prologue(const ZydisDecodedInstruction *decoded,
 	instruction->sets_frame_pointer = bytes[1] == 0x89 && bytes[2] == 0xe5;
 }
 
-bool gt_instruction_decode(struct gt_text code, uint64_t address,
-			   struct gt_instruction *instruction)
+bool gt_x86_decode(struct gt_text code, uint64_t address, struct gt_x86_instruction *instruction)
 {
 	ZydisDecodedInstruction decoded;
 
 	if (!code.size || !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(decoder(), NULL, code.bytes,
 								      code.size, &decoded)))
 		return false;
-	*instruction = (struct gt_instruction){
+	*instruction = (struct gt_x86_instruction){
 		.bytes = (const uint8_t *)code.bytes,
 		.address = address,
 		.target = address + decoded.length + decoded.raw.imm[0].value.u,

@@ -24,7 +24,7 @@ enum gt_base {
 	GT_BASE_ABSOLUTE,
 };
 
-struct gt_instruction {
+struct gt_x86_instruction {
 	const uint8_t *bytes;
 	uint64_t address;
 	uint64_t target;      /* Of a direct jump, branch or call. */
@@ -42,21 +42,20 @@ struct gt_instruction {
 	int32_t stack_growth; /* Of a push, or of a subtraction from rsp. */
 };
 
-bool gt_instruction_decode(struct gt_text code, uint64_t address,
-			   struct gt_instruction *instruction);
+bool gt_x86_decode(struct gt_text code, uint64_t address, struct gt_x86_instruction *instruction);
 
-static inline bool gt_instruction_is_direct(const struct gt_instruction *instruction)
+static inline bool gt_x86_is_direct(const struct gt_x86_instruction *instruction)
 {
 	return instruction->flow >= GT_FLOW_JUMP && instruction->flow <= GT_FLOW_CALL;
 }
 
-static inline bool gt_instruction_calls(const struct gt_instruction *instruction)
+static inline bool gt_x86_calls(const struct gt_x86_instruction *instruction)
 {
 	return instruction->flow == GT_FLOW_CALL || instruction->flow == GT_FLOW_INDIRECT_CALL;
 }
 
 /* Whether the next instruction can run after it. */
-static inline bool gt_instruction_goes_on(const struct gt_instruction *instruction)
+static inline bool gt_x86_goes_on(const struct gt_x86_instruction *instruction)
 {
 	return instruction->flow != GT_FLOW_STOP && instruction->flow != GT_FLOW_JUMP &&
 	       instruction->flow != GT_FLOW_INDIRECT_JUMP;

@@ -7,29 +7,29 @@
 #define EXAMPLE_LIMIT 3
 #define EXAMPLE_NAME_LIMIT 120
 
-static bool is_available(const struct gt_host_function *function)
+static bool is_available(const struct gt_module_function *function)
 {
 	return !function->is_fragment;
 }
 
-static bool is_instrumented(const struct gt_host_function *function)
+static bool is_instrumented(const struct gt_module_function *function)
 {
 	return function->is_patched;
 }
 
-static bool is_overlapping(const struct gt_host_function *function)
+static bool is_overlapping(const struct gt_module_function *function)
 {
 	return function->overlaps && !function->is_fragment;
 }
 
-static bool is_skipped(const struct gt_host_function *function)
+static bool is_skipped(const struct gt_module_function *function)
 {
 	return function->is_wanted && !function->is_patched;
 }
 
 static const struct list {
 	const char *name;
-	bool (*holds)(const struct gt_host_function *function);
+	bool (*holds)(const struct gt_module_function *function);
 } lists[] = {
 	{"available", is_available},
 	{"instrumented", is_instrumented},
@@ -58,7 +58,7 @@ static void add_text(struct gt_buffer *out, const char *before, const char *text
 }
 
 static void add_function(struct gt_buffer *out, struct gt_module *module, enum type type,
-			 const struct gt_host_function *function)
+			 const struct gt_module_function *function)
 {
 	const char *name = gt_module_demangle(module, function->name,
 					      type == SIGNATURES || type == SIGNATURE_PAIRS);
@@ -96,7 +96,7 @@ int gt_list_functions(struct gt_buffer *out, struct gt_module *module, const cha
 	if (type == TABLE)
 		gt_buffer_text(out, "  AddressRange  Module  Function  FunctionSignature\n");
 	for (size_t i = 0; i < module->functions.count; i++) {
-		const struct gt_host_function *function = &module->functions.items[i];
+		const struct gt_module_function *function = &module->functions.items[i];
 
 		if (!list->holds(function))
 			continue;
@@ -126,7 +126,7 @@ void gt_describe_skipped(struct gt_buffer *out, struct gt_module *module)
 	gt_buffer_printf(out, "%.200s: skipped %zu function%s that cannot be patched safely",
 			 module->name, count, count == 1 ? "" : "s");
 	for (size_t i = 0; i < module->functions.count && shown < EXAMPLE_LIMIT; i++) {
-		const struct gt_host_function *function = &module->functions.items[i];
+		const struct gt_module_function *function = &module->functions.items[i];
 
 		if (is_skipped(function))
 			gt_buffer_printf(out, "%s %.*s, as %s", shown++ ? ";" : ":",

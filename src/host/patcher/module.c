@@ -86,7 +86,7 @@ static int add_entry(void *context, const struct gt_unwind_entry *entry, struct 
 	return 0;
 }
 
-static int add_function(struct gt_module *module, struct gt_host_function found,
+static int add_function(struct gt_module *module, struct gt_module_function found,
 			struct gt_error *err)
 {
 	char label[256];
@@ -102,7 +102,7 @@ static int add_function(struct gt_module *module, struct gt_host_function found,
 		snprintf(label, sizeof(label), "%.200s+0x%" PRIx64, module->name, found.address);
 		found.name = gt_arena_copy(&module->arena, label, strlen(label));
 	}
-	struct gt_host_function *added = found.name ? gt_array_push(&module->functions) : NULL;
+	struct gt_module_function *added = found.name ? gt_array_push(&module->functions) : NULL;
 
 	if (!added)
 		return gt_fail_memory(err);
@@ -119,7 +119,7 @@ static int merge(struct discovery *discovery, struct gt_error *err)
 	size_t symbol = 0, entry = 0;
 
 	while (symbol < module->symbols.count || entry < discovery->entries.count) {
-		struct gt_host_function found = {.address = UINT64_MAX};
+		struct gt_module_function found = {.address = UINT64_MAX};
 
 		if (symbol < module->symbols.count) {
 			found.address = symbols[symbol].address;
@@ -140,11 +140,11 @@ static int merge(struct discovery *discovery, struct gt_error *err)
 
 static void measure_room(struct gt_module *module)
 {
-	struct gt_host_function *farthest = NULL;
+	struct gt_module_function *farthest = NULL;
 	size_t next_symbol = 0;
 
 	for (size_t i = 0; i < module->functions.count; i++) {
-		struct gt_host_function *function = &module->functions.items[i];
+		struct gt_module_function *function = &module->functions.items[i];
 		const struct gt_symbol *symbols = module->symbols.items;
 
 		function->room = gt_elf_memory(&module->elf, function->address, PF_X).size;
@@ -171,7 +171,7 @@ static void measure_room(struct gt_module *module)
 
 static void mark_start_and_linker_stubs(struct gt_module *module)
 {
-	struct gt_host_function *start =
+	struct gt_module_function *start =
 		gt_module_function_at(module, module->elf.file.header.e_entry);
 
 	if (start && gt_elf_segment(&module->elf, PT_INTERP))
@@ -239,15 +239,15 @@ void gt_module_finish(struct gt_module *module)
 {
 	free(module->symbols.items);
 	free(module->functions.items);
-	free(module->signposts.items);
+	free(module->unwind_probes.items);
 	gt_catalog_finish(&module->names);
 	gt_arena_finish(&module->arena);
 }
 
-struct gt_host_function *gt_module_function_at(const struct gt_module *module, uint64_t address)
+struct gt_module_function *gt_module_function_at(const struct gt_module *module, uint64_t address)
 {
 	size_t before = gt_array_count_up_to(&module->functions, address, address);
-	struct gt_host_function *function = before ? &module->functions.items[before - 1] : NULL;
+	struct gt_module_function *function = before ? &module->functions.items[before - 1] : NULL;
 
 	return function && address - function->address < function->size ? function : NULL;
 }

@@ -15,7 +15,7 @@ struct gt_symbol {
 	bool is_local;
 };
 
-struct gt_host_function {
+struct gt_module_function {
 	uint64_t address;
 	uint64_t size;
 	uint64_t room;	  /* Up to the next function. */
@@ -41,8 +41,8 @@ struct gt_host_function {
 };
 
 /* A place that tells the runtime that calls are being left without returning. */
-struct gt_signpost {
-	struct gt_host_function place; /* Only its address and what is displaced count. */
+struct gt_unwind_probe {
+	struct gt_module_function place; /* Only its address and what is displaced count. */
 	int32_t probe_name;
 };
 
@@ -55,8 +55,8 @@ struct gt_module {
 	char debug_path[PATH_MAX];
 	const char *name; /* Without its folder. */
 	GT_ARRAY(struct gt_symbol) symbols;
-	GT_ARRAY(struct gt_host_function) functions; /* By address. */
-	GT_ARRAY(struct gt_signpost) signposts;
+	GT_ARRAY(struct gt_module_function) functions; /* By address. */
+	GT_ARRAY(struct gt_unwind_probe) unwind_probes;
 	struct gt_catalog names;
 	struct gt_arena arena;
 };
@@ -67,7 +67,7 @@ int gt_module_init(struct gt_module *module, const char *path, const void *bytes
 void gt_module_finish(struct gt_module *module);
 
 /* The last function that starts at or before `address`, if it reaches that far. */
-struct gt_host_function *gt_module_function_at(const struct gt_module *module, uint64_t address);
+struct gt_module_function *gt_module_function_at(const struct gt_module *module, uint64_t address);
 
 /* A name as people read it. It lasts as long as the module. */
 const char *gt_module_demangle(struct gt_module *module, const char *name, bool with_parameters);

@@ -13,7 +13,7 @@ struct traits {
 	bool is_branched_to;
 	bool uses_red_zone;
 	bool enters_another;
-	const struct gt_host_function *entered_by; /* One of those that jump into it. */
+	const struct gt_module_function *entered_by; /* One of those that jump into it. */
 };
 
 /* A branch from one function to another. */
@@ -30,18 +30,18 @@ struct scan {
 	struct gt_map imports;
 	uint64_t table_entries;
 	/* Of the function in hand. */
-	struct gt_host_function *function;
+	struct gt_module_function *function;
 	struct gt_inner_branches branches;
 	GT_ARRAY(uint64_t) references;
 	bool failed;
 };
 
-static struct traits *traits_of(const struct scan *scan, const struct gt_host_function *function)
+static struct traits *traits_of(const struct scan *scan, const struct gt_module_function *function)
 {
 	return &scan->traits[function - scan->module->functions.items];
 }
 
-static void note_side_entry(struct gt_host_function *function, uint64_t address)
+static void note_side_entry(struct gt_module_function *function, uint64_t address)
 {
 	uint64_t offset = function ? address - function->address : 0;
 
@@ -66,7 +66,7 @@ static void read_relocations(struct scan *scan, const Elf64_Shdr *section)
 			note_side_entry(gt_module_function_at(scan->module, label), label);
 		if (index >= symbols.size / sizeof(Elf64_Sym))
 			continue;
-		enum gt_import import = gt_import_named(gt_elf_string(
+		enum gt_import_kind import = gt_import_named(gt_elf_string(
 			elf->dynamic_strings, ((const Elf64_Sym *)symbols.bytes)[index].st_name));
 
 		if (import != GT_IMPORT_OTHER)
@@ -76,30 +76,30 @@ static void read_relocations(struct scan *scan, const Elf64_Shdr *section)
 }
 
 /* Whether a branch backwards closes a loop. Compilers also jump back to a shared way out. */
-static bool comes_round(const struct scan *scan, const struct gt_instruction *branch)
+static bool comes_round(const struct scan *scan, const struct gt_x86_instruction *branch)
 {
 	enum {
 		LONGEST_WAY_OUT = 32 /* Instructions. */
 	};
-	struct gt_instruction instruction;
+	struct gt_x86_instruction instruction;
 	uint64_t address = branch->target;
 
 	for (int i = 0; i < LONGEST_WAY_OUT && address < branch->address; i++) {
-		if (!gt_instruction_decode(gt_elf_memory(&scan->module->elf, address, PF_X),
-					   address, &instruction) ||
+		if (!gt_x86_decode(gt_elf_memory(&scan->module->elf, address, PF_X), address,
+				   &instruction) ||
 		    instruction.flow == GT_FLOW_STOP)
 			return false;
 		address += instruction.size;
-		if (instruction.flow != GT_FLOW_CALL && gt_instruction_is_direct(&instruction) &&
+		if (instruction.flow != GT_FLOW_CALL && gt_x86_is_direct(&instruction) &&
 		    instruction.target >= address && instruction.target <= branch->address)
 			break;
 	}
 	return true;
 }
 
-static void follow_inside(struct scan *scan, const struct gt_instruction *instruction)
+static void follow_inside(struct scan *scan, const struct gt_x86_instruction *instruction)
 {
-	struct gt_host_function *function = scan->function;
+	struct gt_module_function *function = scan->function;
 	uint64_t end = instruction->address + instruction->size - function->address;
 	uint64_t target = instruction->target - function->address;
 
@@ -117,10 +117,10 @@ static void follow_inside(struct scan *scan, const struct gt_instruction *instru
 		function->has_loop = comes_round(scan, instruction);
 }
 
-static void follow_outside(struct scan *scan, const struct gt_instruction *instruction)
+static void follow_outside(struct scan *scan, const struct gt_x86_instruction *instruction)
 {
-	struct gt_host_function *functions = scan->module->functions.items;
-	struct gt_host_function *to = gt_module_function_at(scan->module, instruction->target);
+	struct gt_module_function *functions = scan->module->functions.items;
+	struct gt_module_function *to = gt_module_function_at(scan->module, instruction->target);
 	bool is_call = instruction->flow == GT_FLOW_CALL;
 	uint64_t stub_size;
 
@@ -147,7 +147,7 @@ static void follow_outside(struct scan *scan, const struct gt_instruction *instr
 	traits_of(scan, to)->is_branched_to |= is_to_start && instruction->flow != GT_FLOW_JUMP;
 }
 
-static void examine_operand(struct scan *scan, const struct gt_instruction *instruction,
+static void examine_operand(struct scan *scan, const struct gt_x86_instruction *instruction,
 			    struct gt_frame frame)
 {
 	uint64_t frame_base = instruction->base == GT_BASE_RSP ? GT_FRAME_RSP : GT_FRAME_RBP;
@@ -179,7 +179,7 @@ static void follow_table(struct scan *scan, uint64_t address, size_t entry_size)
 		memcpy(&target, table.bytes + at, entry_size);
 		if (entry_size == 4)
 			target = address + (uint64_t)(int32_t)target;
-		struct gt_host_function *to = gt_module_function_at(scan->module, target);
+		struct gt_module_function *to = gt_module_function_at(scan->module, target);
 
 		if (++scan->table_entries > TABLE_ENTRY_BUDGET)
 			scan->function->obstacle = "the file has too many jump tables to follow";
@@ -205,7 +205,7 @@ static void follow_references(struct scan *scan)
 }
 
 /* Without an unwind entry, the frame is what the pushes before the first branch make it. */
-static void guess_frame(struct gt_frame *frame, const struct gt_instruction *instruction)
+static void guess_frame(struct gt_frame *frame, const struct gt_x86_instruction *instruction)
 {
 	if (instruction->sets_frame_pointer)
 		frame->base = GT_FRAME_RBP;
@@ -213,12 +213,12 @@ static void guess_frame(struct gt_frame *frame, const struct gt_instruction *ins
 		frame->offset += instruction->stack_growth;
 }
 
-static void scan_function(struct scan *scan, struct gt_host_function *function)
+static void scan_function(struct scan *scan, struct gt_module_function *function)
 {
 	struct gt_text code = gt_elf_memory(&scan->module->elf, function->address, PF_X);
 	struct gt_frame_walk walk = gt_frame_walk(&function->unwind);
 	struct gt_frame frame = {GT_FRAME_RSP, 8, false};
-	struct gt_instruction instruction;
+	struct gt_x86_instruction instruction;
 	/* The next function's scan covers what they share. */
 	uint64_t size = GT_MIN(function->size, function->room);
 
@@ -228,8 +228,8 @@ static void scan_function(struct scan *scan, struct gt_host_function *function)
 	for (uint64_t at = 0; at < size; at += instruction.size) {
 		uint64_t address = function->address + at;
 
-		if (!gt_instruction_decode((struct gt_text){code.bytes + at, function->size - at},
-					   address, &instruction)) {
+		if (!gt_x86_decode((struct gt_text){code.bytes + at, function->size - at}, address,
+				   &instruction)) {
 			function->obstacle = "it holds bytes that are no instruction";
 			return;
 		}
@@ -244,7 +244,7 @@ static void scan_function(struct scan *scan, struct gt_host_function *function)
 					       instruction.base != GT_BASE_RIP;
 		function->needs_caller |=
 			gt_import_of_jump(&scan->imports, &instruction) == GT_IMPORT_LOADER;
-		if (gt_instruction_is_direct(&instruction))
+		if (gt_x86_is_direct(&instruction))
 			(instruction.target - function->address < size
 				 ? follow_inside
 				 : follow_outside)(scan, &instruction);
@@ -255,14 +255,14 @@ static void scan_function(struct scan *scan, struct gt_host_function *function)
 }
 
 /* Only a name or a call shows for certain that code is a function of its own. */
-static bool is_doubtful(const struct scan *scan, const struct gt_host_function *function)
+static bool may_be_fragment(const struct scan *scan, const struct gt_module_function *function)
 {
 	return !function->symbol_count && !traits_of(scan, function)->is_called;
 }
 
 static void follow_edges(struct scan *scan)
 {
-	struct gt_host_function *functions = scan->module->functions.items;
+	struct gt_module_function *functions = scan->module->functions.items;
 	bool changed = true;
 
 	for (size_t i = 0; i < scan->edges.count; i++) {
@@ -282,7 +282,7 @@ static void follow_edges(struct scan *scan)
 	for (int round = 0; changed && round < 64; round++) {
 		changed = false;
 		for (size_t i = 0; i < scan->edges.count; i++) {
-			struct gt_host_function *from = &functions[scan->edges.items[i].from];
+			struct gt_module_function *from = &functions[scan->edges.items[i].from];
 
 			if (functions[scan->edges.items[i].to].needs_caller && !from->needs_caller)
 				changed = from->needs_caller = true;
@@ -290,13 +290,13 @@ static void follow_edges(struct scan *scan)
 	}
 }
 
-static const char *find_obstacle(const struct scan *scan, const struct gt_host_function *function)
+static const char *find_obstacle(const struct scan *scan, const struct gt_module_function *function)
 {
 	const struct traits *traits = traits_of(scan, function);
 
 	if (function->needs_caller)
 		return "it depends on its return address";
-	if (is_doubtful(scan, function) && (traits->uses_red_zone || traits->enters_another))
+	if (may_be_fragment(scan, function) && (traits->uses_red_zone || traits->enters_another))
 		return "it may be a part of another function";
 	if (function->obstacle || !function->first_side_entry)
 		return function->obstacle;
@@ -305,7 +305,7 @@ static const char *find_obstacle(const struct scan *scan, const struct gt_host_f
 
 int gt_module_scan(struct gt_module *module, struct gt_error *err)
 {
-	struct gt_host_function *functions = module->functions.items;
+	struct gt_module_function *functions = module->functions.items;
 	size_t count = module->functions.count;
 	struct scan scan = {.module = module, .traits = calloc(count + 1, sizeof(struct traits))};
 
@@ -320,12 +320,12 @@ int gt_module_scan(struct gt_module *module, struct gt_error *err)
 			scan_function(&scan, &functions[i]);
 	for (size_t i = 0; i < count; i++)
 		if ((functions[i].symbol_count && strstr(functions[i].name, ".cold")) ||
-		    (is_doubtful(&scan, &functions[i]) && scan.traits[i].is_branched_to))
+		    (may_be_fragment(&scan, &functions[i]) && scan.traits[i].is_branched_to))
 			functions[i].is_fragment = true;
 	follow_edges(&scan);
 	for (size_t i = 0; i < count; i++)
 		functions[i].obstacle = find_obstacle(&scan, &functions[i]);
-	scan.failed |= !gt_find_signposts(module, &scan.imports);
+	scan.failed |= !gt_find_unwind_probes(module, &scan.imports);
 	free(scan.traits);
 	free(scan.edges.items);
 	free(scan.branches.list.items);

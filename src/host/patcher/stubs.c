@@ -47,7 +47,7 @@ static void pad(struct gt_buffer *bytes, size_t size)
 }
 
 static void add_stub(struct gt_stubs *stubs, const struct gt_module *module,
-		     const struct gt_host_function *function)
+		     const struct gt_module_function *function)
 {
 	struct gt_text code = gt_elf_memory(&module->elf, function->address, PF_X);
 	struct gt_buffer *bytes = &stubs->image.bytes;
@@ -69,20 +69,20 @@ static size_t probe_offset(const struct gt_stubs *stubs, size_t index)
 	return stubs->patches.items[index].stub - PROBE_BEFORE_STUB;
 }
 
-static void add_signposts(struct gt_stubs *stubs, const struct gt_module *module)
+static void add_unwind_probes(struct gt_stubs *stubs, const struct gt_module *module)
 {
-	for (size_t i = 0; i < module->signposts.count; i++) {
-		const struct gt_signpost *signpost = &module->signposts.items[i];
-		const struct gt_host_function *function =
-			gt_module_function_at(module, signpost->place.address);
+	for (size_t i = 0; i < module->unwind_probes.count; i++) {
+		const struct gt_unwind_probe *unwind_probe = &module->unwind_probes.items[i];
+		const struct gt_module_function *function =
+			gt_module_function_at(module, unwind_probe->place.address);
 
 		if (function && function->is_patched)
 			continue;
-		add_stub(stubs, module, &signpost->place);
+		add_stub(stubs, module, &unwind_probe->place);
 		if (!stubs->image.bytes.failed)
 			put_distance(&stubs->image.bytes,
 				     probe_offset(stubs, stubs->patches.count - 1), 0,
-				     (size_t)signpost->probe_name);
+				     (size_t)unwind_probe->probe_name);
 	}
 }
 
@@ -92,13 +92,14 @@ static void add_names(struct gt_stubs *stubs, const struct gt_module *module)
 
 	for (size_t i = 0, index = 0; i < module->functions.count && bytes->size < IMAGE_LIMIT;
 	     i++) {
-		const struct gt_host_function *function = &module->functions.items[i];
+		const struct gt_module_function *function = &module->functions.items[i];
 
 		if (!function->is_patched)
 			continue;
 		size_t probe = probe_offset(stubs, index++);
 
-		put_distance(bytes, probe + offsetof(struct gt_probe, name), probe, bytes->size);
+		put_distance(bytes, probe + offsetof(struct gt_function_probe, name), probe,
+			     bytes->size);
 		gt_buffer_append(bytes, function->name, strnlen(function->name, NAME_LIMIT));
 		gt_buffer_byte(bytes, '\0');
 	}
@@ -111,7 +112,8 @@ static void link_data(struct gt_stubs *stubs)
 
 	put_distance(bytes, GATE_LOAD_END - 4, GATE_LOAD_END, data);
 	for (size_t i = 0; i < stubs->patches.count; i++)
-		put_distance(bytes, probe_offset(stubs, i) + offsetof(struct gt_probe, word),
+		put_distance(bytes,
+			     probe_offset(stubs, i) + offsetof(struct gt_function_probe, word),
 			     probe_offset(stubs, i),
 			     data + offsetof(struct gt_image_data, words) + i * sizeof(uint64_t));
 }
@@ -129,7 +131,7 @@ int gt_stubs_make(struct gt_stubs *stubs, const struct gt_module *module, char *
 			add_stub(stubs, module, &module->functions.items[i]);
 	stubs->function_count = stubs->patches.count;
 	if (stubs->function_count)
-		add_signposts(stubs, module);
+		add_unwind_probes(stubs, module);
 	if (bytes->failed)
 		return gt_fail_memory(err);
 	add_names(stubs, module);

@@ -7,7 +7,7 @@
 /* Zeroed is empty. */
 struct gt_stubs {
 	struct gt_code image;
-	GT_ARRAY(struct gt_patch) patches; /* Those of functions, then of signposts. */
+	GT_ARRAY(struct gt_patch) patches; /* Those of functions, then of unwind probes. */
 	size_t function_count;
 };
 

@@ -105,9 +105,9 @@ static const struct layout *layout_for(const char *version, void *scope)
 	long minor = strncmp(version, "3.", 2) == 0 ? strtol(version + 2, NULL, 10) : 0;
 	int size = (int)strcspn(version, " ");
 	/* Layouts still change in alphas and betas. */
-	bool is_settled = strcspn(version, "ab") >= (size_t)size;
+	bool is_release = strcspn(version, "ab") >= (size_t)size;
 
-	for (size_t i = 0; is_settled && i < GT_COUNT_OF(layouts); i++)
+	for (size_t i = 0; is_release && i < GT_COUNT_OF(layouts); i++)
 		if (layouts[i].minor == minor && fits(&layouts[i], scope))
 			return &layouts[i];
 	gt_process_note(GT_NOTE_WARNING,

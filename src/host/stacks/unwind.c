@@ -91,7 +91,7 @@ __attribute__((no_sanitize("address"))) static bool is_in_place(const struct fra
 	return count;
 }
 
-static uint32_t recall(const void *base)
+static uint32_t find_cached(const void *base)
 {
 	uint64_t *first = gt_map_find(&known.by_depth, (uint64_t)gt_this_thread.id, (uint64_t)base);
 	struct known_stack *head = first ? (struct known_stack *)*first : NULL;
@@ -178,7 +178,7 @@ __attribute__((noinline)) uint32_t gt_native_stack(void)
 	dl_iterate_phdr(count_unloads, &unloads);
 	pthread_mutex_lock(&lock);
 	drop_stale(unloads);
-	uint32_t string = recall(walk.base);
+	uint32_t string = find_cached(walk.base);
 
 	pthread_mutex_unlock(&lock);
 	if (string || !load_unwinder())

@@ -123,34 +123,33 @@ static void copy_out(const struct gt_rings *rings, const struct gt_ring *ring, u
 }
 
 /* False for a record that says nothing of use. */
-static bool interpret(const union record *record, struct gt_ring *ring, struct gt_happening *out)
+static bool interpret(const union record *record, struct gt_ring *ring, struct gt_sched_record *out)
 {
 	uint16_t misc = record->header.misc;
 
 	switch (record->header.type) {
 	case PERF_RECORD_SWITCH:
-		out->kind = !(misc & PERF_RECORD_MISC_SWITCH_OUT)	 ? GT_HAPPENING_IN
-			    : misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? GT_HAPPENING_PREEMPTED
-									 : GT_HAPPENING_ASLEEP;
+		out->kind = !(misc & PERF_RECORD_MISC_SWITCH_OUT)	 ? GT_SCHED_IN
+			    : misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? GT_SCHED_PREEMPTED
+									 : GT_SCHED_ASLEEP;
 		return true;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
-		out->kind = record->header.type == PERF_RECORD_FORK ? GT_HAPPENING_BORN
-								    : GT_HAPPENING_EXITED;
+		out->kind =
+			record->header.type == PERF_RECORD_FORK ? GT_SCHED_FORKED : GT_SCHED_EXITED;
 		out->pid = record->task.pid;
 		out->thread = record->task.thread;
 		out->parent = record->task.parent;
 		return true;
 	case PERF_RECORD_COMM:
-		out->kind = misc & PERF_RECORD_MISC_COMM_EXEC ? GT_HAPPENING_EXECUTED
-							      : GT_HAPPENING_NAMED;
+		out->kind = misc & PERF_RECORD_MISC_COMM_EXEC ? GT_SCHED_EXECUTED : GT_SCHED_NAMED;
 		out->pid = record->comm.pid;
 		out->thread = record->comm.thread;
 		memcpy(out->name, record->comm.name,
 		       strnlen(record->comm.name, sizeof(out->name) - 1));
 		return true;
 	case PERF_RECORD_LOST:
-		out->kind = GT_HAPPENING_GAP;
+		out->kind = GT_SCHED_GAP;
 		ring->lost += record->lost.count;
 		return true;
 	default:
@@ -172,18 +171,18 @@ static void take_from(struct gt_rings *rings, struct gt_ring *ring, int64_t time
 			 sizeof(trailer));
 		if (trailer.time > time)
 			break;
-		struct gt_happening happening = {.time = trailer.time,
-						 .arrival = (uint32_t)rings->taken.count,
-						 .cpu = ring->cpu,
-						 .pid = trailer.pid,
-						 .thread = trailer.thread};
+		struct gt_sched_record sched = {.time = trailer.time,
+						.arrival = (uint32_t)rings->taken.count,
+						.cpu = ring->cpu,
+						.pid = trailer.pid,
+						.thread = trailer.thread};
 
-		if (!interpret(&record, ring, &happening))
+		if (!interpret(&record, ring, &sched))
 			continue;
-		struct gt_happening *slot = gt_array_push(&rings->taken);
+		struct gt_sched_record *slot = gt_array_push(&rings->taken);
 
 		if (slot)
-			*slot = happening;
+			*slot = sched;
 		ring->lost += !slot;
 	}
 	__atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
@@ -191,7 +190,7 @@ static void take_from(struct gt_rings *rings, struct gt_ring *ring, int64_t time
 
 static int by_time(const void *left, const void *right)
 {
-	const struct gt_happening *a = left, *b = right;
+	const struct gt_sched_record *a = left, *b = right;
 
 	if (a->time != b->time)
 		return a->time < b->time ? -1 : 1;
@@ -216,9 +215,9 @@ uint64_t gt_rings_lost(const struct gt_rings *rings)
 		struct {
 			uint64_t count, lost;
 		} reading;
-		bool is_told = read(ring->fd, &reading, sizeof(reading)) == sizeof(reading);
+		bool was_read = read(ring->fd, &reading, sizeof(reading)) == sizeof(reading);
 
-		total += is_told ? GT_MAX(reading.lost, ring->lost) : ring->lost;
+		total += was_read ? GT_MAX(reading.lost, ring->lost) : ring->lost;
 	}
 	return total;
 }

@@ -8,21 +8,21 @@
 
 #define GT_THREAD_NAME_SIZE 16
 
-enum gt_happening_kind {
-	GT_HAPPENING_IN,
-	GT_HAPPENING_PREEMPTED,
-	GT_HAPPENING_ASLEEP,
-	GT_HAPPENING_BORN, /* `parent` made the thread. */
-	GT_HAPPENING_NAMED,
-	GT_HAPPENING_EXECUTED, /* It has a new name too. */
-	GT_HAPPENING_EXITED,
-	GT_HAPPENING_GAP, /* Records of this CPU were lost before now. */
+enum gt_sched_kind {
+	GT_SCHED_IN,
+	GT_SCHED_PREEMPTED,
+	GT_SCHED_ASLEEP,
+	GT_SCHED_FORKED, /* `parent` made the thread. */
+	GT_SCHED_NAMED,
+	GT_SCHED_EXECUTED, /* It has a new name too. */
+	GT_SCHED_EXITED,
+	GT_SCHED_GAP, /* Records of this CPU were lost before now. */
 };
 
-struct gt_happening {
+struct gt_sched_record {
 	int64_t time;
 	uint32_t arrival; /* Keeps the order of one CPU's records of the same time. */
-	enum gt_happening_kind kind;
+	enum gt_sched_kind kind;
 	uint32_t cpu;
 	uint32_t pid;
 	uint32_t thread;
@@ -40,7 +40,7 @@ struct gt_rings {
 	})
 	rings;
 	size_t data_size;
-	GT_ARRAY(struct gt_happening) taken;
+	GT_ARRAY(struct gt_sched_record) taken;
 };
 
 /* They begin with each child's exec. Close them whatever it returns. */

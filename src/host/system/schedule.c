@@ -160,7 +160,7 @@ static void rename_thread(struct thread *thread, uint32_t id, const char *name, 
 }
 
 /* `state` is the kernel's letter for it. */
-static void end_stretch(struct gt_schedule *schedule, uint32_t cpu, int64_t time, const char *state)
+static void end_slice(struct gt_schedule *schedule, uint32_t cpu, int64_t time, const char *state)
 {
 	struct gt_running *running = &schedule->cpus.items[cpu];
 	const struct thread *thread = known_thread(schedule, running->thread);
@@ -177,7 +177,7 @@ static void end_stretch(struct gt_schedule *schedule, uint32_t cpu, int64_t time
 	running->thread = 0;
 }
 
-static void bury(struct gt_schedule *schedule, struct thread *thread, uint32_t id)
+static void remove_thread(struct gt_schedule *schedule, struct thread *thread, uint32_t id)
 {
 	struct gt_scheduled_process *process = thread->process;
 
@@ -189,48 +189,47 @@ static void bury(struct gt_schedule *schedule, struct thread *thread, uint32_t i
 	close_process(schedule, process);
 }
 
-static void switch_out(struct gt_schedule *schedule, const struct gt_happening *happening)
+static void switch_out(struct gt_schedule *schedule, const struct gt_sched_record *sched)
 {
-	enum gt_happening_kind kind = happening->kind;
-	struct thread *thread = known_thread(schedule, happening->thread);
+	enum gt_sched_kind kind = sched->kind;
+	struct thread *thread = known_thread(schedule, sched->thread);
 
-	if (schedule->cpus.items[happening->cpu].thread == happening->thread)
-		end_stretch(schedule, happening->cpu, happening->time,
-			    kind == GT_HAPPENING_PREEMPTED ? "R"
-			    : kind == GT_HAPPENING_ASLEEP  ? "S"
-							   : "X");
-	if (thread && kind == GT_HAPPENING_EXITED)
-		bury(schedule, thread, happening->thread);
+	if (schedule->cpus.items[sched->cpu].thread == sched->thread)
+		end_slice(schedule, sched->cpu, sched->time,
+			  kind == GT_SCHED_PREEMPTED ? "R"
+			  : kind == GT_SCHED_ASLEEP  ? "S"
+						     : "X");
+	if (thread && kind == GT_SCHED_EXITED)
+		remove_thread(schedule, thread, sched->thread);
 }
 
-void gt_schedule_add(struct gt_schedule *schedule, const struct gt_happening *happening)
+void gt_schedule_add(struct gt_schedule *schedule, const struct gt_sched_record *sched)
 {
-	struct gt_running *running = gt_array_reach(&schedule->cpus, happening->cpu);
-	enum gt_happening_kind kind = happening->kind;
-	uint32_t id = happening->thread;
+	struct gt_running *running = gt_array_reach(&schedule->cpus, sched->cpu);
+	enum gt_sched_kind kind = sched->kind;
+	uint32_t id = sched->thread;
 
 	if (!running)
 		return;
-	if (kind == GT_HAPPENING_GAP) {
+	if (kind == GT_SCHED_GAP) {
 		running->thread = 0;
 		return;
 	}
-	if (kind == GT_HAPPENING_PREEMPTED || kind == GT_HAPPENING_ASLEEP ||
-	    kind == GT_HAPPENING_EXITED) {
-		switch_out(schedule, happening);
+	if (kind == GT_SCHED_PREEMPTED || kind == GT_SCHED_ASLEEP || kind == GT_SCHED_EXITED) {
+		switch_out(schedule, sched);
 		return;
 	}
-	struct thread *thread = find_thread(schedule, happening->pid, id);
-	const struct thread *parent = known_thread(schedule, happening->parent);
+	struct thread *thread = find_thread(schedule, sched->pid, id);
+	const struct thread *parent = known_thread(schedule, sched->parent);
 
-	if (thread && kind == GT_HAPPENING_BORN && parent)
-		rename_thread(thread, id, parent->name, id == happening->pid);
-	if (thread && (kind == GT_HAPPENING_NAMED || kind == GT_HAPPENING_EXECUTED) &&
-	    strcmp(happening->name, GT_EXIT_PROGRAM) != 0)
-		rename_thread(thread, id, happening->name, kind == GT_HAPPENING_EXECUTED);
+	if (thread && kind == GT_SCHED_FORKED && parent)
+		rename_thread(thread, id, parent->name, id == sched->pid);
+	if (thread && (kind == GT_SCHED_NAMED || kind == GT_SCHED_EXECUTED) &&
+	    strcmp(sched->name, GT_EXIT_PROGRAM) != 0)
+		rename_thread(thread, id, sched->name, kind == GT_SCHED_EXECUTED);
 	/* The first program is running already when the records begin. */
-	if (kind == GT_HAPPENING_IN || (kind == GT_HAPPENING_EXECUTED && running->thread != id))
-		*running = (struct gt_running){id, happening->time};
+	if (kind == GT_SCHED_IN || (kind == GT_SCHED_EXECUTED && running->thread != id))
+		*running = (struct gt_running){id, sched->time};
 }
 
 void gt_schedule_flush(struct gt_schedule *schedule)
@@ -256,7 +255,7 @@ int gt_schedule_finish(struct gt_schedule *schedule, int64_t time, uint64_t lost
 		       struct gt_error *err)
 {
 	for (uint32_t cpu = 0; cpu < schedule->cpus.count; cpu++)
-		end_stretch(schedule, cpu, time, "R");
+		end_slice(schedule, cpu, time, "R");
 	if (lost && schedule->first && schedule->first->writer)
 		note_losses(schedule->first->writer, lost);
 	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&schedule->threads, entry));)

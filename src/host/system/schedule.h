@@ -1,4 +1,4 @@
-/* Turns context switches into stretches on a CPU, and writes each process's to a file. A reader
+/* Turns context switches into slices on a CPU, and writes each process's to a file. A reader
  * joins that to the file that the process wrote itself. */
 #ifndef GT_HOST_SYSTEM_SCHEDULE_H
 #define GT_HOST_SYSTEM_SCHEDULE_H
@@ -21,7 +21,7 @@ struct gt_schedule {
 	struct gt_error failure;
 };
 
-void gt_schedule_add(struct gt_schedule *schedule, const struct gt_happening *happening);
+void gt_schedule_add(struct gt_schedule *schedule, const struct gt_sched_record *sched);
 /* Puts what has been added into the files, in case this process is killed. */
 void gt_schedule_flush(struct gt_schedule *schedule);
 int gt_schedule_finish(struct gt_schedule *schedule, int64_t time, uint64_t lost,

@@ -9,7 +9,7 @@
 
 #define SORTER_BUDGET (32 << 20)
 
-static int read_kernel(struct atp *atp, struct gt_text row)
+static int read_kernel(struct gt_atp_reader *atp, struct gt_text row)
 {
 	struct gt_event event = {
 		.kind = GT_EVENT_KERNEL, .flags = GT_EVENT_ON_DEVICE, .process = atp->process};
@@ -44,9 +44,9 @@ static int read_kernel(struct atp *atp, struct gt_text row)
 	return gt_import_emit(atp->import, &event);
 }
 
-static int close_marker(struct atp *atp, int64_t end, uint16_t flags)
+static int close_marker(struct gt_atp_reader *atp, int64_t end, uint16_t flags)
 {
-	struct open_marker marker = atp->markers.items[--atp->markers.count];
+	struct gt_atp_open_marker marker = atp->markers.items[--atp->markers.count];
 	struct gt_event event = {.kind = GT_EVENT_MARKER,
 				 .flags = flags,
 				 .process = atp->process,
@@ -58,7 +58,7 @@ static int close_marker(struct atp *atp, int64_t end, uint16_t flags)
 	return gt_import_emit(atp->import, &event);
 }
 
-static int close_open_markers(struct atp *atp)
+static int close_open_markers(struct gt_atp_reader *atp)
 {
 	if (atp->markers.count)
 		gt_import_warn(atp->import, "markers that never end are marked unfinished, and "
@@ -69,7 +69,7 @@ static int close_open_markers(struct atp *atp)
 	return 0;
 }
 
-static int read_marker(struct atp *atp, struct gt_text row)
+static int read_marker(struct gt_atp_reader *atp, struct gt_text row)
 {
 	struct gt_text edge = take_word(&row);
 	int64_t time;
@@ -80,11 +80,11 @@ static int read_marker(struct atp *atp, struct gt_text row)
 		if (!take_number(&row, &time))
 			return malformed(atp);
 
-		struct open_marker *marker = gt_array_push(&atp->markers);
+		struct gt_atp_open_marker *marker = gt_array_push(&atp->markers);
 
 		if (!marker)
 			return gt_fail_memory(atp->import->err);
-		*marker = (struct open_marker){time, name, take_name(atp, &row)};
+		*marker = (struct gt_atp_open_marker){time, name, take_name(atp, &row)};
 		return 0;
 	}
 	if (!gt_span_starts(edge, "clEndPerfMarker") || !take_number(&row, &time) ||
@@ -92,15 +92,15 @@ static int read_marker(struct atp *atp, struct gt_text row)
 		return malformed(atp);
 
 	/* clEndPerfMarkerEx names the marker anew. */
-	struct open_marker *marker = &atp->markers.items[atp->markers.count - 1];
+	struct gt_atp_open_marker *marker = &atp->markers.items[atp->markers.count - 1];
 	gt_name name = take_name(atp, &row);
 
 	if (name)
-		*marker = (struct open_marker){marker->start, name, take_name(atp, &row)};
+		*marker = (struct gt_atp_open_marker){marker->start, name, take_name(atp, &row)};
 	return close_marker(atp, time, 0);
 }
 
-static enum section section_titled(struct gt_text title)
+static enum gt_atp_section section_titled(struct gt_text title)
 {
 	if (gt_span_has(title, "API Trace Output"))
 		return CALLS;
@@ -111,13 +111,13 @@ static enum section section_titled(struct gt_text title)
 	return gt_span_has(title, "Perfmarker Output") ? MARKERS : UNREAD;
 }
 
-static void start_list(struct atp *atp)
+static void start_list(struct gt_atp_reader *atp)
 {
 	atp->expected = atp->section == KERNELS ? COUNT : THREAD;
 	atp->row = atp->rows = 0;
 }
 
-static int read_row(struct atp *atp, struct gt_text row)
+static int read_row(struct gt_atp_reader *atp, struct gt_text row)
 {
 	int status = atp->section == KERNELS   ? read_kernel(atp, row)
 		     : atp->section == MARKERS ? read_marker(atp, row)
@@ -129,7 +129,7 @@ static int read_row(struct atp *atp, struct gt_text row)
 	return close_open_markers(atp);
 }
 
-static int read_line(struct atp *atp, struct gt_text line)
+static int read_line(struct gt_atp_reader *atp, struct gt_text line)
 {
 	struct gt_import *import = atp->import;
 
@@ -158,7 +158,7 @@ static int read_line(struct atp *atp, struct gt_text line)
 	return 0;
 }
 
-static int read_lines(struct atp *atp)
+static int read_lines(struct gt_atp_reader *atp)
 {
 	struct gt_import *import = atp->import;
 	struct gt_text line;
@@ -189,9 +189,9 @@ static int read_lines(struct atp *atp)
 
 static int read_atp(struct gt_import *import)
 {
-	struct atp atp = {import, .conventions.import = import,
-			  .calls = gt_sorter_create(SORTER_BUDGET, import->err),
-			  .process = gt_import_process(import, 0)};
+	struct gt_atp_reader atp = {import, .conventions.import = import,
+				    .calls = gt_sorter_create(SORTER_BUDGET, import->err),
+				    .process = gt_import_process(import, 0)};
 	int status = atp.calls ? read_lines(&atp) : -1;
 
 	import->catalog->failed |= atp.text.failed || atp.arguments.failed;

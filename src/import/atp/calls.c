@@ -6,7 +6,7 @@
 #define COPY_STREAM 10000
 
 /* "RESULT = name ( a=1;b=2 )" */
-static void add_call_args(struct atp *atp, struct gt_text call)
+static void add_call_args(struct gt_atp_reader *atp, struct gt_text call)
 {
 	struct gt_text list = gt_span_past(call, "( ");
 	struct gt_text front = gt_span_split(&call, '(');
@@ -39,7 +39,7 @@ static void take_cl_sizes(struct gt_text *row, int64_t sizes[3])
 
 /* After a call's times: the command's number and name, four times, the queue and its handle, the
  * context and its handle, the device; then a kernel's handle, name and sizes, or a copy's size. */
-static bool take_cl_command(struct atp *atp, struct gt_text row, struct gt_event *work)
+static bool take_cl_command(struct gt_atp_reader *atp, struct gt_text row, struct gt_event *work)
 {
 	int64_t global[3];
 	int64_t local[3];
@@ -76,7 +76,7 @@ static bool take_cl_command(struct atp *atp, struct gt_text row, struct gt_event
 }
 
 /* "...;src_agent={7,gfx900};..." */
-static void add_agent_arg(struct atp *atp, struct gt_text arguments, const char *key,
+static void add_agent_arg(struct gt_atp_reader *atp, struct gt_text arguments, const char *key,
 			  const char *sign)
 {
 	struct gt_text rest = gt_span_past(arguments, sign), agent = gt_span_split(&rest, '}');
@@ -86,7 +86,7 @@ static void add_agent_arg(struct atp *atp, struct gt_text arguments, const char 
 				   gt_catalog_text(atp->import->catalog, take_name(atp, &agent)));
 }
 
-static int read_call(struct atp *atp, struct gt_text row, struct gt_text arguments)
+static int read_call(struct gt_atp_reader *atp, struct gt_text row, struct gt_text arguments)
 {
 	struct gt_event call = {
 		.kind = GT_EVENT_CALL, .process = atp->process, .thread = atp->thread};
@@ -125,7 +125,7 @@ static int read_call(struct atp *atp, struct gt_text row, struct gt_text argumen
 }
 
 /* The key is the thread, then twice the row's number, plus 1 for its times. */
-int gt_atp_hold_call_row(struct atp *atp, struct gt_text row)
+int gt_atp_hold_call_row(struct gt_atp_reader *atp, struct gt_text row)
 {
 	struct gt_sort_key key = {atp->thread, atp->row * 2 + (atp->section == CALL_TIMES)};
 
@@ -134,7 +134,7 @@ int gt_atp_hold_call_row(struct atp *atp, struct gt_text row)
 	return gt_sorter_add(atp->calls, key, row.bytes, row.size, atp->import->err);
 }
 
-int gt_atp_emit_calls(struct atp *atp)
+int gt_atp_emit_calls(struct gt_atp_reader *atp)
 {
 	struct gt_sort_key held = {0, -2};
 	struct gt_sorted record;

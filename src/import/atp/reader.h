@@ -6,7 +6,7 @@
 #include "import/io/decimal.h"
 #include "stream/sorter.h"
 
-enum section {
+enum gt_atp_section {
 	HEADER,
 	CALLS,
 	CALL_TIMES,
@@ -14,28 +14,28 @@ enum section {
 	MARKERS,
 	UNREAD
 };
-enum expected {
+enum gt_atp_expected {
 	THREAD,
 	COUNT,
 	ROWS
 };
 
-struct open_marker {
+struct gt_atp_open_marker {
 	int64_t start;
 	gt_name name;
 	gt_name group;
 };
 
-struct atp {
+struct gt_atp_reader {
 	struct gt_import *import;
 	struct gt_conventions conventions;
 	struct gt_sorter *calls; /* Rows of both sections, by thread and number. */
-	GT_ARRAY(struct open_marker) markers;
+	GT_ARRAY(struct gt_atp_open_marker) markers;
 	struct gt_buffer text;
 	struct gt_buffer arguments;
 	uint32_t process;
-	enum section section;
-	enum expected expected;
+	enum gt_atp_section section;
+	enum gt_atp_expected expected;
 	int64_t thread;
 	int64_t row;
 	int64_t rows;
@@ -45,8 +45,8 @@ struct atp {
 };
 
 /* Keeps a row of either section of calls, until both have been read. */
-int gt_atp_hold_call_row(struct atp *atp, struct gt_text row);
-int gt_atp_emit_calls(struct atp *atp);
+int gt_atp_hold_call_row(struct gt_atp_reader *atp, struct gt_text row);
+int gt_atp_emit_calls(struct gt_atp_reader *atp);
 
 static inline struct gt_text take_word(struct gt_text *row)
 {
@@ -76,7 +76,7 @@ static inline void skip_words(struct gt_text *row, int count)
 		take_word(row);
 }
 
-static inline gt_name take_name(struct atp *atp, struct gt_text *row)
+static inline gt_name take_name(struct gt_atp_reader *atp, struct gt_text *row)
 {
 	struct gt_text word = take_word(row);
 
@@ -93,7 +93,7 @@ static inline gt_name take_name(struct atp *atp, struct gt_text *row)
 	return gt_import_name(atp->import, (struct gt_text){atp->text.data, atp->text.size});
 }
 
-static inline int malformed(struct atp *atp)
+static inline int malformed(struct gt_atp_reader *atp)
 {
 	if (!atp->import->facts.lost++)
 		atp->first_malformed = atp->line;

@@ -42,23 +42,23 @@ static inline struct gt_json_value gt_chrome_field(const struct gt_chrome_record
 }
 
 /* What a pid stands for. Tools also use pids for devices, and to group rows in a viewer. */
-enum gt_lane_role {
-	GT_LANE_PLAIN,
-	GT_LANE_XLA_HOST, /* TensorFlow 2 and JAX. */
-	GT_LANE_XLA_DEVICE,
-	GT_LANE_TF1_OPS,
-	GT_LANE_TF1_KERNELS,
-	GT_LANE_TF1_COPIES,
-	GT_LANE_TF1_REPEATS, /* The same work again, by stream. */
-	GT_LANE_ASCEND_CALLS,
-	GT_LANE_ASCEND_TASKS,
-	GT_LANE_ASCEND_COLLECTIVES,
-	GT_LANE_ASCEND_SUMMARY,
-	GT_LANE_ROCPROF_CALLS,
-	GT_LANE_ROCPROF_MARKERS,
-	GT_LANE_ROCPROF_COPIES,
-	GT_LANE_ROCPROF_DEVICE,
-	GT_LANE_ROLES
+enum gt_pid_role {
+	GT_PID_PLAIN,
+	GT_PID_XLA_HOST, /* TensorFlow 2 and JAX. */
+	GT_PID_XLA_DEVICE,
+	GT_PID_TF1_OPS,
+	GT_PID_TF1_KERNELS,
+	GT_PID_TF1_COPIES,
+	GT_PID_TF1_REPEATS, /* The same work again, by stream. */
+	GT_PID_ASCEND_CALLS,
+	GT_PID_ASCEND_TASKS,
+	GT_PID_ASCEND_COLLECTIVES,
+	GT_PID_ASCEND_SUMMARY,
+	GT_PID_ROCPROF_CALLS,
+	GT_PID_ROCPROF_MARKERS,
+	GT_PID_ROCPROF_COPIES,
+	GT_PID_ROCPROF_DEVICE,
+	GT_PID_ROLES
 };
 
 /* A writer all of whose events need a second look. */
@@ -77,12 +77,13 @@ struct gt_chrome_host {
 	int32_t rank;
 };
 
-struct gt_lane {
+/* The rows under one pid. */
+struct gt_chrome_row_group {
 	int64_t pid;
 	int64_t true_pid; /* Before a script put a rank's label on it. */
 	uint32_t part;	  /* Counts those labels from 1. */
 	gt_name name;
-	enum gt_lane_role role;
+	enum gt_pid_role role;
 	int32_t device;
 	struct gt_xla_device xla;
 	bool has_device_label;
@@ -95,8 +96,8 @@ struct gt_lane {
 };
 
 /* A tid under a pid. */
-struct gt_row {
-	uint32_t lane;
+struct gt_chrome_row {
+	uint32_t group;
 	int64_t tid;
 	gt_name name;
 	enum gt_xla_row xla;
@@ -111,16 +112,16 @@ struct gt_chrome {
 	struct gt_scheduler scheduler;
 	struct gt_buffer text;
 
-	GT_ARRAY(struct gt_lane) lanes;
-	GT_ARRAY(struct gt_row) rows;
-	struct gt_map lane_by_pid;
+	GT_ARRAY(struct gt_chrome_row_group) groups;
+	GT_ARRAY(struct gt_chrome_row) rows;
+	struct gt_map group_by_pid;
 	struct gt_map row_by_ids;
 	struct gt_map invented_ids;
 	struct gt_map flow_scopes;
 	gt_name device_names[64];
 
 	/* What makes the next event quick to read when it is like an earlier one. */
-	struct gt_glue_choices arg_glue[2][32]; /* On the host or a device, by position. */
+	struct gt_key_cache arg_key_caches[2][32]; /* On the host or a device, by position. */
 	struct gt_chrome_recent {
 		uint64_t text[2];
 		uint64_t sizes;
@@ -134,12 +135,12 @@ struct gt_chrome {
 	struct gt_chrome_launch {
 		uint64_t correlation;
 		uint32_t process;
-		uint32_t lane; /* Where its work went. */
+		uint32_t group; /* Where its work went. */
 	} * launches;
 
 	struct gt_sorter *early_flows; /* Points on rows that had shown no slice yet. */
 	enum gt_chrome_writer writer;
-	uint32_t lanes_in_role[GT_LANE_ROLES];
+	uint32_t groups_in_role[GT_PID_ROLES];
 	uint32_t unnumbered_devices;
 	uint64_t xla_events;
 	uint64_t onnx_events;
@@ -147,29 +148,30 @@ struct gt_chrome {
 	bool only_names; /* This pass reads nothing but metadata. */
 	uint64_t events;
 	uint64_t unsupported;
-	uint64_t strangers; /* Elements that are no events at all. */
+	uint64_t non_events;
 };
 
-/* rows.c. Rows and lanes last until the next one is added; NULL means out of memory. */
-struct gt_row *gt_chrome_row(struct gt_chrome *chrome, const struct gt_chrome_record *record);
+/* rows.c. Rows and groups last until the next one is added; NULL means out of memory. */
+struct gt_chrome_row *gt_chrome_row(struct gt_chrome *chrome,
+				    const struct gt_chrome_record *record);
 int gt_chrome_metadata(struct gt_chrome *chrome, const struct gt_chrome_record *record);
 /* Gives an event its process and its thread, or its device and stream. */
-void gt_chrome_place(struct gt_chrome *chrome, struct gt_row *row, bool foreign_pid,
+void gt_chrome_place(struct gt_chrome *chrome, struct gt_chrome_row *row, bool foreign_pid,
 		     struct gt_event *event);
 /* Puts the names that the file gave its pids and tids in the catalog. */
 void gt_chrome_name_tracks(struct gt_chrome *chrome);
 
 /* dialects.c */
 bool gt_chrome_may_have_roles(struct gt_text head);
-/* From the lane's name. */
-void gt_chrome_find_role(struct gt_chrome *chrome, struct gt_lane *lane);
-void gt_chrome_apply_role(struct gt_chrome *chrome, const struct gt_row *row,
+/* From the group's name. */
+void gt_chrome_find_role(struct gt_chrome *chrome, struct gt_chrome_row_group *group);
+void gt_chrome_apply_role(struct gt_chrome *chrome, const struct gt_chrome_row *row,
 			  const struct gt_chrome_record *record, struct gt_event *event);
 /* For an unusual writer, or a category with one of these traits. */
 #define GT_CHROME_UNUSUAL_TRAITS                                                                   \
-	(GT_CATEGORY_BY_NAME | GT_CATEGORY_LANE_IS_DEVICE | GT_CATEGORY_GAUDI |                    \
+	(GT_CATEGORY_BY_NAME | GT_CATEGORY_PID_IS_DEVICE | GT_CATEGORY_GAUDI |                     \
 	 GT_CATEGORY_ONNX_HOST)
-void gt_chrome_apply_writer(struct gt_chrome *chrome, const struct gt_row *row,
+void gt_chrome_apply_writer(struct gt_chrome *chrome, const struct gt_chrome_row *row,
 			    const struct gt_chrome_record *record, unsigned traits,
 			    struct gt_event *event);
 

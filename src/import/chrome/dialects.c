@@ -2,16 +2,16 @@
 #include "import/chrome/chrome.h"
 #include "import/io/decimal.h"
 
-/* Some writers number the rows of each lane from 0; these keep their streams apart. */
+/* Some writers number the rows of each group from 0; these keep their streams apart. */
 #define COPY_STREAMS 10000
 #define COLLECTIVE_STREAMS 20000
 #define REPEAT_STREAMS 100000
 
 static const struct {
 	const char *pattern;
-	enum gt_lane_role role;
-} lanes[] = {
-#define GT_LANE(pattern, role) {pattern, GT_LANE_##role},
+	enum gt_pid_role role;
+} groups[] = {
+#define GT_PID_NAME(pattern, role) {pattern, GT_PID_##role},
 #include "import/producers.def"
 };
 
@@ -55,52 +55,52 @@ bool gt_chrome_may_have_roles(struct gt_text head)
 	       (signs & HAS_ROLES || signs == (HAS_OPERATORS | HAS_TEXT_TIMES));
 }
 
-static bool is_ascend_companion(enum gt_lane_role role)
+static bool is_ascend_companion(enum gt_pid_role role)
 {
-	return role == GT_LANE_ASCEND_COLLECTIVES || role == GT_LANE_ASCEND_SUMMARY;
+	return role == GT_PID_ASCEND_COLLECTIVES || role == GT_PID_ASCEND_SUMMARY;
 }
 
-static void find_role(struct gt_chrome *chrome, struct gt_lane *lane)
+static void find_role(struct gt_chrome *chrome, struct gt_chrome_row_group *group)
 {
-	struct gt_text name = gt_catalog_text(chrome->import->catalog, lane->name);
+	struct gt_text name = gt_catalog_text(chrome->import->catalog, group->name);
 	size_t i = 0;
 
-	while (i < GT_COUNT_OF(lanes) && !gt_span_matches(name, lanes[i].pattern))
+	while (i < GT_COUNT_OF(groups) && !gt_span_matches(name, groups[i].pattern))
 		i++;
-	/* Anyone may call a lane "Communication". */
-	if (i == GT_COUNT_OF(lanes) ||
-	    (is_ascend_companion(lanes[i].role) && !chrome->lanes_in_role[GT_LANE_ASCEND_TASKS]))
+	/* Anyone may call a group "Communication". */
+	if (i == GT_COUNT_OF(groups) ||
+	    (is_ascend_companion(groups[i].role) && !chrome->groups_in_role[GT_PID_ASCEND_TASKS]))
 		return;
-	lane->role = lanes[i].role;
+	group->role = groups[i].role;
 
-	uint32_t earlier = chrome->lanes_in_role[lane->role]++;
+	uint32_t earlier = chrome->groups_in_role[group->role]++;
 
-	if (lane->role == GT_LANE_XLA_DEVICE)
-		lane->xla = gt_xla_device_named(name);
-	else if (lane->role == GT_LANE_ASCEND_TASKS || is_ascend_companion(lane->role))
-		lane->device = lane->has_device_label ? lane->device : (int32_t)earlier;
+	if (group->role == GT_PID_XLA_DEVICE)
+		group->xla = gt_xla_device_named(name);
+	else if (group->role == GT_PID_ASCEND_TASKS || is_ascend_companion(group->role))
+		group->device = group->has_device_label ? group->device : (int32_t)earlier;
 	else
-		lane->device = (int32_t)(gt_decimal_leading(gt_span_past(name, "GPU:")) |
-					 gt_decimal_leading(gt_span_past(name, "gpu:")) |
-					 gt_decimal_leading(gt_span_past(name, "GPU")));
+		group->device = (int32_t)(gt_decimal_leading(gt_span_past(name, "GPU:")) |
+					  gt_decimal_leading(gt_span_past(name, "gpu:")) |
+					  gt_decimal_leading(gt_span_past(name, "GPU")));
 }
 
-void gt_chrome_find_role(struct gt_chrome *chrome, struct gt_lane *lane)
+void gt_chrome_find_role(struct gt_chrome *chrome, struct gt_chrome_row_group *group)
 {
-	find_role(chrome, lane);
-	if (lane->role != GT_LANE_ASCEND_TASKS || chrome->lanes_in_role[lane->role] > 1)
+	find_role(chrome, group);
+	if (group->role != GT_PID_ASCEND_TASKS || chrome->groups_in_role[group->role] > 1)
 		return;
-	for (size_t i = 0; i < chrome->lanes.count; i++)
-		if (!chrome->lanes.items[i].role && !chrome->lanes.items[i].used)
-			find_role(chrome, &chrome->lanes.items[i]);
+	for (size_t i = 0; i < chrome->groups.count; i++)
+		if (!chrome->groups.items[i].role && !chrome->groups.items[i].used)
+			find_role(chrome, &chrome->groups.items[i]);
 }
 
-static void put_on_device(const struct gt_lane *lane, struct gt_event *event,
+static void put_on_device(const struct gt_chrome_row_group *group, struct gt_event *event,
 			  enum gt_event_kind kind, uint64_t stream)
 {
 	event->kind = kind;
 	event->flags |= GT_EVENT_ON_DEVICE;
-	event->device = lane->device;
+	event->device = group->device;
 	event->stream = (int64_t)stream;
 }
 
@@ -134,7 +134,7 @@ static enum gt_event_kind ascend_task(struct gt_chrome *chrome, struct gt_text n
 
 	if (gt_span_starts(name, "hcom_") || gt_span_is(type, "HCCL") ||
 	    gt_span_is(type, "COMMUNICATION"))
-		return chrome->lanes_in_role[GT_LANE_ASCEND_COLLECTIVES] ? GT_EVENT_OTHER
+		return chrome->groups_in_role[GT_PID_ASCEND_COLLECTIVES] ? GT_EVENT_OTHER
 									 : GT_EVENT_KERNEL;
 	if (gt_span_starts(type, "MEMCPY") || gt_span_starts(name, "MEMCPY"))
 		return GT_EVENT_COPY;
@@ -144,25 +144,25 @@ static enum gt_event_kind ascend_task(struct gt_chrome *chrome, struct gt_text n
 	return GT_EVENT_OTHER;
 }
 
-static void apply_ascend(struct gt_chrome *chrome, const struct gt_row *row,
+static void apply_ascend(struct gt_chrome *chrome, const struct gt_chrome_row *row,
 			 struct gt_json_value args, struct gt_event *event)
 {
-	const struct gt_lane *lane = &chrome->lanes.items[row->lane];
+	const struct gt_chrome_row_group *group = &chrome->groups.items[row->group];
 	struct gt_text name = gt_catalog_text(chrome->import->catalog, event->name);
 	uint64_t tid = (uint64_t)row->tid;
 
-	if (lane->role == GT_LANE_ASCEND_CALLS) {
+	if (group->role == GT_PID_ASCEND_CALLS) {
 		event->kind = GT_EVENT_CALL;
 		event->flags |= gt_span_is(name, "Node@launch") ? GT_EVENT_LAUNCHES : 0;
-	} else if (lane->role == GT_LANE_ASCEND_TASKS) {
-		put_on_device(lane, event, ascend_task(chrome, name, args), tid);
-	} else if (lane->role == GT_LANE_ASCEND_COLLECTIVES) {
+	} else if (group->role == GT_PID_ASCEND_TASKS) {
+		put_on_device(group, event, ascend_task(chrome, name, args), tid);
+	} else if (group->role == GT_PID_ASCEND_COLLECTIVES) {
 		/* Its other rows are the transfers and waits inside each collective. */
-		put_on_device(lane, event,
+		put_on_device(group, event,
 			      gt_span_starts(name, "hcom_") ? GT_EVENT_KERNEL : GT_EVENT_OTHER,
 			      COLLECTIVE_STREAMS + tid);
 	} else {
-		put_on_device(lane, event, GT_EVENT_OTHER, REPEAT_STREAMS + tid);
+		put_on_device(group, event, GT_EVENT_OTHER, REPEAT_STREAMS + tid);
 	}
 	if (gt_event_is_gpu_work(event) || event->flags & GT_EVENT_LAUNCHES)
 		event->correlation = ascend_connection(args);
@@ -181,65 +181,66 @@ static void apply_rocprof_times(struct gt_json_value args, struct gt_event *even
 		event->start = begin;
 }
 
-void gt_chrome_apply_role(struct gt_chrome *chrome, const struct gt_row *row,
+void gt_chrome_apply_role(struct gt_chrome *chrome, const struct gt_chrome_row *row,
 			  const struct gt_chrome_record *record, struct gt_event *event)
 {
-	const struct gt_lane *lane = &chrome->lanes.items[row->lane];
+	const struct gt_chrome_row_group *group = &chrome->groups.items[row->group];
 	struct gt_conventions *conventions = &chrome->conventions;
 	struct gt_json_value args = gt_chrome_field(record, GT_CHROME_ARGS);
 	uint64_t tid = (uint64_t)row->tid;
 	struct gt_xla_stats stats;
 	enum gt_event_kind work;
 
-	switch (lane->role) {
-	case GT_LANE_XLA_HOST:
-	case GT_LANE_XLA_DEVICE:
+	switch (group->role) {
+	case GT_PID_XLA_HOST:
+	case GT_PID_XLA_DEVICE:
 		chrome->xla_events++;
 		stats = xla_stats(args);
-		if (lane->role == GT_LANE_XLA_HOST)
+		if (group->role == GT_PID_XLA_HOST)
 			gt_xla_host_event(conventions, &stats, event);
 		else
-			gt_xla_device_event(conventions, &stats, &lane->xla, row->xla, row->tid,
+			gt_xla_device_event(conventions, &stats, &group->xla, row->xla, row->tid,
 					    event);
 		break;
-	case GT_LANE_TF1_KERNELS:
+	case GT_PID_TF1_KERNELS:
 		work = gt_conventions_work(conventions, event->name);
-		put_on_device(lane, event, work == GT_EVENT_COPY ? GT_EVENT_OTHER : work, tid);
+		put_on_device(group, event, work == GT_EVENT_COPY ? GT_EVENT_OTHER : work, tid);
 		break;
-	case GT_LANE_TF1_COPIES:
-		put_on_device(lane, event, GT_EVENT_COPY, COPY_STREAMS + tid);
+	case GT_PID_TF1_COPIES:
+		put_on_device(group, event, GT_EVENT_COPY, COPY_STREAMS + tid);
 		break;
-	case GT_LANE_TF1_REPEATS:
-		put_on_device(lane, event, GT_EVENT_OTHER,
+	case GT_PID_TF1_REPEATS:
+		put_on_device(group, event, GT_EVENT_OTHER,
 			      REPEAT_STREAMS + (uint64_t)(row - chrome->rows.items));
 		break;
-	case GT_LANE_ASCEND_CALLS:
-	case GT_LANE_ASCEND_TASKS:
-	case GT_LANE_ASCEND_COLLECTIVES:
-	case GT_LANE_ASCEND_SUMMARY:
+	case GT_PID_ASCEND_CALLS:
+	case GT_PID_ASCEND_TASKS:
+	case GT_PID_ASCEND_COLLECTIVES:
+	case GT_PID_ASCEND_SUMMARY:
 		apply_ascend(chrome, row, args, event);
 		break;
-	case GT_LANE_ROCPROF_CALLS:
+	case GT_PID_ROCPROF_CALLS:
 		event->kind = GT_EVENT_CALL;
 		break;
-	case GT_LANE_ROCPROF_MARKERS:
+	case GT_PID_ROCPROF_MARKERS:
 		event->kind = GT_EVENT_MARKER;
 		break;
-	case GT_LANE_ROCPROF_COPIES:
+	case GT_PID_ROCPROF_COPIES:
 		work = gt_conventions_work(conventions, event->name);
-		put_on_device(lane, event, work == GT_EVENT_KERNEL ? GT_EVENT_COPY : work,
+		put_on_device(group, event, work == GT_EVENT_KERNEL ? GT_EVENT_COPY : work,
 			      COPY_STREAMS + tid);
-		event->device = (int32_t)gt_json_integer(gt_json_get(args, "dev-id"), lane->device);
+		event->device =
+			(int32_t)gt_json_integer(gt_json_get(args, "dev-id"), group->device);
 		break;
-	case GT_LANE_ROCPROF_DEVICE:
-		put_on_device(lane, event, gt_conventions_work(conventions, event->name), tid);
+	case GT_PID_ROCPROF_DEVICE:
+		put_on_device(group, event, gt_conventions_work(conventions, event->name), tid);
 		break;
-	case GT_LANE_PLAIN:
-	case GT_LANE_TF1_OPS:
-	case GT_LANE_ROLES:
+	case GT_PID_PLAIN:
+	case GT_PID_TF1_OPS:
+	case GT_PID_ROLES:
 		break;
 	}
-	if (lane->role >= GT_LANE_ROCPROF_CALLS)
+	if (group->role >= GT_PID_ROCPROF_CALLS)
 		apply_rocprof_times(args, event);
 }
 
@@ -268,11 +269,11 @@ static void apply_gaudi(struct gt_json_value args, unsigned traits, struct gt_ev
 	}
 }
 
-void gt_chrome_apply_writer(struct gt_chrome *chrome, const struct gt_row *row,
+void gt_chrome_apply_writer(struct gt_chrome *chrome, const struct gt_chrome_row *row,
 			    const struct gt_chrome_record *record, unsigned traits,
 			    struct gt_event *event)
 {
-	struct gt_lane *lane = &chrome->lanes.items[row->lane];
+	struct gt_chrome_row_group *group = &chrome->groups.items[row->group];
 	struct gt_json_value args = gt_chrome_field(record, GT_CHROME_ARGS);
 
 	chrome->onnx_events += !!(traits & GT_CATEGORY_ONNX_HOST);
@@ -280,10 +281,10 @@ void gt_chrome_apply_writer(struct gt_chrome *chrome, const struct gt_row *row,
 		event->name = without_length(chrome->import, event->name);
 	if (traits & GT_CATEGORY_BY_NAME)
 		event->kind = gt_conventions_work(&chrome->conventions, event->name);
-	if (traits & GT_CATEGORY_LANE_IS_DEVICE) {
-		if (!lane->is_device)
-			lane->device = (int32_t)chrome->unnumbered_devices++;
-		event->device = lane->device;
+	if (traits & GT_CATEGORY_PID_IS_DEVICE) {
+		if (!group->is_device)
+			group->device = (int32_t)chrome->unnumbered_devices++;
+		event->device = group->device;
 	}
 	if (traits & GT_CATEGORY_GAUDI && !chrome->writer)
 		chrome->writer = GT_WRITER_GAUDI_PYTORCH;

@@ -9,14 +9,14 @@
 
 #define MOST_DAMAGED_EVENTS 100
 /* An array with this many elements and no event among them is some other JSON. */
-#define MOST_LEADING_STRANGERS 1000
+#define MOST_LEADING_NON_EVENTS 1000
 
 struct document {
 	struct gt_chrome chrome;
 	struct gt_json_stream stream;
 	struct gt_chrome_record record;
 	/* After each field, after any other key, and after the opening brace. */
-	struct gt_glue_choices glue[GT_CHROME_FIELDS + 2];
+	struct gt_key_cache key_cache[GT_CHROME_FIELDS + 2];
 	bool has_events;
 	unsigned damaged;
 	uint64_t first_damage;
@@ -59,7 +59,8 @@ static void parse_record(struct gt_json *cursor, void *context)
 	uint32_t present = 0;
 
 	if (GT_LIKELY(gt_json_enter(&json, '{'))) {
-		while (gt_glue_key(&json, &document->glue[field], field_named, &key, &field)) {
+		while (gt_json_key_cached(&json, &document->key_cache[field], field_named, &key,
+					  &field)) {
 			gt_json_value(&json, &record->fields[field]);
 			present |= 1u << field;
 		}
@@ -140,7 +141,7 @@ static int read_events(struct document *document)
 			if (gt_chrome_event(chrome, &document->record) < 0)
 				return -1;
 			if (GT_UNLIKELY(!chrome->events) &&
-			    chrome->strangers > MOST_LEADING_STRANGERS)
+			    chrome->non_events > MOST_LEADING_NON_EVENTS)
 				return refuse_other_json(chrome->import);
 		} else if (stream->fault == GT_JSON_DAMAGED) {
 			int found = pass_damage(document);
@@ -309,7 +310,7 @@ static int read_trace(struct document *document)
 		/* The format lets a writer leave out the closing bracket. */
 		if (unclosed > 0)
 			stream->fault = GT_JSON_NO_FAULT;
-		document->has_events |= document->chrome.events || (!document->chrome.strangers &&
+		document->has_events |= document->chrome.events || (!document->chrome.non_events &&
 								    !stream->fault && !unclosed);
 		return unclosed < 0 ? -1 : 0;
 	}
@@ -320,7 +321,7 @@ static int read_trace(struct document *document)
 	return 0;
 }
 
-/* Where a lane's name tells what its events are, the names must be known first. Their writers put
+/* Where a group's name tells what its events are, the names must be known first. Their writers put
  * them in front, but a script that sorts or filters the events need not keep them there. */
 static int read_names_first(struct document *document)
 {
@@ -339,14 +340,14 @@ static int read_names_first(struct document *document)
 	status = status < 0 ? -1 : read_trace(document);
 	gt_window_finish(&again);
 	chrome->only_names = false;
-	chrome->events = chrome->strangers = chrome->unsupported = 0;
+	chrome->events = chrome->non_events = chrome->unsupported = 0;
 	import->facts.lost = document->damaged = document->has_events = 0;
 	document->stream =
 		(struct gt_json_stream){import->in, import->err, .fault = GT_JSON_NO_FAULT};
 	return status;
 }
 
-static int conclude(struct document *document)
+static int end_import(struct document *document)
 {
 	struct gt_json_stream *stream = &document->stream;
 	struct gt_import *import = document->chrome.import;
@@ -364,7 +365,7 @@ static int conclude(struct document *document)
 			       "%s: offset %" PRIu64 ": not valid JSON, and no trace event comes "
 			       "before that; copy or record it again",
 			       import->label, stream->fault_offset);
-	if (!document->has_events || (document->chrome.strangers && !document->chrome.events))
+	if (!document->has_events || (document->chrome.non_events && !document->chrome.events))
 		return refuse_other_json(import);
 	if (import->facts.lost)
 		gt_import_damage(import,
@@ -383,9 +384,9 @@ static int conclude(struct document *document)
 			       "events of kinds that are not read (samples, objects, memory "
 			       "dumps): %" PRIu64,
 			       document->chrome.unsupported);
-	if (document->chrome.strangers)
+	if (document->chrome.non_events)
 		gt_import_warn(import, "elements with no known \"ph\", left out: %" PRIu64,
-			       document->chrome.strangers);
+			       document->chrome.non_events);
 	if (gt_chrome_emit_early_flows(&document->chrome) < 0)
 		return -1;
 	gt_chrome_check_caps(&document->chrome);
@@ -408,19 +409,19 @@ static int read_chrome(struct gt_import *import)
 
 	int status = read_names_first(&document) < 0 || read_trace(&document) < 0
 			     ? -1
-			     : conclude(&document);
+			     : end_import(&document);
 
 	status = gt_slices_finish(&chrome->slices, status);
 	status = gt_scheduler_finish(&chrome->scheduler, status);
 	gt_conventions_finish(&chrome->conventions);
 	gt_buffer_finish(&chrome->text);
-	free(chrome->lanes.items);
+	free(chrome->groups.items);
 	free(chrome->rows.items);
 	free(chrome->launches);
 	free(chrome->parts.items);
 	gt_map_finish(&chrome->part_by_label);
 	gt_sorter_destroy(chrome->early_flows);
-	gt_map_finish(&chrome->lane_by_pid);
+	gt_map_finish(&chrome->group_by_pid);
 	gt_map_finish(&chrome->row_by_ids);
 	gt_map_finish(&chrome->invented_ids);
 	gt_map_finish(&chrome->flow_scopes);

@@ -91,13 +91,14 @@ static void read_args(struct gt_chrome *chrome, const struct gt_chrome_record *r
 
 	struct gt_json json = gt_json_inside(field(record, GT_CHROME_ARGS), GT_JSON_OBJECT);
 
-	struct gt_glue_choices *glue = chrome->arg_glue[on_device];
+	struct gt_key_cache *key_cache = chrome->arg_key_caches[on_device];
 	struct gt_json_member arg;
 	uint32_t needed;
 
-	for (size_t i = 0; gt_glue_key(&json, &glue[i % GT_COUNT_OF(chrome->arg_glue[0])],
-				       is_needed, &arg.key, &needed) &&
-			   gt_json_value(&json, &arg.value);
+	for (size_t i = 0;
+	     gt_json_key_cached(&json, &key_cache[i % GT_COUNT_OF(chrome->arg_key_caches[0])],
+				is_needed, &arg.key, &needed) &&
+	     gt_json_value(&json, &arg.value);
 	     i++) {
 		if (!details && !needed)
 			continue;
@@ -114,15 +115,15 @@ static void read_args(struct gt_chrome *chrome, const struct gt_chrome_record *r
 }
 
 /* Where PyTorch puts work whose arguments do not say: the pid, and a tid of 7 or "stream 7". */
-static void assume_device(struct gt_chrome *chrome, const struct gt_row *row,
+static void assume_device(struct gt_chrome *chrome, const struct gt_chrome_row *row,
 			  struct gt_event *event)
 {
-	const struct gt_lane *lane = &chrome->lanes.items[row->lane];
+	const struct gt_chrome_row_group *group = &chrome->groups.items[row->group];
 
 	event->flags |= GT_EVENT_ON_DEVICE;
-	event->device = lane->is_device || lane->true_pid < 0 || lane->true_pid > UINT8_MAX
-				? lane->device
-				: (int32_t)lane->true_pid;
+	event->device = group->is_device || group->true_pid < 0 || group->true_pid > UINT8_MAX
+				? group->device
+				: (int32_t)group->true_pid;
 	event->stream = row->tid;
 	if (GT_UNLIKELY(row->tid >= GT_INVENTED_ID)) {
 		struct gt_text name = gt_catalog_text(chrome->import->catalog, row->name);
@@ -134,14 +135,14 @@ static void assume_device(struct gt_chrome *chrome, const struct gt_row *row,
 
 /* Fills all but the times. `guess` is the kind of an event whose category says nothing. */
 static void describe(struct gt_chrome *chrome, const struct gt_chrome_record *record,
-		     struct gt_row *row, enum gt_event_kind guess, struct gt_event *event)
+		     struct gt_chrome_row *row, enum gt_event_kind guess, struct gt_event *event)
 {
-	const struct gt_lane *lane = &chrome->lanes.items[row->lane];
+	const struct gt_chrome_row_group *group = &chrome->groups.items[row->group];
 	struct gt_json_value name = field(record, GT_CHROME_NAME);
 	struct gt_category category = category_of(chrome, record);
 	/* PyTorch gives pid 0 and tid 0 to Python threads that began before it did. */
 	bool foreign_pid = category.traits & GT_CATEGORY_PROFILER ||
-			   (!row->tid && !lane->true_pid && !lane->is_process &&
+			   (!row->tid && !group->true_pid && !group->is_process &&
 			    category.traits & GT_CATEGORY_KNOWN);
 
 	event->name = gt_chrome_name(chrome, name);
@@ -149,7 +150,7 @@ static void describe(struct gt_chrome *chrome, const struct gt_chrome_record *re
 	event->kind = category.traits & GT_CATEGORY_KNOWN ? category.kind : guess;
 	if (category.traits & GT_CATEGORY_ON_DEVICE)
 		assume_device(chrome, row, event);
-	else if (lane->role && !(category.traits & GT_CATEGORY_KNOWN))
+	else if (group->role && !(category.traits & GT_CATEGORY_KNOWN))
 		gt_chrome_apply_role(chrome, row, record, event);
 
 	if (GT_UNLIKELY(chrome->writer | (category.traits & GT_CHROME_UNUSUAL_TRAITS)))
@@ -165,7 +166,7 @@ static void describe(struct gt_chrome *chrome, const struct gt_chrome_record *re
 	}
 	int64_t true_thread = 0;
 
-	read_args(chrome, record, event, lane->has_owner ? &true_thread : NULL);
+	read_args(chrome, record, event, group->has_owner ? &true_thread : NULL);
 	gt_conventions_apply_name(&chrome->conventions, event);
 	gt_chrome_place(chrome, row, foreign_pid, event);
 	if (true_thread)
@@ -181,7 +182,7 @@ static uint64_t id_number(struct gt_json_value id)
 }
 
 /* The id of an arrow or an asynchronous slice. */
-static uint64_t id_of(const struct gt_chrome_record *record, const struct gt_row *row)
+static uint64_t id_of(const struct gt_chrome_record *record, const struct gt_chrome_row *row)
 {
 	struct gt_json_value scoped = field(record, GT_CHROME_SCOPED_ID);
 
@@ -189,18 +190,18 @@ static uint64_t id_of(const struct gt_chrome_record *record, const struct gt_row
 		return id_number(field(record, GT_CHROME_ID));
 
 	struct gt_json_value global = gt_json_get(scoped, "global");
-	uint64_t local[] = {id_number(gt_json_get(scoped, "local")), row->lane};
+	uint64_t local[] = {id_number(gt_json_get(scoped, "local")), row->group};
 
 	return global.type ? id_number(global) : gt_hash(local, sizeof(local));
 }
 
 /* An id is unique only within its category and its rank's part of the file. Those of the first
  * stay as they are. */
-static uint64_t arrow_of(struct gt_chrome *chrome, const struct gt_row *row, gt_name category,
-			 uint64_t id)
+static uint64_t arrow_of(struct gt_chrome *chrome, const struct gt_chrome_row *row,
+			 gt_name category, uint64_t id)
 {
 	uint64_t *scope =
-		gt_map_put(&chrome->flow_scopes, category, chrome->lanes.items[row->lane].part);
+		gt_map_put(&chrome->flow_scopes, category, chrome->groups.items[row->group].part);
 
 	chrome->import->catalog->failed |= !scope;
 	if (scope && !*scope)
@@ -209,7 +210,7 @@ static uint64_t arrow_of(struct gt_chrome *chrome, const struct gt_row *row, gt_
 	return id ? id : UINT64_C(1) << (FLOW_ID_BITS - 1);
 }
 
-static int emit_on_row(struct gt_chrome *chrome, struct gt_row *row, struct gt_event *point)
+static int emit_on_row(struct gt_chrome *chrome, struct gt_chrome_row *row, struct gt_event *point)
 {
 	if (row->drawn && row->track.kind == GT_TRACK_STREAM) {
 		point->flags |= GT_EVENT_ON_DEVICE;
@@ -226,7 +227,7 @@ static int emit_on_row(struct gt_chrome *chrome, struct gt_row *row, struct gt_e
 }
 
 /* Only a row's slices show whether it is a thread or a stream, so a point waits for them. */
-static int keep_early_flow(struct gt_chrome *chrome, const struct gt_row *row,
+static int keep_early_flow(struct gt_chrome *chrome, const struct gt_chrome_row *row,
 			   const struct gt_event *point)
 {
 	struct gt_error *err = chrome->import->err;
@@ -264,7 +265,7 @@ static int emit_flow(struct gt_chrome *chrome, const struct gt_chrome_record *re
 	    (gt_span_is(list.text, "async") && gt_span_is(name.text, "launch")))
 		return 0;
 
-	struct gt_row *row = gt_chrome_row(chrome, record);
+	struct gt_chrome_row *row = gt_chrome_row(chrome, record);
 
 	if (!row)
 		return gt_fail_memory(import->err);
@@ -282,7 +283,7 @@ static int emit_flow(struct gt_chrome *chrome, const struct gt_chrome_record *re
 
 /* The newer way to draw an arrow, as fields of the slices that it joins. */
 static int emit_bound_flow(struct gt_chrome *chrome, const struct gt_chrome_record *record,
-			   const struct gt_row *row, struct gt_event point)
+			   const struct gt_chrome_row *row, struct gt_event point)
 {
 	bool in = gt_span_is(field(record, GT_CHROME_FLOW_IN).text, "true");
 	bool out = gt_span_is(field(record, GT_CHROME_FLOW_OUT).text, "true");
@@ -298,14 +299,14 @@ static int emit_bound_flow(struct gt_chrome *chrome, const struct gt_chrome_reco
 }
 
 static int emit_counters(struct gt_chrome *chrome, const struct gt_chrome_record *record,
-			 struct gt_row *row)
+			 struct gt_chrome_row *row)
 {
 	struct gt_import *import = chrome->import;
 	struct gt_json json = gt_json_inside(field(record, GT_CHROME_ARGS), GT_JSON_OBJECT);
 	struct gt_text id = field(record, GT_CHROME_ID).text;
 	struct gt_buffer *name = &chrome->conventions.text;
-	gt_name group = gt_chrome_name(chrome, field(record, GT_CHROME_NAME));
-	struct gt_text title = gt_catalog_text(import->catalog, group);
+	gt_name counter = gt_chrome_name(chrome, field(record, GT_CHROME_NAME));
+	struct gt_text title = gt_catalog_text(import->catalog, counter);
 	struct gt_event event = {.start = time_of(record),
 				 .kind = GT_EVENT_COUNTER,
 				 .category =
@@ -335,13 +336,13 @@ static int emit_counters(struct gt_chrome *chrome, const struct gt_chrome_record
 
 /* Asynchronous slices nest by category and id. The older kind, S and F, also by name. */
 static uint64_t track_of(struct gt_chrome *chrome, const struct gt_chrome_record *record,
-			 const struct gt_row *row, char phase)
+			 const struct gt_chrome_row *row, char phase)
 {
 	if (phase == 'B' || phase == 'E')
 		return (uint64_t)(row - chrome->rows.items);
 
 	bool by_name = phase == 'S' || phase == 'F';
-	uint64_t key[] = {id_of(record, row) ^ (uint64_t)chrome->lanes.items[row->lane].part
+	uint64_t key[] = {id_of(record, row) ^ (uint64_t)chrome->groups.items[row->group].part
 						       << FLOW_ID_BITS,
 			  gt_chrome_name(chrome, field(record, GT_CHROME_CATEGORY)),
 			  by_name ? gt_chrome_name(chrome, field(record, GT_CHROME_NAME)) : 0};
@@ -358,7 +359,7 @@ static gt_name name_of_end(struct gt_chrome *chrome, const struct gt_chrome_reco
 
 static int read_slice(struct gt_chrome *chrome, const struct gt_chrome_record *record, char phase)
 {
-	struct gt_row *row = gt_chrome_row(chrome, record);
+	struct gt_chrome_row *row = gt_chrome_row(chrome, record);
 	struct gt_event event = {.start = time_of(record)};
 	int status;
 
@@ -438,7 +439,7 @@ int gt_chrome_event(struct gt_chrome *chrome, const struct gt_chrome_record *rec
 			chrome->unsupported++;
 		} else {
 			chrome->events--;
-			chrome->strangers++;
+			chrome->non_events++;
 		}
 		return 0;
 	}

@@ -10,7 +10,7 @@
 #define REMEMBERED_LAUNCHES GT_SIZE_OR_FUZZING(1 << 16, 64)
 /* The key of the process that GPU work is given before any host event has been seen. */
 #define UNNAMED_HOST INT64_MIN
-/* In place of a launch's lane. */
+/* In place of a launch's group. */
 #define NO_WORK_YET UINT32_MAX
 #define WORK_CAME_FIRST (UINT32_MAX - 1)
 
@@ -53,9 +53,9 @@ static int32_t rank_in(struct gt_text label)
 
 /* Scripts that join ranks into one file keep their pids apart with a label: "[TP01] 4100",
  * "rank1_4100" or "4100 (rank 1)". */
-static void find_part(struct gt_chrome *chrome, struct gt_lane *lane)
+static void find_part(struct gt_chrome *chrome, struct gt_chrome_row_group *group)
 {
-	struct gt_text text = gt_catalog_text(chrome->import->catalog, lane->name);
+	struct gt_text text = gt_catalog_text(chrome->import->catalog, group->name);
 	struct gt_text label = text;
 	struct gt_text pid = text;
 
@@ -82,47 +82,49 @@ static void find_part(struct gt_chrome *chrome, struct gt_lane *lane)
 		chrome->parts.items[*part - 1] = (struct gt_chrome_host){.rank = rank_in(label)};
 	}
 	chrome->import->catalog->failed |= !part || !*part;
-	lane->part = part ? (uint32_t)*part : 0;
+	group->part = part ? (uint32_t)*part : 0;
 	pid = gt_span_trim(pid);
 	if (pid.size && is_digit(pid.bytes[0]))
-		lane->true_pid = gt_decimal_leading(pid);
+		group->true_pid = gt_decimal_leading(pid);
 }
 
-static struct gt_lane *lane_of(struct gt_chrome *chrome, int64_t pid, gt_name name)
+static struct gt_chrome_row_group *group_of(struct gt_chrome *chrome, int64_t pid, gt_name name)
 {
-	uint64_t *position = gt_map_put(&chrome->lane_by_pid, (uint64_t)pid, 0);
+	uint64_t *position = gt_map_put(&chrome->group_by_pid, (uint64_t)pid, 0);
 
-	if (position && !*position && gt_array_push(&chrome->lanes)) {
-		*position = chrome->lanes.count;
-		chrome->lanes.items[*position - 1] = (struct gt_lane){pid, pid, .name = name};
+	if (position && !*position && gt_array_push(&chrome->groups)) {
+		*position = chrome->groups.count;
+		chrome->groups.items[*position - 1] =
+			(struct gt_chrome_row_group){pid, pid, .name = name};
 		if (name)
-			find_part(chrome, &chrome->lanes.items[*position - 1]);
+			find_part(chrome, &chrome->groups.items[*position - 1]);
 	}
-	return position && *position ? &chrome->lanes.items[*position - 1] : NULL;
+	return position && *position ? &chrome->groups.items[*position - 1] : NULL;
 }
 
-static struct gt_row *find_row(struct gt_chrome *chrome, const struct gt_chrome_record *record)
+static struct gt_chrome_row *find_row(struct gt_chrome *chrome,
+				      const struct gt_chrome_record *record)
 {
-	gt_name lane_name = 0;
+	gt_name group_name = 0;
 	gt_name row_name = 0;
-	int64_t pid = id_of(chrome, gt_chrome_field(record, GT_CHROME_PID), &lane_name);
+	int64_t pid = id_of(chrome, gt_chrome_field(record, GT_CHROME_PID), &group_name);
 	int64_t tid = id_of(chrome, gt_chrome_field(record, GT_CHROME_TID), &row_name);
 	uint64_t *position = gt_map_put(&chrome->row_by_ids, (uint64_t)pid, (uint64_t)tid);
 
 	if (GT_UNLIKELY(position && !*position)) {
-		struct gt_lane *lane = lane_of(chrome, pid, lane_name);
-		struct gt_row *row = lane ? gt_array_push(&chrome->rows) : NULL;
+		struct gt_chrome_row_group *group = group_of(chrome, pid, group_name);
+		struct gt_chrome_row *row = group ? gt_array_push(&chrome->rows) : NULL;
 
 		if (!row)
 			return NULL;
-		*row = (struct gt_row){(uint32_t)(lane - chrome->lanes.items), tid,
-				       .name = row_name};
+		*row = (struct gt_chrome_row){(uint32_t)(group - chrome->groups.items), tid,
+					      .name = row_name};
 		*position = chrome->rows.count;
 	}
 	return position ? &chrome->rows.items[*position - 1] : NULL;
 }
 
-struct gt_row *gt_chrome_row(struct gt_chrome *chrome, const struct gt_chrome_record *record)
+struct gt_chrome_row *gt_chrome_row(struct gt_chrome *chrome, const struct gt_chrome_record *record)
 {
 	struct gt_text pid = gt_chrome_field(record, GT_CHROME_PID).text;
 	struct gt_text tid = gt_chrome_field(record, GT_CHROME_TID).text;
@@ -135,53 +137,55 @@ struct gt_row *gt_chrome_row(struct gt_chrome *chrome, const struct gt_chrome_re
 	if (GT_LIKELY(recent->value))
 		return &chrome->rows.items[recent->value - 1];
 
-	struct gt_row *row = find_row(chrome, record);
+	struct gt_chrome_row *row = find_row(chrome, record);
 
 	recent->value = row ? (uint64_t)(row - chrome->rows.items) + 1 : 0;
 	return row;
 }
 
-static struct gt_chrome_host *host_of(struct gt_chrome *chrome, const struct gt_lane *lane)
+static struct gt_chrome_host *host_of(struct gt_chrome *chrome,
+				      const struct gt_chrome_row_group *group)
 {
-	return GT_UNLIKELY(lane->part) ? &chrome->parts.items[lane->part - 1] : &chrome->host;
+	return GT_UNLIKELY(group->part) ? &chrome->parts.items[group->part - 1] : &chrome->host;
 }
 
-static uint32_t add_process(struct gt_chrome *chrome, const struct gt_lane *lane, int64_t key)
+static uint32_t add_process(struct gt_chrome *chrome, const struct gt_chrome_row_group *group,
+			    int64_t key)
 {
 	uint32_t process = gt_import_process(chrome->import, key);
 
-	if (lane->part)
-		gt_import_process_at(chrome->import, process)->rank = host_of(chrome, lane)->rank;
+	if (group->part)
+		gt_import_process_at(chrome->import, process)->rank = host_of(chrome, group)->rank;
 	return process;
 }
 
-static uint32_t latest_host(struct gt_chrome *chrome, const struct gt_lane *lane)
+static uint32_t latest_host(struct gt_chrome *chrome, const struct gt_chrome_row_group *group)
 {
-	struct gt_chrome_host *host = host_of(chrome, lane);
+	struct gt_chrome_host *host = host_of(chrome, group);
 
 	if (GT_UNLIKELY(!host->known)) {
 		host->known = host->unnamed = true;
-		host->process = add_process(chrome, lane, UNNAMED_HOST + lane->part);
+		host->process = add_process(chrome, group, UNNAMED_HOST + group->part);
 		gt_import_process_at(chrome->import, host->process)->pid = 0;
 	}
 	return host->process;
 }
 
-static uint32_t become_process(struct gt_chrome *chrome, struct gt_lane *lane)
+static uint32_t become_process(struct gt_chrome *chrome, struct gt_chrome_row_group *group)
 {
-	struct gt_chrome_host *host = host_of(chrome, lane);
+	struct gt_chrome_host *host = host_of(chrome, group);
 
-	lane->is_process = true;
-	lane->process = host->unnamed ? host->process : add_process(chrome, lane, lane->pid);
-	gt_import_process_at(chrome->import, lane->process)->pid = lane->true_pid;
+	group->is_process = true;
+	group->process = host->unnamed ? host->process : add_process(chrome, group, group->pid);
+	gt_import_process_at(chrome->import, group->process)->pid = group->true_pid;
 	host->unnamed = false;
 	host->known = true;
-	return host->process = lane->process;
+	return host->process = group->process;
 }
 
-static inline uint32_t own_process(struct gt_chrome *chrome, struct gt_lane *lane)
+static inline uint32_t own_process(struct gt_chrome *chrome, struct gt_chrome_row_group *group)
 {
-	return GT_LIKELY(lane->is_process) ? lane->process : become_process(chrome, lane);
+	return GT_LIKELY(group->is_process) ? group->process : become_process(chrome, group);
 }
 
 /* NULL when out of memory, which only makes the owner a worse guess. */
@@ -196,12 +200,12 @@ static inline struct gt_chrome_launch *launch_of(struct gt_chrome *chrome, uint6
  * one process unless it was joined; then a label says whose it is, or the launch came shortly
  * before, or failing that the work follows its process's other events. Ranks count correlation ids
  * alike, so a launch that has had its work is another rank's. */
-static uint32_t owner_of(struct gt_chrome *chrome, uint32_t lane_index, uint64_t correlation)
+static uint32_t owner_of(struct gt_chrome *chrome, uint32_t group_index, uint64_t correlation)
 {
-	const struct gt_lane *lane = &chrome->lanes.items[lane_index];
+	const struct gt_chrome_row_group *group = &chrome->groups.items[group_index];
 
-	if (lane->has_owner) {
-		struct gt_lane *owner = lane_of(chrome, lane->owner_pid, 0);
+	if (group->has_owner) {
+		struct gt_chrome_row_group *owner = group_of(chrome, group->owner_pid, 0);
 
 		if (owner)
 			return own_process(chrome, owner);
@@ -209,20 +213,20 @@ static uint32_t owner_of(struct gt_chrome *chrome, uint32_t lane_index, uint64_t
 	}
 
 	struct gt_chrome_launch *launch =
-		correlation && !lane->part ? launch_of(chrome, correlation) : NULL;
+		correlation && !group->part ? launch_of(chrome, correlation) : NULL;
 
 	if (!launch)
-		return latest_host(chrome, lane);
+		return latest_host(chrome, group);
 	if (launch->correlation == correlation &&
-	    (launch->lane == NO_WORK_YET || launch->lane == lane_index))
-		launch->lane = lane_index;
+	    (launch->group == NO_WORK_YET || launch->group == group_index))
+		launch->group = group_index;
 	else
-		*launch = (struct gt_chrome_launch){correlation, latest_host(chrome, lane),
+		*launch = (struct gt_chrome_launch){correlation, latest_host(chrome, group),
 						    WORK_CAME_FIRST};
 	return launch->process;
 }
 
-static void note_host_event(struct gt_chrome *chrome, const struct gt_lane *lane,
+static void note_host_event(struct gt_chrome *chrome, const struct gt_chrome_row_group *group,
 			    const struct gt_event *event)
 {
 	struct gt_chrome_launch *launch =
@@ -232,36 +236,36 @@ static void note_host_event(struct gt_chrome *chrome, const struct gt_lane *lane
 	    (launch->correlation != event->correlation || launch->process != event->process))
 		*launch =
 			(struct gt_chrome_launch){event->correlation, event->process, NO_WORK_YET};
-	host_of(chrome, lane)->process = event->process;
+	host_of(chrome, group)->process = event->process;
 }
 
-/* Rows of different lanes that land in one process may share a tid. */
-static int64_t thread_of(const struct gt_chrome *chrome, const struct gt_row *row)
+/* Rows of different groups that land in one process may share a tid. */
+static int64_t thread_of(const struct gt_chrome *chrome, const struct gt_chrome_row *row)
 {
-	enum gt_lane_role role = chrome->lanes.items[row->lane].role;
+	enum gt_pid_role role = chrome->groups.items[row->group].role;
 
-	if (role == GT_LANE_TF1_OPS)
+	if (role == GT_PID_TF1_OPS)
 		return GT_INVENTED_ID / 2 + (row - chrome->rows.items);
 	return row->tid;
 }
 
-void gt_chrome_place(struct gt_chrome *chrome, struct gt_row *row, bool foreign_pid,
+void gt_chrome_place(struct gt_chrome *chrome, struct gt_chrome_row *row, bool foreign_pid,
 		     struct gt_event *event)
 {
-	struct gt_lane *lane = &chrome->lanes.items[row->lane];
+	struct gt_chrome_row_group *group = &chrome->groups.items[row->group];
 	bool on_device = event->flags & GT_EVENT_ON_DEVICE;
 
-	lane->used = true;
-	if (on_device || foreign_pid || lane->has_owner ||
-	    (lane->role > GT_LANE_XLA_HOST || (lane->is_device && !lane->is_process))) {
-		lane->is_device |= on_device;
-		event->process = owner_of(chrome, row->lane, on_device ? event->correlation : 0);
-		lane = &chrome->lanes.items[row->lane];
-		lane->process = lane->is_process ? lane->process : event->process;
-		lane->device = on_device ? event->device : lane->device;
+	group->used = true;
+	if (on_device || foreign_pid || group->has_owner ||
+	    (group->role > GT_PID_XLA_HOST || (group->is_device && !group->is_process))) {
+		group->is_device |= on_device;
+		event->process = owner_of(chrome, row->group, on_device ? event->correlation : 0);
+		group = &chrome->groups.items[row->group];
+		group->process = group->is_process ? group->process : event->process;
+		group->device = on_device ? event->device : group->device;
 	} else {
-		event->process = own_process(chrome, lane);
-		note_host_event(chrome, lane, event);
+		event->process = own_process(chrome, group);
+		note_host_event(chrome, group, event);
 	}
 	event->thread = on_device ? 0 : thread_of(chrome, row);
 	if (event->kind == GT_EVENT_COUNTER || event->kind == GT_EVENT_FLOW)
@@ -284,22 +288,23 @@ static void read_process_facts(struct gt_chrome *chrome, struct gt_json_value ar
 				    gt_json_text(fact.value, &chrome->text));
 }
 
-static void name_lane(struct gt_chrome *chrome, struct gt_lane *lane, struct gt_json_value args)
+static void name_group(struct gt_chrome *chrome, struct gt_chrome_row_group *group,
+		       struct gt_json_value args)
 {
 	struct gt_import *import = chrome->import;
 
-	lane->name = gt_chrome_name(chrome, gt_json_get(args, "name"));
-	lane->owner_pid = gt_json_integer(gt_json_get(args, "owner_pid"), INT64_MIN);
-	lane->has_owner = lane->owner_pid != INT64_MIN;
-	if (lane->has_owner && lane->owner_pid == lane->pid)
-		read_process_facts(chrome, args, own_process(chrome, lane));
-	if (lane->has_owner || lane->role)
+	group->name = gt_chrome_name(chrome, gt_json_get(args, "name"));
+	group->owner_pid = gt_json_integer(gt_json_get(args, "owner_pid"), INT64_MIN);
+	group->has_owner = group->owner_pid != INT64_MIN;
+	if (group->has_owner && group->owner_pid == group->pid)
+		read_process_facts(chrome, args, own_process(chrome, group));
+	if (group->has_owner || group->role)
 		return;
 
-	struct gt_text name = gt_catalog_text(import->catalog, lane->name);
+	struct gt_text name = gt_catalog_text(import->catalog, group->name);
 
-	gt_chrome_find_role(chrome, lane);
-	if (lane->used && lane->role && !lane->is_device)
+	gt_chrome_find_role(chrome, group);
+	if (group->used && group->role && !group->is_device)
 		gt_import_warn(import,
 			       "the events of \"%.100s\" come before its name, so they were taken "
 			       "for host functions; move the \"M\" events to the front",
@@ -307,24 +312,24 @@ static void name_lane(struct gt_chrome *chrome, struct gt_lane *lane, struct gt_
 }
 
 /* Ascend numbers its devices nowhere else. */
-static void label_lane(struct gt_lane *lane, struct gt_text label)
+static void label_group(struct gt_chrome_row_group *group, struct gt_text label)
 {
 	if (!gt_span_matches(label, "NPU #"))
 		return;
-	lane->has_device_label = true;
-	lane->device = (int32_t)gt_decimal_leading(gt_span_past(label, " "));
+	group->has_device_label = true;
+	group->device = (int32_t)gt_decimal_leading(gt_span_past(label, " "));
 }
 
 int gt_chrome_metadata(struct gt_chrome *chrome, const struct gt_chrome_record *record)
 {
 	struct gt_text what = gt_chrome_field(record, GT_CHROME_NAME).text;
 	struct gt_json_value args = gt_chrome_field(record, GT_CHROME_ARGS);
-	struct gt_row *row = gt_chrome_row(chrome, record);
+	struct gt_chrome_row *row = gt_chrome_row(chrome, record);
 
 	if (!row)
 		return gt_fail_memory(chrome->import->err);
 	if (gt_span_is(what, "process_name")) {
-		name_lane(chrome, &chrome->lanes.items[row->lane], args);
+		name_group(chrome, &chrome->groups.items[row->group], args);
 	} else if (gt_span_is(what, "thread_name")) {
 		struct gt_text name = gt_span_trim(
 			gt_json_text_or_empty(gt_json_get(args, "name"), &chrome->text));
@@ -332,7 +337,7 @@ int gt_chrome_metadata(struct gt_chrome *chrome, const struct gt_chrome_record *
 		row->name = gt_import_name(chrome->import, name);
 		row->xla = gt_xla_row_named(name);
 	} else if (gt_span_is(what, "process_labels")) {
-		label_lane(&chrome->lanes.items[row->lane], gt_json_get(args, "labels").text);
+		label_group(&chrome->groups.items[row->group], gt_json_get(args, "labels").text);
 	} else if (gt_span_is(what, "trace_buffer_overflowed")) {
 		gt_import_damage(chrome->import, "Chrome's buffer was full, so the latest events "
 						 "are missing; record for less time");
@@ -347,20 +352,19 @@ void gt_chrome_name_tracks(struct gt_chrome *chrome)
 	/* A joined file keeps the first rank's heading. */
 	if (chrome->parts.count > 1)
 		import->facts.rank = -1;
-	for (size_t i = 0; i < chrome->lanes.count; i++) {
-		const struct gt_lane *lane = &chrome->lanes.items[i];
+	for (size_t i = 0; i < chrome->groups.count; i++) {
+		const struct gt_chrome_row_group *group = &chrome->groups.items[i];
 
-		if (lane->is_process && lane->name)
-			gt_import_process_at(import, lane->process)->name = lane->name;
+		if (group->is_process && group->name)
+			gt_import_process_at(import, group->process)->name = group->name;
 	}
 	for (size_t i = 0; i < chrome->rows.count && !import->catalog->failed; i++) {
-		const struct gt_row *row = &chrome->rows.items[i];
-		const struct gt_lane *lane = &chrome->lanes.items[row->lane];
+		const struct gt_chrome_row *row = &chrome->rows.items[i];
+		const struct gt_chrome_row_group *group = &chrome->groups.items[row->group];
 		struct gt_track track = row->track;
-		bool lane_tells =
-			lane->role >= GT_LANE_TF1_OPS && lane->role <= GT_LANE_TF1_REPEATS;
+		bool is_tf1 = group->role >= GT_PID_TF1_OPS && group->role <= GT_PID_TF1_REPEATS;
 
-		track.name = !row->name && lane_tells ? lane->name : row->name;
+		track.name = !row->name && is_tf1 ? group->name : row->name;
 		if (row->drawn && track.name)
 			gt_catalog_set_track(import->catalog, track);
 		if (row->drawn && track.kind == GT_TRACK_STREAM &&

@@ -90,7 +90,7 @@ bool gt_hrr_is_launch(enum gt_hrr_api api);
 bool gt_hrr_decode(const struct gt_hrr_events *events, const struct gt_hrr_record *record,
 		   struct gt_hrr_call *call);
 
-/* For readers in a hurry: a launch's name, and where its grid, block and shared memory lie as seven
+/* The fast path: a launch's name, and where its grid, block and shared memory lie as seven
  * 32-bit numbers. NULL when the record is too short. */
 static inline const char *gt_hrr_launch_head(struct gt_text payload, struct gt_text *name)
 {

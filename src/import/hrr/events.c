@@ -198,26 +198,26 @@ uint64_t gt_hrr_missing(const struct gt_hrr_events *events)
 	return GT_MAX(in_gaps, events->stated_count - GT_MIN(events->stated_count, events->count));
 }
 
-bool gt_hrr_doubt(const struct gt_hrr_events *events, struct gt_error *doubt)
+bool gt_hrr_damage(const struct gt_hrr_events *events, struct gt_error *damage)
 {
 	if (events->ending == GT_HRR_TORN)
-		gt_error_set(doubt,
+		gt_error_set(damage,
 			     "offset %" PRIu64 ": a record is torn, so only the %" PRIu64
 			     " events before it were read",
 			     events->torn_offset, events->count);
 	else if (events->ending == GT_HRR_NO_TRAILER)
-		gt_error_set(doubt, "it has no trailer: the program crashed, or the capture "
-				    "dropped a launch");
+		gt_error_set(damage, "it has no trailer: the program crashed, or the capture "
+				     "dropped a launch");
 	else if (events->was_repaired)
-		gt_error_set(doubt, "it was cut off, and then repaired");
+		gt_error_set(damage, "it was cut off, and then repaired");
 	else if (gt_hrr_missing(events))
-		gt_error_set(doubt, "%" PRIu64 " events are missing from its sequence",
+		gt_error_set(damage, "%" PRIu64 " events are missing from its sequence",
 			     gt_hrr_missing(events));
 	else if (events->count &&
 		 events->highest_sequence - events->lowest_sequence < events->count - 1)
-		gt_error_set(doubt, "some of its events share a sequence number");
+		gt_error_set(damage, "some of its events share a sequence number");
 	else if (events->has_excess)
-		gt_error_set(doubt, "what follows its trailer was not read");
+		gt_error_set(damage, "what follows its trailer was not read");
 	else
 		return false;
 	return true;

@@ -67,8 +67,8 @@ struct gt_hrr_record gt_hrr_record_at(const struct gt_hrr_events *events, const 
 
 /* Events that the sequence numbers or the trailer show to be absent. */
 uint64_t gt_hrr_missing(const struct gt_hrr_events *events);
-/* Fills `doubt` with what is wrong with the file. False when nothing is. */
-bool gt_hrr_doubt(const struct gt_hrr_events *events, struct gt_error *doubt);
+/* Fills `damage` with what is wrong with the file. False when nothing is. */
+bool gt_hrr_damage(const struct gt_hrr_events *events, struct gt_error *damage);
 
 const char *gt_hrr_api_name(enum gt_hrr_api api);
 

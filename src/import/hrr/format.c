@@ -261,7 +261,7 @@ static int read_archive(struct gt_import *import)
 				      .category = gt_catalog_name(import->catalog, "hip")};
 	int status =
 		gt_hrr_events_read(&reading.events, import->in, emit_record, &reading, import->err);
-	struct gt_error doubt;
+	struct gt_error damage;
 
 	for (size_t i = 0; i < reading.graphs.count && reading.graphs.items[i]; i++) {
 		free(reading.graphs.items[i]->work.items);
@@ -277,8 +277,8 @@ static int read_archive(struct gt_import *import)
 	gt_catalog_warn(import->catalog,
 			"an HRR archive says when calls were made, and not how long "
 			"anything took; 'gputape replay --timing' measures that");
-	if (gt_hrr_doubt(&reading.events, &doubt))
-		gt_import_damage(import, "%s", doubt.message);
+	if (gt_hrr_damage(&reading.events, &damage))
+		gt_import_damage(import, "%s", damage.message);
 	if (reading.too_short)
 		gt_import_damage(import, "launches that are malformed were left out: %" PRIu64,
 				 reading.too_short);

@@ -34,7 +34,7 @@ struct gt_json_member {
 
 enum gt_json_problem {
 	GT_JSON_FINE,
-	GT_JSON_MALFORMED, /* With `at` at or past `end`: more bytes might mend it. */
+	GT_JSON_MALFORMED, /* With `at` at or past `end`: more bytes might complete it. */
 	GT_JSON_TOO_DEEP,
 };
 
@@ -245,7 +245,7 @@ static inline struct gt_text gt_json_text_or_empty(struct gt_json_value value,
 /* Whether a word is a number, true, false or null by the standard's grammar. */
 bool gt_json_is_strict_word(struct gt_text word);
 
-/* Appends the value as strictly valid JSON. False when it is beyond mending. */
+/* Appends the value as strictly valid JSON. False when it is beyond repair. */
 bool gt_json_write_strict(struct gt_json_value value, struct gt_buffer *out,
 			  struct gt_buffer *scratch);
 

@@ -13,7 +13,7 @@ enum gt_wire_type {
 };
 
 /* Of `value` and `bytes`, the one that the wire type does not have is 0 or empty. */
-struct gt_field {
+struct gt_wire_field {
 	uint32_t number;
 	enum gt_wire_type type;
 	uint64_t value;
@@ -51,14 +51,14 @@ static inline bool gt_wire_fixed(struct gt_text *rest, size_t size, uint64_t *va
 /* Takes the next field, but for its bytes, if it has any: `value` is then their size. At a
  * malformed one it returns false, and leaves `rest` as it was. */
 static inline __attribute__((always_inline)) bool gt_wire_header(struct gt_text *rest,
-								 struct gt_field *field)
+								 struct gt_wire_field *field)
 {
 	struct gt_text in = *rest;
 	uint64_t tag;
 
 	if (!gt_wire_varint(&in, &tag) || tag < 8 || tag > UINT32_MAX)
 		return false;
-	*field = (struct gt_field){(uint32_t)(tag >> 3), tag & 7, 0, {"", 0}};
+	*field = (struct gt_wire_field){(uint32_t)(tag >> 3), tag & 7, 0, {"", 0}};
 	if (field->type == GT_WIRE_BYTES || field->type == GT_WIRE_VARINT) {
 		if (!gt_wire_varint(&in, &field->value))
 			return false;
@@ -71,7 +71,7 @@ static inline __attribute__((always_inline)) bool gt_wire_header(struct gt_text 
 }
 
 /* Takes the next field. At a malformed one it returns false, and leaves `rest` not empty. */
-static inline bool gt_wire_field(struct gt_text *rest, struct gt_field *field)
+static inline bool gt_wire_field(struct gt_text *rest, struct gt_wire_field *field)
 {
 	struct gt_text in = *rest;
 
@@ -90,11 +90,12 @@ static inline bool gt_wire_field(struct gt_text *rest, struct gt_field *field)
 
 /* Fills fields[n] with the last field numbered n, for each n below `count`; the number of one that
  * is absent is 0. Returns whether the message is well formed. */
-static inline bool gt_wire_fields(struct gt_text message, struct gt_field *fields, size_t count)
+static inline bool gt_wire_fields(struct gt_text message, struct gt_wire_field *fields,
+				  size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		fields[i] = (struct gt_field){.bytes = {"", 0}};
-	for (struct gt_field field; gt_wire_field(&message, &field);)
+		fields[i] = (struct gt_wire_field){.bytes = {"", 0}};
+	for (struct gt_wire_field field; gt_wire_field(&message, &field);)
 		if (field.number < count)
 			fields[field.number] = field;
 	return !message.size;
@@ -116,7 +117,7 @@ static inline struct gt_repeated gt_wire_repeated(struct gt_text message, uint32
 
 static inline bool gt_wire_next(struct gt_repeated *list, uint64_t *value)
 {
-	struct gt_field field;
+	struct gt_wire_field field;
 
 	while (!(list->type == GT_WIRE_VARINT ? gt_wire_varint(&list->packed, value)
 					      : gt_wire_fixed(&list->packed, 8, value))) {

@@ -11,7 +11,7 @@ static bool stop(struct gt_wire_stream *stream, enum gt_wire_fault fault)
 }
 
 bool gt_wire_stream_field(struct gt_wire_stream *stream, struct gt_wire_message *message,
-			  struct gt_field *field)
+			  struct gt_wire_field *field)
 {
 	struct gt_window *window = stream->window;
 	uint64_t unread = message->next - gt_wire_offset(stream);
@@ -46,7 +46,8 @@ bool gt_wire_stream_field(struct gt_wire_stream *stream, struct gt_wire_message 
 	return true;
 }
 
-struct gt_text gt_wire_stream_bytes(struct gt_wire_stream *stream, const struct gt_field *field)
+struct gt_text gt_wire_stream_bytes(struct gt_wire_stream *stream,
+				    const struct gt_wire_field *field)
 {
 	struct gt_window *window = stream->window;
 	uint64_t size = field->type == GT_WIRE_BYTES ? field->value : 0;

@@ -43,8 +43,9 @@ static inline struct gt_wire_message gt_wire_enter(const struct gt_wire_stream *
 
 /* Meets the next field, as gt_wire_header does. */
 bool gt_wire_stream_field(struct gt_wire_stream *stream, struct gt_wire_message *message,
-			  struct gt_field *field);
+			  struct gt_wire_field *field);
 /* The content of the field that was just met, until the next call; empty after a fault. */
-struct gt_text gt_wire_stream_bytes(struct gt_wire_stream *stream, const struct gt_field *field);
+struct gt_text gt_wire_stream_bytes(struct gt_wire_stream *stream,
+				    const struct gt_wire_field *field);
 
 #endif

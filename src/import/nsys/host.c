@@ -31,15 +31,16 @@ enum {
 	HOST_REST
 };
 
-static struct gt_event host_event_in(struct gt_nsys *nsys, struct gt_table *row,
+static struct gt_event host_event_in(struct gt_nsys *nsys, struct gt_sql_table *row,
 				     enum gt_event_kind kind)
 {
-	int64_t global_id = gt_table_int(row, HOST_TID);
+	int64_t global_id = gt_sql_table_int(row, HOST_TID);
 	struct gt_event event = {.kind = kind,
 				 .process = gt_import_process(nsys->import, gt_nsys_pid(global_id)),
 				 .thread = gt_nsys_thread(global_id)};
 
-	gt_import_set_times(&event, gt_table_time(row, HOST_START), gt_table_time(row, HOST_END));
+	gt_import_set_times(&event, gt_sql_table_time(row, HOST_START),
+			    gt_sql_table_time(row, HOST_END));
 	return event;
 }
 
@@ -52,7 +53,7 @@ static gt_name call_name(struct gt_nsys *nsys, int64_t id)
 		return (gt_name)*known;
 
 	struct gt_text name =
-		gt_catalog_text(nsys->import->catalog, gt_table_find_name(&nsys->strings, id));
+		gt_catalog_text(nsys->import->catalog, gt_sql_table_find_name(&nsys->strings, id));
 	const char *suffix = memrchr(name.bytes, '_', name.size);
 
 	if (suffix && suffix[1] == 'v' && gt_decimal_leading(gt_span(suffix + 2)) >= 1000)
@@ -65,7 +66,7 @@ static gt_name call_name(struct gt_nsys *nsys, int64_t id)
 	return plain;
 }
 
-static int read_host_event(void *context, struct gt_table *row)
+static int read_host_event(void *context, struct gt_sql_table *row)
 {
 	enum {
 		NAME = HOST_REST,
@@ -76,20 +77,20 @@ static int read_host_event(void *context, struct gt_table *row)
 	};
 	struct gt_nsys *nsys = context;
 
-	if (gt_table_int(row, CLASS) == BACKTRACE_CLASS)
+	if (gt_sql_table_int(row, CLASS) == BACKTRACE_CLASS)
 		return 0;
 
 	struct gt_event event = host_event_in(nsys, row, nsys->host_kind);
 
-	event.name = call_name(nsys, gt_table_int(row, NAME));
+	event.name = call_name(nsys, gt_sql_table_int(row, NAME));
 	event.category = nsys->host_category;
-	event.correlation = (uint64_t)gt_table_int(row, CORRELATION);
-	if (event.kind == GT_EVENT_CALL && gt_table_int(row, RESULT)) {
+	event.correlation = (uint64_t)gt_sql_table_int(row, CORRELATION);
+	if (event.kind == GT_EVENT_CALL && gt_sql_table_int(row, RESULT)) {
 		event.flags |= GT_EVENT_FAILED;
-		gt_import_int_arg(nsys->import, "returnValue", gt_table_int(row, RESULT));
+		gt_import_int_arg(nsys->import, "returnValue", gt_sql_table_int(row, RESULT));
 	}
 	gt_conventions_apply_name(&nsys->conventions, &event);
-	gt_table_args(row, ARGS);
+	gt_sql_table_args(row, ARGS);
 	return gt_import_emit(nsys->import, &event);
 }
 
@@ -111,11 +112,11 @@ int gt_nsys_read_calls(struct gt_nsys *nsys)
 	for (size_t i = 0; i < GT_COUNT_OF(tables); i++) {
 		nsys->host_kind = tables[i].kind;
 		nsys->host_category = gt_catalog_name(nsys->import->catalog, tables[i].category);
-		if (gt_table_each(nsys->import, tables[i].name,
-				  GT_COLUMNS(HOST_COLUMNS, tables[i].name_column, "correlationId",
-					     "returnValue", "eventClass", "size", "tag",
-					     "remoteRank", "rootRank"),
-				  read_host_event, nsys) < 0)
+		if (gt_sql_table_each(nsys->import, tables[i].name,
+				      GT_SQL_COLUMNS(HOST_COLUMNS, tables[i].name_column,
+						     "correlationId", "returnValue", "eventClass",
+						     "size", "tag", "remoteRank", "rootRank"),
+				      read_host_event, nsys) < 0)
 			return -1;
 	}
 	return 0;
@@ -125,7 +126,7 @@ static const char *const nvtx_columns[] = {HOST_COLUMNS,  "eventType", "text",	 
 					   "domainId",	  "category",  "uint64Value", "int64Value",
 					   "doubleValue", "jsonText",  NULL};
 
-static int read_nvtx(void *context, struct gt_table *row)
+static int read_nvtx(void *context, struct gt_sql_table *row)
 {
 	enum {
 		TYPE = HOST_REST,
@@ -137,11 +138,11 @@ static int read_nvtx(void *context, struct gt_table *row)
 	struct gt_nsys *nsys = context;
 	struct gt_import *import = nsys->import;
 	struct gt_event event = host_event_in(nsys, row, GT_EVENT_MARKER);
-	uint64_t domain = (uint64_t)gt_table_int(row, DOMAIN);
-	int64_t type = gt_table_has(row, TYPE) ? gt_table_int(row, TYPE) : NVTX_PUSH_POP;
+	uint64_t domain = (uint64_t)gt_sql_table_int(row, DOMAIN);
+	int64_t type = gt_sql_table_has(row, TYPE) ? gt_sql_table_int(row, TYPE) : NVTX_PUSH_POP;
 
-	event.name = gt_table_has(row, TEXT) ? gt_table_name(row, TEXT)
-					     : gt_nsys_string(nsys, row, TEXT_ID);
+	event.name = gt_sql_table_has(row, TEXT) ? gt_sql_table_name(row, TEXT)
+						 : gt_nsys_string(nsys, row, TEXT_ID);
 	event.category = (gt_name)gt_map_get(&nsys->domains, event.process, domain);
 	switch (type) {
 	case NVTX_DOMAIN:
@@ -166,11 +167,11 @@ static int read_nvtx(void *context, struct gt_table *row)
 	default:
 		return 0;
 	}
-	if (!(event.flags & GT_EVENT_INSTANT) && !gt_table_has(row, HOST_END)) {
+	if (!(event.flags & GT_EVENT_INSTANT) && !gt_sql_table_has(row, HOST_END)) {
 		event.flags |= GT_EVENT_UNFINISHED;
 		gt_import_set_times(&event, event.start, GT_MAX(event.start, import->last_time));
 	}
-	gt_table_args(row, ARGS);
+	gt_sql_table_args(row, ARGS);
 	return gt_import_emit(import, &event);
 }
 

@@ -7,10 +7,10 @@
 
 #include <inttypes.h>
 
-static int note_thread_name(void *context, struct gt_table *row)
+static int note_thread_name(void *context, struct gt_sql_table *row)
 {
 	struct gt_nsys *nsys = context;
-	int64_t global_id = gt_table_int(row, 0);
+	int64_t global_id = gt_sql_table_int(row, 0);
 	gt_name name = gt_nsys_string(nsys, row, 1);
 	struct gt_track track = {GT_TRACK_THREAD, .id = gt_nsys_thread(global_id)};
 
@@ -22,7 +22,7 @@ static int note_thread_name(void *context, struct gt_table *row)
 		       : gt_fail_memory(nsys->import->err);
 }
 
-static int read_switch(void *context, struct gt_table *row)
+static int read_switch(void *context, struct gt_sql_table *row)
 {
 	enum {
 		TIME,
@@ -31,63 +31,64 @@ static int read_switch(void *context, struct gt_table *row)
 		TID
 	};
 	struct gt_nsys *nsys = context;
-	int64_t global_id = gt_table_int(row, IS_IN) ? gt_table_int(row, TID) : 0;
+	int64_t global_id = gt_sql_table_int(row, IS_IN) ? gt_sql_table_int(row, TID) : 0;
 
 	gt_scheduler_thread(&nsys->scheduler, gt_nsys_thread(global_id), gt_nsys_pid(global_id));
 	return gt_scheduler_switch(
 		&nsys->scheduler,
-		(struct gt_switch){gt_table_time(row, TIME), (int32_t)gt_table_int(row, CPU),
+		(struct gt_switch){gt_sql_table_time(row, TIME),
+				   (int32_t)gt_sql_table_int(row, CPU),
 				   (int32_t)gt_nsys_thread(global_id),
 				   .next_name = (gt_name)gt_map_get(&nsys->thread_names,
 								    (uint64_t)global_id, 0)});
 }
 
-static int note_process_name(void *context, struct gt_table *row)
+static int note_process_name(void *context, struct gt_sql_table *row)
 {
 	struct gt_nsys *nsys = context;
 	uint32_t process;
 
-	gt_scheduler_process(&nsys->scheduler, gt_table_int(row, 0), gt_table_name(row, 1));
-	if (gt_import_find_process(nsys->import, gt_table_int(row, 0), &process))
-		gt_import_process_at(nsys->import, process)->name = gt_table_name(row, 1);
+	gt_scheduler_process(&nsys->scheduler, gt_sql_table_int(row, 0), gt_sql_table_name(row, 1));
+	if (gt_import_find_process(nsys->import, gt_sql_table_int(row, 0), &process))
+		gt_import_process_at(nsys->import, process)->name = gt_sql_table_name(row, 1);
 	return 0;
 }
 
-static int note_rank(void *context, struct gt_table *row)
+static int note_rank(void *context, struct gt_sql_table *row)
 {
 	struct gt_nsys *nsys = context;
 	uint32_t process;
 
-	if (gt_import_find_process(nsys->import, gt_nsys_pid(gt_table_int(row, 0)), &process))
+	if (gt_import_find_process(nsys->import, gt_nsys_pid(gt_sql_table_int(row, 0)), &process))
 		gt_import_process_at(nsys->import, process)->rank =
-			(int32_t)(gt_table_int(row, 1) & INT32_MAX);
+			(int32_t)(gt_sql_table_int(row, 1) & INT32_MAX);
 	return 0;
 }
 
-static int note_start(void *context, struct gt_table *row)
+static int note_start(void *context, struct gt_sql_table *row)
 {
 	struct gt_process *facts = &((struct gt_nsys *)context)->import->facts;
 
-	facts->clock_offset[GT_CLOCK_REALTIME] = gt_table_int(row, 0);
-	facts->has_clock[GT_CLOCK_REALTIME] = gt_table_int(row, 0) > 0;
+	facts->clock_offset[GT_CLOCK_REALTIME] = gt_sql_table_int(row, 0);
+	facts->has_clock[GT_CLOCK_REALTIME] = gt_sql_table_int(row, 0) > 0;
 	return 0;
 }
 
-static int note_host(void *context, struct gt_table *row)
+static int note_host(void *context, struct gt_sql_table *row)
 {
-	if (gt_span_is_any_case(gt_table_text(row, 0), "Hostname"))
-		((struct gt_nsys *)context)->import->facts.host = gt_table_name(row, 1);
+	if (gt_span_is_any_case(gt_sql_table_text(row, 0), "Hostname"))
+		((struct gt_nsys *)context)->import->facts.host = gt_sql_table_name(row, 1);
 	return 0;
 }
 
-static int note_diagnostic(void *context, struct gt_table *row)
+static int note_diagnostic(void *context, struct gt_sql_table *row)
 {
 	struct gt_import *import = ((struct gt_nsys *)context)->import;
-	struct gt_text text = gt_table_text(row, 0);
-	int64_t pid = gt_nsys_pid(gt_table_int(row, 1));
+	struct gt_text text = gt_sql_table_text(row, 0);
+	int64_t pid = gt_nsys_pid(gt_sql_table_int(row, 1));
 	uint32_t process;
 
-	/* It has this doubt of every shell and helper that a job starts. */
+	/* It gives this warning for every shell and helper that a job starts. */
 	if (pid && gt_span_starts(text, "Not all ") &&
 	    !gt_import_find_process(import, pid, &process))
 		return 0;
@@ -107,20 +108,21 @@ static int read_tables(struct gt_nsys *nsys)
 		gt_nsys_markers,
 		gt_nsys_memory_use,
 		gt_nsys_metrics,
-		{"ThreadNames", GT_COLUMNS("globalTid", "nameId"), note_thread_name},
-		{"SCHED_EVENTS", GT_COLUMNS("start", "cpu", "isSchedIn", "globalTid"), read_switch},
-		{"PROCESSES", GT_COLUMNS("pid", "name"), note_process_name},
-		{"MPI_RANKS", GT_COLUMNS("globalTid", "rank"), note_rank},
-		{"TARGET_INFO_SESSION_START_TIME", GT_COLUMNS("utcEpochNs"), note_start},
-		{"TARGET_INFO_SYSTEM_ENV", GT_COLUMNS("name", "value"), note_host},
-		{"DIAGNOSTIC_EVENT", GT_COLUMNS("text", "globalPid"), note_diagnostic},
+		{"ThreadNames", GT_SQL_COLUMNS("globalTid", "nameId"), note_thread_name},
+		{"SCHED_EVENTS", GT_SQL_COLUMNS("start", "cpu", "isSchedIn", "globalTid"),
+		 read_switch},
+		{"PROCESSES", GT_SQL_COLUMNS("pid", "name"), note_process_name},
+		{"MPI_RANKS", GT_SQL_COLUMNS("globalTid", "rank"), note_rank},
+		{"TARGET_INFO_SESSION_START_TIME", GT_SQL_COLUMNS("utcEpochNs"), note_start},
+		{"TARGET_INFO_SYSTEM_ENV", GT_SQL_COLUMNS("name", "value"), note_host},
+		{"DIAGNOSTIC_EVENT", GT_SQL_COLUMNS("text", "globalPid"), note_diagnostic},
 	};
 
 	if (gt_nsys_read_calls(nsys) < 0)
 		return -1;
 	for (size_t i = 0; i < GT_COUNT_OF(tables); i++)
-		if (gt_table_each(nsys->import, tables[i].name, tables[i].columns, tables[i].visit,
-				  nsys) < 0)
+		if (gt_sql_table_each(nsys->import, tables[i].name, tables[i].columns,
+				      tables[i].visit, nsys) < 0)
 			return -1;
 	if (nsys->whole_graphs)
 		gt_import_warn(
@@ -134,19 +136,19 @@ static int read_tables(struct gt_nsys *nsys)
 static int read_nsys(struct gt_import *import)
 {
 	struct gt_nsys nsys = {import, .conventions.import = import, .scheduler.import = import};
-	const char *const *string_columns = GT_COLUMNS("id", "value");
-	const char *const *gpu_columns = GT_COLUMNS("id", "name");
-	const char *const *metric_columns = GT_COLUMNS("metricId", "metricName");
-	bool opened = gt_table_open(&nsys.strings, import, "StringIds", string_columns) == 0 &&
-		      gt_table_open(&nsys.gpus, import, "TARGET_INFO_GPU", gpu_columns) == 0 &&
-		      gt_table_open(&nsys.metrics, import, "TARGET_INFO_GPU_METRICS",
-				    metric_columns) == 0;
+	const char *const *string_columns = GT_SQL_COLUMNS("id", "value");
+	const char *const *gpu_columns = GT_SQL_COLUMNS("id", "name");
+	const char *const *metric_columns = GT_SQL_COLUMNS("metricId", "metricName");
+	bool opened = gt_sql_table_open(&nsys.strings, import, "StringIds", string_columns) == 0 &&
+		      gt_sql_table_open(&nsys.gpus, import, "TARGET_INFO_GPU", gpu_columns) == 0 &&
+		      gt_sql_table_open(&nsys.metrics, import, "TARGET_INFO_GPU_METRICS",
+					metric_columns) == 0;
 	int status = gt_scheduler_finish(&nsys.scheduler, opened ? read_tables(&nsys) : -1);
 
 	gt_conventions_finish(&nsys.conventions);
-	gt_table_close(&nsys.strings);
-	gt_table_close(&nsys.gpus);
-	gt_table_close(&nsys.metrics);
+	gt_sql_table_close(&nsys.strings);
+	gt_sql_table_close(&nsys.gpus);
+	gt_sql_table_close(&nsys.metrics);
 	gt_map_finish(&nsys.call_names);
 	gt_map_finish(&nsys.domains);
 	gt_map_finish(&nsys.thread_names);
@@ -160,4 +162,4 @@ static const char *const own_tables[] = {
 	"SCHED_EVENTS", "GPU_METRICS", "CUDA_*",	"*META_DATA*", NULL};
 
 const struct gt_format gt_format_nsys = {"Nsight Systems SQLite", .table = "StringIds",
-					 .companions = own_tables, .read = read_nsys};
+					 .other_tables = own_tables, .read = read_nsys};

@@ -14,9 +14,9 @@ struct gt_nsys {
 	struct gt_import *import;
 	struct gt_conventions conventions;
 	struct gt_scheduler scheduler;
-	struct gt_table strings;
-	struct gt_table gpus;
-	struct gt_table metrics;
+	struct gt_sql_table strings;
+	struct gt_sql_table gpus;
+	struct gt_sql_table metrics;
 	struct gt_map call_names; /* By string id, without their versions. */
 	struct gt_map domains;
 	struct gt_map thread_names;
@@ -31,7 +31,7 @@ struct gt_nsys {
 struct gt_nsys_table {
 	const char *name;
 	const char *const *columns;
-	gt_row_fn *visit;
+	gt_sql_row_fn *visit;
 };
 
 /* gpu.c */
@@ -52,11 +52,11 @@ static inline int64_t gt_nsys_thread(int64_t global_id)
 	return global_id & GT_NSYS_ID_MASK;
 }
 
-static inline gt_name gt_nsys_string(struct gt_nsys *nsys, struct gt_table *row, int column)
+static inline gt_name gt_nsys_string(struct gt_nsys *nsys, struct gt_sql_table *row, int column)
 {
-	if (!gt_table_has(row, column))
+	if (!gt_sql_table_has(row, column))
 		return 0;
-	return gt_table_find_name(&nsys->strings, gt_table_int(row, column));
+	return gt_sql_table_find_name(&nsys->strings, gt_sql_table_int(row, column));
 }
 
 #endif

@@ -33,7 +33,7 @@ static void write_string(struct gt_buffer *out, struct gt_text text)
 
 static bool next_numbered(struct gt_text *message, uint32_t number, struct gt_text *bytes)
 {
-	for (struct gt_field field; gt_wire_field(message, &field);) {
+	for (struct gt_wire_field field; gt_wire_field(message, &field);) {
 		*bytes = field.bytes;
 		if (field.number == number)
 			return true;
@@ -41,10 +41,10 @@ static bool next_numbered(struct gt_text *message, uint32_t number, struct gt_te
 	return false;
 }
 
-/* The older form of dictionaries and arrays. A comma too many is mended later. */
+/* The older form of dictionaries and arrays. A comma too many is removed later. */
 static void write_nested(struct gt_buffer *out, struct gt_text value, int depth)
 {
-	struct gt_field fields[NESTED_FIELDS];
+	struct gt_wire_field fields[NESTED_FIELDS];
 	struct gt_text keys = value;
 	struct gt_text key;
 	struct gt_text inner;
@@ -78,8 +78,8 @@ static void write_nested(struct gt_buffer *out, struct gt_text value, int depth)
 	}
 }
 
-static struct gt_text text_in(const struct writer *writer, const struct gt_field *fields, int whole,
-			      int id, enum gt_interned table)
+static struct gt_text text_in(const struct writer *writer, const struct gt_wire_field *fields,
+			      int whole, int id, enum gt_interned table)
 {
 	if (fields[whole].number)
 		return fields[whole].bytes;
@@ -88,13 +88,13 @@ static struct gt_text text_in(const struct writer *writer, const struct gt_field
 }
 
 static void write_value(const struct writer *writer, struct gt_text annotation,
-			const struct gt_field *fields, int depth)
+			const struct gt_wire_field *fields, int depth)
 {
 	struct gt_buffer *out = writer->out;
 	bool is_dict = fields[ENTRY].number;
 
 	if ((is_dict || fields[ITEM].number) && depth < DEEPEST_VALUE) {
-		struct gt_field inner_fields[FIELDS];
+		struct gt_wire_field inner_fields[FIELDS];
 
 		gt_buffer_byte(out, is_dict ? '{' : '[');
 		for (struct gt_text inner;
@@ -129,7 +129,7 @@ static void write_value(const struct writer *writer, struct gt_text annotation,
 }
 
 static struct gt_json_value value_of(const struct writer *writer, struct gt_text annotation,
-				     const struct gt_field *fields)
+				     const struct gt_wire_field *fields)
 {
 	static const char padding[GT_WINDOW_PADDING];
 	struct gt_buffer *out = writer->out;
@@ -171,7 +171,7 @@ void gt_perfetto_annotation(struct gt_perfetto *perfetto, const struct gt_sequen
 {
 	struct gt_import *import = perfetto->import;
 	struct writer writer = {import->catalog, sequence, &perfetto->text};
-	struct gt_field fields[FIELDS];
+	struct gt_wire_field fields[FIELDS];
 
 	gt_wire_fields(annotation, fields, FIELDS);
 

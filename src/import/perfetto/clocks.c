@@ -47,7 +47,7 @@ static void set_clock(struct gt_perfetto *perfetto, const struct gt_sequence *se
 	perfetto->import->catalog->failed |= !clock;
 }
 
-static void settle(struct gt_perfetto *perfetto, uint64_t id)
+static void set_trace_clock(struct gt_perfetto *perfetto, uint64_t id)
 {
 	if (GT_LIKELY(perfetto->trace_clock) || !id || id >= GT_PERFETTO_FIRST_SEQUENCE_CLOCK)
 		return;
@@ -55,9 +55,9 @@ static void settle(struct gt_perfetto *perfetto, uint64_t id)
 	set_clock(perfetto, NULL, id, (struct gt_perfetto_clock){.tied = true, .unit = 1});
 }
 
-static bool next_reading(struct gt_text *snapshot, struct gt_field reading[CLOCK_FIELDS])
+static bool next_reading(struct gt_text *snapshot, struct gt_wire_field reading[CLOCK_FIELDS])
 {
-	for (struct gt_field field; gt_wire_field(snapshot, &field);) {
+	for (struct gt_wire_field field; gt_wire_field(snapshot, &field);) {
 		if (field.number == SNAPSHOT_CLOCK) {
 			gt_wire_fields(field.bytes, reading, CLOCK_FIELDS);
 			reading[CLOCK_UNIT].value = GT_MAX(reading[CLOCK_UNIT].value, 1);
@@ -71,7 +71,7 @@ static bool next_reading(struct gt_text *snapshot, struct gt_field reading[CLOCK
 static bool moment_of(struct gt_perfetto *perfetto, const struct gt_sequence *sequence,
 		      struct gt_text snapshot, uint64_t *moment)
 {
-	struct gt_field reading[CLOCK_FIELDS];
+	struct gt_wire_field reading[CLOCK_FIELDS];
 	int best = 0;
 
 	while (next_reading(&snapshot, reading)) {
@@ -92,22 +92,22 @@ static bool moment_of(struct gt_perfetto *perfetto, const struct gt_sequence *se
 
 static void choose_trace_clock(struct gt_perfetto *perfetto, struct gt_text snapshot)
 {
-	struct gt_field fields[SNAPSHOT_PRIMARY + 1];
-	struct gt_field reading[CLOCK_FIELDS];
+	struct gt_wire_field fields[SNAPSHOT_PRIMARY + 1];
+	struct gt_wire_field reading[CLOCK_FIELDS];
 
 	gt_wire_fields(snapshot, fields, GT_COUNT_OF(fields));
-	settle(perfetto, fields[SNAPSHOT_PRIMARY].value);
+	set_trace_clock(perfetto, fields[SNAPSHOT_PRIMARY].value);
 	for (struct gt_text rest = snapshot; next_reading(&rest, reading);)
 		if (reading[CLOCK_ID].value == GT_PERFETTO_BOOTTIME)
-			settle(perfetto, GT_PERFETTO_BOOTTIME);
+			set_trace_clock(perfetto, GT_PERFETTO_BOOTTIME);
 	while (next_reading(&snapshot, reading))
-		settle(perfetto, reading[CLOCK_ID].value);
+		set_trace_clock(perfetto, reading[CLOCK_ID].value);
 }
 
 void gt_perfetto_snapshot(struct gt_perfetto *perfetto, struct gt_sequence *sequence,
 			  struct gt_text snapshot)
 {
-	struct gt_field reading[CLOCK_FIELDS];
+	struct gt_wire_field reading[CLOCK_FIELDS];
 	uint64_t moment = 0;
 
 	if (!sequence->is_remote)
@@ -149,7 +149,7 @@ int64_t gt_perfetto_legacy_time(struct gt_perfetto *perfetto, uint64_t microseco
 int64_t gt_perfetto_time(struct gt_perfetto *perfetto, struct gt_sequence *sequence, uint32_t id,
 			 uint64_t timestamp)
 {
-	settle(perfetto, id ? id : GT_PERFETTO_BOOTTIME);
+	set_trace_clock(perfetto, id ? id : GT_PERFETTO_BOOTTIME);
 	if (!id)
 		return (int64_t)timestamp;
 

@@ -28,8 +28,8 @@ struct reading {
 	char phase;	  /* As in Chrome JSON. */
 	uint64_t uuid;
 	double value;
-	struct gt_field legacy[LEGACY_FIELDS]; /* If it is present. */
-	struct gt_perfetto_track *track;       /* NULL for the thread of an old sequence. */
+	struct gt_wire_field legacy[LEGACY_FIELDS]; /* If it is present. */
+	struct gt_perfetto_track *track;	    /* NULL for the thread of an old sequence. */
 	struct gt_event event;
 };
 
@@ -50,7 +50,7 @@ static void scan(struct reading *reading)
 	struct gt_event *event = &reading->event;
 	struct gt_text rest = reading->message;
 
-	for (struct gt_field field; gt_wire_field(&rest, &field);) {
+	for (struct gt_wire_field field; gt_wire_field(&rest, &field);) {
 		reading->present |= field.number < 64 ? UINT64_C(1) << field.number : 0;
 		if (field.number == EVENT_TYPE && field.value < sizeof(phases))
 			reading->phase = phases[field.value];
@@ -99,7 +99,8 @@ static struct gt_category category_of(struct reading *reading)
 		add_category(list, gt_catalog_text(perfetto->import->catalog,
 						   gt_perfetto_interned(reading->sequence,
 									GT_INTERNED_CATEGORY, id)));
-	for (struct gt_field field; has(reading, EVENT_CATEGORY) && gt_wire_field(&rest, &field);)
+	for (struct gt_wire_field field;
+	     has(reading, EVENT_CATEGORY) && gt_wire_field(&rest, &field);)
 		if (field.number == EVENT_CATEGORY)
 			add_category(list, field.bytes);
 	return gt_conventions_category(
@@ -112,7 +113,8 @@ static void read_annotations(struct reading *reading)
 	struct gt_text rest = reading->message;
 	int64_t thread = reading->event.thread;
 
-	for (struct gt_field field; has(reading, EVENT_ANNOTATION) && gt_wire_field(&rest, &field);)
+	for (struct gt_wire_field field;
+	     has(reading, EVENT_ANNOTATION) && gt_wire_field(&rest, &field);)
 		if (field.number == EVENT_ANNOTATION)
 			gt_perfetto_annotation(reading->perfetto, reading->sequence, field.bytes,
 					       &reading->event, &thread);
@@ -232,7 +234,7 @@ static int emit_counter(struct reading *reading, uint64_t uuid, double value)
 	return isfinite(event.value) ? gt_import_emit(perfetto->import, &event) : 0;
 }
 
-/* Counters can ride on any event; their tracks are named there, or in the sequence's defaults. */
+/* Counters can come with any event; their tracks are named there, or in the sequence's defaults. */
 static int emit_extra_counters(struct reading *reading, int track_field, int value_field,
 			       enum gt_wire_type type)
 {
@@ -288,7 +290,7 @@ static int add_flow_points(struct reading *reading)
 /* A legacy arrow or asynchronous slice is known by its id, within its category and scope. */
 static uint64_t legacy_key(struct reading *reading)
 {
-	const struct gt_field *local = &reading->legacy[LEGACY_LOCAL_ID];
+	const struct gt_wire_field *local = &reading->legacy[LEGACY_LOCAL_ID];
 	struct gt_text scope = reading->legacy[LEGACY_ID_SCOPE].bytes;
 	bool by_name = reading->phase == 'S' || reading->phase == 'F';
 	uint64_t key[] = {local->value | legacy_value(reading, LEGACY_ID) |

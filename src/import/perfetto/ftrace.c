@@ -68,7 +68,7 @@ static int read_compact(const struct bundle *bundle, struct gt_text compact)
 	uint64_t time = 0;
 	int status = 0;
 
-	for (struct gt_field field; status == 0 && gt_wire_field(&compact, &field);) {
+	for (struct gt_wire_field field; status == 0 && gt_wire_field(&compact, &field);) {
 		gt_name *name = field.number == COMPACT_NAMES ? gt_array_push(&names) : NULL;
 
 		if (name)
@@ -93,7 +93,7 @@ static int read_compact(const struct bundle *bundle, struct gt_text compact)
 static int read_frequency(struct gt_perfetto *perfetto, int64_t time, struct gt_text message)
 {
 	struct gt_import *import = perfetto->import;
-	struct gt_field fields[FREQUENCY_FIELDS];
+	struct gt_wire_field fields[FREQUENCY_FIELDS];
 
 	gt_wire_fields(message, fields, FREQUENCY_FIELDS);
 	perfetto->text.size = 0;
@@ -114,8 +114,8 @@ static int read_event(const struct bundle *bundle, struct gt_text message)
 {
 	struct gt_perfetto *perfetto = bundle->perfetto;
 	struct gt_import *import = perfetto->import;
-	struct gt_field event[EVENT_FIELDS];
-	struct gt_field inner[SWITCH_FIELDS];
+	struct gt_wire_field event[EVENT_FIELDS];
+	struct gt_wire_field inner[SWITCH_FIELDS];
 
 	gt_wire_fields(message, event, EVENT_FIELDS);
 
@@ -142,7 +142,7 @@ static int read_event(const struct bundle *bundle, struct gt_text message)
 int gt_perfetto_ftrace(struct gt_perfetto *perfetto, struct gt_sequence *sequence,
 		       struct gt_text message)
 {
-	struct gt_field fields[BUNDLE_FIELDS];
+	struct gt_wire_field fields[BUNDLE_FIELDS];
 
 	/* Its CPUs and threads have the same numbers as this machine's. */
 	if (sequence->is_remote) {
@@ -168,7 +168,7 @@ int gt_perfetto_ftrace(struct gt_perfetto *perfetto, struct gt_sequence *sequenc
 	if (fields[BUNDLE_LOST].value)
 		gt_import_damage(perfetto->import, "the kernel dropped events, so some threads "
 						   "seem to run for longer than they did");
-	for (struct gt_field field; gt_wire_field(&message, &field);)
+	for (struct gt_wire_field field; gt_wire_field(&message, &field);)
 		if (field.number == BUNDLE_EVENT && read_event(&bundle, field.bytes) < 0)
 			return -1;
 	return read_compact(&bundle, fields[BUNDLE_COMPACT].bytes);
@@ -176,7 +176,7 @@ int gt_perfetto_ftrace(struct gt_perfetto *perfetto, struct gt_sequence *sequenc
 
 void gt_perfetto_system_info(struct gt_perfetto *perfetto, struct gt_text info)
 {
-	struct gt_field system[SYSTEM_FIELDS], uname[UNAME_FIELDS];
+	struct gt_wire_field system[SYSTEM_FIELDS], uname[UNAME_FIELDS];
 	int64_t major, minor;
 
 	gt_wire_fields(info, system, SYSTEM_FIELDS);
@@ -194,7 +194,7 @@ static void read_process(struct gt_perfetto *perfetto, struct gt_text process)
 	int64_t pid = 0;
 	gt_name name = 0;
 
-	for (struct gt_field field; gt_wire_field(&process, &field);) {
+	for (struct gt_wire_field field; gt_wire_field(&process, &field);) {
 		if (field.number == PROCESS_PID)
 			pid = (int32_t)field.value;
 		else if (field.number == PROCESS_COMMAND && !name)
@@ -205,9 +205,9 @@ static void read_process(struct gt_perfetto *perfetto, struct gt_text process)
 
 void gt_perfetto_process_tree(struct gt_perfetto *perfetto, struct gt_text tree)
 {
-	struct gt_field thread[THREAD_FIELDS];
+	struct gt_wire_field thread[THREAD_FIELDS];
 
-	for (struct gt_field field; gt_wire_field(&tree, &field);) {
+	for (struct gt_wire_field field; gt_wire_field(&tree, &field);) {
 		if (field.number == TREE_PROCESS)
 			read_process(perfetto, field.bytes);
 		if (field.number == TREE_THREAD &&

@@ -10,7 +10,7 @@ enum { FINAL_FLUSH_FAILED = 2 };
 
 static void read_buffer(struct gt_import *import, struct gt_text buffer)
 {
-	struct gt_field fields[BUFFER_FIELDS];
+	struct gt_wire_field fields[BUFFER_FIELDS];
 
 	gt_wire_fields(buffer, fields, BUFFER_FIELDS);
 	if (fields[BUFFER_OVERWRITTEN].value)
@@ -26,7 +26,7 @@ static void read_buffer(struct gt_import *import, struct gt_text buffer)
 
 void gt_perfetto_statistics(struct gt_perfetto *perfetto, struct gt_text statistics)
 {
-	for (struct gt_field field; gt_wire_field(&statistics, &field);) {
+	for (struct gt_wire_field field; gt_wire_field(&statistics, &field);) {
 		if (field.number == STATISTICS_BUFFER)
 			read_buffer(perfetto->import, field.bytes);
 		else if (field.number == STATISTICS_FINAL_FLUSH &&

@@ -44,7 +44,7 @@ static int read_packets(struct gt_perfetto *perfetto, struct gt_window *in, bool
 static bool read_preamble(struct gt_text packet, struct preamble *preamble)
 {
 	*preamble = (struct preamble){0};
-	for (struct gt_field field; gt_wire_field(&packet, &field);) {
+	for (struct gt_wire_field field; gt_wire_field(&packet, &field);) {
 		if (field.number == PACKET_SEQUENCE)
 			preamble->sequence = field.value;
 		else if (field.number == PACKET_TIMESTAMP)
@@ -67,11 +67,11 @@ static bool read_preamble(struct gt_text packet, struct preamble *preamble)
 
 static void read_defaults(struct gt_sequence *sequence, struct gt_text defaults)
 {
-	struct gt_field fields[EVENT_DEFAULTS_FIELDS];
+	struct gt_wire_field fields[EVENT_DEFAULTS_FIELDS];
 
 	sequence->default_clock = 0;
 	sequence->default_track = sequence->event_defaults.size = 0;
-	for (struct gt_field field; gt_wire_field(&defaults, &field);) {
+	for (struct gt_wire_field field; gt_wire_field(&defaults, &field);) {
 		if (field.number == DEFAULTS_CLOCK)
 			sequence->default_clock = (uint32_t)field.value;
 		if (field.number != DEFAULTS_EVENT)
@@ -121,9 +121,9 @@ static struct gt_sequence *sequence_of(struct gt_perfetto *perfetto,
 static void read_interned(struct gt_import *import, struct gt_sequence *sequence,
 			  struct gt_text data)
 {
-	struct gt_field entry[ENTRY_FIELDS];
+	struct gt_wire_field entry[ENTRY_FIELDS];
 
-	for (struct gt_field table; gt_wire_field(&data, &table);) {
+	for (struct gt_wire_field table; gt_wire_field(&data, &table);) {
 		if (table.number > GT_INTERNED_ANNOTATION_NAME &&
 		    table.number != GT_INTERNED_STRING)
 			continue;
@@ -134,7 +134,7 @@ static void read_interned(struct gt_import *import, struct gt_sequence *sequence
 	}
 }
 
-static int read_compressed(struct gt_perfetto *perfetto, struct gt_field field)
+static int read_compressed(struct gt_perfetto *perfetto, struct gt_wire_field field)
 {
 	struct gt_import *import = perfetto->import;
 	struct gt_bytes *packed = gt_bytes_of_memory(field.bytes.bytes, field.bytes.size);
@@ -153,7 +153,7 @@ static int read_compressed(struct gt_perfetto *perfetto, struct gt_field field)
 
 /* What events refer to, which may stand after them in the packet. */
 static int read_state(struct gt_perfetto *perfetto, struct gt_sequence *sequence,
-		      struct gt_field field)
+		      struct gt_wire_field field)
 {
 	switch (field.number) {
 	case PACKET_INTERNED:
@@ -182,7 +182,7 @@ static int read_state(struct gt_perfetto *perfetto, struct gt_sequence *sequence
 		gt_perfetto_statistics(perfetto, field.bytes);
 		return 0;
 	case PACKET_OLD_CHROME:
-		for (struct gt_field inner; gt_wire_field(&field.bytes, &inner);)
+		for (struct gt_wire_field inner; gt_wire_field(&field.bytes, &inner);)
 			perfetto->unread += inner.number == OLD_CHROME_EVENT;
 		return 0;
 	case PACKET_HEAP_PROFILE:
@@ -203,7 +203,7 @@ static int read_state(struct gt_perfetto *perfetto, struct gt_sequence *sequence
 
 static int read_packet(struct gt_perfetto *perfetto, struct gt_text packet, bool compressed)
 {
-	struct gt_field payload = {0};
+	struct gt_wire_field payload = {0};
 	struct preamble preamble;
 	bool has_snapshot = false;
 
@@ -217,7 +217,7 @@ static int read_packet(struct gt_perfetto *perfetto, struct gt_text packet, bool
 
 	if (!sequence)
 		return gt_fail_memory(perfetto->import->err);
-	for (struct gt_field field; gt_wire_field(&packet, &field);) {
+	for (struct gt_wire_field field; gt_wire_field(&packet, &field);) {
 		has_snapshot |= field.number == PACKET_SNAPSHOT;
 		if (field.number == PACKET_EVENT || field.number == PACKET_FTRACE ||
 		    field.number == PACKET_DEFLATED || field.number == PACKET_ZSTD)
@@ -284,7 +284,7 @@ static int read_packets(struct gt_perfetto *perfetto, struct gt_window *in, bool
 	return -1;
 }
 
-static void conclude(struct gt_perfetto *perfetto)
+static void end_import(struct gt_perfetto *perfetto)
 {
 	struct gt_import *import = perfetto->import;
 	struct gt_window *in = import->in;
@@ -316,7 +316,7 @@ static int read_perfetto(struct gt_import *import)
 	int status = read_packets(&perfetto, import->in, false);
 
 	if (status == 0)
-		conclude(&perfetto);
+		end_import(&perfetto);
 	status = gt_slices_finish(&perfetto.slices, status);
 	status = gt_scheduler_finish(&perfetto.scheduler, status);
 	status = status < 0 ? -1 : gt_perfetto_emit_flows(&perfetto);

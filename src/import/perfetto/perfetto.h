@@ -84,7 +84,7 @@ struct gt_perfetto {
 	struct gt_map track_by_uuid;
 	GT_ARRAY(struct gt_perfetto_clock) clocks;
 	struct gt_map clock_by_id;
-	uint32_t trace_clock; /* 0 until it is settled. */
+	uint32_t trace_clock; /* 0 until it is chosen. */
 	bool has_snapshot;
 	bool has_report_states; /* The kernel is Linux 4.14 or later. */
 	struct gt_buffer text;

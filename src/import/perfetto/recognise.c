@@ -27,7 +27,7 @@ static bool holds_number(uint32_t field)
 
 /* Takes a field, of which the head may hold only the beginning unless the message is `whole`.
  * Then `value` is more than the size of its bytes. */
-static bool take(struct gt_text *rest, bool whole, struct gt_field *field)
+static bool take(struct gt_text *rest, bool whole, struct gt_wire_field *field)
 {
 	struct gt_text in = *rest;
 
@@ -42,7 +42,7 @@ static bool take(struct gt_text *rest, bool whole, struct gt_field *field)
 	return true;
 }
 
-static bool is_whole(const struct gt_field *field)
+static bool is_whole(const struct gt_wire_field *field)
 {
 	return field->value == field->bytes.size;
 }
@@ -52,7 +52,7 @@ static bool is_spent(struct gt_text rest, bool whole)
 	return rest.size <= (whole ? 0 : GT_VARINT_LONGEST);
 }
 
-static enum verdict judge_payload(const struct gt_field *payload)
+static enum verdict check_payload(const struct gt_wire_field *payload)
 {
 	struct gt_text rest = payload->bytes;
 	bool has_cpu = false;
@@ -61,7 +61,7 @@ static enum verdict judge_payload(const struct gt_field *payload)
 	if (payload->number == DEFLATED || payload->number == ZSTD ||
 	    payload->number == SYNC_MARKER)
 		return EVIDENT;
-	for (struct gt_field field; take(&rest, is_whole(payload), &field);) {
+	for (struct gt_wire_field field; take(&rest, is_whole(payload), &field);) {
 		/* A bundle's first field is its CPU. A tree's and a snapshot's is a list. */
 		bool wants_number = payload->number == FTRACE;
 
@@ -83,7 +83,7 @@ static enum verdict judge_payload(const struct gt_field *payload)
 	return (telling && has_message) || payload->number > 32 ? EVIDENT : POSSIBLE;
 }
 
-static enum verdict judge_packet(const struct gt_field *packet)
+static enum verdict check_packet(const struct gt_wire_field *packet)
 {
 	struct gt_text rest = packet->bytes;
 	enum verdict verdict = POSSIBLE;
@@ -91,7 +91,7 @@ static enum verdict judge_packet(const struct gt_field *packet)
 	bool has_payload = false;
 	bool has_stamp = false;
 
-	for (struct gt_field field; take(&rest, is_whole(packet), &field);) {
+	for (struct gt_wire_field field; take(&rest, is_whole(packet), &field);) {
 		if (field.type == GT_WIRE_VARINT &&
 		    (holds_number(field.number) || field.number > LAST_KNOWN_NUMBER)) {
 			has_stamp |= field.number == TIMESTAMP || field.number == SEQUENCE;
@@ -103,7 +103,7 @@ static enum verdict judge_packet(const struct gt_field *packet)
 		    (field.number < SEQUENCE && low_payloads++))
 			return FOREIGN;
 
-		enum verdict payload = judge_payload(&field);
+		enum verdict payload = check_payload(&field);
 
 		if (payload == FOREIGN)
 			return FOREIGN;
@@ -120,12 +120,12 @@ bool gt_perfetto_recognise(struct gt_text head)
 	bool more_follows = head.size >= (64 << 10);
 	int evident = 0;
 
-	for (struct gt_field packet; head.size && evident < ENOUGH_PACKETS;) {
+	for (struct gt_wire_field packet; head.size && evident < ENOUGH_PACKETS;) {
 		if (!take(&head, false, &packet))
 			return evident > !is_spent(head, false);
 
 		enum verdict verdict = packet.number == 1 && packet.type == GT_WIRE_BYTES
-					       ? judge_packet(&packet)
+					       ? check_packet(&packet)
 					       : FOREIGN;
 
 		/* Damage after two sound packets is damage to a trace. */

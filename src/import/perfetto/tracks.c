@@ -25,7 +25,7 @@ struct gt_perfetto_track *gt_perfetto_track(struct gt_perfetto *perfetto, uint64
 int64_t gt_perfetto_process_descriptor(struct gt_perfetto *perfetto, struct gt_text descriptor)
 {
 	struct gt_import *import = perfetto->import;
-	struct gt_field fields[PROCESS_NAME + 1];
+	struct gt_wire_field fields[PROCESS_NAME + 1];
 
 	gt_wire_fields(descriptor, fields, GT_COUNT_OF(fields));
 
@@ -33,7 +33,7 @@ int64_t gt_perfetto_process_descriptor(struct gt_perfetto *perfetto, struct gt_t
 	uint32_t process = gt_import_process(import, pid);
 
 	perfetto->text.size = 0;
-	for (struct gt_field field; gt_wire_field(&descriptor, &field);) {
+	for (struct gt_wire_field field; gt_wire_field(&descriptor, &field);) {
 		if (field.number == PROCESS_COMMAND) {
 			gt_buffer_append(&perfetto->text, field.bytes.bytes, field.bytes.size);
 			gt_buffer_byte(&perfetto->text, ' ');
@@ -56,7 +56,7 @@ void gt_perfetto_thread_descriptor(struct gt_perfetto *perfetto, struct gt_text 
 				   struct gt_sequence *thread)
 {
 	struct gt_import *import = perfetto->import;
-	struct gt_field fields[THREAD_FIELDS];
+	struct gt_wire_field fields[THREAD_FIELDS];
 
 	gt_wire_fields(descriptor, fields, THREAD_FIELDS);
 	thread->pid = (int32_t)fields[THREAD_PID].value;
@@ -70,7 +70,7 @@ void gt_perfetto_thread_descriptor(struct gt_perfetto *perfetto, struct gt_text 
 
 static void describe_counter(struct gt_perfetto_track *track, struct gt_text descriptor)
 {
-	struct gt_field fields[COUNTER_FIELDS];
+	struct gt_wire_field fields[COUNTER_FIELDS];
 
 	gt_wire_fields(descriptor, fields, COUNTER_FIELDS);
 	track->is_thread_time = fields[COUNTER_BUILT_IN].value;
@@ -81,7 +81,7 @@ static void describe_counter(struct gt_perfetto_track *track, struct gt_text des
 int gt_perfetto_track_descriptor(struct gt_perfetto *perfetto, struct gt_sequence *sequence,
 				 struct gt_text descriptor)
 {
-	struct gt_field fields[TRACK_FIELDS];
+	struct gt_wire_field fields[TRACK_FIELDS];
 
 	gt_wire_fields(descriptor, fields, TRACK_FIELDS);
 

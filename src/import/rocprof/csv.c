@@ -355,7 +355,7 @@ static int read_row(struct table *table)
 	return gt_rocprof_emit(&table->conventions, &event);
 }
 
-static void tell_faults(const struct table *table)
+static void warn_of_faults(const struct table *table)
 {
 	struct gt_import *import = table->import;
 
@@ -399,7 +399,7 @@ static int read_rows(struct table *table)
 	while ((status = gt_csv_next(&table->csv, import->err)) > 0)
 		if (read_row(table) < 0)
 			return -1;
-	tell_faults(table);
+	warn_of_faults(table);
 	return status;
 }
 

@@ -8,9 +8,9 @@
 #define ROOT_KEY "rocprofiler-sdk-tool"
 #define AGENT_IS_GPU 2
 
-typedef int item_fn(struct reader *reader, struct gt_json_value item);
+typedef int item_fn(struct gt_rocprof_json *reader, struct gt_json_value item);
 
-static int each_item(struct reader *reader, item_fn *visit)
+static int each_item(struct gt_rocprof_json *reader, item_fn *visit)
 {
 	struct gt_json_value item;
 
@@ -24,7 +24,7 @@ static int each_item(struct reader *reader, item_fn *visit)
 	return 0;
 }
 
-static void read_metadata(struct reader *reader, struct gt_json_value metadata)
+static void read_metadata(struct gt_rocprof_json *reader, struct gt_json_value metadata)
 {
 	struct gt_process *process = gt_import_process_at(reader->import, process_of(reader));
 	struct gt_json words = gt_json_inside(gt_json_get(metadata, "command"), GT_JSON_ARRAY);
@@ -40,50 +40,50 @@ static void read_metadata(struct reader *reader, struct gt_json_value metadata)
 	gt_buffer_finish(&command);
 }
 
-static int read_agent(struct reader *reader, struct gt_json_value agent)
+static int read_agent(struct gt_rocprof_json *reader, struct gt_json_value agent)
 {
 	int64_t id = id_of(gt_json_get(agent, "id"));
 	int64_t index = gt_json_integer(gt_json_get(agent, "gpu_index"),
 					id_of(gt_json_get(agent, "node_id")));
 
 	if (id_of(gt_json_get(agent, "type")) == AGENT_IS_GPU) {
-		remember(reader, TABLE_GPU_INDEX, id, (uint64_t)index + 1);
-		remember(reader, TABLE_GPU_NAME, id, name_in(reader, agent, "product_name"));
+		table_set(reader, TABLE_GPU_INDEX, id, (uint64_t)index + 1);
+		table_set(reader, TABLE_GPU_NAME, id, name_in(reader, agent, "product_name"));
 	}
 	return 0;
 }
 
-static int read_counter_name(struct reader *reader, struct gt_json_value counter)
+static int read_counter_name(struct gt_rocprof_json *reader, struct gt_json_value counter)
 {
-	remember(reader, TABLE_COUNTER, id_of(gt_json_get(counter, "id")),
-		 name_in(reader, counter, "name"));
+	table_set(reader, TABLE_COUNTER, id_of(gt_json_get(counter, "id")),
+		  name_in(reader, counter, "name"));
 	return 0;
 }
 
-static int read_kernel_symbol(struct reader *reader, struct gt_json_value symbol)
+static int read_kernel_symbol(struct gt_rocprof_json *reader, struct gt_json_value symbol)
 {
 	struct gt_json_value name = gt_json_get(symbol, "formatted_kernel_name");
 
 	if (!name.text.size)
 		name = gt_json_get(symbol, "kernel_name");
-	remember(reader, TABLE_KERNEL, id_of(gt_json_get(symbol, "kernel_id")),
-		 gt_rocprof_kernel_name(reader->import, text_of(reader, name)));
+	table_set(reader, TABLE_KERNEL, id_of(gt_json_get(symbol, "kernel_id")),
+		  gt_rocprof_kernel_name(reader->import, text_of(reader, name)));
 	return 0;
 }
 
-static int read_domain(struct reader *reader, struct gt_json_value domain)
+static int read_domain(struct gt_rocprof_json *reader, struct gt_json_value domain)
 {
 	struct gt_json names = gt_json_inside(gt_json_get(domain, "operations"), GT_JSON_ARRAY);
 	uint64_t operation = 0;
 
-	remember(reader, TABLE_DOMAIN, (int64_t)reader->position, name_in(reader, domain, "kind"));
+	table_set(reader, TABLE_DOMAIN, (int64_t)reader->position, name_in(reader, domain, "kind"));
 	for (struct gt_json_value name; gt_json_item(&names, &name); operation++)
-		remember(reader, TABLE_OPERATION, operation_key(reader->position, operation),
-			 gt_import_name(reader->import, text_of(reader, name)));
+		table_set(reader, TABLE_OPERATION, operation_key(reader->position, operation),
+			  gt_import_name(reader->import, text_of(reader, name)));
 	return 0;
 }
 
-static int count_sample(struct reader *reader, struct gt_json_value item)
+static int count_sample(struct gt_rocprof_json *reader, struct gt_json_value item)
 {
 	(void)item;
 	reader->samples++;
@@ -91,7 +91,7 @@ static int count_sample(struct reader *reader, struct gt_json_value item)
 }
 
 /* The second pass must know from its start that the counters' kernels are listed here too. */
-static int note_dispatch(struct reader *reader, struct gt_json_value item)
+static int note_dispatch(struct gt_rocprof_json *reader, struct gt_json_value item)
 {
 	(void)item;
 	reader->sections |= SAW_DISPATCHES;
@@ -99,10 +99,10 @@ static int note_dispatch(struct reader *reader, struct gt_json_value item)
 }
 
 /* How this pass reads the list `key` in the object `section`; NULL to skip it. */
-static item_fn *reader_of(struct reader *reader, const char *section, const char *key)
+static item_fn *reader_of(struct gt_rocprof_json *reader, const char *section, const char *key)
 {
 	bool has_names = (reader->sections & SAW_NAMES) == SAW_NAMES;
-	bool put_off = reader->sections & PUT_OFF_RECORDS;
+	bool put_off = reader->sections & DEFERRED_RECORDS;
 
 	if (!strcmp(section, "strings")) {
 		if (reader->second_pass)
@@ -115,7 +115,7 @@ static item_fn *reader_of(struct reader *reader, const char *section, const char
 		return !strcmp(key, "counter_collection") ? gt_rocprof_json_counted_kernel : NULL;
 	/* A tool that sorts keys puts the records before their names. */
 	if (!reader->second_pass && (!has_names || put_off)) {
-		reader->sections |= PUT_OFF_RECORDS;
+		reader->sections |= DEFERRED_RECORDS;
 		return !strcmp(key, "kernel_dispatch") ? note_dispatch : NULL;
 	}
 	if (reader->second_pass && !put_off)
@@ -125,7 +125,7 @@ static item_fn *reader_of(struct reader *reader, const char *section, const char
 	return gt_span_starts(gt_span(key), "pc_sample") ? count_sample : gt_rocprof_json_record;
 }
 
-static int read_lists(struct reader *reader, const char *section)
+static int read_lists(struct gt_rocprof_json *reader, const char *section)
 {
 	char key[64];
 
@@ -142,7 +142,7 @@ static int read_lists(struct reader *reader, const char *section)
 	return 0;
 }
 
-static int read_section(struct reader *reader, const char *key)
+static int read_section(struct gt_rocprof_json *reader, const char *key)
 {
 	struct gt_json_value value;
 
@@ -166,24 +166,24 @@ static int read_section(struct reader *reader, const char *key)
 	return 0;
 }
 
-static int read_run(struct reader *reader)
+static int read_run(struct gt_rocprof_json *reader)
 {
 	char key[64];
 
 	if (!gt_json_stream_enter(&reader->stream, '{'))
 		return 0;
-	reader->sections = recall(reader, TABLE_SECTIONS, 0);
+	reader->sections = table_get(reader, TABLE_SECTIONS, 0);
 	while (gt_json_stream_key(&reader->stream, key))
 		if (read_section(reader, key) < 0)
 			return -1;
-	remember(reader, TABLE_SECTIONS, 0, reader->sections);
+	table_set(reader, TABLE_SECTIONS, 0, reader->sections);
 	reader->needs_second_pass |=
-		reader->sections & (PUT_OFF_RECORDS | PUT_OFF_COUNTERS) ||
+		reader->sections & (DEFERRED_RECORDS | DEFERRED_COUNTERS) ||
 		(reader->sections & (SAW_COUNTED_KERNELS | SAW_DISPATCHES)) == SAW_COUNTED_KERNELS;
 	return 0;
 }
 
-static int read_pass(struct reader *reader, struct gt_window *in)
+static int read_pass(struct gt_rocprof_json *reader, struct gt_window *in)
 {
 	struct gt_json_stream *stream = &reader->stream;
 	char key[64];
@@ -203,7 +203,7 @@ static int read_pass(struct reader *reader, struct gt_window *in)
 	return stream->fault == GT_JSON_FAILED ? -1 : 0;
 }
 
-static int read_passes(struct reader *reader)
+static int read_passes(struct gt_rocprof_json *reader)
 {
 	struct gt_import *import = reader->import;
 	struct gt_window again;
@@ -230,7 +230,7 @@ static int read_passes(struct reader *reader)
 
 static int read_json(struct gt_import *import)
 {
-	struct reader reader = {import, .conventions.import = import};
+	struct gt_rocprof_json reader = {import, .conventions.import = import};
 	int status = read_passes(&reader);
 
 	import->facts.has_clock[GT_CLOCK_BOOTTIME] = true;

@@ -5,7 +5,7 @@
 #include "import/io/json_stream.h"
 #include "import/rocprof/rocprof.h"
 
-enum table {
+enum gt_rocprof_table {
 	TABLE_DOMAIN,
 	TABLE_OPERATION,
 	TABLE_KERNEL,
@@ -15,19 +15,19 @@ enum table {
 	TABLE_SECTIONS, /* What the first pass met. */
 };
 
-enum section {
+enum gt_rocprof_section {
 	SAW_STRINGS = 1 << 0,
 	SAW_KERNEL_SYMBOLS = 1 << 1,
 	SAW_DISPATCHES = 1 << 2,
 	SAW_COUNTED_KERNELS = 1 << 3,
-	PUT_OFF_RECORDS = 1 << 4,
-	PUT_OFF_COUNTERS = 1 << 5,
+	DEFERRED_RECORDS = 1 << 4,
+	DEFERRED_COUNTERS = 1 << 5,
 	SAW_AGENTS = 1 << 6,
 	SAW_COUNTER_NAMES = 1 << 7,
 	SAW_NAMES = SAW_STRINGS | SAW_KERNEL_SYMBOLS | SAW_AGENTS,
 };
 
-struct reader {
+struct gt_rocprof_json {
 	struct gt_import *import;
 	struct gt_conventions conventions;
 	struct gt_json_stream stream;
@@ -43,30 +43,33 @@ struct reader {
 };
 
 /* Each takes one item of a list. */
-int gt_rocprof_json_record(struct reader *reader, struct gt_json_value item);
-int gt_rocprof_json_dispatch(struct reader *reader, struct gt_json_value item);
-int gt_rocprof_json_counted_kernel(struct reader *reader, struct gt_json_value item);
-int gt_rocprof_json_message(struct reader *reader, struct gt_json_value message);
+int gt_rocprof_json_record(struct gt_rocprof_json *reader, struct gt_json_value item);
+int gt_rocprof_json_dispatch(struct gt_rocprof_json *reader, struct gt_json_value item);
+int gt_rocprof_json_counted_kernel(struct gt_rocprof_json *reader, struct gt_json_value item);
+int gt_rocprof_json_message(struct gt_rocprof_json *reader, struct gt_json_value message);
 
-int gt_rocprof_json_emit_markers(struct reader *reader);
+int gt_rocprof_json_emit_markers(struct gt_rocprof_json *reader);
 
-static inline void remember(struct reader *reader, enum table table, int64_t key, uint64_t value)
+static inline void table_set(struct gt_rocprof_json *reader, enum gt_rocprof_table table,
+			     int64_t key, uint64_t value)
 {
 	reader->import->catalog->failed |=
 		!gt_map_set(&reader->tables, reader->run << 8 | table, (uint64_t)key, value);
 }
 
-static inline uint64_t recall(const struct reader *reader, enum table table, int64_t key)
+static inline uint64_t table_get(const struct gt_rocprof_json *reader, enum gt_rocprof_table table,
+				 int64_t key)
 {
 	return gt_map_get(&reader->tables, reader->run << 8 | table, (uint64_t)key);
 }
 
-static inline struct gt_text text_of(struct reader *reader, struct gt_json_value value)
+static inline struct gt_text text_of(struct gt_rocprof_json *reader, struct gt_json_value value)
 {
 	return gt_json_text_or_empty(value, &reader->text);
 }
 
-static inline gt_name name_in(struct reader *reader, struct gt_json_value object, const char *key)
+static inline gt_name name_in(struct gt_rocprof_json *reader, struct gt_json_value object,
+			      const char *key)
 {
 	return gt_import_name(reader->import, text_of(reader, gt_json_get(object, key)));
 }
@@ -82,7 +85,7 @@ static inline int64_t id_of(struct gt_json_value value)
 	return gt_json_integer(handle.type ? handle : gt_json_get(value, "internal"), 0);
 }
 
-static inline uint32_t process_of(struct reader *reader)
+static inline uint32_t process_of(struct gt_rocprof_json *reader)
 {
 	return gt_import_process(reader->import, (int64_t)reader->run);
 }

@@ -6,7 +6,8 @@
 #define SORTER_BUDGET (16 << 20)
 
 /* A message is an event that has only a name; it sorts just before its marker. */
-static int hold_marker(struct reader *reader, const struct gt_event *event, bool is_message)
+static int hold_marker(struct gt_rocprof_json *reader, const struct gt_event *event,
+		       bool is_message)
 {
 	struct gt_error *err = reader->import->err;
 	struct gt_sort_key key = {(int64_t)event->correlation,
@@ -18,7 +19,7 @@ static int hold_marker(struct reader *reader, const struct gt_event *event, bool
 			       : -1;
 }
 
-int gt_rocprof_json_message(struct reader *reader, struct gt_json_value message)
+int gt_rocprof_json_message(struct gt_rocprof_json *reader, struct gt_json_value message)
 {
 	struct gt_event event = {.process = process_of(reader),
 				 .name = name_in(reader, message, "value"),
@@ -27,7 +28,7 @@ int gt_rocprof_json_message(struct reader *reader, struct gt_json_value message)
 	return hold_marker(reader, &event, true);
 }
 
-int gt_rocprof_json_emit_markers(struct reader *reader)
+int gt_rocprof_json_emit_markers(struct gt_rocprof_json *reader)
 {
 	struct gt_event message = {0};
 	struct gt_sorted record;
@@ -63,19 +64,20 @@ struct record {
 };
 
 /* Of a copy's two agents, the GPU; the later one, its destination, if both are. */
-static void take_agent(struct reader *reader, struct gt_json_value agent, struct gt_event *event)
+static void take_agent(struct gt_rocprof_json *reader, struct gt_json_value agent,
+		       struct gt_event *event)
 {
 	int64_t id = id_of(agent);
-	uint64_t index = recall(reader, TABLE_GPU_INDEX, id);
+	uint64_t index = table_get(reader, TABLE_GPU_INDEX, id);
 
 	if (!index)
 		return;
 	event->device = (int32_t)(index - 1);
 	gt_import_name_device(reader->import, event->process, event->device,
-			      (gt_name)recall(reader, TABLE_GPU_NAME, id));
+			      (gt_name)table_get(reader, TABLE_GPU_NAME, id));
 }
 
-static void take_call_args(struct reader *reader, struct gt_json_value list)
+static void take_call_args(struct gt_rocprof_json *reader, struct gt_json_value list)
 {
 	struct gt_json items = gt_json_inside(list, GT_JSON_ARRAY);
 
@@ -84,7 +86,7 @@ static void take_call_args(struct reader *reader, struct gt_json_value list)
 					gt_json_get(arg, "value"));
 }
 
-static void take_other(struct reader *reader, struct gt_json_member member)
+static void take_other(struct gt_rocprof_json *reader, struct gt_json_member member)
 {
 	if (!reader->import->query->details || gt_span_is(member.key.text, "size"))
 		return;
@@ -96,7 +98,8 @@ static void take_other(struct reader *reader, struct gt_json_member member)
 					member.value);
 }
 
-static void take_dispatch(struct reader *reader, struct gt_json_value info, struct record *record)
+static void take_dispatch(struct gt_rocprof_json *reader, struct gt_json_value info,
+			  struct record *record)
 {
 	struct gt_json json = gt_json_inside(info, GT_JSON_OBJECT);
 
@@ -106,7 +109,7 @@ static void take_dispatch(struct reader *reader, struct gt_json_value info, stru
 
 		if (gt_span_is(key, "kernel_id"))
 			record->event.name =
-				(gt_name)recall(reader, TABLE_KERNEL, id_of(member.value));
+				(gt_name)table_get(reader, TABLE_KERNEL, id_of(member.value));
 		else if (gt_span_is(key, "agent_id"))
 			take_agent(reader, member.value, &record->event);
 		else if (gt_span_is(key, "queue_id"))
@@ -128,7 +131,8 @@ static void take_dispatch(struct reader *reader, struct gt_json_value info, stru
 	}
 }
 
-static void take_member(struct reader *reader, struct gt_json_member member, struct record *record)
+static void take_member(struct gt_rocprof_json *reader, struct gt_json_member member,
+			struct record *record)
 {
 	struct gt_text key = member.key.text;
 	struct gt_event *event = &record->event;
@@ -157,7 +161,7 @@ static void take_member(struct reader *reader, struct gt_json_member member, str
 		take_other(reader, member);
 }
 
-int gt_rocprof_json_record(struct reader *reader, struct gt_json_value item)
+int gt_rocprof_json_record(struct gt_rocprof_json *reader, struct gt_json_value item)
 {
 	struct gt_import *import = reader->import;
 	struct gt_json json = gt_json_inside(item, GT_JSON_OBJECT);
@@ -171,10 +175,10 @@ int gt_rocprof_json_record(struct reader *reader, struct gt_json_value item)
 		gt_rocprof_classify(import, gt_span("KERNEL_DISPATCH"), event);
 		event->stream = record.has_stream ? event->stream : record.queue;
 	} else {
-		gt_name domain = (gt_name)recall(reader, TABLE_DOMAIN, record.domain);
+		gt_name domain = (gt_name)table_get(reader, TABLE_DOMAIN, record.domain);
 
 		gt_rocprof_classify(import, gt_catalog_text(import->catalog, domain), event);
-		event->name = (gt_name)recall(
+		event->name = (gt_name)table_get(
 			reader, TABLE_OPERATION,
 			operation_key((uint64_t)record.domain, (uint64_t)record.operation));
 	}
@@ -186,7 +190,7 @@ int gt_rocprof_json_record(struct reader *reader, struct gt_json_value item)
 	return hold_marker(reader, event, false);
 }
 
-static int read_counter_values(struct reader *reader, struct gt_json_value item)
+static int read_counter_values(struct gt_rocprof_json *reader, struct gt_json_value item)
 {
 	struct gt_json values = gt_json_inside(gt_json_get(item, "records"), GT_JSON_ARRAY);
 	struct gt_json_value start =
@@ -201,8 +205,8 @@ static int read_counter_values(struct reader *reader, struct gt_json_value item)
 
 		more = gt_json_item(&values, &record);
 
-		gt_name name = more ? (gt_name)recall(reader, TABLE_COUNTER,
-						      id_of(gt_json_get(record, "counter_id")))
+		gt_name name = more ? (gt_name)table_get(reader, TABLE_COUNTER,
+							 id_of(gt_json_get(record, "counter_id")))
 				    : 0;
 
 		event.value = total;
@@ -216,13 +220,13 @@ static int read_counter_values(struct reader *reader, struct gt_json_value item)
 	return 0;
 }
 
-int gt_rocprof_json_dispatch(struct reader *reader, struct gt_json_value item)
+int gt_rocprof_json_dispatch(struct gt_rocprof_json *reader, struct gt_json_value item)
 {
 	reader->sections |= SAW_DISPATCHES;
 	return gt_rocprof_json_record(reader, item);
 }
 
-int gt_rocprof_json_counted_kernel(struct reader *reader, struct gt_json_value item)
+int gt_rocprof_json_counted_kernel(struct gt_rocprof_json *reader, struct gt_json_value item)
 {
 	struct gt_json_value dispatch = gt_json_get(item, "dispatch_data");
 
@@ -231,8 +235,8 @@ int gt_rocprof_json_counted_kernel(struct reader *reader, struct gt_json_value i
 		return 0;
 	reader->sections |= SAW_COUNTED_KERNELS;
 	if (!reader->second_pass && ~reader->sections & (SAW_NAMES | SAW_COUNTER_NAMES))
-		reader->sections |= PUT_OFF_COUNTERS;
-	if (reader->second_pass == !!(reader->sections & PUT_OFF_COUNTERS) &&
+		reader->sections |= DEFERRED_COUNTERS;
+	if (reader->second_pass == !!(reader->sections & DEFERRED_COUNTERS) &&
 	    read_counter_values(reader, item) < 0)
 		return -1;
 	/* A run that only collected counters has its kernels nowhere else. */

@@ -105,7 +105,7 @@ static bool is_table(const struct gt_database *database, const char *name)
 	return false;
 }
 
-static int fail(struct gt_table *table, int status)
+static int fail(struct gt_sql_table *table, int status)
 {
 	struct gt_import *import = table->import;
 	const struct gt_descriptor_vfs *vfs = &import->database->vfs;
@@ -130,7 +130,7 @@ static int fail(struct gt_table *table, int status)
 }
 
 /* Takes over `sql`. */
-static int prepare(struct gt_table *table, char *sql, sqlite3_stmt **statement)
+static int prepare(struct gt_sql_table *table, char *sql, sqlite3_stmt **statement)
 {
 	int status =
 		sql ? sqlite3_prepare_v2(table->import->database->handle, sql, -1, statement, NULL)
@@ -142,7 +142,7 @@ static int prepare(struct gt_table *table, char *sql, sqlite3_stmt **statement)
 
 /* Selects the wanted columns, then whatever `also` adds. table_info leaves out generated columns,
  * so those read as missing. */
-static int select_columns(struct gt_table *table, const char *also, const char *condition)
+static int select_columns(struct gt_sql_table *table, const char *also, const char *condition)
 {
 	sqlite3_stmt *info = NULL;
 	uint64_t present = 0;
@@ -166,18 +166,18 @@ static int select_columns(struct gt_table *table, const char *also, const char *
 	return prepare(table, sqlite3_str_finish(sql), &table->row);
 }
 
-int gt_table_start(struct gt_table *table, struct gt_import *import, const char *name,
-		   const char *const *columns)
+int gt_sql_table_start(struct gt_sql_table *table, struct gt_import *import, const char *name,
+		       const char *const *columns)
 {
 	const struct gt_descriptor_vfs *vfs = &import->database->vfs;
 
-	*table = (struct gt_table){import, name, columns, .row = NULL};
+	*table = (struct gt_sql_table){import, name, columns, .row = NULL};
 	if (vfs->claimed_size > vfs->file.size)
 		fail(table, SQLITE_CORRUPT);
 	return is_table(import->database, name) ? select_columns(table, "", "") : 0;
 }
 
-int gt_table_next(struct gt_table *table)
+int gt_sql_table_next(struct gt_sql_table *table)
 {
 	if (!table->row)
 		return 0;
@@ -192,27 +192,28 @@ int gt_table_next(struct gt_table *table)
 	return status == SQLITE_DONE ? 0 : fail(table, status);
 }
 
-static int visit_rows(struct gt_table *table, int status, gt_row_fn *visit, void *context)
+static int visit_rows(struct gt_sql_table *table, int status, gt_sql_row_fn *visit, void *context)
 {
-	while (status == 0 && (status = gt_table_next(table)) > 0)
+	while (status == 0 && (status = gt_sql_table_next(table)) > 0)
 		status = visit(context, table) < 0 ? -1 : 0;
-	gt_table_close(table);
+	gt_sql_table_close(table);
 	return status;
 }
 
-int gt_table_each(struct gt_import *import, const char *name, const char *const *columns,
-		  gt_row_fn *visit, void *context)
+int gt_sql_table_each(struct gt_import *import, const char *name, const char *const *columns,
+		      gt_sql_row_fn *visit, void *context)
 {
-	struct gt_table table;
+	struct gt_sql_table table;
 
-	return visit_rows(&table, gt_table_start(&table, import, name, columns), visit, context);
+	return visit_rows(&table, gt_sql_table_start(&table, import, name, columns), visit,
+			  context);
 }
 
-static int note_rowid(void *context, struct gt_table *keys)
+static int note_rowid(void *context, struct gt_sql_table *keys)
 {
-	struct gt_table *table = context;
-	uint64_t key = (uint64_t)gt_table_int(keys, 0);
-	uint64_t rowid = (uint64_t)gt_table_int(keys, 1);
+	struct gt_sql_table *table = context;
+	uint64_t key = (uint64_t)gt_sql_table_int(keys, 0);
+	uint64_t rowid = (uint64_t)gt_sql_table_int(keys, 1);
 
 	if (key != rowid && !gt_map_set(&table->rowid_of_key, key, 0, rowid))
 		return gt_fail_memory(table->import->err);
@@ -221,12 +222,13 @@ static int note_rowid(void *context, struct gt_table *keys)
 
 /* A file that was trimmed or copied table by table has no indexes, and only a rowid is sure to be
  * quick. In a whole file the key is the rowid, and nothing needs remembering. */
-int gt_table_open(struct gt_table *table, struct gt_import *import, const char *name,
-		  const char *const *columns)
+int gt_sql_table_open(struct gt_sql_table *table, struct gt_import *import, const char *name,
+		      const char *const *columns)
 {
-	struct gt_table keys = {import, name, (const char *const[]){columns[0], NULL}, .row = NULL};
+	struct gt_sql_table keys = {import, name, (const char *const[]){columns[0], NULL},
+				    .row = NULL};
 
-	*table = (struct gt_table){import, name, columns, .row = NULL};
+	*table = (struct gt_sql_table){import, name, columns, .row = NULL};
 	if (!is_table(import->database, name))
 		return 0;
 	if (visit_rows(&keys, select_columns(&keys, ", _rowid_", ""), note_rowid, table) < 0)
@@ -234,7 +236,7 @@ int gt_table_open(struct gt_table *table, struct gt_import *import, const char *
 	return select_columns(table, "", "WHERE _rowid_ = ?");
 }
 
-bool gt_table_find(struct gt_table *table, int64_t key)
+bool gt_sql_table_find(struct gt_sql_table *table, int64_t key)
 {
 	if (!table->row)
 		return false;
@@ -250,32 +252,32 @@ bool gt_table_find(struct gt_table *table, int64_t key)
 				 "some rows of table %s cannot be read, so some events lack names "
 				 "or details",
 				 table->name);
-	return status == SQLITE_ROW && gt_table_int(table, 0) == key;
+	return status == SQLITE_ROW && gt_sql_table_int(table, 0) == key;
 }
 
-gt_name gt_table_find_name(struct gt_table *table, int64_t key)
+gt_name gt_sql_table_find_name(struct gt_sql_table *table, int64_t key)
 {
 	const uint64_t *known = gt_map_find(&table->names, (uint64_t)key, 0);
 
 	if (known)
 		return (gt_name)*known;
 
-	gt_name name = gt_table_find(table, key) ? gt_table_name(table, 1) : 0;
+	gt_name name = gt_sql_table_find(table, key) ? gt_sql_table_name(table, 1) : 0;
 
 	if (name)
 		gt_map_set(&table->names, (uint64_t)key, 0, name);
 	return name;
 }
 
-void gt_table_close(struct gt_table *table)
+void gt_sql_table_close(struct gt_sql_table *table)
 {
 	sqlite3_finalize(table->row);
 	gt_map_finish(&table->rowid_of_key);
 	gt_map_finish(&table->names);
-	*table = (struct gt_table){0};
+	*table = (struct gt_sql_table){0};
 }
 
-struct gt_text gt_table_text(struct gt_table *table, int column)
+struct gt_text gt_sql_table_text(struct gt_sql_table *table, int column)
 {
 	const char *text = (const char *)sqlite3_column_text(table->row, column);
 
@@ -283,14 +285,14 @@ struct gt_text gt_table_text(struct gt_table *table, int column)
 				text ? (size_t)sqlite3_column_bytes(table->row, column) : 0};
 }
 
-void gt_table_args(struct gt_table *table, int first)
+void gt_sql_table_args(struct gt_sql_table *table, int first)
 {
 	struct gt_import *import = table->import;
 
 	for (int i = first; import->query->details && table->columns[i]; i++) {
 		if (sqlite3_column_type(table->row, i) == SQLITE_INTEGER)
-			gt_import_int_arg(import, table->columns[i], gt_table_int(table, i));
+			gt_import_int_arg(import, table->columns[i], gt_sql_table_int(table, i));
 		else
-			gt_import_text_arg(import, table->columns[i], gt_table_text(table, i));
+			gt_import_text_arg(import, table->columns[i], gt_sql_table_text(table, i));
 	}
 }

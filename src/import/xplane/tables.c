@@ -12,13 +12,13 @@ enum { TYPE_NAME = 2, TYPE_DISPLAY_NAME = 4, TYPE_STAT = 5 };
 #define LONGEST_SHARED_STAT (64 << 10)
 
 static gt_name take_name(struct gt_xplane *plane, struct gt_wire_stream *stream,
-			 const struct gt_field *field)
+			 const struct gt_wire_field *field)
 {
 	return gt_import_name(plane->import, gt_wire_stream_bytes(stream, field));
 }
 
 static void pack_stat(struct gt_buffer *packed, struct gt_wire_stream *stream,
-		      const struct gt_field *field)
+		      const struct gt_wire_field *field)
 {
 	if (field->value > LONGEST_SHARED_STAT || packed->size > GT_RECORD_LIMIT)
 		return;
@@ -34,7 +34,7 @@ static void read_line(struct gt_xplane *plane, struct gt_wire_stream *stream,
 {
 	struct gt_xline line = {0};
 
-	for (struct gt_field field; gt_wire_stream_field(stream, &message, &field);) {
+	for (struct gt_wire_field field; gt_wire_stream_field(stream, &message, &field);) {
 		if (field.number == GT_XLINE_EVENT)
 			plane->events++;
 		else if (field.number == GT_XLINE_ID)
@@ -58,7 +58,7 @@ static void read_line(struct gt_xplane *plane, struct gt_wire_stream *stream,
 static uint64_t read_entry(struct gt_xplane *plane, struct gt_wire_stream *stream,
 			   struct gt_wire_message entry, struct gt_xevent_type *type)
 {
-	struct gt_field field;
+	struct gt_wire_field field;
 	uint64_t id = 0;
 
 	*type = (struct gt_xevent_type){0};
@@ -116,7 +116,7 @@ void gt_xplane_read_tables(struct gt_xplane *plane, struct gt_wire_stream *strea
 {
 	struct gt_catalog *catalog = plane->import->catalog;
 	struct gt_wire_message message = {gt_wire_offset(stream), end};
-	struct gt_field field;
+	struct gt_wire_field field;
 
 	while (!catalog->failed && gt_wire_stream_field(stream, &message, &field)) {
 		struct gt_wire_message inner = gt_wire_enter(stream, &message);
@@ -159,7 +159,7 @@ struct gt_xstat gt_xplane_stat(const struct gt_xplane *plane, struct gt_text mes
 {
 	struct gt_xstat stat = {.text = {"", 0}};
 
-	for (struct gt_field field; gt_wire_field(&message, &field);) {
+	for (struct gt_wire_field field; gt_wire_field(&message, &field);) {
 		if (field.number == GT_XSTAT_TYPE) {
 			uint64_t type = gt_map_get(&plane->stat_types, field.value, 0);
 

@@ -76,7 +76,7 @@ static void add_shared_args(struct reader *reader, const struct gt_xevent_type *
 /* NULL for an event that names no known type. The id comes first unless it is 0. */
 static const struct gt_xevent_type *type_of(const struct gt_xplane *plane, struct gt_text message)
 {
-	struct gt_field field;
+	struct gt_wire_field field;
 	uint64_t id = 0;
 
 	while (!id && gt_wire_field(&message, &field))
@@ -104,7 +104,7 @@ static int read_event(struct reader *reader, struct gt_text message, enum gt_xla
 
 	if (details)
 		add_shared_args(reader, type);
-	for (struct gt_field field; gt_wire_field(&message, &field);) {
+	for (struct gt_wire_field field; gt_wire_field(&message, &field);) {
 		if (field.number == EVENT_STAT) {
 			struct gt_xstat stat = gt_xplane_stat(&reader->plane, field.bytes, details);
 
@@ -173,7 +173,7 @@ static int read_line(struct reader *reader, const struct gt_xline *line,
 	} else {
 		gt_import_name_thread(import, first.process, first.thread, name);
 	}
-	for (struct gt_field field; gt_wire_stream_field(&reader->behind, &message, &field);) {
+	for (struct gt_wire_field field; gt_wire_stream_field(&reader->behind, &message, &field);) {
 		if (field.number != GT_XLINE_EVENT)
 			continue;
 
@@ -219,7 +219,7 @@ static int read_events(struct reader *reader, struct gt_wire_message message)
 
 	reader->on_device = gt_span_has(name, "/device:");
 	reader->device = gt_xla_device_named(name);
-	for (struct gt_field field;
+	for (struct gt_wire_field field;
 	     line < plane->lines.count && gt_wire_stream_field(&reader->behind, &message, &field);)
 		if (field.number == GT_XPLANE_LINE &&
 		    read_line(reader, &plane->lines.items[line++],
@@ -247,7 +247,7 @@ static int read_plane(struct reader *reader, struct gt_wire_message message)
 	return status;
 }
 
-static int conclude(struct reader *reader)
+static int end_import(struct reader *reader)
 {
 	struct gt_import *import = reader->import;
 	const struct gt_window *ahead = reader->ahead.window;
@@ -279,7 +279,7 @@ static int read_space(struct reader *reader)
 	struct gt_wire_stream *stream = &reader->ahead;
 	struct gt_wire_message space = {gt_wire_offset(stream), GT_WIRE_NO_END};
 
-	for (struct gt_field field; gt_wire_stream_field(stream, &space, &field);) {
+	for (struct gt_wire_field field; gt_wire_stream_field(stream, &space, &field);) {
 		if (field.type != GT_WIRE_BYTES) {
 			stream->fault = GT_WIRE_DAMAGED;
 		} else if (field.number == GT_XSPACE_PLANE) {
@@ -293,7 +293,7 @@ static int read_space(struct reader *reader)
 			gt_import_loss(import, gt_wire_stream_bytes(stream, &field));
 		}
 	}
-	return conclude(reader);
+	return end_import(reader);
 }
 
 static int read_xplane(struct gt_import *import)
@@ -321,8 +321,8 @@ static bool recognise(struct gt_text head)
 {
 	static const char *const names[] = {"/host:*",		"/device:*",	"/virtualdevice:*",
 					    "Task Environment", "Host Threads", "Host CPUs"};
-	struct gt_field outer;
-	struct gt_field field;
+	struct gt_wire_field outer;
+	struct gt_wire_field field;
 
 	while (gt_wire_header(&head, &outer) && outer.type == GT_WIRE_BYTES &&
 	       outer.number <= GT_XSPACE_HOST) {

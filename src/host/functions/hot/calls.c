@@ -151,8 +151,8 @@ ALWAYS_INLINE bool begin_call(struct gt_lane *lane, uint32_t name, uintptr_t slo
 	return true;
 }
 
-__attribute__((noinline)) static bool prepare(struct gt_lane *lane, const struct gt_probe *probe,
-					      uintptr_t return_address)
+__attribute__((noinline)) static bool
+prepare(struct gt_lane *lane, const struct gt_function_probe *probe, uintptr_t return_address)
 {
 	struct gt_entering entering = {(const char *)probe + probe->name,
 				       (uint64_t *)((char *)probe + probe->word), return_address};
@@ -161,8 +161,9 @@ __attribute__((noinline)) static bool prepare(struct gt_lane *lane, const struct
 }
 
 /* At a catch the stack is unwound already. After a longjmp, only the next event shows how far. */
-__attribute__((noinline)) static void
-pass_signpost(struct gt_lane *lane, const struct gt_probe *probe, const uintptr_t *slot)
+__attribute__((noinline)) static void pass_unwind_probe(struct gt_lane *lane,
+							const struct gt_function_probe *probe,
+							const uintptr_t *slot)
 {
 	if (lane->depth)
 		end_left_calls(lane, (uintptr_t)slot, gt_is_thunk(*slot));
@@ -173,7 +174,8 @@ pass_signpost(struct gt_lane *lane, const struct gt_probe *probe, const uintptr_
 
 void *gt_function_enter(const char *body, const uintptr_t *slot)
 {
-	const struct gt_probe *probe = (const struct gt_probe *)(body - GT_PROBE_BEFORE_BODY);
+	const struct gt_function_probe *probe =
+		(const struct gt_function_probe *)(body - GT_PROBE_BEFORE_BODY);
 	const uint64_t *word = (const uint64_t *)((const char *)probe + probe->word);
 	struct gt_lane *lane =
 		gt_this_thread.unobserved || !gt_tracing_on() ? NULL : claim((uintptr_t)slot);
@@ -187,7 +189,7 @@ void *gt_function_enter(const char *body, const uintptr_t *slot)
 	if (GT_UNLIKELY(lane->depth == lane->capacity || (!thunk && !is_tail_call) ||
 			*word >> 32 != gt_function_mode.generation)) {
 		if (probe->name <= GT_PROBE_LONGJMP) {
-			pass_signpost(lane, probe, slot);
+			pass_unwind_probe(lane, probe, slot);
 			return NULL;
 		}
 		is_ready = prepare(lane, probe, *slot);
