@@ -2,7 +2,7 @@
 
 #include "base/descriptors.h"
 #include "base/hash.h"
-#include "host/functions/lane.h"
+#include "host/functions/shadow_stack.h"
 #include "host/functions/thunks.h"
 #include "runtime/helper.h"
 #include "runtime/process.h"

@@ -1,6 +1,6 @@
 /* Profile mode away from the hot path: counters, and the tree's way into the tape. */
 #include "base/clock.h"
-#include "host/functions/lane.h"
+#include "host/functions/shadow_stack.h"
 #include "runtime/process.h"
 #include "stream/event.h"
 

@@ -1,6 +1,6 @@
 /* MPI's interposers. In the tape a call's arguments are facts about it, such as its peer and size:
  * its real arguments are handles, which mean nothing afterwards. */
-#include "host/functions/lane.h"
+#include "host/functions/shadow_stack.h"
 #include "host/mpi/communicators.h"
 #include "host/mpi/facts.h"
 #include "host/mpi/library.h"

@@ -1,6 +1,6 @@
 /* The start and the end of every traced call. The list of calls in progress only gives times: the
  * program's way back is in the thunks, so a wrong guess here cannot harm it. */
-#include "host/functions/lane.h"
+#include "host/functions/shadow_stack.h"
 #include "host/functions/thunks.h"
 #include "host/image.h"
 #include "runtime/control/switch.h"

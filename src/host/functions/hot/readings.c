@@ -1,7 +1,7 @@
 /* The measures of a profile, each as a figure that only grows on its thread. */
 #include "base/clock.h"
 #include "base/system_call.h"
-#include "host/functions/lane.h"
+#include "host/functions/shadow_stack.h"
 
 #include <fcntl.h>
 #include <linux/perf_event.h>

@@ -1,5 +1,5 @@
 #include "base/system_call.h"
-#include "host/functions/lane.h"
+#include "host/functions/shadow_stack.h"
 #include "host/image.h"
 
 #include <errno.h>

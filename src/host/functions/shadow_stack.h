@@ -3,8 +3,8 @@
  *
  * The code in hot/ runs between any two instructions of the program. It is compiled to use general
  * registers only, and reaches everything else, libc included, through gt_lane_service. */
-#ifndef GT_HOST_FUNCTIONS_LANE_H
-#define GT_HOST_FUNCTIONS_LANE_H
+#ifndef GT_HOST_FUNCTIONS_SHADOW_STACK_H
+#define GT_HOST_FUNCTIONS_SHADOW_STACK_H
 
 #include "runtime/thread.h"
 #include "stream/profile.h"
@@ -131,7 +131,7 @@ void gt_tree_leave(struct gt_lane *lane, size_t depth, uint64_t duration,
 
 void gt_readings_take(struct gt_lane *lane, struct gt_readings *readings);
 
-/* lanes.c */
+/* shadow_stack.c */
 
 /* False when nothing can be traced. Repeating it changes nothing. */
 bool gt_lanes_start(void);

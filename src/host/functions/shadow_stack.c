@@ -1,7 +1,7 @@
 /* The life of lanes, and the services that the hot path asks for. */
 #include "base/clock.h"
 #include "host/functions/heap.h"
-#include "host/functions/lane.h"
+#include "host/functions/shadow_stack.h"
 #include "host/functions/thunks.h"
 #include "host/measures.h"
 #include "runtime/control/control.h"
