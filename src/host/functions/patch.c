@@ -25,7 +25,7 @@ struct plan {
 
 void gt_image_connect(const struct gt_image *image)
 {
-	if (gt_lanes_start())
+	if (gt_shadow_stacks_start())
 		gt_image_data(image)->enter = gt_hook_enter;
 }
 

@@ -84,10 +84,10 @@ unsigned gt_profile_probe(unsigned wanted)
 	return wanted;
 }
 
-void gt_profile_open_counters(struct gt_lane *lane)
+void gt_profile_open_counters(struct gt_shadow_stack *shadow)
 {
 	for (int i = 0; i < GT_COUNTERS; i++) {
-		struct gt_counter *counter = &lane->counters[i];
+		struct gt_counter *counter = &shadow->counters[i];
 
 		if (!(gt_function_mode.measures >> (GT_MEASURE_cycles + i) & 1))
 			continue;
@@ -103,10 +103,10 @@ void gt_profile_open_counters(struct gt_lane *lane)
 	}
 }
 
-void gt_profile_close_counters(struct gt_lane *lane)
+void gt_profile_close_counters(struct gt_shadow_stack *shadow)
 {
-	for (struct gt_counter *counter = lane->counters; counter < lane->counters + GT_COUNTERS;
-	     counter++) {
+	for (struct gt_counter *counter = shadow->counters;
+	     counter < shadow->counters + GT_COUNTERS; counter++) {
 		uint64_t id;
 
 		if (counter->id && ioctl(counter->fd, PERF_EVENT_IOC_ID, &id) == 0 &&
@@ -116,13 +116,13 @@ void gt_profile_close_counters(struct gt_lane *lane)
 	}
 }
 
-static void write_node(struct gt_lane *lane, struct gt_channel *channel, uint32_t index,
+static void write_node(struct gt_shadow_stack *shadow, struct gt_channel *channel, uint32_t index,
 		       int64_t now)
 {
-	struct gt_tree_node *node = &lane->nodes[index];
-	uint64_t tree = (uint64_t)lane->number << 24;
+	struct gt_tree_node *node = &shadow->nodes[index];
+	uint64_t tree = (uint64_t)shadow->number << 24;
 	uint64_t values[GT_COUNT_OF(fields)] = {node->name,
-						(uint64_t)lane->thread,
+						(uint64_t)shadow->thread,
 						tree + index,
 						node->parent ? tree + node->parent : 0,
 						node->calls,
@@ -135,18 +135,18 @@ static void write_node(struct gt_lane *lane, struct gt_channel *channel, uint32_
 
 	for (int measure = 0; measure < GT_MEASURES; measure++)
 		if (gt_function_mode.measures >> measure & 1)
-			values[count++] = lane->sums[index].values[measure];
+			values[count++] = shadow->sums[index].values[measure];
 	gt_channel_write(channel, gt_head_of(&node_layout), now, now, values, NULL, 0);
 	node->calls = node->total_ns = node->min_ns = node->max_ns = node->squares = 0;
-	if (lane->sums)
-		lane->sums[index] = (struct gt_readings){0};
+	if (shadow->sums)
+		shadow->sums[index] = (struct gt_readings){0};
 }
 
-void gt_profile_write(struct gt_lane *lane, struct gt_channel *channel)
+void gt_profile_write(struct gt_shadow_stack *shadow, struct gt_channel *channel)
 {
 	int64_t now = gt_clock_monotonic();
 
-	if (lane->node_count > GT_TREE_NODE_LIMIT)
+	if (shadow->node_count > GT_TREE_NODE_LIMIT)
 		gt_process_note(
 			GT_NOTE_WARNING,
 			"a call tree reached its limit of %u paths; calls on further paths are "
@@ -154,19 +154,19 @@ void gt_profile_write(struct gt_lane *lane, struct gt_channel *channel)
 			GT_TREE_NODE_LIMIT);
 	/* Children come after their parents. One that is written has its parent written too, so
 	 * that each writing stands alone; a node without calls has no other use for its minimum. */
-	for (uint32_t index = lane->node_count; index-- > 1;) {
-		struct gt_tree_node *node = &lane->nodes[index],
-				    *parent = &lane->nodes[node->parent];
+	for (uint32_t index = shadow->node_count; index-- > 1;) {
+		struct gt_tree_node *node = &shadow->nodes[index],
+				    *parent = &shadow->nodes[node->parent];
 
 		if (!node->calls && !node->min_ns)
 			continue;
 		if (!parent->calls)
 			parent->min_ns = 1;
-		write_node(lane, channel, index, now);
+		write_node(shadow, channel, index, now);
 		/* Once more, empty, so that the tape spans the time that was profiled. */
 		if (!node->parent)
-			write_node(lane, channel, index, lane->opened_at);
+			write_node(shadow, channel, index, shadow->opened_at);
 	}
 	/* A crash costs at most an eighth of the run, and a long run is written few times. */
-	lane->write_tree_at = now + GT_MAX(GT_NS_PER_S, (now - lane->opened_at) / 8);
+	shadow->write_tree_at = now + GT_MAX(GT_NS_PER_S, (now - shadow->opened_at) / 8);
 }

@@ -1,7 +1,8 @@
-/* The life of lanes, and the services that the hot path asks for. */
+/* Opens and closes shadow stacks, and holds the services that the hot path asks for. A service runs
+ * on the stack's own thread, with signals blocked. The thread frees its stacks when it ends. */
+#include "host/functions/shadow_stack.h"
 #include "base/clock.h"
 #include "host/functions/heap.h"
-#include "host/functions/shadow_stack.h"
 #include "host/functions/thunks.h"
 #include "host/measures.h"
 #include "runtime/control/control.h"
@@ -35,11 +36,11 @@ static struct gt_lazy_layout call_layout = {.layout = {.name = "",
 
 /* Only services take the lock, so no signal handler ever waits for its own thread. It guards the
  * thunks and the list, and keeps trees in place while another thread writes them. */
-static struct process_lanes {
+static struct process_shadows {
 	pthread_mutex_t lock;
-	struct gt_lane *first;
+	struct gt_shadow_stack *first;
 	uint32_t count;
-} lanes = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} shadows = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static pthread_key_t thread_end;
 
@@ -62,28 +63,28 @@ static bool resize(void *array, size_t item_size, size_t count, size_t new_count
 	return items != MAP_FAILED;
 }
 
-static bool resize_calls(struct gt_lane *lane, size_t capacity)
+static bool resize_calls(struct gt_shadow_stack *shadow, size_t capacity)
 {
-	if (!resize(&lane->calls, sizeof(*lane->calls), lane->capacity, capacity) ||
+	if (!resize(&shadow->calls, sizeof(*shadow->calls), shadow->capacity, capacity) ||
 	    (gt_function_mode.measures &&
-	     !resize(&lane->readings_at_start, sizeof(struct gt_readings), lane->capacity,
+	     !resize(&shadow->readings_at_start, sizeof(struct gt_readings), shadow->capacity,
 		     capacity)))
 		return false;
-	lane->capacity = capacity;
+	shadow->capacity = capacity;
 	return true;
 }
 
-static bool resize_tree(struct gt_lane *lane, uint32_t capacity)
+static bool resize_tree(struct gt_shadow_stack *shadow, uint32_t capacity)
 {
-	if (!resize(&lane->nodes, sizeof(*lane->nodes), lane->node_capacity, capacity) ||
+	if (!resize(&shadow->nodes, sizeof(*shadow->nodes), shadow->node_capacity, capacity) ||
 	    (gt_function_mode.measures &&
-	     !resize(&lane->sums, sizeof(struct gt_readings), lane->node_capacity, capacity)))
+	     !resize(&shadow->sums, sizeof(struct gt_readings), shadow->node_capacity, capacity)))
 		return false;
-	lane->node_capacity = capacity;
+	shadow->node_capacity = capacity;
 	return true;
 }
 
-static bool open_lane(struct gt_lane *lane)
+static bool open_shadow(struct gt_shadow_stack *shadow)
 {
 	/* A child of clone or _Fork shares a tape that only its parent can write. */
 	if (getpid() != gt_function_mode.owner)
@@ -92,43 +93,43 @@ static bool open_lane(struct gt_lane *lane)
 	char name[17] = "";
 
 	gt_function_mode.is_off = !tape;
-	if (!tape || (gt_function_mode.profile && !resize_tree(lane, FIRST_CAPACITY)))
+	if (!tape || (gt_function_mode.profile && !resize_tree(shadow, FIRST_CAPACITY)))
 		return false;
-	lane->node_count = lane->nodes ? GT_OTHER_PATHS_NODE + 1 : 0;
-	lane->thread = gettid();
-	lane->opened_at = gt_clock_monotonic();
-	lane->write_tree_at = lane->opened_at + GT_NS_PER_S;
+	shadow->node_count = shadow->nodes ? GT_OTHER_PATHS_NODE + 1 : 0;
+	shadow->thread = gettid();
+	shadow->opened_at = gt_clock_monotonic();
+	shadow->write_tree_at = shadow->opened_at + GT_NS_PER_S;
 	/* Sharing the thread's clock keeps its GPU calls and markers inside its functions. */
-	lane->clock = lane == gt_first_lane ? &gt_this_thread.clock : &lane->own_clock;
-	lane->head = gt_head_of(&call_layout);
-	if (lane == gt_first_lane && !gt_this_thread.id && prctl(PR_GET_NAME, name) == 0)
-		gt_tape_writer_track(tape, GT_TRACK_THREAD, 0, lane->thread, name);
-	gt_channel_open(&lane->channel, tape, GT_STREAM_EVENTS, lane->thread);
-	gt_profile_open_counters(lane);
-	pthread_setspecific(thread_end, lane);
-	pthread_mutex_lock(&lanes.lock);
-	lane->number = ++lanes.count;
-	lane->next = lanes.first;
-	lanes.first = lane;
-	pthread_mutex_unlock(&lanes.lock);
+	shadow->clock = shadow == gt_first_shadow ? &gt_this_thread.clock : &shadow->own_clock;
+	shadow->head = gt_head_of(&call_layout);
+	if (shadow == gt_first_shadow && !gt_this_thread.id && prctl(PR_GET_NAME, name) == 0)
+		gt_tape_writer_track(tape, GT_TRACK_THREAD, 0, shadow->thread, name);
+	gt_channel_open(&shadow->channel, tape, GT_STREAM_EVENTS, shadow->thread);
+	gt_profile_open_counters(shadow);
+	pthread_setspecific(thread_end, shadow);
+	pthread_mutex_lock(&shadows.lock);
+	shadow->number = ++shadows.count;
+	shadow->next = shadows.first;
+	shadows.first = shadow;
+	pthread_mutex_unlock(&shadows.lock);
 	return true;
 }
 
-static void report_losses(struct gt_lane *lane)
+static void report_losses(struct gt_shadow_stack *shadow)
 {
-	if (lane->lost)
-		gt_tape_writer_lose(lane->channel.writer, lane->lost);
-	lane->lost = 0;
+	if (shadow->lost)
+		gt_tape_writer_lose(shadow->channel.writer, shadow->lost);
+	shadow->lost = 0;
 }
 
 static bool add_thunk(uintptr_t return_address)
 {
 	if (gt_is_thunk(return_address) || gt_thunk_find(return_address))
 		return true;
-	pthread_mutex_lock(&lanes.lock);
+	pthread_mutex_lock(&shadows.lock);
 	bool added = gt_thunk_add(return_address);
 
-	pthread_mutex_unlock(&lanes.lock);
+	pthread_mutex_unlock(&shadows.lock);
 	if (!added)
 		gt_process_note(
 			GT_NOTE_WARNING,
@@ -138,67 +139,67 @@ static bool add_thunk(uintptr_t return_address)
 	return added;
 }
 
-bool gt_lane_prepare(struct gt_lane *lane, const void *argument)
+bool gt_shadow_prepare(struct gt_shadow_stack *shadow, const void *argument)
 {
 	const struct gt_entering *entering = argument;
 	uint64_t generation = gt_function_mode.generation;
 
-	if (!lane->channel.chunk && !open_lane(lane))
+	if (!shadow->channel.chunk && !open_shadow(shadow))
 		return false;
-	if (lane->depth == lane->capacity &&
-	    !resize_calls(lane, GT_MAX(2 * lane->capacity, FIRST_CAPACITY)))
+	if (shadow->depth == shadow->capacity &&
+	    !resize_calls(shadow, GT_MAX(2 * shadow->capacity, FIRST_CAPACITY)))
 		return false;
 	if (*entering->word >> 32 != generation)
 		__atomic_store_n(entering->word,
 				 generation << 32 | gt_process_string(entering->name),
 				 __ATOMIC_RELAXED);
-	report_losses(lane);
+	report_losses(shadow);
 	return add_thunk(entering->return_address);
 }
 
-bool gt_lane_advance(struct gt_lane *lane, const void *unused)
+bool gt_shadow_advance(struct gt_shadow_stack *shadow, const void *unused)
 {
 	(void)unused;
-	gt_channel_advance(&lane->channel, gt_record_size(call_layout.layout.field_count, 0));
-	report_losses(lane);
+	gt_channel_advance(&shadow->channel, gt_record_size(call_layout.layout.field_count, 0));
+	report_losses(shadow);
 	return true;
 }
 
-bool gt_lane_grow_tree(struct gt_lane *lane, const void *unused)
+bool gt_shadow_grow_tree(struct gt_shadow_stack *shadow, const void *unused)
 {
 	(void)unused;
-	pthread_mutex_lock(&lanes.lock);
-	bool grown = resize_tree(lane, 2 * lane->node_capacity);
+	pthread_mutex_lock(&shadows.lock);
+	bool grown = resize_tree(shadow, 2 * shadow->node_capacity);
 
-	pthread_mutex_unlock(&lanes.lock);
+	pthread_mutex_unlock(&shadows.lock);
 	return grown;
 }
 
-bool gt_lane_write_tree(struct gt_lane *lane, const void *unused)
+bool gt_shadow_write_tree(struct gt_shadow_stack *shadow, const void *unused)
 {
 	(void)unused;
-	pthread_mutex_lock(&lanes.lock);
-	gt_profile_write(lane, &lane->channel);
-	pthread_mutex_unlock(&lanes.lock);
+	pthread_mutex_lock(&shadows.lock);
+	gt_profile_write(shadow, &shadow->channel);
+	pthread_mutex_unlock(&shadows.lock);
 	return true;
 }
 
-static bool close_lane(struct gt_lane *lane, const void *unused)
+static bool close_shadow(struct gt_shadow_stack *shadow, const void *unused)
 {
-	struct gt_lane **link = &lanes.first;
+	struct gt_shadow_stack **link = &shadows.first;
 
 	(void)unused;
-	pthread_mutex_lock(&lanes.lock);
-	while (*link != lane)
+	pthread_mutex_lock(&shadows.lock);
+	while (*link != shadow)
 		link = &(*link)->next;
-	*link = lane->next;
-	gt_profile_write(lane, &lane->channel);
-	pthread_mutex_unlock(&lanes.lock);
-	report_losses(lane);
-	gt_channel_close(&lane->channel);
-	gt_profile_close_counters(lane);
-	resize_calls(lane, 0);
-	resize_tree(lane, 0);
+	*link = shadow->next;
+	gt_profile_write(shadow, &shadow->channel);
+	pthread_mutex_unlock(&shadows.lock);
+	report_losses(shadow);
+	gt_channel_close(&shadow->channel);
+	gt_profile_close_counters(shadow);
+	resize_calls(shadow, 0);
+	resize_tree(shadow, 0);
 	return true;
 }
 
@@ -210,29 +211,29 @@ static void end_thread(void *unused)
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &previous);
 	gt_functions_end_all();
-	for (struct gt_lane *lane = gt_first_lane, *inner; lane; lane = inner) {
-		inner = lane->inner;
-		if (!lane->channel.chunk || gt_lane_service(lane, close_lane, NULL))
-			munmap((char *)lane - GT_LANE_STACK_SIZE,
-			       GT_LANE_STACK_SIZE + sizeof(*lane));
+	for (struct gt_shadow_stack *shadow = gt_first_shadow, *inner; shadow; shadow = inner) {
+		inner = shadow->inner;
+		if (!shadow->channel.chunk || gt_shadow_service(shadow, close_shadow, NULL))
+			munmap((char *)shadow - GT_SERVICE_STACK_SIZE,
+			       GT_SERVICE_STACK_SIZE + sizeof(*shadow));
 	}
-	gt_first_lane = NULL;
+	gt_first_shadow = NULL;
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
 /* Other threads may still be running: a call that ends meanwhile is as if it had ended later. */
-static bool write_every_tree(struct gt_lane *own, const void *unused)
+static bool write_every_tree(struct gt_shadow_stack *own, const void *unused)
 {
 	(void)unused;
 	gt_writer_guest.starts_no_thread = true;
-	if (!own->channel.chunk && !open_lane(own))
+	if (!own->channel.chunk && !open_shadow(own))
 		return false;
-	pthread_mutex_lock(&lanes.lock);
-	for (struct gt_lane *lane = lanes.first; lane; lane = lane->next) {
-		gt_profile_write(lane, &own->channel);
-		report_losses(lane);
+	pthread_mutex_lock(&shadows.lock);
+	for (struct gt_shadow_stack *shadow = shadows.first; shadow; shadow = shadow->next) {
+		gt_profile_write(shadow, &own->channel);
+		report_losses(shadow);
 	}
-	pthread_mutex_unlock(&lanes.lock);
+	pthread_mutex_unlock(&shadows.lock);
 	return true;
 }
 
@@ -240,30 +241,30 @@ static void end_process(enum gt_process_stage stage)
 {
 	uintptr_t here = (uintptr_t)__builtin_frame_address(0);
 
-	if (stage == GT_STAGE_ENDED || !lanes.first)
+	if (stage == GT_STAGE_ENDED || !shadows.first)
 		return;
 	if (stage == GT_STAGE_ENDING)
 		gt_functions_end_all();
-	struct gt_lane *lane = gt_lane_find(here);
+	struct gt_shadow_stack *shadow = gt_shadow_find(here);
 
-	if (!lane)
+	if (!shadow)
 		return;
-	lane->busy = here;
-	gt_lane_service(lane, write_every_tree, NULL);
-	lane->busy = 0;
+	shadow->busy = here;
+	gt_shadow_service(shadow, write_every_tree, NULL);
+	shadow->busy = 0;
 }
 
 static void forget_parent(void)
 {
-	lanes = (struct process_lanes){.lock = PTHREAD_MUTEX_INITIALIZER};
+	shadows = (struct process_shadows){.lock = PTHREAD_MUTEX_INITIALIZER};
 	gt_function_mode.owner = getpid();
 	gt_function_mode.generation++;
 	/* The kernel has done this already, if it is Linux 4.14 or later. */
-	if (gt_first_lane)
-		memset(gt_first_lane, 0, sizeof(*gt_first_lane));
+	if (gt_first_shadow)
+		memset(gt_first_shadow, 0, sizeof(*gt_first_shadow));
 }
 
-bool gt_lanes_start(void)
+bool gt_shadow_stacks_start(void)
 {
 	struct gt_function_mode *mode = &gt_function_mode;
 	unsigned eax, ebx, ecx = 0, edx;

@@ -1,8 +1,9 @@
-/* A lane is a thread's calls in progress and its place in the tape. A signal handler that
- * interrupts the tracer gets an inner lane, so that nothing is shared and no call is lost.
+/* A shadow stack is a thread's traced calls in progress, with its channel into the tape. Only that
+ * thread changes it; at exit, another may read it. A signal handler that interrupts the tracer gets
+ * an inner one, so that nothing is shared and no call is lost.
  *
  * The code in hot/ runs between any two instructions of the program. It is compiled to use general
- * registers only, and reaches everything else, libc included, through gt_lane_service. */
+ * registers only, and reaches everything else, libc included, through gt_shadow_service. */
 #ifndef GT_HOST_FUNCTIONS_SHADOW_STACK_H
 #define GT_HOST_FUNCTIONS_SHADOW_STACK_H
 
@@ -48,8 +49,8 @@ struct gt_counter {
 	uint64_t id; /* 0 when it is not open. */
 };
 
-/* Zeroed is a lane that has traced nothing yet, which is how a forked child finds it. */
-struct gt_lane {
+/* Zeroed is one that has traced nothing yet, which is how a forked child finds it. */
+struct gt_shadow_stack {
 	volatile uintptr_t busy; /* The slot of the call that the tracer is working on, or 0. */
 	struct gt_open_function *calls;
 	size_t depth;
@@ -57,7 +58,7 @@ struct gt_lane {
 	struct gt_thread_clock *clock;
 	struct gt_record_head head;
 	struct gt_channel channel;
-	struct gt_lane *inner;
+	struct gt_shadow_stack *inner;
 	uint64_t lost;
 	int64_t jumped_at; /* The time of a longjmp whose calls have not been ended yet. */
 
@@ -75,14 +76,14 @@ struct gt_lane {
 	uint32_t number;
 	int64_t thread;
 	int64_t opened_at;
-	struct gt_lane *next; /* Of all the process's. */
+	struct gt_shadow_stack *next; /* Of all the process's. */
 	struct gt_thread_clock own_clock;
 	char text[4096]; /* For files of /proc. */
 	_Alignas(64) char saved_registers[3072];
 };
 
-/* It lies below the lane, for services: the program's own stack may be a small one. */
-#define GT_LANE_STACK_SIZE (512u << 10)
+/* It lies below the shadow stack, for services: the program's own stack may be a small one. */
+#define GT_SERVICE_STACK_SIZE (512u << 10)
 
 /* Set before the first function is traced. */
 struct gt_function_mode {
@@ -97,7 +98,7 @@ struct gt_function_mode {
 };
 
 extern struct gt_function_mode gt_function_mode;
-extern __thread struct gt_lane *gt_first_lane __attribute__((tls_model("initial-exec")));
+extern __thread struct gt_shadow_stack *gt_first_shadow __attribute__((tls_model("initial-exec")));
 
 /* hot/calls.c */
 
@@ -111,30 +112,31 @@ void gt_functions_end_all(void);
 
 /* hot/service.c */
 
-typedef bool gt_service_fn(struct gt_lane *lane, const void *argument);
+typedef bool gt_service_fn(struct gt_shadow_stack *shadow, const void *argument);
 
 /* Runs ordinary code, with every register saved and signals held back. False when that failed, or
  * cannot run because a signal has interrupted the tape's writer. */
-bool gt_lane_service(struct gt_lane *lane, gt_service_fn *service, const void *argument);
-/* Finds or makes a lane that is not busy. NULL when there is none. */
-struct gt_lane *gt_lane_find(uintptr_t slot);
-int64_t gt_lane_resync(struct gt_lane *lane);
+bool gt_shadow_service(struct gt_shadow_stack *shadow, gt_service_fn *service,
+		       const void *argument);
+/* Finds or makes a shadow stack that is not busy. NULL when there is none. */
+struct gt_shadow_stack *gt_shadow_find(uintptr_t slot);
+int64_t gt_shadow_resync(struct gt_shadow_stack *shadow);
 
 /* hot/tree.c */
 
 /* The node for a call that is about to be pushed; 0 when there is no memory. */
-uint32_t gt_tree_enter(struct gt_lane *lane, uint32_t name);
-void gt_tree_leave(struct gt_lane *lane, size_t depth, uint64_t duration,
+uint32_t gt_tree_enter(struct gt_shadow_stack *shadow, uint32_t name);
+void gt_tree_leave(struct gt_shadow_stack *shadow, size_t depth, uint64_t duration,
 		   const struct gt_readings *now);
 
 /* hot/readings.c */
 
-void gt_readings_take(struct gt_lane *lane, struct gt_readings *readings);
+void gt_readings_take(struct gt_shadow_stack *shadow, struct gt_readings *readings);
 
 /* shadow_stack.c */
 
 /* False when nothing can be traced. Repeating it changes nothing. */
-bool gt_lanes_start(void);
+bool gt_shadow_stacks_start(void);
 
 struct gt_entering {
 	const char *name;
@@ -143,16 +145,16 @@ struct gt_entering {
 };
 
 /* Services. The first makes all that a struct gt_entering needs. */
-gt_service_fn gt_lane_prepare, gt_lane_advance, gt_lane_grow_tree, gt_lane_write_tree;
+gt_service_fn gt_shadow_prepare, gt_shadow_advance, gt_shadow_grow_tree, gt_shadow_write_tree;
 
 /* profile.c */
 
 /* The measures, of those `wanted`, that this kernel gives; it notes the others. */
 unsigned gt_profile_probe(unsigned wanted);
-void gt_profile_open_counters(struct gt_lane *lane);
-void gt_profile_close_counters(struct gt_lane *lane);
-/* Writes what the lane's tree has gathered, and empties its figures. */
-void gt_profile_write(struct gt_lane *lane, struct gt_channel *channel);
+void gt_profile_open_counters(struct gt_shadow_stack *shadow);
+void gt_profile_close_counters(struct gt_shadow_stack *shadow);
+/* Writes what its tree has gathered, and empties its figures. */
+void gt_profile_write(struct gt_shadow_stack *shadow, struct gt_channel *channel);
 
 #pragma GCC visibility pop
 

@@ -32,15 +32,16 @@ static uint64_t nanoseconds(struct timeval time)
 }
 
 /* The file is opened each time, so that no descriptor is held. */
-static void read_text(struct gt_lane *lane, const char *path)
+static void read_text(struct gt_shadow_stack *shadow, const char *path)
 {
 	long fd = gt_system_call(open, path, O_RDONLY | O_CLOEXEC, 0, 0);
-	long size = fd < 0 ? 0 : gt_system_call(read, fd, lane->text, sizeof(lane->text) - 1, 0);
+	long size =
+		fd < 0 ? 0 : gt_system_call(read, fd, shadow->text, sizeof(shadow->text) - 1, 0);
 
 	if (fd >= 0)
 		gt_system_call(close, fd, 0, 0, 0);
-	lane->text[GT_MAX(size, 0)] = '\0';
-	lane->own_bytes_read += (uint64_t)GT_MAX(size, 0);
+	shadow->text[GT_MAX(size, 0)] = '\0';
+	shadow->own_bytes_read += (uint64_t)GT_MAX(size, 0);
 }
 
 static uint64_t number_after(const char *text, const char *key)
@@ -59,18 +60,18 @@ static uint64_t number_after(const char *text, const char *key)
 
 /* getrusage's peak begins at that of whatever started the program. The true one is slow to read,
  * but this thread cannot have raised it without a page fault. */
-static uint64_t read_peak(struct gt_lane *lane, uint64_t faults)
+static uint64_t read_peak(struct gt_shadow_stack *shadow, uint64_t faults)
 {
 	if (gt_function_mode.measures & 1u << GT_MEASURE_peak_memory_bytes &&
-	    (!lane->peak || faults != lane->faults_at_peak)) {
-		read_text(lane, "/proc/thread-self/status");
-		lane->peak = number_after(lane->text, "\nVmHWM:") * 1024;
-		lane->faults_at_peak = faults;
+	    (!shadow->peak || faults != shadow->faults_at_peak)) {
+		read_text(shadow, "/proc/thread-self/status");
+		shadow->peak = number_after(shadow->text, "\nVmHWM:") * 1024;
+		shadow->faults_at_peak = faults;
 	}
-	return lane->peak;
+	return shadow->peak;
 }
 
-static void read_usage(struct gt_lane *lane, uint64_t *values)
+static void read_usage(struct gt_shadow_stack *shadow, uint64_t *values)
 {
 	struct rusage usage;
 
@@ -79,41 +80,42 @@ static void read_usage(struct gt_lane *lane, uint64_t *values)
 	values[GT_MEASURE_system_ns] = nanoseconds(usage.ru_stime);
 	values[GT_MEASURE_page_faults] = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
 	values[GT_MEASURE_context_switches] = (uint64_t)(usage.ru_nvcsw + usage.ru_nivcsw);
-	values[GT_MEASURE_peak_memory_bytes] = read_peak(lane, values[GT_MEASURE_page_faults]);
+	values[GT_MEASURE_peak_memory_bytes] = read_peak(shadow, values[GT_MEASURE_page_faults]);
 }
 
-static void read_io(struct gt_lane *lane, uint64_t *values)
+static void read_io(struct gt_shadow_stack *shadow, uint64_t *values)
 {
-	uint64_t own = lane->own_bytes_read;
+	uint64_t own = shadow->own_bytes_read;
 
-	read_text(lane, "/proc/thread-self/io");
-	uint64_t bytes = number_after(lane->text, "rchar:");
+	read_text(shadow, "/proc/thread-self/io");
+	uint64_t bytes = number_after(shadow->text, "rchar:");
 
 	values[GT_MEASURE_read_bytes] = bytes > own ? bytes - own : 0;
-	values[GT_MEASURE_written_bytes] = number_after(lane->text, "\nwchar:");
+	values[GT_MEASURE_written_bytes] = number_after(shadow->text, "\nwchar:");
 }
 
-static uint64_t read_counter(struct gt_lane *lane, const struct gt_counter *counter)
+static uint64_t read_counter(struct gt_shadow_stack *shadow, const struct gt_counter *counter)
 {
 	uint64_t id = 0, value = 0;
 
 	/* The program may have closed the descriptor and used its number again. */
 	if (counter->id && gt_system_call(ioctl, counter->fd, PERF_EVENT_IOC_ID, &id, 0) == 0 &&
 	    id == counter->id && gt_system_call(read, counter->fd, &value, sizeof(value), 0) > 0)
-		lane->own_bytes_read += sizeof(value);
+		shadow->own_bytes_read += sizeof(value);
 	return value;
 }
 
-void gt_readings_take(struct gt_lane *lane, struct gt_readings *readings)
+void gt_readings_take(struct gt_shadow_stack *shadow, struct gt_readings *readings)
 {
 	struct timespec cpu;
 
 	if (wants(USAGE))
-		read_usage(lane, readings->values);
+		read_usage(shadow, readings->values);
 	if (wants(IO))
-		read_io(lane, readings->values);
+		read_io(shadow, readings->values);
 	for (int i = 0; wants(COUNTER) && i < GT_COUNTERS; i++)
-		readings->values[GT_MEASURE_cycles + i] = read_counter(lane, &lane->counters[i]);
+		readings->values[GT_MEASURE_cycles + i] =
+			read_counter(shadow, &shadow->counters[i]);
 	if (wants(CLOCK)) {
 		gt_system_call(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &cpu, 0, 0);
 		readings->values[GT_MEASURE_cpu_ns] =

@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-#define LANE_LIMIT 16
+#define NESTING_LIMIT 16
 /* The kernel puts at least this much on the stack for a signal handler. */
 #define SIGNAL_FRAME_SIZE 1024
 /* glibc's setuid waits for every thread to take this one, with a lock held that we may need. */
@@ -16,10 +16,10 @@
 __attribute__((visibility("hidden"))) void
 gt_call_preserving(void (*function)(void *), void *argument, void *saved_registers, void *stack);
 
-__thread struct gt_lane *gt_first_lane;
+__thread struct gt_shadow_stack *gt_first_shadow;
 
 struct request {
-	struct gt_lane *lane;
+	struct gt_shadow_stack *shadow;
 	gt_service_fn *service;
 	const void *argument;
 	uint64_t signal_mask;
@@ -39,7 +39,7 @@ static void serve(void *context)
 	gt_writer_guest.starts_no_thread =
 		request->signal_mask || !gt_function_mode.may_start_thread ||
 		gt_system_call(getpid, 0, 0, 0, 0) != gt_function_mode.owner;
-	request->succeeded = request->service(request->lane, request->argument);
+	request->succeeded = request->service(request->shadow, request->argument);
 	gt_writer_guest.starts_no_thread = false;
 	gt_this_thread.unobserved--;
 	gt_writer_guest.depth--;
@@ -48,22 +48,22 @@ static void serve(void *context)
 	errno = saved_errno;
 }
 
-bool gt_lane_service(struct gt_lane *lane, gt_service_fn *service, const void *argument)
+bool gt_shadow_service(struct gt_shadow_stack *shadow, gt_service_fn *service, const void *argument)
 {
-	struct request request = {lane, service, argument, 0, false};
+	struct request request = {shadow, service, argument, 0, false};
 	uint64_t held = ~(UINT64_C(1) << (SETXID_SIGNAL - 1));
 
 	if (gt_writer_guest.depth)
 		return false;
 	gt_system_call(rt_sigprocmask, SIG_SETMASK, &held, &request.signal_mask, sizeof(held));
-	gt_call_preserving(serve, &request, lane->saved_registers, lane);
+	gt_call_preserving(serve, &request, shadow->saved_registers, shadow);
 	gt_system_call(rt_sigprocmask, SIG_SETMASK, &request.signal_mask, NULL, sizeof(held));
 	return request.succeeded;
 }
 
-static struct gt_lane *add_lane(struct gt_lane **link)
+static struct gt_shadow_stack *add_shadow(struct gt_shadow_stack **link)
 {
-	size_t size = GT_LANE_STACK_SIZE + gt_page_up(sizeof(struct gt_lane));
+	size_t size = GT_SERVICE_STACK_SIZE + gt_page_up(sizeof(struct gt_shadow_stack));
 
 	if (gt_writer_guest.depth || gt_function_mode.is_off)
 		return NULL;
@@ -75,36 +75,36 @@ static struct gt_lane *add_lane(struct gt_lane **link)
 		return NULL;
 	/* A child made without fork's handlers must not write to chunks that it does not have. */
 	gt_system_call(madvise, memory, size, MADV_WIPEONFORK, 0);
-	if (!__sync_bool_compare_and_swap(link, NULL,
-					  (struct gt_lane *)(memory + GT_LANE_STACK_SIZE)))
+	if (!__sync_bool_compare_and_swap(
+		    link, NULL, (struct gt_shadow_stack *)(memory + GT_SERVICE_STACK_SIZE)))
 		gt_system_call(munmap, memory, size, 0, 0);
 	return *link;
 }
 
 /* A handler that interrupted the tracer may have left by siglongjmp. */
-static bool is_abandoned(const struct gt_lane *lane, uintptr_t slot)
+static bool is_abandoned(const struct gt_shadow_stack *shadow, uintptr_t slot)
 {
 	stack_t alternate = {0};
 
-	if (slot + SIGNAL_FRAME_SIZE <= lane->busy)
+	if (slot + SIGNAL_FRAME_SIZE <= shadow->busy)
 		return false;
 	gt_system_call(sigaltstack, NULL, &alternate, 0, 0);
 	if (alternate.ss_flags & SS_ONSTACK)
-		return lane->busy - (uintptr_t)alternate.ss_sp < alternate.ss_size;
+		return shadow->busy - (uintptr_t)alternate.ss_sp < alternate.ss_size;
 	return true;
 }
 
-struct gt_lane *gt_lane_find(uintptr_t slot)
+struct gt_shadow_stack *gt_shadow_find(uintptr_t slot)
 {
-	struct gt_lane **link = &gt_first_lane;
+	struct gt_shadow_stack **link = &gt_first_shadow;
 
-	for (int level = 0; level < LANE_LIMIT; level++, link = &(*link)->inner) {
+	for (int level = 0; level < NESTING_LIMIT; level++, link = &(*link)->inner) {
 		if (!*link)
-			return add_lane(link);
+			return add_shadow(link);
 		if (!(*link)->busy || is_abandoned(*link, slot))
 			return *link;
 	}
-	gt_first_lane->lost++;
+	gt_first_shadow->lost++;
 	return NULL;
 }
 
@@ -120,13 +120,13 @@ static void resync(void *context)
 	request->now = gt_clock_resync(request->clock);
 }
 
-int64_t gt_lane_resync(struct gt_lane *lane)
+int64_t gt_shadow_resync(struct gt_shadow_stack *shadow)
 {
-	struct resync request = {lane->clock, 0};
+	struct resync request = {shadow->clock, 0};
 
-	gt_call_preserving(resync, &request, lane->saved_registers, NULL);
+	gt_call_preserving(resync, &request, shadow->saved_registers, NULL);
 	/* This runs once a millisecond, which makes it the cheap place to look at the time. */
-	if (lane->nodes && request.now >= lane->write_tree_at)
-		gt_lane_service(lane, gt_lane_write_tree, NULL);
+	if (shadow->nodes && request.now >= shadow->write_tree_at)
+		gt_shadow_service(shadow, gt_shadow_write_tree, NULL);
 	return request.now;
 }
