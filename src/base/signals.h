@@ -17,6 +17,7 @@
 
 struct gt_signal_state {
 	uint32_t depth;	   /* Changed by single instructions only, which no handler can split. */
+	uint32_t mutexes;  /* How many of the runtime's the thread holds. */
 	uint64_t deferred; /* The blocked signals, as the kernel's mask. */
 	/* The stack below the innermost handler in progress. Both are 0 outside a handler. */
 	uintptr_t handler_bottom, handler_top;

@@ -160,12 +160,11 @@ static inline __attribute__((always_inline)) uint64_t run_timed(struct gt_call *
 }
 
 /* A trivial query that fails is worth a record, which has no duration. */
-static inline __attribute__((always_inline)) uint64_t run_counted(struct gt_call *call,
-								  struct gt_site *site)
+static inline __attribute__((always_inline)) uint64_t count_call(struct gt_call *call,
+								 struct gt_site *site)
 {
 	struct gt_thread *thread = call->thread;
 
-	run(call);
 	if (GT_LIKELY(!call->status || call->status == call->function->api->status_not_ready)) {
 		gt_channel_count(&thread->calls, site->counter);
 	} else if (thread->calls.chunk) {
@@ -173,6 +172,13 @@ static inline __attribute__((always_inline)) uint64_t run_counted(struct gt_call
 		write_record(call, site->head, call->start);
 	}
 	return call->result;
+}
+
+static inline __attribute__((always_inline)) uint64_t run_counted(struct gt_call *call,
+								  struct gt_site *site)
+{
+	run(call);
+	return count_call(call, site);
 }
 
 static uint64_t run_hook_only(const struct gt_function *function, void *real, uint64_t *args)
@@ -226,13 +232,49 @@ void gt_call_run_muted(struct gt_call *call)
 	thread->call = outer;
 }
 
-static __attribute__((noinline)) uint64_t call_traced(const struct gt_function *function,
-						      struct gt_site *site, uint64_t *args)
+static __attribute__((noinline)) uint64_t call_timed(const struct gt_function *function,
+						     struct gt_site *site, uint64_t *args)
 {
 	struct gt_call call = gt_call_of(function, site, args);
 	GT_DEFER_SIGNALS;
 
-	return site->counter ? run_counted(&call, site) : run_timed(&call, site);
+	return run_timed(&call, site);
+}
+
+static __attribute__((noinline)) uint64_t
+call_counted_with_hooks(const struct gt_function *function, struct gt_site *site, uint64_t *args)
+{
+	struct gt_call call = gt_call_of(function, site, args);
+	GT_DEFER_SIGNALS;
+
+	return run_counted(&call, site);
+}
+
+static __attribute__((noinline)) uint64_t count_returned(const struct gt_function *function,
+							 struct gt_site *site, uint64_t *args,
+							 uint64_t result)
+{
+	struct gt_call call = gt_call_of(function, site, args);
+
+	call.result = result;
+	call.status = (int32_t)result;
+	return count_call(&call, site);
+}
+
+/* Most trivial queries have no hook and succeed, and need no struct gt_call. */
+static __attribute__((noinline)) uint64_t call_counted(const struct gt_function *function,
+						       struct gt_site *site, uint64_t *args)
+{
+	if (GT_UNLIKELY(*site->hooks || function->status != GT_STATUS_RETURNED))
+		return call_counted_with_hooks(function, site, args);
+	uint64_t result =
+		function->invoke(atomic_load_explicit(&site->real, memory_order_relaxed), args);
+	GT_DEFER_SIGNALS;
+
+	if (GT_UNLIKELY((int32_t)result))
+		return count_returned(function, site, args, result);
+	gt_channel_count(&gt_this_thread.calls, site->counter);
+	return result;
 }
 
 static __attribute__((noinline)) uint64_t call_muted(const struct gt_function *function,
@@ -263,7 +305,8 @@ uint64_t gt_call(const struct gt_function *function, struct gt_site *site, uint6
 	if (GT_UNLIKELY(!gt_this_thread.calls.chunk || gt_this_thread.unobserved))
 		return call_unprepared(function, site, args);
 	if (GT_LIKELY(route == GT_ROUTE_TRACED))
-		return call_traced(function, site, args);
+		return site->counter ? call_counted(function, site, args)
+				     : call_timed(function, site, args);
 	if (route == GT_ROUTE_DIRECT)
 		return function->invoke(atomic_load_explicit(&site->real, memory_order_relaxed),
 					args);

@@ -245,6 +245,13 @@ static void forget_crossing(void)
 					       .last_id = open_ranges.last_id};
 }
 
+static void destroy_range(struct range *range)
+{
+	if (range)
+		gt_buffer_finish(&range->name);
+	free(range);
+}
+
 uint64_t gt_marker_start(uint32_t domain, const char *name)
 {
 	GT_DEFER_SIGNALS;
@@ -253,6 +260,8 @@ uint64_t gt_marker_start(uint32_t domain, const char *name)
 	if (!range)
 		return 0;
 	gt_process_on_fork(forget_crossing);
+	/* Allocating is quicker outside the lock. */
+	gt_buffer_reserve(&range->name, name ? strnlen(name, NAME_LIMIT) : 0);
 	pthread_mutex_lock(&open_ranges.lock);
 	uint64_t id = ++open_ranges.last_id;
 
@@ -262,7 +271,7 @@ uint64_t gt_marker_start(uint32_t domain, const char *name)
 	if (gt_map_set(&open_ranges.by_id, id, 0, (uint64_t)range))
 		open_range(&open_ranges.channel, gt_head_of(&crossing), range, domain, name);
 	else
-		free(range);
+		destroy_range(range);
 	pthread_mutex_unlock(&open_ranges.lock);
 	return id;
 }
@@ -283,10 +292,9 @@ void gt_marker_end_as(uint64_t id, const char *name)
 		rename_range(range, name);
 		close_range(&open_ranges.channel, &crossing, range);
 		gt_map_remove(&open_ranges.by_id, id, 0);
-		gt_buffer_finish(&range->name);
-		free(range);
 	}
 	pthread_mutex_unlock(&open_ranges.lock);
+	destroy_range(range);
 }
 
 void gt_marker_name_thread(int64_t thread, const char *name)

@@ -186,6 +186,8 @@ DEFINE_SETTER(sigset)
                                                                                                    \
 		if (failure)                                                                       \
 			gt_signals_resume();                                                       \
+		else                                                                               \
+			gt_signals.mutexes++;                                                      \
 		return failure;                                                                    \
 	}
 
@@ -204,8 +206,10 @@ int __wrap_pthread_mutex_unlock(pthread_mutex_t *lock)
 {
 	int failure = __real_pthread_mutex_unlock(lock);
 
-	if (!failure)
+	if (!failure) {
+		gt_signals.mutexes--;
 		gt_signals_resume();
+	}
 	return failure;
 }
 

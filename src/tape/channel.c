@@ -84,10 +84,8 @@ static bool add_slot(struct gt_tape_writer *writer, bool discards)
 }
 
 /* Names go first, so that no block in the file needs one that is not. */
-static bool store(struct gt_tape_writer *writer, const struct gt_slot *slot)
+static bool store(struct gt_tape_writer *writer, const struct gt_slot *slot, size_t used)
 {
-	size_t used = slot->chunk->used;
-
 	return gt_writer_flush_names(writer) &&
 	       (slot->block ? gt_writer_store_block(writer, slot->block)
 			    : gt_writer_store_chunk(writer, slot->chunk, used));
@@ -100,7 +98,7 @@ static bool store_unlocked(struct gt_tape_writer *writer, const struct gt_slot *
 
 	slots->being_packed++;
 	pthread_mutex_unlock(&slots->lock);
-	bool stored = store(writer, slot);
+	bool stored = store(writer, slot, slot->chunk->used);
 
 	pthread_mutex_lock(&slots->lock);
 	slots->is_stalled = !stored;
@@ -378,14 +376,16 @@ bool gt_writer_close_slots(struct gt_tape_writer *writer, const struct timespec 
 
 	for (struct gt_slot *slot = newest; slot && whole; slot = slot->older) {
 		uint64_t *words = slot->chunk->bookkeeping;
+		/* Read once, or a call that returns now would be both unfinished and finished. */
+		size_t used = slot->chunk->used;
 
 		if (slot->discards || words[GT_WORD_STATE] == GT_CHUNK_FREE)
 			continue;
 		if (words[GT_WORD_STATE] == GT_CHUNK_OPEN) {
 			words[GT_WORD_SEALED_AT] = now(writer);
-			gt_writer_add_unfinished(writer, slot->chunk, slot->chunk->used);
+			gt_writer_add_unfinished(writer, slot->chunk, used);
 		}
-		whole = is_empty(slot->chunk) || store(writer, slot);
+		whole = is_empty(slot->chunk) || store(writer, slot, used);
 	}
 	return whole;
 }

@@ -80,6 +80,21 @@ static bool is_committed(const struct gt_chunk *chunk, size_t used, uint16_t typ
 	return false;
 }
 
+/* The entry's thread may still be running, and takes no lock. An entry begins with its start, which
+ * is set last, so the copy is whole if that has not changed meanwhile. Otherwise it is not open. */
+__attribute__((no_sanitize("thread"))) static void copy_open_entry(void *copy, const void *entry,
+								   size_t size)
+{
+	const volatile int64_t *from = entry;
+	int64_t words[sizeof(struct gt_open_range) / sizeof(int64_t)];
+
+	for (size_t i = 0; i < size / sizeof(*words); i++)
+		words[i] = from[i];
+	if (from[0] != words[0])
+		words[0] = 0;
+	memcpy(copy, words, size);
+}
+
 void gt_chunk_list_unfinished(const struct gt_chunk *chunk, size_t used, struct gt_buffer *records)
 {
 	for (size_t depth = 0; depth < GT_CHUNK_OPEN_CALLS + GT_CHUNK_OPEN_RANGES; depth++) {
@@ -88,19 +103,21 @@ void gt_chunk_list_unfinished(const struct gt_chunk *chunk, size_t used, struct 
 			.field_count = 4,
 			.fields = {0, chunk->bookkeeping[GT_WORD_THREAD], 0, depth},
 		};
+		struct gt_open_call call;
+		struct gt_open_range range;
 
 		if (depth < GT_CHUNK_OPEN_CALLS) {
-			entry.time = chunk->calls[depth].start;
-			entry.fields[0] = (uint16_t)chunk->calls[depth].type;
+			copy_open_entry(&call, &chunk->calls[depth], sizeof(call));
+			entry.time = call.start;
+			entry.fields[0] = (uint16_t)call.type;
 		} else {
-			const struct gt_open_range *range =
-				&chunk->ranges[depth - GT_CHUNK_OPEN_CALLS];
-			entry.time = range->start;
-			entry.fields[0] = range->type;
-			entry.fields[2] = range->category;
-			entry.tail = range->name;
-			entry.tail_size = range->name_size;
-			entry.tail_size = GT_MIN(entry.tail_size, sizeof(range->name));
+			copy_open_entry(&range, &chunk->ranges[depth - GT_CHUNK_OPEN_CALLS],
+					sizeof(range));
+			entry.time = range.start;
+			entry.fields[0] = range.type;
+			entry.fields[2] = range.category;
+			entry.tail = range.name;
+			entry.tail_size = GT_MIN((size_t)range.name_size, sizeof(range.name));
 		}
 		if (entry.time && !is_committed(chunk, used, (uint16_t)entry.fields[0], entry.time))
 			gt_entry_append(records, &entry);

@@ -96,3 +96,11 @@ def test_another_thread_may_close_and_open_every_descriptor(tape):
     summary = report(tape)
     assert (summary["complete"], counts(summary["markers"])) == (True, {"range": 300_000})
     assert (tape.parent / "data").read_bytes() == b""
+
+
+def test_the_tape_closes_under_running_threads(tape):
+    trace(tape, resources("leaves_threads"))
+    summary = report(tape)
+    assert (summary["complete"], summary["lost"], counts(summary["markers"])["range"]) == (True, 0, 1000)
+    unfinished = {event["name"] for event in summary["unfinished"]["events"]}
+    assert unfinished <= {"the longer of two names", "short", "clFlush", "clFinish"}

@@ -1,5 +1,7 @@
 """Whatever a signal handler does, the program behaves as it does alone, and each event is kept or counted."""
 
+import signal
+
 import pytest
 from harness import SANITIZED, counts, program, report, run
 from scenes import size, trace
@@ -44,6 +46,13 @@ def test_a_handler_ends_the_process(tape, ending):
         summary = report(tape)
         assert summary["lost"] == 0
         assert counts(summary["calls"])["clFinish"] == counts(summary["markers"])["clean up"] == 1
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer makes frames larger")
+def test_a_handler_on_a_small_stack_starts_and_ends_the_tape(tape):
+    trace(tape, handlers("small_stack"), status=signal.SIGUSR1)
+    summary = report(tape)
+    assert (summary["complete"], counts(summary["markers"]), summary["calls"]["count"]) == (True, {"first": 1}, 1)
 
 
 def test_what_the_handler_of_a_fault_in_the_runtime_does_is_counted(tape):

@@ -43,8 +43,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Each holds a pointer of the program's allocator that could not be freed at the time. */
 static struct block *_Atomic postponed_frees;
 
-static bool is_in_use(void)
+static bool needs_own_heap(void)
 {
+#ifndef __SANITIZE_ADDRESS__ /* It checks only its own heap. */
+	if (gt_signals.mutexes)
+		return true;
+#endif
 	return gt_writer_guest.depth || gt_in_signal_handler();
 }
 
@@ -101,23 +105,6 @@ static void *allocate(size_t size, bool zeroed)
 	return zeroed && is_reused ? memset(block + 1, 0, size) : block + 1;
 }
 
-void *__wrap_malloc(size_t size)
-{
-	GT_DEFER_SIGNALS;
-
-	return is_in_use() ? allocate(size, false) : __real_malloc(size);
-}
-
-void *__wrap_calloc(size_t count, size_t size)
-{
-	GT_DEFER_SIGNALS;
-	size_t total;
-
-	if (!is_in_use())
-		return __real_calloc(count, size);
-	return __builtin_mul_overflow(count, size, &total) ? NULL : allocate(total, true);
-}
-
 static void push(struct block *_Atomic *list, struct block *block)
 {
 	block->next_free = *list;
@@ -143,7 +130,7 @@ static void free_later(void *pointer)
 	}
 }
 
-static void free_now(void *pointer)
+static void free_postponed(void)
 {
 	struct block *holder = postponed_frees ? atomic_exchange(&postponed_frees, NULL) : NULL;
 
@@ -152,7 +139,32 @@ static void free_now(void *pointer)
 		__real_free(*(void **)(holder + 1));
 		release(holder);
 	}
-	__real_free(pointer);
+}
+
+/* If so, this is also the time for the frees that had to wait. */
+static bool may_use_program_heap(void)
+{
+	if (needs_own_heap())
+		return false;
+	free_postponed();
+	return true;
+}
+
+void *__wrap_malloc(size_t size)
+{
+	GT_DEFER_SIGNALS;
+
+	return may_use_program_heap() ? __real_malloc(size) : allocate(size, false);
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+	GT_DEFER_SIGNALS;
+	size_t total;
+
+	if (may_use_program_heap())
+		return __real_calloc(count, size);
+	return __builtin_mul_overflow(count, size, &total) ? NULL : allocate(total, true);
 }
 
 void __wrap_free(void *pointer)
@@ -164,10 +176,10 @@ void __wrap_free(void *pointer)
 
 	if (block)
 		release(block);
-	else if (is_in_use())
-		free_later(pointer);
+	else if (may_use_program_heap())
+		__real_free(pointer);
 	else
-		free_now(pointer);
+		free_later(pointer);
 }
 
 void *__wrap_realloc(void *pointer, size_t size)
@@ -175,7 +187,7 @@ void *__wrap_realloc(void *pointer, size_t size)
 	GT_DEFER_SIGNALS;
 	const struct block *block = block_of(pointer);
 
-	if (!block && !is_in_use())
+	if (!block && may_use_program_heap())
 		return __real_realloc(pointer, size);
 	void *moved = __wrap_malloc(size);
 

@@ -202,6 +202,27 @@ static void ends(void)
 	exit(7);
 }
 
+static void mark_and_leave(int number)
+{
+	gputape_mark("first");
+	clFlush(NULL);
+	exit(number);
+}
+
+/* The tape is made and closed on a stack that has little more than the kernel's frame. */
+static void small_stack(void)
+{
+	size_t size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 8192;
+	char *room =
+		mmap(NULL, size + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	mprotect(room, 4096, PROT_NONE);
+	sigaltstack(&(stack_t){room + 4096, 0, size}, NULL);
+	sigaction(SIGUSR1,
+		  &(struct sigaction){.sa_handler = mark_and_leave, .sa_flags = SA_ONSTACK}, NULL);
+	raise(SIGUSR1);
+}
+
 static char *guarded;
 
 static void unguard(int number)
@@ -249,6 +270,7 @@ int main(int argc, char **argv)
 	SCENE(jumps);
 	SCENE(inside_malloc);
 	SCENE(ends);
+	SCENE(small_stack);
 	SCENE(faults);
 	SCENE(looks);
 	return 2;

@@ -224,6 +224,32 @@ static void closes_all(void)
 	pthread_join(thread, NULL);
 }
 
+static atomic_int threads_running;
+
+static void *call_for_ever(void *unused)
+{
+	for (threads_running++;;) {
+		gputape_push("the longer of two names");
+		clFlush(NULL);
+		gputape_pop();
+		gputape_push("short");
+		clFinish(NULL);
+		gputape_pop();
+	}
+	return unused;
+}
+
+static void leaves_threads(void)
+{
+	pthread_t thread;
+
+	for (int i = 0; i < 2; i++)
+		pthread_create(&thread, NULL, call_for_ever, NULL);
+	while (threads_running < 2)
+		usleep(1000);
+	ranges(1000);
+}
+
 int main(int argc, char **argv)
 {
 	SCENE(midway);
@@ -237,5 +263,6 @@ int main(int argc, char **argv)
 	SCENE(data_as_stderr);
 	SCENE(no_room_at_all);
 	SCENE(closes_all);
+	SCENE(leaves_threads);
 	return 2;
 }
