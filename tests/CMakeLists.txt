@@ -7,6 +7,10 @@ foreach(source ${unit_tests})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE gt_cli ${CMOCKA})
   add_test(NAME unit/${name} COMMAND ${name})
+  # None of the reasons in support/skips.py applies to a unit test.
+  if(NOT "$ENV{CI}" STREQUAL "")
+    set_tests_properties(unit/${name} PROPERTIES FAIL_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+  endif()
 endforeach()
 
 # Without libFuzzer a target runs once on each file named, which keeps it compiling and testable.

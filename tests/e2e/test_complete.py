@@ -1,13 +1,12 @@
 """`complete` is true exactly when nothing is missing, and alike warnings are one line."""
 
-import json
 import shutil
 import sqlite3
 import sys
 from contextlib import closing
 
 import pytest
-from harness import gputape, report
+from harness import gputape, info, report
 from scenes import running, trace
 
 # mark() makes one marker.
@@ -27,10 +26,6 @@ def child(body):
 
 def python(script):
     return [sys.executable, "-S", "-c", PRELUDE + script]
-
-
-def info(tape):
-    return json.loads(gputape("info", "--json", tape).stdout)
 
 
 def verdicts(tape):

@@ -5,21 +5,21 @@ import json
 import shutil
 
 import pytest
-from harness import SANITIZED, gputape, program
+from harness import SANITIZED, cuda_program, gputape, program
+from skips import Skip
 
 NAMES = ["memory_read", "occupancy", "sm__cycles_active.avg"]
-without_gpu = pytest.mark.skipif(bool(shutil.which("nvidia-smi")), reason="this machine has an NVIDIA driver")
+without_gpu = Skip.GPU.mark(shutil.which("nvidia-smi"), "it has an NVIDIA driver")
 
 
 @pytest.fixture(scope="session")
 def ask():
     """ask(*OPTIONS) is the JSON of `counters` for a chip."""
-    if SANITIZED:
-        pytest.skip("CUPTI loads a library with RTLD_DEEPBIND, which ASan refuses")
+    Skip.SANITIZED.when(SANITIZED, "CUPTI loads a library with RTLD_DEEPBIND, which ASan refuses")
     probe = gputape("counters", "--chip", "GH100", status=None)
     if probe.returncode:
         assert "libcupti was not found" in probe.stderr or "without the CUDA toolkit" in probe.stderr
-        pytest.skip("CUPTI is not installed")
+    Skip.NO_CUDA.when(probe.returncode, "CUPTI is not installed")
     return lambda *options, chip="GH100": json.loads(gputape("counters", "--json", "--chip", chip, *options).stdout)
 
 
@@ -29,7 +29,7 @@ def names(answer):
 
 def passed_on(tmp_path, *options):
     """Runs a program that prints the names that it is given, with a driver and no CUPTI to check them."""
-    env = {"LD_LIBRARY_PATH": program("simulated_denial/libcuda.so.1").parent, "GPUTAPE_CUPTI": "absent"}
+    env = {"LD_LIBRARY_PATH": cuda_program("simulated_denial/libcuda.so.1").parent, "GPUTAPE_CUPTI": "absent"}
     return gputape("trace", *options, "--", "printenv", "GPUTAPE_COUNTERS", cwd=tmp_path, env=env)
 
 
@@ -180,7 +180,7 @@ def test_portable_names_are_listed_without_a_gpu():
 
 @pytest.mark.parametrize("option", ["--counters=basic", "--pc-sampling"])
 def test_simulated_denial_gives_the_remedy(tmp_path, option):
-    double = program("simulated_denial/libcuda.so.1")
+    double = cuda_program("simulated_denial/libcuda.so.1")
     message = refusal(tmp_path, option, env={"LD_LIBRARY_PATH": double.parent, "GPUTAPE_CUPTI": double})
 
     assert "only administrators" in message

@@ -1,12 +1,11 @@
 """What can be checked of CUDA code without a GPU, on the output of the real compiler."""
 
-import os
 import random
 import re
-import shutil
 
 import pytest
-from harness import ROOT, program, run
+from harness import ROOT, cuda_tool, program, run
+from skips import Skip
 
 SOURCE = """
 __device__ unsigned counter;
@@ -25,8 +24,8 @@ FORMS = {
 
 
 def tool(name):
-    path = shutil.which(name, path=os.environ["PATH"] + ":/usr/local/cuda/bin")
-    return path or pytest.skip("the CUDA toolkit is not installed")
+    Skip.NO_CUDA.when(not cuda_tool(name), f"{name} is not installed")
+    return cuda_tool(name)
 
 
 @pytest.mark.parametrize("form", FORMS)

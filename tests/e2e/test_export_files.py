@@ -9,7 +9,7 @@ import time
 
 import pytest
 from export_support import exported, kernel, write
-from harness import GPUTAPE, gputape, report
+from harness import GPUTAPE, gputape, names_in, report
 
 FORMATS = ["pftrace", "json", "csv", "sqlite", "atp", "tape"]
 
@@ -17,10 +17,6 @@ FORMATS = ["pftrace", "json", "csv", "sqlite", "atp", "tape"]
 @pytest.fixture
 def source(tmp_path):
     return write(tmp_path / "in.json", [kernel(f"kernel {i}", 10 * i, 5) for i in range(2000)])
-
-
-def names_in(folder):
-    return sorted(path.name for path in folder.iterdir())
 
 
 def test_the_extension_tells_the_format_and_the_compression(source, tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from functions import MODES, RUNTIME_FOLDER, check_counts, listed, plain_environment, spans, split_output, traced
 from harness import BUILD, ROOT, SANITIZED, counts, gputape, program, report, run
+from skips import Skip
 
 SCENES = """floating_point vectors registers shapes stack_arguments recursion tail_calls longjmp swapcontext signals
 signals_that_never_return cancellation backtrace errno fork vfork bare_fork exit threads""".split()
@@ -59,8 +60,9 @@ def test_a_call_that_was_left_does_not_get_the_time_after_it(tmp_path, mode, nam
 
 def unwinder(name):
     path = Path("/usr/lib/x86_64-linux-gnu") / name
-    if SANITIZED or not path.exists():
-        pytest.skip("the sanitizer must come first" if SANITIZED else f"{name} is not installed")
+    Skip.SANITIZED.when(SANITIZED, "the sanitizer must come first")
+    if not path.exists():
+        pytest.skip(f"{name} is not installed")
     return path
 
 
@@ -82,14 +84,14 @@ def test_exceptions_through_a_patched_unwinder(tmp_path):
     assert counts(report(tape)["functions"])["__cxa_throw"] == 100
 
 
-@pytest.mark.skipif(SANITIZED, reason="the sanitizer must be the allocator")
+@Skip.SANITIZED.mark(SANITIZED, "the sanitizer must be the allocator")
 @pytest.mark.parametrize("mode", MODES)
 def test_a_traced_allocator_is_never_entered_twice(tmp_path, mode):
     tape = check_same(mode, tmp_path, program("functions_allocator"), timeout=20)
     assert counts(report(tape)["functions"])["carve"] >= 60000
 
 
-@pytest.mark.skipif(SANITIZED, reason="it would be checked with leak detection off")
+@Skip.SANITIZED.mark(SANITIZED, "it would be checked with leak detection off")
 @pytest.mark.parametrize("mode", MODES)
 def test_a_program_built_with_a_sanitizer_finds_no_fault_of_the_tracers(tmp_path, mode):
     run("cc", "-O1", "-fsanitize=address", ROOT / "examples/functions/overhead.c", "-o", tmp_path / "checked")
@@ -169,7 +171,7 @@ def test_overlapping_functions_on_request(tmp_path):
     assert counts(report(tape)["functions"])["has_two_entries"] == 10
 
 
-@pytest.mark.skipif(SANITIZED, reason="the sanitizer adds libraries")
+@Skip.SANITIZED.mark(SANITIZED, "the sanitizer adds libraries")
 def test_only_the_patcher_needs_the_decoder():
     for binary in (BUILD / "bin" / "gputape", RUNTIME_FOLDER / "libgputape-runtime.so"):
         assert "Zydis" not in run("readelf", "-d", binary).stdout

@@ -1,19 +1,17 @@
-"""Real programs with every function patched. GPUTAPE_LONG_TESTS=1 adds minutes of CPython's own tests."""
+"""Real programs with every function patched. GPUTAPE_STRESS=1 adds minutes of CPython's own tests."""
 
-import os
 import re
-import shutil
 import signal
 from functools import partial
 from pathlib import Path
 
 import pytest
 from functions import MODES, listed, plain_environment, traced
-from harness import counts, gputape, report, run
+from harness import STRESS, counts, gputape, report, run
+from skips import Skip
 
 PYTHON = Path("/usr/bin/python3").resolve()
-QUICK_TESTS = ["test_bisect"]
-LONG_TESTS = """test_array test_asyncgen test_builtin test_class test_coroutines test_ctypes test_dict test_exceptions
+TESTS = """test_array test_asyncgen test_builtin test_class test_coroutines test_ctypes test_dict test_exceptions
 test_float test_fork1 test_gc test_generators test_json test_list test_math test_os test_re test_set test_struct
 test_thread test_threading_local test_weakref test_zlib""".split()
 SQL = """
@@ -26,12 +24,6 @@ select json_group_array(r) from (select rank() over (order by label) r from t li
 select no_such_column from t;
 pragma integrity_check;
 """
-
-
-def installed(name):
-    if not (path := shutil.which(name, path="/usr/bin")):
-        pytest.skip(f"{name} is not installed")
-    return Path(path)
 
 
 def library_of(binary, name):
@@ -55,17 +47,11 @@ def test_cpython_computes_the_same(tmp_path, mode):
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("tests", [QUICK_TESTS, LONG_TESTS], ids=["quick", "long"])
-def test_cpython_passes_its_own_tests(tmp_path, mode, tests):
-    if tests is LONG_TESTS and not os.environ.get("GPUTAPE_LONG_TESTS"):
-        pytest.skip("set GPUTAPE_LONG_TESTS=1")
-    if run(
-        PYTHON, "-c", "from importlib.util import find_spec; assert find_spec('test.test_bisect')", status=None
-    ).returncode:
-        pytest.skip("libpython3-testsuite is not installed")
+@Skip.LONG.mark(not STRESS, "CPython's own tests, of libpython3-testsuite")
+def test_cpython_passes_its_own_tests(tmp_path, mode):
     # A shell's background jobs ignore SIGINT, which test_generators needs.
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    result, tape = traced(mode, tmp_path, PYTHON, "-m", "test", *tests, cwd=tmp_path, timeout=3000, preexec_fn=heed)
+    result, tape = traced(mode, tmp_path, PYTHON, "-m", "test", *TESTS, cwd=tmp_path, timeout=3000, preexec_fn=heed)
     assert "Tests result: SUCCESS" in result.stdout or "Result: SUCCESS" in result.stdout
     facts = report(tape)
     assert facts["functions"]["count"] > 1_000_000 and facts["lost"] == 0
@@ -73,7 +59,7 @@ def test_cpython_passes_its_own_tests(tmp_path, mode, tests):
 
 
 def test_sqlite_patched_in_memory_and_rewritten(tmp_path):
-    shell = installed("sqlite3")
+    shell = Path("/usr/bin/sqlite3")
     alone = run(shell, input=SQL, status=1)
     patched = gputape("trace", "-q", "-I", ".", "-o", tmp_path / "a", "--", shell, input=SQL, status=1)
     name, library = library_of(shell, "libsqlite3")
@@ -90,7 +76,7 @@ def test_sqlite_patched_in_memory_and_rewritten(tmp_path):
 
 
 def test_a_rewritten_libzstd_compresses_the_same(tmp_path):
-    original = next(Path("/usr/lib/x86_64-linux-gnu").glob("libzstd.so.1"), None) or pytest.skip("no libzstd")
+    original = Path("/usr/lib/x86_64-linux-gnu/libzstd.so.1")
     code = """
 import ctypes, hashlib, sys
 zstd, data = ctypes.CDLL(sys.argv[1]), open(sys.executable, "rb").read(1 << 18)

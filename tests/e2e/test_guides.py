@@ -2,7 +2,7 @@
 
 import pytest
 from guides import commands_of, follow, matches
-from harness import BUILD, ROOT, counts, report
+from harness import ROOT, counts, report
 
 GUIDES = ROOT / "docs/guides"
 PAGES = sorted(page.name for page in GUIDES.glob("*.md") if page.name != "README.md")
@@ -40,9 +40,6 @@ CLAIMS = {
 @pytest.mark.parametrize("name", PAGES)
 def test_guide(name, tmp_path):
     page = (GUIDES / name).read_text()
-    for example in ("particles", "ranks") if "$ mpirun" in page else ("particles",):
-        if not (BUILD / "examples" / example).exists():
-            pytest.skip(f"examples/{example} was not built")
 
     assert f"]({name})" in (GUIDES / "README.md").read_text()
     assert page.count("```") == 2 * page.count("```console"), "only console blocks are run"

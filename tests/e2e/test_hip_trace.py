@@ -7,6 +7,7 @@ import pytest
 from harness import BUILD, counts, gputape, program, report, run
 from hip_device import Hip
 from scenes import events
+from skips import Skip
 
 SAXPY = "saxpy(int, float, float const*, float*)"
 SCENES = """basic copies symbols streams callbacks modules captured_graph threads per_thread looked_up errors""".split()
@@ -68,8 +69,7 @@ def test_copies_fills_barriers_and_graphs(traced):
 
 
 def test_memory_whose_free_is_refused_stays_in_use(hip, tmp_path):
-    if hip.is_old:
-        pytest.skip("HIP 5 accepts any hipMemUnmap")
+    Skip.DRIVER.when(hip.is_old, "HIP 5 accepts any hipMemUnmap")
     tape = tmp_path / "run.tape"
     assert hip.under("trace", tape, ["refused_free"]).stdout.startswith("refused\n")
     assert [row["count"] for row in events(tape, "allocation")] == [4000, 8000, 4000]

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from functions import RUNTIME_FOLDER, plain_environment
-from harness import BUILD, counts, gputape, perfetto, program, report, run
+from harness import BUILD, compile_c, counts, gputape, perfetto, program, report, run
 
 HOSTTRACE = BUILD / "compat" / "hosttrace"
 REGIONS = """
@@ -126,7 +126,7 @@ def test_running_a_program_patched_in_memory(tmp_path):
 
 def test_regions(tmp_path):
     link = (f"-L{RUNTIME_FOLDER}", "-lhosttrace", f"-Wl,-rpath,{RUNTIME_FOLDER}", "-Wl,--allow-shlib-undefined")
-    run("cc", "-x", "c", "-", "-o", tmp_path / "app", *link, input=REGIONS)
+    compile_c(tmp_path / "app", REGIONS, *link)
     run("./app", cwd=tmp_path, env=plain_environment(HOSTTRACE_USE_PERFETTO=1, HOSTTRACE_USE_TIMEMORY=1))
     assert counts(report(tmp_path / "hosttrace.perfetto-trace")["markers"]) == {"outer": 1, 'in "ner"': 3}
     assert table(tmp_path / "hosttrace-app-output/wall_clock.txt") == [

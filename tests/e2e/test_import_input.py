@@ -5,7 +5,6 @@ import io
 import json
 import os
 import random
-import shutil
 import subprocess
 import tarfile
 import threading
@@ -16,6 +15,7 @@ import pytest
 import zstandard
 from harness import GPUTAPE, gputape, report, run
 from imported import Imported, database, imported, refusal
+from skips import Skip
 
 
 def trace_of(count, name="k", **facts):
@@ -34,8 +34,6 @@ TOTAL = sum(round(event["dur"] * 1000) for event in json.loads(TRACE)["traceEven
 
 
 def zstd(content):
-    if not shutil.which("zstd"):
-        pytest.skip("needs zstd")
     return subprocess.run(["zstd", "-c"], input=content, capture_output=True, check=True).stdout
 
 
@@ -159,8 +157,8 @@ def test_an_unreadable_file(tmp_path):
     (tmp_path / "secret").chmod(0)
     # Root reads any file, unless it gives that up.
     as_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
-    if run(*as_a_user, "test", "!", "-r", tmp_path / "secret", status=None).returncode:
-        pytest.skip("this user reads any file")
+    probe = run(*as_a_user, "test", "!", "-r", tmp_path / "secret", status=None)
+    Skip.DENIED.when(probe.returncode, "giving up the right to read any file")
     assert (
         "secret: cannot open: Permission denied"
         in run(*as_a_user, GPUTAPE, "report", tmp_path / "secret", status=1).stderr

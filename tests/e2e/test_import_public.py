@@ -12,7 +12,8 @@ from harness import ROOT, SHARED, report, run, shared
 from imported import Imported
 
 TABLE = SHARED / "traces/EXPECTED.tsv"
-ROWS = list(csv.DictReader(TABLE.read_text().splitlines(), delimiter="\t")) if TABLE.exists() else []
+ABSENT = {"file": TABLE.name, "kernels": ""}  # One case, which skips.
+ROWS = list(csv.DictReader(TABLE.read_text().splitlines(), delimiter="\t")) if TABLE.exists() else [ABSENT]
 
 
 @pytest.mark.parametrize("row", [pytest.param(row, id=row["file"]) for row in ROWS if row["kernels"] != "-"])

@@ -7,7 +7,7 @@ import struct
 
 import pytest
 from functions import RUNTIME_FOLDER, check_counts, listed, plain_environment
-from harness import BUILD, GPUTAPE, counts, gputape, program, report, run
+from harness import BUILD, GPUTAPE, compile_c, counts, gputape, program, report, run
 
 SIZES = """
 #define BYTES(count) __asm__ volatile(".fill " #count ", 1, 0x90")
@@ -17,11 +17,6 @@ void small_loop(int n) { while (n--) BYTES(10); }
 void larger_loop(int n) { while (n--) BYTES(100); }
 int main(void) { return 0; }
 """
-
-
-def compile_c(path, source, *flags):
-    run("cc", "-O1", "-x", "c", "-", "-x", "none", "-o", path, *flags, input=source)
-    return path
 
 
 @pytest.fixture(scope="module")

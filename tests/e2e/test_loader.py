@@ -1,25 +1,19 @@
 """However a program reaches a vendor's function, the call is traced or the tape says that it is not."""
 
-import json
-
 import pytest
-from harness import SANITIZED, counts, gputape, program, report, run
+from harness import SANITIZED, counts, cuda_program, info, program, report, run
 from scenes import record, trace
+from skips import Skip
 
 
 def host(how, library, function="calls"):
     return [program("loader_host"), how, library, function]
 
 
-def info(tape):
-    return json.loads(gputape("info", "--json", tape).stdout)
-
-
 @pytest.mark.parametrize("kind", ["lazy", "now", "bare"])
 @pytest.mark.parametrize(("how", "whose"), [("plain", "1\n"), ("deep", "2\n")])
 def test_a_plugin_is_traced_and_binds_as_it_does_alone(tape, kind, how, whose):
-    if SANITIZED:
-        pytest.skip("a sanitizer refuses RTLD_DEEPBIND, and hides who calls dlopen")
+    Skip.SANITIZED.when(SANITIZED, "it refuses RTLD_DEEPBIND, and hides who calls dlopen")
     # The first is found through the host's RUNPATH.
     command = host(how, f"{'' if kind == 'lazy' else '$ORIGIN/loader/'}libloader_{kind}.so")
     assert trace(tape, command).stdout == run(*command).stdout == whose
@@ -46,14 +40,14 @@ def test_another_namespace_with_no_vendors_library_is_no_loss(tape):
 
 
 def test_an_unknown_function_that_is_never_called_is_no_loss(tape):
-    assert trace(tape, [program("loader_future"), "none"], "--calls-only").stdout == "7 140.5\n"
+    assert trace(tape, [cuda_program("loader_future"), "none"], "--calls-only").stdout == "7 140.5\n"
     assert (info(tape)["complete"], info(tape)["warnings"]) == (True, [])
     assert counts(report(tape)["calls"])["cuGraphGetId"] == 1
 
 
 @pytest.mark.parametrize("way", ["linked", "dlsym", "address"])
 def test_an_unknown_function_that_is_called_is_said(tape, way):
-    assert record(tape, [program("loader_future"), way], "--calls-only").stdout == "7 140.5\n"
+    assert record(tape, [cuda_program("loader_future"), way], "--calls-only").stdout == "7 140.5\n"
     summary = info(tape)
     cause = "the program calls cuFutureSum, which this build of gputape cannot trace"
     assert not summary["complete"]

@@ -1,12 +1,11 @@
 """Markers through gputape's own header, ROCTx and NVTX 3."""
 
 import json
-import shutil
 import signal
 from collections import Counter
 
 import pytest
-from harness import ROOT, gputape, program, report, run
+from harness import ROOT, compile_c, cuda_program, gputape, program, report, run
 from scenes import events, trace
 
 
@@ -45,15 +44,13 @@ def test_open_ranges_that_are_not_kept_are_counted(tape, tmp_path, ending, statu
     source = "#include <gputape/markers.h>\n#include <signal.h>\n"
     source += 'int main() { for (int i = 0; i < 40; i++) { gputape_push("deep"); gputape_start("wide"); }'
     source += f"for (int i = 0; i < 10; i++) gputape_pop(); {ending}; }}"
-    run("cc", "-I", ROOT / "include", "-xc", "-", "-o", tmp_path / "open", "-ldl", input=source)
+    compile_c(tmp_path / "open", source, "-ldl")
     gputape("trace", "-o", tape, "--", tmp_path / "open", status=status)
     result = report(tape)
     assert (result["unfinished"]["count"], result["lost"]) == (24 + 24, 6 + 16)
 
 
 def test_a_scope_in_cpp_ends_with_an_exception(tape, tmp_path):
-    if not shutil.which("g++"):
-        pytest.skip("g++ is not installed")
     flags = ["-std=c++11", "-Wall", "-Wextra", "-pedantic", "-Werror", "-I", ROOT / "include"]
     run("g++", *flags, ROOT / "tests/programs/markers/scope.cpp", "-o", tmp_path / "scope")
     trace(tape, [tmp_path / "scope"])
@@ -70,7 +67,7 @@ def test_roctx(tape):
 
 
 def test_nvtx(tape, tmp_path):
-    assert trace(tape, [program("markers_nvtx")]).stdout == "0 1 0 1 0 0 "
+    assert trace(tape, [cuda_program("markers_nvtx")]).stdout == "0 1 0 1 0 0 "
     assert [(row["name"], row["category"]) for row in events(tape, "marker")] == [
         ("crossing", ""),
         ("outer", ""),

@@ -1,15 +1,15 @@
 """Real Open MPI and MPICH jobs on this machine, and NCCL's calls against a test double."""
 
-import importlib.util
 import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from harness import GPUTAPE, ROOT, counts, gputape, program, report, run
+from harness import GPUTAPE, ROOT, compile_c, counts, gputape, program, report, run
 from launchers import ENVIRONMENT, FAMILIES, mpi_scene, mpirun, trace_job
 from scenes import events, trace
+from skips import Skip
 
 LATE_NS = 40_000_000
 each_family = pytest.mark.parametrize("family", FAMILIES)
@@ -72,8 +72,6 @@ def test_a_job_runs_when_only_some_ranks_are_traced(tmp_path, family):
 
 @each_family
 def test_fortran_calls_are_seen_once(tmp_path, family):
-    if not shutil.which("gfortran") or not shutil.which(f"mpifort.{family}"):
-        pytest.skip(f"mpifort.{family} or gfortran is not installed")
     built, tape = tmp_path / "pair", tmp_path / "run.tape"
     run(f"mpifort.{family}", ROOT / "tests/programs/mpi/pair.f90", "-o", built, cwd=tmp_path)
     trace_job(family, 2, tape, [built], "--quiet")
@@ -108,8 +106,7 @@ def test_large_count_calls_are_their_plain_twins(tmp_path):
 
 
 def test_a_library_with_the_standard_binary_interface(tmp_path):
-    if not shutil.which("mpicc_abi"):
-        pytest.skip("mpicc_abi, of MPICH 5, is not installed")
+    Skip.UNPACKAGED.when(not shutil.which("mpicc_abi"), "mpicc_abi, of MPICH 5")
     built, tape = tmp_path / "forms", tmp_path / "run.tape"
     launcher = Path(shutil.which("mpicc_abi")).with_name("mpiexec")
     run("mpicc_abi", ROOT / "tests/programs/mpi/forms.c", "-o", built, f"-Wl,-rpath,{launcher.parents[1]}/lib")
@@ -151,14 +148,12 @@ def test_neighbours_windows_and_files(tmp_path, family):
 def test_a_weak_reference_finds_only_what_the_library_has(tmp_path, family):
     plugin = tmp_path / "plugin.so"
     source = "int MPI_Send_c() __attribute__((weak)); int has() { return !!MPI_Send_c; }"
-    run("cc", "-shared", "-fPIC", "-xc", "-", "-o", plugin, input=source)
+    compile_c(plugin, source, "-shared", "-fPIC")
     command = [program(f"mpi_forms_{family}"), "weak", plugin]
     assert trace_job(family, 1, tmp_path / "run.tape", command).stdout == mpirun(family, "-n", 1, *command).stdout
 
 
 def test_mpi4py_which_loads_the_library_privately(tmp_path):
-    if not importlib.util.find_spec("mpi4py"):
-        pytest.skip("mpi4py is not installed")
     tape, code = tmp_path / "run.tape", "from mpi4py import MPI; MPI.COMM_WORLD.Bcast(bytearray(100), root=1)"
     trace_job("openmpi", 2, tape, [sys.executable, "-c", code], "--quiet")
     assert [facts(calls, "Bcast", "root", "bytes") for calls in calls_by_rank(tape).values()] == [[(1, 100)]] * 2
@@ -166,7 +161,7 @@ def test_mpi4py_which_loads_the_library_privately(tmp_path):
 
 def test_a_library_of_another_family_is_timed_and_never_questioned(tmp_path):
     library, tape = tmp_path / "libserial.so", tmp_path / "run.tape"
-    run("cc", "-shared", "-fPIC", "-xc", "-", "-o", library, input="int MPI_Barrier(int comm) { return comm - 5; }")
+    compile_c(library, "int MPI_Barrier(int comm) { return comm - 5; }", "-shared", "-fPIC")
     trace(tape, [sys.executable, "-c", f"import ctypes; assert ctypes.CDLL('{library}').MPI_Barrier(5) == 0"])
     assert "lack their peers and sizes" in gputape("report", tape).stderr
     assert [row["args"]["communicator"] for row in events(tape, "call")] == ["unknown"]
@@ -181,8 +176,6 @@ def test_the_list_of_calls_is_sorted_and_agrees_with_the_header():
     listed = re.findall(r"^GT_MPI_(CALL|LARGE)\((\w+), (\d+)", (ROOT / "src/host/mpi/calls.def").read_text(), re.M)
     rows = [(name + "_c" * (form == "LARGE"), count) for form, name, count in listed]
     assert rows == sorted(rows) and len(rows) > 100
-    if not shutil.which("mpicc.mpich"):
-        pytest.skip("mpicc.mpich is not installed")
     header = run("mpicc.mpich", "-E", "-P", "-xc", "-", input="#include <mpi.h>").stdout
     declared = dict(re.findall(r"\bint MPI_(\w+)\(([^)]*)\)", header))
     for name, count in rows:

@@ -1,8 +1,6 @@
 """Programs that others wrote: traced against PoCL's own log of its commands, and replayed."""
 
-import importlib.util
 import re
-import shutil
 import sys
 from collections import Counter
 
@@ -26,12 +24,6 @@ PROGRAMS = {
 }
 
 
-def installed(command):
-    if not shutil.which(command[0]) or (command[0] == sys.executable and not importlib.util.find_spec("pyopencl")):
-        pytest.skip("the program is not installed")
-    return command
-
-
 def with_log(tmp_path):
     return {"env": {"POCL_TRACING": "text", "POCL_TRACING_OPT": tmp_path / "pocl.log"}, "cwd": tmp_path}
 
@@ -45,7 +37,7 @@ def assert_kernels_are_pocls(tmp_path):
 
 
 def test_clpeak(tmp_path):
-    result = trace(tmp_path / "run.tape", installed(["clpeak", "--kernel-latency"]), **with_log(tmp_path))
+    result = trace(tmp_path / "run.tape", ["clpeak", "--kernel-latency"], **with_log(tmp_path))
     assert "Kernel launch latency" in result.stdout
     assert_kernels_are_pocls(tmp_path)
 
@@ -53,7 +45,7 @@ def test_clpeak(tmp_path):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_program_replays_identically(tmp_path, name):
     command, success = PROGRAMS[name]
-    result = record(tmp_path / "run.tape", installed(command), **with_log(tmp_path))
+    result = record(tmp_path / "run.tape", command, **with_log(tmp_path))
     assert success in result.stdout and "gputape:" not in result.stderr
     assert_kernels_are_pocls(tmp_path)
     replayed = replay(tmp_path / "run.tape")

@@ -162,8 +162,6 @@ def test_a_program_ends_with_its_last_thread(tape):
 
 
 def test_the_demo_can_be_repeated_and_its_timeline_agrees_with_its_report(tmp_path):
-    if not (BUILD / "examples/heat").exists():
-        pytest.skip("the examples were not built")
     for _ in range(2):
         result = run(ROOT / "examples/demo", BUILD, tmp_path)
         assert "match: 20 of 20 read-backs identical" in result.stdout

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from harness import BUILD, COMMANDS, GPUTAPE, SANITIZED, gputape, run
+from skips import Skip
 
 
 def install(form, scratch):
@@ -23,11 +24,9 @@ def install(form, scratch):
     return installed.rename(scratch / "moved here")
 
 
-@pytest.mark.skipif(SANITIZED, reason="a sanitized build is not for installing")
+@Skip.SANITIZED.mark(SANITIZED, "a sanitized build is not for installing")
 @pytest.mark.parametrize("form", ["install", "TGZ", "DEB"])
 def test_installed_copy_traces_records_and_replays(form, tmp_path):
-    if not (BUILD / "examples/heat").exists() or not shutil.which("dpkg-deb"):
-        pytest.skip("this needs the examples and dpkg-deb")
     prefix = install(form, tmp_path)
     installed, heat = prefix / "bin/gputape", shutil.copy(BUILD / "examples/heat", tmp_path)
 

@@ -7,7 +7,7 @@ import re
 import struct
 
 import pytest
-from harness import gputape, program, run
+from harness import cuda_program, gputape, program, run
 from made_tape import (
     EVENT,
     IMAGE_MEMORY,
@@ -332,7 +332,7 @@ def replay_cuda_with_address_taken(path, allocated, taken, **variables):
     tape = Tape(api="cuda")
     tape.allocate(8, allocated)
     env = {
-        "LD_PRELOAD": program("libtake_address.so"),
+        "LD_PRELOAD": cuda_program("libtake_address.so"),
         "ASAN_OPTIONS": "verify_asan_link_order=0",
         "TAKEN_ADDRESS": hex(taken),
         "CUDA_VISIBLE_DEVICES": "",

@@ -9,18 +9,13 @@ from collections import Counter
 
 import pytest
 from harness import counts, gputape, report, shared
-from made_traces import Trace
+from made_traces import US, Trace, in_us
 
-US = 1000
 HOSTILE = ["</script><img src=x onerror=alert(1)>", "=cmd()", "\x1b[2J\x1b]0;x\x07", 'a"b,\nc\\d']
 
 
 def by_name(section):
     return {row["name"]: row for row in section["by_name"]}
-
-
-def in_us(row, *keys):
-    return [row[f"{key}_ns"] / US for key in keys]
 
 
 def test_totals_are_exact_and_largest_first(tmp_path):

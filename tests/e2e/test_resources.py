@@ -1,10 +1,9 @@
 """The program's descriptors are its own, and a lack of space or descriptors costs only what it must, counted."""
 
-import json
 import subprocess
 
 import pytest
-from harness import GPUTAPE, counts, gputape, program, report, run
+from harness import GPUTAPE, counts, gputape, info, need_mounts, program, report, run
 from scenes import record, trace
 
 MANY = 100_000
@@ -16,18 +15,13 @@ def resources(*words):
     return [program("guest_resources"), *words]
 
 
-def info(tape):
-    return json.loads(gputape("info", "--json", tape).stdout)
-
-
 def run_short_of(what, scene, tape, killed=False):
     """Returns the report, and what it has of events, kept or lost."""
     env = {"KILLED": 1} if killed else {}
     if what == "disk":
         disk = tape.parent / "disk"
         disk.mkdir()
-        if run("unshare", "-rm", "mount", "-t", "tmpfs", "small", disk, status=None).returncode:
-            pytest.skip("cannot mount a small file system here")
+        need_mounts(disk)
         script = 'mount -t tmpfs -o size=8m small disk; "$@"; cp -r disk/run.tape "$0"'
         command = [GPUTAPE, "trace", "-q", "-o", "disk/run.tape", "--", *resources(scene, "disk/filler")]
         result = run("unshare", "-rm", "sh", "-c", script, tape, *command, env=env, cwd=tape.parent)

@@ -206,7 +206,5 @@ def test_a_client_of_version_1_still_works(tmp_path, prefix, chrome_trace):
 
 
 def test_the_reference_builds_without_warnings(tmp_path):
-    if not shutil.which("doxygen"):
-        pytest.skip("doxygen is not installed")
     run("doxygen", "docs/Doxyfile", cwd=ROOT, env={"GPUTAPE_DOCS": tmp_path})
     assert "gputape_tool_subscribe" in (tmp_path / "html/tool_8h.html").read_text()

@@ -5,9 +5,10 @@ import re
 import pytest
 from harness import BUILD, SANITIZED, counts, gputape, program, report, run
 from scenes import scene, trace
+from skips import Skip
 
 PRELOADED = {"LD_PRELOAD": BUILD / "lib/gputape/libgputape-runtime.so"}
-unsanitized = pytest.mark.skipif(SANITIZED, reason="a sanitized runtime cannot be preloaded alone")
+unsanitized = Skip.SANITIZED.mark(SANITIZED, "a sanitized runtime cannot be preloaded alone")
 
 
 @pytest.fixture(params=["command", pytest.param("preloaded", marks=unsanitized)])

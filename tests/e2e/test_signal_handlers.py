@@ -5,6 +5,7 @@ import signal
 import pytest
 from harness import SANITIZED, counts, program, report, run
 from scenes import size, trace
+from skips import Skip
 
 
 def handlers(*words):
@@ -31,7 +32,7 @@ def test_a_handler_jumps_out_of_calls(tape):
     assert (calls["clFinish"], counts(summary["markers"])) == (1000, {"range": 100000})
 
 
-@pytest.mark.skipif(SANITIZED, reason="a sanitizer has an allocator of its own")
+@Skip.SANITIZED.mark(SANITIZED, "a sanitizer has an allocator of its own")
 def test_a_handler_inside_malloc_starts_the_tape_fills_chunks_and_exits(tape):
     trace(tape, handlers("inside_malloc"))
     summary = report(tape)

@@ -1,13 +1,12 @@
 """--stacks on PoCL. GPUTAPE_PYTHONS names more interpreters to try, with colons between."""
 
-import importlib.util
 import json
 import os
 import re
 import sys
 
 import pytest
-from harness import ROOT, gputape, program, report, run
+from harness import ROOT, compile_c, gputape, program, report, run
 from scenes import events, record, scene, trace
 
 PYTHONS = [sys.executable, *filter(None, os.environ.get("GPUTAPE_PYTHONS", "").split(":"))]
@@ -58,7 +57,7 @@ def test_python_frames_are_those_of_the_interpreters_own_traceback(tmp_path, pyt
 def test_an_unknown_python_gives_a_warning_and_no_frames(tmp_path):
     library, tape = tmp_path / "later.so", tmp_path / "run.tape"
     source = 'char *Py_GetVersion() { return "3.99.0 (test double)"; } void PyGILState_GetThisThreadState() {}'
-    run("cc", "-shared", "-fPIC", "-xc", "-", "-o", library, input=source + "int Py_IsInitialized() { return 1; }")
+    compile_c(library, source + "int Py_IsInitialized() { return 1; }", "-shared", "-fPIC")
     trace(tape, ["sh", "-c", f'LD_PRELOAD="$LD_PRELOAD {library}" exec "$@"', "sh", *scene("launches", 1)], "--stacks")
     assert "Python 3.99.0 is not known" in gputape("report", tape).stderr
     assert {"python_stack" in row["args"] for row in events(tape, "call") if "stack" in row["args"]} == {False}
@@ -74,8 +73,6 @@ def test_stacks_of_one_depth_are_told_apart(tmp_path):
 
 
 def test_installed_packages_are_passed_over(tmp_path):
-    if not importlib.util.find_spec("pyopencl"):
-        pytest.skip("pyopencl is not installed")
     script, tape = tmp_path / "mine.py", tmp_path / "run.tape"
     script.write_text(
         "import pyopencl as cl\n"

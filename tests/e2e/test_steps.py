@@ -4,18 +4,8 @@ import json
 import random
 
 import pytest
-from harness import BUILD, counts, gputape, report, shared
-from made_traces import Trace
-
-US = 1000
-
-
-def steps(*arguments):
-    return json.loads(gputape("steps", "--json", *arguments).stdout)
-
-
-def column(result, key):
-    return [step[key] for step in result["steps"]]
+from harness import BUILD, counts, gputape, report, shared, steps
+from made_traces import US, Trace, column
 
 
 def training(name="ProfilerStep#{}", count=6, **options):
@@ -200,8 +190,6 @@ def test_steps_past_the_last_are_a_warning(tmp_path):
 
 
 def test_ranks_are_listed_in_order_whichever_started_first(tmp_path):
-    if not (BUILD / "examples/particles").exists():
-        pytest.skip("examples/particles was not built")
     script = 'for rank in 10 2; do RANK=$rank "$0"; done'
     gputape("trace", "-o", tmp_path / "job.tape", "--", "sh", "-c", script, BUILD / "examples/particles")
     steps = json.loads(gputape("steps", "--json", "--steps", 0, tmp_path / "job.tape").stdout)["steps"]

@@ -12,6 +12,7 @@ import pytest
 from functions import plain_environment
 from harness import BUILD, GPUTAPE, ROOT, counts, gputape, perfetto, program, report, run
 from scenes import events, trace
+from skips import Skip
 
 MS = 1_000_000
 NOBODY = 65534
@@ -19,8 +20,7 @@ NOBODY = 65534
 
 def system_trace(tape, *words):
     result = trace(tape, [program("system_scenes"), *words], "--system")
-    if "--system:" in result.stderr:
-        pytest.skip(result.stderr.strip())
+    Skip.DENIED.when("--system:" in result.stderr, result.stderr.strip())
     return report(tape)
 
 
@@ -73,16 +73,16 @@ def test_a_refusal_is_explained_and_the_rest_is_traced(tmp_path):
 
 
 def test_it_needs_no_root():
-    if os.getuid() != 0 or int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
-        pytest.skip("it takes root to become another user, and a kernel that allows users perf events")
+    Skip.DENIED.when(os.getuid() != 0, "becoming another user")
+    Skip.DENIED.when(int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2, "perf events for users")
     with tempfile.TemporaryDirectory() as folder:
         for path in ("bin/gputape", "lib/gputape/libgputape-runtime.so"):
             Path(folder, path).parent.mkdir(parents=True)
             shutil.copy(BUILD / path, Path(folder, path))
         os.chown(folder, NOBODY, NOBODY)
         command = [f"{folder}/bin/gputape", "trace", "-q", "--system", "--", "sleep", 0.01]
-        if "--system:" in run(*command, cwd=folder, user=NOBODY, group=NOBODY, extra_groups=[]).stderr:
-            pytest.skip("this container refuses perf events")
+        result = run(*command, cwd=folder, user=NOBODY, group=NOBODY, extra_groups=[])
+        Skip.DENIED.when("--system:" in result.stderr, "perf events")
         assert [row["name"] for row in report(f"{folder}/sleep.tape")["threads"]] == ["sleep"]
 
 
@@ -111,8 +111,7 @@ def sockets():
 
 @pytest.fixture
 def service(sockets):
-    if not shutil.which("traced") or not shutil.which("perfetto"):
-        pytest.skip("Perfetto's traced is not installed")
+    Skip.UNPACKAGED.when(not shutil.which("traced") or not shutil.which("perfetto"), "Perfetto's traced")
     with started("traced", env=sockets):
         wait_until(lambda: all(map(os.path.exists, sockets.values())))
         yield sockets
@@ -155,8 +154,8 @@ def test_without_the_service_the_file_remains(tmp_path, sockets, instrumented):
 
 
 def test_a_system_trace_merges_onto_the_right_times(tmp_path, service):
-    if not shutil.which("traced_probes") or not os.access("/sys/kernel/tracing/tracing_on", os.W_OK):
-        pytest.skip("it needs traced_probes, and tracefs mounted and writable")
+    Skip.UNPACKAGED.when(not shutil.which("traced_probes"), "Perfetto's traced_probes")
+    Skip.DENIED.when(not os.access("/sys/kernel/tracing/tracing_on", os.W_OK), "writing to tracefs")
     tape, system, merged = (tmp_path / name for name in ("run.tape", "system.pftrace", "all.pftrace"))
     with started("traced_probes", env=service):
         wait_until(lambda: "linux.ftrace" in run("perfetto", "--query", env=service).stdout)

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 import tape_reader
-from harness import GPUTAPE, ROOT, gputape, program, report, run, shared
+from harness import GPUTAPE, ROOT, gputape, info, names_in, need_mounts, program, report, run, shared
 
 KEPT = ROOT / "tests/data/version-1.tape"
 STATUS = {"kill": -signal.SIGKILL}
@@ -19,14 +19,6 @@ def sample(folder, ending="clean", name="host-100.gtape"):
     folder.mkdir(exist_ok=True)
     run(program("tape_sample"), folder / name, ending, status=STATUS.get(ending, 0))
     return folder
-
-
-def info(path, *options):
-    return json.loads(gputape("info", "--json", *options, path).stdout)
-
-
-def names(folder):
-    return sorted(path.name for path in folder.iterdir())
 
 
 def assert_readers_agree(path):
@@ -99,7 +91,7 @@ def test_repair_changes_nothing_that_a_tape_says(tmp_path, ending, shown, warnin
     gputape("repair", tape, "-o", tmp_path / "one.tape")
     assert info(tape, "--events") == before
     assert ("needs no repair" if ending == "clean" else "repaired 1 of 1") in gputape("repair", tape).stdout
-    assert names(tape) == ["host-100.gtape"]
+    assert names_in(tape) == ["host-100.gtape"]
     for path in (tape, tmp_path / "one.tape"):
         after = info(path, "--events")
         assert not after["needs_repair"]
@@ -183,8 +175,7 @@ def test_one_bad_file_does_not_cost_a_folder_of_many(tmp_path):
 
 
 def test_a_full_disk_costs_records_and_not_the_program(tmp_path):
-    if run("unshare", "-rm", "mount", "-t", "tmpfs", "small", tmp_path, status=None).returncode:
-        pytest.skip("cannot mount a small file system here")
+    need_mounts(tmp_path)
     script = 'mount -t tmpfs -o size=3m small "$0"; "$1" launches "$0/p.gtape" 1000000; "$2" info --json "$0"'
     result = run("unshare", "-rm", "sh", "-c", script, tmp_path, program("tape_load"), GPUTAPE)
     found = json.loads(result.stdout)

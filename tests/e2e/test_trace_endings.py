@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from harness import GPUTAPE, counts, gputape, report, run
+from harness import GPUTAPE, counts, gputape, need_mounts, report, run
 from scenes import running, scene, size, trace
 
 
@@ -118,8 +118,7 @@ def test_a_folder_that_cannot_be_made_leaves_the_program_unharmed(tmp_path):
 
 @pytest.mark.parametrize(("mount", "cause"), [("ro", "Read-only"), ("size=64k", "No space"), ("size=2m", "No space")])
 def test_a_full_or_read_only_disk_leaves_the_program_unharmed(tmp_path, mount, cause):
-    if run("unshare", "-rm", "mount", "-t", "tmpfs", "small", tmp_path, status=None).returncode:
-        pytest.skip("this user cannot mount a small file system")
+    need_mounts(tmp_path)
     script = f'mount -t tmpfs -o {mount} small "$0" && "$@"'
     command = [GPUTAPE, "trace", "-o", tmp_path / "run.tape", "--", *scene("calls", 5_000_000)]
     result = run("unshare", "-rm", "sh", "-c", script, tmp_path, *command)

@@ -12,21 +12,16 @@ import sys
 import time
 
 import pytest
-from harness import BUILD, GPUTAPE, ROOT, gputape, report, run
+from harness import BUILD, GPUTAPE, compile_c, gputape, report, run
 from scenes import running, scene, trace
+from skips import Skip
 
+HEADERS = "".join(f"#include <{name}.h>\n" for name in "gputape/markers fcntl stdio stdlib unistd".split())
 STAND_IN = [BUILD / "compat/rocprofv3", "--kernel-trace", "--"]
 
 
 def python(code):
     return [sys.executable, "-u", "-c", f"import os, signal, sys, time\n{code}"]
-
-
-def compiled(folder, source, *flags, name="program"):
-    headers = "".join(f"#include <{h}.h>\n" for h in "gputape/markers fcntl stdio stdlib unistd".split())
-    (folder / "source.c").write_text(headers + source)
-    run("cc", "-O2", "-I", ROOT / "include", folder / "source.c", "-o", folder / name, *flags)
-    return folder / name
 
 
 @contextlib.contextmanager
@@ -127,8 +122,7 @@ def test_it_keeps_the_terminal_after_setpgrp(prefix):
 
 def test_as_a_containers_first_process_it_reaps_orphans_and_outlives_a_crash(tape):
     container = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
-    if run(*container, "true", status=None).returncode:
-        pytest.skip("this user cannot make a namespace")
+    Skip.DENIED.when(run(*container, "true", status=None).returncode, "making a namespace")
     script = 'orphan=$(true & echo $!); while [ -e /proc/$orphan ]; do sleep 0.01; done; exec "$@"'
     command = [GPUTAPE, "trace", "-o", tape, "--", "sh", "-c", script, "sh", *scene("ends", "crash")]
     result = run(*container, *command, status=128 + signal.SIGSEGV, cwd=tape.parent)
@@ -161,9 +155,9 @@ def test_every_exit_handler_runs_and_every_stream_is_flushed(tape, tmp_path):
     early = """static FILE *file;
     static void late(int status, void *unused) { printf("late %d", status); fputs("kept", file); }
     __attribute__((constructor)) static void start(void) { file = fopen("file", "w"); on_exit(late, 0); }"""
-    library = compiled(tmp_path, early, "-shared", "-fPIC", name="early.so")
+    library = compile_c(tmp_path / "early.so", HEADERS + early, "-shared", "-fPIC")
     greedy = 'int main(void) { while (open("/", O_RDONLY) >= 0); printf("main "); return 4; }'
-    program = compiled(tmp_path, greedy, "-Wl,--no-as-needed", library)
+    program = compile_c(tmp_path / "program", HEADERS + greedy, "-Wl,--no-as-needed", library)
     result = trace(tape, ["sh", "-c", 'ulimit -n 64; exec "$0"', program], status=4, cwd=tmp_path)
     assert (result.stdout, (tmp_path / "file").read_text()) == ("main late 4", "kept")
 
@@ -191,5 +185,5 @@ def test_a_pool_on_another_disk_is_moved_into_the_tape_before_a_batch_job_goes_o
 def test_the_summary_gives_way_before_it_outgrows_the_job(tape, tmp_path):
     source = """int main(void) { char name[200];
         for (int i = 0; i < 3000000; i++) { sprintf(name, "%0100d", i); gputape_mark(name); } }"""
-    result = gputape("trace", "-o", tape, "--", compiled(tmp_path, source))
+    result = gputape("trace", "-o", tape, "--", compile_c(tmp_path / "program", HEADERS + source))
     assert "too large" in result.stderr and f"gputape report {tape}" in result.stderr

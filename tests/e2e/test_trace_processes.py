@@ -1,12 +1,11 @@
 """The runtime as a guest: children, threads, descriptors and symbols. GPUTAPE_STRESS=1 goes further."""
 
 import re
-import shutil
 from collections import Counter
 
-import pytest
 from harness import BUILD, SANITIZED, counts, report, run
 from scenes import alone, events, scene, size, trace
+from skips import Skip
 
 RUNTIME = BUILD / "lib/gputape/libgputape-runtime.so"
 
@@ -71,8 +70,6 @@ def test_a_program_that_closes_every_descriptor(tape, tmp_path):
 
 
 def exported_by(library):
-    if not shutil.which("readelf"):
-        pytest.skip("readelf is not installed")
     rows = (line.split() for line in run("readelf", "--dyn-syms", "--wide", library).stdout.splitlines()[3:])
     return {
         row[7].split("@")[0]
@@ -88,7 +85,7 @@ def test_every_function_of_the_real_loader_is_interposed():
     assert functions - exported_by(RUNTIME) == set()
 
 
-@pytest.mark.skipif(SANITIZED, reason="a sanitizer adds a library and symbols of its own")
+@Skip.SANITIZED.mark(SANITIZED, "a sanitizer adds a library and symbols of its own")
 def test_the_runtime_needs_only_libc_and_exports_only_what_it_interposes():
     needed = set(re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", RUNTIME).stdout))
     assert needed - {"ld-linux-x86-64.so.2"} == {"libc.so.6"}

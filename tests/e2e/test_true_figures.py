@@ -3,10 +3,9 @@
 import json
 
 import pytest
-from harness import gputape, report
-from made_traces import Trace
+from harness import gputape, report, steps
+from made_traces import US, Trace, column, in_us
 
-US = 1000
 CAUSES = ("host", "sync", "copy_wait", "launch")
 
 
@@ -22,18 +21,6 @@ def save(request, tmp_path):
         return tmp_path / "t.tape"
 
     return save_trace
-
-
-def in_us(row, *keys):
-    return [row[f"{key}_ns"] / US for key in keys]
-
-
-def steps(*arguments):
-    return json.loads(gputape("steps", "--json", *arguments).stdout)
-
-
-def column(result, key):
-    return [step[key] for step in result["steps"]]
 
 
 def item(pause):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import run
+from skips import Skip
 
 HERE = Path(__file__).resolve().parent
 PACKAGES = {"cupy_stencil": "cupy", "jax_mlp": "jax", "generate": "transformers", "resnet": "torchvision"}
@@ -18,15 +19,14 @@ PACKAGES = {"cupy_stencil": "cupy", "jax_mlp": "jax", "generate": "transformers"
 
 @pytest.fixture(autouse=True, scope="session")
 def gpu():
-    if not shutil.which("nvidia-smi") or "GPU" not in run("nvidia-smi", "-L", status=None).stdout:
-        pytest.skip("this machine has no NVIDIA GPU")
+    found = shutil.which("nvidia-smi") and "GPU" in run("nvidia-smi", "-L", status=None).stdout
+    Skip.GPU.when(not found, "it has none of NVIDIA's")
 
 
 @pytest.fixture(scope="session")
 def nvcc():
     """nvcc(FILE, *FLAGS) compiles a file, of tests/gpu/programs unless its path is absolute, once."""
-    if not shutil.which("nvcc"):
-        pytest.skip("nvcc is not on the PATH")
+    Skip.NO_CUDA.when(not shutil.which("nvcc"), "nvcc is not on the PATH")
     cache = Path(tempfile.gettempdir()) / f"gputape-nvcc-{os.getuid()}"
     cache.mkdir(mode=0o700, exist_ok=True)
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, counts, gputape, report, run
+from skips import Skip
 
 SOURCE = Path(__file__).parent / "programs/measured.cu"
 SLOW_LINE = next(number for number, line in enumerate(SOURCE.read_text().split("\n"), 1) if "SLOW" in line)
@@ -32,8 +33,7 @@ def alone():
 @pytest.fixture(scope="session")
 def measured(nvcc):
     checked = gputape("counters", "--counters", "warps", status=None)
-    if checked.returncode and "administrators" in checked.stderr:
-        pytest.skip(checked.stderr.strip())
+    Skip.DENIED.when(checked.returncode and "administrators" in checked.stderr, checked.stderr.strip())
     return nvcc("measured.cu", "-lineinfo")
 
 
@@ -217,8 +217,6 @@ def test_replay_samples_a_recording(tmp_path, measured):
 @pytest.mark.parametrize(("option", "case"), [("--counters=warps", "sequence"), ("--pc-sampling", "slow_line")])
 def test_tools_get_what_the_tape_has(tmp_path, measured, option, case):
     tool = BUILD / "examples/tools/libgpu_log.so"
-    if not tool.exists():
-        pytest.skip("the sample tools were not built")
     gputape("trace", "-o", "out.tape", option, "--tool", tool, "--", measured, case, cwd=tmp_path)
     rows = list(csv.DictReader(next(tmp_path.glob("gpu_log.*.tsv")).read_text().splitlines(), delimiter="\t"))
     warps = [(int(row["correlation"]), row["name"], float(row["value"])) for row in rows if row["quantity"] == "warps"]

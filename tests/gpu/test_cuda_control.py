@@ -45,8 +45,6 @@ def test_a_recording_replays_whatever_is_left_out(traced, tmp_path):
 
 def test_a_tool_gets_the_kernels(traced, tmp_path):
     tool = BUILD / "examples/tools/libgpu_log.so"
-    if not tool.exists():
-        pytest.skip("the sample tools were not built")
     traced("windows", "--start-disabled", "--tool", tool)
     (log,) = tmp_path.glob("gpu_log.*.tsv")
     rows = [line.split("\t") for line in log.read_text().splitlines()[1:]]

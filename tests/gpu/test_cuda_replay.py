@@ -10,6 +10,7 @@ import subprocess
 
 import pytest
 from harness import BUILD, GPUTAPE, counts, gputape, report, run
+from skips import Skip
 
 WORKLOADS = ["train_gpt", "resnet", "linalg", "graphs", "triton_tma", "jax_mlp", "cupy_stencil", "compiled", "generate"]
 MEMORY = "plain pinned registered managed globals virtual_memory pool boxes round_trips textures reset".split()
@@ -76,8 +77,7 @@ def test_feature_replays_whole_and_from_a_snapshot(source, case, nvcc, tmp_path)
 def test_awkward_program_runs_as_alone_and_replays(case, nvcc, tmp_path):
     program = nvcc("awkward.cu", "-lcuda")
     alone = run(program, case).stdout
-    if alone == "one GPU\n":
-        pytest.skip("this machine has one GPU")
+    Skip.GPU.when(alone == "one GPU\n", "it has only one")
     recorded = gputape("record", "-q", "--thorough", "-o", tmp_path / "t", "--", program, case, timeout=30)
 
     assert recorded.stdout == alone

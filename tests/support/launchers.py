@@ -1,8 +1,5 @@
 """Starting the ranks of a job on this machine, with Open MPI's launcher or MPICH's."""
 
-import shutil
-
-import pytest
 from harness import GPUTAPE, program, run
 
 FAMILIES = ["openmpi", "mpich"]
@@ -21,11 +18,8 @@ ENVIRONMENT = {
 
 
 def mpirun(family, *words, env=None, **options):
-    launcher = shutil.which(f"mpirun.{family}")
-    if not launcher:
-        pytest.skip(f"mpirun.{family} is not installed")
     place = ["-hosts", "localhost"] if family == "mpich" else []
-    return run(launcher, *place, *words, env={**ENVIRONMENT, **(env or {})}, **options)
+    return run(f"mpirun.{family}", *place, *words, env={**ENVIRONMENT, **(env or {})}, **options)
 
 
 def mpi_scene(family, *words):

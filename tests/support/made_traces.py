@@ -2,6 +2,16 @@
 
 import json
 
+US = 1000
+
+
+def in_us(row, *keys):
+    return [row[f"{key}_ns"] / US for key in keys]
+
+
+def column(steps, key):
+    return [step[key] for step in steps["steps"]]
+
 
 class Trace:
     def __init__(self, rank=None, pid=100):

@@ -8,8 +8,8 @@ import os
 import signal
 import subprocess
 
-import pytest
-from harness import GPUTAPE, gputape, program, run
+from harness import GPUTAPE, STRESS, gputape, program, run
+from skips import Skip
 
 SKIPPED = 77
 TWO_DEVICES = {"POCL_DEVICES": "pthread pthread"}
@@ -47,7 +47,7 @@ FEATURES = {
 
 def size(usual, long):
     """How far a stress test goes: GPUTAPE_STRESS=1 chooses the long form."""
-    return long if os.environ.get("GPUTAPE_STRESS") == "1" else usual
+    return long if STRESS else usual
 
 
 def scene(*words):
@@ -57,8 +57,7 @@ def scene(*words):
 def alone(*words, **options):
     """Runs a scene without gputape, and skips the test where it cannot run."""
     result = run(*scene(*words), status=None, **options)
-    if result.returncode == SKIPPED:
-        pytest.skip(result.stdout.strip())
+    Skip.DRIVER.when(result.returncode == SKIPPED, result.stdout.strip())
     assert result.returncode == 0, result.stderr
     return result
 

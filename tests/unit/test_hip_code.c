@@ -203,7 +203,7 @@ int main(int argc, char **argv)
 #else
 int main(void)
 {
-	print_message("skipped: the HIP back end was not built\n");
+	print_message("[  SKIPPED ] the HIP back end was not built\n");
 	return 0;
 }
 #endif

@@ -57,8 +57,7 @@ TEST(the_dialect_is_as_documented)
 
 TEST(the_locale_changes_nothing)
 {
-	if (!setlocale(LC_ALL, "C.UTF-8"))
-		skip();
+	assert_non_null(setlocale(LC_ALL, "C.UTF-8"));
 	assert_true(matches("^..$", GT_EXACT_CASE, "\xc3\xa9"));
 	setlocale(LC_ALL, "C");
 }

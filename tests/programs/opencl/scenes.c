@@ -59,15 +59,15 @@ void find_devices(void)
 	cl_uint count;
 	char name[256];
 
-	if (clGetPlatformIDs(16, all, &count))
-		skip("there is no OpenCL platform");
+	CHECK(clGetPlatformIDs(16, all, &count));
 	for (cl_uint i = 0; i < count && !platform; i++) {
 		CHECK(clGetPlatformInfo(all[i], CL_PLATFORM_NAME, sizeof(name), name, NULL));
 		if (!wanted || strstr(name, wanted))
 			platform = all[i];
 	}
-	if (!platform)
+	if (!platform && wanted)
 		skip("that OpenCL platform is not installed");
+	REQUIRE(platform);
 	CHECK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 2, devices, NULL));
 	device = devices[0];
 }
