@@ -11,7 +11,7 @@ from launchers import ENVIRONMENT, FAMILIES, mpi_scene, mpirun, trace_job
 from scenes import events, trace
 from skips import Skip
 
-LATE_NS = 40_000_000
+LATE_NS = 200_000_000
 each_family = pytest.mark.parametrize("family", FAMILIES)
 
 
@@ -54,11 +54,12 @@ def test_calls_have_their_peer_and_size(tmp_path, family):
 @each_family
 def test_the_report_names_the_rank_that_the_others_wait_for(tmp_path, family):
     tape = tmp_path / "run.tape"
-    trace_job(family, 2, tape, mpi_scene(family, "straggler", 5), "--quiet")
+    trace_job(family, 2, tape, mpi_scene(family, "straggler", 7), "--quiet")
     section = report(tape)["mpi"]
     early, late = section["by_rank"]
     assert (section["straggler_rank"], early["name"], late["name"]) == (1, "rank 0", "rank 1")
-    assert early["wait_ns"] == late["others_waited_ns"] > 2 * LATE_NS > late["wait_ns"]
+    assert early["wait_ns"] == late["others_waited_ns"] > 5 * LATE_NS
+    assert late["wait_ns"] < LATE_NS / 3
     assert early["wait_ns"] <= early["total_ns"]
     assert "the others wait most for rank 1" in gputape("report", tape).stdout
 

@@ -7,7 +7,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#define LATE_US 40000
+/* Far more than a busy machine keeps a rank from running: a report takes twice the spread of a
+ * barrier's ends for noise. */
+#define LATE_US 200000
 #define CHECK(condition) check(condition, #condition)
 
 static int rank, ranks;
