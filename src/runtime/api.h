@@ -134,8 +134,8 @@ struct gt_backend {
 	const struct gt_extras *(*extras)(const struct gt_function *function);
 	/* Called before a process's first call into the API, with the tape open. */
 	void (*start)(void);
-	/* In a forked child: forget the parent's state, whose locks may be held. */
-	void (*forget)(void);
+	/* In a forked child: drops the parent's state, whose locks may be held. */
+	void (*reset_in_child)(void);
 	/* Called unobserved, before a call that queues work. False unless it launches a kernel. */
 	bool (*launch_shape)(const struct gt_call *call, struct gt_launch_shape *shape);
 	/* The trace hooks also run for unobserved calls, which another API makes on the tracer's

@@ -1,4 +1,11 @@
-/* The hot path of every traced call. */
+/* The hot path of every traced call. gt_call reads the function's route and jumps to the code
+ * for it. A timed call sets an open entry in its thread's chunk, runs the hooks and the real
+ * function, writes its record and clears the entry.
+ *
+ * It touches only the calling thread's state and the site, which is read-only here, so it takes
+ * no lock. A struct gt_call lives on the stack for the length of its call. Signals are deferred
+ * except in the real function, during which anything may happen: a nested call, a new chunk, or
+ * a fork. */
 #include "runtime/call.h"
 
 #include "runtime/control/control.h"

@@ -68,7 +68,7 @@ struct request {
 	const posix_spawnattr_t *attributes;
 };
 
-static int carry_out(const struct request *request, char *const *environment)
+static int call_libc(const struct request *request, char *const *environment)
 {
 	find_libc();
 	if (request->kind == SPAWN || request->kind == SPAWN_ON_PATH)
@@ -94,7 +94,7 @@ static int start(const struct request *request, char *const *given)
 	const char *others = at < count ? given[at] + strlen(PRELOAD) : "";
 
 	if (!runtime)
-		return carry_out(request, given);
+		return call_libc(request, given);
 	char *environment[count + count_entries(needed) + 2];
 	char preload[strlen(PRELOAD) + strlen(others) + strlen(runtime) + 2];
 
@@ -112,7 +112,7 @@ static int start(const struct request *request, char *const *given)
 			if (find_variable(given, *needed) == count_entries(given))
 				environment[count++] = *needed;
 	environment[count] = NULL;
-	return carry_out(request, environment);
+	return call_libc(request, environment);
 }
 
 GT_EXPORT int execve(const char *path, char *const argv[], char *const envp[])

@@ -1,3 +1,7 @@
+/* Any thread may call these: usually the timing thread for GPU work, and the program's for
+ * allocations. All GPU work goes through one channel, which `shared.lock` guards together with
+ * the tables of live allocations. An allocation's record goes into the channel of the thread
+ * that made the call. */
 #include "runtime/gpu_events.h"
 
 #include "runtime/control/switch.h"
@@ -86,18 +90,18 @@ static struct shared {
 	_Atomic uint64_t last_serial;
 } shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static void forget(void)
+static void reset_in_child(void)
 {
 	shared = (struct shared){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 static void lock(void)
 {
-	gt_process_on_fork(forget);
+	gt_process_on_fork(reset_in_child);
 	pthread_mutex_lock(&shared.lock);
 }
 
-static void show_to_tools(const struct gt_gpu_work *work, const struct gt_layout *layout)
+static void send_to_tools(const struct gt_gpu_work *work, const struct gt_layout *layout)
 {
 	const struct gt_origin *origin = &work->origin;
 	struct gputape_event event = {
@@ -162,7 +166,7 @@ void gt_gpu_work_write(const struct gt_gpu_work *work)
 	gt_channel_write(&shared.work, head, work->start, work->end, fields, NULL, 0);
 	pthread_mutex_unlock(&shared.lock);
 	if (gt_tools_want_events())
-		show_to_tools(work, &layout->layout);
+		send_to_tools(work, &layout->layout);
 }
 
 bool gt_function_may_see_end(const struct gt_function *function)

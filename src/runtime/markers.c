@@ -1,3 +1,7 @@
+/* Each thread owns a stack of nested ranges and a channel for them, which need no lock. Ranges
+ * that may end on another thread share one table and one channel, under `open_ranges.lock`. A
+ * range in progress is also an open entry of its chunk, so a killed process shows it as
+ * unfinished. */
 #include "runtime/markers.h"
 
 #include "runtime/control/switch.h"
@@ -33,7 +37,7 @@ static const struct gt_field fields[] = {
 
 static struct gt_lazy_layout nested = MARKER_LAYOUT(0, 1);
 static struct gt_lazy_layout instant = MARKER_LAYOUT(GT_EVENT_INSTANT, 1);
-static struct gt_lazy_layout crossing = MARKER_LAYOUT(GT_EVENT_ASYNC, 2);
+static struct gt_lazy_layout async = MARKER_LAYOUT(GT_EVENT_ASYNC, 2);
 
 struct range {
 	int64_t start; /* 0 when it began while tracing was off. */
@@ -52,19 +56,19 @@ struct gt_marker_stack {
 	size_t depth;
 };
 
-static struct crossing_ranges {
+static struct async_ranges {
 	pthread_mutex_t lock;
 	struct gt_channel channel;
 	struct gt_map by_id;
 	uint64_t last_id;
 } open_ranges = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static void show_to_tools(const struct gt_lazy_layout *sort, const struct range *range, int64_t end,
-			  const char *name)
+static void send_to_tools(const struct gt_lazy_layout *layout, const struct range *range,
+			  int64_t end, const char *name)
 {
 	gt_tools_event(&(struct gputape_event){
 		.kind = GT_EVENT_MARKER,
-		.flags = sort->layout.flags,
+		.flags = layout->layout.flags,
 		.start = range->start,
 		.duration = end - range->start,
 		.name = name,
@@ -103,14 +107,14 @@ static void open_range(struct gt_channel *channel, struct gt_record_head head, s
 	gt_process_lose(1);
 }
 
-static void close_range(struct gt_channel *channel, struct gt_lazy_layout *sort,
+static void close_range(struct gt_channel *channel, struct gt_lazy_layout *layout,
 			struct range *range)
 {
 	if (!range->start)
 		return;
 	int64_t now = gt_now(), end = GT_MAX(now, range->start);
 
-	gt_channel_write(channel, gt_head_of(sort), range->start, end,
+	gt_channel_write(channel, gt_head_of(layout), range->start, end,
 			 (uint64_t[]){range->domain, range->thread}, range->name.data,
 			 range->name.size);
 	if (range->slot >= 0)
@@ -119,7 +123,7 @@ static void close_range(struct gt_channel *channel, struct gt_lazy_layout *sort,
 	else
 		gt_process_lose(-1);
 	if (GT_UNLIKELY(gt_tools_want_events()))
-		show_to_tools(sort, range, end, gt_buffer_string(&range->name));
+		send_to_tools(layout, range, end, gt_buffer_string(&range->name));
 }
 
 static bool can_write_event(struct gt_thread *thread)
@@ -233,16 +237,16 @@ void gt_marker_instant(uint32_t domain, const char *name)
 	int64_t now = gt_now();
 
 	if (GT_UNLIKELY(gt_tools_want_events()))
-		show_to_tools(&instant, &(struct range){now, gt_this_thread.id, .domain = domain},
+		send_to_tools(&instant, &(struct range){now, gt_this_thread.id, .domain = domain},
 			      now, name);
 	gt_channel_write(&stack->channel, gt_head_of(&instant), now, now, (uint64_t[]){domain},
 			 name, name ? strnlen(name, NAME_LIMIT) : 0);
 }
 
-static void forget_crossing(void)
+static void reset_async_ranges(void)
 {
-	open_ranges = (struct crossing_ranges){.lock = PTHREAD_MUTEX_INITIALIZER,
-					       .last_id = open_ranges.last_id};
+	open_ranges = (struct async_ranges){.lock = PTHREAD_MUTEX_INITIALIZER,
+					    .last_id = open_ranges.last_id};
 }
 
 static void destroy_range(struct range *range)
@@ -259,7 +263,7 @@ uint64_t gt_marker_start(uint32_t domain, const char *name)
 
 	if (!range)
 		return 0;
-	gt_process_on_fork(forget_crossing);
+	gt_process_on_fork(reset_async_ranges);
 	/* Allocating is quicker outside the lock. */
 	gt_buffer_reserve(&range->name, name ? strnlen(name, NAME_LIMIT) : 0);
 	pthread_mutex_lock(&open_ranges.lock);
@@ -269,7 +273,7 @@ uint64_t gt_marker_start(uint32_t domain, const char *name)
 		gt_channel_open(&open_ranges.channel, gt_process_tape(), GT_STREAM_EVENTS,
 				gt_this_thread.id);
 	if (gt_map_set(&open_ranges.by_id, id, 0, (uint64_t)range))
-		open_range(&open_ranges.channel, gt_head_of(&crossing), range, domain, name);
+		open_range(&open_ranges.channel, gt_head_of(&async), range, domain, name);
 	else
 		destroy_range(range);
 	pthread_mutex_unlock(&open_ranges.lock);
@@ -290,7 +294,7 @@ void gt_marker_end_as(uint64_t id, const char *name)
 
 	if (range) {
 		rename_range(range, name);
-		close_range(&open_ranges.channel, &crossing, range);
+		close_range(&open_ranges.channel, &async, range);
 		gt_map_remove(&open_ranges.by_id, id, 0);
 	}
 	pthread_mutex_unlock(&open_ranges.lock);
@@ -304,7 +308,7 @@ void gt_marker_name_thread(int64_t thread, const char *name)
 				     thread ? thread : gt_this_thread.id, name);
 }
 
-void gt_markers_forget(struct gt_thread *thread)
+void gt_markers_free(struct gt_thread *thread)
 {
 	struct gt_marker_stack *stack = thread->markers;
 
@@ -321,5 +325,5 @@ void gt_markers_close(struct gt_thread *thread)
 {
 	if (thread->markers)
 		gt_channel_close(&thread->markers->channel);
-	gt_markers_forget(thread);
+	gt_markers_free(thread);
 }

@@ -24,6 +24,6 @@ void gt_marker_name_thread(int64_t thread, const char *name);
 
 /* At a thread's end, and in a forked child. */
 void gt_markers_close(struct gt_thread *thread);
-void gt_markers_forget(struct gt_thread *thread);
+void gt_markers_free(struct gt_thread *thread);
 
 #endif

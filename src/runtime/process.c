@@ -1,3 +1,9 @@
+/* Owns the process's one tape writer. The first traced event creates it, under `lock`; it is
+ * never freed, so any thread may use it, even during exit. A forked child drops its parent's
+ * writer and makes its own at its first event. The child of a vfork shares this memory, so
+ * whatever ends the tape checks the pid first.
+ *
+ * Modules register handlers for a fork and for the end. The tables only grow, and need no lock. */
 #include "runtime/process.h"
 
 #include "base/descriptors.h"
@@ -18,24 +24,24 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define FORGETTER_LIMIT 32
+#define HANDLER_LIMIT 32
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gt_tape_writer *_Atomic tape;
-static atomic_bool tried;
-static pid_t owner;
+static atomic_bool creation_attempted;
+static pid_t tape_pid;
 static char path[PATH_MAX];
-static struct gt_lazy_layout *described;
-static void (*_Atomic forgetters[FORGETTER_LIMIT])(void);
-static void (*_Atomic listeners[FORGETTER_LIMIT])(enum gt_process_stage);
+static struct gt_lazy_layout *described_layouts;
+static void (*_Atomic fork_handlers[HANDLER_LIMIT])(void);
+static void (*_Atomic stage_handlers[HANDLER_LIMIT])(enum gt_process_stage);
 
 /* The tape has these messages in other words. */
-static void complain(const char *message)
+static void print_message(const char *message)
 {
 	gt_stderr_message("gputape: %s", message);
 }
 
-void gt_process_complain(const char *format, ...)
+void gt_process_warn(const char *format, ...)
 {
 	char text[1024];
 	va_list arguments;
@@ -59,7 +65,7 @@ static void create_tape(void *unused)
 						 .pool_folder = gt_settings()->pool_dir,
 						 .retry_in_folder = folder,
 						 .ring_bytes = gt_settings()->ring,
-						 .on_failure = complain};
+						 .on_failure = print_message};
 	struct gt_tape_writer *writer;
 	char host[HOST_NAME_MAX + 1] = "", copy[16] = "";
 	struct gt_error err;
@@ -83,20 +89,20 @@ static void create_tape(void *unused)
 
 struct gt_tape_writer *gt_process_tape(void)
 {
-	if (GT_LIKELY(tried))
+	if (GT_LIKELY(creation_attempted))
 		return tape;
 	int saved_errno = errno, cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	gt_unobserved_begin();
 	pthread_mutex_lock(&lock);
-	if (!tried && gt_settings()->output) {
-		owner = getpid();
+	if (!creation_attempted && gt_settings()->output) {
+		tape_pid = getpid();
 		gt_with_private_descriptors(create_tape, NULL);
 		if (!tape)
-			gt_process_complain("process %d runs untraced: out of memory", owner);
+			gt_process_warn("process %d runs untraced: out of memory", tape_pid);
 	}
-	tried = true;
+	creation_attempted = true;
 	pthread_mutex_unlock(&lock);
 	gt_unobserved_end();
 	pthread_setcancelstate(cancel_state, NULL);
@@ -123,7 +129,7 @@ void gt_process_note(enum gt_note_kind kind, const char *format, ...)
 		char line[sizeof(text) + 32];
 
 		snprintf(line, sizeof(line), "cannot be replayed: %s", text);
-		complain(line);
+		print_message(line);
 	}
 }
 
@@ -149,59 +155,59 @@ void gt_process_describe(struct gt_lazy_layout *lazy)
 	pthread_mutex_lock(&lock);
 	if (!lazy->described) {
 		lazy->head = gt_tape_writer_layout(writer, &lazy->layout);
-		lazy->next = described;
-		described = lazy;
+		lazy->next = described_layouts;
+		described_layouts = lazy;
 		lazy->described = true;
 	}
 	pthread_mutex_unlock(&lock);
 }
 
-void gt_process_on_fork(void (*forget)(void))
+void gt_process_on_fork(void (*reset_in_child)(void))
 {
-	for (size_t i = 0; i < FORGETTER_LIMIT; i++) {
+	for (size_t i = 0; i < HANDLER_LIMIT; i++) {
 		void (*present)(void) = NULL;
 
-		if (atomic_compare_exchange_strong(&forgetters[i], &present, forget) ||
-		    present == forget)
+		if (atomic_compare_exchange_strong(&fork_handlers[i], &present, reset_in_child) ||
+		    present == reset_in_child)
 			return;
 	}
 }
 
-void gt_process_on_end(void (*tell)(enum gt_process_stage stage))
+void gt_process_on_end(void (*handler)(enum gt_process_stage stage))
 {
-	for (size_t i = 0; i < GT_COUNT_OF(listeners); i++) {
+	for (size_t i = 0; i < GT_COUNT_OF(stage_handlers); i++) {
 		void (*present)(enum gt_process_stage) = NULL;
 
-		if (atomic_compare_exchange_strong(&listeners[i], &present, tell) ||
-		    present == tell)
+		if (atomic_compare_exchange_strong(&stage_handlers[i], &present, handler) ||
+		    present == handler)
 			return;
 	}
 }
 
-static void announce(enum gt_process_stage stage)
+static void run_stage_handlers(enum gt_process_stage stage)
 {
-	for (size_t i = 0; i < GT_COUNT_OF(listeners) && listeners[i]; i++)
-		listeners[i](stage);
+	for (size_t i = 0; i < GT_COUNT_OF(stage_handlers) && stage_handlers[i]; i++)
+		stage_handlers[i](stage);
 }
 
-static void forget_parent(void)
+static void reset_in_child(void)
 {
 	GT_DEFER_SIGNALS;
 
 	pthread_mutex_init(&lock, NULL);
 	tape = NULL;
-	tried = false;
-	for (; described; described = described->next)
-		described->described = false;
-	gt_threads_forget();
-	gt_sites_forget();
-	for (size_t i = 0; i < FORGETTER_LIMIT && forgetters[i]; i++)
-		forgetters[i]();
+	creation_attempted = false;
+	for (; described_layouts; described_layouts = described_layouts->next)
+		described_layouts->described = false;
+	gt_threads_reset_in_child();
+	gt_sites_reset_in_child();
+	for (size_t i = 0; i < HANDLER_LIMIT && fork_handlers[i]; i++)
+		fork_handlers[i]();
 }
 
 static bool owns_tape(void)
 {
-	return tape && owner == getpid();
+	return tape && tape_pid == getpid();
 }
 
 void gt_process_before_exec(void)
@@ -211,7 +217,7 @@ void gt_process_before_exec(void)
 	GT_DEFER_SIGNALS;
 
 	gt_timing_collect_within_limit();
-	announce(GT_STAGE_EXEC);
+	run_stage_handlers(GT_STAGE_EXEC);
 	gt_control_before_exec();
 	gt_tape_writer_expect_end(tape, true);
 }
@@ -231,7 +237,7 @@ void gt_process_end(enum gt_tape_ending ending)
 		return;
 	GT_DEFER_SIGNALS;
 
-	if (atomic_exchange(&ended, owner) == owner)
+	if (atomic_exchange(&ended, tape_pid) == tape_pid)
 		return;
 	if (gt_this_thread.faulted)
 		ending = GT_ENDING_ABRUPT;
@@ -239,12 +245,12 @@ void gt_process_end(enum gt_tape_ending ending)
 		gt_timing_finish_within_limit();
 	else
 		gt_timing_finish();
-	announce(GT_STAGE_ENDING);
+	run_stage_handlers(GT_STAGE_ENDING);
 	gt_control_end(ending);
 	/* A failure has been reported already. */
 	gt_tape_writer_close(tape, ending, &err);
 	if (ending == GT_ENDING_CLEAN)
-		announce(GT_STAGE_ENDED);
+		run_stage_handlers(GT_STAGE_ENDED);
 }
 
 static void end_cleanly(int status, void *unused)
@@ -256,8 +262,8 @@ static void end_cleanly(int status, void *unused)
 
 /* A handler registered this early runs after the program's and after every library's destructor,
  * so the calls that those make are in the tape. */
-__attribute__((constructor)) static void watch_process(void)
+__attribute__((constructor)) static void register_handlers(void)
 {
-	pthread_atfork(NULL, NULL, forget_parent);
+	pthread_atfork(NULL, NULL, reset_in_child);
 	on_exit(end_cleanly, NULL);
 }

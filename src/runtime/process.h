@@ -15,8 +15,8 @@ const char *gt_process_tape_path(void);
 void gt_process_lose(int64_t records);
 
 /* A line on the program's stderr, or where that cannot be shown, a warning in the tape. */
-void gt_process_complain(const char *format, ...) GT_PRINTF(1, 2);
-/* Notes a doubt in the tape, once however often it is repeated. */
+void gt_process_warn(const char *format, ...) GT_PRINTF(1, 2);
+/* Adds a note to the tape, once however often it is repeated. */
 void gt_process_note(enum gt_note_kind kind, const char *format, ...) GT_PRINTF(2, 3);
 /* The same for something that the user chose to leave out. */
 void gt_process_note_left_out(const char *what);
@@ -41,8 +41,8 @@ static inline struct gt_record_head gt_head_of(struct gt_lazy_layout *lazy)
 	return lazy->head;
 }
 
-/* Has a module's `forget` called in every forked child. Repeating it changes nothing. */
-void gt_process_on_fork(void (*forget)(void));
+/* Has `reset_in_child` called in every forked child. Repeating it changes nothing. */
+void gt_process_on_fork(void (*reset_in_child)(void));
 
 enum gt_process_stage {
 	GT_STAGE_EXEC,	 /* It may fail, and the process go on. */
@@ -50,8 +50,8 @@ enum gt_process_stage {
 	GT_STAGE_ENDED,	 /* The tape was closed cleanly. */
 };
 
-/* Has `tell` called at each stage of a process that has a tape. Repeating it changes nothing. */
-void gt_process_on_end(void (*tell)(enum gt_process_stage stage));
+/* Has `handler` called at each stage of a process that has a tape. Repeating it changes nothing. */
+void gt_process_on_end(void (*handler)(enum gt_process_stage stage));
 
 /* These do nothing in the child of a vfork, which shares its parent's memory. */
 void gt_process_before_exec(void);

@@ -1,3 +1,6 @@
+/* A service's thread ends when the main thread and every traced thread have, and a newly traced
+ * thread starts it again. `running` belongs to whichever thread sets it, so at most one runs.
+ * Any thread may call these. */
 #include "runtime/service.h"
 
 #include "runtime/thread.h"
@@ -42,7 +45,7 @@ static void start_postponed(void)
 	GT_DEFER_SIGNALS;
 
 	while (postponed_count)
-		gt_service_keep(postponed[--postponed_count]);
+		gt_service_ensure_running(postponed[--postponed_count]);
 }
 
 /* Starting a thread calls malloc, which the handler may have interrupted. */
@@ -56,7 +59,7 @@ static void postpone(struct gt_service *service)
 	gt_signals.after_handler = start_postponed;
 }
 
-bool gt_service_keep(struct gt_service *service)
+bool gt_service_ensure_running(struct gt_service *service)
 {
 	if (gt_in_signal_handler() && !service->running) {
 		postpone(service);

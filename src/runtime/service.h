@@ -14,7 +14,7 @@ struct gt_service {
 
 /* Call it whenever a thread begins to be traced. False when no thread could be started. In a
  * signal handler the start is left to the thread's next event outside one. */
-bool gt_service_keep(struct gt_service *service);
+bool gt_service_ensure_running(struct gt_service *service);
 /* A round waits, for a fraction of a second at most. */
 void gt_service_repeat(struct gt_service *service, void (*round)(void));
 

@@ -21,7 +21,7 @@ static struct gt_arena texts;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 /* Copies, because programs clear their environment and overwrite it to set their title. */
-static void keep(const char *entry, size_t *count)
+static void copy_entry(const char *entry, size_t *count)
 {
 	if (*count < ENTRY_LIMIT &&
 	    (gt_starts_with(entry, PREFIX) || gt_starts_with(entry, "NVTX_INJECTION64_PATH="))) {
@@ -58,7 +58,7 @@ static void resolve(void)
 		dprintf(STDERR_FILENO, "%s%s", text,
 			status ? "gputape: the program runs untraced\n" : "");
 		for (char *entry = text; (entry += strlen(entry) + 1) < text + size;)
-			keep(entry, &count);
+			copy_entry(entry, &count);
 	}
 	close(output);
 }
@@ -70,12 +70,12 @@ static void copy_environment(void)
 	size_t count = 0;
 
 	for (char **entry = environ; entry && *entry; entry++)
-		keep(*entry, &count);
-	bool is_wrong = gt_settings_read(&settings, entries, &err) < 0;
+		copy_entry(*entry, &count);
+	bool is_invalid = gt_settings_read(&settings, entries, &err) < 0;
 
 	if (settings.preload || !settings.output || !preloaded ||
 	    !strstr(preloaded, "libgputape-runtime") ||
-	    !(is_wrong || settings.given & (GT_USE_RESOLVED | GT_USE_COMMAND)))
+	    !(is_invalid || settings.given & (GT_USE_RESOLVED | GT_USE_COMMAND)))
 		return;
 	resolve();
 	gt_settings_read(&settings, entries, &err);

@@ -1,3 +1,7 @@
+/* A site is what this process knows about one API function: its real address, its layout in the
+ * tape, its hooks and its route. The first thread to call the function fills it in under `lock`,
+ * and stores the route last; from then on any thread reads it without a lock. Switching tracing
+ * changes only routes, under the same lock. A back end's `start` runs under it too. */
 #include "runtime/site.h"
 
 #include "base/text.h"
@@ -181,7 +185,7 @@ void gt_sites_reroute(void)
 	pthread_mutex_unlock(&lock);
 }
 
-void gt_sites_forget(void)
+void gt_sites_reset_in_child(void)
 {
 	pthread_mutex_init(&lock, NULL);
 	for (struct gt_api *const *api = gt_apis; *api; api++) {
@@ -190,7 +194,7 @@ void gt_sites_forget(void)
 		(*api)->started = false;
 		for (size_t i = 0; i < (*api)->function_count; i++)
 			(*api)->sites[i].route = GT_ROUTE_UNPREPARED;
-		if ((*api)->backend->forget)
-			(*api)->backend->forget();
+		if ((*api)->backend->reset_in_child)
+			(*api)->backend->reset_in_child();
 	}
 }

@@ -15,6 +15,6 @@ gt_hook_fn *gt_hook_find(const struct gt_hook *table, const char *family);
 /* A launch's call stacks, when they were asked for; else NULL. It is in host/stacks. */
 const struct gt_extras *gt_stack_extras(const struct gt_function *function);
 
-void gt_sites_forget(void);
+void gt_sites_reset_in_child(void);
 
 #endif

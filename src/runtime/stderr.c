@@ -1,3 +1,5 @@
+/* Descriptor 2 is identified when the process starts, and compared before each write. `lock`
+ * keeps the lines of threads apart, and no other is taken under it. */
 #include "runtime/stderr.h"
 
 #include "base/descriptors.h"

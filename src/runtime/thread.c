@@ -64,8 +64,8 @@ bool gt_thread_open(struct gt_thread *thread)
 	pthread_setspecific(exit_key, thread);
 	gt_channel_open(&thread->calls, tape, GT_STREAM_EVENTS, thread->id);
 	gt_threads_open++;
-	gt_control_join();
-	gt_timing_keep();
+	gt_control_add_thread();
+	gt_timing_ensure_thread();
 	thread->unobserved--;
 	errno = saved_errno;
 	return true;
@@ -159,11 +159,11 @@ bool gt_thread_spawn(const char *name, void (*run)(void))
 	return started;
 }
 
-void gt_threads_forget(void)
+void gt_threads_reset_in_child(void)
 {
 	threads_seen = 0;
 	gt_threads_open = 0;
 	threads_starting = 0;
-	gt_markers_forget(&gt_this_thread);
+	gt_markers_free(&gt_this_thread);
 	gt_this_thread = (struct gt_thread){.unobserved = gt_this_thread.unobserved};
 }

@@ -1,3 +1,8 @@
+/* What the runtime keeps for each thread of the program. Only that thread touches it. Its
+ * channel is opened at its first traced event and closed when it ends.
+ *
+ * Code is "unobserved" while it runs on the tracer's own behalf: the calls that it makes are not
+ * traced, and signals are deferred. */
 #ifndef GT_RUNTIME_THREAD_H
 #define GT_RUNTIME_THREAD_H
 
@@ -8,9 +13,9 @@
 #include <stdbool.h>
 
 /* The switch of a thread that has start and stop points of its own. */
-struct gt_window_of_calls {
+struct gt_trace_window {
 	atomic_bool open;
-	struct gt_window_of_calls *next;
+	struct gt_trace_window *next;
 };
 
 struct gt_thread {
@@ -30,7 +35,7 @@ struct gt_thread {
 	uint32_t number, numbered_depth;
 	uint64_t sequence, next_point;
 	const struct gt_api *numbered_api;
-	const struct gt_window_of_calls *window;
+	const struct gt_trace_window *window;
 };
 
 #define GT_SEQUENCE_BITS 40
@@ -83,6 +88,6 @@ void gt_thread_leave_handler(const struct gt_interrupted_thread *saved);
 /* Starts a detached thread of the tracer's own, which is unobserved and takes no signal. */
 bool gt_thread_spawn(const char *name, void (*run)(void));
 
-void gt_threads_forget(void);
+void gt_threads_reset_in_child(void);
 
 #endif

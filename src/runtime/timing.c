@@ -1,3 +1,9 @@
+/* The thread gputape-timing asks each back end's timer for finished work, a round at a time, and
+ * opens and closes the windows of --duty. Timers run only under `timing.lock`.
+ *
+ * Other threads ask for a round through `requests`, and wait for it by watching atomic counters,
+ * for a limited time. That takes no lock, so it is safe in a signal handler. Only the final
+ * collection of an ordinary exit runs on the exiting thread. */
 #include "runtime/timing.h"
 
 #include "base/clock.h"
@@ -18,7 +24,7 @@
 #define TIMER_LIMIT 4
 #define COLLECTION_PERIOD_NS (250 * GT_NS_PER_MS)
 /* Long enough for a launch that began while tracing was on to reach the driver. */
-#define HOLD_AFTER_NS (100 * GT_NS_PER_MS)
+#define SUSPEND_AFTER_NS (100 * GT_NS_PER_MS)
 #define COLLECTION_LIMIT_NS (500 * GT_NS_PER_MS)
 #define FINISH_LIMIT_NS (1500 * GT_NS_PER_MS)
 /* The period while the program waits for work, which leaves little to collect at each wait. */
@@ -45,8 +51,8 @@ static struct timing {
 	_Atomic int64_t waits_paid_at; /* When the run will have earned the waits made so far. */
 	uint64_t duty_percent;
 	int64_t window_start, timed_ns;
-	_Atomic int64_t hold_wanted_at;
-	atomic_bool held;
+	_Atomic int64_t suspend_requested_at;
+	atomic_bool suspended;
 } timing = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 bool gt_timing_wanted(void)
@@ -67,22 +73,22 @@ static void switch_timers(bool on)
 			timing.timers[i]->switch_to(on);
 }
 
-/* Without a timer to switch nothing is held, so a start never waits for a collection. */
-static void follow_hold(int64_t now)
+/* Without a timer to switch nothing is suspended, so a start never waits for a collection. */
+static void update_suspension(int64_t now)
 {
-	int64_t wanted_at = timing.hold_wanted_at;
+	int64_t wanted_at = timing.suspend_requested_at;
 	bool switchable = false;
 
 	for (size_t i = 0; i < timing.timer_count; i++)
 		switchable |= timing.timers[i]->switch_to != NULL;
-	if (!switchable || timing.held || !wanted_at || now - wanted_at < HOLD_AFTER_NS)
+	if (!switchable || timing.suspended || !wanted_at || now - wanted_at < SUSPEND_AFTER_NS)
 		return;
-	/* Either a start that comes now sees `held`, or it is seen here. */
-	timing.held = true;
-	if (timing.hold_wanted_at == wanted_at)
+	/* Either a start that comes now sees `suspended`, or it is seen here. */
+	timing.suspended = true;
+	if (timing.suspend_requested_at == wanted_at)
 		switch_timers(false);
 	else
-		timing.held = false;
+		timing.suspended = false;
 }
 
 static void account_window(int64_t now)
@@ -92,7 +98,7 @@ static void account_window(int64_t now)
 }
 
 /* Opens or closes the window when that is due, and returns when it next is. */
-static int64_t follow_duty(int64_t now)
+static int64_t update_duty_cycle(int64_t now)
 {
 	int64_t open_ns = DUTY_PERIOD_NS * (int64_t)timing.duty_percent / 100;
 	bool on = gt_timing_on();
@@ -106,7 +112,7 @@ static int64_t follow_duty(int64_t now)
 			timing.window_start = now;
 		on = !on;
 		gt_timing_paused = !on;
-		if (!timing.held)
+		if (!timing.suspended)
 			switch_timers(on);
 	}
 	return timing.window_start + (on ? open_ns : DUTY_PERIOD_NS);
@@ -120,9 +126,9 @@ static void round_of_collection(void)
 		gt_timing_finish();
 	pthread_mutex_lock(&timing.lock);
 	if (!timing.finished) {
-		int64_t switch_due = follow_duty(now);
+		int64_t switch_due = update_duty_cycle(now);
 
-		follow_hold(now);
+		update_suspension(now);
 		timing.rounds_begun++;
 		bool awaited = now - timing.awaited_at < COLLECTION_PERIOD_NS;
 		bool routine = atomic_exchange(&timing.routine_wanted, false) || !awaited ||
@@ -140,23 +146,23 @@ static void round_of_collection(void)
 	sem_clockwait(&timing.requests, CLOCK_MONOTONIC, &until);
 }
 
-static void keep_collecting(void);
-static struct gt_service service = {.name = "gputape-timing", .run = keep_collecting};
+static void run_service(void);
+static struct gt_service service = {.name = "gputape-timing", .run = run_service};
 
-static void keep_collecting(void)
+static void run_service(void)
 {
 	gt_service_repeat(&service, round_of_collection);
 }
 
-void gt_timing_keep(void)
+void gt_timing_ensure_thread(void)
 {
-	if (timing.timer_count && !gt_service_keep(&service))
+	if (timing.timer_count && !gt_service_ensure_running(&service))
 		gt_process_note(
 			GT_NOTE_WARNING,
 			"no thread could be started, so GPU times are written only at exit");
 }
 
-static void forget(void)
+static void reset_in_child(void)
 {
 	timing = (struct timing){.lock = PTHREAD_MUTEX_INITIALIZER};
 	gt_timing_paused = false;
@@ -167,7 +173,7 @@ static void start(void)
 {
 	uint64_t percent = gt_settings()->duty;
 
-	gt_process_on_fork(forget);
+	gt_process_on_fork(reset_in_child);
 	sem_init(&timing.requests, 0, 0);
 	timing.window_start = gt_clock_monotonic();
 	timing.waits_paid_at = timing.window_start - WAIT_RESERVE_NS * WAIT_SHARE;
@@ -187,18 +193,18 @@ void gt_timing_add(const struct gt_timer *timer)
 		timing.timer_count++;
 	}
 	pthread_mutex_unlock(&timing.lock);
-	gt_timing_keep();
+	gt_timing_ensure_thread();
 	atexit(gt_timing_finish);
 }
 
-void gt_timing_hold(bool hold)
+void gt_timing_suspend(bool suspend)
 {
-	gt_process_on_fork(forget);
-	timing.hold_wanted_at = hold ? gt_clock_monotonic() : 0;
-	if (hold || !timing.held)
+	gt_process_on_fork(reset_in_child);
+	timing.suspend_requested_at = suspend ? gt_clock_monotonic() : 0;
+	if (suspend || !timing.suspended)
 		return;
 	pthread_mutex_lock(&timing.lock);
-	if (atomic_exchange(&timing.held, false) && gt_timing_on())
+	if (atomic_exchange(&timing.suspended, false) && gt_timing_on())
 		switch_timers(true);
 	pthread_mutex_unlock(&timing.lock);
 }

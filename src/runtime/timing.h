@@ -28,7 +28,7 @@ bool gt_timing_wanted(void);
  * library's own exit handlers. Timing begins switched on. */
 void gt_timing_add(const struct gt_timer *timer);
 /* Call it whenever a thread begins to be traced: the collecting thread ends with the last one. */
-void gt_timing_keep(void);
+void gt_timing_ensure_thread(void);
 
 extern atomic_bool gt_timing_paused;
 
@@ -40,7 +40,7 @@ static inline bool gt_timing_on(void)
 
 /* Tracing went off or on. Timers stop a while after the first, and run again before the second
  * returns. */
-void gt_timing_hold(bool hold);
+void gt_timing_suspend(bool suspend);
 
 /* The final collection; later calls do nothing. */
 void gt_timing_finish(void);

@@ -58,7 +58,7 @@ struct gt_api *gt_untraced_api_of(const char *name)
 	return NULL;
 }
 
-static void forget_calls(void)
+static void reset_calls_in_child(void)
 {
 	for (size_t i = 0; i < GT_MIN(thunk_count, GT_UNTRACED_THUNKS); i++)
 		thunks[i].was_called = false;
@@ -78,7 +78,7 @@ static void *make_thunk(const struct gt_api *api, const char *name, void *target
 		thunks[index].api = api;
 		thunks[index].is_import = is_import;
 		thunks[index].target = target;
-		gt_process_on_fork(forget_calls);
+		gt_process_on_fork(reset_calls_in_child);
 	}
 	if (index < GT_UNTRACED_THUNKS)
 		return gt_untraced_thunks + index * GT_UNTRACED_THUNK_SIZE;

@@ -1,3 +1,11 @@
+/* Hands out chunks and takes them back. A channel's thread owns its open chunk and writes to it
+ * with no lock; every change of owner happens under `slots.lock`, which is released while a
+ * chunk is packed or stored.
+ *
+ * A full chunk is queued for the packing thread. With none free, the pool grows; then the caller
+ * stores a queued one itself; and if the file cannot be written either, the channel reuses its
+ * own and counts the records as lost. A channel that never got a chunk of the pool writes to one
+ * that discards, and counts each record as it comes. */
 #include "base/clock.h"
 #include "tape/writer_state.h"
 
@@ -11,7 +19,7 @@
 #define LAGGING_QUEUE_LENGTH 6
 #define CHUNKS_PACKED_AFTER_LAG 128
 
-__thread struct gt_writer_guest gt_writer_guest __attribute__((tls_model("initial-exec")));
+__thread struct gt_writer_context gt_writer_context __attribute__((tls_model("initial-exec")));
 
 static void set_state(struct gt_chunk *chunk, uint64_t state)
 {
@@ -44,10 +52,10 @@ static void free_slot(struct gt_writer_slots *slots, struct gt_slot *slot)
 	set_state(slot->chunk, GT_CHUNK_FREE);
 	free(slot->block);
 	slot->block = NULL;
-	if (slot->is_shelved) {
-		gt_pool_shelve_chunk(slot->chunk);
-		slot->is_shelved = false;
-		push(&slots->free_shelved, slot);
+	if (slot->is_evicted) {
+		gt_pool_evict_chunk(slot->chunk);
+		slot->is_evicted = false;
+		push(&slots->free_evicted, slot);
 	} else {
 		push(slot->discards ? &slots->free_discarding : &slots->free, slot);
 	}
@@ -134,8 +142,8 @@ static struct gt_slot *take_slot(struct gt_tape_writer *writer)
 	struct gt_writer_slots *slots = &writer->slots;
 
 	while (!slots->closing && writer->has_files && !gt_tape_writer_failed(writer)) {
-		if (!slots->free && slots->free_shelved)
-			return pop(&slots->free_shelved);
+		if (!slots->free && slots->free_evicted)
+			return pop(&slots->free_evicted);
 		if (slots->free || (slots->queue_length < QUEUE_LIMIT && add_slot(writer, false)))
 			return pop(&slots->free);
 		if (!slots->queue && slots->being_packed)
@@ -152,7 +160,7 @@ static struct gt_slot *take_discarding_slot(struct gt_tape_writer *writer)
 
 	if (slots->free_discarding || add_slot(writer, true))
 		return pop(&slots->free_discarding);
-	return &slots->last_resort;
+	return &slots->fallback;
 }
 
 /* Gives the channel a chunk that has no records. One that discards looks full, so that every record
@@ -240,7 +248,7 @@ static void end_chunk(struct gt_tape_writer *writer, struct gt_slot *slot, bool 
 {
 	struct gt_writer_slots *slots = &writer->slots;
 
-	if (slot == &slots->last_resort || (slots->closing && !slot->discards))
+	if (slot == &slots->fallback || (slots->closing && !slot->discards))
 		return;
 	if (slot->discards || is_empty(slot->chunk)) {
 		free_slot(slots, slot);
@@ -264,9 +272,9 @@ static void end_chunk(struct gt_tape_writer *writer, struct gt_slot *slot, bool 
 		slot->block = block;
 	}
 	/* Or the longest stall of a run would set the size of the process for the rest of it. */
-	slot->is_shelved = slots->queue_length >= LAGGING_QUEUE_LENGTH;
-	if (slot->is_shelved)
-		gt_pool_shelve_chunk(slot->chunk);
+	slot->is_evicted = slots->queue_length >= LAGGING_QUEUE_LENGTH;
+	if (slot->is_evicted)
+		gt_pool_evict_chunk(slot->chunk);
 	slot->next = NULL;
 	*(slots->queue ? &slots->queue_end->next : &slots->queue) = slot;
 	slots->queue_end = slot;
@@ -278,7 +286,7 @@ static void end_chunk(struct gt_tape_writer *writer, struct gt_slot *slot, bool 
 void gt_channel_open(struct gt_channel *channel, struct gt_tape_writer *writer,
 		     enum gt_tape_stream stream, int64_t thread)
 {
-	struct gt_visit visit = gt_writer_enter();
+	struct gt_caller_state caller = gt_writer_enter();
 
 	if (!writer->has_files && gt_writer_retry_is_due(writer))
 		gt_writer_start(writer);
@@ -290,7 +298,7 @@ void gt_channel_open(struct gt_channel *channel, struct gt_tape_writer *writer,
 	memset(slot->chunk, 0, sizeof(*slot->chunk));
 	open_chunk(channel, slot, stream, (uint64_t)thread);
 	pthread_mutex_unlock(&writer->slots.lock);
-	gt_writer_leave(writer, visit);
+	gt_writer_leave(writer, caller);
 }
 
 static void change_chunk(struct gt_channel *channel)
@@ -310,7 +318,7 @@ static void change_chunk(struct gt_channel *channel)
 	if (slot) {
 		move_to(channel, slot);
 		end_chunk(writer, full,
-			  !gt_writer_guest.starts_no_thread && !gt_in_signal_handler());
+			  !gt_writer_context.starts_no_thread && !gt_in_signal_handler());
 	} else if (!full->discards) {
 		reuse_chunk(channel);
 	}
@@ -319,7 +327,7 @@ static void change_chunk(struct gt_channel *channel)
 
 void gt_channel_advance(struct gt_channel *channel, size_t size)
 {
-	struct gt_visit visit = gt_writer_enter();
+	struct gt_caller_state caller = gt_writer_enter();
 	struct gt_tape_writer *writer = channel->writer;
 
 	if (!channel->slot->discards || (gt_writer_retry_is_due(writer) && gt_writer_start(writer)))
@@ -329,24 +337,24 @@ void gt_channel_advance(struct gt_channel *channel, size_t size)
 		if (!writer->close_called)
 			gt_writer_drop(writer, 1, holds_operations(channel->chunk));
 	}
-	gt_writer_leave(writer, visit);
+	gt_writer_leave(writer, caller);
 }
 
 void gt_channel_close(struct gt_channel *channel)
 {
 	if (!channel->chunk)
 		return;
-	struct gt_visit visit = gt_writer_enter();
+	struct gt_caller_state caller = gt_writer_enter();
 	struct gt_tape_writer *writer = channel->writer;
 
-	if (channel->slot != &writer->slots.last_resort)
+	if (channel->slot != &writer->slots.fallback)
 		gt_writer_add_unfinished(writer, channel->chunk,
 					 channel->slot->discards ? 0 : channel->used);
 	pthread_mutex_lock(&writer->slots.lock);
 	end_chunk(writer, channel->slot, false);
 	pthread_mutex_unlock(&writer->slots.lock);
 	*channel = (struct gt_channel){0};
-	gt_writer_leave(writer, visit);
+	gt_writer_leave(writer, caller);
 }
 
 void gt_channel_write(struct gt_channel *channel, struct gt_record_head head, int64_t start,

@@ -50,13 +50,14 @@ struct gt_chunk {
 
 struct gt_tape_writer;
 
-/* For code that may run in a signal handler. */
-struct gt_writer_guest {
+/* Each thread's, for the heap and for host functions, which may interrupt a writer. */
+struct gt_writer_context {
 	unsigned depth;	       /* Not 0: this thread is inside a writer, and may hold its locks. */
 	bool starts_no_thread; /* Set it, and this thread packs its chunks unless a packer runs. */
 };
 
-extern __thread struct gt_writer_guest gt_writer_guest __attribute__((tls_model("initial-exec")));
+extern __thread struct gt_writer_context gt_writer_context
+	__attribute__((tls_model("initial-exec")));
 
 struct gt_channel {
 	struct gt_chunk *chunk; /* NULL until opened. It changes in gt_channel_reserve. */

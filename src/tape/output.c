@@ -89,7 +89,7 @@ static int reopen(struct gt_tape_output *output)
 		return -1;
 	if (fstat(output->fd, &status) == 0 && status.st_ino == output->inode)
 		return 0;
-	gt_tape_output_rest(output); /* Another file has taken its name. */
+	gt_tape_output_close_fd(output); /* Another file has taken its name. */
 	errno = ESTALE;
 	return -1;
 }
@@ -99,7 +99,7 @@ static int append_bytes(struct gt_tape_output *output, const void *bytes, size_t
 	if (gt_check_size_limit(output->size + size) < 0 || reopen(output) < 0)
 		return -1;
 	if (gt_pwrite_all(output->fd, bytes, size, output->size) < 0 ||
-	    (output->closes_after_write && gt_tape_output_rest(output) < 0)) {
+	    (output->closes_after_write && gt_tape_output_close_fd(output) < 0)) {
 		int cause = errno;
 
 		/* If this fails too, readers still see that the last block is torn. */
@@ -197,7 +197,7 @@ int gt_tape_output_store(struct gt_tape_output *output, struct gt_block *block, 
 	return 0;
 }
 
-int gt_tape_output_seal(struct gt_tape_output *output)
+int gt_tape_output_write_footer(struct gt_tape_output *output)
 {
 	if (output->unindexed.count && write_index_page(output) < 0)
 		return -1;
@@ -213,7 +213,7 @@ int gt_tape_output_sync(struct gt_tape_output *output)
 	return reopen(output) < 0 ? -1 : fsync(output->fd);
 }
 
-int gt_tape_output_rest(struct gt_tape_output *output)
+int gt_tape_output_close_fd(struct gt_tape_output *output)
 {
 	int fd = output->fd;
 
@@ -225,7 +225,7 @@ void gt_tape_output_finish(struct gt_tape_output *output)
 {
 	int cause = errno;
 
-	gt_tape_output_rest(output);
+	gt_tape_output_close_fd(output);
 	free(output->path);
 	free(output->unindexed.items);
 	*output = (struct gt_tape_output){.fd = -1};

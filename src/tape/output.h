@@ -9,7 +9,7 @@
 
 struct gt_tape_output {
 	char *path;		 /* Absolute. */
-	int fd;			 /* -1 after gt_tape_output_rest, until the next write. */
+	int fd;			 /* -1 after gt_tape_output_close_fd, until the next write. */
 	bool closes_after_write; /* Only then does a network file system report a failure. */
 	ino_t inode;
 	struct gt_uuid uuid;
@@ -37,13 +37,13 @@ int gt_tape_output_append(struct gt_tape_output *output, struct gt_block *block,
 int gt_tape_output_store(struct gt_tape_output *output, struct gt_block *block, uint32_t process);
 /* Adds a block that is in the file already to the index. */
 int gt_tape_output_list(struct gt_tape_output *output, const struct gt_block *block);
-/* Writes the rest of the index, and the footer. */
-int gt_tape_output_seal(struct gt_tape_output *output);
+/* Writes the rest of the index first. */
+int gt_tape_output_write_footer(struct gt_tape_output *output);
 /* Waits until the bytes are on the disk. */
 int gt_tape_output_sync(struct gt_tape_output *output);
 
 /* Closes the descriptor, which is when a network file system reports a failed write. */
-int gt_tape_output_rest(struct gt_tape_output *output);
+int gt_tape_output_close_fd(struct gt_tape_output *output);
 /* Leaves errno alone. Accepts an output whose creation failed. */
 void gt_tape_output_finish(struct gt_tape_output *output);
 

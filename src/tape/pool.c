@@ -1,3 +1,7 @@
+/* A pool is a header and chunks, each mapped on its own so that none ever moves. Disk space is
+ * reserved before a chunk is mapped, so that a store to it cannot raise SIGBUS. The header's
+ * mapping keeps the file's lock after the descriptor is closed. One thread at a time may grow
+ * it. */
 #include "tape/pool.h"
 
 #include "base/file.h"
@@ -158,7 +162,7 @@ struct gt_chunk *gt_pool_memory_chunk(void)
 	return map(-1, 0, GT_CHUNK_SIZE);
 }
 
-void gt_pool_shelve_chunk(struct gt_chunk *chunk)
+void gt_pool_evict_chunk(struct gt_chunk *chunk)
 {
 	madvise(chunk, GT_CHUNK_SIZE, MADV_DONTNEED);
 }

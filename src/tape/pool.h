@@ -23,7 +23,7 @@ struct gt_chunk *gt_pool_grow(struct gt_pool *pool);
 /* A zeroed chunk that is in no file. */
 struct gt_chunk *gt_pool_memory_chunk(void);
 /* Takes a chunk of a pool's file out of the process's memory. Its content stays, in the file. */
-void gt_pool_shelve_chunk(struct gt_chunk *chunk);
+void gt_pool_evict_chunk(struct gt_chunk *chunk);
 void gt_pool_unmap_chunk(struct gt_chunk *chunk);
 /* The file stays, and so do the chunks. */
 void gt_pool_finish(struct gt_pool *pool);

@@ -107,8 +107,8 @@ static int copy_tape(struct gt_tape *tape, const char *path, struct gt_uuid uuid
 
 	for (size_t i = 0; written && i < tape->processes.count; i++)
 		written = copy_process(&output, tape->processes.items[i], (uint32_t)i + 1, 0) == 0;
-	written = written && gt_tape_output_seal(&output) == 0 &&
-		  gt_tape_output_sync(&output) == 0 && gt_tape_output_rest(&output) == 0;
+	written = written && gt_tape_output_write_footer(&output) == 0 &&
+		  gt_tape_output_sync(&output) == 0 && gt_tape_output_close_fd(&output) == 0;
 	if (!written) {
 		gt_error_set(err, "%s: cannot write: %s", path, strerror(errno));
 		unlink(path);
@@ -262,9 +262,9 @@ static int append_pool(struct gt_tape_file *file, struct gt_error *err)
 
 	for (size_t i = 0; written && i < file->stored_count; i++)
 		written = gt_tape_output_list(&output, &file->blocks.items[i]) == 0;
-	written = written &&
-		  copy_process(&output, process, process->key, file->stored_count) == 0 &&
-		  gt_tape_output_seal(&output) == 0 && gt_tape_output_rest(&output) == 0;
+	written =
+		written && copy_process(&output, process, process->key, file->stored_count) == 0 &&
+		gt_tape_output_write_footer(&output) == 0 && gt_tape_output_close_fd(&output) == 0;
 	if (!written)
 		gt_error_set(err,
 			     "%s: cannot write: %s; its last records stay in %s, where readers "

@@ -17,7 +17,7 @@ static int read_exactly(int fd, void *bytes, size_t size, uint64_t offset)
 	return got == (ssize_t)size ? 0 : -1;
 }
 
-static int copy_latest(const struct gt_tape_output *old, int fd, struct gt_tape_output *fresh,
+static int copy_latest(const struct gt_tape_output *old, int fd, struct gt_tape_output *shorter,
 		       uint64_t keep, struct gt_buffer *room)
 {
 	struct gt_block horizon = {
@@ -45,41 +45,42 @@ static int copy_latest(const struct gt_tape_output *old, int fd, struct gt_tape_
 			void *copy = gt_buffer_reserve(room, size);
 
 			if (read_exactly(fd, copy, size, at) < 0 ||
-			    gt_tape_output_append(fresh, copy, block.process) < 0)
+			    gt_tape_output_append(shorter, copy, block.process) < 0)
 				return -1;
 		}
 	}
-	return horizon.process ? gt_tape_output_append(fresh, &horizon, horizon.process) : 0;
+	return horizon.process ? gt_tape_output_append(shorter, &horizon, horizon.process) : 0;
 }
 
 int gt_tape_output_drop_old_events(struct gt_tape_output *output, uint64_t keep)
 {
 	struct gt_buffer name = {0}, room = {0};
-	struct gt_tape_output fresh = {.fd = -1};
+	struct gt_tape_output shorter = {.fd = -1};
 	int fd = open(output->path, O_RDONLY | O_CLOEXEC);
 
 	gt_buffer_printf(&name, "%s" GT_RING_SUFFIX, output->path);
 	bool done = fd >= 0 &&
-		    gt_tape_output_create(&fresh, gt_buffer_string(&name), output->uuid) == 0 &&
-		    gt_tape_output_write_header(&fresh) == 0 &&
-		    copy_latest(output, fd, &fresh, keep, &room) == 0 &&
-		    gt_tape_output_rest(&fresh) == 0 && rename(fresh.path, output->path) == 0;
+		    gt_tape_output_create(&shorter, gt_buffer_string(&name), output->uuid) == 0 &&
+		    gt_tape_output_write_header(&shorter) == 0 &&
+		    copy_latest(output, fd, &shorter, keep, &room) == 0 &&
+		    gt_tape_output_close_fd(&shorter) == 0 &&
+		    rename(shorter.path, output->path) == 0;
 	int cause = errno;
 
 	if (done) {
 		struct gt_tape_output old = *output;
 
-		*output = fresh;
+		*output = shorter;
 		output->path = old.path;
 		output->closes_after_write = old.closes_after_write;
-		old.path = fresh.path;
-		fresh = old;
-	} else if (fresh.path) {
-		unlink(fresh.path);
+		old.path = shorter.path;
+		shorter = old;
+	} else if (shorter.path) {
+		unlink(shorter.path);
 	}
 	if (fd >= 0)
 		close(fd);
-	gt_tape_output_finish(&fresh);
+	gt_tape_output_finish(&shorter);
 	gt_buffer_finish(&name);
 	gt_buffer_finish(&room);
 	errno = cause;

@@ -1,3 +1,9 @@
+/* Stores blocks in the file, counts what is lost, and closes the tape. Any thread may pack, with
+ * one of a few packers that each have a lock; appending is serial, under `output_lock`. A live
+ * writer opens its file for each append, away from the program's descriptors.
+ *
+ * A failure to write is not final for a live writer: the chunk stays in the pool, and is tried
+ * again. Losses are counted in the pool's header, where they survive a kill. */
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "tape/writer_state.h"
@@ -6,7 +12,7 @@
 #include <unistd.h>
 
 /* How long closing waits for other threads before it leaves the pool to the readers. */
-#define CLOSE_PATIENCE_NS (2 * GT_NS_PER_S)
+#define CLOSE_TIMEOUT_NS (2 * GT_NS_PER_S)
 /* The time between retries grows with the failure, from the first of these to the second. */
 #define SHORTEST_RETRY_NS GT_NS_PER_MS
 #define LONGEST_RETRY_NS (20 * GT_NS_PER_MS)
@@ -22,7 +28,7 @@ void gt_writer_fail(struct gt_tape_writer *writer, int cause)
 	if (!writer->stopped)
 		writer->error = cause ? cause : EIO;
 	if (!writer->live)
-		writer->stopped = writer->failure_matters = true;
+		writer->stopped = writer->should_report_failure = true;
 }
 
 void gt_writer_drop(struct gt_tape_writer *writer, uint64_t records, bool is_hole)
@@ -31,7 +37,7 @@ void gt_writer_drop(struct gt_tape_writer *writer, uint64_t records, bool is_hol
 
 	if (!header->failure) {
 		header->failure = (uint32_t)writer->error;
-		writer->failure_matters = true;
+		writer->should_report_failure = true;
 	}
 	if (is_hole)
 		header->has_hole = true;
@@ -80,24 +86,24 @@ static void describe_failure(const struct gt_tape_writer *writer, struct gt_erro
 		     remedy);
 }
 
-static __attribute__((noinline)) void tell_failure(struct gt_tape_writer *writer)
+static __attribute__((noinline)) void report_failure(struct gt_tape_writer *writer)
 {
 	struct gt_error err;
 
 	if (!writer->on_failure || gt_descriptors_are_private() ||
-	    atomic_exchange(&writer->failure_told, true))
+	    atomic_exchange(&writer->failure_reported, true))
 		return;
 	describe_failure(writer, &err);
 	writer->on_failure(err.message);
 }
 
-void gt_writer_leave(struct gt_tape_writer *writer, struct gt_visit visit)
+void gt_writer_leave(struct gt_tape_writer *writer, struct gt_caller_state caller)
 {
-	if (writer && GT_UNLIKELY(writer->failure_matters && !writer->failure_told))
-		tell_failure(writer);
-	gt_writer_guest.depth--;
-	pthread_setcancelstate(visit.cancel_state, NULL);
-	errno = visit.saved_errno;
+	if (writer && GT_UNLIKELY(writer->should_report_failure && !writer->failure_reported))
+		report_failure(writer);
+	gt_writer_context.depth--;
+	pthread_setcancelstate(caller.cancel_state, NULL);
+	errno = caller.saved_errno;
 	gt_signals_resume();
 }
 
@@ -134,11 +140,11 @@ void gt_tape_writer_add_pending(struct gt_tape_writer *writer, int64_t change)
 static void set_ending(struct gt_tape_writer *writer, uint32_t ending)
 {
 	if (!writer->has_files) {
-		struct gt_visit visit = gt_writer_enter();
+		struct gt_caller_state caller = gt_writer_enter();
 
 		writer->early_header.ending = ending;
 		gt_writer_start(writer);
-		gt_writer_leave(writer, visit);
+		gt_writer_leave(writer, caller);
 	}
 	writer->pool.header->end_time = ending ? gt_clock_monotonic() : 0;
 	writer->pool.header->ending = ending;
@@ -194,7 +200,7 @@ static void append_to_file(void *context)
 	if (!task->stored)
 		gt_writer_fail(writer, errno);
 	if (writer->live)
-		gt_tape_output_rest(&writer->output);
+		gt_tape_output_close_fd(&writer->output);
 	if (writer->ring_bytes && writer->output.event_bytes > writer->ring_bytes)
 		shorten_ring(writer);
 }
@@ -277,7 +283,7 @@ static struct gt_digest store_blob(struct gt_tape_writer *writer, const void *by
 
 struct gt_digest gt_tape_writer_blob(struct gt_tape_writer *writer, const void *bytes, size_t size)
 {
-	struct gt_visit visit = gt_writer_enter();
+	struct gt_caller_state caller = gt_writer_enter();
 
 	size = GT_MIN(size, GT_BLOB_LIMIT);
 	struct gt_digest digest = gt_digest_of(bytes, size);
@@ -290,7 +296,7 @@ struct gt_digest gt_tape_writer_blob(struct gt_tape_writer *writer, const void *
 		gt_writer_start(writer);
 	if (!known)
 		digest = store_blob(writer, bytes, size, digest);
-	gt_writer_leave(writer, visit);
+	gt_writer_leave(writer, caller);
 	return digest;
 }
 
@@ -315,16 +321,16 @@ static bool end_process(struct gt_tape_writer *writer, enum gt_stored_ending end
 
 void gt_tape_writer_next_process(struct gt_tape_writer *writer)
 {
-	struct gt_visit visit = gt_writer_enter();
+	struct gt_caller_state caller = gt_writer_enter();
 
 	end_process(writer, GT_END_CLEAN);
-	gt_writer_forget_names(writer);
+	gt_writer_free_names(writer);
 	gt_writer_start_names(writer);
 	gt_map_finish(&writer->blobs);
 	memset(writer->slots.serials, 0, sizeof(writer->slots.serials));
 	writer->pool.header->lost = 0;
 	writer->process++;
-	gt_writer_leave(writer, visit);
+	gt_writer_leave(writer, caller);
 }
 
 static bool becomes_free(pthread_mutex_t *lock, const struct timespec *deadline)
@@ -353,7 +359,7 @@ static void finish_file(void *context)
 {
 	struct closing *task = context;
 	struct gt_tape_writer *writer = task->writer;
-	struct timespec deadline = gt_timespec(gt_clock_read(CLOCK_REALTIME) + CLOSE_PATIENCE_NS);
+	struct timespec deadline = gt_timespec(gt_clock_read(CLOCK_REALTIME) + CLOSE_TIMEOUT_NS);
 
 	if (!locks_become_free(writer, &deadline))
 		return;
@@ -364,12 +370,12 @@ static void finish_file(void *context)
 	whole = whole && end_process(writer, task->ending);
 	pthread_mutex_lock(&writer->output_lock);
 	if (whole && !cannot_store(writer) &&
-	    (gt_tape_output_seal(&writer->output) < 0 ||
-	     gt_tape_output_rest(&writer->output) < 0)) {
+	    (gt_tape_output_write_footer(&writer->output) < 0 ||
+	     gt_tape_output_close_fd(&writer->output) < 0)) {
 		gt_writer_fail(writer, errno);
 		whole = false;
 	}
-	gt_tape_output_rest(&writer->output);
+	gt_tape_output_close_fd(&writer->output);
 	task->failed = !whole || cannot_store(writer);
 	writer->closed = true;
 	pthread_mutex_unlock(&writer->output_lock);
@@ -390,16 +396,16 @@ int gt_tape_writer_close(struct gt_tape_writer *writer, enum gt_tape_ending endi
 		if (!is_clean)
 			return 0;
 	}
-	struct gt_visit visit = gt_writer_enter();
+	struct gt_caller_state caller = gt_writer_enter();
 
 	gt_writer_use_files(writer, finish_file, &task);
 	if (task.failed) {
-		writer->failure_matters = true;
+		writer->should_report_failure = true;
 		describe_failure(writer, err);
 	}
-	gt_writer_leave(writer, visit);
+	gt_writer_leave(writer, caller);
 	if (!writer->live)
 		gt_writer_destroy(writer);
-	errno = visit.saved_errno;
+	errno = caller.saved_errno;
 	return task.failed ? -1 : 0;
 }

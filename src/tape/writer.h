@@ -79,7 +79,7 @@ void gt_tape_writer_clock(struct gt_tape_writer *writer, const char *clock, int6
 	}
 
 enum gt_note_kind {
-	GT_NOTE_WARNING,      /* A doubt, which every command prints. */
+	GT_NOTE_WARNING,      /* Every command prints it. */
 	GT_NOTE_INCOMPLETE,   /* The same, and the tape is not complete. */
 	GT_NOTE_UNREPLAYABLE, /* Something that a replay cannot reproduce. */
 };

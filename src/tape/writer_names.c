@@ -1,4 +1,7 @@
-/* Everything that a writer says besides its records. It goes through the pool's first chunk. */
+/* Everything that a writer says besides its records: strings, layouts, properties and notes. Any
+ * thread adds entries under `names.lock`. They go into the pool's first chunk, which is stored
+ * before any block that may need it. While that chunk is full and cannot be stored, they wait in
+ * memory. */
 #include "tape/writer_state.h"
 
 #include <stdarg.h>
@@ -17,7 +20,7 @@ void gt_writer_start_names(struct gt_tape_writer *writer)
 	writer->names.chunk->bookkeeping[GT_WORD_STATE] = GT_CHUNK_OPEN;
 }
 
-void gt_writer_forget_names(struct gt_tape_writer *writer)
+void gt_writer_free_names(struct gt_tape_writer *writer)
 {
 	struct gt_writer_names *names = &writer->names;
 
@@ -70,12 +73,12 @@ bool gt_writer_flush_names(struct gt_tape_writer *writer)
 	return stored;
 }
 
-static struct gt_visit begin(struct gt_tape_writer *writer)
+static struct gt_caller_state begin(struct gt_tape_writer *writer)
 {
-	struct gt_visit visit = gt_writer_enter();
+	struct gt_caller_state caller = gt_writer_enter();
 
 	pthread_mutex_lock(&writer->names.lock);
-	return visit;
+	return caller;
 }
 
 /* Commits the pending entries. A backlog waits for the next chunk that is stored. */
@@ -93,10 +96,10 @@ static void unlock(struct gt_tape_writer *writer)
 	pthread_mutex_unlock(&names->lock);
 }
 
-static void end(struct gt_tape_writer *writer, struct gt_visit visit)
+static void end(struct gt_tape_writer *writer, struct gt_caller_state caller)
 {
 	unlock(writer);
-	gt_writer_leave(writer, visit);
+	gt_writer_leave(writer, caller);
 }
 
 void gt_writer_add_entry(struct gt_tape_writer *writer, const struct gt_entry *entry)
@@ -144,19 +147,19 @@ static uint32_t add_text(struct gt_writer_names *names, const char *text)
 
 const char *gt_tape_writer_text(struct gt_tape_writer *writer, uint32_t string)
 {
-	struct gt_visit visit = begin(writer);
+	struct gt_caller_state caller = begin(writer);
 	const char *text = gt_names_get(&writer->names.strings, string).bytes;
 
-	end(writer, visit);
+	end(writer, caller);
 	return text;
 }
 
 uint32_t gt_tape_writer_string(struct gt_tape_writer *writer, const char *bytes, size_t size)
 {
-	struct gt_visit visit = begin(writer);
+	struct gt_caller_state caller = begin(writer);
 	uint32_t number = add_string(&writer->names, bytes, size);
 
-	end(writer, visit);
+	end(writer, caller);
 	return number;
 }
 
@@ -199,14 +202,14 @@ static void add_layout(struct gt_writer_names *names, uint16_t type, const struc
 struct gt_record_head gt_tape_writer_layout(struct gt_tape_writer *writer,
 					    const struct gt_layout *layout)
 {
-	struct gt_visit visit = begin(writer);
+	struct gt_caller_state caller = begin(writer);
 	uint16_t type = next_type(&writer->names, layout);
 
 	if (type) {
 		add_layout(&writer->names, type, layout);
 		writer->traits[type] = gt_layout_traits(layout);
 	}
-	end(writer, visit);
+	end(writer, caller);
 	return (struct gt_record_head){type, layout->kind, layout->field_count, layout->core_count,
 				       0};
 }
@@ -214,7 +217,7 @@ struct gt_record_head gt_tape_writer_layout(struct gt_tape_writer *writer,
 void gt_tape_writer_value_name(struct gt_tape_writer *writer, const char *enumeration,
 			       uint64_t value, const char *name)
 {
-	struct gt_visit visit = begin(writer);
+	struct gt_caller_state caller = begin(writer);
 	struct gt_writer_names *names = &writer->names;
 	struct gt_entry entry = {.type = GT_ENTRY_VALUE_NAME,
 				 .field_count = 3,
@@ -225,25 +228,25 @@ void gt_tape_writer_value_name(struct gt_tape_writer *writer, const char *enumer
 		entry.fields[2] = add_text(names, name);
 		gt_entry_append(&names->pending, &entry);
 	}
-	end(writer, visit);
+	end(writer, caller);
 }
 
 void gt_tape_writer_track(struct gt_tape_writer *writer, int kind, int32_t device, int64_t id,
 			  const char *name)
 {
-	struct gt_visit visit = begin(writer);
+	struct gt_caller_state caller = begin(writer);
 	struct gt_entry entry = {.type = GT_ENTRY_TRACK,
 				 .field_count = 4,
 				 .fields = {kind, device, id, add_text(&writer->names, name)}};
 
 	gt_entry_append(&writer->names.pending, &entry);
-	end(writer, visit);
+	end(writer, caller);
 }
 
 void gt_tape_writer_property(struct gt_tape_writer *writer, const char *key, const char *format,
 			     ...)
 {
-	struct gt_visit visit = begin(writer);
+	struct gt_caller_state caller = begin(writer);
 	va_list arguments;
 	struct gt_buffer value = {0};
 
@@ -253,25 +256,25 @@ void gt_tape_writer_property(struct gt_tape_writer *writer, const char *key, con
 	if (!value.failed)
 		gt_entry_append_property(&writer->names.pending, key, gt_buffer_string(&value));
 	gt_buffer_finish(&value);
-	end(writer, visit);
+	end(writer, caller);
 }
 
 void gt_tape_writer_clock(struct gt_tape_writer *writer, const char *clock, int64_t time,
 			  int64_t reading)
 {
-	struct gt_visit visit = begin(writer);
+	struct gt_caller_state caller = begin(writer);
 	struct gt_entry entry = {.type = GT_ENTRY_CLOCK,
 				 .time = time,
 				 .field_count = 2,
 				 .fields = {add_text(&writer->names, clock), reading}};
 
 	gt_entry_append(&writer->names.pending, &entry);
-	end(writer, visit);
+	end(writer, caller);
 }
 
 bool gt_tape_writer_note(struct gt_tape_writer *writer, enum gt_note_kind kind, const char *text)
 {
-	struct gt_visit visit = begin(writer);
+	struct gt_caller_state caller = begin(writer);
 	uint64_t hash = gt_hash(text, strlen(text));
 	bool is_new = !gt_map_find(&writer->names.notes, hash, kind);
 
@@ -279,6 +282,6 @@ bool gt_tape_writer_note(struct gt_tape_writer *writer, enum gt_note_kind kind, 
 		gt_map_put(&writer->names.notes, hash, kind);
 		gt_entry_append_note(&writer->names.pending, kind, text);
 	}
-	end(writer, visit);
+	end(writer, caller);
 	return is_new;
 }

@@ -133,15 +133,15 @@ void gt_writer_destroy(struct gt_tape_writer *writer)
 		gt_pool_unmap_chunk(slot->chunk);
 		free(slot);
 	}
-	if (writer->slots.last_resort.chunk)
-		gt_pool_unmap_chunk(writer->slots.last_resort.chunk);
+	if (writer->slots.fallback.chunk)
+		gt_pool_unmap_chunk(writer->slots.fallback.chunk);
 	if (writer->has_files) {
 		gt_pool_unmap_chunk(writer->names.chunk);
 		gt_pool_finish(&writer->pool);
 	}
 	for (size_t i = 0; i < GT_PACKERS; i++)
 		gt_packer_destroy(writer->packers[i].scratch);
-	gt_writer_forget_names(writer);
+	gt_writer_free_names(writer);
 	gt_tape_output_finish(&writer->output);
 	gt_map_finish(&writer->blobs);
 	free(writer->path);
@@ -165,7 +165,7 @@ static struct gt_tape_writer *allocate(const char *path,
 	writer->pool.header = &writer->early_header;
 	writer->output.fd = -1;
 	writer->missing.id = (uint32_t)gt_clock_monotonic();
-	writer->slots.last_resort =
+	writer->slots.fallback =
 		(struct gt_slot){.chunk = gt_pool_memory_chunk(), .discards = true};
 	pthread_mutex_init(&writer->output_lock, NULL);
 	pthread_mutex_init(&writer->names.lock, NULL);
@@ -174,7 +174,7 @@ static struct gt_tape_writer *allocate(const char *path,
 	pthread_cond_init(&writer->slots.packed, NULL);
 	for (size_t i = 0; i < GT_PACKERS; i++)
 		pthread_mutex_init(&writer->packers[i].lock, NULL);
-	if (writer->path && writer->slots.last_resort.chunk)
+	if (writer->path && writer->slots.fallback.chunk)
 		return writer;
 	gt_writer_destroy(writer);
 	return NULL;
@@ -184,14 +184,14 @@ struct gt_tape_writer *gt_tape_writer_create(const char *path,
 					     const struct gt_tape_writer_options *options,
 					     struct gt_error *err)
 {
-	struct gt_visit visit = gt_writer_enter();
+	struct gt_caller_state caller = gt_writer_enter();
 	struct gt_tape_writer *writer = allocate(path, options);
 
 	if (!writer) {
-		visit.saved_errno = ENOMEM;
+		caller.saved_errno = ENOMEM;
 		gt_error_set(err, "%s: out of memory", path);
 	} else if (!gt_writer_start(writer) && (!writer->folder || writer->error == EEXIST)) {
-		visit.saved_errno = writer->error;
+		caller.saved_errno = writer->error;
 		*err = writer->start_error;
 		gt_writer_destroy(writer);
 		writer = NULL;
@@ -200,6 +200,6 @@ struct gt_tape_writer *gt_tape_writer_create(const char *path,
 		snapshot_clock(writer, "monotonic", CLOCK_MONOTONIC);
 		snapshot_clock(writer, "boottime", CLOCK_BOOTTIME);
 	}
-	gt_writer_leave(writer, visit);
+	gt_writer_leave(writer, caller);
 	return writer;
 }

@@ -21,7 +21,7 @@
 struct gt_slot {
 	struct gt_chunk *chunk;
 	bool discards;	 /* It is in no pool: what it is given is lost. */
-	bool is_shelved; /* It is needed only while packing lags, and takes no memory otherwise. */
+	bool is_evicted; /* It is needed only while packing lags, and takes no memory otherwise. */
 	struct gt_block *block; /* Of a queued chunk that its own thread has packed, or NULL. */
 	struct gt_slot *next;	/* In a free list or the queue. */
 	struct gt_slot *older;
@@ -33,7 +33,7 @@ struct gt_writer_slots {
 	pthread_cond_t packed;
 	struct gt_slot *newest;
 	struct gt_slot *free; /* The one freed last comes first: its pages are still warm. */
-	struct gt_slot *free_shelved;
+	struct gt_slot *free_evicted;
 	struct gt_slot *free_discarding;
 	struct gt_slot *queue;
 	struct gt_slot *queue_end;
@@ -45,7 +45,7 @@ struct gt_writer_slots {
 	bool is_stalled; /* The last chunk could not be stored, and is in the queue again. */
 	bool closing;	 /* From then on only gt_tape_writer_close touches the pool's chunks. */
 	/* For when there is not even memory. Many channels may share it, so nothing reads it. */
-	struct gt_slot last_resort;
+	struct gt_slot fallback;
 };
 
 struct gt_writer_names {
@@ -92,30 +92,30 @@ struct gt_tape_writer {
 	atomic_int error;			 /* The errno of the latest failure. */
 	_Atomic int64_t retry_at, failing_since; /* For channels that have no chunk of the pool. */
 	atomic_bool stopped;			 /* Nothing will be stored again. */
-	atomic_bool failure_matters, failure_told;
+	atomic_bool should_report_failure, failure_reported;
 	atomic_bool close_called;
 	atomic_bool closed; /* The footer is written, or never will be. */
 	uint8_t traits[GT_TYPES];
 };
 
 /* What a call into the writer must give back to the program as it was. */
-struct gt_visit {
+struct gt_caller_state {
 	int saved_errno;
 	int cancel_state;
 };
 
-static inline struct gt_visit gt_writer_enter(void)
+static inline struct gt_caller_state gt_writer_enter(void)
 {
-	struct gt_visit visit = {.saved_errno = errno};
+	struct gt_caller_state caller = {.saved_errno = errno};
 
 	gt_signals_defer();
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
-	gt_writer_guest.depth++;
-	return visit;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller.cancel_state);
+	gt_writer_context.depth++;
+	return caller;
 }
 
 /* Also tells of a failure, now that no lock is held. `writer` may be NULL. */
-void gt_writer_leave(struct gt_tape_writer *writer, struct gt_visit visit);
+void gt_writer_leave(struct gt_tape_writer *writer, struct gt_caller_state caller);
 /* Remembers this errno. A writer that is not live stops. */
 void gt_writer_fail(struct gt_tape_writer *writer, int cause);
 /* Counts records that the latest failure has cost. `is_hole`: a replay needs them. */
@@ -143,7 +143,7 @@ void gt_writer_start_names(struct gt_tape_writer *writer);
 /* With their lock held: moves the pending entries into the chunk. False if some are left. */
 bool gt_writer_commit_names(struct gt_tape_writer *writer);
 void gt_writer_add_failure(struct gt_tape_writer *writer);
-void gt_writer_forget_names(struct gt_tape_writer *writer);
+void gt_writer_free_names(struct gt_tape_writer *writer);
 void gt_writer_add_entry(struct gt_tape_writer *writer, const struct gt_entry *entry);
 void gt_writer_add_unfinished(struct gt_tape_writer *writer, const struct gt_chunk *chunk,
 			      size_t used);

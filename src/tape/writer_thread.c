@@ -38,15 +38,15 @@ static void pack_until_idle(struct gt_tape_writer *writer)
 
 static void *run_packer(void *writer)
 {
-	gt_writer_guest.depth++;
+	gt_writer_context.depth++;
 	gt_descriptors_make_private();
 	pack_until_idle(writer);
 	return NULL;
 }
 
-static void *run_keeper(void *writer)
+static void *run_joiner(void *writer)
 {
-	struct gt_visit visit = gt_writer_enter();
+	struct gt_caller_state caller = gt_writer_enter();
 	pthread_t packer;
 
 	pthread_setname_np(pthread_self(), "gputape-pack");
@@ -54,7 +54,7 @@ static void *run_keeper(void *writer)
 		pthread_join(packer, NULL);
 	else
 		pack_until_idle(writer);
-	gt_writer_leave(writer, visit);
+	gt_writer_leave(writer, caller);
 	return NULL;
 }
 
@@ -62,7 +62,7 @@ bool gt_writer_wake_thread(struct gt_tape_writer *writer)
 {
 	struct gt_writer_slots *slots = &writer->slots;
 	sigset_t all, previous;
-	pthread_t keeper;
+	pthread_t joiner;
 
 	if (slots->has_thread) {
 		if (slots->queue_length >= WAKE_AT_QUEUE_LENGTH)
@@ -71,9 +71,9 @@ bool gt_writer_wake_thread(struct gt_tape_writer *writer)
 	}
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	slots->has_thread = pthread_create(&keeper, NULL, run_keeper, writer) == 0;
+	slots->has_thread = pthread_create(&joiner, NULL, run_joiner, writer) == 0;
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 	if (slots->has_thread)
-		pthread_detach(keeper);
+		pthread_detach(joiner);
 	return slots->has_thread;
 }

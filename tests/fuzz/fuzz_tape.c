@@ -167,7 +167,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	else if (data[0] < 0x80)
 		write_pool(pool, (struct input){data + 1, size - 1});
 	if (data[0] < 0x20)
-		gt_tape_output_seal(&output);
+		gt_tape_output_write_footer(&output);
 	gt_tape_output_finish(&output);
 	read_everything(path);
 	if (data[0] % 8 == 7 && gt_tape_pack(path, packed, &err) == 0)

@@ -316,11 +316,11 @@ static const struct gt_hook trace_hooks[] = {
 	{0},
 };
 
-static void forget(void)
+static void reset_in_child(void)
 {
 	pthread_mutex_init(&lock, NULL);
 	by_handle = awaited = shrinkings = (struct gt_map){0};
 }
 
 const struct gt_backend gt_nccl_backend = {
-	.trace_hooks = trace_hooks, .extras = extras_of, .forget = forget};
+	.trace_hooks = trace_hooks, .extras = extras_of, .reset_in_child = reset_in_child};

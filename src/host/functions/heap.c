@@ -49,7 +49,7 @@ static bool needs_own_heap(void)
 	if (gt_signals.mutexes)
 		return true;
 #endif
-	return gt_writer_guest.depth || gt_in_signal_handler();
+	return gt_writer_context.depth || gt_in_signal_handler();
 }
 
 static struct block *block_of(void *pointer)

@@ -225,7 +225,7 @@ static void end_thread(void *unused)
 static bool write_every_tree(struct gt_shadow_stack *own, const void *unused)
 {
 	(void)unused;
-	gt_writer_guest.starts_no_thread = true;
+	gt_writer_context.starts_no_thread = true;
 	if (!own->channel.chunk && !open_shadow(own))
 		return false;
 	pthread_mutex_lock(&shadows.lock);
@@ -293,6 +293,6 @@ bool gt_shadow_stacks_start(void)
 	pthread_key_create(&thread_end, end_thread);
 	gt_process_on_fork(forget_parent);
 	gt_process_on_end(end_process);
-	gt_control_join_if_scheduled();
+	gt_control_start_if_scheduled();
 	return true;
 }

@@ -34,14 +34,14 @@ static bool claim_folder(struct gt_run_folder *folder, const char *wanted, bool 
 
 	if (gt_run_folder_claim(folder, wanted, GT_CLAIM_ANY_NAME,
 				(char *[]){program_invocation_name, NULL}, &err) != GT_CLAIM_MADE) {
-		gt_process_complain("the program runs untraced: %s", err.message);
+		gt_process_warn("the program runs untraced: %s", err.message);
 		return false;
 	}
 	close(folder->run);
 	if (is_named && strcmp(folder->name, wanted) != 0)
-		gt_process_complain("GPUTAPE_OUTPUT is taken, so the tape is %s", folder->name);
+		gt_process_warn("GPUTAPE_OUTPUT is taken, so the tape is %s", folder->name);
 	else if (!is_named && !gt_settings()->hosttrace)
-		gt_process_complain("the tape is %s", folder->name);
+		gt_process_warn("the tape is %s", folder->name);
 	return true;
 }
 

@@ -191,13 +191,14 @@ static void *const interposers[] = {
 #include "host/mpi/calls.def"
 };
 
-static void forget(void)
+static void reset_in_child(void)
 {
 	gt_mpi_communicators_forget();
 	gt_mpi_requests_forget();
 }
 
-static const struct gt_backend backend = {.start = gt_mpi_recognise, .forget = forget};
+static const struct gt_backend backend = {.start = gt_mpi_recognise,
+					  .reset_in_child = reset_in_child};
 
 struct gt_api gt_mpi_api = {.name = "mpi",
 			    .library = "",

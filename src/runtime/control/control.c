@@ -1,3 +1,6 @@
+/* The first traced thread starts the call log, the points, the schedule and the tools, under
+ * `lock`. What they set is read without a lock from then on. A call comes here only on the route
+ * GT_ROUTE_WATCHED. */
 #include "runtime/control/control.h"
 
 #include "runtime/control/points.h"
@@ -15,7 +18,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool started;
 static bool logged, numbered;
 
-static void forget(void)
+static void reset_in_child(void)
 {
 	pthread_mutex_init(&lock, NULL);
 	started = false;
@@ -31,13 +34,13 @@ static void start(void)
 	gt_tools_start();
 }
 
-void gt_control_join(void)
+void gt_control_add_thread(void)
 {
 	int cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (!started) {
-		gt_process_on_fork(forget);
+		gt_process_on_fork(reset_in_child);
 		/* Outside the lock, which a library's constructor may be waiting for. */
 		gt_tools_load();
 		pthread_mutex_lock(&lock);
@@ -46,12 +49,12 @@ void gt_control_join(void)
 		started = true;
 		pthread_mutex_unlock(&lock);
 	}
-	gt_schedule_keep();
-	gt_tools_keep();
+	gt_schedule_ensure_thread();
+	gt_tools_ensure_thread();
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
-void gt_control_join_if_scheduled(void)
+void gt_control_start_if_scheduled(void)
 {
 	uint32_t unobserved = gt_this_thread.unobserved;
 
@@ -103,7 +106,7 @@ enum gt_route gt_control_route(const struct gt_function *function, const struct 
 	return site->tools ? GT_ROUTE_WATCHED : GT_ROUTE_TRACED;
 }
 
-static void run_kept(struct gt_call *call, struct gt_site *site)
+static void run_traced(struct gt_call *call, struct gt_site *site)
 {
 	if (site->tools)
 		gt_tools_run(call, site);
@@ -118,18 +121,18 @@ static __attribute__((noinline)) void run_logged(struct gt_call *call, struct gt
 	if (call->switched_off)
 		gt_call_run_muted(call);
 	else
-		run_kept(call, site);
+		run_traced(call, site);
 	gt_print_exit(call, printed);
 }
 
-static __attribute__((noinline)) void join(struct gt_thread *thread)
+static __attribute__((noinline)) void number_thread(struct gt_thread *thread)
 {
-	gt_points_join(thread);
+	gt_points_number_thread(thread);
 	gt_print_new_thread();
 }
 
-static __attribute__((noinline)) uint64_t run_seen(const struct gt_function *function,
-						   struct gt_site *site, uint64_t *args, bool on)
+static __attribute__((noinline)) uint64_t run_watched(const struct gt_function *function,
+						      struct gt_site *site, uint64_t *args, bool on)
 {
 	struct gt_call call = gt_call_of(function, site, args);
 
@@ -137,7 +140,7 @@ static __attribute__((noinline)) uint64_t run_seen(const struct gt_function *fun
 	if (logged && !site->filtered_out)
 		run_logged(&call, site);
 	else if (on && !site->filtered_out)
-		run_kept(&call, site);
+		run_traced(&call, site);
 	else
 		gt_call_run_muted(&call);
 	return call.result;
@@ -162,19 +165,19 @@ uint64_t gt_control_watch(const struct gt_function *function, struct gt_site *si
 	GT_DEFER_SIGNALS;
 
 	if (!numbered)
-		return run_seen(function, site, args, true);
+		return run_watched(function, site, args, true);
 	uint32_t levels = levels_of(function, thread);
 
 	thread->numbered_depth += levels;
 	if (thread->numbered_depth == 1) {
 		if (GT_UNLIKELY(!thread->number))
-			join(thread);
+			number_thread(thread);
 		thread->numbered_api = function->api;
 		gt_points_count(thread);
 	}
 	bool on = gt_tracing_on();
 	uint64_t result = on || logged || needs_call(function, site)
-				  ? run_seen(function, site, args, on)
+				  ? run_watched(function, site, args, on)
 				  : gt_call_real(function, site->real, args);
 
 	/* It is 0 already in the child of a fork made during the call. */

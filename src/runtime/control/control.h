@@ -6,11 +6,11 @@
 #include "tape/writer.h"
 
 /* Whenever a thread begins to be traced. The first in a process starts everything. */
-void gt_control_join(void);
+void gt_control_add_thread(void);
 
 /* For what is traced without a thread's channel, as host functions are: if the options say when to
- * trace, the calling thread joins now. */
-void gt_control_join_if_scheduled(void);
+ * trace, the calling thread is added now. */
+void gt_control_start_if_scheduled(void);
 
 /* Fills in whether the function is filtered out, and which tools want it. */
 void gt_control_describe(const struct gt_function *function, struct gt_site *site);

@@ -10,14 +10,14 @@
 bool gt_points_start(bool *start_off);
 
 /* Gives the thread its number, at its first call. */
-void gt_points_join(struct gt_thread *thread);
-void gt_points_pass(struct gt_thread *thread);
+void gt_points_number_thread(struct gt_thread *thread);
+void gt_points_reached(struct gt_thread *thread);
 
 /* Numbers an outermost call. */
 static inline void gt_points_count(struct gt_thread *thread)
 {
 	if (GT_UNLIKELY(++thread->sequence == thread->next_point))
-		gt_points_pass(thread);
+		gt_points_reached(thread);
 }
 
 /* Names in the tape the points that were never reached. */

@@ -1,3 +1,6 @@
+/* The first traced thread loads the schedule. From then on only the thread gputape-control
+ * touches it: that wakes when a start or stop is due, and to look for a request in the tape's
+ * folder. */
 #include "runtime/control/schedule.h"
 
 #include "base/clock.h"
@@ -22,10 +25,10 @@ static struct {
 	int64_t duration;
 	int64_t stop_at;    /* 0 when no stop is due. */
 	int64_t seen_since; /* The start that `stop_at` follows from. */
-	struct gt_request obeyed;
+	struct gt_request last_request;
 } schedule;
 
-static int64_t later(int64_t time, int64_t length)
+static int64_t add_saturating(int64_t time, int64_t length)
 {
 	return time + GT_MIN(length, INT64_MAX - time);
 }
@@ -41,12 +44,12 @@ static bool load(bool on, int64_t now)
 	schedule.duration = gt_settings()->duration;
 	/* A recording's delay is its snapshot's. */
 	if (delay && !gt_settings()->record) {
-		launch = later(launch, delay);
+		launch = add_saturating(launch, delay);
 		on = launch <= now;
 		schedule.start_at = on ? 0 : launch;
 	}
 	if (on && schedule.duration)
-		schedule.stop_at = later(launch, schedule.duration);
+		schedule.stop_at = add_saturating(launch, schedule.duration);
 	return on && (!schedule.stop_at || now < schedule.stop_at);
 }
 
@@ -54,9 +57,9 @@ static bool take_request(void)
 {
 	struct gt_request request = gt_request_latest(gt_settings()->output);
 
-	if (!*request.text || strcmp(request.text, schedule.obeyed.text) == 0)
+	if (!*request.text || strcmp(request.text, schedule.last_request.text) == 0)
 		return false;
-	schedule.obeyed = request;
+	schedule.last_request = request;
 	return true;
 }
 
@@ -65,22 +68,22 @@ void gt_schedule_start(bool on)
 	service.running = false;
 	on = schedule.loaded ? !gt_tracing_off : load(on, gt_clock_monotonic());
 	if (take_request()) {
-		on = gt_request_starts(&schedule.obeyed);
+		on = gt_request_starts(&schedule.last_request);
 		schedule.stop_at = 0;
 	}
 	gt_switch_start(on);
 	schedule.seen_since = schedule.stop_at ? gt_switch_on_since() : 0;
-	if (*schedule.obeyed.text)
-		gt_request_answer(gt_process_tape_path(), &schedule.obeyed);
+	if (*schedule.last_request.text)
+		gt_request_answer(gt_process_tape_path(), &schedule.last_request);
 }
 
 /* Each start, whatever its cause, lasts for the duration. */
-static void follow_duration(int64_t now)
+static void update_duration(int64_t now)
 {
 	int64_t since = gt_switch_on_since();
 
 	if (since != schedule.seen_since)
-		schedule.stop_at = later(since, schedule.duration);
+		schedule.stop_at = add_saturating(since, schedule.duration);
 	schedule.seen_since = since;
 	if (since && now >= schedule.stop_at)
 		gt_switch_all(false);
@@ -100,11 +103,11 @@ static void round_of_checks(void)
 		gt_switch_all(true);
 	}
 	if (take_request()) {
-		gt_switch_all(gt_request_starts(&schedule.obeyed));
-		gt_request_answer(gt_process_tape_path(), &schedule.obeyed);
+		gt_switch_all(gt_request_starts(&schedule.last_request));
+		gt_request_answer(gt_process_tape_path(), &schedule.last_request);
 	}
 	if (schedule.duration)
-		follow_duration(now);
+		update_duration(now);
 	if (schedule.start_at)
 		due = GT_MIN(due, schedule.start_at);
 	if (schedule.stop_at)
@@ -119,9 +122,9 @@ static void run(void)
 	gt_service_repeat(&service, round_of_checks);
 }
 
-void gt_schedule_keep(void)
+void gt_schedule_ensure_thread(void)
 {
-	if (!gt_service_keep(&service) && (schedule.start_at || schedule.duration))
+	if (!gt_service_ensure_running(&service) && (schedule.start_at || schedule.duration))
 		gt_process_note(GT_NOTE_WARNING, "no thread could be started, so --delay and "
 						 "--duration had no effect");
 }

@@ -4,9 +4,9 @@
 
 #include <stdbool.h>
 
-/* Starts the switch. `on` is how it stands if nothing here has a say. */
+/* Starts the switch. `on` is its state unless one of these sets another. */
 void gt_schedule_start(bool on);
 /* Whenever a thread begins to be traced. */
-void gt_schedule_keep(void);
+void gt_schedule_ensure_thread(void);
 
 #endif

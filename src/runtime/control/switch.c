@@ -1,3 +1,6 @@
+/* Any thread may switch, under `state.lock`, which comes before the locks of timing and of the
+ * sites. The hot path never takes it: calls follow their site's route, and markers read an
+ * atomic flag. Each period without tracing is an event, in a channel that this file owns. */
 #include "runtime/control/switch.h"
 
 #include "base/clock.h"
@@ -26,7 +29,7 @@ static struct gt_lazy_layout gap = {.layout = {.name = GAP_NAME,
 static struct state {
 	pthread_mutex_t lock;
 	bool started, finished, in_gap;
-	struct gt_window_of_calls *windows;
+	struct gt_trace_window *windows;
 	struct gt_channel gaps;
 	_Atomic int64_t off_since, on_since;
 	int64_t off_ns, on_ns;
@@ -69,7 +72,7 @@ static void write_time_traced(int64_t ns)
 
 static bool any_window_open(void)
 {
-	for (const struct gt_window_of_calls *window = state.windows; window; window = window->next)
+	for (const struct gt_trace_window *window = state.windows; window; window = window->next)
 		if (window->open)
 			return true;
 	return false;
@@ -81,7 +84,7 @@ static void apply(bool on)
 	bool in_gap = !on && !any_window_open();
 
 	if (state.in_gap && !in_gap) {
-		gt_timing_hold(false);
+		gt_timing_suspend(false);
 		int64_t now = gt_clock_monotonic();
 
 		end_gap(now);
@@ -93,7 +96,7 @@ static void apply(bool on)
 		gt_sites_reroute();
 	if (!state.in_gap && in_gap) {
 		begin_gap(gt_clock_monotonic());
-		gt_timing_hold(true);
+		gt_timing_suspend(true);
 	}
 	state.in_gap = in_gap;
 }
@@ -120,7 +123,7 @@ static void unlock(struct guard guard)
 	errno = guard.saved_errno;
 }
 
-static void forget(void)
+static void reset_in_child(void)
 {
 	state = (struct state){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
@@ -129,7 +132,7 @@ void gt_switch_start(bool on)
 {
 	struct guard guard = lock();
 
-	gt_process_on_fork(forget);
+	gt_process_on_fork(reset_in_child);
 	state.started = true;
 	if (on || any_window_open()) {
 		state.on_since = gt_clock_monotonic();
@@ -144,7 +147,7 @@ void gt_switch_all(bool on)
 	struct guard guard = lock();
 
 	if (state.started && !state.finished) {
-		for (struct gt_window_of_calls *each = state.windows; each; each = each->next)
+		for (struct gt_trace_window *each = state.windows; each; each = each->next)
 			each->open = on;
 		apply(on);
 	}
@@ -158,18 +161,18 @@ void gt_switch_for_program(bool on)
 		gt_switch_all(on);
 }
 
-struct gt_window_of_calls *gt_switch_new_window(bool open)
+struct gt_trace_window *gt_switch_new_window(bool open)
 {
-	struct gt_window_of_calls *window = malloc(sizeof(*window));
+	struct gt_trace_window *window = malloc(sizeof(*window));
 
 	if (window) {
-		*window = (struct gt_window_of_calls){open, state.windows};
+		*window = (struct gt_trace_window){open, state.windows};
 		state.windows = window;
 	}
 	return window;
 }
 
-void gt_switch_window(struct gt_window_of_calls *window, bool open)
+void gt_switch_window(struct gt_trace_window *window, bool open)
 {
 	struct guard guard = lock();
 

@@ -10,7 +10,7 @@ extern atomic_bool gt_tracing_off;
 /* For the calling thread, which may have a window of its own. */
 static inline bool gt_tracing_on(void)
 {
-	const struct gt_window_of_calls *own = gt_this_thread.window;
+	const struct gt_trace_window *own = gt_this_thread.window;
 
 	return own ? own->open : !atomic_load_explicit(&gt_tracing_off, memory_order_relaxed);
 }
@@ -24,15 +24,15 @@ void gt_switch_for_program(bool on);
 
 /* A window that follows one thread's points. Without a window, `open` switches the threads that
  * have none; with one, those are on while any window is open. */
-struct gt_window_of_calls *gt_switch_new_window(bool open);
-void gt_switch_window(struct gt_window_of_calls *window, bool open);
+struct gt_trace_window *gt_switch_new_window(bool open);
+void gt_switch_window(struct gt_trace_window *window, bool open);
 
 /* For work whose launch is unknown: whether `time` lies in the latest period without tracing. */
 bool gt_switch_was_off(int64_t time);
 /* When tracing last went on; 0 while it is off. */
 int64_t gt_switch_on_since(void);
 
-/* Closes the accounts, at a clean end. */
+/* Writes the time traced and not traced, at a clean end. */
 void gt_switch_finish(void);
 
 #endif

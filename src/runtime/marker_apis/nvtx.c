@@ -63,7 +63,7 @@ static struct gt_nvtx_schemas schemas;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gt_names handles;
 
-static void unlock_in_child(void)
+static void reset_in_child(void)
 {
 	pthread_mutex_init(&lock, NULL);
 }
@@ -272,7 +272,7 @@ GT_EXPORT int InitializeInjectionNvtx2(const void *(*get_table)(uint32_t id))
 {
 	const struct callback_table *table = get_table(CALLBACK_TABLE);
 
-	gt_process_on_fork(unlock_in_child);
+	gt_process_on_fork(reset_in_child);
 	return table && install(table, MODULE_CORE, core_functions, GT_COUNT_OF(core_functions)) &&
 	       install(table, MODULE_DOMAINS, domain_functions, GT_COUNT_OF(domain_functions));
 }

@@ -11,13 +11,13 @@
 #include <pthread.h>
 
 struct kernel {
-	bool is_judged, matches;
+	bool is_checked, matches;
 	int64_t launches;
 };
 
 static struct choices {
 	pthread_mutex_t lock;
-	bool started, is_broken;
+	bool started, has_invalid_options;
 	struct gt_pattern included, excluded;
 	struct gt_ranges launches, kernel_launches;
 	struct gt_catalog names;
@@ -50,7 +50,7 @@ void gt_measuring_check_api(const struct gt_api *api)
 				api->name);
 }
 
-static void forget(void)
+static void reset_in_child(void)
 {
 	choices = (struct choices){.lock = PTHREAD_MUTEX_INITIALIZER, .next.node = -1};
 }
@@ -87,8 +87,8 @@ static void lock(void)
 	if (choices.started)
 		return;
 	choices.started = true;
-	gt_process_on_fork(forget);
-	if ((choices.is_broken = read_settings(&err) < 0))
+	gt_process_on_fork(reset_in_child);
+	if ((choices.has_invalid_options = read_settings(&err) < 0))
 		gt_process_note(GT_NOTE_INCOMPLETE, "no kernel was measured: %.900s", err.message);
 }
 
@@ -108,8 +108,8 @@ static struct kernel *find_kernel(const char *mangled)
 	gt_name name = gt_catalog_name(&choices.names, mangled);
 	struct kernel *kernel = gt_array_reach(&choices.kernels, name);
 
-	if (kernel && !kernel->is_judged) {
-		kernel->is_judged = true;
+	if (kernel && !kernel->is_checked) {
+		kernel->is_checked = true;
 		kernel->matches =
 			(!choices.included.is_given || matches(&choices.included, name)) &&
 			!matches(&choices.excluded, name);
@@ -138,7 +138,7 @@ struct gt_launch_choice gt_measuring_choose(const struct gt_call *call, const ch
 	choice.kernel = mangled;
 	choice.matches = !kernel || kernel->matches;
 	choice.is_due = !kernel || gt_ranges_have(&choices.kernel_launches, kernel->launches++);
-	choice.is_due &= !choices.is_broken && !call->switched_off &&
+	choice.is_due &= !choices.has_invalid_options && !call->switched_off &&
 			 gt_ranges_have(&choices.launches, (int64_t)choice.launch);
 	choices.chosen_count += choice.is_due && choice.matches;
 	pthread_mutex_unlock(&choices.lock);
@@ -154,7 +154,7 @@ void gputape_runtime_replaying(uint64_t launch, int64_t node)
 	pthread_mutex_unlock(&choices.lock);
 }
 
-void gt_measuring_account(void)
+void gt_measuring_warn_if_unused(void)
 {
 	lock();
 	if (choices.launch_count && !choices.chosen_count)

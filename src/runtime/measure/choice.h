@@ -25,6 +25,6 @@ struct gt_launch_choice gt_measuring_choose(const struct gt_call *call, const ch
 bool gt_measuring_wants_kernel(const char *kernel);
 
 /* At the end: says so if the options chose nothing. */
-void gt_measuring_account(void);
+void gt_measuring_warn_if_unused(void);
 
 #endif

@@ -56,7 +56,7 @@ struct sampled {
 	int32_t device;
 	uint32_t line;
 	uint64_t offset;
-	bool is_wanted, has_news;
+	bool is_wanted, has_new_samples;
 };
 
 static struct results {
@@ -72,7 +72,7 @@ static struct results {
 	gt_name reasons[REASON_LIMIT];
 } results;
 
-static void forget(void)
+static void reset_in_child(void)
 {
 	results = (struct results){0};
 }
@@ -85,7 +85,7 @@ static void write_record(struct gt_lazy_layout *layout, int64_t start, int64_t e
 	uint64_t device = fields[1];
 
 	if (!results.channel.chunk) {
-		gt_process_on_fork(forget);
+		gt_process_on_fork(reset_in_child);
 		gt_channel_open(&results.channel, tape, GT_STREAM_EVENTS, 0);
 	}
 	if (!gt_map_find(&results.named_devices, device, 0)) {
@@ -233,7 +233,7 @@ void gt_samples_add(const struct gt_instruction *instruction, const struct gt_st
 			continue;
 		}
 		*sum += stalls[i].samples;
-		sampled->has_news = true;
+		sampled->has_new_samples = true;
 	}
 }
 
@@ -279,9 +279,9 @@ void gt_samples_write(void)
 	int64_t now = gt_clock_monotonic();
 
 	for (size_t i = 0; i < results.sampled.count; i++) {
-		if (results.sampled.items[i].has_news)
+		if (results.sampled.items[i].has_new_samples)
 			write_samples(i, now);
-		results.sampled.items[i].has_news = false;
+		results.sampled.items[i].has_new_samples = false;
 	}
 	gt_map_finish(&results.samples);
 	results.samples = (struct gt_map){0};

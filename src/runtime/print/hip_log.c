@@ -40,7 +40,7 @@ static unsigned long number_in(const char *variable)
 
 	if (!end[strspn(end, " \t\r\n")])
 		return value;
-	gt_process_complain("%s is ignored: it takes a number, not '%.40s'", variable, text);
+	gt_process_warn("%s is ignored: it takes a number, not '%.40s'", variable, text);
 	return 0;
 }
 

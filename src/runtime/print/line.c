@@ -16,8 +16,8 @@ enum gt_colour gt_line_colour(const char *variable, const char *chosen)
 	if (colour != GT_COLOUR_UNKNOWN)
 		return colour;
 	if (chosen && *chosen)
-		gt_process_complain("%s is ignored: it takes " GT_COLOUR_NAMES ", not '%.40s'",
-				    variable, chosen);
+		gt_process_warn("%s is ignored: it takes " GT_COLOUR_NAMES ", not '%.40s'",
+				variable, chosen);
 	return gt_colour_suits(STDERR_FILENO) ? GT_COLOUR_GREEN : GT_COLOUR_NONE;
 }
 

@@ -16,16 +16,17 @@
 
 static bool printing;
 static enum gt_colour colour;
-static char whose[48]; /* Empty in the program that was launched. */
+static char process_prefix[48]; /* Empty in the program that was launched. */
 
 static void name_process(void)
 {
 	bool launched = (uint64_t)getpid() == gt_settings()->launch_pid;
 
 	if (gt_job_rank() >= 0)
-		snprintf(whose, sizeof(whose), "[rank %d, pid %d] ", gt_job_rank(), getpid());
+		snprintf(process_prefix, sizeof(process_prefix), "[rank %d, pid %d] ",
+			 gt_job_rank(), getpid());
 	else if (!launched)
-		snprintf(whose, sizeof(whose), "[pid %d] ", getpid());
+		snprintf(process_prefix, sizeof(process_prefix), "[pid %d] ", getpid());
 }
 
 bool gt_print_start(void)
@@ -51,7 +52,8 @@ static void begin_line(struct gt_buffer *line, const struct gt_call *call, const
 {
 	const struct gt_thread *thread = call->thread;
 
-	gt_buffer_printf(line, "%s%u.%" PRIu64 " %*s%s %s", whose, thread->number, thread->sequence,
+	gt_buffer_printf(line, "%s%u.%" PRIu64 " %*s%s %s", process_prefix, thread->number,
+			 thread->sequence,
 			 2 * (int)GT_MIN(thread->numbered_depth - 1, INDENT_LIMIT), "", arrow,
 			 gt_function_label(call->function));
 }

@@ -18,7 +18,7 @@ static struct known {
 	size_t callbacks, escaped;
 } known;
 
-static void forget(void)
+static void reset_in_child(void)
 {
 	known = (struct known){0};
 }
@@ -51,7 +51,7 @@ void gt_record_host_memory(const struct gt_op *definition, const void *view)
 		.driver = gt_record_driver(),
 		.view = view};
 
-	gt_process_on_fork(forget);
+	gt_process_on_fork(reset_in_child);
 	gt_record_lock();
 	gt_record_host_free(memory.address);
 	/* Kernels reach a global with no argument, and its name may not outlast the call. */
@@ -243,7 +243,7 @@ bool gt_host_memory_has_writer(uint64_t address, uint64_t size)
 
 void gt_record_host_writer_begin(uint64_t address, uint64_t size)
 {
-	gt_process_on_fork(forget);
+	gt_process_on_fork(reset_in_child);
 	gt_record_lock();
 	struct writer *writer = size ? gt_array_push(&known.writers) : NULL;
 

@@ -1,4 +1,7 @@
-/* The one ordered list of operations, and when it begins. */
+/* The one ordered list of operations, and when it begins. Any thread adds to it under
+ * `recorder.lock`, which is recursive and also guards the back ends' tables. `order_lock` is
+ * held around a call that queues work, so that the list has the driver's order; it comes first,
+ * and is awaited only briefly. `work` is each thread's own. */
 #include "base/clock.h"
 #include "runtime/process.h"
 #include "runtime/record/state.h"
@@ -9,28 +12,29 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#define TURN_LIMIT_NS (100 * GT_NS_PER_MS)
+#define ORDER_TIMEOUT_NS (100 * GT_NS_PER_MS)
 /* Leaves room for padding, and keeps an overrun out of the next one. */
-#define INVENTED_SPACING (UINT64_C(1) << 32)
+#define SYNTHETIC_SPACING (UINT64_C(1) << 32)
 
 #define INITIAL_RECORDER                                                                           \
 	{                                                                                          \
-		.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, .turn = PTHREAD_MUTEX_INITIALIZER  \
+		.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,                                    \
+		.order_lock = PTHREAD_MUTEX_INITIALIZER                                            \
 	}
 
 static struct recorder {
 	pthread_mutex_t lock;
-	pthread_mutex_t turn; /* Held from gt_record_work_begin to the end. */
+	pthread_mutex_t order_lock; /* Held from gt_record_work_begin to the end. */
 	const struct gt_record_driver *drivers[GT_OP_API_LIMIT];
 	_Atomic size_t driver_count;
 	/* Until a launch decides, the first that has added an operation. */
 	const struct gt_record_driver *_Atomic replayed;
 	atomic_bool is_decided;
 	struct gt_op_writer out;
-	atomic_bool turn_is_stuck; /* Its holder is blocked, so no one waits for it. */
+	atomic_bool order_lock_is_stuck; /* Its holder is blocked, so no one waits for it. */
 	atomic_bool active;
 	atomic_bool has_device;
-	_Atomic uint64_t launches, last_id, invented;
+	_Atomic uint64_t launches, last_id, synthetic_bytes;
 	uint64_t from_launch;
 	int64_t from_time;
 } recorder = INITIAL_RECORDER;
@@ -41,8 +45,8 @@ static int64_t process_start;
 static __thread struct {
 	const struct gt_record_driver *driver;
 	unsigned depth;
-	bool has_turn;
-	bool scattered; /* Too many to take back. */
+	bool holds_order_lock;
+	bool overflowed; /* Too many to take back. */
 	size_t count;
 	uint64_t numbers[8];
 } work __attribute__((tls_model("initial-exec")));
@@ -52,14 +56,14 @@ __attribute__((constructor)) static void note_start(void)
 	process_start = gt_clock_monotonic();
 }
 
-static void forget(void)
+static void reset_in_child(void)
 {
 	recorder = (struct recorder)INITIAL_RECORDER;
 	memset(&work, 0, sizeof(work));
 	note_start();
 }
 
-static void say_if_never_begun(void)
+static void warn_if_never_begun(void)
 {
 	if (recorder.has_device && !recorder.active)
 		gt_process_note(GT_NOTE_UNREPLAYABLE,
@@ -73,7 +77,7 @@ void gt_record_start(const struct gt_record_driver *driver)
 {
 	int64_t delay = gt_settings()->delay;
 
-	gt_process_on_fork(forget);
+	gt_process_on_fork(reset_in_child);
 	gt_record_lock();
 	size_t number = recorder.driver_count;
 
@@ -82,7 +86,7 @@ void gt_record_start(const struct gt_record_driver *driver)
 		recorder.from_launch = gt_settings()->from_launch;
 		recorder.from_time = delay ? process_start + delay : 0;
 		recorder.active = !recorder.from_launch && !delay;
-		atexit(say_if_never_begun);
+		atexit(warn_if_never_begun);
 	}
 	recorder.drivers[number] = driver;
 	recorder.out.apis[number] = driver->api->name;
@@ -136,7 +140,7 @@ static bool launches_kernel(const struct gt_function *function)
 	       (strstr(name, "Launch") || strstr(name, "Kernel") || strstr(name, "Task"));
 }
 
-static void decide(const struct gt_record_driver *driver)
+static void commit_to_driver(const struct gt_record_driver *driver)
 {
 	gt_record_lock();
 	if (!recorder.is_decided) {
@@ -162,7 +166,7 @@ void gt_record_gate(struct gt_call *call)
 	bool is_beneath = outer && outer != driver;
 
 	if (!recorder.is_decided && !is_beneath && launches_kernel(call->function))
-		decide(driver);
+		commit_to_driver(driver);
 	if (!is_beneath && !is_skipped(driver)) {
 		work.driver = driver;
 		gt_call_proceed(call);
@@ -199,11 +203,11 @@ uint64_t gt_record_new_id(void)
 	return ++recorder.last_id;
 }
 
-uint64_t gt_record_invent_address(uint64_t size)
+uint64_t gt_record_synthetic_address(uint64_t size)
 {
-	uint64_t room = (size / INVENTED_SPACING + 2) * INVENTED_SPACING;
+	uint64_t room = (size / SYNTHETIC_SPACING + 2) * SYNTHETIC_SPACING;
 
-	return GT_ADDRESS_INVENTED + atomic_fetch_add(&recorder.invented, room);
+	return GT_ADDRESS_INVENTED + atomic_fetch_add(&recorder.synthetic_bytes, room);
 }
 
 void gt_record_emit(const struct gt_op *op)
@@ -227,7 +231,7 @@ static struct gt_op stamped(const struct gt_op *op)
 }
 
 /* What the host wrote, and what is defined, stays true when the call that showed it fails. */
-static bool can_be_taken_back(const struct gt_op *op)
+static bool can_be_cancelled(const struct gt_op *op)
 {
 	switch (op->code) {
 	case GT_OP_UPLOAD:
@@ -265,9 +269,9 @@ void gt_record(const struct gt_op *op)
 	if (!recorder.active) {
 		gt_snapshot_follow(&copy, NULL);
 	} else {
-		if (work.depth && can_be_taken_back(op)) {
-			work.scattered |= work.count == GT_COUNT_OF(work.numbers);
-			if (!work.scattered)
+		if (work.depth && can_be_cancelled(op)) {
+			work.overflowed |= work.count == GT_COUNT_OF(work.numbers);
+			if (!work.overflowed)
 				work.numbers[work.count++] = recorder.out.written;
 		}
 		gt_record_emit(&copy);
@@ -298,28 +302,29 @@ void gt_record_work_begin(void)
 	if (work.depth++)
 		return;
 	work.count = 0;
-	work.scattered = false;
-	work.has_turn = pthread_mutex_trylock(&recorder.turn) == 0;
-	if (!work.has_turn && !recorder.turn_is_stuck) {
-		struct timespec limit = gt_timespec(gt_clock_read(CLOCK_REALTIME) + TURN_LIMIT_NS);
+	work.overflowed = false;
+	work.holds_order_lock = pthread_mutex_trylock(&recorder.order_lock) == 0;
+	if (!work.holds_order_lock && !recorder.order_lock_is_stuck) {
+		struct timespec limit =
+			gt_timespec(gt_clock_read(CLOCK_REALTIME) + ORDER_TIMEOUT_NS);
 
-		work.has_turn = pthread_mutex_timedlock(&recorder.turn, &limit) == 0;
-		recorder.turn_is_stuck = !work.has_turn;
+		work.holds_order_lock = pthread_mutex_timedlock(&recorder.order_lock, &limit) == 0;
+		recorder.order_lock_is_stuck = !work.holds_order_lock;
 	}
-	if (work.has_turn && recorder.turn_is_stuck)
-		recorder.turn_is_stuck = false;
+	if (work.holds_order_lock && recorder.order_lock_is_stuck)
+		recorder.order_lock_is_stuck = false;
 }
 
 void gt_record_work_will_wait(void)
 {
-	if (work.has_turn)
-		pthread_mutex_unlock(&recorder.turn);
-	work.has_turn = false;
+	if (work.holds_order_lock)
+		pthread_mutex_unlock(&recorder.order_lock);
+	work.holds_order_lock = false;
 }
 
-static void take_back(void)
+static void cancel_work(void)
 {
-	bool whole = !work.scattered;
+	bool whole = !work.overflowed;
 
 	gt_record_lock();
 	for (size_t i = 0; i < work.count; i++)
@@ -335,7 +340,7 @@ void gt_record_work_end(bool succeeded)
 	if (!work.depth || --work.depth)
 		return;
 	if (!succeeded)
-		take_back();
+		cancel_work();
 	gt_record_work_will_wait();
 }
 

@@ -11,7 +11,7 @@
 struct gt_record_driver {
 	const struct gt_api *api;
 	bool has_streams;    /* It is the start of a struct gt_stream_driver. */
-	int64_t patience_ns; /* Waits for work that shares memory with the host last at least this.
+	int64_t min_wait_ns; /* Waits for work that shares memory with the host last at least this.
 			      */
 	/* Whether the stream's work is done. Never waits. */
 	bool (*stream_is_idle)(uint64_t stream);
@@ -44,7 +44,7 @@ void gt_record_unlock(void);
 /* An id that this process has not used. */
 uint64_t gt_record_new_id(void);
 /* Room for something that has no address of its own. */
-uint64_t gt_record_invent_address(uint64_t size);
+uint64_t gt_record_synthetic_address(uint64_t size);
 
 /* Adds an operation, with the time and the thread filled in. Add a definition or a sync after its
  * call has returned, and a destroy or a free before its call is made. */

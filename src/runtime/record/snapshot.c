@@ -28,7 +28,7 @@ static struct kept {
 	} lists[GT_OP_CODES];
 } kept_by_api[GT_OP_API_LIMIT], *kept;
 
-static void forget(void)
+static void reset_in_child(void)
 {
 	memset(kept_by_api, 0, sizeof(kept_by_api));
 }
@@ -127,7 +127,7 @@ static void destroy(enum gt_object_kind kind, uint64_t id)
 
 void gt_snapshot_follow(const struct gt_op *op, const struct gt_op *node_work)
 {
-	gt_process_on_fork(forget);
+	gt_process_on_fork(reset_in_child);
 	kept = &kept_by_api[gt_record_api_number()];
 	switch (op->code) {
 	case GT_OP_GRAPH:

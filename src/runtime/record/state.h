@@ -28,7 +28,7 @@ void gt_watch_graph_gone(uint64_t graph);
 
 /* Data on its way to a device may hold pointers into host memory. */
 void gt_watch_scan_upload(const void *bytes, size_t size);
-void gt_watch_settle(uint64_t stream, const void *bytes, uint64_t size);
+void gt_watch_wait_for_writers(uint64_t stream, const void *bytes, uint64_t size);
 
 /* The addresses of the host allocations that one launch reaches. */
 struct gt_reach {

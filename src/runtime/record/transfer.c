@@ -120,7 +120,7 @@ void gt_record_upload(uint64_t stream, struct gt_place to, struct gt_extent exte
 	if (!gt_extent_size(extent))
 		return;
 	if (gt_record_is_active())
-		gt_watch_settle(
+		gt_watch_wait_for_writers(
 			stream, from.bytes,
 			gt_place_span((struct gt_place){0, from.row_pitch, from.slice_pitch},
 				      extent));

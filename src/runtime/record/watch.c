@@ -19,7 +19,7 @@
 
 static struct gt_map graph_reaches;
 
-static void forget(void)
+static void reset_in_child(void)
 {
 	graph_reaches = (struct gt_map){0};
 }
@@ -47,7 +47,7 @@ static bool wait_for(uint64_t stream)
 	int64_t began = gt_now(), limit = is_thorough() ? THOROUGH_WAIT_LIMIT_NS : WAIT_LIMIT_NS;
 	const struct timespec pause = gt_timespec(SPIN_NS / 10);
 
-	limit = GT_MAX(limit, gt_record_driver()->patience_ns);
+	limit = GT_MAX(limit, gt_record_driver()->min_wait_ns);
 	while (!is_idle(stream)) {
 		int64_t waited = gt_now() - began;
 
@@ -61,7 +61,7 @@ static bool wait_for(uint64_t stream)
 	return true;
 }
 
-static void say_unordered(void)
+static void note_unordered(void)
 {
 	gt_process_note(GT_NOTE_UNREPLAYABLE,
 			"GPU work that shares memory with the host outlasted the recorder's wait, "
@@ -100,7 +100,7 @@ static struct gt_reach *reach_of_graph(uint64_t graph)
 {
 	uint64_t *slot = gt_map_put(&graph_reaches, graph, 0);
 
-	gt_process_on_fork(forget);
+	gt_process_on_fork(reset_in_child);
 	if (slot && !*slot)
 		*slot = (uint64_t)calloc(1, sizeof(struct gt_reach));
 	return slot ? (struct gt_reach *)*slot : NULL;
@@ -146,7 +146,7 @@ void gt_watch_scan_upload(const void *bytes, size_t size)
 	gt_record_unlock();
 }
 
-void gt_watch_settle(uint64_t stream, const void *bytes, uint64_t size)
+void gt_watch_wait_for_writers(uint64_t stream, const void *bytes, uint64_t size)
 {
 	gt_record_lock();
 	struct gt_host_memory *memory = gt_host_memory_at((uint64_t)bytes);
@@ -156,7 +156,7 @@ void gt_watch_settle(uint64_t stream, const void *bytes, uint64_t size)
 
 	gt_record_unlock();
 	if (may_change && stream != GT_STREAM_HOST && !wait_for(stream))
-		say_unordered();
+		note_unordered();
 }
 
 static void add_indirect(struct gt_reach *reach)
@@ -197,7 +197,7 @@ static bool is_being_written(const struct gt_reach *reach)
 }
 
 /* Whether a launch that outlasted its wait has ended by now. What it wrote is then accepted. */
-static bool has_come_to_rest(uint64_t address)
+static bool has_become_idle(uint64_t address)
 {
 	gt_record_lock();
 	struct gt_host_memory *memory = gt_host_memory_at(address);
@@ -230,17 +230,17 @@ void gt_watch_before(const struct gt_op *launch, struct gt_reach *reach)
 		gt_record(&(struct gt_op){GT_OP_SYNC,
 					  .sync = {GT_OBJECT_STREAM, launch->launch.stream}});
 	else if (must_wait)
-		say_unordered();
+		note_unordered();
 	/* The list grows when a page turns out to point into more memory. */
 	for (size_t i = 0; i < reach->addresses.count; i++) {
-		bool at_rest = has_come_to_rest(reach->addresses.items[i]);
+		bool became_idle = has_become_idle(reach->addresses.items[i]);
 
 		gt_record_lock();
 		struct gt_host_memory *memory = gt_host_memory_at(reach->addresses.items[i]);
 
-		if (memory && at_rest)
+		if (memory && became_idle)
 			gt_host_memory_upload(memory, 0, 0);
-		reach->joins_unfinished_work |= !at_rest;
+		reach->joins_unfinished_work |= !became_idle;
 		if (i + 1 == reach->addresses.count)
 			add_indirect(reach);
 		gt_record_unlock();
@@ -262,7 +262,7 @@ void gt_watch_after(const struct gt_op *launch, struct gt_reach *reach, bool end
 		gt_record(&(struct gt_op){GT_OP_SYNC,
 					  .sync = {GT_OBJECT_STREAM, launch->launch.stream}});
 	else
-		say_unordered();
+		note_unordered();
 	for (size_t i = 0; i < reach->addresses.count; i++) {
 		struct gt_host_memory *memory = gt_host_memory_at(reach->addresses.items[i]);
 

@@ -1,4 +1,7 @@
-/* Records wait in one batch while a thread delivers the batch before it. */
+/* Records for tools wait in one batch, which any thread adds to under `queue.lock`. The thread
+ * gputape-tools takes the whole batch, and delivers it under `queue.delivery`; at exit the
+ * exiting thread does. `delivery` comes before `lock`. A batch owns copies of its records and
+ * their texts. */
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/clock.h"
@@ -19,7 +22,7 @@
 /* At this many, whoever adds one waits for the tools. It may hold a lock that a tool needs, so it
  * waits only so long; records are then dropped until the tools have caught up. */
 #define WAITING_LIMIT 65536
-#define PATIENCE_NS (2 * GT_NS_PER_S)
+#define WAIT_TIMEOUT_NS (2 * GT_NS_PER_S)
 #define ABRUPT_LIMIT_MS 1000
 
 struct batch {
@@ -52,7 +55,7 @@ static struct queue {
 static bool make_room(void)
 {
 	if (queue.waiting.count >= WAITING_LIMIT && !queue.dropping) {
-		struct timespec until = gt_timespec(gt_clock_monotonic() + PATIENCE_NS);
+		struct timespec until = gt_timespec(gt_clock_monotonic() + WAIT_TIMEOUT_NS);
 		int cancel_state;
 
 		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -68,7 +71,7 @@ static bool make_room(void)
 	return true;
 }
 
-static void *keep_record(const void *record, size_t size)
+static void *copy_record(const void *record, size_t size)
 {
 	size_t *copy = make_room() ? gt_arena_alloc(&queue.waiting.arena, size) : NULL;
 
@@ -79,7 +82,7 @@ static void *keep_record(const void *record, size_t size)
 	return copy;
 }
 
-static void keep_text(const char **text)
+static void copy_text(const char **text)
 {
 	if (*text && **text)
 		*text = gt_arena_copy(&queue.waiting.arena, *text, strlen(*text));
@@ -96,12 +99,12 @@ void gt_tools_event(const struct gputape_event *event)
 	if (!gt_tools_want_events())
 		return;
 	pthread_mutex_lock(&queue.lock);
-	struct gputape_event *copy = keep_record(event, sizeof(*event));
+	struct gputape_event *copy = copy_record(event, sizeof(*event));
 	const struct gputape_event **slot = copy ? gt_array_push(&queue.waiting.events) : NULL;
 
 	if (slot) {
-		keep_text(&copy->name);
-		keep_text(&copy->category);
+		copy_text(&copy->name);
+		copy_text(&copy->category);
 		*slot = copy;
 	}
 	queue.lost += !slot;
@@ -116,15 +119,15 @@ void gt_tools_measure(const struct gputape_measurement *measurement)
 	if (!gt_tools_want_measurements())
 		return;
 	pthread_mutex_lock(&queue.lock);
-	struct gputape_measurement *copy = keep_record(measurement, sizeof(*measurement));
+	struct gputape_measurement *copy = copy_record(measurement, sizeof(*measurement));
 	const struct gputape_measurement **slot =
 		copy ? gt_array_push(&queue.waiting.measurements) : NULL;
 
 	if (slot) {
-		keep_text(&copy->kernel);
-		keep_text(&copy->name);
-		keep_text(&copy->unit);
-		keep_text(&copy->file);
+		copy_text(&copy->kernel);
+		copy_text(&copy->name);
+		copy_text(&copy->unit);
+		copy_text(&copy->file);
 		*slot = copy;
 	}
 	queue.lost += !slot;
@@ -142,7 +145,7 @@ static void deliver(void)
 	queue.dropping = false;
 	pthread_cond_broadcast(&queue.taken);
 	pthread_mutex_unlock(&queue.lock);
-	for (size_t i = 0; i < gt_tool_count && gt_tools_alive; i++) {
+	for (size_t i = 0; i < gt_tool_count && gt_tools_running; i++) {
 		const struct gputape_callbacks *tool = &gt_tools[i].callbacks;
 
 		if (tool->events && batch.events.count)
@@ -156,7 +159,7 @@ static void deliver(void)
 	gt_arena_finish(&batch.arena);
 }
 
-static void tell_finished(void)
+static void call_finish_callbacks(void)
 {
 	if (queue.lost)
 		gt_process_note(GT_NOTE_WARNING,
@@ -170,7 +173,7 @@ static void tell_finished(void)
 
 void gt_tools_finish(void)
 {
-	if (!gt_tools_alive)
+	if (!gt_tools_running)
 		return;
 	/* A tool may need a lock that the interrupted code holds. */
 	if (gt_in_signal_handler() && queue.service.running) {
@@ -182,8 +185,8 @@ void gt_tools_finish(void)
 	pthread_mutex_lock(&queue.delivery);
 	gt_tools_take_events = gt_tools_take_measurements = false;
 	deliver();
-	if (atomic_exchange(&gt_tools_alive, 0))
-		tell_finished();
+	if (atomic_exchange(&gt_tools_running, 0))
+		call_finish_callbacks();
 	pthread_mutex_unlock(&queue.delivery);
 	gt_unobserved_end();
 }
@@ -207,9 +210,9 @@ static void run(void)
 	gt_service_repeat(&queue.service, round_of_delivery);
 }
 
-void gt_tools_keep(void)
+void gt_tools_ensure_thread(void)
 {
-	if (gt_tools_alive && !gt_service_keep(&queue.service))
+	if (gt_tools_running && !gt_service_ensure_running(&queue.service))
 		gt_process_note(GT_NOTE_WARNING,
 				"no thread could be started, so tools get records only at exit");
 }
@@ -218,7 +221,7 @@ void gt_tools_deliver_within_limit(bool finish)
 {
 	struct timespec pause = gt_timespec(GT_NS_PER_MS);
 
-	if (!gt_tools_alive || !queue.service.running)
+	if (!gt_tools_running || !queue.service.running)
 		return;
 	queue.finish_wanted = finish;
 	unsigned wanted = queue.rounds_begun + 1;
@@ -230,7 +233,7 @@ void gt_tools_deliver_within_limit(bool finish)
 
 static void finish_at_exit(void)
 {
-	if (!gt_tools_alive)
+	if (!gt_tools_running)
 		return;
 	gt_timing_finish();
 	gt_tools_finish();

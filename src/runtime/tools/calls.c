@@ -5,55 +5,55 @@
 
 #include <stdio.h>
 
-struct shown_call {
+struct call_context {
 	const struct gt_tool_services *services;
 	const struct gt_call *call;
 };
 
-static const struct gt_call *call_behind(const struct gputape_call *shown)
+static const struct gt_call *call_of(const struct gputape_call *public_call)
 {
-	return ((const struct shown_call *)shown->internal)->call;
+	return ((const struct call_context *)public_call->internal)->call;
 }
 
-static int give_argument(const struct gputape_call *shown, uint32_t index,
-			 struct gputape_argument *out)
+static int get_argument(const struct gputape_call *public_call, uint32_t index,
+			struct gputape_argument *out)
 {
-	if (index >= shown->argument_count)
+	if (index >= public_call->argument_count)
 		return ERANGE;
 	struct gputape_argument argument =
-		gt_call_argument(call_behind(shown), index, shown->returned);
+		gt_call_argument(call_of(public_call), index, public_call->returned);
 
 	return gt_sized_give(out, &argument);
 }
 
-static size_t format(const struct gputape_call *shown, char *text, size_t size)
+static size_t format(const struct gputape_call *public_call, char *text, size_t size)
 {
 	struct gt_buffer whole = {0};
 
-	gt_buffer_text(&whole, shown->name);
-	gt_call_arguments_text(&whole, call_behind(shown), shown->returned, true);
+	gt_buffer_text(&whole, public_call->name);
+	gt_call_arguments_text(&whole, call_of(public_call), public_call->returned, true);
 	size_t length = snprintf(text, size, "%s", gt_buffer_string(&whole));
 
 	gt_buffer_finish(&whole);
 	return length;
 }
 
-static const char *status_name(const struct gputape_call *shown)
+static const char *status_name(const struct gputape_call *public_call)
 {
-	return shown->returned ? gt_call_status_name(call_behind(shown)) : "unknown";
+	return public_call->returned ? gt_call_status_name(call_of(public_call)) : "unknown";
 }
 
 const struct gt_tool_services gt_tool_services = {
-	sizeof(gt_tool_services), gt_tool_subscribe, give_argument, format, status_name,
+	sizeof(gt_tool_services), gt_tool_subscribe, get_argument, format, status_name,
 };
 
 void gt_tools_run(struct gt_call *call, struct gt_site *site)
 {
 	const struct gt_function *function = call->function;
 	struct gt_thread *thread = call->thread;
-	const struct shown_call internal = {&gt_tool_services, call};
-	struct gputape_call shown = {
-		.size = sizeof(shown),
+	const struct call_context internal = {&gt_tool_services, call};
+	struct gputape_call public_call = {
+		.size = sizeof(public_call),
 		.internal = &internal,
 		.api = function->api->name,
 		.name = gt_function_label(function),
@@ -62,7 +62,8 @@ void gt_tools_run(struct gt_call *call, struct gt_site *site)
 		.flags = function->flags,
 		.argument_count = function->param_count,
 	};
-	uint32_t tools = site->tools & atomic_load_explicit(&gt_tools_alive, memory_order_relaxed);
+	uint32_t tools =
+		site->tools & atomic_load_explicit(&gt_tools_running, memory_order_relaxed);
 	uint64_t scratch[GT_TOOL_LIMIT];
 	int *error = &errno, saved_errno = *error;
 
@@ -73,7 +74,7 @@ void gt_tools_run(struct gt_call *call, struct gt_site *site)
 
 		scratch[index] = 0;
 		if (tool->call_entry)
-			tool->call_entry(tool->context, &shown, &scratch[index]);
+			tool->call_entry(tool->context, &public_call, &scratch[index]);
 	}
 	thread->unobserved--;
 	*error = saved_errno;
@@ -81,11 +82,11 @@ void gt_tools_run(struct gt_call *call, struct gt_site *site)
 	gt_call_run_traced(call, site);
 
 	saved_errno = *error;
-	shown.returned = true;
-	shown.failed = gt_call_failed(call);
-	shown.status = call->status;
-	shown.result = call->result;
-	tools &= atomic_load_explicit(&gt_tools_alive, memory_order_relaxed);
+	public_call.returned = true;
+	public_call.failed = gt_call_failed(call);
+	public_call.status = call->status;
+	public_call.result = call->result;
+	tools &= atomic_load_explicit(&gt_tools_running, memory_order_relaxed);
 	thread->unobserved++;
 	while (tools) {
 		int index = 31 - __builtin_clz(tools);
@@ -93,7 +94,7 @@ void gt_tools_run(struct gt_call *call, struct gt_site *site)
 
 		tools ^= 1u << index;
 		if (tool->call_exit)
-			tool->call_exit(tool->context, &shown, &scratch[index]);
+			tool->call_exit(tool->context, &public_call, &scratch[index]);
 	}
 	thread->unobserved--;
 	*error = saved_errno;

@@ -10,7 +10,7 @@
 
 struct gputape_tool gt_tools[GT_TOOL_LIMIT];
 size_t gt_tool_count;
-_Atomic uint16_t gt_tools_alive;
+_Atomic uint16_t gt_tools_running;
 
 /* Takes the next line of the list. */
 static bool next_path(const char **list, char path[PATH_MAX])
@@ -48,10 +48,10 @@ int gt_tool_subscribe(struct gputape_tool *tool, const struct gputape_callbacks 
 			      : EBUSY;
 }
 
-static void leave_out(const char *path, const char *cause)
+static void skip_tool(const char *path, const char *cause)
 {
 	gt_process_note(GT_NOTE_WARNING, "the tool %.400s was left out: %.400s", path, cause);
-	gt_process_complain("the tool %.400s is left out: %.400s", path, cause);
+	gt_process_warn("the tool %.400s is left out: %.400s", path, cause);
 }
 
 static bool start_tool(struct gputape_tool *tool, const char *path)
@@ -63,7 +63,7 @@ static bool start_tool(struct gputape_tool *tool, const char *path)
 	char refusal[64];
 
 	if (!start) {
-		leave_out(path, cause);
+		skip_tool(path, cause);
 		return false;
 	}
 	*tool = (struct gputape_tool){&gt_tool_services, .starting = true};
@@ -73,14 +73,14 @@ static bool start_tool(struct gputape_tool *tool, const char *path)
 	if (!status)
 		return true;
 	snprintf(refusal, sizeof(refusal), "its gputape_tool_start returned %d", status);
-	leave_out(path, refusal);
+	skip_tool(path, refusal);
 	return false;
 }
 
-static void forget(void)
+static void reset_in_child(void)
 {
 	gt_tool_count = 0;
-	gt_tools_alive = 0;
+	gt_tools_running = 0;
 	gt_tools_take_events = gt_tools_take_measurements = false;
 }
 
@@ -91,19 +91,19 @@ void gt_tools_start(void)
 
 	if (!list)
 		return;
-	gt_process_on_fork(forget);
+	gt_process_on_fork(reset_in_child);
 	while (gt_tool_count < GT_TOOL_LIMIT && next_path(&list, path))
 		gt_tool_count += start_tool(&gt_tools[gt_tool_count], path);
 	if (gt_tool_count)
 		gt_batches_start();
-	gt_tools_alive = (1u << gt_tool_count) - 1;
+	gt_tools_running = (1u << gt_tool_count) - 1;
 }
 
 uint16_t gt_tools_wanting(const struct gt_function *function)
 {
 	uint16_t wanting = 0;
 
-	for (uint32_t rest = gt_tools_alive; rest; rest &= rest - 1) {
+	for (uint32_t rest = gt_tools_running; rest; rest &= rest - 1) {
 		const struct gputape_callbacks *tool = &gt_tools[__builtin_ctz(rest)].callbacks;
 
 		if ((tool->call_entry || tool->call_exit) &&

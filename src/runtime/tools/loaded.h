@@ -14,7 +14,7 @@ struct gputape_tool {
 extern struct gputape_tool gt_tools[GT_TOOL_LIMIT];
 extern size_t gt_tool_count;
 /* A bit for each tool that has started and not finished. */
-extern _Atomic uint16_t gt_tools_alive;
+extern _Atomic uint16_t gt_tools_running;
 extern const struct gt_tool_services gt_tool_services;
 
 int gt_tool_subscribe(struct gputape_tool *tool, const struct gputape_callbacks *callbacks);

@@ -26,7 +26,7 @@ void gt_tools_measure(const struct gputape_measurement *measurement);
 void gt_tools_load(void);
 void gt_tools_start(void);
 /* Whenever a thread begins to be traced. */
-void gt_tools_keep(void);
+void gt_tools_ensure_thread(void);
 /* A bit for each tool that wants callbacks for the function. */
 uint16_t gt_tools_wanting(const struct gt_function *function);
 /* Makes a traced call between the callbacks. */

@@ -105,7 +105,7 @@ static void end_sessions(CUcontext context, CUdevice device)
 
 static void account(void)
 {
-	gt_measuring_account();
+	gt_measuring_warn_if_unused();
 	if (graphs_missed)
 		gt_process_note(GT_NOTE_WARNING,
 				"the kernels of %" PRIu64

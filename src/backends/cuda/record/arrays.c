@@ -17,11 +17,11 @@ static void create_array(struct gt_call *call)
 	uint64_t size = gt_cuda_slice_size(&shape) * GT_MAX(shape.Depth, 1);
 
 	if (!size) {
-		gt_record_cannot("the program has an array of the packed format 0x%x",
-				 shape.Format);
+		gt_note_unreplayable("the program has an array of the packed format 0x%x",
+				     shape.Format);
 		return;
 	}
-	uint64_t address = gt_record_invent_address(size);
+	uint64_t address = gt_record_synthetic_address(size);
 
 	gt_record_lock();
 	gt_map_set(&addresses, (uint64_t)array, 0, address);
@@ -89,7 +89,7 @@ static void add_view(struct gt_cuda_view *view, uint64_t id, const char *kind)
 		view->resource.res.array.hArray = (CUarray)address;
 	}
 	if (gt_record_is_host_memory(address))
-		gt_record_cannot("the program has a texture in managed or pinned memory");
+		gt_note_unreplayable("the program has a texture in managed or pinned memory");
 	else if (address)
 		gt_record(&(struct gt_op){GT_OP_OBJECT, .tail = {(const char *)view, sizeof(*view)},
 					  .object = {id, gt_cuda_own_device(), address, kind}});

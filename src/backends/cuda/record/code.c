@@ -122,8 +122,8 @@ static void load_file(struct gt_call *call)
 	if (!gt_call_proceed(call))
 		return;
 	if (gt_file_read((const char *)call->args[1], GT_PAYLOAD_LIMIT, &image, &err) < 0)
-		gt_record_cannot("the program loads code that could not be read again: %s",
-				 err.message);
+		gt_note_unreplayable("the program loads code that could not be read again: %s",
+				     err.message);
 	else
 		add_code(call, (struct gt_text){image.data, image.size});
 	gt_buffer_finish(&image);
@@ -369,8 +369,8 @@ static struct gt_cuda_kernel *define(CUfunction handle, uint64_t device)
 	size_t count = 0, offset, size;
 
 	if (identity.name && !identity.code)
-		gt_record_cannot("the code of the kernel %.500s was loaded by no public call",
-				 identity.name);
+		gt_note_unreplayable("the code of the kernel %.500s was loaded by no public call",
+				     identity.name);
 	if (!identity.code)
 		return NULL;
 	while (count < GT_CUDA_PARAMETER_BYTES && get_param(&identity, count, &offset, &size))
@@ -427,7 +427,7 @@ const struct gt_cuda_kernel *gt_cuda_kernel(CUfunction handle)
 	if (kernel || !handle)
 		return kernel;
 	if (!GT_CUDA(cuFuncGetParamInfo)) {
-		gt_record_cannot("recording kernels needs a driver for CUDA 12.4 or later");
+		gt_note_unreplayable("recording kernels needs a driver for CUDA 12.4 or later");
 		return NULL;
 	}
 	int mode = gt_cuda_own_calls_begin();
@@ -469,7 +469,7 @@ static void get_global(struct gt_call *call)
 					: code_of_module(args->hmod);
 
 		if (!code)
-			gt_record_cannot(
+			gt_note_unreplayable(
 				"the code of the global %.500s was loaded by no public call",
 				args->name);
 		else

@@ -9,7 +9,7 @@ static void instantiate(struct gt_call *call)
 	gt_hook_instantiate_graph(call);
 	if (!call->status && (params ? params->flags : gt_call_word(call, "flags")) &
 				     CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
-		gt_record_cannot("the program has a graph that kernels may launch");
+		gt_note_unreplayable("the program has a graph that kernels may launch");
 }
 
 static void set_node(struct gt_node *node, const void *params)

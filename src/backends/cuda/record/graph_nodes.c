@@ -38,7 +38,7 @@ static void set_kernel(struct gt_node *node, const CUDA_KERNEL_NODE_PARAMS_v3 *k
 		&config, kernel->func ? kernel->func : (CUfunction)kernel->kern,
 		kernel->kernelParams, kernel->extra, &node->work, &node->tail);
 	if (!node->has_work)
-		gt_record_cannot("a graph has a kernel that could not be identified");
+		gt_note_unreplayable("a graph has a kernel that could not be identified");
 }
 
 static void set_copy(struct gt_node *node, const CUDA_MEMCPY3D *general)
@@ -84,11 +84,11 @@ void gt_cuda_node_set(struct gt_node *node, const CUgraphNodeParams *params, CUg
 	case CU_GRAPH_NODE_TYPE_MEM_FREE:
 		break;
 	case CU_GRAPH_NODE_TYPE_CONDITIONAL:
-		gt_record_cannot(
+		gt_note_unreplayable(
 			"a graph has a conditional node, whose body the driver does not show");
 		break;
 	default:
-		gt_record_cannot(
+		gt_note_unreplayable(
 			"a graph has a node of type %d (a semaphore or a memory operation)",
 			params->type);
 	}

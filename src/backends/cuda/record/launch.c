@@ -39,7 +39,7 @@ static size_t attribute_size(CUlaunchAttributeID id)
 	case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
 		return sizeof(int);
 	case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
-		gt_record_cannot("the program has graph nodes that kernels update");
+		gt_note_unreplayable("the program has graph nodes that kernels update");
 		return 0;
 	default:
 		return 0;
@@ -123,7 +123,7 @@ static void launch(struct gt_call *call, const CUlaunchConfig *config, CUfunctio
 		gt_call_proceed(call);
 	} else if (!describe_in_stream(stream, config, function, params, extra, &op, &tail)) {
 		if (gt_call_proceed(call))
-			gt_record_cannot(
+			gt_note_unreplayable(
 				"the program launches a kernel that could not be identified");
 	} else {
 		op.launch.stream = stream.id;

@@ -26,7 +26,8 @@ static void add_host_memory(const void *view, uint64_t size, enum gt_memory_kind
 	if (kind == GT_MEMORY_HOST)
 		GT_CUDA(cuMemHostGetDevicePointer_v2)(&address, (void *)view, 0);
 	if (address != (CUdeviceptr)view)
-		gt_record_cannot("pinned memory has another address on the GPU than on the host");
+		gt_note_unreplayable(
+			"pinned memory has another address on the GPU than on the host");
 	else if (size)
 		gt_record_host_memory(&(struct gt_op){GT_OP_ALLOCATE,
 						      .allocate = {address, size, kind,
@@ -79,7 +80,7 @@ static void register_host(struct gt_call *call)
 	if (!gt_call_proceed(call))
 		return;
 	if (call->args[2] & CU_MEMHOSTREGISTER_IOMEMORY)
-		gt_record_cannot("the program gives the GPU another device's memory");
+		gt_note_unreplayable("the program gives the GPU another device's memory");
 	else
 		add_host_memory((void *)call->args[0], call->args[1], GT_MEMORY_HOST);
 }
@@ -106,9 +107,10 @@ static void say_if_kept(const struct gt_call *call)
 	     call->status == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) &&
 	    GT_CUDA(cuMemGetAddressRange_v2)(&base, &size, call->args[0]) == CUDA_SUCCESS &&
 	    base == call->args[0])
-		gt_record_cannot("the driver refused a call of %s, and a replay frees that memory "
-				 "all the same",
-				 call->function->family);
+		gt_note_unreplayable(
+			"the driver refused a call of %s, and a replay frees that memory "
+			"all the same",
+			call->function->family);
 }
 
 static void release(struct gt_call *call)
@@ -125,7 +127,7 @@ static void release(struct gt_call *call)
 	}
 	if (gt_read_backs_outstanding() && gt_record_is_host_memory(address) &&
 	    GT_CUDA(cuMemGetAddressRange_v2)(&base, &size, address) == CUDA_SUCCESS)
-		gt_read_backs_leave(base, size);
+		gt_read_backs_wait_for_range(base, size);
 	gt_record_free(address, 0);
 	if (!gt_call_proceed(call))
 		say_if_kept(call);
@@ -150,8 +152,9 @@ static void create_backing(struct gt_call *call)
 	bool on_device = args->prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
 
 	if (!on_device)
-		gt_record_cannot("the program maps host memory with cuMemCreate, and what the host "
-				 "writes there is not saved");
+		gt_note_unreplayable(
+			"the program maps host memory with cuMemCreate, and what the host "
+			"writes there is not saved");
 	gt_record_backing(*args->handle, args->size,
 			  on_device ? gt_cuda_device(args->prop->location.id)
 				    : gt_cuda_own_device());

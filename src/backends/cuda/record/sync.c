@@ -28,7 +28,7 @@ static void add_memory_operation(uint64_t stream, const CUstreamBatchMemOpParams
 		gt_record_value(stream, address, size, value,
 				waits ? &(uint64_t){operation->waitValue.flags} : NULL);
 	else if (type != CU_STREAM_MEM_OP_BARRIER && type != CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES)
-		gt_record_cannot("a stream runs a memory operation of type %d", type);
+		gt_note_unreplayable("a stream runs a memory operation of type %d", type);
 }
 
 /* Added after the call, because a long batch could not be taken back. */

@@ -61,7 +61,7 @@ static void load_from_memory(struct gt_call *call)
 	    0)
 		gt_buffer_append(&copy, (const void *)call->args[1], bundle.stored_size);
 	else
-		gt_record_cannot("the code of a module cannot be read: %s", err.message);
+		gt_note_unreplayable("the code of a module cannot be read: %s", err.message);
 	add_module(*(void **)call->args[0], NULL, copy);
 	gt_hip_bundle_finish(&bundle);
 }
@@ -74,7 +74,7 @@ static void load_from_file(struct gt_call *call)
 	if (!gt_call_proceed(call))
 		return;
 	if (gt_file_read((const char *)call->args[1], GT_HIP_BUNDLE_LIMIT, &copy, &err))
-		gt_record_cannot("the code of a module cannot be read: %s", err.message);
+		gt_note_unreplayable("the code of a module cannot be read: %s", err.message);
 	add_module(*(void **)call->args[0], NULL, copy);
 }
 
@@ -95,8 +95,8 @@ static void add_registered_variables(const struct module *module, struct loaded 
 		void *address = NULL;
 
 		if (symbol->kind == GT_HIP_MANAGED_VARIABLE)
-			gt_record_cannot("the program has the __managed__ variable %.200s",
-					 symbol->name);
+			gt_note_unreplayable("the program has the __managed__ variable %.200s",
+					     symbol->name);
 		/* HIP ends the process when it is asked for one that the linker dropped. */
 		if (symbol->kind != GT_HIP_VARIABLE ||
 		    !gt_hsa_code_variable(&loaded->code, symbol->name))
@@ -114,7 +114,8 @@ static void add_module_variables(const struct module *module, struct loaded *loa
 		size_t size = 0;
 
 		if (strstr(name, ".managed"))
-			gt_record_cannot("the program has the __managed__ variable %.200s", name);
+			gt_note_unreplayable("the program has the __managed__ variable %.200s",
+					     name);
 		else if (!gt_starts_with(name, "__hip_cuid_"))
 			GT_HIP(hipModuleGetGlobal)(&address, &size, (hipModule_t)module->handle,
 						   name);
@@ -169,7 +170,8 @@ static struct loaded *load(const void *handle, uint64_t device)
 		loaded->next = module->loaded;
 		module->loaded = loaded;
 		if (define(module, loaded, &err))
-			gt_record_cannot("the code of a module cannot be read: %s", err.message);
+			gt_note_unreplayable("the code of a module cannot be read: %s",
+					     err.message);
 	}
 	return loaded && loaded->id ? loaded : NULL;
 }

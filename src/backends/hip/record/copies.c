@@ -72,7 +72,7 @@ static void copy_any(struct gt_call *call)
 	gt_record_copy_call(call, stream, &copy);
 	if (!call->status && copy.extent.width &&
 	    (!copy.to.place.address || !copy.from.place.address))
-		gt_record_cannot(
+		gt_note_unreplayable(
 			"the program copies to or from an array, or a symbol that is not recorded");
 }
 

@@ -134,8 +134,9 @@ static void follow_clone(hipGraph_t clone, hipGraph_t original)
 		int type = type_of(nodes[i]);
 
 		if (type != type_of(clones[i]))
-			gt_record_cannot("the nodes of a cloned graph could not be matched with "
-					 "their originals");
+			gt_note_unreplayable(
+				"the nodes of a cloned graph could not be matched with "
+				"their originals");
 		else if (type == COPY)
 			keep_copy(clones[i],
 				  (const void *)gt_map_get(&copies, (uint64_t)nodes[i], 0));
@@ -175,7 +176,7 @@ static void set_kernel(struct gt_node *node, const void *params)
 	node->has_work =
 		gt_hip_describe_launch(&launch, gt_hip_own_device(), &node->work, &node->tail);
 	if (!node->has_work)
-		gt_record_cannot("a graph has a kernel that could not be identified");
+		gt_note_unreplayable("a graph has a kernel that could not be identified");
 }
 
 static void set_transfer(struct gt_node *node, const void *params)
@@ -196,7 +197,8 @@ static void set_transfer(struct gt_node *node, const void *params)
 	if (copy.to.place.address && copy.from.place.address)
 		gt_node_set_copy(node, &copy);
 	else
-		gt_record_cannot("a graph has a copy that HIP does not show, or one of an array");
+		gt_note_unreplayable(
+			"a graph has a copy that HIP does not show, or one of an array");
 }
 
 static void set_host(struct gt_node *node, const void *params)
@@ -205,7 +207,7 @@ static void set_host(struct gt_node *node, const void *params)
 
 	node->callback = gt_callback_of((struct gt_host_function){host->fn, host->userData});
 	if (!node->callback)
-		gt_record_cannot("a graph has a host node that was added by hipGraphAddNode");
+		gt_note_unreplayable("a graph has a host node that was added by hipGraphAddNode");
 }
 
 static bool read_transfer(hipGraphNode_t handle, int type, struct gt_node *node)
@@ -271,7 +273,7 @@ bool gt_hip_node_read(void *handle, struct gt_node *node, struct gt_node_extras 
 	case FREE:
 		return true;
 	default:
-		gt_record_cannot(
+		gt_note_unreplayable(
 			"a graph has a node of type %d (a semaphore or a memory operation)", type);
 		return type >= 0;
 	}

@@ -66,7 +66,7 @@ static void check_captured(const struct gt_hip_launch *launch)
 	for (int axis = 0; launch->counts_items && axis < 3; axis++)
 		has_rest |= launch->block[axis] && launch->grid[axis] % launch->block[axis];
 	if (has_rest && GT_HIP(hipRuntimeGetVersion)(&version) == hipSuccess && version >= HIP_7)
-		gt_record_cannot("the program captures a launch that ends in part of a block");
+		gt_note_unreplayable("the program captures a launch that ends in part of a block");
 }
 
 static void launch_kernel(struct gt_call *call)
@@ -81,7 +81,7 @@ static void launch_kernel(struct gt_call *call)
 			check_captured(&launch);
 	} else if (!gt_hip_describe_launch(&launch, stream.device, &op, &tail)) {
 		if (gt_call_proceed(call))
-			gt_record_cannot(
+			gt_note_unreplayable(
 				"the program launches a kernel that could not be identified");
 	} else {
 		op.launch.stream = stream.id;
@@ -96,7 +96,7 @@ static void launch_kernel(struct gt_call *call)
 							 gt_event_recorded(launch.events[i])}});
 	}
 	if (launch.has_attributes && !call->status)
-		gt_record_cannot(
+		gt_note_unreplayable(
 			"the program launches a kernel with attributes, which a replay leaves out");
 	gt_buffer_finish(&tail);
 }

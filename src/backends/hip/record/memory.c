@@ -141,7 +141,7 @@ static void add_free(uint64_t address, uint64_t stream)
 	if (!found || stays)
 		return;
 	if (range.on_host)
-		gt_read_backs_leave(range.for_host, range.interval.size);
+		gt_read_backs_wait_for_range(range.for_host, range.interval.size);
 	gt_hip_memory_forget(range.for_host);
 	gt_hip_memory_forget(range.for_kernels);
 	gt_record_free(range.for_kernels, stream);
@@ -178,8 +178,9 @@ static void create_backing(struct gt_call *call)
 	bool on_device = properties->location_type == hipMemLocationTypeDevice;
 
 	if (!on_device)
-		gt_record_cannot("the program makes virtual memory on the host, whose writes there "
-				 "are not seen");
+		gt_note_unreplayable(
+			"the program makes virtual memory on the host, whose writes there "
+			"are not seen");
 	gt_record_backing(*(uint64_t *)call->args[0], call->args[1],
 			  on_device ? gt_hip_device(properties->device) : gt_hip_own_device());
 }

@@ -150,7 +150,7 @@ static void finalize(void *data)
 	if (!atomic_exchange(&tool.is_running, false))
 		return;
 	gt_amd_sampling_flush();
-	gt_measuring_account();
+	gt_measuring_warn_if_unused();
 }
 
 static struct gt_amd_tool *configure(uint32_t version, const char *text, uint32_t priority,

@@ -149,7 +149,7 @@ static bool read_memory(uint64_t device, uint64_t address, uint64_t size, void *
 }
 
 const struct gt_record_driver gt_cl_record_driver = {.api = &gt_opencl_api,
-						     .patience_ns = GT_CL_WAIT_LIMIT_NS,
+						     .min_wait_ns = GT_CL_WAIT_LIMIT_NS,
 						     .stream_is_idle = stream_is_idle,
 						     .synchronize = synchronize,
 						     .read = read_memory};

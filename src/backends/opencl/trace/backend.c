@@ -76,7 +76,7 @@ static void start(void)
 		gt_cl_record_start();
 }
 
-static void forget(void)
+static void reset_in_child(void)
 {
 	gt_cl_devices_forget();
 	gt_cl_queues_forget();
@@ -89,5 +89,5 @@ const struct gt_backend gt_opencl_backend = {.trace_hooks = trace_hooks,
 					     .record_hooks = gt_cl_record_hooks,
 					     .wait_hook = gt_cl_wait_hook,
 					     .start = start,
-					     .forget = forget,
+					     .reset_in_child = reset_in_child,
 					     .launch_shape = gt_cl_launch_shape};

@@ -32,17 +32,17 @@ static void serve(void *context)
 	int saved_errno = errno;
 
 	gt_signals_defer();
-	gt_writer_guest.depth++;
+	gt_writer_context.depth++;
 	gt_this_thread.unobserved++;
 	/* Starting a thread calls malloc, which a signal may have interrupted; and a thread that a
 	 * child of vfork starts dies at its exec. */
-	gt_writer_guest.starts_no_thread =
+	gt_writer_context.starts_no_thread =
 		request->signal_mask || !gt_function_mode.may_start_thread ||
 		gt_system_call(getpid, 0, 0, 0, 0) != gt_function_mode.owner;
 	request->succeeded = request->service(request->shadow, request->argument);
-	gt_writer_guest.starts_no_thread = false;
+	gt_writer_context.starts_no_thread = false;
 	gt_this_thread.unobserved--;
-	gt_writer_guest.depth--;
+	gt_writer_context.depth--;
 	/* Signals are blocked, and on this stack no one can tell whether a handler is running. */
 	gt_signals_count_down();
 	errno = saved_errno;
@@ -53,7 +53,7 @@ bool gt_shadow_service(struct gt_shadow_stack *shadow, gt_service_fn *service, c
 	struct request request = {shadow, service, argument, 0, false};
 	uint64_t held = ~(UINT64_C(1) << (SETXID_SIGNAL - 1));
 
-	if (gt_writer_guest.depth)
+	if (gt_writer_context.depth)
 		return false;
 	gt_system_call(rt_sigprocmask, SIG_SETMASK, &held, &request.signal_mask, sizeof(held));
 	gt_call_preserving(serve, &request, shadow->saved_registers, shadow);
@@ -65,7 +65,7 @@ static struct gt_shadow_stack *add_shadow(struct gt_shadow_stack **link)
 {
 	size_t size = GT_SERVICE_STACK_SIZE + gt_page_up(sizeof(struct gt_shadow_stack));
 
-	if (gt_writer_guest.depth || gt_function_mode.is_off)
+	if (gt_writer_context.depth || gt_function_mode.is_off)
 		return NULL;
 	long memory =
 		gt_system_call6(SYS_mmap, 0, (long)size, PROT_READ | PROT_WRITE,

@@ -136,7 +136,7 @@ void gt_hook_unmap(struct gt_call *call)
 void gt_hook_share(struct gt_call *call)
 {
 	if (gt_call_proceed(call))
-		gt_record_cannot(
+		gt_note_unreplayable(
 			"the program shares GPU memory with another process (%s), and what "
 			"that one writes is not in this tape",
 			call->function->family);

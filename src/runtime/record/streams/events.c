@@ -66,11 +66,11 @@ void gt_hook_sync_event(struct gt_call *call)
 	if (!gt_call_proceed(call))
 		return;
 	gt_record_lock();
-	bool is_news = !gt_map_find(&seen_done, call->args[0], 0);
+	bool is_first_sync = !gt_map_find(&seen_done, call->args[0], 0);
 
 	gt_map_put(&seen_done, call->args[0], 0);
 	gt_record_unlock();
-	if (is_news)
+	if (is_first_sync)
 		gt_record_sync(GT_OBJECT_EVENT, call->args[0]);
 }
 
@@ -89,8 +89,9 @@ void gt_record_value(uint64_t stream, uint64_t address, uint64_t size, uint64_t 
 		     const uint64_t *condition)
 {
 	if (gt_record_is_host_memory(address))
-		gt_record_cannot("a stream and the host signal each other through memory, which a "
-				 "replay leaves out");
+		gt_note_unreplayable(
+			"a stream and the host signal each other through memory, which a "
+			"replay leaves out");
 	else if (condition)
 		gt_record(&(struct gt_op){GT_OP_WAIT_VALUE, .wait_value = {stream, address, size,
 									   value, *condition}});

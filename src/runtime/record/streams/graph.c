@@ -61,7 +61,7 @@ static void read_and_write(struct gt_graph *graph, void *source, size_t first)
 
 	gt_streams()->own_calls_end(mode);
 	if (graph->failed) {
-		gt_record_cannot("the driver did not show all of a graph's nodes");
+		gt_note_unreplayable("the driver did not show all of a graph's nodes");
 		return;
 	}
 	add_allocations(graph);
@@ -104,7 +104,8 @@ static struct gt_graph *find_node(const struct gt_call *call, size_t *index)
 		graph && !graph->failed ? gt_map_find(&graph->indices, call->args[1], 0) : NULL;
 
 	if (!found) {
-		gt_record_cannot("the program updates a graph node that the recorder has not seen");
+		gt_note_unreplayable(
+			"the program updates a graph node that the recorder has not seen");
 		return NULL;
 	}
 	*index = *found;

@@ -16,7 +16,7 @@ void gt_node_set_copy(struct gt_node *node, const struct gt_copy *copy)
 				    .copy = {0, copy->to.place, copy->from.place, copy->extent}};
 	node->has_work = gt_place_span(copy->to.place, copy->extent) && !pageable;
 	if (pageable)
-		gt_record_cannot("a graph copies to or from host memory that is not pinned");
+		gt_note_unreplayable("a graph copies to or from host memory that is not pinned");
 }
 
 void gt_node_set_fill(struct gt_node *node, struct gt_place to, struct gt_extent extent,

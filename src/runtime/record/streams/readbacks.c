@@ -87,7 +87,7 @@ static void enqueue(struct pending pending, void *stream)
 
 /* A child's exit handlers must neither ask the driver about the parent's copies nor wait for a lock
  * that one of its threads held. */
-static void forget(void)
+static void reset_in_child(void)
 {
 	pthread_mutex_init(&lock, NULL);
 	queue.count = 0;
@@ -97,7 +97,7 @@ static void forget(void)
 
 static int enter(void)
 {
-	gt_process_on_fork(forget);
+	gt_process_on_fork(reset_in_child);
 	pthread_mutex_lock(&lock);
 	return gt_streams()->own_calls_begin();
 }
@@ -147,7 +147,7 @@ static void retire(struct pending *pending, enum gt_fence_state state)
 }
 
 /* Waits for the copies into `low` and above, up to `high`; the others it only looks at. */
-static void settle(uint64_t low, uint64_t high)
+static void collect_arrived(uint64_t low, uint64_t high)
 {
 	size_t retired = 0;
 
@@ -176,7 +176,7 @@ static void settle(uint64_t low, uint64_t high)
 
 void gt_read_backs_poll(void)
 {
-	settle(0, 0);
+	collect_arrived(0, 0);
 }
 
 bool gt_read_backs_outstanding(void)
@@ -184,14 +184,14 @@ bool gt_read_backs_outstanding(void)
 	return outstanding;
 }
 
-void gt_read_backs_leave(uint64_t address, uint64_t size)
+void gt_read_backs_wait_for_range(uint64_t address, uint64_t size)
 {
-	settle(address, address + size);
+	collect_arrived(address, address + size);
 }
 
 void gt_read_backs_finish(void)
 {
-	settle(0, UINT64_MAX);
+	collect_arrived(0, UINT64_MAX);
 	int mode = enter();
 
 	if (ring_is_pinned)

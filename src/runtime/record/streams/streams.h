@@ -7,7 +7,7 @@
 #include "runtime/process.h"
 #include "runtime/record/recorder.h"
 
-#define gt_record_cannot(...) gt_process_note(GT_NOTE_UNREPLAYABLE, __VA_ARGS__)
+#define gt_note_unreplayable(...) gt_process_note(GT_NOTE_UNREPLAYABLE, __VA_ARGS__)
 
 struct gt_stream {
 	void *handle; /* It means the same to every variant of a call. */
@@ -103,7 +103,7 @@ bool gt_read_backs_outstanding(void);
 /* Adds the expectations of the read-backs that have arrived. Not with the recorder's lock. */
 void gt_read_backs_poll(void);
 /* The same before this host memory goes, with a wait for those bound for it. */
-void gt_read_backs_leave(uint64_t address, uint64_t size);
+void gt_read_backs_wait_for_range(uint64_t address, uint64_t size);
 /* The same before a context goes, and forgets the rest. */
 void gt_read_backs_finish(void);
 /* After a context has gone. */
