@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from functions import MODES, RUNTIME_FOLDER, check_counts, listed, plain_environment, spans, split_output, traced
 from harness import BUILD, ROOT, SANITIZED, counts, gputape, program, report, run
-from skips import Skip
+from skips import Skip, optional
 
 SCENES = """floating_point vectors registers shapes stack_arguments recursion tail_calls longjmp swapcontext signals
 signals_that_never_return cancellation backtrace errno fork vfork bare_fork exit threads""".split()
@@ -59,11 +59,8 @@ def test_a_call_that_was_left_does_not_get_the_time_after_it(tmp_path, mode, nam
 
 
 def unwinder(name):
-    path = Path("/usr/lib/x86_64-linux-gnu") / name
     Skip.SANITIZED.when(SANITIZED, "the sanitizer must come first")
-    if not path.exists():
-        pytest.skip(f"{name} is not installed")
-    return path
+    return optional(Path("/usr/lib/x86_64-linux-gnu") / name)
 
 
 def test_exceptions_with_llvms_unwinder(tmp_path):

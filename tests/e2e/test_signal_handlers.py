@@ -49,7 +49,7 @@ def test_a_handler_ends_the_process(tape, ending):
         assert counts(summary["calls"])["clFinish"] == counts(summary["markers"])["clean up"] == 1
 
 
-@pytest.mark.skipif(SANITIZED, reason="a sanitizer makes frames larger")
+@Skip.SANITIZED.mark(SANITIZED, "a sanitizer makes frames larger")
 def test_a_handler_on_a_small_stack_starts_and_ends_the_tape(tape):
     trace(tape, handlers("small_stack"), status=signal.SIGUSR1)
     summary = report(tape)

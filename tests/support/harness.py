@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from skips import Skip
+from skips import Skip, optional
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUTAPE_BUILD", ROOT / "build")).resolve()
@@ -63,10 +63,7 @@ def counts(section):
 
 def program(name):
     """A program built from tests/programs. Outside CI, the system may lack what building it needs."""
-    path = BUILD / "tests" / name
-    if not path.exists():
-        pytest.skip(f"{name} was not built")
-    return path
+    return optional(BUILD / "tests" / name)
 
 
 def cuda_program(name):

@@ -26,5 +26,12 @@ class Skip(Enum):
         return pytest.mark.skipif(bool(condition), reason=f"{self.value}: {detail}")
 
 
+def optional(path):
+    """A file that CI always has, and another machine may lack."""
+    if not path.exists():
+        pytest.skip(f"{path} is absent")
+    return path
+
+
 def is_allowed(reason):
     return reason.partition(": ")[0] in {skip.value for skip in Skip}
