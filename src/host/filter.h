@@ -1,5 +1,5 @@
 /* Which functions are traced, and what is kept of them. The commands, the patcher and the runtime
- * pass this along as GPUTAPE_ variables; docs/functions.md lists them. */
+ * pass this along as GPUTAPE_ variables; docs/tracing/functions.md lists them. */
 #ifndef GT_HOST_FILTER_H
 #define GT_HOST_FILTER_H
 

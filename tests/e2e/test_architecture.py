@@ -1,9 +1,9 @@
-"""The tree is held to the table in docs/architecture.md."""
+"""The tree is held to the table and the rules in docs/architecture.md."""
 
 import re
 from collections import defaultdict
 
-from harness import ROOT
+from harness import COMMANDS, ROOT
 
 SOURCE = ROOT / "src"
 VENDOR_HEADER = re.compile(r"#include [<\"](cuda|cupti|CL/|hip/|hsa/|\w+_api\.h)")
@@ -49,3 +49,28 @@ def test_a_shared_type_s_name_means_one_thing():
 
     assert {"gt_event", "gt_service_fn"} <= set(shared)
     assert {name: files for name, files in shared.items() if len(files) > 1} == {}
+
+
+def test_cli_holds_only_commands():
+    shared = {"CMakeLists", "commands", "main", "replay_settings", "replay_measured"}
+    # `record` is `trace` with more, and in its file.
+    assert {path.stem for path in (SOURCE / "cli").iterdir()} == set(COMMANDS) - {"record"} | shared
+
+
+def native_matches(pattern):
+    """Each (folder, match) outside the stand-ins."""
+    found = {
+        (path.relative_to(SOURCE).parts[0], match)
+        for path in sources()
+        for match in re.findall(pattern, path.read_text(), re.M)
+    }
+    assert found, "the pattern finds nothing even in src/compat"
+    return {(folder, match) for folder, match in found if folder != "compat"}
+
+
+def test_native_code_includes_no_stand_in():
+    assert native_matches(r'^#include "(?:\.\./)*(compat/[^/"]+)') == {("cli", "compat/hrr")}
+
+
+def test_only_the_stand_ins_read_their_variables():
+    assert native_matches(r'"((?:HIP_HRR|ROCPROF)_\w*)') == set()
