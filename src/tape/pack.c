@@ -1,4 +1,4 @@
-/* Splits records into three columns of differences, as docs/tape-format.md specifies, and
+/* Splits records into three columns of differences, as docs/reference/tape-format.md specifies, and
  * compresses each. A packer is scratch space for one thread at a time, and owns the block that
  * it returns until its next use. A chunk's thread may append while the committed part is packed. */
 #include "tape/pack.h"
