@@ -26,10 +26,10 @@ if(GPUTAPE_FUZZ)
 endif()
 
 # gputape_layer(NAME LIBRARY...) makes the static library gt_NAME of every C file below this folder
-# that is no program's main.c.
+# that is no program's main.c, and no stand-in's in_runtime.c.
 function(gputape_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c *.S)
-  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  list(FILTER sources EXCLUDE REGEX "/(main|in_runtime)\\.c$")
   add_library(gt_${name} STATIC ${sources})
   set_target_properties(gt_${name} PROPERTIES C_VISIBILITY_PRESET hidden)
   target_include_directories(gt_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)

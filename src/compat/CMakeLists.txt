@@ -10,3 +10,10 @@ foreach(source ${stand_ins})
   set_target_properties(compat_${tool} PROPERTIES
     OUTPUT_NAME ${tool} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/compat)
 endforeach()
+
+# Programs that call hosttrace's API link to the runtime under this name.
+target_sources(gputape-runtime PRIVATE hosttrace/in_runtime.c hosttrace/components.c)
+set(alias ${PROJECT_BINARY_DIR}/lib/gputape/libhosttrace.so)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/gputape)
+file(CREATE_LINK libgputape-runtime.so ${alias} SYMBOLIC)
+install(FILES ${alias} DESTINATION lib/gputape)

@@ -40,6 +40,7 @@ static jmp_buf refused;
 #include "base/json_check.h"
 #include "base/pattern.h"
 #include "compat/amd/input_files.h"
+#include "compat/hosttrace/components.h"
 #include "host/measures.h"
 #include "import/io/json.h"
 #include "tape/reader.h"

@@ -12,8 +12,3 @@ target_compile_options(gt_functions_hot PRIVATE
 target_sources(gputape-runtime PRIVATE ${sources} $<TARGET_OBJECTS:gt_functions_hot>)
 target_link_options(gputape-runtime PRIVATE
   -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=strdup,--wrap=free)
-
-# What programs that call hosttrace's API link to.
-file(MAKE_DIRECTORY ${beside_runtime})
-file(CREATE_LINK libgputape-runtime.so ${beside_runtime}/libhosttrace.so SYMBOLIC)
-install(FILES ${beside_runtime}/libhosttrace.so DESTINATION lib/gputape)

@@ -2,13 +2,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "host/functions/hosttrace.h"
 #include "runtime/process.h"
 #include "runtime/settings.h"
 #include "tape/run_folder.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -58,7 +56,7 @@ void gt_standalone_start(const char *defaults)
 	apply_defaults(defaults);
 	snprintf(usual, sizeof(usual), "%.200s" SUFFIX, program_invocation_short_name);
 	if (gt_settings()->hosttrace)
-		gt_hosttrace_start(usual);
+		gt_stand_in_start(usual);
 	if (output && (gt_settings()->preload || (joined && strcmp(joined, output) == 0)))
 		return;
 	/* Children that are instrumented too join this run, wherever they go. */

@@ -1,11 +1,11 @@
-#include "host/functions/hosttrace.h"
-
+/* The part of hosttrace that is built into the runtime: it turns the HOSTTRACE_ variables into
+ * settings, exports hosttrace's API, and has the stand-in convert the tape at exit. */
 #include "base/buffer.h"
 #include "base/number.h"
 #include "base/settings.h"
 #include "base/text.h"
+#include "compat/hosttrace/components.h"
 #include "host/functions/standalone.h"
-#include "host/measures.h"
 #include "runtime/api.h"
 #include "runtime/helper.h"
 #include "runtime/markers.h"
@@ -95,7 +95,7 @@ static void convert(enum gt_process_stage stage)
 				  run.converter, gt_settings()->output);
 }
 
-void gt_hosttrace_start(char usual_tape[PATH_MAX])
+void gt_stand_in_start(char usual_tape[PATH_MAX])
 {
 	const char *program = program_invocation_short_name;
 
