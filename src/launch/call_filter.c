@@ -146,33 +146,6 @@ static int choose(struct choice *choice, const char *list, struct gt_error *err)
 	return 0;
 }
 
-static int choose_lines(struct choice *choice, const char *path, struct gt_window *window,
-			struct gt_error *err)
-{
-	struct gt_buffer copy = {0};
-	struct gt_text line;
-	int status;
-
-	for (size_t number = 1; (status = gt_window_line(window, &line, err)) > 0; number++) {
-		snprintf(choice->place, sizeof(choice->place), "%.500s:%zu", path, number);
-		copy.size = 0;
-		gt_buffer_append(&copy, line.bytes, line.size);
-		if (gt_window_offset(window, window->at) > FILE_LIMIT)
-			status = gt_fail(err, "%s: a list of calls may be at most 1 MiB", path);
-		else if (memchr(line.bytes, '\0', line.size))
-			status = gt_fail(err, "%s: not text; list one call on each line",
-					 choice->place);
-		else
-			status = choose(choice, gt_buffer_string(&copy), err);
-		if (status < 0)
-			break;
-	}
-	gt_buffer_finish(&copy);
-	if (status == 0 && window->source->damage)
-		return gt_fail(err, "%s: %s", path, window->source->damage);
-	return status;
-}
-
 static int add_chosen(const struct choice *choice, struct gt_words *names, struct gt_error *err)
 {
 	for (size_t i = 0; i < CALL_COUNT; i++) {
@@ -194,13 +167,21 @@ int gt_call_filter_read(const struct gt_call_filter *filter, const char *path, c
 			size_t size, struct gt_words *names, struct gt_error *err)
 {
 	struct choice choice = {filter, .in_file = true};
-	struct gt_window window;
-	int status =
-		gt_window_init_decoded(&window, gt_bytes_of_memory(bytes, size), path, NULL, err);
+	struct gt_window in = gt_window_of_text((struct gt_text){bytes, size}, path);
+	struct gt_buffer copy = {0};
+	struct gt_text line;
+	int status = 0;
 
-	if (status == 0)
-		status = choose_lines(&choice, path, &window, err);
-	gt_window_finish(&window);
+	for (size_t number = 1; !status && gt_window_line(&in, &line, err) > 0; number++) {
+		snprintf(choice.place, sizeof(choice.place), "%.500s:%zu", path, number);
+		copy.size = 0;
+		gt_buffer_append(&copy, line.bytes, line.size);
+		status = memchr(line.bytes, '\0', line.size)
+				 ? gt_fail(err, "%s: not text; list one call on each line",
+					   choice.place)
+				 : choose(&choice, gt_buffer_string(&copy), err);
+	}
+	gt_buffer_finish(&copy);
 	return status < 0 ? -1 : add_chosen(&choice, names, err);
 }
 

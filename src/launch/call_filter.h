@@ -15,7 +15,7 @@ struct gt_call_filter {
 /* Adds the chosen names, which are constants, to `names`. Free its items. */
 int gt_call_filter_resolve(const struct gt_call_filter *filter, struct gt_words *names,
 			   struct gt_error *err);
-/* The same for the content of one file, in whichever encoding. */
+/* The same for the text of one file. */
 int gt_call_filter_read(const struct gt_call_filter *filter, const char *path, const char *bytes,
 			size_t size, struct gt_words *names, struct gt_error *err);
 

@@ -183,7 +183,7 @@ static int check_row(const struct reader *reader, struct gt_csv *row)
 {
 	struct gt_text first = gt_span_trim(row->fields[0]);
 
-	if (memchr(row->text.data, '\0', row->text.size) || gt_span_starts(first, "PK\3\4"))
+	if (memchr(row->text.data, '\0', row->text.size))
 		return gt_fail(reader->err, "%s: not text; save a spreadsheet as CSV",
 			       reader->place);
 	if (gt_span_starts(first, "{") || gt_span_starts(first, "jobs:"))
@@ -234,9 +234,6 @@ static int add_rows(struct reader *reader, struct gt_csv *row)
 
 	while ((status = gt_csv_next(row, reader->err)) > 0) {
 		snprintf(reader->place, sizeof(reader->place), "%.500s:%" PRIu64, path, row->line);
-		if (gt_window_offset(row->in, row->in->at) > FILE_LIMIT)
-			return gt_fail(reader->err, "%s: a list of counters may be at most 4 MiB",
-				       path);
 		if ((status = check_row(reader, row)) < 0)
 			return -1;
 		/* A comment says nothing about how the columns are separated. */
@@ -254,8 +251,6 @@ static int add_rows(struct reader *reader, struct gt_csv *row)
 		}
 		is_first = false;
 	}
-	if (status == 0 && row->in->source->damage)
-		return gt_fail(reader->err, "%s: %s", path, row->in->source->damage);
 	return status;
 }
 
@@ -263,17 +258,13 @@ int gt_counter_list_read(struct gt_counter_list *list, const char *path, const c
 			 size_t size, struct gt_error *err)
 {
 	struct reader reader = {.list = list, .err = err};
-	struct gt_window window;
-	struct gt_csv row = {.in = &window};
-	int status =
-		gt_window_init_decoded(&window, gt_bytes_of_memory(bytes, size), path, NULL, err);
+	struct gt_window in = gt_window_of_text((struct gt_text){bytes, size}, path);
+	struct gt_csv row = {.in = &in};
+	int status = add_rows(&reader, &row);
 
-	if (status == 0)
-		status = add_rows(&reader, &row);
 	if (status == 0 && !list->names.count)
 		status = gt_fail(err, "%s: names no counter; list one on each line", path);
 	gt_csv_finish(&row);
-	gt_window_finish(&window);
 	return status;
 }
 

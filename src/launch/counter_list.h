@@ -22,7 +22,7 @@ struct gt_counter_list {
 
 int gt_counter_list_add(struct gt_counter_list *list, const struct gt_words *typed,
 			const struct gt_words *files, struct gt_error *err);
-/* The same for the content of one file, in whichever encoding. */
+/* The same for the text of one file. */
 int gt_counter_list_read(struct gt_counter_list *list, const char *path, const char *bytes,
 			 size_t size, struct gt_error *err);
 /* The same for one typed list. `place` is for messages. */

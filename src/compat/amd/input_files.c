@@ -12,22 +12,17 @@
 int gt_lines_read(struct gt_words *lines, const char *path, struct gt_error *err)
 {
 	struct gt_buffer file = {0};
-	struct gt_window in = {0};
 	struct gt_text line;
 	int status = gt_typed_file_read(path, LARGEST_FILE, &file, err);
+	struct gt_window in = gt_window_of_text((struct gt_text){file.data, file.size}, path);
 
 	if (!status && memchr(file.data, '\0', file.size))
 		status = gt_fail(err, "%s: is not text; save it as plain text", path);
-	if (!status)
-		status = gt_window_init(&in, gt_bytes_of_memory(file.data, file.size), path, err);
-	if (!status)
-		status = gt_window_fill(&in, file.size, err);
-	while (status >= 0 && (status = gt_window_line(&in, &line, err)) > 0) {
+	while (!status && gt_window_line(&in, &line, err) > 0) {
 		line = gt_span_trim(line);
 		gt_words_add(lines, "%.*s", gt_span_starts(line, "#") ? 0 : (int)line.size,
 			     line.bytes);
 	}
-	gt_window_finish(&in);
 	gt_buffer_finish(&file);
 	return status;
 }

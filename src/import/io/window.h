@@ -32,6 +32,13 @@ int gt_window_init_decoded(struct gt_window *window, struct gt_bytes *source, co
 			   bool *transformed, struct gt_error *err);
 void gt_window_finish(struct gt_window *window);
 
+/* For reading the lines of text that is in memory. It has no padding, and needs no finishing. */
+static inline struct gt_window gt_window_of_text(struct gt_text text, const char *label)
+{
+	return (struct gt_window){text.bytes, text.bytes + text.size, .ended = true,
+				  .label = label};
+}
+
 static inline size_t gt_window_size(const struct gt_window *window)
 {
 	return (size_t)(window->end - window->at);
