@@ -48,20 +48,25 @@ def test_each_line_of_an_input_file_is_a_run(hip, tmp_path):
     assert [row[key] for key in ("Index", "KernelName", "SQ_WAVES", "FETCH_SIZE")] == [1, SAXPY, 4, 8]
 
 
-def test_lists_may_have_comments_and_a_spreadsheet_s_quotes_and_empty_cells(hip, tmp_path):
+def test_lists_may_have_comments_but_not_a_spreadsheet_s_cells(hip, tmp_path):
     def saved(name, *lines):
         (tmp_path / name).write_bytes("\r\n".join(lines).encode("utf-16"))
         return name
 
     options = hip.options(with_sdk(), cwd=tmp_path)
-    lines = saved("in", '"PMC: SQ_WAVES, FETCH_SIZE",,', ",,", 'kernel: "saxpy" # only', "range: 1 : 2 # second")
+    lines = saved("in", "PMC: SQ_WAVES, FETCH_SIZE", "", 'kernel: "saxpy" # only', "range: 1 : 2 # second")
     assert "ignored" not in stand_in("rocprof", "-i", lines, hip.scenes, "basic", **options).stderr
     (row,) = table(tmp_path / "results.csv")
     assert [row[key] for key in ("Index", "KernelName", "SQ_WAVES", "FETCH_SIZE")] == [1, SAXPY, 4, 8]
 
-    lists = ["-c", saved("counters", '"SQ_WAVES";;'), "-K", saved("kernels", f'"{SAXPY}\u00a0",,', ",,")]
+    lists = ["-c", saved("counters", "SQ_WAVES"), "-K", saved("kernels", f"{SAXPY}\u00a0 # only")]
     stand_in("rocm-profiler", "-C", *lists, "-x", "2", "-o", "out", hip.scenes, "basic", **options)
     assert [float(row["SQ_WAVES"]) for row in counter_rows(tmp_path / "out.csv")] == [2, 4]
+
+    for cells in (f'"{SAXPY}"', "saxpy;", "saxpy,,", ","):
+        saved("kernels", "gemm", cells)
+        refusal = stand_in("rocm-profiler", "-C", *lists, "true", status=1, **options).stderr
+        assert "kernels:2: list one kernel on each line" in refusal
 
 
 def test_rocm_profiler_joins_counter_files(hip, tmp_path):

@@ -196,9 +196,8 @@ def test_rocprof_counters_alone(tmp_path):
         lambda text: text + text.split("\n")[0],
         lambda text: text.rstrip(),
         lambda text: text.replace("\n", "\r"),
-        lambda text: "sep=|\n" + text.replace(",", "|").replace("*|", "*,"),
     ],
-    ids=["Windows", "semicolons", "tabs", "titles twice", "no last newline", "CR", "sep line"],
+    ids=["Windows", "semicolons", "tabs", "titles twice", "no last newline", "CR"],
 )
 def test_rocprof_csv_however_it_was_saved(tmp_path, save):
     trace = imported(tmp_path, save(CSV_FILES["kernel_trace"]))

@@ -179,7 +179,7 @@ def test_a_list_is_not_replaced_by_the_result(tmp_path, words):
 
 
 def test_a_file_of_variables_as_people_type_it(tmp_path):
-    (tmp_path / "in").write_text('\u00a0A=1\u00a0\n,,\n\ufeffB=x y\nC="z"\n')
+    (tmp_path / "in").write_text('\u00a0A=1\u00a0\n\n\ufeffB=x y\nC="z"\n')
     result = stand_in("rocm-profiler", "-A", "-E", "in", "-o", "a", "printenv", "A", "B", "C", cwd=tmp_path)
 
     assert result.stdout == '1\nx y\n"z"\n'

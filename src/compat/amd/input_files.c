@@ -37,30 +37,19 @@ const char *gt_line_place(const char *path, size_t index)
 	return gt_word_printf("%.500s:%zu", path, index + 1);
 }
 
-static struct gt_text without_quotes(struct gt_text text)
-{
-	if (text.size < 2 || !strchr("\"'", text.bytes[0]) ||
-	    text.bytes[text.size - 1] != text.bytes[0])
-		return text;
-	return gt_span_trim((struct gt_text){text.bytes + 1, text.size - 2});
-}
-
-/* Without a comment, a spreadsheet's empty cells or its quotes. A comment follows a space, since a
- * lambda's name holds '#'. */
-static struct gt_text content_of(const char *line)
+/* A comment follows a space, since a lambda's name holds '#'. */
+static struct gt_text without_comment(const char *line)
 {
 	struct gt_text text = {line, 0};
 
 	while (line[text.size] && !(gt_is_space(line[text.size]) && line[text.size + 1] == '#'))
 		text.size++;
-	while (text.size && strchr(",; \t", line[text.size - 1]))
-		text.size--;
-	return without_quotes(text);
+	return gt_span_trim(text);
 }
 
 const char *gt_line_value(const char *line, const char *key)
 {
-	struct gt_text rest = content_of(line);
+	struct gt_text rest = without_comment(line);
 
 	if (!gt_span_has(rest, ":") ||
 	    !gt_span_is_any_case(gt_span_trim(gt_span_split(&rest, ':')), key))
@@ -124,7 +113,7 @@ int gt_rocprof_input_read(struct gt_counter_runs *runs, struct gt_launch *launch
 	for (size_t i = 0; !status && i < lines.count; i++) {
 		const char *line = lines.items[i], *value;
 
-		if (!content_of(line).size)
+		if (!*line)
 			continue;
 		const char *place = gt_line_place(path, i);
 
@@ -167,8 +156,14 @@ int gt_kernel_file_read(struct gt_launch *launch, const char *path, struct gt_er
 	if (gt_lines_read(&lines, path, err) < 0)
 		return -1;
 	for (size_t i = 0; i < lines.count; i++) {
-		struct gt_text name = content_of(lines.items[i]);
+		struct gt_text name = without_comment(lines.items[i]);
 
+		if (strspn(name.bytes, "\"',;") || gt_span_ends(name, ";") ||
+		    gt_span_ends(name, ",,"))
+			return gt_fail(
+				err,
+				"%s: list one kernel on each line, without quotes or other columns",
+				gt_line_place(path, i));
 		if (name.size)
 			gt_words_add(&kernels, "%.*s", (int)name.size, name.bytes);
 	}
@@ -188,9 +183,9 @@ int gt_variable_add(struct gt_words *variables, const char *place, const char *t
 	return 0;
 }
 
-static bool reads_like_shell(struct gt_text value)
+static bool reads_like_shell(const char *value)
 {
-	return without_quotes(value).size != value.size || gt_span_has(value, " #");
+	return strspn(value, "\"'") || strstr(value, " #");
 }
 
 int gt_variable_file_read(struct gt_words *variables, const char *path, struct gt_error *err)
@@ -199,13 +194,14 @@ int gt_variable_file_read(struct gt_words *variables, const char *path, struct g
 	int status = gt_lines_read(&lines, path, err);
 
 	for (size_t i = 0; !status && i < lines.count; i++) {
-		if (!content_of(lines.items[i]).size)
+		const char *text = lines.items[i];
+
+		if (!*text)
 			continue;
 		const char *place = gt_line_place(path, i);
-		const char *text = keep(without_quotes(gt_span(lines.items[i])));
 
 		status = gt_variable_add(variables, place, text, err);
-		if (!status && reads_like_shell(gt_span_past(gt_span(text), "=")))
+		if (!status && reads_like_shell(strchr(text, '=') + 1))
 			gt_cli_warning("%s: the value is all that follows '=', with its quotes and "
 				       "any '#'",
 				       place);

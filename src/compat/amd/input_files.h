@@ -1,4 +1,4 @@
-/* The text files that AMD's profilers take, as editors and spreadsheets save them. */
+/* The text files that AMD's profilers take. */
 #ifndef GT_COMPAT_AMD_INPUT_FILES_H
 #define GT_COMPAT_AMD_INPUT_FILES_H
 

@@ -72,12 +72,6 @@ int gt_csv_next(struct gt_csv *csv, struct gt_error *err)
 		csv->line++;
 		if (!quoted && is_blank(line))
 			continue;
-		/* Excel's way to name the separator. */
-		if (!csv->separator && line.size == strlen("sep=,") &&
-		    gt_span_starts(line, "sep=")) {
-			csv->separator = line.bytes[line.size - 1];
-			continue;
-		}
 		if (!csv->separator)
 			csv->separator = gt_span_has(line, ",")	  ? ','
 					 : gt_span_has(line, ";") ? ';'

@@ -450,10 +450,6 @@ static bool recognise(struct gt_text head)
 		{"Sample_Timestamp", "Exec_Mask"},
 	};
 	struct gt_text rest = gt_span_trim(head);
-
-	if (gt_span_starts(rest, "sep="))
-		gt_span_split(&rest, '\n');
-
 	struct gt_text first = gt_span_split(&rest, '\n');
 	char line[4096] = "";
 
