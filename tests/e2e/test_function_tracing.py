@@ -129,6 +129,14 @@ def test_a_killed_program_keeps_its_calls_and_shows_the_innermost_open_ones(tmp_
     assert [row["name"] for row in result["unfinished"]["events"]] == ["die"] * 24
 
 
+@pytest.mark.parametrize("options", [(), ("--profile",)])
+def test_exit_counts_the_open_calls_of_other_threads_that_it_cannot_show(tmp_path, options):
+    scene = (program("functions_scenes"), "exit_beside_a_deep_thread")
+    result = report(traced("memory", tmp_path, *scene, options=("--functions", "^stay$", *options))[1])
+    assert [row["name"] for row in result["unfinished"]["events"]] == ["stay"] * 24
+    assert result["lost"] == 41 - 24
+
+
 def test_calls_nest_on_the_timeline(tmp_path):
     _, tape = traced("memory", tmp_path, program("functions_exceptions"), options=("--functions", "^demo::"))
     catchers, everything = spans(tape, "catcher", ".")

@@ -222,15 +222,21 @@ static void end_thread(void *unused)
 }
 
 /* Other threads may still be running: a call that ends meanwhile is as if it had ended later. */
-static bool write_every_tree(struct gt_shadow_stack *own, const void *unused)
+static bool write_every_tree(struct gt_shadow_stack *own, const void *argument)
 {
-	(void)unused;
+	const enum gt_process_stage *stage = argument;
+
 	gt_writer_context.starts_no_thread = true;
 	if (!own->channel.chunk && !open_shadow(own))
 		return false;
 	pthread_mutex_lock(&shadows.lock);
 	for (struct gt_shadow_stack *shadow = shadows.first; shadow; shadow = shadow->next) {
 		gt_profile_write(shadow, &own->channel);
+		/* The tape shows only the innermost calls in progress. */
+		size_t depth = __atomic_load_n(&shadow->depth, __ATOMIC_RELAXED);
+
+		if (*stage == GT_STAGE_ENDING && depth > GT_CHUNK_OPEN_RANGES)
+			gt_process_lose((int64_t)(depth - GT_CHUNK_OPEN_RANGES));
 		report_losses(shadow);
 	}
 	pthread_mutex_unlock(&shadows.lock);
@@ -250,7 +256,7 @@ static void end_process(enum gt_process_stage stage)
 	if (!shadow)
 		return;
 	shadow->busy = here;
-	gt_shadow_service(shadow, write_every_tree, NULL);
+	gt_shadow_service(shadow, write_every_tree, &stage);
 	shadow->busy = 0;
 }
 

@@ -115,6 +115,30 @@ SCENE(killed)
 	die(40);
 }
 
+static pthread_barrier_t arrived;
+
+/* The thread is 41 calls deep in this when the process exits. */
+WHOLE static void *stay(void *depth)
+{
+	if (depth) {
+		stay((char *)depth - 1);
+	} else {
+		pthread_barrier_wait(&arrived);
+		pause();
+	}
+	tiny(0);
+	return NULL;
+}
+
+SCENE(exit_beside_a_deep_thread)
+{
+	pthread_t thread;
+
+	pthread_barrier_init(&arrived, NULL, 2);
+	pthread_create(&thread, NULL, stay, (void *)40);
+	pthread_barrier_wait(&arrived);
+}
+
 WHOLE static void *work(void *result)
 {
 	COUNT();
