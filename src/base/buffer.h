@@ -84,7 +84,12 @@ void *gt_array_reach_bytes(void *items_address, size_t *count, size_t *capacity,
 static inline void *gt_array_push_bytes(void *items_address, size_t *count, size_t *capacity,
 					size_t item_size)
 {
-	return gt_array_reach_bytes(items_address, count, capacity, item_size, *count);
+	char *items;
+
+	if (GT_UNLIKELY(*count >= *capacity))
+		return gt_array_reach_bytes(items_address, count, capacity, item_size, *count);
+	memcpy(&items, items_address, sizeof(items));
+	return memset(items + (*count)++ * item_size, 0, item_size);
 }
 
 #endif

@@ -179,15 +179,21 @@ bool gt_import_check_times(struct gt_import *import, struct gt_event *event)
 }
 
 /* No database has key details, and only the kernels of NCCL and its like name a group. */
-static bool lacks_key_details(const struct gt_import *import, const struct gt_event *event)
+static bool lacks_key_details(struct gt_import *import, const struct gt_event *event)
 {
 	const struct gt_catalog *catalog = import->catalog;
 
 	if (!import->query->key_details || import->query->details || import->database ||
 	    event->arg_count || event->kind == GT_EVENT_FUNCTION)
 		return false;
-	return gt_key_detail_kinds(&catalog->processes.items[event->process],
-				   gt_catalog_text(catalog, event->category).bytes) &
+	struct gt_category_details *cached =
+		&import->category_details[event->category % GT_COUNT_OF(import->category_details)];
+
+	if (GT_UNLIKELY(cached->category != event->category))
+		*cached = (struct gt_category_details){
+			event->category,
+			gt_category_detail_kinds(gt_catalog_text(catalog, event->category).bytes)};
+	return gt_key_detail_kinds(&catalog->processes.items[event->process], cached->kinds) &
 		       GT_KIND_BIT(event->kind) &&
 	       (event->kind != GT_EVENT_KERNEL ||
 		strstr(gt_catalog_text(catalog, event->name).bytes, "ccl"));

@@ -43,6 +43,10 @@ struct gt_import {
 	/* A pass that meets key details without having decoded them stops and sets `needs_details`.
 	 * The next pass decodes all details, and skips the events that were delivered. */
 	bool needs_details;
+	struct gt_category_details {
+		gt_name category;
+		uint32_t kinds;
+	} category_details[32]; /* A cache of gt_category_detail_kinds. */
 	uint64_t delivered;
 	uint64_t to_skip;
 	uint64_t untimed;

@@ -263,13 +263,15 @@ static uint32_t key_detail_kinds(const struct gt_tape_process *process,
 		const struct gt_layout *layout = (const struct gt_layout *)entry->value;
 		uint32_t kind = layout->kind < GT_EVENT_KINDS ? GT_KIND_BIT(layout->kind) : 0;
 
-		kinds |= kind & gt_key_detail_kinds(facts, layout->category);
+		kinds |= kind &
+			 gt_key_detail_kinds(facts, gt_category_detail_kinds(layout->category));
 		if (layout->kind != GT_EVENT_MARKER && has_role(layout, GT_ROLE_CATEGORY))
 			varying |= kind;
 	}
 	for (size_t number = 1; varying && number <= process->strings.count; number++)
-		kinds |=
-			varying & gt_key_detail_kinds(facts, gt_tape_string(process, number).bytes);
+		kinds |= varying &
+			 gt_key_detail_kinds(facts, gt_category_detail_kinds(
+							    gt_tape_string(process, number).bytes));
 	return process->other_strings.count ? kinds | varying : kinds;
 }
 

@@ -28,7 +28,14 @@ struct gt_query {
 
 /* The GT_KIND_BITs of a process's events in this category whose arguments analyses read. Arguments
  * are slow to decode, and most traces have none of these. */
-uint32_t gt_key_detail_kinds(const struct gt_process *process, const char *category);
+uint32_t gt_category_detail_kinds(const char *category);
+
+/* Adds the kinds that have them throughout the process. */
+static inline uint32_t gt_key_detail_kinds(const struct gt_process *process, uint32_t of_category)
+{
+	return of_category | (process->has_groups ? GT_KIND_BIT(GT_EVENT_KERNEL) : 0) |
+	       (process->has_stacks ? GT_KIND_BIT(GT_EVENT_CALL) : 0);
+}
 
 /* Whether the `index`th of `count` things that are divided belongs to the query. */
 static inline bool gt_query_owns(const struct gt_query *query, size_t index, size_t count)

@@ -122,6 +122,7 @@ struct gt_chrome {
 
 	/* What makes the next event quick to read when it is like an earlier one. */
 	struct gt_key_cache arg_key_caches[2][32]; /* On the host or a device, by position. */
+	gt_name group_keys[4];			   /* Those of stream/group.h. */
 	struct gt_chrome_recent {
 		uint64_t text[2];
 		uint64_t sizes;

@@ -55,25 +55,31 @@ static struct gt_category category_of(struct gt_chrome *chrome,
 	return category;
 }
 
-#define NAMES_GROUP 2
+static const char *const group_keys[] = {GT_GROUP_NAME, GT_GROUP_RANKS, GT_GROUP_SIZE,
+					 GT_GROUP_OPERATION};
 
-/* Whether a query without details gets something of an argument: 0, 1 or NAMES_GROUP. */
+#define FIRST_GROUP_KEY 2
+
+/* Whether a query without details needs an argument: 0, 1, or FIRST_GROUP_KEY plus its index. */
 static uint32_t is_needed(struct gt_text key)
 {
-	if (gt_span_is(key, GT_GROUP_NAME) || gt_span_is(key, GT_GROUP_RANKS) ||
-	    gt_span_is(key, GT_GROUP_SIZE) || gt_span_is(key, GT_GROUP_OPERATION))
-		return NAMES_GROUP;
+	for (uint32_t i = 0; i < GT_COUNT_OF(group_keys); i++)
+		if (gt_span_is(key, group_keys[i]))
+			return FIRST_GROUP_KEY + i;
 	return gt_conventions_may_lift(key) || gt_span_starts(key, "gt_");
 }
 
-static void keep_group_arg(struct gt_chrome *chrome, struct gt_json_member member)
+__attribute__((noinline)) static void keep_group_arg(struct gt_chrome *chrome, uint32_t index,
+						     struct gt_json_value value)
 {
-	struct gt_arg arg = {gt_chrome_name(chrome, member.key), GT_ARG_TEXT,
-			     .text = member.value.text};
+	gt_name *key = &chrome->group_keys[index];
 
-	if (member.value.type == GT_JSON_WORD)
-		arg = (struct gt_arg){arg.key, GT_ARG_INT,
-				      .integer = gt_json_integer(member.value, 0)};
+	if (GT_UNLIKELY(!*key))
+		*key = gt_catalog_name(chrome->import->catalog, group_keys[index]);
+	struct gt_arg arg = {*key, GT_ARG_TEXT, .text = value.text};
+
+	if (value.type == GT_JSON_WORD)
+		arg = (struct gt_arg){arg.key, GT_ARG_INT, .integer = gt_json_integer(value, 0)};
 	chrome->import->facts.has_groups = true;
 	if (!chrome->import->query->details)
 		gt_import_keep_arg(chrome->import, arg);
@@ -102,8 +108,12 @@ static void read_args(struct gt_chrome *chrome, const struct gt_chrome_record *r
 	     i++) {
 		if (!details && !needed)
 			continue;
-		if (GT_UNLIKELY(needed == NAMES_GROUP) && event->kind == GT_EVENT_KERNEL)
-			keep_group_arg(chrome, arg);
+		if (GT_UNLIKELY(needed >= FIRST_GROUP_KEY)) {
+			if (event->kind == GT_EVENT_KERNEL)
+				keep_group_arg(chrome, needed - FIRST_GROUP_KEY, arg.value);
+			if (!details)
+				continue;
+		}
 		if (thread && gt_span_starts(arg.key.text, "gt_") &&
 		    gt_own_arg(chrome->import, event, arg.key.text,
 			       gt_json_text(arg.value, &chrome->text), thread))
