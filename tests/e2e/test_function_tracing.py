@@ -17,8 +17,7 @@ def check_same(mode, folder, binary, *arguments, **how):
     result, tape = traced(mode, folder, binary, *arguments, **how)
     output, own_counts = split_output(result.stdout)
     assert output == alone
-    # One child of the fork scene ends with _exit.
-    assert check_counts(tape, own_counts)["complete"] == (arguments != ("fork",))
+    assert check_counts(tape, own_counts)["complete"]
     return tape
 
 

@@ -90,7 +90,7 @@ def test_the_runtime_needs_only_libc_and_exports_only_what_it_interposes():
     needed = set(re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", RUNTIME).stdout))
     assert needed - {"ld-linux-x86-64.so.2"} == {"libc.so.6"}
     libc = exported_by(re.search(r"libc\.so\S* => (\S+)", run("ldd", RUNTIME).stdout)[1])
-    apis = r"(cl|cu|cupti|(_*|_Z\d+)hip|hsa_|roctx|amdt|nccl|P?MPI_|hosttrace_|gputape_|InitializeInjection)\w+"
+    apis = r"(cl|cu|cupti|(_*|_Z\d+)hip|hsa_|roctx|amdt|nccl|P?MPIX?_|hosttrace_|gputape_|InitializeInjection)\w+"
     hooks = r"__gmon_start__|__cyg_profile_func_\w+|OnLoad|OnUnload"
     others = {name for name in exported_by(RUNTIME) - libc if not re.fullmatch(f"{apis}|{hooks}", name)}
     assert others == set()
