@@ -1,5 +1,7 @@
 #include "base/descriptors.h"
 
+#include "base/system_call.h"
+
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
@@ -76,7 +78,7 @@ static bool run_in_thread(struct task *task, char *stack)
 #else
 	_Atomic pid_t running = 1;
 
-	if (clone(run_task, stack + STACK_SIZE, CLONE_FLAGS, task, NULL, NULL, &running) < 0)
+	if (gt_clone(run_task, stack + STACK_SIZE, CLONE_FLAGS, task, NULL, NULL, &running) < 0)
 		return false;
 	while (running)
 		syscall(SYS_futex, &running, FUTEX_WAIT, 1, NULL);

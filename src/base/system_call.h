@@ -15,6 +15,10 @@ static inline long gt_system_call6(long number, long a, long b, long c, long d, 
 	return number;
 }
 
+/* libc's clone by its other name. ThreadSanitizer, in a program built with it, takes a call by the
+ * usual one for a fork. */
+int gt_clone(int (*run)(void *), void *stack, int flags, void *argument, ...) __asm__("__clone");
+
 #define gt_system_call(name, a, b, c, d)                                                           \
 	gt_system_call6(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), 0, 0)
 

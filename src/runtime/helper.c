@@ -59,8 +59,8 @@ IN_CHILD static int supervise(void *context)
 	int status = 0;
 
 	gt_system_call(rt_sigaction, SIGCHLD, default_action, NULL, 8);
-	pid_t child = clone(execute, launch->stacks + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD,
-			    launch);
+	pid_t child = gt_clone(execute, launch->stacks + STACK_SIZE,
+			       CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
 
 	if (child > 0 && gt_system_call(wait4, child, &status, 0, NULL) == child)
 		launch->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128;
@@ -78,7 +78,7 @@ int gt_helper_run(char *const *argv, char *const *environment, int output)
 		return NOT_STARTED;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	pid_t child = clone(supervise, stacks + 2 * STACK_SIZE, CLONE_VM | CLONE_VFORK, &launch);
+	pid_t child = gt_clone(supervise, stacks + 2 * STACK_SIZE, CLONE_VM | CLONE_VFORK, &launch);
 
 	if (child > 0)
 		gt_system_call(wait4, child, NULL, __WCLONE, NULL);
