@@ -36,9 +36,10 @@ static int write_link(const char *stem, const char *suffix, const struct gt_requ
 static struct gt_request read_link(const char *stem, const char *suffix)
 {
 	struct gt_request request = {""};
-	struct link link;
+	char path[strlen(stem) + strlen(suffix) + 1]; /* A signal handler's stack may be small. */
 
-	if (readlink(name_link(&link, stem, suffix), request.text, sizeof(request.text) - 1) < 0)
+	stpcpy(stpcpy(path, stem), suffix);
+	if (readlink(path, request.text, sizeof(request.text) - 1) < 0)
 		*request.text = '\0';
 	return request;
 }
