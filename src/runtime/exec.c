@@ -190,6 +190,18 @@ GT_EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_
 		     envp);
 }
 
+/* libc ends the parent without coming through _exit. As after an exec, nothing more of it runs. */
+GT_EXPORT int daemon(int stays_in_folder, int keeps_streams)
+{
+	__typeof__(daemon) *real = (__typeof__(daemon) *)gt_dlsym_real(RTLD_NEXT, "daemon");
+
+	gt_process_before_exec();
+	int status = real(stays_in_folder, keeps_streams);
+
+	gt_process_exec_failed();
+	return status;
+}
+
 GT_EXPORT void _exit(int status)
 {
 	gt_process_end(GT_ENDING_ABRUPT);

@@ -260,10 +260,16 @@ static void end_cleanly(int status, void *unused)
 	gt_process_end(GT_ENDING_CLEAN);
 }
 
+static void end_quickly(void)
+{
+	gt_process_end(GT_ENDING_ABRUPT);
+}
+
 /* A handler registered this early runs after the program's and after every library's destructor,
  * so the calls that those make are in the tape. */
 __attribute__((constructor)) static void register_handlers(void)
 {
 	pthread_atfork(NULL, NULL, reset_in_child);
 	on_exit(end_cleanly, NULL);
+	at_quick_exit(end_quickly);
 }
