@@ -10,8 +10,10 @@
 #include "launch/preload.h"
 #include "launch/summary.h"
 #include "launch/supervisor.h"
+#include "tape/manifest.h"
 #include "tape/pool.h"
 #include "tape/reader.h"
+#include "tape/relay.h"
 #include "tape/requests.h"
 #include "tape/run_folder.h"
 
@@ -32,7 +34,9 @@ struct run {
 	sighandler_t on_file_limit;
 	bool is_converted;	   /* The caller goes on to read the tape. */
 	struct gt_run_folder tape; /* Has no path when the program runs untraced. */
-	char path[PATH_MAX];	   /* Of the program. */
+	struct gt_relay relay;
+	pid_t pid;
+	char path[PATH_MAX]; /* Of the program. */
 	char runtime[PATH_MAX];
 };
 
@@ -45,6 +49,7 @@ static void export_settings(const struct run *run)
 	if (launch.pool_dir && realpath(launch.pool_dir, pool))
 		launch.pool_dir = pool;
 	gt_preload_set(run->runtime);
+	setenv("GPUTAPE_RELAY_KEY", run->relay.key, 1);
 	launch.output = run->tape.path;
 	gt_launch_export(&launch, GT_USE_RUN);
 	gt_launch_control_export(&launch);
@@ -98,6 +103,7 @@ static void watch(void *context, pid_t program)
 	const struct gt_launch *launch = &run->launch;
 	struct gt_error err;
 
+	run->pid = program;
 	if (launch->system && *run->tape.path) {
 		run->system = gt_system_start(program, run->tape.path, &err);
 		if (!run->system)
@@ -119,8 +125,13 @@ static bool has_pools_elsewhere(const struct run *run)
 static bool finish_tape(struct run *run, int status, bool may_fold)
 {
 	struct gt_error err;
-	char ending[32] = "unknown";
+	char ending[32] = "unknown", host[HOST_NAME_MAX + 1] = "";
 
+	gt_run_folder_catch_up(&run->tape);
+	gt_relay_finish(&run->relay, run->tape.path);
+	if (status != GT_STATUS_UNKNOWN && WIFEXITED(status) &&
+	    gethostname(host, sizeof(host)) == 0)
+		gt_run_folder_add(run->tape.path, GT_MANIFEST_EXITED, "%d %s", run->pid, host);
 	if (gt_system_stop(run->system, &err) < 0)
 		explain_lack_of_system(run, "incomplete", &err);
 	if (status != GT_STATUS_UNKNOWN)
@@ -155,6 +166,17 @@ static const char *remedy_for_missing(const char *program)
 	return "";
 }
 
+static void note_obstacle(const struct run *run, const char *obstacle)
+{
+	char line[1024];
+	int key_size = sprintf(line, "incomplete=");
+
+	snprintf(line + key_size, sizeof(line) - (size_t)key_size,
+		 "%.400s itself was not traced: %s", run->path, obstacle);
+	if (!gt_run_folder_add(run->tape.path, "incomplete", "%s", line + key_size))
+		gt_relay_send(run->relay.key, run->tape.path, line);
+}
+
 /* Without -o, earlier runs keep their tapes: the next is PROGRAM-2.tape. */
 static int claim_tape(struct run *run)
 {
@@ -178,9 +200,10 @@ static int claim_tape(struct run *run)
 		 gt_job_rank() <= 0)
 		gt_cli_note("%s is kept, since this is a restart; the new tape is %s",
 			    launch->output, run->tape.name);
+	if (claim == GT_CLAIM_MADE)
+		gt_relay_open(&run->relay, run->tape.path);
 	if (claim == GT_CLAIM_MADE && obstacle)
-		gt_run_folder_add(run->tape.path, "incomplete", "%.400s itself was not traced: %s",
-				  run->path, obstacle);
+		note_obstacle(run, obstacle);
 	return 0;
 }
 
@@ -299,15 +322,19 @@ int gt_launch_in_place(const struct gt_launch *launch, char **program)
 		return gt_launch_exit_status(status);
 	if (!*run.tape.path)
 		return become_program(&run);
-	int side = would_lose_supervisor(&run) ? -1 : gt_supervisor_fork(&supervisor);
-
-	if (side < 0)
+	if (would_lose_supervisor(&run))
 		return gt_launch_exit_status(run_as_child(&run));
+	int side = gt_supervisor_fork(&supervisor);
+
 	if (side == 0) {
 		supervise(&run, &supervisor);
 		_exit(0);
 	}
-	export_supervisor(&run, &supervisor);
+	if (side > 0)
+		export_supervisor(&run, &supervisor);
+	else if (!launch->quiet)
+		gt_cli_note("no summary will follow, since no supervisor could be started: %s",
+			    strerror(errno));
 	return become_program(&run);
 }
 

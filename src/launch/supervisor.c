@@ -8,7 +8,6 @@
 #include "launch/supervisor.h"
 
 #include "base/job.h"
-#include "tape/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,10 +34,7 @@ struct exit_info {
 
 static int open_listener(char id[GT_SUPERVISOR_ID_SIZE + 1])
 {
-	struct gt_uuid uuid = gt_uuid_make();
-
-	for (size_t i = 0; i < sizeof(uuid.bytes); i++)
-		sprintf(id + 2 * i, "%02x", uuid.bytes[i]);
+	gt_supervisor_id_make(id);
 	struct sockaddr_un address = gt_supervisor_address(id);
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 

@@ -4,13 +4,14 @@
 
 #include "base/clock.h"
 #include "base/descriptors.h"
-#include "base/file.h"
 #include "base/job.h"
 #include "runtime/api.h"
 #include "runtime/settings.h"
 #include "runtime/symbols.h"
+#include "tape/format.h"
 #include "tape/manifest.h"
-#include "tape/output.h"
+#include "tape/relay.h"
+#include "tape/run_folder.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -41,23 +42,33 @@ struct appending {
 	bool written;
 };
 
-static void append_to_run_file(void *context)
+static bool append_to_run_file(const char *line)
 {
-	struct appending *task = context;
-	size_t size = strlen(task->line);
+	size_t size = strlen(line);
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s/" GT_TAPE_RUN_FILE, gt_settings()->output);
 	int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
 
 	if (fd < 0)
-		return;
+		return false;
 	lock_within_limit(fd, F_WRLCK);
-	task->written = gt_check_size_limit((uint64_t)lseek(fd, 0, SEEK_END) + size) == 0 &&
-			gt_write_all(fd, task->line, size) == 0;
+	bool written = gt_run_file_append(fd, line, size);
+
 	/* A child that another thread has just forked would keep it locked. */
 	lock_within_limit(fd, F_UNLCK);
 	close(fd);
+	return written;
+}
+
+static void append_or_relay(void *context)
+{
+	struct appending *task = context;
+	const struct gt_settings *settings = gt_settings();
+
+	task->written = append_to_run_file(task->line) ||
+			(settings->relay_key &&
+			 gt_relay_send(settings->relay_key, settings->output, task->line));
 }
 
 /* False without a launcher, which is what creates the file. */
@@ -67,7 +78,7 @@ static bool append(const char *line)
 	int saved_errno = errno;
 
 	if (gt_settings()->output)
-		gt_with_private_descriptors(append_to_run_file, &task);
+		gt_with_private_descriptors(append_or_relay, &task);
 	errno = saved_errno;
 	return task.written;
 }

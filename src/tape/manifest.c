@@ -8,7 +8,7 @@
 bool gt_manifest_add(struct gt_tape *tape, struct gt_text key, struct gt_text value)
 {
 	static const char *const keys[] = {GT_MANIFEST_PROCESS, GT_MANIFEST_TERMINATED,
-					   GT_MANIFEST_STARTED};
+					   GT_MANIFEST_EXITED, GT_MANIFEST_STARTED};
 
 	for (size_t i = 0; i < GT_COUNT_OF(keys); i++) {
 		if (key.size != strlen(keys[i]) || memcmp(key.bytes, keys[i], key.size) != 0)
@@ -41,8 +41,8 @@ static void note_absent(struct gt_tape *tape, const char *identity)
 	const char *host = identity + pid_size + (identity[pid_size] == ' ');
 
 	gt_tape_add_note(&tape->run, GT_NOTE_INCOMPLETE, GT_NOTE_DERIVED,
-			 "the tape is incomplete: the records of process %.*s, which it wrote to "
-			 "%s-%.*s" GT_TAPE_SUFFIX ", are missing",
+			 "the tape is incomplete: the records of process %.*s are missing: "
+			 "%s-%.*s" GT_TAPE_SUFFIX " is gone, or could not be made",
 			 pid_size, identity, host, pid_size, identity);
 }
 
@@ -50,7 +50,8 @@ void gt_manifest_check(struct gt_tape *tape, bool lacks_run_file)
 {
 	enum {
 		FILES, /* Several, after exec. */
-		TERMINATED
+		TERMINATED,
+		EXITED
 	};
 	struct gt_map known = {0};
 
@@ -74,6 +75,8 @@ void gt_manifest_check(struct gt_tape *tape, bool lacks_run_file)
 
 		if (strcmp(line->key, GT_MANIFEST_TERMINATED) == 0)
 			tape->failed |= !gt_map_set(&known, identity, TERMINATED, true);
+		else if (strcmp(line->key, GT_MANIFEST_EXITED) == 0)
+			tape->failed |= !gt_map_set(&known, identity, EXITED, true);
 		else if (strcmp(line->key, GT_MANIFEST_PROCESS) != 0)
 			continue;
 		else if (files && *files)
@@ -81,9 +84,16 @@ void gt_manifest_check(struct gt_tape *tape, bool lacks_run_file)
 		else
 			note_absent(tape, line->value);
 	}
-	for (size_t i = 0; i < tape->processes.count; i++)
-		tape->processes.items[i]->terminated =
-			gt_map_get(&known, identity_of(tape->processes.items[i]), TERMINATED);
+	for (size_t i = 0; i < tape->processes.count; i++) {
+		struct gt_tape_process *process = tape->processes.items[i];
+		uint64_t identity = identity_of(process);
+
+		process->terminated = gt_map_get(&known, identity, TERMINATED);
+		/* It left by a system call of its own, as Go does. Open functions are lost so. */
+		if (process->ending == GT_END_KILLED && gt_map_get(&known, identity, EXITED) &&
+		    !gt_tape_property(process, "functions"))
+			process->ending = GT_END_ABRUPT;
+	}
 	gt_map_finish(&known);
 }
 

@@ -7,6 +7,7 @@
 
 #define GT_MANIFEST_PROCESS "process"	    /* "PID HOST" made a file. */
 #define GT_MANIFEST_TERMINATED "terminated" /* "PID HOST" was sent SIGTERM by the program. */
+#define GT_MANIFEST_EXITED "exited"	    /* "PID HOST" was not killed, as the launcher saw. */
 #define GT_MANIFEST_STARTED "started"	    /* "RANK SIZE" ran, with or without a traced call. */
 /* The property of a process that has its line. */
 #define GT_MANIFEST_LISTED "listed_in"

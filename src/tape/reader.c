@@ -21,13 +21,14 @@ static bool is_text(struct gt_text text, const char *word)
 }
 
 /* Each rank has a line when it joins, and another when it has ended. */
-struct rank_counts {
+struct line_counts {
+	size_t all;
 	size_t joined;
 	size_t ended;
 };
 
 static void read_run_line(struct gt_tape_process *run, const char *line, size_t size,
-			  struct rank_counts *ranks)
+			  struct line_counts *lines)
 {
 	const char *equals = memchr(line, '=', size);
 
@@ -36,8 +37,9 @@ static void read_run_line(struct gt_tape_process *run, const char *line, size_t 
 	struct gt_text key = {line, (size_t)(equals - line)};
 	struct gt_text value = {equals + 1, size - key.size - 1};
 
-	ranks->joined += is_text(key, "joined");
-	ranks->ended += is_text(key, "ended");
+	lines->all++;
+	lines->joined += is_text(key, "joined");
+	lines->ended += is_text(key, "ended");
 	if (is_text(key, "warning") || is_text(key, "incomplete")) {
 		gt_tape_add_note(run,
 				 is_text(key, "warning") ? GT_NOTE_WARNING : GT_NOTE_INCOMPLETE,
@@ -52,7 +54,7 @@ static void read_run_line(struct gt_tape_process *run, const char *line, size_t 
 		gt_tape_set_property(run, key, value);
 }
 
-static int read_run_file(struct gt_tape *tape, const char *path, struct rank_counts *ranks,
+static int read_run_file(struct gt_tape *tape, const char *path, struct line_counts *lines,
 			 struct gt_error *err)
 {
 	struct gt_buffer content = {0};
@@ -67,7 +69,7 @@ static int read_run_file(struct gt_tape *tape, const char *path, struct rank_cou
 		line += 3;
 	for (size_t size; result == 0 && line < end; line += size + 1) {
 		size = strcspn(line, "\r\n");
-		read_run_line(&tape->run, line, size, ranks);
+		read_run_line(&tape->run, line, size, lines);
 	}
 	gt_buffer_finish(&content);
 	return result;
@@ -109,7 +111,7 @@ static void check_running(struct gt_tape *tape, const char *path)
 static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *err)
 {
 	struct gt_tape_folder folder;
-	struct rank_counts ranks = {0};
+	struct line_counts lines = {0};
 
 	gt_supervisors_await(path);
 	int status = gt_tape_folder_list(path, &folder, err);
@@ -119,7 +121,7 @@ static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *
 				 "%s: a folder, but not a tape: it has no " GT_TAPE_SUFFIX " files",
 				 path);
 	if (status == 0 && folder.run_file) {
-		status = read_run_file(tape, folder.run_file, &ranks, err);
+		status = read_run_file(tape, folder.run_file, &lines, err);
 		/* A running job may have made and listed more files meanwhile. */
 		gt_tape_folder_finish(&folder);
 		if (gt_tape_folder_list(path, &folder, err) < 0)
@@ -135,7 +137,10 @@ static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *
 		gt_array_sort(&tape->processes, by_rank_and_file);
 	if (status == 0)
 		gt_manifest_check(tape, !folder.run_file && !tape->manifest.count);
-	if (status == 0 && ranks.ended < GT_MAX(ranks.joined, 1))
+	if (status == 0 && !tape->processes.count && !lines.all)
+		gt_tape_add_note(&tape->run, GT_NOTE_INCOMPLETE, GT_NOTE_FOUND,
+				 "the tape is incomplete: nothing could be written to it");
+	if (status == 0 && lines.ended < GT_MAX(lines.joined, 1))
 		check_running(tape, path);
 	gt_tape_folder_finish(&folder);
 	return status;

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "tape/contents.h"
 #include "tape/folder.h"
+#include "tape/output.h"
 #include "tape/supervisor_socket.h"
 
 #include <dirent.h>
@@ -35,9 +36,11 @@ struct attempt {
 	const char *path;
 	bool replace;
 	bool any_name;
-	const char *job; /* The lines that begin this run's `run`. */
+	const char *job; /* The lines that begin this run's `run`, and both together. */
 	const char *command;
+	const char *head;
 	bool is_restart; /* Set when the name belongs to an earlier try of this job. */
+	bool is_full;	 /* Set when the name is free, but the disk has no room. */
 };
 
 static void set_lock(int run, enum lock_byte byte, short type)
@@ -46,6 +49,26 @@ static void set_lock(int run, enum lock_byte byte, short type)
 
 	while (fcntl(run, F_OFD_SETLKW, &lock) < 0 && errno == EINTR)
 		;
+}
+
+static bool append_whole(int run, const char *lines, size_t size)
+{
+	off_t end = lseek(run, 0, SEEK_END);
+
+	if (gt_check_size_limit((uint64_t)end + size) < 0)
+		return false;
+	if (gt_write_all(run, lines, size) == 0)
+		return true;
+	int cause = errno;
+
+	(void)!ftruncate(run, end);
+	errno = cause;
+	return false;
+}
+
+bool gt_run_file_append(int run, const char *lines, size_t size)
+{
+	return lseek(run, 0, SEEK_END) > 0 && append_whole(run, lines, size);
 }
 
 static bool is_tape_member(const char *name)
@@ -75,9 +98,10 @@ static int sweep(const char *path, bool remove)
 	return count;
 }
 
-static enum gt_claim unwritable(const char *path, struct gt_error *err)
+static enum gt_claim unwritable(struct attempt *attempt, struct gt_error *err)
 {
-	gt_error_set(err, "cannot write %s: %s", path, strerror(errno));
+	attempt->is_full = errno == ENOSPC || errno == EDQUOT;
+	gt_error_set(err, "cannot write %s: %s", attempt->path, strerror(errno));
 	return GT_CLAIM_UNWRITABLE;
 }
 
@@ -196,15 +220,20 @@ static enum gt_claim claim_locked(struct attempt *attempt, int run, struct gt_er
 		snprintf(joined, sizeof(joined), "joined=%d\n", gt_job_rank());
 	/* A rank that comes twice is in a later run: a restart, or the next line of a script. */
 	if (!gt_starts_with(present, attempt->job) || (*joined && count_lines(present, joined))) {
-		if (*present || sweep(attempt->path, false))
+		/* Ranks that found the disk full have left `run` empty. */
+		bool follows_them = !*present && *joined && is_in_use(attempt->path, run);
+
+		if (!follows_them && (*present || sweep(attempt->path, false) > 0))
 			claim = judge_occupant(attempt, run, present, err);
 		if (claim == GT_CLAIM_MADE &&
-		    (sweep(attempt->path, true) < 0 || ftruncate(run, 0) < 0 ||
-		     dprintf(run, "%s%s", attempt->job, attempt->command) < 0))
-			claim = unwritable(attempt->path, err);
+		    ((!follows_them && sweep(attempt->path, true) < 0) || ftruncate(run, 0) < 0 ||
+		     !append_whole(run, attempt->head, strlen(attempt->head))))
+			claim = unwritable(attempt, err);
 	}
+	if (attempt->is_full)
+		claim = GT_CLAIM_MADE;
 	if (claim == GT_CLAIM_MADE) {
-		gt_write_all(run, joined, strlen(joined));
+		gt_run_file_append(run, joined, strlen(joined));
 		set_lock(run, LOCK_IN_USE, F_RDLCK);
 	}
 	gt_buffer_finish(&text);
@@ -249,7 +278,7 @@ static enum gt_claim claim_name(struct gt_run_folder *folder, struct attempt *at
 		unlink(path);
 	}
 	if ((mkdir(path, 0700) < 0 && errno != EEXIST) || access(path, R_OK | W_OK | X_OK) < 0)
-		return unwritable(path, err);
+		return unwritable(attempt, err);
 	if (sweep(path, false) < 0 || has_foreign_run(path))
 		return taken(path, false, err);
 	if (attempt->replace || !attempt->any_name)
@@ -257,14 +286,14 @@ static enum gt_claim claim_name(struct gt_run_folder *folder, struct attempt *at
 	int run = open_run(path, O_RDWR | O_CREAT);
 
 	if (run < 0)
-		return unwritable(path, err);
+		return unwritable(attempt, err);
 	set_lock(run, LOCK_CHANGE, F_WRLCK);
 	enum gt_claim claim = claim_locked(attempt, run, err);
 
 	set_lock(run, LOCK_CHANGE, F_UNLCK);
 	if (claim == GT_CLAIM_MADE && !realpath(path, folder->path)) {
 		*folder->path = '\0';
-		claim = unwritable(path, err);
+		claim = unwritable(attempt, err);
 	}
 	if (claim == GT_CLAIM_MADE)
 		folder->run = run;
@@ -285,6 +314,20 @@ static void number_name(char name[PATH_MAX], const char *wanted, unsigned number
 		 suffix ? SUFFIX : "");
 }
 
+/* The folder itself may be lacking. */
+static bool name_absolutely(struct gt_run_folder *folder)
+{
+	char here[PATH_MAX];
+
+	if (*folder->name == '/')
+		return strcpy(folder->path, folder->name);
+	if (getcwd(here, sizeof(here)) &&
+	    snprintf(folder->path, PATH_MAX, "%s/%s", here, folder->name) < PATH_MAX)
+		return true;
+	*folder->path = '\0';
+	return false;
+}
+
 enum gt_claim gt_run_folder_claim(struct gt_run_folder *folder, const char *wanted,
 				  unsigned options, char *const *program, struct gt_error *err)
 {
@@ -298,14 +341,17 @@ enum gt_claim gt_run_folder_claim(struct gt_run_folder *folder, const char *want
 		gt_text_terminal(&command, *word, strnlen(*word, COMMAND_LIMIT));
 		gt_buffer_text(&command, word[1] ? " " : "");
 	}
+	command.size = GT_MIN(command.size, 2 * COMMAND_LIMIT);
 	gt_buffer_byte(&command, '\n');
 	struct attempt attempt = {.path = folder->name,
 				  .replace = options & GT_CLAIM_REPLACE,
 				  .any_name = options & GT_CLAIM_ANY_NAME,
 				  .job = gt_buffer_string(&job),
-				  .command = gt_buffer_string(&command)};
+				  .command = gt_buffer_string(&command),
+				  .head = folder->head};
 
 	*folder = (struct gt_run_folder){.run = -1};
+	snprintf(folder->head, sizeof(folder->head), "%s%s", attempt.job, attempt.command);
 	snprintf(folder->name, sizeof(folder->name), "%s", wanted);
 	enum gt_claim claim = claim_name(folder, &attempt, err);
 	bool goes_on = attempt.any_name || attempt.is_restart;
@@ -319,18 +365,35 @@ enum gt_claim gt_run_folder_claim(struct gt_run_folder *folder, const char *want
 	}
 	gt_buffer_finish(&job);
 	gt_buffer_finish(&command);
+	if (claim == GT_CLAIM_UNWRITABLE && attempt.is_full && name_absolutely(folder))
+		return GT_CLAIM_MADE;
 	return claim;
+}
+
+void gt_run_folder_catch_up(struct gt_run_folder *folder)
+{
+	if (folder->run < 0) {
+		mkdir(folder->path, 0700);
+		folder->run = open_run(folder->path, O_RDWR | O_CREAT);
+	}
+	set_lock(folder->run, LOCK_CHANGE, F_WRLCK);
+	if (lseek(folder->run, 0, SEEK_END) == 0)
+		append_whole(folder->run, folder->head, strlen(folder->head));
+	set_lock(folder->run, LOCK_CHANGE, F_UNLCK);
 }
 
 bool gt_run_folder_leave(const struct gt_run_folder *folder, const char *ending)
 {
 	struct gt_buffer text = {0};
 	bool is_last = gt_job_rank() <= 0;
+	char lines[128];
+	int size = snprintf(lines, sizeof(lines),
+			    gt_job_size() > 1 ? "ended=%s\nleft=%d\n" : "ended=%s\n", ending,
+			    gt_job_rank());
 
 	set_lock(folder->run, LOCK_CHANGE, F_WRLCK);
-	dprintf(folder->run, "ended=%s\n", ending);
+	gt_run_file_append(folder->run, lines, (size_t)size);
 	if (gt_job_size() > 1) {
-		dprintf(folder->run, "left=%d\n", gt_job_rank());
 		read_run(folder->run, &text);
 		is_last = count_lines(gt_buffer_string(&text), "left=") == gt_job_size();
 	}
@@ -350,22 +413,26 @@ bool gt_run_folder_in_use(const char *path)
 	return in_use;
 }
 
-void gt_run_folder_add(const char *path, const char *key, const char *format, ...)
+bool gt_run_folder_add(const char *path, const char *key, const char *format, ...)
 {
 	struct gt_buffer line = {0};
 	char value[1024];
 	va_list arguments;
-	int run = open_run(path, O_WRONLY | O_CREAT);
+	int run = open_run(path, O_WRONLY);
 
 	if (run < 0)
-		return;
+		return false;
 	va_start(arguments, format);
 	vsnprintf(value, sizeof(value), format, arguments);
 	va_end(arguments);
 	gt_buffer_printf(&line, "%s=", key);
 	gt_text_terminal(&line, value, strlen(value));
 	gt_buffer_byte(&line, '\n');
-	gt_write_all(run, line.data, line.size);
+	set_lock(run, LOCK_CHANGE, F_WRLCK);
+	bool added = gt_run_file_append(run, line.data, line.size);
+
+	set_lock(run, LOCK_CHANGE, F_UNLCK);
 	gt_buffer_finish(&line);
 	close(run);
+	return added;
 }

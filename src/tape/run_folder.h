@@ -10,6 +10,7 @@ struct gt_run_folder {
 	char name[PATH_MAX]; /* As the user would type it. */
 	char path[PATH_MAX]; /* Absolute. Empty unless the claim was made. */
 	int run;	     /* While any process has it open, the tape counts as being written. */
+	char head[2 * PATH_MAX + 64]; /* The first lines of `run`. */
 };
 
 enum gt_claim {
@@ -28,6 +29,10 @@ enum gt_claim_option {
 enum gt_claim gt_run_folder_claim(struct gt_run_folder *folder, const char *wanted,
 				  unsigned options, char *const *program, struct gt_error *err);
 
+/* On a full disk the claim is made with an empty `run` or none, since the program's files can start
+ * late. This begins it, if there is room now. */
+void gt_run_folder_catch_up(struct gt_run_folder *folder);
+
 /* Says how this rank ended. Returns whether it is the last of its job, or in no job. */
 bool gt_run_folder_leave(const struct gt_run_folder *folder, const char *ending);
 
@@ -36,6 +41,9 @@ int gt_run_folder_writers(const char *path);
 /* Whether a supervisor or a traced process is still writing there. */
 bool gt_run_folder_in_use(const char *path);
 
-void gt_run_folder_add(const char *path, const char *key, const char *format, ...) GT_PRINTF(3, 4);
+/* Appends whole lines or nothing, and nothing before the first lines. The caller has locked the
+ * first byte. */
+bool gt_run_file_append(int run, const char *lines, size_t size);
+bool gt_run_folder_add(const char *path, const char *key, const char *format, ...) GT_PRINTF(3, 4);
 
 #endif

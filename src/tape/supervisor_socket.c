@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "tape/format.h"
+#include "tape/output.h"
 
 #include <limits.h>
 #include <poll.h>
@@ -11,6 +11,14 @@
 #define LINE "\n" GT_SUPERVISOR_KEY "="
 #define RUN_FILE_LIMIT (64u << 20)
 #define WAIT_LIMIT_NS (10 * GT_NS_PER_S)
+
+void gt_supervisor_id_make(char id[GT_SUPERVISOR_ID_SIZE + 1])
+{
+	struct gt_uuid uuid = gt_uuid_make();
+
+	for (size_t i = 0; i < sizeof(uuid.bytes); i++)
+		sprintf(id + 2 * i, "%02x", uuid.bytes[i]);
+}
 
 static void await_hangup(const char *id, int64_t deadline)
 {

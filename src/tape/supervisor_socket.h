@@ -14,6 +14,9 @@
 /* The program that a traced one becomes at its exit, to wait for the supervisor. */
 #define GT_EXIT_PROGRAM "gputape-exit"
 
+/* A random one. */
+void gt_supervisor_id_make(char id[GT_SUPERVISOR_ID_SIZE + 1]);
+
 /* Abstract, and with our prefix, so that a stranger's tape cannot name another socket. */
 static inline struct sockaddr_un gt_supervisor_address(const char *id)
 {
