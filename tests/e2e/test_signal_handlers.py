@@ -34,7 +34,7 @@ def test_a_handler_jumps_out_of_calls(tape):
 
 @Skip.SANITIZED.mark(SANITIZED, "a sanitizer has an allocator of its own")
 def test_a_handler_inside_malloc_starts_the_tape_fills_chunks_and_exits(tape):
-    trace(tape, handlers("inside_malloc"))
+    trace(tape, [program("guest_allocator"), "inside_malloc"])
     summary = report(tape)
     assert (summary["lost"], counts(summary["calls"])) == (0, {"clFlush": 20000})
     assert counts(summary["markers"]) == {"new 0": 30000, "new 1": 30000}

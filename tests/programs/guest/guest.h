@@ -21,7 +21,7 @@
 
 static const char *argument;
 
-static void ranges(long count)
+static inline void ranges(long count)
 {
 	while (count--) {
 		gputape_push("range");
@@ -29,9 +29,19 @@ static void ranges(long count)
 	}
 }
 
-static void in_thread(void *(*run)(void *))
+static inline void in_thread(void *(*run)(void *))
 {
 	pthread_t thread;
 
 	CHECK(pthread_create(&thread, NULL, run, NULL) == 0 && pthread_join(thread, NULL) == 0);
+}
+
+/* Four events. */
+static inline void one_of_each(const char *name)
+{
+	gputape_push(name);
+	clFlush(NULL);
+	gputape_end(gputape_start(name));
+	gputape_mark(name);
+	gputape_pop();
 }
