@@ -65,8 +65,7 @@ bool gt_service_ensure_running(struct gt_service *service)
 		postpone(service);
 		return true;
 	}
-	if (atomic_exchange(&service->running, true) ||
-	    gt_thread_spawn(service->name, service->run))
+	if (atomic_exchange(&service->running, true) || gt_thread_spawn(service))
 		return true;
 	service->running = false;
 	return false;

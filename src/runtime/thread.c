@@ -3,6 +3,7 @@
 #include "runtime/control/control.h"
 #include "runtime/markers.h"
 #include "runtime/process.h"
+#include "runtime/service.h"
 #include "runtime/timing.h"
 #include "stream/catalog.h"
 
@@ -130,15 +131,19 @@ static void await_start_under_sanitizer(void)
 #endif
 }
 
-static void *run_unobserved(void *run)
+static void *run_unobserved(void *argument)
 {
+	const struct gt_service *service = argument;
+
 	threads_starting--;
 	gt_unobserved_begin();
-	((void (*)(void))run)();
+	/* To name another thread, libc opens a file among the program's descriptors. */
+	pthread_setname_np(pthread_self(), service->name);
+	service->run();
 	return NULL;
 }
 
-bool gt_thread_spawn(const char *name, void (*run)(void))
+bool gt_thread_spawn(struct gt_service *service)
 {
 	sigset_t all, previous;
 	pthread_t thread;
@@ -146,11 +151,10 @@ bool gt_thread_spawn(const char *name, void (*run)(void))
 	threads_starting++;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	bool started = pthread_create(&thread, NULL, run_unobserved, (void *)run) == 0;
+	bool started = pthread_create(&thread, NULL, run_unobserved, service) == 0;
 
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 	if (started) {
-		pthread_setname_np(thread, name);
 		pthread_detach(thread);
 		await_start_under_sanitizer();
 	} else {

@@ -85,8 +85,10 @@ struct gt_interrupted_thread {
 void gt_thread_enter_handler(struct gt_interrupted_thread *saved, bool in_runtime);
 void gt_thread_leave_handler(const struct gt_interrupted_thread *saved);
 
+struct gt_service;
+
 /* Starts a detached thread of the tracer's own, which is unobserved and takes no signal. */
-bool gt_thread_spawn(const char *name, void (*run)(void));
+bool gt_thread_spawn(struct gt_service *service);
 
 void gt_threads_reset_in_child(void);
 
