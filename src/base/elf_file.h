@@ -7,7 +7,7 @@
 
 #include <elf.h>
 
-/* For a file that an API passes without its size, and whose headers must be believed. */
+/* For a file that an API passes without its size, and whose headers must be trusted. */
 #define GT_ELF_SIZE_UNKNOWN ((size_t)PTRDIFF_MAX)
 
 struct gt_elf_file {

@@ -153,7 +153,7 @@ static bool add_starter(struct gt_buffer *out, const char *rank_variable)
 	return pid > 1 || getppid() == 1;
 }
 
-/* MPICH's launcher names no job, but tells its helper on each machine where to call it. */
+/* MPICH's launcher names no job, but gives its proxy on each machine its address. */
 static bool add_hydra(struct gt_buffer *out)
 {
 	if (!getenv("PMI_RANK"))

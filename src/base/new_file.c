@@ -18,7 +18,7 @@
 #define SMB2_MAGIC 0xfe534d42
 
 static char part[PATH_MAX];
-/* Who holds it: neither a forked child, nor this process once it has let go. */
+/* The process that holds it, so that a forked child leaves it alone. */
 static volatile sig_atomic_t part_owner;
 
 static void remove_part(void)
@@ -222,7 +222,7 @@ static bool is_unchanged(const struct gt_new_file *file)
 
 static int give_name(struct gt_new_file *file, struct gt_error *err)
 {
-	/* A link never replaces. Only a rename does, and some file systems have no links. */
+	/* link() never replaces a file; rename() does, and some file systems have no links. */
 	if (!file->older.st_mode && link_content(file, file->destination) == 0)
 		return 0;
 	if (!is_unchanged(file))
@@ -246,8 +246,7 @@ static int give_name(struct gt_new_file *file, struct gt_error *err)
 
 int gt_new_file_close(struct gt_new_file *file, int status, struct gt_error *err)
 {
-	/* The old content goes only once the new is on disk. A network reports errors at a close.
-	 */
+	/* The old content goes only once the new is on disk. NFS reports errors at close. */
 	if (!status && (file->older.st_size ? fsync(file->fd) : close(dup(file->fd))) < 0)
 		status = fail(file, "write", err);
 	sigset_t before = block_signals();

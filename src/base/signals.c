@@ -16,7 +16,7 @@ void gt_signals_catch_up(void)
 		return;
 	int saved_errno = errno;
 
-	/* A handler that left by siglongjmp told no one. */
+	/* A handler that left by siglongjmp never ran its epilogue. */
 	if (here < state->handler_bottom || here > state->handler_top)
 		state->handler_bottom = state->handler_top = 0;
 	if (!gt_in_signal_handler()) {

@@ -11,7 +11,7 @@
 #define TIME_BUDGET (48 << 20)
 #define LAUNCH_BUDGET (32 << 20)
 #define FLOW_BUDGET (8 << 20)
-/* Keeps the arrows to early work apart from the others. */
+/* Keeps the arrows to work that starts before its call apart. */
 #define FIRST_EARLY_ARROW (UINT64_C(1) << 40)
 
 #define LINK_COUNT (sizeof(struct gt_links) / sizeof(uint64_t))

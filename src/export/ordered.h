@@ -4,7 +4,7 @@
 
 #include "stream/source.h"
 
-/* How GPU work lies to its call. Clocks that disagree can put it first. */
+/* When GPU work starts, relative to its call. Clocks that disagree can put it first. */
 enum gt_launch_order {
 	GT_LAUNCH_UNLINKED,
 	GT_LAUNCH_CALL_FIRST,

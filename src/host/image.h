@@ -50,7 +50,7 @@ struct gt_function_probe {
 };
 
 #define GT_PROBE_BEFORE_BODY 24
-/* In place of a name, for an unwind probe: no call is traced there, but some are being left. */
+/* In place of a name, for an unwind probe: it traces no call, and marks a catch or a longjmp. */
 #define GT_PROBE_CATCH 1
 #define GT_PROBE_LONGJMP 2
 

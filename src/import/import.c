@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #define NS_PER_DAY (86400 * GT_NS_PER_S)
-/* Longer ones come of subtracting a time that was never set. */
+/* Longer ones come from subtracting a time that was never set. */
 #define LONGEST_EVENT_DAYS 90
 /* Linux pids have 22 bits. */
 #define SCOPE_SHIFT 40
@@ -155,7 +155,7 @@ static bool is_too_long(const struct gt_event *event)
 bool gt_import_check_times(struct gt_import *import, struct gt_event *event)
 {
 	bool too_long = is_too_long(event);
-	/* Drivers leave 0 in a record whose time they never learned. */
+	/* Drivers leave 0 in a record that they never timed. */
 	bool never_set =
 		!event->start &&
 		(too_long || (import->first_time > NS_PER_DAY && gt_event_is_gpu_work(event)));

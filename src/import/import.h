@@ -32,7 +32,7 @@ struct gt_import {
 
 	/* What the file says of all its processes; `lost` counts for the first alone. */
 	struct gt_process facts;
-	int64_t first_time; /* Of the first sound event that does not start at 0. */
+	int64_t first_time; /* Of the first valid event that does not start at 0. */
 	int64_t last_time;
 
 	struct gt_buffer packed_args;
@@ -91,7 +91,8 @@ void gt_import_int_arg(struct gt_import *import, const char *key, int64_t value)
 /* Empty text is left out. */
 void gt_import_text_arg(struct gt_import *import, const char *key, struct gt_text value);
 
-/* Sets `start` and `duration`, so that a reversed or overflowing pair is found impossible. */
+/* Sets `start` and `duration`, so that gt_import_check_times notices a reversed or overflowing
+ * pair. */
 static inline void gt_import_set_times(struct gt_event *event, int64_t start, int64_t end)
 {
 	event->start = start;
@@ -113,7 +114,7 @@ void gt_import_set_command(struct gt_import *import, struct gt_process *process,
 /* Both put the file's name in front. The second also marks its processes as incomplete. */
 void gt_import_warn(struct gt_import *import, const char *format, ...) GT_PRINTF(2, 3);
 void gt_import_damage(struct gt_import *import, const char *format, ...) GT_PRINTF(2, 3);
-/* Passes on the producer's own word that it dropped data; many become one warning. */
+/* Passes on the producer's message that it dropped data; many become one warning. */
 void gt_import_loss(struct gt_import *import, struct gt_text message);
 /* Call after the last event: times that are dates are on the real-time clock as they are. */
 void gt_import_notice_dates(struct gt_import *import);

@@ -1,4 +1,4 @@
-/* Turns the kernel's context switches into the stretches for which each thread ran. */
+/* Turns the kernel's context switches into the slices in which each thread ran. */
 #ifndef GT_IMPORT_SCHEDULER_H
 #define GT_IMPORT_SCHEDULER_H
 
@@ -15,7 +15,7 @@ struct gt_switch {
 /* Zeroed, with `import` set, is empty. */
 struct gt_scheduler {
 	struct gt_import *import;
-	struct gt_sorter *switches; /* They wait: threads meet their processes late in a file. */
+	struct gt_sorter *switches; /* Held back: a thread's process comes late in a file. */
 	struct gt_map process_of_thread;
 	struct gt_map process_names;
 };
@@ -25,8 +25,7 @@ void gt_scheduler_thread(struct gt_scheduler *scheduler, int64_t thread, int64_t
 /* The name applies if one of the process's threads ever runs. */
 void gt_scheduler_process(struct gt_scheduler *scheduler, int64_t pid, gt_name name);
 
-/* Emits the stretches, unless `status` is a failure, and releases everything. Returns the status.
- */
+/* Emits the slices, unless `status` is a failure, and releases everything. Returns the status. */
 int gt_scheduler_finish(struct gt_scheduler *scheduler, int status);
 
 #endif

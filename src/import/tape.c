@@ -83,7 +83,7 @@ static void describe_clocks(const struct gt_tape_process *process, struct gt_pro
 	}
 }
 
-/* The names that a program gave itself stand before a supplement's. */
+/* The names that a program gave itself override a supplement's. */
 static void add_tracks(struct gt_catalog *catalog, const struct gt_tape_process *process,
 		       uint32_t index)
 {
@@ -215,7 +215,7 @@ static int update_catalog(struct tape_source *self, struct gt_error *err)
 	struct gt_catalog *catalog = self->source.catalog;
 	bool run_incomplete = pass_on_notes(self, gt_tape_run(self->tape));
 
-	/* Only a process can say that it is incomplete. */
+	/* Incompleteness is recorded by process, so there must be one. */
 	if (run_incomplete && !self->indexes.count &&
 	    add_process(self, gt_tape_run(self->tape), gt_array_push(&self->indexes)) < 0)
 		return gt_fail_memory(err);

@@ -301,7 +301,7 @@ static int take_standard_input(struct gt_trace_file *trace, struct gt_error *err
 	return trace->copy >= 0 ? 0 : copy_pipe(trace, STDIN_FILENO, err);
 }
 
-/* People name the program, and mean its tape. */
+/* Users often name the program instead of its tape. */
 static int fail_missing(const char *path, struct gt_error *err)
 {
 	const char *cause = strerror(errno);

@@ -156,7 +156,7 @@ void gt_catalog_check_ranks(struct gt_catalog *catalog)
 		if (job->value == job->key[0])
 			continue;
 		warn_of_absent_ranks(catalog, job->key[0], job->key[0] - job->value);
-		/* Only a process can say that it is incomplete. */
+		/* Incompleteness is recorded by process. */
 		if (catalog->processes.count || gt_catalog_process(catalog, 0, 0) == 0)
 			catalog->processes.items[0].incomplete = true;
 	}

@@ -1,5 +1,6 @@
-/* What a source knows besides its events. It grows as events are read and is whole after one
- * pass. A source may be read again, so every update here gives the same result when repeated. */
+/* What a source knows besides its events. It grows as events are read and is whole after one pass.
+ * A source may be read again, so every update here gives the same result when repeated. A catalog
+ * has no lock: it is for one thread at a time. */
 #ifndef GT_STREAM_CATALOG_H
 #define GT_STREAM_CATALOG_H
 

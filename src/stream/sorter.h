@@ -1,5 +1,5 @@
 /* The one place where records are put in order. Past its budget it spills to a temporary file,
- * which is how memory stays flat on traces of any size. */
+ * which is how memory stays flat on traces of any size. A sorter is for one thread at a time. */
 #ifndef GT_STREAM_SORTER_H
 #define GT_STREAM_SORTER_H
 

@@ -49,7 +49,7 @@ enum handling {
 	FLAG,
 	TEXT,
 	LIST,	  /* It takes words up to the next option. */
-	NEEDLESS, /* What it asks for happens anyway, or changes no result. */
+	NEEDLESS, /* Ignored: it is the default, or changes no result. */
 	IGNORED,
 	REFUSED,
 };

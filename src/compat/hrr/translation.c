@@ -198,7 +198,7 @@ static int wait_event(struct gt_hrr_translation *it, const struct gt_hrr_call *c
 	return 0;
 }
 
-/* Most other calls only ask. These change what the GPU does. */
+/* Most other calls are queries. These change what the GPU does. */
 static int pass_over(struct gt_hrr_translation *it, const struct gt_hrr_call *call)
 {
 	static const char *const signs[] = {

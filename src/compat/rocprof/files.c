@@ -8,13 +8,13 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* The timeline's "pid" of each lane. GPU n is FIRST_GPU_LANE + n. */
-enum lane {
-	MARKER_LANE,
-	COPY_LANE,
-	HIP_LANE,
-	HSA_LANE,
-	FIRST_GPU_LANE = 6,
+/* The timeline's "pid" of each domain. GPU n is FIRST_GPU_PID + n. */
+enum domain_pid {
+	MARKER_PID,
+	COPY_PID,
+	HIP_PID,
+	HSA_PID,
+	FIRST_GPU_PID = 6,
 };
 
 static gt_name name_of(struct gt_catalog *catalog, const struct gt_event *event)
@@ -34,24 +34,24 @@ static gt_name name_of(struct gt_catalog *catalog, const struct gt_event *event)
 					      : event->name;
 }
 
-static int64_t lane_of(const struct gt_row *row)
+static int64_t pid_of(const struct gt_row *row)
 {
 	enum gt_domain domain = gt_domain_of(row->catalog, row->event);
 
 	if (domain == GT_DOMAIN_KERNEL)
-		return FIRST_GPU_LANE + (int64_t)row->event->device;
+		return FIRST_GPU_PID + (int64_t)row->event->device;
 	if (domain & GT_DOMAINS_WORK)
-		return COPY_LANE;
+		return COPY_PID;
 	if (domain == GT_DOMAIN_MARKER)
-		return MARKER_LANE;
-	return domain & GT_DOMAINS_HSA ? HSA_LANE : HIP_LANE;
+		return MARKER_PID;
+	return domain & GT_DOMAINS_HSA ? HSA_PID : HIP_PID;
 }
 
-static void name_lane(const struct gt_row *row, int64_t lane)
+static void name_pid(const struct gt_row *row, int64_t pid)
 {
 	static const char *const names[] = {"Markers and Ranges", "COPY", "CPU HIP API",
 					    "CPU HSA API"};
-	uint64_t *named = gt_map_put(row->context, (uint64_t)lane, 0);
+	uint64_t *named = gt_map_put(row->context, (uint64_t)pid, 0);
 
 	row->catalog->failed |= !named;
 	if (!named || (*named)++)
@@ -60,29 +60,29 @@ static void name_lane(const struct gt_row *row, int64_t lane)
 	if (row->event->kind == GT_EVENT_KERNEL)
 		gt_buffer_printf(row->out, "GPU%" PRId32, row->event->device);
 	else
-		gt_buffer_text(row->out, names[lane]);
+		gt_buffer_text(row->out, names[pid]);
 	gt_buffer_printf(row->out,
 			 "\"},\"ph\":\"M\",\"pid\":%" PRId64
 			 ",\"name\":\"process_name\",\"sort_index\":%" PRId64 "}\n",
-			 lane, lane);
+			 pid, pid);
 }
 
-static void put_arrow_end(const struct gt_row *row, char phase, uint64_t arrow, int64_t lane,
+static void put_arrow_end(const struct gt_row *row, char phase, uint64_t arrow, int64_t pid,
 			  int64_t tid)
 {
 	gt_buffer_printf(row->out,
 			 ",{\"ts\":%" PRId64 ",\"ph\":\"%c\",\"cat\":\"DataFlow\",\"id\":%" PRIu64
 			 ",\"pid\":%" PRId64 ",\"tid\":%" PRId64 ",\"name\":\"dep\"}\n",
-			 row->event->start / 1000, phase, arrow, lane, tid);
+			 row->event->start / 1000, phase, arrow, pid, tid);
 }
 
 static void write_slice(const struct gt_row *row)
 {
 	const struct gt_event *event = row->event;
 	bool is_work = gt_event_is_gpu_work(event);
-	int64_t lane = lane_of(row), tid = is_work ? event->stream : event->thread;
+	int64_t pid = pid_of(row), tid = is_work ? event->stream : event->thread;
 
-	name_lane(row, lane);
+	name_pid(row, pid);
 	gt_buffer_text(row->out, ",{\"ph\":\"X\",\"name\":");
 	gt_export_json_name(row->out, row->catalog, name_of(row->catalog, event));
 	gt_buffer_printf(
@@ -90,7 +90,7 @@ static void write_slice(const struct gt_row *row)
 		",\"pid\":%" PRId64 ",\"tid\":%" PRId64 ",\"ts\":\"%" PRId64 "\",\"dur\":\"%" PRId64
 		"\",\"args\":{\"BeginNs\":\"%" PRId64 "\",\"EndNs\":\"%" PRId64
 		"\",\"DurationNs\":\"%" PRId64 "\",\"pid\":\"%" PRId64 "\",\"tid\":\"%" PRId64 "\"",
-		lane, tid, event->start / 1000, gt_event_end(event) / 1000 - event->start / 1000,
+		pid, tid, event->start / 1000, gt_event_end(event) / 1000 - event->start / 1000,
 		event->start, gt_event_end(event), event->duration, row->pid, event->thread);
 	if (event->bytes)
 		gt_buffer_printf(row->out, ",\"bytes\":%" PRIu64, event->bytes);
@@ -101,21 +101,21 @@ static void write_slice(const struct gt_row *row)
 	}
 	gt_buffer_text(row->out, "}}\n");
 	for (uint64_t i = 0; i < row->links->arrows; i++)
-		put_arrow_end(row, 's', row->links->first_arrow + i, lane, tid);
+		put_arrow_end(row, 's', row->links->first_arrow + i, pid, tid);
 	if (is_work && row->links->order == GT_LAUNCH_CALL_FIRST)
-		put_arrow_end(row, 't', row->links->arrow, lane, tid);
+		put_arrow_end(row, 't', row->links->arrow, pid, tid);
 }
 
 int gt_rocprof_write_timeline(const struct gt_export *export, struct gt_error *err)
 {
-	struct gt_map named_lanes = {0};
+	struct gt_map named_pids = {0};
 
 	gt_buffer_text(&export->output->pending, "{ \"traceEvents\":[{}\n");
-	int status = gt_rows_write(export, write_slice, &named_lanes, err);
+	int status = gt_rows_write(export, write_slice, &named_pids, err);
 
 	gt_buffer_text(&export->output->pending,
 		       "],\n\"otherData\": {\"Profiler\": \"gputape " GPUTAPE_VERSION "\"}\n}\n");
-	gt_map_finish(&named_lanes);
+	gt_map_finish(&named_pids);
 	return status;
 }
 

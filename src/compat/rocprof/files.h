@@ -4,7 +4,7 @@
 
 #include "export/format.h"
 
-/* results.json: Chrome's format, with a lane for each domain. */
+/* results.json: Chrome's format, with a pid for each domain. */
 int gt_rocprof_write_timeline(const struct gt_export *export, struct gt_error *err);
 /* results.stats.csv and its like: of all the source's events. */
 int gt_rocprof_write_statistics(const struct gt_export *export, struct gt_error *err);

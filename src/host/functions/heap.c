@@ -141,7 +141,7 @@ static void free_postponed(void)
 	}
 }
 
-/* If so, this is also the time for the frees that had to wait. */
+/* If so, it also does the postponed frees. */
 static bool may_use_program_heap(void)
 {
 	if (needs_own_heap())

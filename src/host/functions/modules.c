@@ -1,5 +1,5 @@
-/* Finds each module between its loading and its constructors: a rewritten one is connected, and
- * under `trace --functions` any other is patched. */
+/* Finds each module between its loading and its constructors: a rewritten one gets the runtime's
+ * entry point, and under `trace --functions` any other is patched. */
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/map.h"

@@ -1,4 +1,5 @@
-/* Patching a loaded module, to the patcher's plan. */
+/* Patches a loaded module: runs the patcher for a plan, maps its image within a jump's reach, and
+ * writes the jumps. The caller holds the loader's lock. */
 #ifndef GT_HOST_FUNCTIONS_PATCH_H
 #define GT_HOST_FUNCTIONS_PATCH_H
 

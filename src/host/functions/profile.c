@@ -1,4 +1,5 @@
-/* Profile mode away from the hot path: counters, and the tree's way into the tape. */
+/* Profile mode off the hot path: opens CPU counters, and writes call trees to the tape. It runs in
+ * services, and writes a tree only under shadow_stack.c's lock. */
 #include "base/clock.h"
 #include "host/functions/shadow_stack.h"
 #include "runtime/process.h"
@@ -12,7 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Out of the way of the numbers that programs expect to get. */
+/* Above the descriptors that programs expect to get. */
 #define LOWEST_COUNTER_FD 512
 
 static const char *const measure_keys[GT_MEASURES] = {
@@ -153,7 +154,7 @@ void gt_profile_write(struct gt_shadow_stack *shadow, struct gt_channel *channel
 			"under '" GT_PROFILE_OTHER_PATHS "', and in their callers' self time too",
 			GT_TREE_NODE_LIMIT);
 	/* Children come after their parents. One that is written has its parent written too, so
-	 * that each writing stands alone; a node without calls has no other use for its minimum. */
+	 * that each batch is a whole tree. For a parent without calls, min_ns is the mark. */
 	for (uint32_t index = shadow->node_count; index-- > 1;) {
 		struct gt_tree_node *node = &shadow->nodes[index],
 				    *parent = &shadow->nodes[node->parent];

@@ -17,9 +17,8 @@ struct gt_open_function {
 	int64_t start;
 	uint32_t name;
 	uint32_t node;
-	uint32_t
-		tail_depth; /* How many of the calls below it have jumped on, and share its slot. */
-	bool is_api_call;   /* The timeline has it already. */
+	uint32_t tail_depth; /* How many callers reached it by tail calls, and share its slot. */
+	bool is_api_call;    /* The timeline has it already. */
 };
 
 /* Node 0 is above the roots, and node 1 is GT_PROFILE_OTHER_PATHS. */
@@ -90,7 +89,8 @@ struct gt_function_mode {
 	bool timeline;
 	bool profile;
 	unsigned measures;
-	/* A function's word holds its name's number in the tape, if its upper half is this. */
+	/* A function's word caches its name's string in the tape; valid if the upper half is
+	 * this. */
 	uint32_t generation;
 	bool may_start_thread; /* False when the program has an allocator of its own. */
 	_Atomic bool is_off;
@@ -144,7 +144,7 @@ struct gt_entering {
 	uintptr_t return_address;
 };
 
-/* Services. The first makes all that a struct gt_entering needs. */
+/* Services. The first allocates what a struct gt_entering needs. */
 gt_service_fn gt_shadow_prepare, gt_shadow_advance, gt_shadow_grow_tree, gt_shadow_write_tree;
 
 /* profile.c */

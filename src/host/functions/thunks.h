@@ -1,6 +1,7 @@
 /* A traced function returns to a thunk, which notes the end of the call and goes on to the true
- * return address. Each return address has a thunk of its own for ever, so the way back is never
- * lost, whatever the program does with its stacks. One static unwind entry covers them all. */
+ * return address. Each return address has a thunk of its own for ever, so it is never lost,
+ * whatever the program does with its stacks. One static unwind entry covers them all. Any thread
+ * may look one up, without a lock. */
 #ifndef GT_HOST_FUNCTIONS_THUNKS_H
 #define GT_HOST_FUNCTIONS_THUNKS_H
 

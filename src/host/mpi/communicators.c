@@ -1,5 +1,6 @@
 /* A communicator's name is its members, and how many with the same members were made before it.
- * Making one is collective, so the members count alike. */
+ * Making one is collective, so every member gets the same count. Any thread may call; one lock
+ * guards the tables. */
 #include "host/mpi/communicators.h"
 
 #include "base/buffer.h"
@@ -85,7 +86,7 @@ static struct members members_of(uint64_t handle, int (*get_group)(uint64_t, uin
 
 	for (int i = 0; own && i < members.count; i++)
 		own[i] = i;
-	/* Translating may take the square of the size. */
+	/* Translating ranks may take quadratic time. */
 	if (own && handle != gt_mpi.world) {
 		members.ranks = calloc((size_t)members.count + 1, sizeof(*own));
 		if (members.ranks)
@@ -164,7 +165,7 @@ static int count_neighbours(uint64_t handle, int rank)
 	return count;
 }
 
-/* Those that are first seen in use, which ranks may do in different orders, are counted apart. */
+/* Ranks may first use unknown communicators in different orders, so those are counted apart. */
 static void describe(struct gt_mpi_communicator *made, uint64_t handle, uint64_t like,
 		     uint64_t world, bool is_new)
 {

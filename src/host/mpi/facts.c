@@ -92,7 +92,7 @@ int gt_mpi_on_plain(struct gt_mpi_call *call)
 	return gt_mpi_proceed(call);
 }
 
-/* The library knows the rank even where no variable tells it. */
+/* The library knows the rank even where the environment lacks it. */
 static void note_rank(void)
 {
 	int rank, ranks;
@@ -157,7 +157,7 @@ int gt_mpi_on_comm_create(struct gt_mpi_call *call)
 	return status;
 }
 
-/* The copy answers no question until its request completes. */
+/* The duplicate may not be queried until its request completes. */
 int gt_mpi_on_comm_dup(struct gt_mpi_call *call)
 {
 	int status = gt_mpi_proceed(call);
@@ -193,7 +193,7 @@ int gt_mpi_on_one_sided(struct gt_mpi_call *call)
 	return gt_mpi_on_file_io(call);
 }
 
-/* Between two groups, which arguments mean anything depends on the caller's side. */
+/* On an intercommunicator, which arguments are significant depends on the caller's side. */
 static inline __attribute__((always_inline)) const struct gt_mpi_communicator *
 note_collective(struct gt_mpi_call *call)
 {
@@ -275,8 +275,8 @@ static const int *ask_for_status(struct gt_mpi_call *call, int *own)
 	return (const int *)*word;
 }
 
-/* Asking the library delays the program's answer to the message. The place of the length in a
- * status is private to the library, so it is trusted only once it has given the same answer. */
+/* Querying the library adds latency to each receive. The place of the length in a status is private
+ * to the library, so it is trusted only once it has given the same answer. */
 static int64_t bytes_arrived(const int *arrival)
 {
 	static atomic_bool is_place_known;

@@ -10,7 +10,7 @@
 #define GT_MPI_PARAMETER_LIMIT 13
 #define GT_MPI_FACT_LIMIT 6
 
-/* Values of a peer, a tag or a size that are no such thing, and their enumeration in the tape. */
+/* Values of a peer, a tag or a size that are special, and their enumeration in the tape. */
 #define GT_MPI_NUMBERS "MPI_number"
 enum {
 	GT_MPI_ANY = -1,
@@ -51,7 +51,7 @@ struct gt_mpi_places {
 
 struct gt_mpi_call;
 
-/* Each proceeds, and fills the facts of its kind, which calls.c lists. */
+/* Each makes the real call, and fills the facts of its kind, which calls.c lists. */
 typedef int gt_mpi_handler_fn(struct gt_mpi_call *call);
 
 struct gt_mpi_description {

@@ -20,7 +20,7 @@ struct send {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gt_map sends;
-static atomic_bool has_sends; /* Spares the lock to a program that never prepared one. */
+static atomic_bool has_sends; /* Lets a program without persistent sends skip the lock. */
 
 /* With the lock. */
 static struct send *take(uint64_t request)

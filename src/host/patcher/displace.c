@@ -12,7 +12,7 @@ static bool decode_at(struct gt_text code, const struct gt_module_function *func
 					       function->address + at, instruction);
 }
 
-/* The least end that leaves no branch outside to lead inside. */
+/* The smallest range that no branch from outside jumps into. */
 static uint64_t enclose_loops(const struct gt_inner_branches *branches)
 {
 	uint64_t end = GT_JUMP_SIZE;

@@ -18,7 +18,8 @@ struct gt_inner_branches {
 	bool has_indirect;
 };
 
-/* Sets function->displaced, or returns why nothing will do. `code` begins with the function. */
+/* Sets function->displaced, or returns why it cannot be patched. `code` begins with the
+ * function. */
 const char *gt_displace_measure(struct gt_text code, struct gt_module_function *function,
 				const struct gt_inner_branches *branches);
 

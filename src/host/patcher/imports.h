@@ -1,4 +1,4 @@
-/* The functions of other modules that matter to tracing, and the ways to them. */
+/* The functions of other modules that matter to tracing, and the jumps that reach them. */
 #ifndef GT_HOST_PATCHER_IMPORTS_H
 #define GT_HOST_PATCHER_IMPORTS_H
 

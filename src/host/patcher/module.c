@@ -186,7 +186,7 @@ static void mark_start_and_linker_stubs(struct gt_module *module)
 	}
 }
 
-/* These runtimes find their way through the stack by its return addresses, or keep none there. */
+/* These runtimes walk the stack by its return addresses, or keep none there. */
 static int refuse_managed_code(const struct gt_module *module, struct gt_error *err)
 {
 	static const char *const signs[][2] = {{"_ZN2v88internal", "V8"},

@@ -40,7 +40,7 @@ struct gt_module_function {
 	bool is_patched;
 };
 
-/* A place that tells the runtime that calls are being left without returning. */
+/* A catch or a longjmp: it tells the runtime that calls end without returning. */
 struct gt_unwind_probe {
 	struct gt_module_function place; /* Only its address and what is displaced count. */
 	int32_t probe_name;

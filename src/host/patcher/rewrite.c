@@ -107,7 +107,7 @@ static uint64_t add_search_path(struct rewrite *rewrite, const Elf64_Dyn *presen
 	return offset;
 }
 
-/* The runtime comes before the libraries that it interposes, but a sanitizer insists on leading. */
+/* The runtime comes before the libraries that it interposes, but a sanitizer must be first. */
 static bool must_follow_runtime(const struct gt_elf *elf, const Elf64_Dyn *entry)
 {
 	return entry->d_tag != DT_NEEDED ||

@@ -75,7 +75,7 @@ static void read_relocations(struct scan *scan, const Elf64_Shdr *section)
 	}
 }
 
-/* Whether a branch backwards closes a loop. Compilers also jump back to a shared way out. */
+/* Whether a branch backwards closes a loop. Compilers also jump back to a shared epilogue. */
 static bool comes_round(const struct scan *scan, const struct gt_x86_instruction *branch)
 {
 	enum {

@@ -1,7 +1,7 @@
 #include "host/patcher/unwind.h"
 
 #define RETURN_ADDRESS_COLUMN 16
-/* No compiler writes a tenth of this, and every entry reads its common part again. */
+/* No compiler writes a tenth of this, and every entry reads its CIE again. */
 #define COMMON_PART_LIMIT 1024
 
 enum pointer_encoding {
@@ -232,7 +232,7 @@ static struct gt_text find_table(const struct gt_elf *elf, uint64_t *address)
 	return cursor.failed ? (struct gt_text){0} : gt_elf_memory(elf, *address, 0);
 }
 
-/* `record` follows the word that says how far `back` its common part lies. */
+/* `record` follows the word that says how far `back` its CIE lies. */
 static bool read_entry(struct gt_text table, uint64_t address, struct cursor record, uint64_t back,
 		       struct gt_unwind_entry *entry)
 {

@@ -122,7 +122,7 @@ static void find_interpreter(void)
 {
 	struct interpreter found = {0};
 	int nobody = 0;
-	/* An extension may drag in the library beside an interpreter that is linked statically. */
+	/* An extension may load the library beside an interpreter that is linked statically. */
 	void *library = gt_dlsym_real(RTLD_DEFAULT, "Py_GetVersion")
 				? NULL
 				: gt_library_loaded("libpython3");

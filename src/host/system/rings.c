@@ -205,7 +205,7 @@ void gt_rings_take(struct gt_rings *rings, int64_t time)
 	gt_array_sort(&rings->taken, by_time);
 }
 
-/* A ring tells of a loss only before its next record, which may never come. */
+/* A ring reports a loss only before its next record, which may never come. */
 uint64_t gt_rings_lost(const struct gt_rings *rings)
 {
 	uint64_t total = 0;

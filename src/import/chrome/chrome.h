@@ -61,7 +61,7 @@ enum gt_pid_role {
 	GT_PID_ROLES
 };
 
-/* A writer all of whose events need a second look. */
+/* A writer whose events all need adjusting: see dialects.c. */
 enum gt_chrome_writer {
 	GT_WRITER_USUAL,
 	GT_WRITER_PADDLE,
@@ -120,7 +120,7 @@ struct gt_chrome {
 	struct gt_map flow_scopes;
 	gt_name device_names[64];
 
-	/* What makes the next event quick to read when it is like an earlier one. */
+	/* Caches, since events repeat their keys, ids and categories. */
 	struct gt_key_cache arg_key_caches[2][32]; /* On the host or a device, by position. */
 	gt_name group_keys[4];			   /* Those of stream/group.h. */
 	struct gt_chrome_recent {

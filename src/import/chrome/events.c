@@ -15,7 +15,7 @@ static struct gt_json_value field(const struct gt_chrome_record *record, enum gt
 	return gt_chrome_field(record, which);
 }
 
-/* A missing or unreadable time becomes one that is found impossible. */
+/* A missing or unreadable time becomes one that gt_import_check_times rejects. */
 static int64_t time_of(const struct gt_chrome_record *record)
 {
 	int64_t time;
@@ -205,8 +205,8 @@ static uint64_t id_of(const struct gt_chrome_record *record, const struct gt_chr
 	return global.type ? id_number(global) : gt_hash(local, sizeof(local));
 }
 
-/* An id is unique only within its category and its rank's part of the file. Those of the first
- * stay as they are. */
+/* An id is unique only within its category and its rank's part of the file. The first such scope
+ * keeps its ids. */
 static uint64_t arrow_of(struct gt_chrome *chrome, const struct gt_chrome_row *row,
 			 gt_name category, uint64_t id)
 {

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-/* XLA's converter has had both. Like ONNX Runtime, it cuts without a word in the file. */
+/* XLA's converter has had both. Like ONNX Runtime, it truncates silently. */
 #define XLA_CAP 1000000
 #define XLA_LATER_CAP 5000000
 #define ONNX_CAP 1000000

@@ -199,7 +199,7 @@ static inline struct gt_chrome_launch *launch_of(struct gt_chrome *chrome, uint6
 /* PyTorch files GPU work under the device's number, and does not say who launched it. A file has
  * one process unless it was joined; then a label says whose it is, or the launch came shortly
  * before, or failing that the work follows its process's other events. Ranks count correlation ids
- * alike, so a launch that has had its work is another rank's. */
+ * alike, so a launch that is already matched is another rank's. */
 static uint32_t owner_of(struct gt_chrome *chrome, uint32_t group_index, uint64_t correlation)
 {
 	const struct gt_chrome_row_group *group = &chrome->groups.items[group_index];

@@ -1,4 +1,4 @@
-/* Looks through the wrappings in which people save a file. */
+/* Decodes gzip, zstd and UTF-16, each chosen by its first bytes. */
 #include "base/file.h"
 #include "base/fuzzing.h"
 #include "base/text.h"

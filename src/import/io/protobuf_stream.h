@@ -34,17 +34,17 @@ static inline uint64_t gt_wire_offset(const struct gt_wire_stream *stream)
 	return gt_window_offset(stream->window, stream->window->at);
 }
 
-/* The content of the field that was just met, which ends where its message goes on. */
+/* The content of the field whose header was just read, which ends where its message goes on. */
 static inline struct gt_wire_message gt_wire_enter(const struct gt_wire_stream *stream,
 						   const struct gt_wire_message *outer)
 {
 	return (struct gt_wire_message){gt_wire_offset(stream), outer->next};
 }
 
-/* Meets the next field, as gt_wire_header does. */
+/* Reads the next field's header, as gt_wire_header does. */
 bool gt_wire_stream_field(struct gt_wire_stream *stream, struct gt_wire_message *message,
 			  struct gt_wire_field *field);
-/* The content of the field that was just met, until the next call; empty after a fault. */
+/* The content of the field whose header was just read, until the next call; empty after a fault. */
 struct gt_text gt_wire_stream_bytes(struct gt_wire_stream *stream,
 				    const struct gt_wire_field *field);
 

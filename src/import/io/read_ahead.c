@@ -1,3 +1,5 @@
+/* Reads a stream ahead on a second thread, so that decompression overlaps parsing. That thread
+ * alone uses `inner`. One thread calls `read`; the lock guards the two counts and `stopping`. */
 #include "import/io/bytes.h"
 
 #include <pthread.h>
@@ -94,7 +96,7 @@ struct gt_bytes *gt_bytes_read_ahead(struct gt_bytes *inner)
 {
 	struct read_ahead *ahead = inner ? calloc(1, sizeof(*ahead)) : NULL;
 
-	/* Without a second thread the same bytes still come, later. */
+	/* Without a second thread, the caller reads the stream itself. */
 	if (!ahead)
 		return inner;
 	ahead->bytes = (struct gt_bytes){read_block, destroy_read_ahead, NULL};

@@ -1,4 +1,4 @@
-/* Questions about text that has no NUL after it. */
+/* Searching and splitting text that is not NUL-terminated. */
 #ifndef GT_IMPORT_IO_SPAN_H
 #define GT_IMPORT_IO_SPAN_H
 

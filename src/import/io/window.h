@@ -26,8 +26,8 @@ struct gt_window {
 /* Owns `source`, which may be NULL for want of memory. Finish the window even after a failure. */
 int gt_window_init(struct gt_window *window, struct gt_bytes *source, const char *label,
 		   struct gt_error *err);
-/* The same, but looks through gzip, zstd, a byte order mark and UTF-16, and then holds the first
- * 64 KiB. `transformed` may be NULL. */
+/* The same, but decodes gzip, zstd, a byte order mark and UTF-16, and then holds the first 64 KiB.
+ * `transformed` may be NULL. */
 int gt_window_init_decoded(struct gt_window *window, struct gt_bytes *source, const char *label,
 			   bool *transformed, struct gt_error *err);
 void gt_window_finish(struct gt_window *window);

@@ -128,7 +128,7 @@ bool gt_perfetto_recognise(struct gt_text head)
 					       ? check_packet(&packet)
 					       : FOREIGN;
 
-		/* Damage after two sound packets is damage to a trace. */
+		/* After two valid packets, a malformed one means a damaged trace. */
 		if (verdict == FOREIGN)
 			return evident > 1;
 		evident += verdict == EVIDENT && (is_whole(&packet) || more_follows);

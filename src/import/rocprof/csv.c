@@ -434,8 +434,8 @@ static bool has_title(const char *line, const char *title)
 
 static bool recognise(struct gt_text head)
 {
-	/* Other tables have times too, so each sign is several titles. The last four mark files
-	 * without events, which a pattern such as *.csv brings along. */
+	/* Other tables have times too, so each signature is several titles. The last four mark
+	 * files without events, which a pattern such as *.csv brings along. */
 	static const char *const signs[][3] = {
 		{"Start_Timestamp", "Kernel_Name"},
 		{"Start_Timestamp", "Dispatch_Id"},

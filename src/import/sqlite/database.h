@@ -64,7 +64,7 @@ static inline bool gt_sql_table_has(struct gt_sql_table *table, int column)
 	return sqlite3_column_type(table->row, column) != SQLITE_NULL;
 }
 
-/* A missing time is one that is found impossible. */
+/* A missing time becomes one that gt_import_check_times rejects. */
 static inline int64_t gt_sql_table_time(struct gt_sql_table *table, int column)
 {
 	return gt_sql_table_has(table, column) ? gt_sql_table_int(table, column) : INT64_MIN;

@@ -1,11 +1,12 @@
-/* The start and the end of every traced call. The list of calls in progress only gives times: the
- * program's way back is in the thunks, so a wrong guess here cannot harm it. */
+/* The start and the end of every traced call. The shadow stack is used only for timing. Return
+ * addresses are kept in the thunks, so an error in it cannot harm the program. */
 #include "host/functions/shadow_stack.h"
 #include "host/functions/thunks.h"
 #include "host/image.h"
 #include "runtime/control/switch.h"
 
-/* A call whose frame lay less than this below a new one is over: no other stack is that near. */
+/* An open call whose frame is less than this below a new one has ended: no other stack is that
+ * near. */
 #define SAME_STACK_DISTANCE 2048
 /* Further tail calls take the place of the last, since such a chain may never end. */
 #define TAIL_DEPTH_LIMIT 8
@@ -44,7 +45,7 @@ ALWAYS_INLINE int64_t read_clock(struct gt_shadow_stack *shadow)
 	return clock->latest = GT_MAX(now, clock->latest);
 }
 
-/* The chunk's open ranges hold the innermost calls, for a tape that ends without warning. */
+/* The chunk's open ranges hold the innermost calls, in case the process is killed. */
 ALWAYS_INLINE struct gt_open_range *range_of(const struct gt_shadow_stack *shadow, size_t depth)
 {
 	return &shadow->channel.chunk->ranges[(uint32_t)depth % GT_CHUNK_OPEN_RANGES];
@@ -235,7 +236,8 @@ void gt_function_leave(uintptr_t slot)
 
 	while (depth && GT_UNLIKELY(shadow->calls[depth - 1].slot != slot))
 		depth--;
-	/* It is not there if it began before a fork, or was ended while its stack was set aside. */
+	/* It is not there if it began before a fork, or was ended while its coroutine was
+	 * suspended. */
 	if (GT_LIKELY(depth)) {
 		if (GT_UNLIKELY(depth < shadow->depth))
 			abandon_calls(shadow, depth);
@@ -247,7 +249,7 @@ void gt_function_leave(uintptr_t slot)
 
 void gt_functions_end_all(void)
 {
-	/* Whatever a busy shadow stack was doing will never go on. */
+	/* A busy shadow stack was interrupted, and that code will never resume. */
 	for (struct gt_shadow_stack *shadow = gt_first_shadow; shadow; shadow = shadow->inner) {
 		shadow->busy = (uintptr_t)__builtin_frame_address(0);
 		if (shadow->depth)

@@ -1,4 +1,4 @@
-/* The measures of a profile, each as a figure that only grows on its thread. */
+/* The measures of a profile, each a cumulative count for the calling thread. */
 #include "base/clock.h"
 #include "base/system_call.h"
 #include "host/functions/shadow_stack.h"

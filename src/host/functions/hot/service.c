@@ -1,3 +1,6 @@
+/* The way from hot/ to ordinary code: saves every register, blocks signals and switches to the
+ * shadow stack's own stack. Also gives a signal handler an inner shadow stack. Any thread or
+ * handler may call it, and touches only its own thread's state. */
 #include "base/system_call.h"
 #include "host/functions/shadow_stack.h"
 #include "host/image.h"

@@ -1,7 +1,7 @@
 /* Profile mode: each call adds to the node for its path. */
 #include "host/functions/shadow_stack.h"
 
-/* Moves what it finds to the front, since calls come in runs. 0 when there is none. */
+/* Moves what it finds to the front, since a call tends to repeat. 0 when there is none. */
 static uint32_t find_child(struct gt_tree_node *nodes, uint32_t parent, uint32_t name)
 {
 	uint32_t first = nodes[parent].first_child;
