@@ -140,6 +140,12 @@ static inline __attribute__((always_inline)) uint64_t run_timed(struct gt_call *
 								struct gt_site *site)
 {
 	struct gt_thread *thread = call->thread;
+
+	/* A handler forked after gt_call had looked, and the call is the parent's. */
+	if (GT_UNLIKELY(!thread->calls.chunk)) {
+		invoke(call);
+		return call->result;
+	}
 	struct gt_call *outer = thread->call;
 	uint32_t depth = thread->depth++;
 	size_t slot = GT_MIN(depth, GT_CHUNK_OPEN_CALLS - 1);
