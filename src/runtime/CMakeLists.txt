@@ -13,6 +13,8 @@ foreach(function mutex_lock mutex_trylock mutex_timedlock mutex_clocklock mutex_
   target_link_options(gputape-runtime PRIVATE -Wl,--wrap=pthread_${function})
 endforeach()
 target_compile_options(gputape-runtime PRIVATE -ftls-model=initial-exec)
+target_link_options(gputape-runtime PRIVATE
+  -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=strdup,--wrap=free)
 if(NOT GPUTAPE_SANITIZE AND NOT GPUTAPE_FUZZ)
   target_link_options(gputape-runtime PRIVATE -Wl,-z,defs)
 endif()

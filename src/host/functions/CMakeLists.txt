@@ -10,5 +10,3 @@ target_compile_options(gt_functions_hot PRIVATE
   -ftls-model=initial-exec)
 
 target_sources(gputape-runtime PRIVATE ${sources} $<TARGET_OBJECTS:gt_functions_hot>)
-target_link_options(gputape-runtime PRIVATE
-  -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=strdup,--wrap=free)

@@ -2,10 +2,10 @@
  * on the stack's own thread, with signals blocked. The thread frees its stacks when it ends. */
 #include "host/functions/shadow_stack.h"
 #include "base/clock.h"
-#include "host/functions/heap.h"
 #include "host/functions/thunks.h"
 #include "host/measures.h"
 #include "runtime/control/control.h"
+#include "runtime/heap.h"
 #include "runtime/process.h"
 #include "runtime/settings.h"
 #include "stream/catalog.h"

@@ -2,8 +2,8 @@
  * allocator. So in a handler, in the tape's writer, and under any lock, for which a handler may
  * wait, the runtime allocates from a heap of its own: the linker sends its calls to malloc and its
  * kin through heap.c. Any thread may free a block of either heap. */
-#ifndef GT_HOST_FUNCTIONS_HEAP_H
-#define GT_HOST_FUNCTIONS_HEAP_H
+#ifndef GT_RUNTIME_HEAP_H
+#define GT_RUNTIME_HEAP_H
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "host/functions/heap.h"
+#include "runtime/heap.h"
 
 #include "base/signals.h"
 #include "tape/channel.h"
