@@ -73,4 +73,4 @@ def test_native_code_includes_no_stand_in():
 
 
 def test_only_the_stand_ins_read_their_variables():
-    assert native_matches(r'"((?:HIP_HRR|ROCPROF)_\w*)') == set()
+    assert native_matches(r'"((?:HIP_HRR|ROCPROF|HOSTTRACE)_\w*)') == set()
