@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 static pid_t supervised;
@@ -20,6 +21,19 @@ static int seccomp_mode;
 static FILE *last_stream;
 static int exit_status;
 
+/* An exec that runs out of memory cannot return, and kills the process. */
+static bool has_room_for_exec(void)
+{
+	static const int kinds[] = {RLIMIT_AS, RLIMIT_DATA, RLIMIT_STACK};
+	struct rlimit limit;
+
+	for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++)
+		if (getrlimit(kinds[i], &limit) == 0 &&
+		    limit.rlim_cur < (kinds[i] == RLIMIT_STACK ? 64u << 10 : 4u << 20))
+			return false;
+	return true;
+}
+
 void gt_handover(int status)
 {
 	unsigned code = (unsigned char)status;
@@ -28,7 +42,7 @@ void gt_handover(int status)
 	sigset_t all;
 
 	/* A program that has sandboxed itself may be killed for an exec. */
-	if (getpid() != supervised || prctl(PR_GET_SECCOMP) != seccomp_mode)
+	if (getpid() != supervised || prctl(PR_GET_SECCOMP) != seccomp_mode || !has_room_for_exec())
 		return;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, NULL);
