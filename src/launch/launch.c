@@ -138,8 +138,9 @@ static bool finish_tape(struct run *run, int status, bool may_fold)
 		snprintf(ending, sizeof(ending), WIFSIGNALED(status) ? "signal %d" : "exit %d",
 			 WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
 	bool is_last = gt_run_folder_leave(&run->tape, ending);
-	int running = may_fold ? gt_tape_flush_pools(run->tape.path, &err)
-			       : gt_run_folder_writers(run->tape.path);
+	int running = may_fold
+			      ? gt_tape_flush_pools(run->tape.path, !has_pools_elsewhere(run), &err)
+			      : gt_run_folder_writers(run->tape.path);
 
 	if (running < 0)
 		gt_cli_warning("%s", err.message);

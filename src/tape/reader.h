@@ -56,7 +56,8 @@ int gt_tape_blob(struct gt_tape_process *process, struct gt_digest digest, void 
 bool gt_tape_has_blob(const struct gt_tape_process *process, struct gt_digest digest);
 
 /* Moves what dead processes left in their pools into their files, and removes those pools. A
- * process that is still running is left alone. Returns how many are. */
-int gt_tape_flush_pools(const char *folder, struct gt_error *err);
+ * process that is still running is left alone. Returns how many are. `briefly` leaves the pools
+ * that would take long or much memory, which readers then find. */
+int gt_tape_flush_pools(const char *folder, bool briefly, struct gt_error *err);
 
 #endif

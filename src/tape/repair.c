@@ -4,12 +4,14 @@
  * once. Either removes a pool only after the file has all of it. */
 #include "tape/repair.h"
 
+#include "base/clock.h"
 #include "base/new_file.h"
 #include "base/progress.h"
 #include "tape/chunk.h"
 #include "tape/folder.h"
 #include "tape/output.h"
 #include "tape/pack.h"
+#include "tape/pool.h"
 #include "tape/salvage.h"
 
 #include <errno.h>
@@ -18,6 +20,11 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* A brief flush takes this many pools however slow the disk, and more while there is time. */
+#define BRIEF_POOLS 16
+#define BRIEF_NS (400 * GT_NS_PER_MS)
+#define BRIEF_POOL_SIZE (64 << 20) /* A pool is read into memory. */
 
 /* These return -1 with errno set, until one takes an error. */
 
@@ -305,19 +312,34 @@ static int flush_pool(const char *path, struct gt_error *err)
 	return status;
 }
 
-int gt_tape_flush_pools(const char *path, struct gt_error *err)
+static bool has_large_pool(const char *path)
 {
+	char pool[PATH_MAX + sizeof(GT_POOL_SUFFIX)];
+	struct stat status;
+
+	snprintf(pool, sizeof(pool), "%s" GT_POOL_SUFFIX, path);
+	return stat(pool, &status) == 0 && status.st_size > BRIEF_POOL_SIZE;
+}
+
+int gt_tape_flush_pools(const char *path, bool briefly, struct gt_error *err)
+{
+	int64_t deadline = gt_clock_monotonic() + BRIEF_NS;
 	struct gt_tape_folder folder;
 	bool failed = gt_tape_folder_list(path, &folder, err) < 0;
 	size_t count = failed ? 0 : folder.files.count;
-	int running = 0;
+	int running = 0, flushed = 0;
 
 	for (size_t i = 0; i < count; i++) {
+		const char *file = folder.files.items[i];
 		/* The launcher of every rank comes here, so most files are not opened in full. */
-		enum gt_pool_state pool = gt_tape_pool_state(folder.files.items[i]);
+		enum gt_pool_state pool = gt_tape_pool_state(file);
+		bool is_late = flushed >= BRIEF_POOLS && gt_clock_monotonic() > deadline;
 
-		failed |= pool == GT_POOL_DEAD && flush_pool(folder.files.items[i], err) < 0;
 		running += pool == GT_POOL_LIVE;
+		if (pool != GT_POOL_DEAD || (briefly && (is_late || has_large_pool(file))))
+			continue;
+		failed |= flush_pool(file, err) < 0;
+		flushed++;
 	}
 	gt_tape_folder_finish(&folder);
 	return failed ? -1 : running;

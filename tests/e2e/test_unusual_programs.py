@@ -13,12 +13,17 @@ SOURCE = r"""
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static void mark(int count) { while (count--) gputape_mark("mark"); }
 static void *work(void *unused) { mark(20000); return unused; }
+
+#define CROWD 300
+static pthread_barrier_t marked;
+static void *stay(void *unused) { mark(1); pthread_barrier_wait(&marked); pause(); return unused; }
 
 int main(int count, char **words)
 {
@@ -33,6 +38,14 @@ int main(int count, char **words)
 		ON("system_call") syscall(SYS_exit_group, 0);
 		ON("chroot") if (chroot("empty")) return 1;
 		ON("thread") { pthread_create(&thread, NULL, work, NULL); pthread_join(thread, NULL); }
+		ON("no_memory") setrlimit(RLIMIT_AS, &(struct rlimit){4096, 4096});
+		ON("no_stack") setrlimit(RLIMIT_STACK, &(struct rlimit){4096, 4096});
+		ON("crowd") {
+			pthread_barrier_init(&marked, NULL, CROWD + 1);
+			for (int i = 0; i < CROWD; i++) pthread_create(&thread, NULL, stay, NULL);
+			pthread_barrier_wait(&marked);
+			_exit(0);
+		}
 		ON("small_stack") {
 			/* What the kernel's frame takes depends on the processor. */
 			size_t size = sysconf(_SC_MINSIGSTKSZ) + 5000;
@@ -130,3 +143,16 @@ def test_a_program_that_was_built_with_thread_sanitizer(tape, tmp_path):
 def test_the_program_runs_under_any_limit_on_descriptors(app, tape, limit):
     result = run("prlimit", f"--nofile={limit}", GPUTAPE, "trace", "-o", tape, "--", app, "mark")
     assert "runs untraced" in result.stderr if limit < 5 else outcome(tape) == (1, True)
+
+
+@Skip.SANITIZED.mark(SANITIZED, "it needs memory of its own at the exit")
+@pytest.mark.parametrize("word", ["no_memory", "no_stack"])
+def test_limits_that_allow_no_exec_leave_the_exit_status_alone(app, tape, word):
+    trace(tape, [app, "mark", word])
+    assert outcome(tape) == (1, True)
+
+
+def test_a_pool_too_large_to_move_at_the_exit_stays_and_is_read(app, tape):
+    trace(tape, [app, "crowd"])
+    assert len(list(tape.glob("*.pool"))) == 1
+    assert outcome(tape) == (300, True)

@@ -198,7 +198,7 @@ TEST(a_kill_at_any_moment_loses_no_call_that_returned)
 	for (int round = 0; round < 30; round++) {
 		kill_after(1 + next_random(&seed) % 60000);
 		assert_has_every_returned_call(TAPE);
-		assert_int_equal(round % 2 ? gt_tape_flush_pools(".", &err)
+		assert_int_equal(round % 2 ? gt_tape_flush_pools(".", false, &err)
 					   : gt_tape_repair(".", NULL, &repair, &err),
 				 0);
 		assert_int_equal(file_size(POOL), -1);
@@ -215,7 +215,7 @@ TEST(folding_can_be_interrupted_at_any_byte)
 	int64_t before = file_size(TAPE);
 
 	assert_int_equal(link(POOL, "kept"), 0);
-	assert_int_equal(gt_tape_flush_pools(".", &err), 0);
+	assert_int_equal(gt_tape_flush_pools(".", false, &err), 0);
 	assert_int_equal(gt_file_read(TAPE, SIZE_MAX, &folded, &err), 0);
 	for (size_t step = 0; step <= 20; step++) {
 		int fd = open(TAPE, O_WRONLY | O_TRUNC);
@@ -225,7 +225,7 @@ TEST(folding_can_be_interrupted_at_any_byte)
 		assert_int_equal(
 			gt_write_all(fd, folded.data, size) | close(fd) | link("kept", POOL), 0);
 		assert_has_every_returned_call(TAPE);
-		assert_int_equal(gt_tape_flush_pools(".", &err), 0);
+		assert_int_equal(gt_tape_flush_pools(".", false, &err), 0);
 		assert_int_equal(file_size(POOL), -1);
 		assert_has_every_returned_call(TAPE);
 	}
@@ -248,7 +248,7 @@ TEST(a_running_process_is_read_but_neither_folded_nor_repaired)
 		assert_contains(result.warnings, "still running");
 		assert_in_range(tally.threads[0].count, returned, tally.threads[0].highest);
 	}
-	assert_int_equal(gt_tape_flush_pools(".", &err), 1);
+	assert_int_equal(gt_tape_flush_pools(".", false, &err), 1);
 	assert_int_equal(gt_tape_repair(".", NULL, &(struct gt_repair_result){0}, &err), -1);
 	kill(child, SIGKILL);
 	wait_for(child);
@@ -271,7 +271,7 @@ TEST(a_pool_on_another_disk_is_found_only_by_its_own_file)
 	assert_int_equal(gt_tape_repair(TAPE, NULL, &(struct gt_repair_result){0}, &err), -1);
 	assert_int_equal(rename("elsewhere", "local"), 0);
 
-	assert_int_equal(gt_tape_flush_pools(".", &err), 0);
+	assert_int_equal(gt_tape_flush_pools(".", false, &err), 0);
 	assert_int_equal(rmdir("local"), 0);
 	assert_has_every_returned_call(TAPE);
 }
@@ -285,7 +285,7 @@ TEST(the_pool_of_another_file_is_neither_read_nor_removed)
 	kill_after(100);
 	assert_int_equal(rename("first", POOL), 0);
 	assert_contains(tally_tape(TAPE, &tally).warnings, "cut off");
-	assert_int_equal(gt_tape_flush_pools(".", &err), 0);
+	assert_int_equal(gt_tape_flush_pools(".", false, &err), 0);
 	assert_int_equal(gt_tape_repair(".", NULL, &(struct gt_repair_result){0}, &err), 0);
 	assert_true(file_size(POOL) > 0);
 }
@@ -436,7 +436,7 @@ TEST(what_a_size_limit_costs_is_counted)
 		assert_true(result.lost > 0 && tally.calls > 0);
 		assert_int_equal(result.lost + tally.calls, 1500000);
 		assert_int_equal(tally.threads[0].highest, 1500000);
-		assert_int_equal(gt_tape_flush_pools(".", &err), 0);
+		assert_int_equal(gt_tape_flush_pools(".", false, &err), 0);
 	}
 }
 
@@ -610,7 +610,7 @@ TEST(a_ring_survives_a_kill_at_any_moment)
 	options.ring_bytes = 16 << 10;
 	for (int round = 0; round < 10; round++) {
 		kill_after(100000 + next_random(&seed) % 50000);
-		assert_int_equal(gt_tape_flush_pools(".", &err), 0);
+		assert_int_equal(gt_tape_flush_pools(".", false, &err), 0);
 		assert_int_equal(tally_tape(TAPE, &tally).lost, 0);
 		for (size_t i = 0; i < THREADS; i++) {
 			assert_unbroken(&tally, i);
