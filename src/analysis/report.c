@@ -22,10 +22,13 @@ enum read_mode {
 struct event_receiver {
 	int (*add)(struct gt_report *report, const struct gt_event *event);
 	gt_name category;
+	uint16_t flags;
 };
 
 struct event_dispatch {
 	struct gt_report *report;
+	uint32_t process; /* Of the latest event, as is the extent. */
+	struct gt_process_extent *extent;
 	/* By whether it is unfinished, and by kind. Each list ends with a zeroed one. */
 	struct event_receiver receivers[2][GT_EVENT_KINDS][GT_ANALYSES + 1];
 };
@@ -57,7 +60,8 @@ static uint32_t subscribe(struct event_dispatch *dispatch, enum read_mode mode)
 		struct event_receiver receiver = {
 			runs ? analysis->add_event : note_whole_read,
 			analysis->category ? gt_catalog_name(report->catalog, analysis->category)
-					   : 0};
+					   : 0,
+			analysis->flags};
 
 		if (!report->states[i] || (!runs && mode == READ_FOR_UNSENT))
 			continue;
@@ -86,28 +90,37 @@ static inline int pass_on(void *context, const struct gt_event *event, struct gt
 	for (const struct event_receiver *receiver =
 		     dispatch->receivers[event->flags & GT_EVENT_UNFINISHED][event->kind];
 	     receiver->add; receiver++)
-		if ((!receiver->category || receiver->category == event->category) &&
+		if ((!receiver->category || receiver->category == event->category ||
+		     receiver->flags & event->flags) &&
 		    receiver->add(dispatch->report, event) < 0)
 			return -1;
 	return 0;
 }
 
-static inline int add_kept(void *context, const struct gt_event *event, int64_t start, int64_t end,
-			   struct gt_error *err)
+static __attribute__((noinline)) bool turn_to_process(struct event_dispatch *dispatch,
+						      uint32_t process, int64_t start)
 {
-	struct gt_report *report = ((struct event_dispatch *)context)->report;
-	struct gt_process_extent *extent = gt_array_reach(&report->extents, event->process);
+	dispatch->process = process;
+	dispatch->extent = gt_array_reach(&dispatch->report->extents, process);
+	if (dispatch->extent && !dispatch->extent->kinds)
+		dispatch->extent->start = dispatch->extent->end = start;
+	return dispatch->extent;
+}
 
-	if (GT_UNLIKELY(!extent))
+static inline int add_kept(struct event_dispatch *dispatch, const struct gt_event *event,
+			   int64_t start, int64_t end, struct gt_error *err)
+{
+	if (GT_UNLIKELY(event->process != dispatch->process) &&
+	    !turn_to_process(dispatch, event->process, start))
 		return gt_fail_memory(err);
-	if (GT_UNLIKELY(!extent->kinds))
-		extent->start = extent->end = start;
+	struct gt_process_extent *extent = dispatch->extent;
+
 	extent->kinds |=
 		GT_KIND_BIT(event->flags & GT_EVENT_UNFINISHED ? GT_EVENT_KINDS : event->kind);
 	extent->start = GT_MIN(extent->start, start);
 	extent->end = GT_MAX(extent->end, end);
-	report->events++;
-	return pass_on(context, event, err);
+	dispatch->report->events++;
+	return pass_on(dispatch, event, err);
 }
 
 static int add_event(void *context, const struct gt_event *event, struct gt_error *err)
@@ -140,7 +153,7 @@ static int add_event_of_cut(void *context, const struct gt_event *event, struct 
 
 static int read_events(struct gt_report *report, struct gt_query query, enum read_mode mode)
 {
-	struct event_dispatch dispatch = {.report = report};
+	struct event_dispatch dispatch = {.report = report, .process = UINT32_MAX};
 	uint32_t kinds = subscribe(&dispatch, mode);
 
 	query.key_details = report->purposes & ~(GT_FOR_DIFF | GT_FOR_STEPS);
@@ -200,7 +213,8 @@ static inline int pass_on_work(struct gt_report *report, struct work_dispatch *d
 					      : GT_ACTIVITY_COMMUNICATION);
 		work->activity = *known - 1;
 	}
-	work->left_out = report->is_cut && !gt_cut_keeps_work(&report->cut, work);
+	if (GT_UNLIKELY(report->is_cut))
+		work->left_out = !gt_cut_keeps_work(&report->cut, work);
 	for (work_fn **add = dispatch->receivers[work->left_out][work->activity]; *add; add++)
 		if ((*add)(report, work) < 0)
 			return -1;
@@ -209,24 +223,26 @@ static inline int pass_on_work(struct gt_report *report, struct work_dispatch *d
 
 static int sweep_work(struct gt_report *report, enum read_mode mode)
 {
+	size_t counts[2 * (GT_ACTIVITIES + 1)] = {0};
 	struct work_dispatch dispatch = {0};
 	struct gt_work work;
 	int status;
 
-	for (size_t i = 0; i < GT_ANALYSES; i++)
-		if (runs_in(report, i, mode) && gt_analyses[i]->begin_work &&
-		    gt_analyses[i]->begin_work(report) < 0)
-			return -1;
-	for (unsigned list = 0; list < 2 * (GT_ACTIVITIES + 1); list++) {
-		unsigned activity = list / 2, left_out = list % 2;
-		work_fn **slot = dispatch.receivers[left_out][activity];
+	for (size_t i = 0; i < GT_ANALYSES; i++) {
+		const struct gt_analysis *analysis = gt_analyses[i];
 
-		for (size_t i = 0; i < GT_ANALYSES; i++)
-			if (runs_in(report, i, mode) &&
-			    (left_out ? gt_analyses[i]->left_out_work : gt_analyses[i]->work) >>
-					    activity &
-				    1)
-				*slot++ = gt_analyses[i]->add_work;
+		if (!runs_in(report, i, mode))
+			continue;
+		status = analysis->begin_work ? analysis->begin_work(report) : 0;
+		if (status < 0)
+			return -1;
+		for (unsigned list = 0; !status && list < 2 * (GT_ACTIVITIES + 1); list++) {
+			unsigned activity = list / 2, left_out = list % 2;
+
+			if ((left_out ? analysis->left_out_work : analysis->work) >> activity & 1)
+				dispatch.receivers[left_out][activity][counts[list]++] =
+					analysis->add_work;
+		}
 	}
 	gt_work_rewind(&report->work);
 	while ((status = gt_work_next(&report->work, &work, report->err)) > 0 &&

@@ -41,13 +41,14 @@ struct gt_analysis {
 	size_t state_size;	   /* The driver allocates it, zeroed. */
 	uint32_t kinds;		   /* GT_KIND_BITs of the events for add_event. */
 	uint32_t unfinished_kinds; /* The same for calls, work and ranges that never ended. */
-	const char *category;	   /* Not NULL: only the events of this category. */
+	const char *category;	   /* Not NULL: only the events of this category, */
+	uint16_t flags;		   /* and those with any of these flags. */
 	unsigned work;		   /* The gt_work_classes for add_work. */
 	unsigned left_out_work;	   /* The same for what a cut leaves out. */
 
-	/* Events have the arguments that gt_key_detail_kinds names. */
+	/* Events have the key details of stream/source.h. */
 	int (*add_event)(struct gt_report *report, const struct gt_event *event);
-	int (*begin_work)(struct gt_report *report);
+	int (*begin_work)(struct gt_report *report); /* Returns 1 to do without add_work. */
 	int (*add_work)(struct gt_report *report, const struct gt_work *work);
 	int (*end_work)(struct gt_report *report);
 	/* Under mpirun each rank does the above for some processes, and these carry the state to

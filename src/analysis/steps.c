@@ -85,15 +85,6 @@ void gt_steps_init(struct gt_steps *steps, struct gt_catalog *catalog,
 	steps->markers.takes_graphs = should_try(steps, GT_STEPS_BY_GRAPHS);
 }
 
-int gt_steps_note(struct gt_steps *steps, const struct gt_event *event, struct gt_error *err)
-{
-	steps->trace_start = GT_MIN(steps->trace_start, event->start);
-	steps->trace_end = GT_MAX(steps->trace_end, gt_event_end(event));
-	return gt_step_markers_want(&steps->markers, event)
-		       ? gt_step_markers_add(&steps->markers, event, err)
-		       : 0;
-}
-
 static int choose_markers(struct gt_steps *steps, struct gt_error *err)
 {
 	int status = gt_step_markers_choose(&steps->markers, steps, err);
@@ -132,8 +123,12 @@ int gt_steps_choose(struct gt_steps *steps, struct gt_work_queue *queue, struct 
 static int collect(void *context, const struct gt_event *event, struct gt_error *err)
 {
 	const struct step_search *search = context;
+	struct gt_steps *steps = search->steps;
 
-	if (gt_steps_note(search->steps, event, err) < 0)
+	steps->trace_start = GT_MIN(steps->trace_start, event->start);
+	steps->trace_end = GT_MAX(steps->trace_end, gt_event_end(event));
+	if (gt_step_markers_want(&steps->markers, event) &&
+	    gt_step_markers_add(&steps->markers, event, err) < 0)
 		return -1;
 	return search->queue ? gt_work_add(search->queue, event, err) : 0;
 }

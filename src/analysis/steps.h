@@ -70,11 +70,9 @@ struct gt_steps {
 
 void gt_steps_init(struct gt_steps *steps, struct gt_catalog *catalog,
 		   const struct gt_selection *selection);
-/* Give it every event, and then choose, with a queue that has had them too. Finding none is no
- * failure. */
-int gt_steps_note(struct gt_steps *steps, const struct gt_event *event, struct gt_error *err);
+/* Once `markers` and the queue have had every event. Finding none is no failure. */
 int gt_steps_choose(struct gt_steps *steps, struct gt_work_queue *queue, struct gt_error *err);
-/* Does both with reads of its own. Unless `reads_all`, it reads as little as it can, may leave the
+/* The same, with reads of its own. Unless `reads_all`, it reads as little as it can, may leave the
  * queue empty, and is not for a selection by time. */
 int gt_steps_locate(struct gt_steps *steps, struct gt_source *source, struct gt_work_queue *queue,
 		    bool reads_all, struct gt_error *err);

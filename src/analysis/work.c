@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #define RECENT_LAUNCHES GT_SIZE_OR_FUZZING(1 << 17, 4)
+#define PREFETCH_DISTANCE 512
 #define READ_BACK_LIMIT (64 << 10)
 
 /* What the sort key does not hold. */
@@ -51,11 +52,9 @@ struct gt_recent_launch {
 	struct stored_launch call;
 };
 
-uint32_t gt_work_thread(struct gt_work_queue *queue, uint32_t process, int64_t thread)
+static __attribute__((noinline)) uint32_t find_thread(struct gt_work_queue *queue, uint32_t process,
+						      int64_t thread)
 {
-	if (GT_LIKELY(queue->last_thread.id == thread && queue->last_thread.process == process &&
-		      queue->last_thread.number))
-		return queue->last_thread.number;
 	uint64_t *number = gt_map_put(&queue->thread_by_key, process, (uint64_t)thread);
 
 	if (!number)
@@ -67,15 +66,26 @@ uint32_t gt_work_thread(struct gt_work_queue *queue, uint32_t process, int64_t t
 	return queue->last_thread.number = (uint32_t)*number;
 }
 
-inline struct gt_gpu_stream *gt_work_lane(struct gt_work_queue *queue, const struct gt_event *work)
+inline uint32_t gt_work_thread(struct gt_work_queue *queue, uint32_t process, int64_t thread)
 {
-	if (GT_LIKELY(queue->lanes.count)) {
-		struct gt_gpu_stream *last = &queue->lanes.items[queue->last_lane];
+	if (GT_LIKELY(queue->last_thread.id == thread && queue->last_thread.process == process &&
+		      queue->last_thread.number))
+		return queue->last_thread.number;
+	return find_thread(queue, process, thread);
+}
 
-		if (last->stream == work->stream && last->device == work->device &&
-		    last->process == work->process)
-			return last;
-	}
+static inline bool is_on_last_lane(const struct gt_work_queue *queue, const struct gt_event *work)
+{
+	const struct gt_gpu_stream *last = queue->last_lane;
+
+	return last && last->stream == work->stream && last->device == work->device &&
+	       last->process == work->process;
+}
+
+struct gt_gpu_stream *gt_work_lane(struct gt_work_queue *queue, const struct gt_event *work)
+{
+	if (is_on_last_lane(queue, work))
+		return queue->last_lane;
 	uint64_t *position = gt_map_put(&queue->lane_by_key,
 					(uint64_t)work->process << 32 | (uint32_t)work->device,
 					(uint64_t)work->stream);
@@ -85,24 +95,44 @@ inline struct gt_gpu_stream *gt_work_lane(struct gt_work_queue *queue, const str
 		queue->lanes.items[*position - 1] =
 			(struct gt_gpu_stream){work->process, work->device, .stream = work->stream};
 	}
-	if (!position || !*position)
-		return NULL;
-	queue->last_lane = (uint32_t)*position - 1;
-	return &queue->lanes.items[queue->last_lane];
+	return queue->last_lane = position && *position ? &queue->lanes.items[*position - 1] : NULL;
 }
 
-static int add_by_start(struct gt_work_queue *queue, uint32_t process, int64_t time,
-			const struct stored_work *stored, struct gt_error *err)
+/* The record is built in place: copying one that was just written stalls the processor. */
+static inline __attribute__((always_inline)) int add_by_start(struct gt_work_queue *queue,
+							      uint32_t process, int64_t time,
+							      struct stored_work stored,
+							      struct gt_error *err)
 {
-	return gt_sort_later(&queue->by_start, (struct gt_sort_key){process, time}, stored,
-			     stored->correlation ? sizeof(*stored)
-						 : offsetof(struct stored_work, correlation),
-			     err);
+	if (GT_UNLIKELY(!queue->by_start) &&
+	    !(queue->by_start = gt_sorter_create(GT_SORT_BUDGET, err)))
+		return -1;
+	struct stored_work *room = gt_sorter_reserve(
+		queue->by_start, (struct gt_sort_key){process, time},
+		stored.correlation ? sizeof(stored) : offsetof(struct stored_work, correlation),
+		err);
+
+	if (!room)
+		return -1;
+	room->duration = stored.duration;
+	room->launch = stored.launch;
+	room->name = stored.name;
+	room->lane = stored.lane;
+	room->thread = stored.thread;
+	room->kind = stored.kind;
+	room->launch_state = stored.launch_state;
+	room->host_call = stored.host_call;
+	room->reads_back = stored.reads_back;
+	if (stored.correlation)
+		*room = stored;
+	return 0;
 }
 
 /* A launch comes just before its work. Work of size 0 only says that the launch has some. */
-static int add_to_join(struct gt_work_queue *queue, uint32_t process, uint64_t correlation,
-		       enum seen side, const void *bytes, size_t size, struct gt_error *err)
+static __attribute__((noinline)) int add_to_join(struct gt_work_queue *queue, uint32_t process,
+						 uint64_t correlation, enum seen side,
+						 const void *bytes, size_t size,
+						 struct gt_error *err)
 {
 	struct gt_sort_key key = {(int64_t)correlation, (int64_t)process * 2 + (side == SEEN_WORK)};
 
@@ -120,13 +150,14 @@ static inline int evict(struct gt_work_queue *queue, const struct gt_recent_laun
 }
 
 /* A thread's correlations count up in their low half, so its slots are neighbours. */
-static inline struct gt_recent_launch *
+static inline __attribute__((always_inline)) struct gt_recent_launch *
 find_recent(struct gt_work_queue *queue, const struct gt_event *event, struct gt_error *err)
 {
 	uint64_t offset = ((event->correlation >> 32) + event->process * 7919u) * 0x9e3779b1u;
 	struct gt_recent_launch *slot =
 		&queue->recent[(event->correlation + offset) % RECENT_LAUNCHES];
 
+	__builtin_prefetch((const void *)((uintptr_t)slot + PREFETCH_DISTANCE), 1);
 	if (slot->correlation != event->correlation || slot->process != event->process) {
 		if (evict(queue, slot, err) < 0)
 			return NULL;
@@ -137,64 +168,81 @@ find_recent(struct gt_work_queue *queue, const struct gt_event *event, struct gt
 	return slot;
 }
 
-static int note_linked_work(struct gt_work_queue *queue, const struct gt_event *work,
-			    struct gt_error *err)
-{
-	if (GT_UNLIKELY(!queue->recent) &&
-	    !(queue->recent = calloc(RECENT_LAUNCHES, sizeof(*queue->recent))))
-		return gt_fail_memory(err);
-	struct gt_recent_launch *slot = find_recent(queue, work, err);
-
-	if (slot)
-		slot->seen |= SEEN_WORK;
-	return slot ? 0 : -1;
-}
-
 /* A line is known only to the call, so such work needs the join even if it knows its launch. */
 static inline bool has_lines(const struct gt_work_queue *queue, uint32_t process)
 {
 	return queue->finds_lines && queue->catalog->processes.items[process].has_stacks;
 }
 
-int gt_work_add_work(struct gt_work_queue *queue, const struct gt_event *work, struct gt_error *err)
+static inline bool source_links(const struct gt_work_queue *queue, uint32_t process)
 {
-	struct gt_process_links *links = gt_array_reach(&queue->processes, work->process);
-	struct gt_gpu_stream *lane = gt_work_lane(queue, work);
+	return process < queue->processes.count && queue->processes.items[process].source_links;
+}
+
+/* For work on the last lane. Its thread is 0 when out of memory. */
+static inline __attribute__((always_inline)) struct stored_work
+describe_work(struct gt_work_queue *queue, const struct gt_event *work, bool is_linked)
+{
+	struct gt_process_links *links = &queue->processes.items[work->process];
 	bool is_kernel = work->kind == GT_EVENT_KERNEL;
-	struct stored_work stored = {
+
+	queue->last_lane->kernels += is_kernel;
+	links->linked_kernels += is_kernel && is_linked;
+	return (struct stored_work){
 		.duration = work->duration,
-		.launch = work->start,
+		.launch = is_linked ? GT_MAX(GT_MIN(work->launch_start, GT_TIME_LIMIT),
+					     -GT_TIME_LIMIT)
+				    : work->start,
 		.name = work->name,
-		.lane = queue->last_lane,
+		.lane = (uint32_t)(queue->last_lane - queue->lanes.items),
+		.thread = is_linked ? gt_work_thread(queue, work->process, work->thread) : 0,
 		.kind = (uint8_t)work->kind,
-		.launch_state = GT_LAUNCH_NOT_LINKED,
+		.launch_state = is_linked ? GT_LAUNCH_KNOWN : GT_LAUNCH_NOT_LINKED,
 		.reads_back = work->direction == GT_DIRECTION_DEVICE_TO_HOST && work->bytes &&
 			      work->bytes <= READ_BACK_LIMIT,
 	};
+}
 
-	if (!links || !lane)
+static int add_linked_work(struct gt_work_queue *queue, const struct gt_event *work,
+			   struct gt_error *err)
+{
+	if (GT_UNLIKELY(queue->only_unlinked))
+		return 0;
+	struct gt_recent_launch *slot = find_recent(queue, work, err);
+
+	if (!slot)
+		return -1;
+	slot->seen |= SEEN_WORK;
+	struct stored_work stored = describe_work(queue, work, true);
+
+	return stored.thread ? add_by_start(queue, work->process, work->start, stored, err)
+			     : gt_fail_memory(err);
+}
+
+static __attribute__((noinline)) int add_any_work(struct gt_work_queue *queue,
+						  const struct gt_event *work, struct gt_error *err)
+{
+	struct gt_process_links *links = gt_array_reach(&queue->processes, work->process);
+	bool is_linked = work->flags & GT_EVENT_HAS_LAUNCH;
+
+	if (!links || !gt_work_lane(queue, work))
 		return gt_fail_memory(err);
-	lane->kernels += is_kernel;
-	if (work->flags & GT_EVENT_HAS_LAUNCH) {
-		queue->any_linked = links->has_launch_calls = true;
-		links->source_links = !has_lines(queue, work->process);
-		if (GT_UNLIKELY(queue->only_unlinked))
-			return 0;
-		links->linked_kernels += is_kernel;
-		stored.launch = GT_MAX(GT_MIN(work->launch_start, GT_TIME_LIMIT), -GT_TIME_LIMIT);
-		stored.launch_state = GT_LAUNCH_KNOWN;
-		stored.thread = gt_work_thread(queue, work->process, work->thread);
-		if (!stored.thread)
+	queue->any_linked |= is_linked;
+	links->has_launch_calls |= is_linked;
+	if (is_linked && !has_lines(queue, work->process)) {
+		if (!queue->recent &&
+		    !(queue->recent = calloc(RECENT_LAUNCHES, sizeof(*queue->recent))))
 			return gt_fail_memory(err);
-		if (GT_LIKELY(links->source_links))
-			return note_linked_work(queue, work, err) < 0
-				       ? -1
-				       : add_by_start(queue, work->process, work->start, &stored,
-						      err);
+		links->source_links = true;
+		return add_linked_work(queue, work, err);
 	}
+	struct stored_work stored = describe_work(queue, work, is_linked);
+
+	if (is_linked && !stored.thread)
+		return gt_fail_memory(err);
 	if (!work->correlation) {
-		links->unlinked_kernels += is_kernel && stored.launch_state != GT_LAUNCH_KNOWN;
-		return add_by_start(queue, work->process, work->start, &stored, err);
+		links->unlinked_kernels += work->kind == GT_EVENT_KERNEL && !is_linked;
+		return add_by_start(queue, work->process, work->start, stored, err);
 	}
 	queue->any_joined = true;
 	stored.start = work->start;
@@ -202,36 +250,52 @@ int gt_work_add_work(struct gt_work_queue *queue, const struct gt_event *work, s
 			   sizeof(stored), err);
 }
 
-static inline int add_launch(struct gt_work_queue *queue, const struct gt_event *call,
-			     bool runs_kernels, struct gt_error *err)
+/* This and gt_work_add_call keep short the path that nearly all of a tape's events take. */
+int gt_work_add_work(struct gt_work_queue *queue, const struct gt_event *work, struct gt_error *err)
 {
+	if (work->flags & GT_EVENT_HAS_LAUNCH && source_links(queue, work->process) &&
+	    is_on_last_lane(queue, work))
+		return add_linked_work(queue, work, err);
+	return add_any_work(queue, work, err);
+}
+
+static inline __attribute__((always_inline)) int note_launch(struct gt_work_queue *queue,
+							     const struct gt_event *call,
+							     bool runs_kernels,
+							     struct gt_error *err)
+{
+	if (GT_UNLIKELY(queue->only_unlinked))
+		return 0;
+	struct gt_recent_launch *slot = find_recent(queue, call, err);
+
+	if (!slot)
+		return -1;
+	slot->seen |= SEEN_CALL;
+	slot->call.start = call->start;
+	slot->call.runs_kernels = runs_kernels;
+	return 0;
+}
+
+static int add_launch(struct gt_work_queue *queue, const struct gt_event *call, bool runs_kernels,
+		      struct gt_error *err)
+{
+	if (source_links(queue, call->process))
+		return note_launch(queue, call, runs_kernels, err);
 	struct gt_process_links *links = gt_array_reach(&queue->processes, call->process);
-	struct stored_launch stored = {call->start, .runs_kernels = runs_kernels};
+	struct stored_launch stored = {
+		call->start, gt_work_thread(queue, call->process, call->thread), runs_kernels, 0};
 
-	if (!links)
+	if (!links || !stored.thread)
 		return gt_fail_memory(err);
-	if (links->source_links && !queue->recent)
-		return 0;
-	if (links->source_links) {
-		struct gt_recent_launch *slot = find_recent(queue, call, err);
-
-		if (!slot)
-			return -1;
-		slot->seen |= SEEN_CALL;
-		slot->call = stored;
-		return 0;
-	}
 	links->has_launch_calls = true;
 	if (has_lines(queue, call->process))
 		stored.line = gt_launch_line(&queue->lines, queue->catalog, call);
-	stored.thread = gt_work_thread(queue, call->process, call->thread);
-	if (!stored.thread)
-		return gt_fail_memory(err);
 	return add_to_join(queue, call->process, call->correlation, SEEN_CALL, &stored,
 			   sizeof(stored), err);
 }
 
-int gt_work_add_call(struct gt_work_queue *queue, const struct gt_event *call, struct gt_error *err)
+static __attribute__((noinline)) int add_any_call(struct gt_work_queue *queue,
+						  const struct gt_event *call, struct gt_error *err)
 {
 	enum gt_name_role role = gt_name_role(&queue->roles, queue->catalog, call->name);
 	bool failed = call->flags & GT_EVENT_FAILED;
@@ -260,7 +324,19 @@ int gt_work_add_call(struct gt_work_queue *queue, const struct gt_event *call, s
 
 	if (!stored.thread)
 		return gt_fail_memory(err);
-	return add_by_start(queue, call->process, gt_event_end(call), &stored, err);
+	return add_by_start(queue, call->process, gt_event_end(call), stored, err);
+}
+
+int gt_work_add_call(struct gt_work_queue *queue, const struct gt_event *call, struct gt_error *err)
+{
+	enum gt_name_role role =
+		call->name < queue->roles.count ? queue->roles.items[call->name] : 0;
+
+	if ((role == GT_NAME_RUNS_KERNELS || role == GT_NAME_PLAIN) && call->correlation &&
+	    (call->flags & ~GT_EVENT_GRAPH) == GT_EVENT_LAUNCHES &&
+	    source_links(queue, call->process))
+		return note_launch(queue, call, role == GT_NAME_RUNS_KERNELS, err);
+	return add_any_call(queue, call, err);
 }
 
 static int add_joined(struct gt_work_queue *queue, const struct gt_sorted *record,
@@ -274,7 +350,7 @@ static int add_joined(struct gt_work_queue *queue, const struct gt_sorted *recor
 	work.correlation = (uint64_t)record->key.major;
 	work.line = launch ? launch->line : 0;
 	if (work.launch_state == GT_LAUNCH_KNOWN)
-		return add_by_start(queue, process, start, &work, err);
+		return add_by_start(queue, process, start, work, err);
 	if (launch) {
 		work.launch = launch->start;
 		work.launch_state = GT_LAUNCH_KNOWN;
@@ -284,7 +360,7 @@ static int add_joined(struct gt_work_queue *queue, const struct gt_sorted *recor
 	}
 	if (work.kind == GT_EVENT_KERNEL)
 		(*(launch ? &links->linked_kernels : &links->unlinked_kernels))++;
-	return add_by_start(queue, process, start, &work, err);
+	return add_by_start(queue, process, start, work, err);
 }
 
 static int join_sorted(struct gt_work_queue *queue, struct gt_error *err)
@@ -304,7 +380,7 @@ static int join_sorted(struct gt_work_queue *queue, struct gt_error *err)
 						   .host_call = GT_HOST_LAUNCHES_UNRECORDED};
 
 			if (add_by_start(queue, (uint32_t)(launch_key.minor / 2), launch.start,
-					 &call, err) < 0)
+					 call, err) < 0)
 				return -1;
 		}
 		if (status <= 0)

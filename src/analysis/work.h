@@ -92,7 +92,7 @@ struct gt_work_queue {
 	int64_t open_captures;
 	struct gt_map lane_by_key;
 	struct gt_map thread_by_key;
-	uint32_t last_lane;
+	struct gt_gpu_stream *last_lane;
 	struct {
 		int64_t id;
 		uint32_t process;

@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "stream/sort_batch.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -20,8 +21,11 @@
 #define SMALLEST_READ 8192
 #define WRITE_SIZE (256 << 10)
 #define PROGRESS_INTERVAL (1 << 15)
-/* A spilled record starts with three varints: the differences of its keys, and its size. */
-#define LONGEST_HEADER 30
+/* A spilled record starts with 0 and three varints: the differences of its keys, and its size. Most
+ * differ from the one before only by a small rise of the minor key, and have just that, in 4 bytes
+ * whose lowest bit is set. */
+#define LONGEST_HEADER 31
+#define SHORT_RISE_LIMIT (UINT64_C(1) << 31)
 
 struct run {
 	uint64_t begin;
@@ -48,6 +52,7 @@ struct gt_sorter {
 	uint64_t file_size;
 	struct gt_buffer pending;
 	struct gt_sort_key last_written;
+	size_t last_size;
 	GT_ARRAY(struct run) runs;
 
 	bool sealed;
@@ -164,17 +169,30 @@ static int flush(struct gt_sorter *sorter, struct gt_error *err)
 	return 0;
 }
 
-static inline int write_record(struct gt_sorter *sorter, struct gt_sort_key key, const void *bytes,
-			       size_t size, struct gt_error *err)
+static inline __attribute__((always_inline)) int write_record(struct gt_sorter *sorter,
+							      struct gt_sort_key key,
+							      const void *bytes, size_t size,
+							      struct gt_error *err)
 {
 	unsigned char *room = (void *)gt_buffer_reserve(&sorter->pending, LONGEST_HEADER + size);
 
 	if (!room)
 		return gt_fail_memory(err);
-	unsigned char *out = put_difference(room, key.major, sorter->last_written.major);
+	uint64_t rise = (uint64_t)key.minor - (uint64_t)sorter->last_written.minor;
+	unsigned char *out = room;
 
-	out = put_difference(out, key.minor, sorter->last_written.minor);
-	out = put_difference(out, (int64_t)size, 0);
+	if (key.major == sorter->last_written.major && size == sorter->last_size &&
+	    rise < SHORT_RISE_LIMIT) {
+		uint32_t header = htole32((uint32_t)rise << 1 | 1);
+
+		out = mempcpy(out, &header, sizeof(header));
+	} else {
+		*out++ = 0;
+		out = put_difference(out, key.major, sorter->last_written.major);
+		out = put_difference(out, key.minor, sorter->last_written.minor);
+		out = put_difference(out, (int64_t)size, 0);
+	}
+	sorter->last_size = size;
 	copy_record(out, bytes, size);
 	sorter->last_written = key;
 	sorter->pending.size += (size_t)(out - room) + size;
@@ -207,6 +225,7 @@ static int spill(struct gt_sorter *sorter, struct gt_error *err)
 			return gt_fail_memory(err);
 		run->begin = sorter->file_size;
 		sorter->last_written = (struct gt_sort_key){0};
+		sorter->last_size = 0;
 	}
 	for (size_t i = 0; i < sorter->entry_count; i++)
 		if (write_record(sorter, entries[i].key, sorter->block + entries[i].offset,
@@ -220,7 +239,7 @@ static int spill(struct gt_sorter *sorter, struct gt_error *err)
 	return 0;
 }
 
-static int check_size(struct gt_sorter *sorter, size_t size, struct gt_error *err)
+static int admit_size(struct gt_sorter *sorter, size_t size, struct gt_error *err)
 {
 	if (size > LARGEST_BLOCK / 4)
 		return gt_fail(err, "a record of %zu bytes is too large to sort", size);
@@ -230,30 +249,47 @@ static int check_size(struct gt_sorter *sorter, size_t size, struct gt_error *er
 	return spill(sorter, err) < 0 ? -1 : allocate_block(sorter, size * 4, err);
 }
 
-int gt_sorter_add(struct gt_sorter *sorter, struct gt_sort_key key, const void *bytes, size_t size,
-		  struct gt_error *err)
+static __attribute__((noinline)) int make_room(struct gt_sorter *sorter, size_t size, bool is_full,
+					       struct gt_error *err)
+{
+	if (sorter->sealed)
+		return gt_fail(err, "internal error: a record came after sorting began");
+	if (size > sorter->largest && admit_size(sorter, size, err) < 0)
+		return -1;
+	return is_full ? spill(sorter, err) : 0;
+}
+
+inline void *gt_sorter_reserve(struct gt_sorter *sorter, struct gt_sort_key key, size_t size,
+			       struct gt_error *err)
 {
 	size_t padded = (size + 7) & ~(size_t)7;
+	bool is_full = (sorter->entry_count + 1) * ENTRY_COST + padded > sorter->top;
 
-	if (GT_UNLIKELY(sorter->sealed))
-		return gt_fail(err, "internal error: a record came after sorting began");
-	if (GT_UNLIKELY(size > sorter->largest) && check_size(sorter, size, err) < 0)
-		return -1;
-	if (GT_UNLIKELY((sorter->entry_count + 1) * ENTRY_COST + padded > sorter->top) &&
-	    spill(sorter, err) < 0)
-		return -1;
+	if (GT_UNLIKELY(is_full || size > sorter->largest || sorter->sealed) &&
+	    make_room(sorter, size, is_full, err) < 0)
+		return NULL;
 	struct gt_sort_entry *entries = (void *)sorter->block;
 
 	sorter->added++;
 	sorter->top -= padded;
 	entries[sorter->entry_count++] =
 		(struct gt_sort_entry){key, (uint32_t)sorter->top, (uint32_t)size};
-	copy_record(sorter->block + sorter->top, bytes, size);
-	return 0;
+	return sorter->block + sorter->top;
+}
+
+int gt_sorter_add(struct gt_sorter *sorter, struct gt_sort_key key, const void *bytes, size_t size,
+		  struct gt_error *err)
+{
+	void *room = gt_sorter_reserve(sorter, key, size, err);
+
+	if (room)
+		copy_record(room, bytes, size);
+	return room ? 0 : -1;
 }
 
 /* Moves to the run's next record. Returns 1, 0 at its end, or -1. */
-static inline int advance(struct gt_sorter *sorter, struct cursor *cursor, struct gt_error *err)
+static inline __attribute__((always_inline)) int
+advance(struct gt_sorter *sorter, struct cursor *cursor, struct gt_error *err)
 {
 	const unsigned char *in = cursor->bytes + cursor->size;
 	size_t left = (size_t)(cursor->buffer_end - in);
@@ -272,9 +308,18 @@ static inline int advance(struct gt_sorter *sorter, struct cursor *cursor, struc
 		cursor->unread.begin += wanted;
 		cursor->buffer_end = in + left + wanted;
 	}
-	cursor->key.major = take_difference(&in, cursor->key.major);
-	cursor->key.minor = take_difference(&in, cursor->key.minor);
-	cursor->size = (size_t)take_difference(&in, 0);
+	if (*in & 1) {
+		uint32_t header;
+
+		memcpy(&header, in, sizeof(header));
+		in += sizeof(header);
+		cursor->key.minor = (int64_t)((uint64_t)cursor->key.minor + (le32toh(header) >> 1));
+	} else {
+		in++;
+		cursor->key.major = take_difference(&in, cursor->key.major);
+		cursor->key.minor = take_difference(&in, cursor->key.minor);
+		cursor->size = (size_t)take_difference(&in, 0);
+	}
 	cursor->bytes = in;
 	return 1;
 }
@@ -319,13 +364,15 @@ static int open_runs(struct gt_sorter *sorter, const struct run *runs, size_t co
 	return 0;
 }
 
-static inline int drop_first(struct gt_sorter *sorter, struct gt_error *err)
+static inline __attribute__((always_inline)) int drop_first(struct gt_sorter *sorter,
+							    struct gt_error *err)
 {
 	int status = advance(sorter, sorter->heap[0], err);
 
 	if (!status)
 		sorter->heap[0] = sorter->heap[--sorter->heap_size];
-	sift_down(sorter->heap, sorter->heap_size, 0);
+	if (sorter->heap_size > 1)
+		sift_down(sorter->heap, sorter->heap_size, 0);
 	return status;
 }
 
@@ -342,6 +389,7 @@ static int merge_pass(struct gt_sorter *sorter, size_t width, struct gt_error *e
 			return -1;
 		gt_progress_report("sorting", NULL, first, sorter->runs.count);
 		sorter->last_written = (struct gt_sort_key){0};
+		sorter->last_size = 0;
 		while (sorter->heap_size) {
 			const struct cursor *next = sorter->heap[0];
 

@@ -27,6 +27,9 @@ struct gt_sorter *gt_sorter_create(size_t budget, struct gt_error *err);
 /* Copies the record. Not allowed once gt_sorter_next has been called. */
 int gt_sorter_add(struct gt_sorter *sorter, struct gt_sort_key key, const void *bytes, size_t size,
 		  struct gt_error *err);
+/* The same without the copy: returns room for the record, aligned to 8, to fill at once. */
+void *gt_sorter_reserve(struct gt_sorter *sorter, struct gt_sort_key key, size_t size,
+			struct gt_error *err);
 /* Returns 1 with the next record, 0 at the end, or -1. */
 int gt_sorter_next(struct gt_sorter *sorter, struct gt_sorted *record, struct gt_error *err);
 /* What the progress bar says while records are taken out, in place of "sorting". */

@@ -186,19 +186,23 @@ static int move_event(void *context, const struct gt_event *event, struct gt_err
 {
 	struct reading *reading = context;
 	const struct merge *merge = reading->merge;
-	struct gt_event moved = *event;
 
 	if (event->process >= merge->members.count)
 		return gt_fail(err, "a file changed while it was read; wait until it is whole");
 	int64_t shift = merge->parts.items[merge->members.items[event->process].part].shift;
 
-	moved.start += shift;
-	if (moved.flags & GT_EVENT_HAS_LAUNCH)
-		moved.launch_start += shift;
-	if (moved.start < -GT_TIME_LIMIT || gt_event_end(event) + shift > GT_TIME_LIMIT)
-		return gt_fail(
-			err, "an offset moves events over 146 years from zero; use a smaller one");
-	int status = reading->deliver(reading->context, &moved, err);
+	struct gt_event moved;
+
+	if (shift) {
+		moved = *event;
+		moved.start += shift;
+		if (moved.flags & GT_EVENT_HAS_LAUNCH)
+			moved.launch_start += shift;
+		if (moved.start < -GT_TIME_LIMIT || gt_event_end(event) + shift > GT_TIME_LIMIT)
+			return gt_fail(err, "an offset moves events over 146 years from zero; use "
+					    "a smaller one");
+	}
+	int status = reading->deliver(reading->context, shift ? &moved : event, err);
 
 	pass_on_query(reading);
 	return status;

@@ -137,6 +137,7 @@ static inline void account_up_to(struct gt_gpu_time *time, struct gt_gpu *gpu, i
 {
 	int64_t claimed = gpu->cursor;
 
+#pragma GCC unroll 3
 	for (int activity = 0; activity < GT_ACTIVITIES; activity++) {
 		int64_t end = GT_MIN(gpu->until[activity], to);
 
@@ -167,7 +168,7 @@ static inline void add_gap(struct gt_gpu_time *time, struct gt_gpu *gpu, int64_t
 		gap.to = GT_MAX(gap.from, gpu->first_unrecorded);
 		gpu->unknown_ns += to - gap.to;
 	}
-	gt_idle_gap_explain(&gap, &time->history, gpu->idle_by_cause);
+	gt_idle_gap_explain(gap, &time->history, gpu->idle_by_cause);
 	gpu->busy_until = to;
 }
 
@@ -242,13 +243,17 @@ static inline void add_kept(const struct gt_report *report, const struct gt_work
 		gt_accumulate(&gpu->stream_overlap_ns,
 			      GT_MIN(lane->until, work->end) - work->start);
 	}
-	lane->covered = work->end < lane->until ? lane->covered + 1 : 0;
-	gpu->most_covered = GT_MAX(gpu->most_covered, lane->covered);
-	lane->until = GT_MAX(lane->until, work->end);
+	if (GT_UNLIKELY(work->end < lane->until)) {
+		lane->covered++;
+		gpu->most_covered = GT_MAX(gpu->most_covered, lane->covered);
+	} else {
+		lane->covered = 0;
+		lane->until = work->end;
+	}
 	gpu->until[work->activity] = GT_MAX(gpu->until[work->activity], work->end);
 	if (work->end >= gpu->busy_until) {
 		gpu->busy_until = work->end;
-		gpu->last = *work;
+		gpu->last = (struct gt_last_work){work->launch, work->thread, work->reads_back};
 	}
 }
 

@@ -38,7 +38,7 @@ struct gt_gpu {
 	int64_t cursor;
 	int64_t busy_until;
 	int64_t until[GT_ACTIVITIES];
-	struct gt_work last;	      /* Of the work that was kept, what ends latest. */
+	struct gt_last_work last;     /* Of the work that was kept, what ends latest. */
 	struct gt_time_range stretch; /* Of a cut: the selected time that `last` belongs to. */
 	/* The first and last unrecorded launches that no recorded one has followed yet. */
 	int64_t first_unrecorded;

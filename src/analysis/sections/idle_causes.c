@@ -21,7 +21,7 @@ static inline const struct gt_work *recall(const struct gt_call_history *history
 	return call->end >= since ? call : NULL;
 }
 
-static enum gt_idle_cause cause_of(const struct gt_work *call, const struct gt_work *last)
+static enum gt_idle_cause cause_of(const struct gt_work *call, const struct gt_last_work *last)
 {
 	if (call->host_call == GT_HOST_COMMUNICATES)
 		return GT_IDLE_HOST;
@@ -70,8 +70,8 @@ static int64_t end_of_copy_call(const struct gt_idle_gap *gap,
 	return age == GT_REMEMBERED_CALLS ? gap->from : gap->to;
 }
 
-void gt_idle_gap_explain(const struct gt_idle_gap *gap, const struct gt_call_history *history,
-			 int64_t causes[GT_IDLE_CAUSES])
+void gt_idle_gap_explain_calls(const struct gt_idle_gap *gap, const struct gt_call_history *history,
+			       int64_t causes[GT_IDLE_CAUSES])
 {
 	const struct gt_work *next = gap->next;
 
@@ -82,7 +82,8 @@ void gt_idle_gap_explain(const struct gt_idle_gap *gap, const struct gt_call_his
 	int64_t at = next ? GT_MIN(GT_MAX(next->launch, gap->from), gap->to) : gap->to;
 
 	if (at > gap->from)
-		explain_before_launch(gap, at, (next ? next : gap->last)->thread, history, causes);
+		explain_before_launch(gap, at, next ? next->thread : gap->last->thread, history,
+				      causes);
 	if (next && next->kind == GT_EVENT_COPY) {
 		int64_t returned = GT_MIN(GT_MAX(end_of_copy_call(gap, history), at), gap->to);
 

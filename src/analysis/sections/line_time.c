@@ -14,6 +14,14 @@ static const struct gt_column line_columns[] = {
 	LINE(share, "share", SHARE, ALWAYS),	   {0},
 };
 
+static int begin_work(struct gt_report *report)
+{
+	for (size_t i = 0; i < report->catalog->processes.count; i++)
+		if (report->catalog->processes.items[i].has_stacks)
+			return 0;
+	return 1;
+}
+
 static int add_work(struct gt_report *report, const struct gt_work *kernel)
 {
 	if (!report->catalog->processes.items[kernel->process].has_stacks)
@@ -59,6 +67,7 @@ const struct gt_analysis gt_line_time_analysis = {
 	.purposes = GT_FOR_REPORT,
 	.state_size = sizeof(struct gt_line_time),
 	.work = GT_WORK_COMPUTE | GT_WORK_COMMUNICATION,
+	.begin_work = begin_work,
 	.add_work = add_work,
 	.send = send_rows,
 	.receive = receive_row,

@@ -59,7 +59,7 @@ static enum nccl_step step_of(const char *name)
 	return step;
 }
 
-static __attribute__((noinline)) int add_call(struct gt_report *report, const struct gt_event *call)
+static int add_event(struct gt_report *report, const struct gt_event *call)
 {
 	struct gt_nccl_calls *calls = report->nccl_calls;
 	struct gt_catalog *catalog = report->catalog;
@@ -91,17 +91,6 @@ static __attribute__((noinline)) int add_call(struct gt_report *report, const st
 				  call->start};
 
 	return gt_sort_later(&calls->by_thread, key, &stored, sizeof(stored), err);
-}
-
-static int add_event(struct gt_report *report, const struct gt_event *call)
-{
-	struct gt_nccl_calls *calls = report->nccl_calls;
-
-	if (GT_UNLIKELY(!calls->category))
-		calls->category = gt_catalog_name(report->catalog, "nccl");
-	return call->category == calls->category || call->flags & GT_EVENT_GRAPH
-		       ? add_call(report, call)
-		       : 0;
 }
 
 /* The calls that one launch serves: a lone transfer, or those of an outermost ncclGroupEnd. */
@@ -259,6 +248,8 @@ const struct gt_analysis gt_nccl_calls_analysis = {
 	.state_size = sizeof(struct gt_nccl_calls),
 	.kinds = GT_KIND_BIT(GT_EVENT_CALL),
 	.unfinished_kinds = GT_KIND_BIT(GT_EVENT_CALL),
+	.category = "nccl",
+	.flags = GT_EVENT_GRAPH,
 	.add_event = add_event,
 	.begin_work = begin_work,
 	.send = send_rows,

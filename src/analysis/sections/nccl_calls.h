@@ -33,7 +33,6 @@ struct gt_nccl_calls {
 	})
 	changes;
 	struct gt_map pattern_by_name;
-	gt_name category;
 };
 
 /* Of a kernel that NCCL launched. */

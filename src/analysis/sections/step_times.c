@@ -224,15 +224,21 @@ static int summarise(struct gt_steps *steps, struct gt_catalog *catalog, struct 
 	return 0;
 }
 
+/* With a cut, the driver has chosen the steps already. */
 static int add_event(struct gt_report *report, const struct gt_event *event)
 {
-	return report->steps.chosen ? 0 : gt_steps_note(&report->steps, event, report->err);
+	if (!gt_step_markers_want(&report->steps.markers, event))
+		return 0;
+	return gt_step_markers_add(&report->steps.markers, event, report->err);
 }
 
 static int begin_work(struct gt_report *report)
 {
-	return report->steps.chosen ? 0
-				    : gt_steps_choose(&report->steps, &report->work, report->err);
+	if (report->steps.chosen)
+		return 0;
+	report->steps.trace_start = report->span.from;
+	report->steps.trace_end = report->span.to;
+	return gt_steps_choose(&report->steps, &report->work, report->err);
 }
 
 static gt_name describe_origin(struct gt_catalog *catalog, const struct gt_steps *steps)
@@ -282,8 +288,8 @@ static int write_tables(struct gt_report *report)
 const struct gt_analysis gt_step_times_analysis = {
 	.purposes = GT_FOR_STEPS | GT_FOR_PAGE | GT_FOR_DIFF,
 	.state_size = sizeof(struct gt_step_times),
-	.kinds = UINT32_MAX,
-	.unfinished_kinds = UINT32_MAX,
+	.kinds = GT_KIND_BIT(GT_EVENT_MARKER) | GT_KIND_BIT(GT_EVENT_CALL),
+	.unfinished_kinds = GT_KIND_BIT(GT_EVENT_MARKER) | GT_KIND_BIT(GT_EVENT_CALL),
 	.work = GT_WORK_ALL | GT_WORK_CALLS,
 	.left_out_work = GT_WORK_ALL | GT_WORK_CALLS,
 	.add_event = add_event,
