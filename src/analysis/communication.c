@@ -7,7 +7,7 @@
 #define LONGEST_NAME 512
 
 /* A function's letters and digits in lower case, and then '$'. */
-struct words {
+struct name_words {
 	char text[LONGEST_NAME + 2];
 	bool begins_word[LONGEST_NAME + 2];
 };
@@ -17,7 +17,7 @@ static bool begins_word(const unsigned char *at)
 	return !isalnum(at[-1]) || (isupper(*at) && (!isupper(at[-1]) || islower(at[1])));
 }
 
-static void find_words(struct words *words, const char *name)
+static void find_words(struct name_words *words, const char *name)
 {
 	size_t size = 0, depth = 0;
 
@@ -34,7 +34,7 @@ static void find_words(struct words *words, const char *name)
 	memcpy(words->text + size, "$", 2);
 }
 
-static bool has_phrase(const struct words *words, const char *phrase)
+static bool has_phrase(const struct name_words *words, const char *phrase)
 {
 	for (const char *at = words->text; *phrase && (at = strstr(at, phrase)); at++)
 		if (words->begins_word[at - words->text])
@@ -52,7 +52,7 @@ unsigned gt_communication_of(struct gt_catalog *catalog, gt_name name)
 #include "analysis/communication.def"
 #undef GT_KERNELS
 	};
-	struct words words;
+	struct name_words words;
 
 	find_words(&words, gt_catalog_text(catalog, gt_catalog_demangle(catalog, name)).bytes);
 	for (size_t i = 0; i < GT_COUNT_OF(rows); i++)

@@ -57,19 +57,14 @@ static bool compare_totals(struct gt_changes *changes, const struct gt_report re
 			struct gt_text text =
 				gt_catalog_text(reports[side].catalog, totals->rows.items[i].name);
 			gt_name name = gt_names_add(&catalog->names, text.bytes, text.size);
-			uint64_t *position = gt_map_put(&position_by_name, name, 0);
+			struct gt_change *row =
+				gt_map_row(&position_by_name, name, 0, &changes->rows, .name = name,
+					   .index = (int64_t)changes->rows.count,
+					   .mean_ns = {GT_UNKNOWN, GT_UNKNOWN});
 
-			if (position && !*position && gt_array_push(&changes->rows)) {
-				*position = changes->rows.count;
-				changes->rows.items[*position - 1] =
-					(struct gt_change){.name = name,
-							   .index = (int64_t)*position,
-							   .mean_ns = {GT_UNKNOWN, GT_UNKNOWN}};
-			}
-			compared = position && *position;
-			if (compared)
-				take_side(&changes->rows.items[*position - 1], side,
-					  &totals->rows.items[i]);
+			compared = row;
+			if (row)
+				take_side(row, side, &totals->rows.items[i]);
 		}
 	}
 	gt_map_finish(&position_by_name);

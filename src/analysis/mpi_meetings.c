@@ -7,12 +7,6 @@
 /* How far two processes' readings of one machine's clock may differ. */
 #define CLOCK_ERROR_NS 1000
 
-bool gt_is_mpi_call(const struct gt_catalog *catalog, const struct gt_event *event)
-{
-	return (event->kind == GT_EVENT_CALL || event->kind == GT_EVENT_CALL_COUNT) &&
-	       strcmp(gt_catalog_text(catalog, event->category).bytes, "mpi") == 0;
-}
-
 /* A collective that moves nothing may return at once. */
 static bool is_meeting(struct gt_catalog *catalog, const struct gt_event *call)
 {

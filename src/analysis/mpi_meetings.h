@@ -26,8 +26,6 @@ struct gt_mpi_meetings {
 	struct gt_attendance ahead;
 };
 
-bool gt_is_mpi_call(const struct gt_catalog *catalog, const struct gt_event *event);
-
 /* Takes MPI calls with their details. Returns whether one is a meeting, or -1. */
 int gt_mpi_meetings_add(struct gt_mpi_meetings *meetings, struct gt_catalog *catalog,
 			const struct gt_event *call, struct gt_error *err);

@@ -11,12 +11,12 @@ const struct gt_analysis *const gt_analyses[GT_ANALYSES] = {
 #undef GT_ANALYSIS
 };
 
-/* Which analyses a read is for. In a team, those that cannot be sent wait for a read of their own.
+/* Which analyses a read is for. In a team, those with no `exchange` wait for a read of their own.
  */
 enum read_mode {
 	READ_FOR_ALL,
-	READ_FOR_SENT,
-	READ_FOR_UNSENT
+	READ_FOR_SHARED,
+	READ_FOR_UNSHARED
 };
 
 struct event_receiver {
@@ -36,35 +36,37 @@ struct event_dispatch {
 static bool runs_in(const struct gt_report *report, size_t index, enum read_mode mode)
 {
 	const struct gt_analysis *analysis = gt_analyses[index];
-	bool is_unsent = analysis->add_event && !analysis->send;
+	bool is_unshared = analysis->add_event && !analysis->exchange;
 
-	return report->states[index] && (!mode || is_unsent == (mode == READ_FOR_UNSENT));
+	return report->states[index] && (!mode || is_unshared == (mode == READ_FOR_UNSHARED));
 }
 
-static int note_whole_read(struct gt_report *report, const struct gt_event *event)
+static int count_unshared(struct gt_report *report, const struct gt_event *event)
 {
 	(void)event;
-	report->needs_whole_read = true;
+	report->unshared_events++;
 	return 0;
 }
 
-/* Returns the kinds that any analysis wants. */
+/* Returns the kinds that the analyses want, or 0 for all where any of them takes work. */
 static uint32_t subscribe(struct event_dispatch *dispatch, enum read_mode mode)
 {
 	struct gt_report *report = dispatch->report;
+	bool takes_work = false;
 	uint32_t wanted = 0;
 
 	for (size_t i = 0; i < GT_ANALYSES; i++) {
 		const struct gt_analysis *analysis = gt_analyses[i];
 		bool runs = runs_in(report, i, mode);
 		struct event_receiver receiver = {
-			runs ? analysis->add_event : note_whole_read,
+			runs ? analysis->add_event : count_unshared,
 			analysis->category ? gt_catalog_name(report->catalog, analysis->category)
 					   : 0,
 			analysis->flags};
 
-		if (!report->states[i] || (!runs && mode == READ_FOR_UNSENT))
+		if (!report->states[i] || (!runs && mode == READ_FOR_UNSHARED))
 			continue;
+		takes_work |= analysis->add_work != NULL;
 		wanted |= analysis->kinds | analysis->unfinished_kinds;
 		for (unsigned list = 0; list < 2 * GT_EVENT_KINDS; list++) {
 			unsigned kind = list / 2, unfinished = list % 2;
@@ -79,7 +81,7 @@ static uint32_t subscribe(struct event_dispatch *dispatch, enum read_mode mode)
 				*slot = receiver;
 		}
 	}
-	return wanted;
+	return takes_work ? 0 : wanted;
 }
 
 static inline int pass_on(void *context, const struct gt_event *event, struct gt_error *err)
@@ -154,15 +156,14 @@ static int add_event_of_cut(void *context, const struct gt_event *event, struct 
 static int read_events(struct gt_report *report, struct gt_query query, enum read_mode mode)
 {
 	struct event_dispatch dispatch = {.report = report, .process = UINT32_MAX};
-	uint32_t kinds = subscribe(&dispatch, mode);
 
 	query.key_details = report->purposes & ~(GT_FOR_DIFF | GT_FOR_STEPS);
-	query.kinds = mode == READ_FOR_UNSENT ? kinds : 0;
+	query.kinds = subscribe(&dispatch, mode);
 	if (report->is_cut)
 		return gt_cut_read(&report->cut, report->source, query, add_event_of_cut, &dispatch,
 				   report->err);
-	return gt_source_read(report->source, &query, mode == READ_FOR_UNSENT ? pass_on : add_event,
-			      &dispatch, report->err);
+	return gt_source_read(report->source, &query, query.kinds ? pass_on : add_event, &dispatch,
+			      report->err);
 }
 
 static void measure_span(struct gt_report *report)
@@ -266,7 +267,7 @@ bool gt_report_divides(const struct gt_report *report)
 {
 	for (size_t i = 0; i < GT_ANALYSES; i++)
 		if (gt_analyses[i]->purposes & report->purposes && gt_analyses[i]->add_work &&
-		    !gt_analyses[i]->send)
+		    !gt_analyses[i]->exchange)
 			return false;
 	return !has_cut(report);
 }
@@ -274,7 +275,7 @@ bool gt_report_divides(const struct gt_report *report)
 int gt_report_gather(struct gt_report *report, uint32_t part, uint32_t parts)
 {
 	static const struct gt_selection everything = {.to = INT64_MAX};
-	enum read_mode mode = parts ? READ_FOR_SENT : READ_FOR_ALL;
+	enum read_mode mode = parts ? READ_FOR_SHARED : READ_FOR_ALL;
 
 	report->is_cut = has_cut(report);
 	report->selection = report->selection ? report->selection : &everything;
@@ -304,9 +305,9 @@ int gt_report_gather(struct gt_report *report, uint32_t part, uint32_t parts)
 int gt_report_conclude(struct gt_report *report, bool was_divided)
 {
 	measure_span(report);
-	if (was_divided && ((report->needs_whole_read &&
-			     read_events(report, (struct gt_query){0}, READ_FOR_UNSENT) < 0) ||
-			    sweep_work(report, READ_FOR_UNSENT) < 0))
+	if (was_divided && ((report->unshared_events &&
+			     read_events(report, (struct gt_query){0}, READ_FOR_UNSHARED) < 0) ||
+			    sweep_work(report, READ_FOR_UNSHARED) < 0))
 		return -1;
 	for (size_t i = 0; i < GT_ANALYSES; i++)
 		if (report->states[i] && gt_analyses[i]->write && gt_analyses[i]->write(report) < 0)

@@ -17,7 +17,8 @@ enum gt_report_purpose {
 	GT_FOR_SUMMARY = 1 << 2, /* At the end of `trace`. */
 	GT_FOR_DIFF = 1 << 3,
 	GT_FOR_STEPS = 1 << 4,
-	GT_FOR_CALL_TREE = 1 << 5, /* Added by --call-tree. */
+	GT_FOR_CALL_TREE = 1 << 5,   /* Added by --call-tree. */
+	GT_FOR_MARKER_TREE = 1 << 6, /* Only a call tree, in which markers nest. */
 	GT_FOR_REPORT = GT_FOR_TABLES | GT_FOR_PAGE,
 };
 
@@ -31,8 +32,7 @@ enum gt_work_class {
 };
 
 struct gt_report;
-struct gt_part_sender;
-struct gt_part_row;
+struct gt_team_part;
 
 /* The functions are called in this order, and any may be NULL. They return 0, or -1 with
  * report->err filled. An analysis may use the state of those that have its purposes too. */
@@ -51,10 +51,9 @@ struct gt_analysis {
 	int (*begin_work)(struct gt_report *report); /* Returns 1 to do without add_work. */
 	int (*add_work)(struct gt_report *report, const struct gt_work *work);
 	int (*end_work)(struct gt_report *report);
-	/* Under mpirun each rank does the above for some processes, and these carry the state to
-	 * rank 0. Without them, rank 0 reads for the analysis alone. */
-	void (*send)(struct gt_report *report, struct gt_part_sender *sender);
-	int (*receive)(struct gt_report *report, const struct gt_part_row *row);
+	/* Under mpirun each rank does the above for some processes, and this carries the state to
+	 * rank 0: see team.h. Without it, rank 0 reads for the analysis alone. */
+	void (*exchange)(struct gt_report *report, struct gt_team_part *part);
 	/* Adds tables to report->document. They may point into the state. */
 	int (*write)(struct gt_report *report);
 	void (*finish)(struct gt_report *report); /* Frees what the state owns. */
@@ -97,7 +96,7 @@ struct gt_report {
 	GT_ARRAY(struct gt_process_extent) extents;
 	struct gt_time_range span;
 	int64_t span_ns; /* On the real-time clock where the processes ran on several machines. */
-	bool needs_whole_read; /* A share had events for an analysis that cannot be sent. */
+	int64_t unshared_events; /* In a team: those for analyses that have no `exchange`. */
 
 	/* NULL for an analysis that does not run. */
 	union {
@@ -109,13 +108,6 @@ struct gt_report {
 		};
 	};
 };
-
-/* Stores `value` at a place that gt_array_push or gt_array_reach gave. Gives 0, or -1 for none. */
-#define gt_report_store(report, place, value)                                                      \
-	({                                                                                         \
-		__typeof__(value) *stored_ = (place);                                              \
-		stored_ ? (*stored_ = (value), 0) : gt_fail_memory((report)->err);                 \
-	})
 
 /* Fills the document. Call gt_report_finish after it, whatever it returns. */
 int gt_report_make(struct gt_report *report);

@@ -86,16 +86,10 @@ struct gt_gpu_stream *gt_work_lane(struct gt_work_queue *queue, const struct gt_
 {
 	if (is_on_last_lane(queue, work))
 		return queue->last_lane;
-	uint64_t *position = gt_map_put(&queue->lane_by_key,
-					(uint64_t)work->process << 32 | (uint32_t)work->device,
-					(uint64_t)work->stream);
-
-	if (position && !*position && gt_array_push(&queue->lanes)) {
-		*position = queue->lanes.count;
-		queue->lanes.items[*position - 1] =
-			(struct gt_gpu_stream){work->process, work->device, .stream = work->stream};
-	}
-	return queue->last_lane = position && *position ? &queue->lanes.items[*position - 1] : NULL;
+	return queue->last_lane = gt_map_row(&queue->lane_by_key,
+					     (uint64_t)work->process << 32 | (uint32_t)work->device,
+					     (uint64_t)work->stream, &queue->lanes, work->process,
+					     work->device, .stream = work->stream);
 }
 
 /* The record is built in place: copying one that was just written stalls the processor. */

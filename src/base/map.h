@@ -32,4 +32,18 @@ bool gt_map_remove(struct gt_map *map, uint64_t key0, uint64_t key1);
 struct gt_map_entry *gt_map_next(const struct gt_map *map, struct gt_map_entry *previous);
 void gt_map_finish(struct gt_map *map);
 
+/* Finds or adds the item of a GT_ARRAY that the key stands for; the map holds its index plus 1. A
+ * new item gets the initialiser that follows. NULL when out of memory. */
+#define gt_map_row(map, key0, key1, array, ...)                                                    \
+	({                                                                                         \
+		uint64_t *position_ = gt_map_put(map, key0, key1);                                 \
+                                                                                                   \
+		if (position_ && !*position_ && gt_array_push(array)) {                            \
+			*position_ = (array)->count;                                               \
+			(array)->items[*position_ - 1] =                                           \
+				(__typeof__(*(array)->items)){__VA_ARGS__};                        \
+		}                                                                                  \
+		(position_ && *position_) ? &(array)->items[*position_ - 1] : NULL;                \
+	})
+
 #endif

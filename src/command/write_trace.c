@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct settings {
+struct write_settings {
 	const char *output;
 	const char *format;
 	struct gt_cut_options cut;
@@ -23,7 +23,7 @@ struct settings {
 	bool force;
 };
 
-#define FIELD(name) offsetof(struct settings, name)
+#define FIELD(name) offsetof(struct write_settings, name)
 
 const struct gt_option gt_write_trace_options[] = {
 	{"output", 'o', GT_OPTION_TEXT, FIELD(output), "OUT",
@@ -40,7 +40,7 @@ const struct gt_option gt_write_trace_options[] = {
 	{0},
 };
 
-static const struct gt_export_format *choose_format(const struct settings *settings,
+static const struct gt_export_format *choose_format(const struct write_settings *settings,
 						    const char *usual_format, struct gt_error *err)
 {
 	const struct gt_export_format *format =
@@ -75,8 +75,8 @@ static const struct gt_export_format *choose_format(const struct settings *setti
 	return format;
 }
 
-static int check_format(const struct settings *settings, const struct gt_export_format *format,
-			struct gt_error *err)
+static int check_format(const struct write_settings *settings,
+			const struct gt_export_format *format, struct gt_error *err)
 {
 	bool to_stdout = strcmp(settings->output, "-") == 0;
 	struct stat existing;
@@ -152,7 +152,7 @@ static void warn_of_lost_replay(const struct gt_words *inputs, const char *outpu
 	}
 }
 
-static int write_result(struct gt_export *export, const struct settings *settings,
+static int write_result(struct gt_export *export, const struct write_settings *settings,
 			const struct gt_words *inputs, const struct gt_export_format *format,
 			const struct gt_result_file *file, struct gt_error *err)
 {
@@ -170,7 +170,7 @@ static int write_result(struct gt_export *export, const struct settings *setting
 	return 0;
 }
 
-static int write_trace(const struct settings *settings, const struct gt_words *inputs,
+static int write_trace(const struct write_settings *settings, const struct gt_words *inputs,
 		       const struct gt_export_format *format, struct gt_error *err)
 {
 	unsigned flags = (settings->force ? GT_NEW_FILE_REPLACES : 0) |
@@ -205,7 +205,7 @@ static int write_trace(const struct settings *settings, const struct gt_words *i
 int gt_cli_write_trace(const struct gt_command *command, const char *usual_format, int argc,
 		       char **argv)
 {
-	struct settings settings = {0};
+	struct write_settings settings = {0};
 	struct gt_words inputs;
 	struct gt_error err;
 

@@ -240,7 +240,8 @@ static int run_rounds(struct gt_pass *pass)
 	if (pass->round) {
 		qsort(times, pass->round, sizeof(*times), compare_times);
 		result->pass_gpu_ns[0] = times[0];
-		result->pass_gpu_ns[1] = times[pass->round / 2];
+		result->pass_gpu_ns[1] =
+			gt_midpoint(times[(pass->round - 1) / 2], times[pass->round / 2]);
 		result->pass_gpu_ns[2] = times[pass->round - 1];
 	}
 	free(times);

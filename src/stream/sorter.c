@@ -239,7 +239,7 @@ static int spill(struct gt_sorter *sorter, struct gt_error *err)
 	return 0;
 }
 
-static int admit_size(struct gt_sorter *sorter, size_t size, struct gt_error *err)
+static int check_size(struct gt_sorter *sorter, size_t size, struct gt_error *err)
 {
 	if (size > LARGEST_BLOCK / 4)
 		return gt_fail(err, "a record of %zu bytes is too large to sort", size);
@@ -254,7 +254,7 @@ static __attribute__((noinline)) int make_room(struct gt_sorter *sorter, size_t 
 {
 	if (sorter->sealed)
 		return gt_fail(err, "internal error: a record came after sorting began");
-	if (size > sorter->largest && admit_size(sorter, size, err) < 0)
+	if (size > sorter->largest && check_size(sorter, size, err) < 0)
 		return -1;
 	return is_full ? spill(sorter, err) : 0;
 }

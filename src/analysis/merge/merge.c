@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-struct member {
+struct merged_process {
 	struct gt_process own; /* As its file has it. */
 	size_t part;
 	bool has_events;
@@ -15,7 +15,7 @@ struct member {
 struct merge {
 	struct gt_source source;
 	struct gt_source *input;
-	GT_ARRAY(struct member) members; /* One for each process. */
+	GT_ARRAY(struct merged_process) members; /* One for each process. */
 	GT_ARRAY(struct gt_merge_part) parts;
 	int64_t least_shift;
 	int64_t greatest_shift;
@@ -23,7 +23,7 @@ struct merge {
 	int64_t real_time_offset;
 };
 
-struct reading {
+struct merged_reading {
 	const struct merge *merge;
 	const struct gt_query *wanted;
 	struct gt_query passed_on;
@@ -33,7 +33,8 @@ struct reading {
 
 static int survey_event(void *context, const struct gt_event *event, struct gt_error *err)
 {
-	struct member *member = gt_array_reach(&((struct merge *)context)->members, event->process);
+	struct merged_process *member =
+		gt_array_reach(&((struct merge *)context)->members, event->process);
 
 	if (!member)
 		return gt_fail_memory(err);
@@ -45,7 +46,7 @@ static int survey_event(void *context, const struct gt_event *event, struct gt_e
 	return 0;
 }
 
-static void join_part(struct gt_merge_part *part, const struct member *member)
+static void join_part(struct gt_merge_part *part, const struct merged_process *member)
 {
 	for (int clock = 0; clock < GT_CLOCKS; clock++) {
 		if (member->own.has_clock[clock] && !part->clocks.has_clock[clock]) {
@@ -77,27 +78,23 @@ static int form_parts(struct merge *merge, bool saw_every_event, struct gt_error
 
 	for (size_t i = 0; !status && i < catalog->processes.count; i++) {
 		const struct gt_process *process = &catalog->processes.items[i];
-		struct member *member = gt_array_reach(&merge->members, i);
-		uint64_t *position =
-			gt_map_put(&part_by_key, (uint64_t)process->file << 32 | process->boot_id,
-				   own_epoch(process));
+		struct merged_process *member = gt_array_reach(&merge->members, i);
+		struct gt_merge_part *part =
+			gt_map_row(&part_by_key, (uint64_t)process->file << 32 | process->boot_id,
+				   own_epoch(process), &merge->parts,
+				   .clocks = {.file = process->file,
+					      .host = process->host,
+					      .rank = process->rank,
+					      .boot_id = process->boot_id},
+				   .empty = saw_every_event);
 
-		if (position && !*position && gt_array_push(&merge->parts)) {
-			*position = merge->parts.count;
-			merge->parts.items[*position - 1] =
-				(struct gt_merge_part){.clocks = {.file = process->file,
-								  .host = process->host,
-								  .rank = process->rank,
-								  .boot_id = process->boot_id},
-						       .empty = saw_every_event};
-		}
-		if (!member || !position || !*position) {
+		if (!member || !part) {
 			status = gt_fail_memory(err);
 		} else {
 			member->own = *process;
-			member->part = *position - 1;
+			member->part = (size_t)(part - merge->parts.items);
 			member->has_events &= saw_every_event;
-			join_part(&merge->parts.items[member->part], member);
+			join_part(part, member);
 		}
 	}
 	gt_map_finish(&part_by_key);
@@ -153,7 +150,7 @@ static void summarise_parts(struct merge *merge)
 static void set_clocks(const struct merge *merge, bool merged)
 {
 	for (size_t i = 0; i < merge->members.count; i++) {
-		const struct member *member = &merge->members.items[i];
+		const struct merged_process *member = &merge->members.items[i];
 		struct gt_process *process = &merge->input->catalog->processes.items[i];
 		int64_t shift = merged ? merge->parts.items[member->part].shift : 0;
 
@@ -175,7 +172,7 @@ static int64_t clamped_minus(int64_t time, int64_t shift)
 }
 
 /* A reader may narrow its query as it goes, so this is done after each event. */
-static void pass_on_query(struct reading *reading)
+static void pass_on_query(struct merged_reading *reading)
 {
 	reading->passed_on.from =
 		clamped_minus(reading->wanted->from, reading->merge->greatest_shift);
@@ -184,7 +181,7 @@ static void pass_on_query(struct reading *reading)
 
 static int move_event(void *context, const struct gt_event *event, struct gt_error *err)
 {
-	struct reading *reading = context;
+	struct merged_reading *reading = context;
 	const struct merge *merge = reading->merge;
 
 	if (event->process >= merge->members.count)
@@ -212,7 +209,7 @@ static int read_merged(struct gt_source *source, const struct gt_query *query, g
 		       void *context, struct gt_error *err)
 {
 	struct merge *merge = (struct merge *)source;
-	struct reading reading = {merge, query, *query, deliver, context};
+	struct merged_reading reading = {merge, query, *query, deliver, context};
 
 	pass_on_query(&reading);
 	set_clocks(merge, false);

@@ -30,7 +30,8 @@ static int add_call(void *context, const struct gt_event *event, struct gt_error
 {
 	struct meeting_survey *survey = context;
 
-	if (event->kind != GT_EVENT_CALL || !gt_is_mpi_call(survey->catalog, event))
+	if (event->kind != GT_EVENT_CALL ||
+	    strcmp(gt_catalog_text(survey->catalog, event->category).bytes, "mpi") != 0)
 		return 0;
 	return gt_mpi_meetings_add(&survey->meetings, survey->catalog, event, err) < 0 ? -1 : 0;
 }

@@ -69,7 +69,7 @@ static void derive(struct gt_call_node *node)
 		node->min_ns = node->max_ns = node->deviation_ns = GT_UNKNOWN;
 }
 
-struct place {
+struct node_place {
 	size_t size; /* Of its subtree. */
 	size_t row;
 	size_t next_child_row;
@@ -99,8 +99,8 @@ static int by_thread(const void *left, const void *right, void *context)
 
 /* In order of rank a parent comes before its children, and those largest first: so each node can
  * take the next free rows under its parent, and no depth needs recursion. */
-static void lay_out(struct gt_call_node *nodes, size_t count, size_t *order, struct place *places,
-		    struct gt_call_tree *tree)
+static void lay_out(struct gt_call_node *nodes, size_t count, size_t *order,
+		    struct node_place *places, struct gt_call_tree *tree)
 {
 	size_t next_root_row = 0;
 
@@ -111,7 +111,7 @@ static void lay_out(struct gt_call_node *nodes, size_t count, size_t *order, str
 	for (size_t i = 0; i < count; i++) {
 		const struct gt_call_node *node = &nodes[order[i]],
 					  *before = i ? &nodes[order[i - 1]] : NULL;
-		struct place *place = &places[order[i]];
+		struct node_place *place = &places[order[i]];
 		bool is_root = node->parent == GT_UNKNOWN;
 		size_t *next_row = is_root ? &next_root_row : &places[node->parent].next_child_row;
 
@@ -134,7 +134,7 @@ int gt_call_nodes_arrange(struct gt_call_nodes *nodes, const struct gt_catalog *
 	if (!count)
 		return 0;
 	size_t *order = calloc(count, sizeof(*order));
-	struct place *places = calloc(count, sizeof(*places));
+	struct node_place *places = calloc(count, sizeof(*places));
 	const struct gt_call_node *last = gt_array_reach(&tree->rows, count - 1);
 	bool has_room = order && places && last;
 

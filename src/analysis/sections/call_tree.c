@@ -1,9 +1,14 @@
+/* The analysis call_profiles builds the tree from profiles. call_spans and marker_spans add ranges
+ * to the same tree, by how they nest; a process that has a profile gives no functions besides. */
 #include "analysis/sections/call_nodes.h"
 
 #include <stdlib.h>
 
 /* For a tree made from a timeline; the runtime has limited a profile already. */
 #define NODE_LIMIT (1u << 18)
+
+/* A page gets a flame graph unasked, unless sorting the functions for it would take long. */
+#define PAGE_EVENT_LIMIT 1000000
 
 enum profile_field {
 #define FIELD(key) FIELD_##key,
@@ -37,7 +42,8 @@ struct open_spans {
 	GT_ARRAY(struct open_span) stack;
 };
 
-struct gt_call_tree_builder {
+struct gt_call_profiles {
+	struct gt_call_tree tree;
 	struct gt_catalog *catalog;
 	gt_name keys[FIELDS];
 	struct gt_call_nodes nodes;
@@ -49,26 +55,21 @@ struct gt_call_tree_builder {
 	struct gt_map by_thread;
 };
 
-static bool is_profile_event(const struct gt_catalog *catalog, const struct gt_event *event)
-{
-	return event->kind == GT_EVENT_OTHER && event->flags & GT_EVENT_INSTANT &&
-	       strcmp(gt_catalog_text(catalog, event->category).bytes, GT_PROFILE_CATEGORY) == 0;
-}
-
-static void name_keys(struct gt_call_tree_builder *builder)
+static void name_keys(struct gt_call_profiles *builder, struct gt_catalog *catalog)
 {
 	static const char *const keys[FIELDS] = {
 #define FIELD(key) #key,
 		GT_PROFILE_FIELDS(FIELD)
 #define GT_MEASURE(name, key, heading, type, source) #key,
 #include "stream/measures.def"
+#undef GT_MEASURE
 	};
 
 	for (size_t i = 0; i < FIELDS; i++)
-		builder->keys[i] = gt_catalog_name(builder->catalog, keys[i]);
+		builder->keys[i] = gt_catalog_name(catalog, keys[i]);
 }
 
-static void read_figures(const struct gt_call_tree_builder *builder, const struct gt_event *event,
+static void read_figures(const struct gt_call_profiles *builder, const struct gt_event *event,
 			 struct numbered_node *out)
 {
 	uint64_t values[FIELDS] = {0};
@@ -94,53 +95,52 @@ static void read_figures(const struct gt_call_tree_builder *builder, const struc
 		(double)values[FIELD_squares_high] * 0x1p64 + (double)values[FIELD_squares_low];
 }
 
-static int add_profile_event(struct gt_call_tree_builder *builder, const struct gt_event *event,
-			     struct gt_error *err)
+static int add_profile(struct gt_report *report, const struct gt_event *event)
 {
+	struct gt_call_profiles *builder = report->call_profiles;
+	struct gt_error *err = report->err;
 	struct numbered_node more;
 
+	if (!(event->flags & GT_EVENT_INSTANT))
+		return 0;
+	if (!builder->keys[0])
+		name_keys(builder, report->catalog);
 	read_figures(builder, event, &more);
-	uint64_t *position = gt_map_put(&builder->by_number, event->process, more.number);
+	size_t known = builder->numbered.count;
+	struct numbered_node *own =
+		gt_map_row(&builder->by_number, event->process, more.number, &builder->numbered,
+			   .number = more.number, .parent = more.parent);
 
-	if (!position || !gt_map_set(&builder->profiled, event->process, 0, 1))
+	if (!own || !gt_map_set(&builder->profiled, event->process, 0, 1))
 		return gt_fail_memory(err);
-	if (!*position) {
-		struct numbered_node *added = gt_array_push(&builder->numbered);
-
-		if (!added)
-			return gt_fail_memory(err);
-		*added = (struct numbered_node){.number = more.number, .parent = more.parent};
-		gt_call_node_init(&added->node);
-		added->node.name = gt_catalog_demangle(builder->catalog, event->name);
-		added->node.process = event->process;
-		added->node.thread = event->thread;
-		*position = builder->numbered.count;
+	if (builder->numbered.count > known) {
+		gt_call_node_init(&own->node);
+		own->node.name = gt_catalog_demangle(report->catalog, event->name);
+		own->node.process = event->process;
+		own->node.thread = event->thread;
 	}
-	gt_call_node_add(&builder->numbered.items[*position - 1].node, &more.node);
+	gt_call_node_add(&own->node, &more.node);
 	return 0;
 }
 
-int gt_call_tree_add(struct gt_call_tree_builder **builder, struct gt_catalog *catalog,
-		     const struct gt_event *event, struct gt_error *err)
+static bool is_too_large(const struct gt_report *report)
 {
-	if (!*builder) {
-		if (!(*builder = calloc(1, sizeof(**builder))))
-			return gt_fail_memory(err);
-		(*builder)->catalog = catalog;
-		name_keys(*builder);
-	}
-	if (is_profile_event(catalog, event))
-		return add_profile_event(*builder, event, err);
-	if (event->kind == GT_EVENT_OTHER ||
+	return !(report->purposes & (GT_FOR_CALL_TREE | GT_FOR_MARKER_TREE)) &&
+	       report->events > PAGE_EVENT_LIMIT;
+}
+
+static int add_range(struct gt_report *report, const struct gt_event *event)
+{
+	if (is_too_large(report) ||
 	    event->flags & (GT_EVENT_INSTANT | GT_EVENT_ASYNC | GT_EVENT_ON_DEVICE))
 		return 0;
 	struct nested_range span = {event->thread, event->process, event->name,
 				    event->flags & GT_EVENT_UNFINISHED,
 				    event->kind == GT_EVENT_FUNCTION};
 
-	return gt_sort_later(&(*builder)->spans,
+	return gt_sort_later(&report->call_profiles->spans,
 			     (struct gt_sort_key){event->start, -event->duration}, &span,
-			     sizeof(span), err);
+			     sizeof(span), report->err);
 }
 
 static int by_number(const void *left, const void *right)
@@ -151,7 +151,7 @@ static int by_number(const void *left, const void *right)
 }
 
 /* A thread's signal handlers may have trees of their own, and names may demangle alike. */
-static int merge_profiles(struct gt_call_tree_builder *builder, struct gt_error *err)
+static int merge_profiles(struct gt_call_profiles *builder, struct gt_error *err)
 {
 	struct gt_map *merged = &builder->by_number;
 
@@ -176,17 +176,7 @@ static int merge_profiles(struct gt_call_tree_builder *builder, struct gt_error 
 	return 0;
 }
 
-static struct open_spans *spans_of(struct gt_call_tree_builder *builder,
-				   const struct nested_range *span)
-{
-	uint64_t *position = gt_map_put(&builder->by_thread, span->process, (uint64_t)span->thread);
-
-	if (position && !*position && gt_array_push(&builder->threads))
-		*position = builder->threads.count;
-	return position && *position ? &builder->threads.items[*position - 1] : NULL;
-}
-
-static int64_t reach(struct gt_call_tree_builder *builder, int64_t parent,
+static int64_t reach(struct gt_call_profiles *builder, int64_t parent,
 		     const struct nested_range *span)
 {
 	struct gt_call_nodes *nodes = &builder->nodes;
@@ -208,10 +198,12 @@ static int64_t reach(struct gt_call_tree_builder *builder, int64_t parent,
 	return gt_call_nodes_reach(nodes, parent, name, span->process, span->thread);
 }
 
-static bool nest(struct gt_call_tree_builder *builder, const struct nested_range *span,
-		 int64_t start, int64_t duration)
+static bool nest(struct gt_call_profiles *builder, const struct nested_range *span, int64_t start,
+		 int64_t duration)
 {
-	struct open_spans *open = spans_of(builder, span);
+	struct open_spans *open =
+		gt_map_row(&builder->by_thread, span->process, (uint64_t)span->thread,
+			   &builder->threads, .stack.count = 0);
 	struct gt_call_node call;
 
 	if (!open)
@@ -236,7 +228,7 @@ static bool nest(struct gt_call_tree_builder *builder, const struct nested_range
 	return true;
 }
 
-static int nest_spans(struct gt_call_tree_builder *builder, struct gt_error *err)
+static int nest_spans(struct gt_call_profiles *builder, struct gt_error *err)
 {
 	struct gt_sorted record;
 	int status = 0;
@@ -252,28 +244,100 @@ static int nest_spans(struct gt_call_tree_builder *builder, struct gt_error *err
 	return status;
 }
 
-void gt_call_tree_drop_ranges(struct gt_call_tree_builder *builder)
+#define COLUMN(...) GT_COLUMN(gt_call_node, __VA_ARGS__)
+
+static const struct gt_column columns[] = {
+	COLUMN(name, "name", "name", NAME, ALWAYS),
+	COLUMN(pid, "pid", "pid", ID, IF_VARIED),
+	COLUMN(thread, "thread", "thread", ID, IF_VARIED),
+	COLUMN(place.depth, "depth", "", ID, NEVER),
+	COLUMN(parent, "parent", "", ID, NEVER),
+	COLUMN(count, "count", "count", COUNT, ALWAYS),
+	COLUMN(total_ns, "total_ns", "total", TIME, ALWAYS),
+	COLUMN(self_ns, "self_ns", "self", TIME, ALWAYS),
+	COLUMN(mean_ns, "mean_ns", "", TIME, NEVER),
+	COLUMN(min_ns, "min_ns", "min", TIME, ALWAYS),
+	COLUMN(max_ns, "max_ns", "max", TIME, ALWAYS),
+	COLUMN(deviation_ns, "stddev_ns", "deviation", TIME, ALWAYS),
+#define GT_MEASURE(name, key, heading, type, source)                                               \
+	COLUMN(measures[GT_MEASURE_##key], #key, heading, type, ALWAYS),
+#include "stream/measures.def"
+#undef GT_MEASURE
+};
+
+_Static_assert(GT_COUNT_OF(columns) <= GT_COLUMN_LIMIT, "too many measures for a table");
+
+static bool is_taken(const struct gt_call_tree *tree, size_t measure)
 {
-	if (builder) {
-		gt_sorter_destroy(builder->spans);
-		builder->spans = NULL;
-	}
+	for (size_t i = 0; i < tree->rows.count; i++)
+		if (tree->rows.items[i].measures[measure] != GT_UNKNOWN)
+			return true;
+	return false;
 }
 
-int gt_call_tree_build(struct gt_call_tree_builder *builder, struct gt_call_tree *tree,
-		       struct gt_error *err)
+/* A process that kept only a profile has its functions' totals there. */
+static int end_work(struct gt_report *report)
 {
-	if (!builder)
-		return 0;
-	if (merge_profiles(builder, err) < 0 || nest_spans(builder, err) < 0)
+	struct gt_call_profiles *profiles = report->call_profiles;
+
+	profiles->catalog = report->catalog;
+	if (merge_profiles(profiles, report->err) < 0 ||
+	    (!is_too_large(report) && nest_spans(profiles, report->err) < 0) ||
+	    gt_call_nodes_arrange(&profiles->nodes, report->catalog, &profiles->tree, report->err) <
+		    0)
 		return -1;
-	return gt_call_nodes_arrange(&builder->nodes, builder->catalog, tree, err);
+	for (size_t i = 0; report->kind_totals && i < profiles->tree.rows.count; i++) {
+		const struct gt_call_node *node = &profiles->tree.rows.items[i];
+
+		if (!node->count || node->process >= report->extents.count ||
+		    report->extents.items[node->process].kinds & GT_KIND_BIT(GT_EVENT_FUNCTION))
+			continue;
+		struct gt_total *row = gt_totals_row(&report->kind_totals->of[GT_EVENT_FUNCTION],
+						     report->catalog, node->name);
+
+		if (!row)
+			return gt_fail_memory(report->err);
+		gt_accumulate(&row->count, node->count);
+		gt_accumulate(&row->total_ns, node->own_total_ns);
+		row->min_ns = GT_MIN(row->min_ns, node->min_ns);
+		row->max_ns = GT_MAX(row->max_ns, node->max_ns);
+	}
+	return 0;
 }
 
-void gt_call_tree_builder_destroy(struct gt_call_tree_builder *builder)
+static int write_tables(struct gt_report *report)
 {
-	if (!builder)
-		return;
+	const struct gt_call_tree *tree = &report->call_profiles->tree;
+	struct gt_column *used =
+		gt_arena_alloc(&report->document.arena, sizeof(columns) + sizeof(*columns));
+	size_t first_measure = GT_COUNT_OF(columns) - GT_MEASURES;
+
+	if (!used)
+		return gt_fail_memory(report->err);
+	for (size_t i = 0, count = 0; i < GT_COUNT_OF(columns); i++)
+		if (i < first_measure || is_taken(tree, i - first_measure))
+			used[count++] = columns[i];
+	struct gt_table table = {
+		.key = "call_tree",
+		.title = "Call tree",
+		.remark = gt_name_printf(report->catalog, "%s path%s on %s thread%s",
+					 gt_label_count((int64_t)tree->rows.count).text,
+					 tree->rows.count == 1 ? "" : "s",
+					 gt_label_count(tree->thread_count).text,
+					 tree->thread_count == 1 ? "" : "s"),
+		.columns = used,
+		GT_ROWS(tree->rows),
+		.is_tree = true,
+	};
+
+	gt_document_add(&report->document, table);
+	return 0;
+}
+
+static void finish(struct gt_report *report)
+{
+	struct gt_call_profiles *builder = report->call_profiles;
+
 	for (size_t i = 0; i < builder->threads.count; i++)
 		free(builder->threads.items[i].stack.items);
 	free(builder->threads.items);
@@ -283,34 +347,35 @@ void gt_call_tree_builder_destroy(struct gt_call_tree_builder *builder)
 	gt_map_finish(&builder->profiled);
 	gt_sorter_destroy(builder->spans);
 	gt_call_nodes_finish(&builder->nodes);
-	free(builder);
+	free(builder->tree.rows.items);
 }
 
-struct marker_reading {
-	struct gt_call_tree_builder *builder;
-	struct gt_catalog *catalog;
+const struct gt_analysis gt_call_profiles_analysis = {
+	.purposes = GT_FOR_REPORT | GT_FOR_SUMMARY | GT_FOR_MARKER_TREE,
+	.state_size = sizeof(struct gt_call_profiles),
+	.kinds = GT_KIND_BIT(GT_EVENT_OTHER),
+	.category = GT_PROFILE_CATEGORY,
+	.add_event = add_profile,
+	.end_work = end_work,
+	.write = write_tables,
+	.finish = finish,
 };
 
-static int add_marker(void *context, const struct gt_event *event, struct gt_error *err)
+const struct gt_analysis gt_call_spans_analysis = {
+	.purposes = GT_FOR_PAGE | GT_FOR_CALL_TREE,
+	.kinds = GT_KIND_BIT(GT_EVENT_FUNCTION),
+	.unfinished_kinds = GT_KIND_BIT(GT_EVENT_FUNCTION),
+	.add_event = add_range,
+};
+
+const struct gt_analysis gt_marker_spans_analysis = {
+	.purposes = GT_FOR_MARKER_TREE,
+	.kinds = GT_KIND_BIT(GT_EVENT_MARKER),
+	.unfinished_kinds = GT_KIND_BIT(GT_EVENT_MARKER),
+	.add_event = add_range,
+};
+
+const struct gt_call_tree *gt_call_tree_of(const struct gt_report *report)
 {
-	struct marker_reading *reading = context;
-
-	if (event->kind != GT_EVENT_MARKER && event->kind != GT_EVENT_OTHER)
-		return 0;
-	return gt_call_tree_add(&reading->builder, reading->catalog, event, err);
-}
-
-int gt_call_tree_of_markers(struct gt_call_tree *tree, struct gt_source *source,
-			    struct gt_error *err)
-{
-	struct gt_query query = {.key_details = true,
-				 .kinds = GT_KIND_BIT(GT_EVENT_MARKER) |
-					  GT_KIND_BIT(GT_EVENT_OTHER)};
-	struct marker_reading reading = {NULL, source->catalog};
-	int status = gt_source_read(source, &query, add_marker, &reading, err);
-
-	if (!status)
-		status = gt_call_tree_build(reading.builder, tree, err);
-	gt_call_tree_builder_destroy(reading.builder);
-	return status;
+	return &report->call_profiles->tree;
 }

@@ -32,20 +32,6 @@ struct gt_call_tree {
 	int64_t thread_count;
 };
 
-struct gt_call_tree_builder;
-
-/* Takes profiles' events with their details, and passes over other events of that kind. Functions
- * and markers nest, except the functions of a process that has a profile. Creates `*builder`. */
-int gt_call_tree_add(struct gt_call_tree_builder **builder, struct gt_catalog *catalog,
-		     const struct gt_event *event, struct gt_error *err);
-/* These accept NULL. The first forgets all but the profiles. */
-void gt_call_tree_drop_ranges(struct gt_call_tree_builder *builder);
-int gt_call_tree_build(struct gt_call_tree_builder *builder, struct gt_call_tree *tree,
-		       struct gt_error *err);
-void gt_call_tree_builder_destroy(struct gt_call_tree_builder *builder);
-
-/* All of that, for a source's profiles and markers. The caller frees `tree->rows.items`. */
-int gt_call_tree_of_markers(struct gt_call_tree *tree, struct gt_source *source,
-			    struct gt_error *err);
+const struct gt_call_tree *gt_call_tree_of(const struct gt_report *report);
 
 #endif

@@ -5,7 +5,7 @@
 #include "analysis/sections/collectives.h"
 
 #include "analysis/communication.h"
-#include "analysis/report_parts.h"
+#include "analysis/team.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -456,18 +456,14 @@ static int match_all(struct gt_report *report)
 	return status;
 }
 
-static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
+static void exchange(struct gt_report *report, struct gt_team_part *part)
 {
-	gt_send_sorted(sender, 0, report->collectives->by_end);
-}
-
-static int receive_row(struct gt_report *report, const struct gt_part_row *row)
-{
-	struct gt_collective_member *member = row->bytes;
-	struct gt_sort_key key = {gt_received_name(row, row->key.major), row->key.minor};
-
-	member->arrival.who += (uint32_t)report->gpu_time->first_received;
-	return add_member(report->collectives, key, member, report->err);
+	for (struct gt_collective_member *member;
+	     (member = gt_part_sorted(part, report->collectives->by_end));) {
+		part->key.major = gt_part_name(part, part->key.major);
+		member->arrival.who += (uint32_t)report->gpu_time->first_received;
+		part->status |= add_member(report->collectives, part->key, member, report->err);
+	}
 }
 
 static int write_tables(struct gt_report *report)
@@ -515,8 +511,7 @@ const struct gt_analysis gt_collectives_analysis = {
 	.work = GT_WORK_COMMUNICATION,
 	.add_event = add_event,
 	.add_work = add_work,
-	.send = send_rows,
-	.receive = receive_row,
+	.exchange = exchange,
 	.write = write_tables,
 	.finish = finish,
 };

@@ -1,6 +1,6 @@
 #include "analysis/sections/gpu_time.h"
 
-#include "analysis/report_parts.h"
+#include "analysis/team.h"
 #include "base/clock.h"
 
 #include <inttypes.h>
@@ -8,11 +8,6 @@
 
 /* Dependent launches and a graph's branches overlap by design, but not with this many in a row. */
 #define DOUBTFUL_COVER 32
-
-enum {
-	TAG_UNRECORDED,
-	TAG_GPU
-};
 
 #define COLUMN(...) GT_COLUMN(gt_gpu, __VA_ARGS__)
 #define NAME_COLUMN COLUMN(name, "name", "GPU", NAME, ALWAYS)
@@ -84,14 +79,10 @@ static bool list_gpus(struct gt_gpu_time *time, const struct gt_work_queue *queu
 	for (size_t i = 0; listed && i < queue->lanes.count; i++) {
 		const struct gt_gpu_stream *lane = &queue->lanes.items[i];
 
-		if ((is_cut && !lane->kept) ||
-		    gt_map_find(&seen, lane->process, (uint32_t)lane->device))
-			continue;
-		struct gt_gpu *gpu = gt_array_push(&time->gpus);
-
-		listed = gpu && gt_map_put(&seen, lane->process, (uint32_t)lane->device);
-		if (listed)
-			*gpu = (struct gt_gpu){.process = lane->process, .device = lane->device};
+		if (!is_cut || lane->kept)
+			listed = gt_map_row(&seen, lane->process, (uint32_t)lane->device,
+					    &time->gpus, .process = lane->process,
+					    .device = lane->device);
 	}
 	gt_map_finish(&seen);
 	return listed;
@@ -397,24 +388,16 @@ static int end_work(struct gt_report *report)
 	return 0;
 }
 
-static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
-{
-	gt_send_value(sender, TAG_UNRECORDED, report->gpu_time->unrecorded_launches);
-	gt_send_array(sender, TAG_GPU, report->gpu_time->gpus);
-}
-
-static int receive_row(struct gt_report *report, const struct gt_part_row *row)
+static void exchange(struct gt_report *report, struct gt_team_part *part)
 {
 	struct gt_gpu_time *time = report->gpu_time;
-	struct gt_gpu *gpu = row->bytes;
 
-	if (row->tag == TAG_UNRECORDED) {
-		time->unrecorded_launches += *(int64_t *)row->bytes;
-		time->first_received = time->gpus.count;
-		return 0;
+	time->first_received = time->gpus.count;
+	gt_part_sum(part, &time->unrecorded_launches);
+	for (struct gt_gpu *gpu; (gpu = gt_part_array(part, time->gpus));) {
+		gpu->process = gt_part_process(part, gpu->process);
+		gt_part_store(part, gt_array_push(&time->gpus), *gpu);
 	}
-	gpu->process = gt_received_process(row, gpu->process);
-	return gt_report_store(report, gt_array_push(&time->gpus), *gpu);
 }
 
 static int write_tables(struct gt_report *report)
@@ -484,8 +467,7 @@ const struct gt_analysis gt_gpu_time_analysis = {
 	.begin_work = begin_work,
 	.add_work = add_work,
 	.end_work = end_work,
-	.send = send_rows,
-	.receive = receive_row,
+	.exchange = exchange,
 	.write = write_tables,
 	.finish = finish,
 };

@@ -101,18 +101,16 @@ static struct gt_sample_row read_instruction(struct gt_catalog *catalog,
 static bool add_to(struct gt_sample_rows *level, struct gt_sample_row first, uint64_t detail,
 		   struct gt_stall_count stall)
 {
-	uint64_t *place =
-		gt_map_put(&level->row_by_key, (uint64_t)first.kernel << 32 | first.file, detail);
+	struct gt_sample_row *row = gt_map_row(
+		&level->row_by_key, (uint64_t)first.kernel << 32 | first.file, detail, &level->rows,
+		first.kernel, first.file, first.line, .offset = first.offset);
 
-	if (!place || (!*place && !gt_array_push(&level->rows)))
+	if (!row)
 		return false;
-	if (!*place) {
-		*place = level->rows.count;
-		level->rows.items[*place - 1] = first;
-	}
-	int64_t *sum = (int64_t *)gt_map_put(&level->by_reason, *place - 1, stall.reason);
+	int64_t *sum = (int64_t *)gt_map_put(&level->by_reason, (uint64_t)(row - level->rows.items),
+					     stall.reason);
 
-	gt_accumulate(&level->rows.items[*place - 1].samples, stall.samples);
+	gt_accumulate(&row->samples, stall.samples);
 	if (sum)
 		gt_accumulate(sum, stall.samples);
 	return sum;

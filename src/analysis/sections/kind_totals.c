@@ -1,6 +1,6 @@
 /* The totals of kernels, copies, memsets, calls, markers and functions. */
-#include "analysis/report_parts.h"
 #include "analysis/sections/totals.h"
+#include "analysis/team.h"
 
 #define COLUMN(...) GT_COLUMN(gt_total, __VA_ARGS__)
 #define NAME_COLUMN COLUMN(name, "name", "name", NAME, ALWAYS)
@@ -95,15 +95,10 @@ static int add_event(struct gt_report *report, const struct gt_event *event)
 	return 0;
 }
 
-static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
+static void exchange(struct gt_report *report, struct gt_team_part *part)
 {
 	for (unsigned kind = 0; kind <= GT_EVENT_FUNCTION; kind++)
-		gt_send_array(sender, kind, report->kind_totals->of[kind].rows);
-}
-
-static int receive_row(struct gt_report *report, const struct gt_part_row *row)
-{
-	return gt_totals_receive(&report->kind_totals->of[row->tag], report, row);
+		gt_totals_exchange(&report->kind_totals->of[kind], part);
 }
 
 static int write_tables(struct gt_report *report)
@@ -141,8 +136,7 @@ const struct gt_analysis gt_kind_totals_analysis = {
 	.kinds = GT_GPU_WORK_KINDS | GT_KIND_BIT(GT_EVENT_CALL) | GT_KIND_BIT(GT_EVENT_CALL_COUNT) |
 		 GT_KIND_BIT(GT_EVENT_MARKER) | GT_KIND_BIT(GT_EVENT_FUNCTION),
 	.add_event = add_event,
-	.send = send_rows,
-	.receive = receive_row,
+	.exchange = exchange,
 	.write = write_tables,
 	.finish = finish,
 };

@@ -1,6 +1,6 @@
 /* Kernel time by the line of the user's own code that launched it. */
-#include "analysis/report_parts.h"
 #include "analysis/sections/totals.h"
+#include "analysis/team.h"
 
 struct gt_line_time {
 	struct gt_totals lines;
@@ -37,14 +37,9 @@ static int add_work(struct gt_report *report, const struct gt_work *kernel)
 	return 0;
 }
 
-static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
+static void exchange(struct gt_report *report, struct gt_team_part *part)
 {
-	gt_send_array(sender, 0, report->line_time->lines.rows);
-}
-
-static int receive_row(struct gt_report *report, const struct gt_part_row *row)
-{
-	return gt_totals_receive(&report->line_time->lines, report, row);
+	gt_totals_exchange(&report->line_time->lines, part);
 }
 
 static int write_tables(struct gt_report *report)
@@ -69,8 +64,7 @@ const struct gt_analysis gt_line_time_analysis = {
 	.work = GT_WORK_COMPUTE | GT_WORK_COMMUNICATION,
 	.begin_work = begin_work,
 	.add_work = add_work,
-	.send = send_rows,
-	.receive = receive_row,
+	.exchange = exchange,
 	.write = write_tables,
 	.finish = finish,
 };

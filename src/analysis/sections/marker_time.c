@@ -8,8 +8,8 @@
  * opened meanwhile too. Threads
  * that work independently must not be taken for helpers, so a helper either runs autograd or
  * launches a good part of its work in that first way. A first sweep finds out which. */
-#include "analysis/report_parts.h"
 #include "analysis/sections/totals.h"
+#include "analysis/team.h"
 
 #include <stdlib.h>
 
@@ -41,7 +41,7 @@ struct gt_marker_time {
 		int64_t duration;
 	} batch;
 	GT_ARRAY(struct marker_thread) threads;
-	bool any_work; /* Has a known launch, here or on another rank of a team. */
+	int64_t ranks_with_work; /* Of a team, or else 1, if any work has a known launch. */
 };
 
 enum moment_kind {
@@ -258,9 +258,9 @@ static int end_work(struct gt_report *report)
 	struct gt_error *err = report->err;
 	bool found_helper = false;
 
-	time->any_work = time->batch.thread;
-	if (!time->any_work)
+	if (!time->batch.thread)
 		return 0;
+	time->ranks_with_work = 1;
 	if (end_batch(time, err) < 0 || sweep_moments(time, markers, err) < 0)
 		return -1;
 	for (size_t i = 0; i < time->threads.count; i++) {
@@ -274,22 +274,16 @@ static int end_work(struct gt_report *report)
 }
 
 /* The times themselves travel in the totals. */
-static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
+static void exchange(struct gt_report *report, struct gt_team_part *part)
 {
-	gt_send_value(sender, 0, report->marker_time->any_work);
-}
-
-static int receive_row(struct gt_report *report, const struct gt_part_row *row)
-{
-	report->marker_time->any_work |= *(bool *)row->bytes;
-	return 0;
+	gt_part_sum(part, &report->marker_time->ranks_with_work);
 }
 
 static int write_tables(struct gt_report *report)
 {
 	struct gt_totals *markers = &report->kind_totals->of[GT_EVENT_MARKER];
 
-	for (size_t i = 0; !report->marker_time->any_work && i < markers->rows.count; i++)
+	for (size_t i = 0; !report->marker_time->ranks_with_work && i < markers->rows.count; i++)
 		markers->rows.items[i].gpu_ns = GT_UNKNOWN;
 	return 0;
 }
@@ -309,8 +303,7 @@ const struct gt_analysis gt_marker_time_analysis = {
 	.add_event = add_event,
 	.add_work = add_work,
 	.end_work = end_work,
-	.send = send_rows,
-	.receive = receive_row,
+	.exchange = exchange,
 	.write = write_tables,
 	.finish = finish,
 };

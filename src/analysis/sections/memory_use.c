@@ -1,6 +1,6 @@
 #include "analysis/sections/memory_use.h"
 
-#include "analysis/report_parts.h"
+#include "analysis/team.h"
 
 #include <stdlib.h>
 
@@ -19,22 +19,14 @@ static int add_event(struct gt_report *report, const struct gt_event *allocation
 	struct gt_memory_use *use = report->memory_use;
 	bool on_device = allocation->flags & GT_EVENT_ON_DEVICE;
 	int32_t device = on_device ? allocation->device : 0;
-	uint64_t *position =
-		gt_map_put(&use->position_by_key, (uint64_t)allocation->process << 1 | on_device,
-			   (uint64_t)allocation->category << 32 | (uint32_t)device);
+	struct gt_memory_pool *pool =
+		gt_map_row(&use->position_by_key, (uint64_t)allocation->process << 1 | on_device,
+			   (uint64_t)allocation->category << 32 | (uint32_t)device, &use->pools,
+			   .process = allocation->process, .device = device, .on_device = on_device,
+			   .category = allocation->category, .final_time = INT64_MIN);
 
-	if (position && !*position && gt_array_push(&use->pools)) {
-		*position = use->pools.count;
-		use->pools.items[*position - 1] =
-			(struct gt_memory_pool){.process = allocation->process,
-						.device = device,
-						.on_device = on_device,
-						.category = allocation->category,
-						.final_time = INT64_MIN};
-	}
-	if (!position || !*position)
+	if (!pool)
 		return gt_fail_memory(report->err);
-	struct gt_memory_pool *pool = &use->pools.items[*position - 1];
 	int64_t in_use = gt_amount(allocation->count), peak = in_use;
 
 	if (allocation->flags & GT_EVENT_FREED) {
@@ -77,18 +69,14 @@ static gt_name pool_label(struct gt_catalog *catalog, const struct gt_memory_poo
 			      gt_catalog_text(catalog, pool->category).bytes);
 }
 
-static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
+static void exchange(struct gt_report *report, struct gt_team_part *part)
 {
-	gt_send_array(sender, 0, report->memory_use->pools);
-}
-
-static int receive_row(struct gt_report *report, const struct gt_part_row *row)
-{
-	struct gt_memory_pool *pool = row->bytes;
-
-	pool->process = gt_received_process(row, pool->process);
-	pool->category = gt_received_name(row, pool->category);
-	return gt_report_store(report, gt_array_push(&report->memory_use->pools), *pool);
+	for (struct gt_memory_pool *pool;
+	     (pool = gt_part_array(part, report->memory_use->pools));) {
+		pool->process = gt_part_process(part, pool->process);
+		pool->category = gt_part_name(part, pool->category);
+		gt_part_store(part, gt_array_push(&report->memory_use->pools), *pool);
+	}
 }
 
 static int write_tables(struct gt_report *report)
@@ -120,8 +108,7 @@ const struct gt_analysis gt_memory_use_analysis = {
 	.state_size = sizeof(struct gt_memory_use),
 	.kinds = GT_KIND_BIT(GT_EVENT_ALLOCATION),
 	.add_event = add_event,
-	.send = send_rows,
-	.receive = receive_row,
+	.exchange = exchange,
 	.write = write_tables,
 	.finish = finish,
 };

@@ -1,6 +1,6 @@
 /* Each rank's time in MPI, how much of it was waiting, and who sent what to whom. */
 #include "analysis/mpi_meetings.h"
-#include "analysis/report_parts.h"
+#include "analysis/team.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -48,12 +48,6 @@ struct gt_mpi_time {
 	struct gt_mpi_meetings meetings;
 	struct gt_map link_by_ends;
 	GT_ARRAY(uint8_t) role_by_name;
-};
-
-enum {
-	TAG_RANK,
-	TAG_LINK,
-	TAG_ATTENDANCE
 };
 
 #define RANK(member, ...) GT_COLUMN(gt_mpi_rank, member, #member, __VA_ARGS__)
@@ -130,16 +124,11 @@ static int add_message(struct gt_mpi_time *time, struct gt_catalog *catalog,
 
 	if (peer < 0 || call->flags & GT_EVENT_FAILED)
 		return 0;
-	uint64_t *position = gt_map_put(&time->link_by_ends, call->process, (uint64_t)peer);
+	struct gt_mpi_link *link = gt_map_row(&time->link_by_ends, call->process, (uint64_t)peer,
+					      &time->links, .process = call->process, .to = peer);
 
-	if (position && !*position && gt_array_push(&time->links))
-		*position = time->links.count;
-	if (!position || !*position)
+	if (!link)
 		return gt_fail_memory(err);
-	struct gt_mpi_link *link = &time->links.items[*position - 1];
-
-	link->process = call->process;
-	link->to = peer;
 	link->messages++;
 	gt_accumulate(&link->bytes, bytes);
 	gt_accumulate(&time->ranks.items[call->process].sent_bytes, bytes);
@@ -319,37 +308,27 @@ static int end_work(struct gt_report *report)
 	return gt_mpi_meetings_number(&report->mpi_time->meetings, report->err);
 }
 
-static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
-{
-	gt_send_array(sender, TAG_RANK, report->mpi_time->ranks);
-	gt_send_array(sender, TAG_LINK, report->mpi_time->links);
-	gt_send_sorted(sender, TAG_ATTENDANCE, report->mpi_time->meetings.by_meeting);
-}
-
-static int receive_row(struct gt_report *report, const struct gt_part_row *row)
+static void exchange(struct gt_report *report, struct gt_team_part *part)
 {
 	struct gt_mpi_time *time = report->mpi_time;
-	struct gt_attendance *attendance = row->bytes;
-	struct gt_mpi_rank *rank = row->bytes;
-	struct gt_mpi_link *link = row->bytes;
 
-	if (row->tag == TAG_RANK) {
-		rank->process = gt_received_process(row, row->key.major);
-		return rank->calls
-			       ? gt_report_store(report,
-						 gt_array_reach(&time->ranks, rank->process), *rank)
-			       : 0;
+	for (struct gt_mpi_rank *rank; (rank = gt_part_array(part, time->ranks));) {
+		rank->process = gt_part_process(part, rank->process);
+		if (rank->calls)
+			gt_part_store(part, gt_array_reach(&time->ranks, rank->process), *rank);
 	}
-	if (row->tag == TAG_LINK) {
-		link->process = gt_received_process(row, link->process);
-		return gt_report_store(report, gt_array_push(&time->links), *link);
+	for (struct gt_mpi_link *link; (link = gt_part_array(part, time->links));) {
+		link->process = gt_part_process(part, link->process);
+		gt_part_store(part, gt_array_push(&time->links), *link);
 	}
-	struct gt_sort_key key = {gt_received_name(row, row->key.major), row->key.minor};
-
-	attendance->arrival.who = gt_received_process(row, attendance->arrival.who);
-	attendance->name = gt_received_name(row, attendance->name);
-	return gt_sort_later(&time->meetings.by_meeting, key, attendance, sizeof(*attendance),
-			     report->err);
+	for (struct gt_attendance *call;
+	     (call = gt_part_sorted(part, time->meetings.by_meeting));) {
+		part->key.major = gt_part_name(part, part->key.major);
+		call->arrival.who = gt_part_process(part, call->arrival.who);
+		call->name = gt_part_name(part, call->name);
+		part->status |= gt_sort_later(&time->meetings.by_meeting, part->key, call,
+					      sizeof(*call), report->err);
+	}
 }
 
 static gt_name describe_meetings(struct gt_catalog *catalog, const struct gt_mpi_time *mpi)
@@ -402,8 +381,7 @@ const struct gt_analysis gt_mpi_time_analysis = {
 	.category = "mpi",
 	.add_event = add_event,
 	.end_work = end_work,
-	.send = send_rows,
-	.receive = receive_row,
+	.exchange = exchange,
 	.write = write_tables,
 	.finish = finish,
 };

@@ -4,7 +4,7 @@
 
 #include "analysis/amount.h"
 #include "analysis/communication.h"
-#include "analysis/report_parts.h"
+#include "analysis/team.h"
 
 #include <stdlib.h>
 
@@ -18,16 +18,12 @@ static const struct gt_column nccl_columns[] = {
 
 static int add_row(struct gt_nccl_calls *calls, struct gt_nccl_row row, struct gt_error *err)
 {
-	uint64_t *position = gt_map_put(&calls->position_by_names, row.name, row.communicator);
+	struct gt_nccl_row *sum =
+		gt_map_row(&calls->position_by_names, row.name, row.communicator, &calls->rows,
+			   .name = row.name, .communicator = row.communicator);
 
-	if (position && !*position && gt_array_push(&calls->rows))
-		*position = calls->rows.count;
-	if (!position || !*position)
+	if (!sum)
 		return gt_fail_memory(err);
-	struct gt_nccl_row *sum = &calls->rows.items[*position - 1];
-
-	sum->name = row.name;
-	sum->communicator = row.communicator;
 	sum->ranks = GT_MAX(sum->ranks, row.ranks);
 	gt_accumulate(&sum->count, row.count);
 	gt_accumulate(&sum->bytes, GT_MAX(row.bytes, 0));
@@ -205,18 +201,13 @@ static int largest_first(const void *left, const void *right, void *catalog)
 			      gt_catalog_text(catalog, b->communicator).bytes);
 }
 
-static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
+static void exchange(struct gt_report *report, struct gt_team_part *part)
 {
-	gt_send_array(sender, 0, report->nccl_calls->rows);
-}
-
-static int receive_row(struct gt_report *report, const struct gt_part_row *row)
-{
-	struct gt_nccl_row *theirs = row->bytes;
-
-	theirs->name = gt_received_name(row, theirs->name);
-	theirs->communicator = gt_received_name(row, theirs->communicator);
-	return add_row(report->nccl_calls, *theirs, report->err);
+	for (struct gt_nccl_row *row; (row = gt_part_array(part, report->nccl_calls->rows));) {
+		row->name = gt_part_name(part, row->name);
+		row->communicator = gt_part_name(part, row->communicator);
+		part->status |= add_row(report->nccl_calls, *row, report->err);
+	}
 }
 
 static int write_tables(struct gt_report *report)
@@ -252,8 +243,7 @@ const struct gt_analysis gt_nccl_calls_analysis = {
 	.flags = GT_EVENT_GRAPH,
 	.add_event = add_event,
 	.begin_work = begin_work,
-	.send = send_rows,
-	.receive = receive_row,
+	.exchange = exchange,
 	.write = write_tables,
 	.finish = finish,
 };

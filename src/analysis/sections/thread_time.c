@@ -1,5 +1,5 @@
 /* How each thread's time divides into running, waiting for a CPU and sleeping. */
-#include "analysis/report_parts.h"
+#include "analysis/team.h"
 
 #include <stdlib.h>
 
@@ -49,24 +49,18 @@ static const struct gt_column thread_columns[] = {
 static int add_event(struct gt_report *report, const struct gt_event *stretch)
 {
 	struct gt_thread_time *time = report->thread_time;
-	uint64_t *position =
-		gt_map_put(&time->position_by_thread, stretch->process, (uint64_t)stretch->thread);
+	const struct gt_thread_row *row = gt_map_row(
+		&time->position_by_thread, stretch->process, (uint64_t)stretch->thread, &time->rows,
+		.name = stretch->name, .process = stretch->process, .thread = stretch->thread);
 	/* The kernel's letter for a thread that could have gone on running. */
 	struct running_stretch stored = {
 		gt_event_end(stretch), stretch->device,
 		gt_catalog_text(report->catalog, stretch->category).bytes[0] == 'R'};
 
-	if (position && !*position && gt_array_push(&time->rows)) {
-		*position = time->rows.count;
-		time->rows.items[*position - 1] =
-			(struct gt_thread_row){.name = stretch->name,
-					       .process = stretch->process,
-					       .thread = stretch->thread};
-	}
-	if (!position || !*position)
+	if (!row)
 		return gt_fail_memory(report->err);
 	return gt_sort_later(&time->by_thread,
-			     (struct gt_sort_key){(int64_t)*position - 1, stretch->start}, &stored,
+			     (struct gt_sort_key){row - time->rows.items, stretch->start}, &stored,
 			     sizeof(stored), report->err);
 }
 
@@ -110,18 +104,13 @@ static int busiest_first(const void *left, const void *right)
 					: gt_compare(a->thread, b->thread);
 }
 
-static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
+static void exchange(struct gt_report *report, struct gt_team_part *part)
 {
-	gt_send_array(sender, 0, report->thread_time->rows);
-}
-
-static int receive_row(struct gt_report *report, const struct gt_part_row *row)
-{
-	struct gt_thread_row *thread = row->bytes;
-
-	thread->process = gt_received_process(row, thread->process);
-	thread->name = gt_received_name(row, thread->name);
-	return gt_report_store(report, gt_array_push(&report->thread_time->rows), *thread);
+	for (struct gt_thread_row *row; (row = gt_part_array(part, report->thread_time->rows));) {
+		row->process = gt_part_process(part, row->process);
+		row->name = gt_part_name(part, row->name);
+		gt_part_store(part, gt_array_push(&report->thread_time->rows), *row);
+	}
 }
 
 static int write_tables(struct gt_report *report)
@@ -164,8 +153,7 @@ const struct gt_analysis gt_thread_time_analysis = {
 	.kinds = GT_KIND_BIT(GT_EVENT_SCHEDULED),
 	.add_event = add_event,
 	.end_work = end_work,
-	.send = send_rows,
-	.receive = receive_row,
+	.exchange = exchange,
 	.write = write_tables,
 	.finish = finish,
 };

@@ -1,6 +1,6 @@
 #include "analysis/sections/totals.h"
 
-#include "analysis/report_parts.h"
+#include "analysis/team.h"
 #include "base/clock.h"
 
 #include <stdlib.h>
@@ -39,17 +39,16 @@ static void merge_total(struct gt_total *sum, const struct gt_total *row)
 	gt_accumulate(&sum->gpu_ns, row->gpu_ns);
 }
 
-int gt_totals_receive(struct gt_totals *totals, struct gt_report *report,
-		      const struct gt_part_row *row)
+void gt_totals_exchange(struct gt_totals *totals, struct gt_team_part *part)
 {
-	const struct gt_total *theirs = row->bytes;
-	struct gt_total *own =
-		gt_totals_row(totals, report->catalog, gt_received_name(row, theirs->name));
+	for (struct gt_total *row; (row = gt_part_array(part, totals->rows));) {
+		struct gt_total *own =
+			gt_totals_row(totals, part->catalog, gt_part_name(part, row->name));
 
-	if (!own)
-		return gt_fail_memory(report->err);
-	merge_total(own, theirs);
-	return 0;
+		part->catalog->failed |= !own;
+		if (own)
+			merge_total(own, row);
+	}
 }
 
 static void derive(struct gt_total *row, int64_t whole_ns)

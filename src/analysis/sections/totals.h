@@ -54,9 +54,8 @@ static inline void gt_total_add_untimed(struct gt_total *row, int64_t count)
 	gt_accumulate(&row->untimed, count);
 }
 
-/* Adds a row that another rank of a team sent. */
-int gt_totals_receive(struct gt_totals *totals, struct gt_report *report,
-		      const struct gt_part_row *row);
+/* For an analysis's `exchange`. */
+void gt_totals_exchange(struct gt_totals *totals, struct gt_team_part *part);
 
 /* Fills `all` and the derived figures, and puts the largest total first. Add nothing after it. */
 void gt_totals_close(struct gt_totals *totals, const struct gt_catalog *catalog);

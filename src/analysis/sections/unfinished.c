@@ -1,5 +1,5 @@
 /* What was in progress when the trace ended. It is in no total. */
-#include "analysis/report_parts.h"
+#include "analysis/team.h"
 
 #include <stdlib.h>
 
@@ -20,11 +20,6 @@ struct gt_unfinished {
 	GT_ARRAY(struct unfinished_row) rows;
 };
 
-enum {
-	TAG_COUNT,
-	TAG_ROW
-};
-
 static const struct gt_column unfinished_columns[] = {
 	GT_COLUMN(unfinished_row, name, "name", "name", NAME, ALWAYS),
 	GT_COLUMN(unfinished_row, kind, "kind", "kind", NAME, ALWAYS),
@@ -40,47 +35,39 @@ static const struct gt_column unfinished_totals[] = {
 	{0},
 };
 
-static int add_row(struct gt_report *report, struct unfinished_row row)
-{
-	if (report->unfinished->rows.count == ROW_LIMIT)
-		return 0;
-	return gt_report_store(report, gt_array_push(&report->unfinished->rows), row);
-}
-
 static int add_event(struct gt_report *report, const struct gt_event *event)
 {
 	struct gt_catalog *catalog = report->catalog;
 
-	report->unfinished->count++;
-	return add_row(report,
-		       (struct unfinished_row){
-			       .name = gt_catalog_demangle(catalog, event->name),
-			       .kind = gt_catalog_name(catalog, gt_event_kind_name(event->kind)),
-			       .process = event->process,
-			       .thread = event->thread,
-			       .start_ns = event->start,
-			       .running_ns = event->duration,
-		       });
-}
-
-static void send_rows(struct gt_report *report, struct gt_part_sender *sender)
-{
-	gt_send_value(sender, TAG_COUNT, report->unfinished->count);
-	gt_send_array(sender, TAG_ROW, report->unfinished->rows);
-}
-
-static int receive_row(struct gt_report *report, const struct gt_part_row *row)
-{
-	struct unfinished_row *theirs = row->bytes;
-
-	if (row->tag == TAG_COUNT) {
-		report->unfinished->count += *(int64_t *)row->bytes;
+	if (++report->unfinished->count > ROW_LIMIT)
 		return 0;
+	struct unfinished_row *row = gt_array_push(&report->unfinished->rows);
+
+	if (!row)
+		return gt_fail_memory(report->err);
+	*row = (struct unfinished_row){
+		.name = gt_catalog_demangle(catalog, event->name),
+		.kind = gt_catalog_name(catalog, gt_event_kind_name(event->kind)),
+		.process = event->process,
+		.thread = event->thread,
+		.start_ns = event->start,
+		.running_ns = event->duration,
+	};
+	return 0;
+}
+
+static void exchange(struct gt_report *report, struct gt_team_part *part)
+{
+	struct gt_unfinished *unfinished = report->unfinished;
+
+	gt_part_sum(part, &unfinished->count);
+	for (struct unfinished_row *row; (row = gt_part_array(part, unfinished->rows));) {
+		row->name = gt_part_name(part, row->name);
+		row->kind = gt_part_name(part, row->kind);
+		row->process = gt_part_process(part, row->process);
+		if (unfinished->rows.count < ROW_LIMIT)
+			gt_part_store(part, gt_array_push(&unfinished->rows), *row);
 	}
-	theirs->name = gt_received_name(row, theirs->name);
-	theirs->kind = gt_received_name(row, theirs->kind);
-	theirs->process = gt_received_process(row, theirs->process);
-	return add_row(report, *theirs);
 }
 
 static int latest_first(const void *left, const void *right)
@@ -125,8 +112,7 @@ const struct gt_analysis gt_unfinished_analysis = {
 	.state_size = sizeof(struct gt_unfinished),
 	.unfinished_kinds = UINT32_MAX,
 	.add_event = add_event,
-	.send = send_rows,
-	.receive = receive_row,
+	.exchange = exchange,
 	.write = write_tables,
 	.finish = finish,
 };

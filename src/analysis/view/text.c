@@ -12,7 +12,7 @@
 #define YELLOW "\x1b[33m"
 #define PLAIN "\x1b[0m"
 
-struct page {
+struct text_page {
 	FILE *file;
 	const struct gt_catalog *catalog;
 	struct gt_text_style style;
@@ -33,13 +33,13 @@ struct layout {
 	size_t shortened; /* How many of the short names have been written. */
 };
 
-static void paint(struct page *page, const char *code)
+static void paint(struct text_page *page, const char *code)
 {
 	if (page->style.colour)
 		gt_buffer_text(&page->out, code);
 }
 
-static void end_line(struct page *page)
+static void end_line(struct text_page *page)
 {
 	while (page->out.size && page->out.data[page->out.size - 1] == ' ')
 		page->out.size--;
@@ -48,7 +48,7 @@ static void end_line(struct page *page)
 	gt_view_flush(page->file, &page->out);
 }
 
-static void write_name(struct page *page, const char *before, gt_name name)
+static void write_name(struct text_page *page, const char *before, gt_name name)
 {
 	struct gt_text text = gt_catalog_text(page->catalog, name);
 
@@ -58,7 +58,8 @@ static void write_name(struct page *page, const char *before, gt_name name)
 }
 
 /* Without a row, the heading. */
-static const char *cell_text(struct page *page, const struct gt_column *column, const void *row)
+static const char *cell_text(struct text_page *page, const struct gt_column *column,
+			     const void *row)
 {
 	if (!row)
 		return column->heading;
@@ -75,7 +76,7 @@ static size_t indent_of(const struct layout *layout, const void *row)
 	return 2 * GT_MIN(depth, DEEPEST_INDENT);
 }
 
-static void shorten_names(struct page *page, const struct gt_table *table,
+static void shorten_names(struct text_page *page, const struct gt_table *table,
 			  const struct layout *layout)
 {
 	page->short_names.names.count = 0;
@@ -93,7 +94,8 @@ static void shorten_names(struct page *page, const struct gt_table *table,
 	gt_short_names_close(&page->short_names);
 }
 
-static const char *name_of(struct page *page, struct layout *layout, const void *row, size_t index)
+static const char *name_of(struct text_page *page, struct layout *layout, const void *row,
+			   size_t index)
 {
 	const struct gt_short_name *names = page->short_names.names.items;
 
@@ -103,7 +105,7 @@ static const char *name_of(struct page *page, struct layout *layout, const void 
 	return cell_text(page, layout->name, row);
 }
 
-static void write_row(struct page *page, struct layout *layout, const void *row, size_t index)
+static void write_row(struct text_page *page, struct layout *layout, const void *row, size_t index)
 {
 	for (size_t i = 0; i < layout->count; i++) {
 		const char *text = cell_text(page, layout->columns[i], row);
@@ -121,7 +123,7 @@ static void write_row(struct page *page, struct layout *layout, const void *row,
 	end_line(page);
 }
 
-static void lay_out(struct page *page, const struct gt_table *table, struct layout *layout)
+static void lay_out(struct text_page *page, const struct gt_table *table, struct layout *layout)
 {
 	size_t used = GAP;
 
@@ -150,7 +152,7 @@ static void lay_out(struct page *page, const struct gt_table *table, struct layo
 				     : SIZE_MAX;
 }
 
-static void write_table(struct page *page, const struct gt_table *table)
+static void write_table(struct text_page *page, const struct gt_table *table)
 {
 	struct gt_table shown = *table;
 	struct layout layout = {.is_tree = table->is_tree};
@@ -186,7 +188,7 @@ static void write_table(struct page *page, const struct gt_table *table)
 int gt_write_text(FILE *file, const struct gt_document *document, struct gt_text_style style,
 		  struct gt_error *err)
 {
-	struct page page = {.file = file, .catalog = document->catalog, .style = style};
+	struct text_page page = {.file = file, .catalog = document->catalog, .style = style};
 
 	paint(&page, BOLD);
 	write_name(&page, "", document->title);

@@ -329,22 +329,23 @@ static bool has_component(const struct gt_call_tree *tree, const struct componen
 
 static int write_timemory(const struct conversion *conversion)
 {
-	struct gt_call_tree tree = {0};
 	struct gt_error err;
 	struct gt_source *source =
 		gt_input_open(conversion->files.items, conversion->files.count, &err);
+	struct gt_report report = {source, NULL, GT_FOR_MARKER_TREE, .err = &err};
 	int status = 0;
 
-	if (!source || gt_call_tree_of_markers(&tree, source, &err) < 0)
+	if (!source || gt_report_make(&report) < 0)
 		status = gt_cli_error("%s", err.message);
 	for (size_t i = 0; !status && i < GT_COUNT_OF(components); i++) {
-		struct profile profile = {source->catalog, &tree, &components[i]};
+		struct profile profile = {source->catalog, gt_call_tree_of(&report),
+					  &components[i]};
 
-		if (has_component(&tree, &components[i]))
+		if (has_component(profile.tree, &components[i]))
 			status = write_file(conversion, &profile, "txt", write_text) ||
 				 write_file(conversion, &profile, "json", write_json);
 	}
-	free(tree.rows.items);
+	gt_report_finish(&report);
 	gt_source_destroy(source);
 	return status;
 }
