@@ -6,6 +6,17 @@
 
 #define ARGUMENT(call, place) ((call)->words[(call)->description->places.place])
 
+/* A handler that makes the real call, and notes its facts if it succeeds. */
+#define ON_SUCCESS(kind, note)                                                                     \
+	int gt_mpi_on_##kind(struct gt_mpi_call *call)                                             \
+	{                                                                                          \
+		int status = gt_mpi_proceed(call);                                                 \
+		if (!status) {                                                                     \
+			note;                                                                      \
+		}                                                                                  \
+		return status;                                                                     \
+	}
+
 static const struct gt_mpi_communicator *note_communicator(struct gt_mpi_call *call)
 {
 	const struct gt_mpi_communicator *communicator =
@@ -103,25 +114,8 @@ static void note_rank(void)
 	}
 }
 
-int gt_mpi_on_init(struct gt_mpi_call *call)
-{
-	int status = gt_mpi_proceed(call);
-
-	if (!status)
-		note_rank();
-	return status;
-}
-
-int gt_mpi_on_session_init(struct gt_mpi_call *call)
-{
-	int status = gt_mpi_proceed(call);
-
-	if (!status) {
-		gt_mpi_session_add(gt_mpi_handle_at(call->words[3]));
-		note_rank();
-	}
-	return status;
-}
+ON_SUCCESS(init, note_rank())
+ON_SUCCESS(session_init, gt_mpi_session_add(gt_mpi_handle_at(call->words[3])); note_rank())
 
 int gt_mpi_on_session_finalize(struct gt_mpi_call *call)
 {
@@ -130,14 +124,7 @@ int gt_mpi_on_session_finalize(struct gt_mpi_call *call)
 	return gt_mpi_proceed(call);
 }
 
-int gt_mpi_on_comm_use(struct gt_mpi_call *call)
-{
-	int status = gt_mpi_proceed(call);
-
-	if (!status)
-		note_communicator(call);
-	return status;
-}
+ON_SUCCESS(comm_use, note_communicator(call))
 
 static void note_made(struct gt_mpi_call *call, bool is_copy)
 {
@@ -148,24 +135,10 @@ static void note_made(struct gt_mpi_call *call, bool is_copy)
 	call->facts[GT_MPI_COMMUNICATOR] = made ? made->number : GT_MPI_NONE;
 }
 
-int gt_mpi_on_comm_create(struct gt_mpi_call *call)
-{
-	int status = gt_mpi_proceed(call);
-
-	if (!status)
-		note_made(call, false);
-	return status;
-}
+ON_SUCCESS(comm_create, note_made(call, false))
 
 /* The duplicate may not be queried until its request completes. */
-int gt_mpi_on_comm_dup(struct gt_mpi_call *call)
-{
-	int status = gt_mpi_proceed(call);
-
-	if (!status)
-		note_made(call, true);
-	return status;
-}
+ON_SUCCESS(comm_dup, note_made(call, true))
 
 int gt_mpi_on_comm_free(struct gt_mpi_call *call)
 {
@@ -176,14 +149,7 @@ int gt_mpi_on_comm_free(struct gt_mpi_call *call)
 	return gt_mpi_proceed(call);
 }
 
-int gt_mpi_on_file_io(struct gt_mpi_call *call)
-{
-	int status = gt_mpi_proceed(call);
-
-	if (!status)
-		call->facts[0] = plain_bytes(call);
-	return status;
-}
+ON_SUCCESS(file_io, call->facts[0] = plain_bytes(call))
 
 int gt_mpi_on_one_sided(struct gt_mpi_call *call)
 {
@@ -208,14 +174,7 @@ note_collective(struct gt_mpi_call *call)
 	return communicator;
 }
 
-int gt_mpi_on_collective(struct gt_mpi_call *call)
-{
-	int status = gt_mpi_proceed(call);
-
-	if (!status)
-		note_collective(call);
-	return status;
-}
+ON_SUCCESS(collective, note_collective(call))
 
 int gt_mpi_on_neighbours(struct gt_mpi_call *call)
 {
@@ -229,15 +188,8 @@ int gt_mpi_on_neighbours(struct gt_mpi_call *call)
 	return status;
 }
 
-int gt_mpi_on_rooted(struct gt_mpi_call *call)
-{
-	int status = gt_mpi_proceed(call);
-
-	if (!status)
-		call->facts[GT_MPI_PEER] =
-			world_rank(note_collective(call), (int)ARGUMENT(call, peer));
-	return status;
-}
+ON_SUCCESS(rooted,
+	   call->facts[GT_MPI_PEER] = world_rank(note_collective(call), (int)ARGUMENT(call, peer)))
 
 static inline __attribute__((always_inline)) const struct gt_mpi_communicator *
 note_message(struct gt_mpi_call *call)
@@ -256,14 +208,7 @@ note_message(struct gt_mpi_call *call)
 	return communicator;
 }
 
-int gt_mpi_on_send(struct gt_mpi_call *call)
-{
-	int status = gt_mpi_proceed(call);
-
-	if (!status)
-		note_message(call);
-	return status;
-}
+ON_SUCCESS(send, note_message(call))
 
 /* What arrived is known only from a status, which the program need not have asked for. */
 static const int *ask_for_status(struct gt_mpi_call *call, int *own)
