@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define READ_SIZE (1 << 16)
+
 static int write_fully(int fd, const char *bytes, size_t size, const uint64_t *offset)
 {
 	for (size_t done = 0; done < size;) {
@@ -52,9 +54,6 @@ ssize_t gt_pread_all(int fd, void *bytes, size_t size, uint64_t offset)
 
 int gt_file_read(const char *path, size_t limit, struct gt_buffer *out, struct gt_error *err)
 {
-	enum {
-		STEP = 1 << 16
-	};
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	size_t first = out->size;
 	int status = 0;
@@ -62,9 +61,9 @@ int gt_file_read(const char *path, size_t limit, struct gt_buffer *out, struct g
 	if (fd < 0)
 		return gt_fail(err, "%s: cannot open: %s", path, strerror(errno));
 	for (ssize_t got = 1; got && !status;) {
-		char *room = gt_buffer_reserve(out, STEP);
+		char *room = gt_buffer_reserve(out, READ_SIZE);
 
-		got = room ? read(fd, room, STEP) : -1;
+		got = room ? read(fd, room, READ_SIZE) : -1;
 		out->size += (size_t)GT_MAX(got, 0);
 		if (got < 0 && (!room || errno != EINTR))
 			status = gt_fail(err, "%s: cannot read: %s", path, strerror(errno));
@@ -76,34 +75,24 @@ int gt_file_read(const char *path, size_t limit, struct gt_buffer *out, struct g
 	return status;
 }
 
-static int map_whole(int fd, struct gt_text *content)
-{
-	struct stat status;
-
-	if (fstat(fd, &status) < 0)
-		return -1;
-	size_t size = (size_t)status.st_size;
-	void *bytes = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
-
-	if (bytes == MAP_FAILED)
-		return -1;
-	*content = (struct gt_text){bytes, size};
-	return 0;
-}
-
 int gt_file_map(const char *path, struct gt_text *content, struct gt_error *err)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	void *bytes = MAP_FAILED;
+	struct stat status;
 
 	*content = (struct gt_text){0};
 	if (fd < 0)
 		return gt_fail(err, "%s: cannot open: %s", path, strerror(errno));
-	int status = map_whole(fd, content) < 0
-			     ? gt_fail(err, "%s: cannot read: %s", path, strerror(errno))
-			     : 0;
-
+	if (fstat(fd, &status) == 0)
+		bytes = status.st_size ? mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
+				       : NULL;
+	if (bytes == MAP_FAILED)
+		gt_error_set(err, "%s: cannot read: %s", path, strerror(errno));
+	else
+		*content = (struct gt_text){bytes, (size_t)status.st_size};
 	close(fd);
-	return status;
+	return bytes == MAP_FAILED ? -1 : 0;
 }
 
 void gt_file_unmap(struct gt_text content)

@@ -55,3 +55,16 @@ void gt_export_list_extensions(struct gt_buffer *out, const struct gt_export_for
 			if (!only || only == formats[i])
 				gt_buffer_printf(out, "%s%s", out->size ? ", " : "", *ending);
 }
+
+int gt_export_to_descriptor(gt_export_fn *write, struct gt_export export, int fd,
+			    enum gt_compression compression, struct gt_error *err)
+{
+	struct gt_output output;
+
+	export.output = &output;
+	bool failed = gt_output_init(&output, fd, export.label, compression, err) < 0 ||
+		      write(&export, err) < 0 || gt_output_complete(&output, err) < 0;
+
+	gt_output_finish(&output);
+	return failed ? -1 : 0;
+}

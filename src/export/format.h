@@ -14,6 +14,8 @@ struct gt_export {
 	bool crlf;
 };
 
+typedef int gt_export_fn(const struct gt_export *export, struct gt_error *err);
+
 struct gt_export_format {
 	const char *name;
 	const char *const *extensions; /* With their dots. Ends with NULL. */
@@ -21,12 +23,16 @@ struct gt_export_format {
 	bool binary;
 	bool has_lines; /* `crlf` applies. */
 	/* What it leaves out or alters becomes a warning in the source's catalog. */
-	int (*write)(const struct gt_export *export, struct gt_error *err);
+	gt_export_fn *write;
 };
 
 #define GT_EXPORT_FORMAT(name) extern const struct gt_export_format gt_export_format_##name;
 #include "export/formats.def"
 #undef GT_EXPORT_FORMAT
+
+/* Runs `write` with an output on `fd`, which it borrows, and completes that. */
+int gt_export_to_descriptor(gt_export_fn *write, struct gt_export export, int fd,
+			    enum gt_compression compression, struct gt_error *err);
 
 /* Each ignores letter case, and returns NULL when there is no such format. */
 const struct gt_export_format *gt_export_format_named(const char *name);

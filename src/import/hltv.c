@@ -81,11 +81,6 @@ static ssize_t read_content(struct gt_bytes *bytes, char *into, size_t size, str
 	return (ssize_t)size;
 }
 
-static void keep_content(struct gt_bytes *bytes)
-{
-	(void)bytes;
-}
-
 static bool is_trace(struct gt_text head)
 {
 	return gt_format_chrome.recognise(head) && gt_format_chrome.confirm(head);
@@ -99,7 +94,7 @@ static int read_member(struct hltv *hltv, const char *name)
 
 	snprintf(label, sizeof(label), "%s: %s", outer->label, name);
 	hltv->raw_members += gt_span_ends(gt_span(name), ".bin");
-	hltv->member = (struct gt_bytes){read_content, keep_content, NULL};
+	hltv->member = (struct gt_bytes){.read = read_content};
 	hltv->block = gt_span("");
 
 	int status = gt_window_init_decoded(&in, &hltv->member, label, NULL, outer->err);

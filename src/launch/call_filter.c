@@ -2,7 +2,6 @@
 
 #include "base/pattern.h"
 #include "base/text.h"
-#include "import/io/typed.h"
 #include "import/io/window.h"
 
 #include <fnmatch.h>

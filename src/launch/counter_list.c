@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "import/io/csv.h"
 #include "import/io/span.h"
-#include "import/io/typed.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -2,7 +2,6 @@
 
 #include "base/number.h"
 #include "import/io/span.h"
-#include "import/io/typed.h"
 #include "import/io/window.h"
 
 #include <inttypes.h>

@@ -68,7 +68,6 @@ int gt_stand_in_write(gt_export_fn *write, struct gt_source *source, const void 
 		      struct gt_error *err, const char *format, ...)
 {
 	struct gt_result_file file;
-	struct gt_output output;
 	char path[PATH_MAX];
 	va_list arguments;
 
@@ -81,15 +80,9 @@ int gt_stand_in_write(gt_export_fn *write, struct gt_source *source, const void 
 	make_folders_above(path);
 	if (gt_result_file_open(&file, path, NULL, GT_NEW_FILE_REPLACES, err) < 0)
 		return -1;
-	struct gt_export export = {
-		.source = source, .output = &output, .label = file.label, .subject = subject};
-	int status = gt_output_init(&output, file.fd, file.label, GT_COMPRESSION_NONE, err);
+	struct gt_export export = {.source = source, .label = file.label, .subject = subject};
+	int status = gt_export_to_descriptor(write, export, file.fd, GT_COMPRESSION_NONE, err);
 
-	if (!status)
-		status = write(&export, err);
-	if (!status)
-		status = gt_output_complete(&output, err);
-	gt_output_finish(&output);
 	return gt_result_file_close(&file, status, err);
 }
 

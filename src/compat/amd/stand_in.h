@@ -26,8 +26,6 @@ int gt_stand_in_end(struct gt_stand_in_run *run, const struct gt_error *err);
 /* Leaves out of the trace what none of `domains` needs. */
 void gt_stand_in_choose(struct gt_launch *launch, unsigned domains);
 
-typedef int gt_export_fn(const struct gt_export *export, struct gt_error *err);
-
 /* Writes the file that `format` names, making its folders. It appears only when it is whole. */
 int gt_stand_in_write(gt_export_fn *write, struct gt_source *source, const void *subject,
 		      struct gt_error *err, const char *format, ...) GT_PRINTF(5, 6);

@@ -122,23 +122,17 @@ static int write_summary(struct results *results, struct gt_error *err)
 	struct gt_rocprofv3_summary summary = {&results->totals, job->summary_per_domain,
 					       job->summary, job->unit, job->unit_ns};
 	bool to_stdout = strcasecmp(job->summary_file, "stdout") == 0;
-	struct gt_output output;
 
 	if (!to_stdout && strcasecmp(job->summary_file, "stderr") != 0)
 		return gt_stand_in_write(gt_rocprofv3_write_summary, &results->view.source,
 					 &summary, err, "%s_%s.txt", results->prefix,
 					 job->summary_file);
-	struct gt_export export = {
-		.source = &results->view.source, .output = &output, .subject = &summary};
-	int status = gt_output_init(&output, to_stdout ? STDOUT_FILENO : STDERR_FILENO,
-				    job->summary_file, GT_COMPRESSION_NONE, err);
+	struct gt_export export = {&results->view.source, .label = job->summary_file,
+				   .subject = &summary};
 
-	if (!status)
-		status = gt_rocprofv3_write_summary(&export, err);
-	if (!status)
-		status = gt_output_complete(&output, err);
-	gt_output_finish(&output);
-	return status;
+	return gt_export_to_descriptor(gt_rocprofv3_write_summary, export,
+				       to_stdout ? STDOUT_FILENO : STDERR_FILENO,
+				       GT_COMPRESSION_NONE, err);
 }
 
 static int write_results(struct results *results, struct gt_error *err)

@@ -10,7 +10,7 @@
 struct gt_bytes {
 	/* Returns up to `size` bytes, 0 at the end, or -1. Errors do not name the file. */
 	ssize_t (*read)(struct gt_bytes *bytes, char *into, size_t size, struct gt_error *err);
-	void (*destroy)(struct gt_bytes *bytes);
+	void (*destroy)(struct gt_bytes *bytes); /* NULL where something else owns it. */
 	/* Once `read` has returned 0: why the stream ended early, or NULL. */
 	const char *damage;
 };
@@ -36,7 +36,7 @@ struct gt_bytes *gt_bytes_read_ahead(struct gt_bytes *inner);
 /* Accepts NULL. */
 static inline void gt_bytes_destroy(struct gt_bytes *bytes)
 {
-	if (bytes)
+	if (bytes && bytes->destroy)
 		bytes->destroy(bytes);
 }
 

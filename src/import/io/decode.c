@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/fuzzing.h"
 #include "base/text.h"
+#include "import/io/span.h"
 #include "import/io/window.h"
 
 #include <errno.h>
@@ -11,6 +12,9 @@
 #define HEAD_SIZE GT_SIZE_OR_FUZZING(64 << 10, 1024)
 /* Browsers and upload tools sometimes compress a compressed file. */
 #define MOST_COMPRESSIONS 3
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define ZERO_WIDTH_SPACE "\xe2\x80\x8b"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* A window whose first bytes have been looked at, as a stream again. */
 struct resumed {
@@ -136,7 +140,7 @@ int gt_window_init_decoded(struct gt_window *window, struct gt_bytes *source, co
 		if (restart(window, resume(window, from_utf16), label, err) < 0)
 			return -1;
 	}
-	if (starts_with(window, "\xef\xbb\xbf"))
+	if (starts_with(window, BYTE_ORDER_MARK))
 		window->at += 3;
 	if (transformed)
 		*transformed = layers;
@@ -170,4 +174,28 @@ int gt_file_read_decoded(const char *path, size_t limit, struct gt_buffer *out,
 	gt_window_finish(&in);
 	gt_buffer_finish(&stored);
 	return status;
+}
+
+int gt_typed_file_read(const char *path, size_t limit, struct gt_buffer *out, struct gt_error *err)
+{
+	if (gt_file_read_decoded(path, limit, out, err) < 0)
+		return -1;
+	struct gt_text rest = {out->data, out->size};
+
+	for (out->size = 0; rest.size;) {
+		size_t taken = 1;
+
+		if (gt_span_starts(rest, NO_BREAK_SPACE)) {
+			taken = strlen(NO_BREAK_SPACE);
+			out->data[out->size++] = ' ';
+		} else if (gt_span_starts(rest, ZERO_WIDTH_SPACE)) {
+			taken = strlen(ZERO_WIDTH_SPACE);
+		} else if (gt_span_starts(rest, BYTE_ORDER_MARK)) {
+			taken = strlen(BYTE_ORDER_MARK);
+		} else {
+			out->data[out->size++] = *rest.bytes;
+		}
+		rest = gt_span_after(rest, taken);
+	}
+	return 0;
 }

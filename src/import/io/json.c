@@ -1,5 +1,6 @@
 #include "import/io/json.h"
 
+#include "base/json_check.h"
 #include "base/text.h"
 #include "import/io/decimal.h"
 
@@ -162,38 +163,10 @@ void gt_json_unescape(struct gt_text text, struct gt_buffer *out)
 	}
 }
 
-static bool take_digits(struct gt_text *text)
-{
-	size_t before = text->size;
-
-	while (text->size && text->bytes[0] >= '0' && text->bytes[0] <= '9')
-		*text = gt_span_after(*text, 1);
-	return text->size < before;
-}
-
-static bool take_one_of(struct gt_text *text, const char *choices)
-{
-	bool found = text->size && text->bytes[0] && strchr(choices, text->bytes[0]);
-
-	*text = gt_span_after(*text, found);
-	return found;
-}
-
 bool gt_json_is_strict_word(struct gt_text word)
 {
-	if (gt_span_is(word, "true") || gt_span_is(word, "false") || gt_span_is(word, "null"))
-		return true;
-	take_one_of(&word, "-");
-	if (!take_one_of(&word, "0") && !take_digits(&word))
-		return false;
-	if (take_one_of(&word, ".") && !take_digits(&word))
-		return false;
-	if (take_one_of(&word, "eE")) {
-		take_one_of(&word, "+-");
-		if (!take_digits(&word))
-			return false;
-	}
-	return !word.size;
+	return gt_json_is_valid(word.bytes, word.size) && !strchr("\"[{", word.bytes[0]) &&
+	       gt_span_trim(word).size == word.size;
 }
 
 static void write_scalar(struct gt_json_value value, struct gt_buffer *out,

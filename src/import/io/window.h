@@ -74,5 +74,8 @@ int gt_window_line(struct gt_window *window, struct gt_text *line, struct gt_err
  * or its compression is damaged. */
 int gt_file_read_decoded(const char *path, size_t limit, struct gt_buffer *out,
 			 struct gt_error *err);
+/* The same, into an empty buffer, for a list that people type or paste. A no-break space becomes a
+ * space, and characters of no width are dropped: nobody can see them in an editor or a message. */
+int gt_typed_file_read(const char *path, size_t limit, struct gt_buffer *out, struct gt_error *err);
 
 #endif
