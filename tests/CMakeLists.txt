@@ -29,6 +29,20 @@ foreach(source ${fuzz_targets})
   endif()
 endforeach()
 
+# A folder's programs stand for users', which are not built with our sanitizers.
+macro(gputape_users_programs)
+  set_directory_properties(PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra;-Wshadow" LINK_OPTIONS "")
+endmacro()
+
+# The same, but leaves the folder where there is no OpenCL.
+find_library(GPUTAPE_OPENCL_LIBRARY OpenCL)
+macro(gputape_opencl_programs)
+  if(NOT opencl IN_LIST GPUTAPE_BACKENDS OR NOT GPUTAPE_OPENCL_LIBRARY)
+    return()
+  endif()
+  gputape_users_programs()
+endmacro()
+
 file(GLOB program_lists CONFIGURE_DEPENDS programs/*/CMakeLists.txt)
 foreach(list ${program_lists})
   get_filename_component(folder ${list} DIRECTORY)

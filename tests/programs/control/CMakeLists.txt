@@ -1,13 +1,4 @@
-if(NOT opencl IN_LIST GPUTAPE_BACKENDS)
-  return()
-endif()
-find_library(GPUTAPE_OPENCL_LIBRARY OpenCL)
-if(NOT GPUTAPE_OPENCL_LIBRARY)
-  return()
-endif()
-
-# These stand for users' programs and tools, which are not built with our sanitizers.
-set_directory_properties(PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra;-Wshadow" LINK_OPTIONS "")
+gputape_opencl_programs()
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 link_libraries(headers_opencl Threads::Threads ${CMAKE_DL_LIBS})

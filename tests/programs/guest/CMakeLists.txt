@@ -1,10 +1,4 @@
-find_library(GPUTAPE_OPENCL_LIBRARY OpenCL)
-if(NOT opencl IN_LIST GPUTAPE_BACKENDS OR NOT GPUTAPE_OPENCL_LIBRARY)
-  return()
-endif()
-
-# These stand for users' programs, which are not built with our sanitizers.
-set_directory_properties(PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra;-Wshadow" LINK_OPTIONS "")
+gputape_opencl_programs()
 include_directories(${PROJECT_SOURCE_DIR}/include)
 link_libraries(headers_opencl ${GPUTAPE_OPENCL_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 

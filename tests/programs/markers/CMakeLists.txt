@@ -1,5 +1,4 @@
-# These stand for users' programs, which are not built with our sanitizers.
-set_directory_properties(PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra;-Wshadow" LINK_OPTIONS "")
+gputape_users_programs()
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -9,7 +9,6 @@ foreach(name make_tape corrupt_upload)
   target_link_libraries(replay_${name} PRIVATE gt_tape)
 endforeach()
 
-find_library(GPUTAPE_OPENCL_LIBRARY OpenCL)
 if(opencl IN_LIST GPUTAPE_BACKENDS AND GPUTAPE_OPENCL_LIBRARY)
   add_executable(replay_patient patient.c)
   # It stands for a user's program, which is not built with our sanitizers.
