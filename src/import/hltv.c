@@ -88,7 +88,7 @@ static bool is_trace(struct gt_text head)
 
 static int read_member(struct hltv *hltv, const char *name)
 {
-	const struct gt_import *outer = hltv->import;
+	struct gt_import *outer = hltv->import;
 	struct gt_window in;
 	char label[512];
 
@@ -111,9 +111,13 @@ static int read_member(struct hltv *hltv, const char *name)
 					   .in = &in,
 					   .from_gaudi = true,
 					   .names_limit = outer->names_limit,
+					   .delivered = outer->delivered,
+					   .to_skip = outer->to_skip,
 					   .facts.rank = -1};
 
 		status = gt_import_finish(&import, gt_format_chrome.read(&import));
+		outer->needs_details = import.needs_details;
+		outer->delivered = import.delivered;
 	} else if (hltv->member.damage) {
 		gt_import_damage(hltv->import, "%.200s was not read: %s", name,
 				 hltv->member.damage);

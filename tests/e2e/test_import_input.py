@@ -203,6 +203,15 @@ def tarred(members):
     return out.getvalue()
 
 
+def test_an_archive_is_read_again_for_arguments_and_counted_once(tmp_path):
+    kernel = {"ph": "X", "cat": "kernel", "name": "k", "pid": 0, "tid": 7, "ts": 1, "dur": 2}
+    send = {"ph": "X", "cat": "cuda_runtime,mpi", "name": "MPI_Send", "ts": 5, "dur": 2, "args": {"bytes": 4}}
+    members = {"0.json": json.dumps([kernel] * 2), "1.json": json.dumps([kernel, send, kernel])}
+    (tmp_path / "in.zip").write_bytes(zipped(members))
+    result = report(tmp_path / "in.zip")
+    assert (result["kernels"]["count"], result["calls"]["count"]) == (4, 1)
+
+
 @pytest.mark.parametrize("pack", [zipped, zipped64, tarred])
 def test_hltv(tmp_path, pack):
     # Made up from the layout that public scripts read: no real file was available.
