@@ -15,6 +15,12 @@ int gt_hrr_print_tape_root(struct gt_tape *tape, const char *path, struct gt_err
 int gt_hrr_print_info(struct gt_hrr_folders *folders, const char *path, const char *process,
 		      bool with_events, struct gt_error *err);
 
+/* Gives a process that needs it a sorted list of whole records, a trailer and a manifest. A torn
+ * file is kept as events.bin.damaged. Returns 1, 0 when it needed nothing, or -1. */
+int gt_hrr_repair(struct gt_hrr_folder *folder, struct gt_error *err);
+/* After every process has been repaired. */
+int gt_hrr_repair_root(const struct gt_hrr_folders *folders, const char *path,
+		       struct gt_error *err);
 /* Returns how many processes needed it, or -1. */
 int gt_hrr_repair_all(struct gt_hrr_folders *folders, const char *path, uint64_t *events,
 		      struct gt_error *err);

@@ -55,11 +55,4 @@ uint64_t gt_hrr_list(const struct gt_hrr_folder *folder, enum gt_hrr_store store
 /* The folder's manifest, in `storage`; an absent value if there is none that is valid. */
 struct gt_json_value gt_hrr_manifest(const char *folder, struct gt_buffer *storage);
 
-/* Gives a process that needs it a sorted list of whole records, a trailer and a manifest. A torn
- * file is kept as events.bin.damaged. Returns 1, 0 when it needed nothing, or -1. */
-int gt_hrr_repair(struct gt_hrr_folder *folder, struct gt_error *err);
-/* After every process has been repaired. */
-int gt_hrr_repair_root(const struct gt_hrr_folders *folders, const char *path,
-		       struct gt_error *err);
-
 #endif

@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "base/new_file.h"
-#include "import/hrr/archive.h"
+#include "compat/hrr/archive.h"
 
 #include <errno.h>
 #include <fcntl.h>
