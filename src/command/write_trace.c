@@ -116,23 +116,6 @@ static bool is_tape(const char *path)
 	return size > 0 && gt_tape_recognise(head, (size_t)size);
 }
 
-static int write_source(struct gt_export *export, const struct gt_export_format *format,
-			const struct gt_result_file *file, struct gt_error *err)
-{
-	struct gt_output output;
-	int status = gt_output_init(&output, file->fd, file->label,
-				    gt_compression_of_path(file->label), err);
-
-	export->output = &output;
-	if (!status)
-		status = format->write(export, err);
-	if (!status)
-		status = gt_output_complete(&output, err);
-	export->output = NULL;
-	gt_output_finish(&output);
-	return status;
-}
-
 static void warn_of_lost_replay(const struct gt_words *inputs, const char *output)
 {
 	struct gt_error ignored;
@@ -163,7 +146,8 @@ static int write_result(struct gt_export *export, const struct write_settings *s
 	/* A whole tape is copied block by block, which keeps its code and data. */
 	if (to_tape && unchanged && is_tape(inputs->items[0]))
 		return gt_tape_pack(inputs->items[0], export->path, err);
-	if (write_source(export, format, file, err) < 0)
+	if (gt_export_to_descriptor(format->write, *export, file->fd,
+				    gt_compression_of_path(file->label), err) < 0)
 		return -1;
 	if (to_tape)
 		warn_of_lost_replay(inputs, export->label);

@@ -18,18 +18,14 @@ static void ignore(const char *line)
 
 static void write_to_memory(struct gt_source *source, const struct gt_export_format *format)
 {
-	struct gt_output output;
 	struct gt_error err;
 	int fd = memfd_create("export", MFD_CLOEXEC);
-	struct gt_export export = {
-		.source = source, .output = &output, .path = ":memory:", .label = "export"};
+	struct gt_export export = {.source = source, .path = ":memory:", .label = "export"};
 
-	if (gt_output_init(&output, fd, export.label, GT_COMPRESSION_NONE, &err) < 0 ||
-	    format->write(&export, &err) < 0 || gt_output_complete(&output, &err) < 0) {
+	if (gt_export_to_descriptor(format->write, export, fd, GT_COMPRESSION_NONE, &err) < 0) {
 		fprintf(stderr, "%s: %s\n", format->name, err.message);
 		abort();
 	}
-	gt_output_finish(&output);
 	close(fd);
 }
 

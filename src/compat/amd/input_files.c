@@ -13,7 +13,8 @@ int gt_lines_read(struct gt_words *lines, const char *path, struct gt_error *err
 	struct gt_buffer file = {0};
 	struct gt_text line;
 	int status = gt_typed_file_read(path, LARGEST_FILE, &file, err);
-	struct gt_window in = gt_window_of_text((struct gt_text){file.data, file.size}, path);
+	struct gt_window in =
+		gt_window_of_text((struct gt_text){gt_buffer_string(&file), file.size}, path);
 
 	if (!status && memchr(file.data, '\0', file.size))
 		status = gt_fail(err, "%s: is not text; save it as plain text", path);
