@@ -4,12 +4,12 @@
 
 #define DEPTH_LIMIT 1024
 
-struct reader {
+struct json_checker {
 	const char *at;
 	const char *end;
 };
 
-static bool take_one_of(struct reader *in, const char *set)
+static bool take_one_of(struct json_checker *in, const char *set)
 {
 	if (in->at == in->end || !*in->at || !strchr(set, *in->at))
 		return false;
@@ -17,7 +17,7 @@ static bool take_one_of(struct reader *in, const char *set)
 	return true;
 }
 
-static bool take(struct reader *in, char byte)
+static bool take(struct json_checker *in, char byte)
 {
 	if (in->at == in->end || *in->at != byte)
 		return false;
@@ -25,13 +25,13 @@ static bool take(struct reader *in, char byte)
 	return true;
 }
 
-static void skip_space(struct reader *in)
+static void skip_space(struct json_checker *in)
 {
 	while (in->at < in->end && *in->at <= ' ' && take_one_of(in, " \t\r\n"))
 		continue;
 }
 
-static bool take_digits(struct reader *in)
+static bool take_digits(struct json_checker *in)
 {
 	const char *first = in->at;
 
@@ -40,7 +40,7 @@ static bool take_digits(struct reader *in)
 	return in->at > first;
 }
 
-static bool take_number(struct reader *in)
+static bool take_number(struct json_checker *in)
 {
 	take(in, '-');
 	if ((!take(in, '0') && !take_digits(in)) || (take(in, '.') && !take_digits(in)))
@@ -51,7 +51,7 @@ static bool take_number(struct reader *in)
 	return take_digits(in);
 }
 
-static bool take_escape(struct reader *in)
+static bool take_escape(struct json_checker *in)
 {
 	if (!take(in, 'u'))
 		return take_one_of(in, "\"\\/bfnrt");
@@ -62,7 +62,7 @@ static bool take_escape(struct reader *in)
 }
 
 /* After its opening quote. */
-static bool take_string(struct reader *in)
+static bool take_string(struct json_checker *in)
 {
 	while (!take(in, '"')) {
 		size_t length = in->at < in->end && (unsigned char)*in->at >= ' '
@@ -79,7 +79,7 @@ static bool take_string(struct reader *in)
 	return true;
 }
 
-static bool take_word(struct reader *in, const char *word)
+static bool take_word(struct json_checker *in, const char *word)
 {
 	size_t size = strlen(word);
 
@@ -89,7 +89,7 @@ static bool take_word(struct reader *in, const char *word)
 	return true;
 }
 
-static bool take_key(struct reader *in)
+static bool take_key(struct json_checker *in)
 {
 	skip_space(in);
 	if (!take(in, '"') || !take_string(in))
@@ -98,7 +98,7 @@ static bool take_key(struct reader *in)
 	return take(in, ':');
 }
 
-static bool take_value(struct reader *in, unsigned depth)
+static bool take_value(struct json_checker *in, unsigned depth)
 {
 	skip_space(in);
 	if (take(in, '"'))
@@ -124,7 +124,7 @@ static bool take_value(struct reader *in, unsigned depth)
 
 const char *gt_json_first_fault(const char *bytes, size_t size)
 {
-	struct reader in = {bytes, bytes + size};
+	struct json_checker in = {bytes, bytes + size};
 
 	if (!take_value(&in, 0))
 		return in.at;

@@ -13,12 +13,12 @@
 /* Whether a process lives is asked less often, since that reads its tape's index. */
 #define CHECKS_PER_VISIT 25
 
-struct settings {
+struct control_args {
 	int64_t timeout;
 };
 
 static const struct gt_option options[] = {
-	{"timeout", 0, GT_OPTION_DURATION, offsetof(struct settings, timeout), "SECONDS",
+	{"timeout", 0, GT_OPTION_DURATION, offsetof(struct control_args, timeout), "SECONDS",
 	 "wait this long for the processes to obey (10)"},
 	{0},
 };
@@ -107,7 +107,7 @@ static int check_run(const char *path, struct gt_error *err)
 
 static int run(int argc, char **argv)
 {
-	struct settings settings = {10 * GT_NS_PER_S};
+	struct control_args settings = {10 * GT_NS_PER_S};
 	struct gt_request request;
 	struct gt_words words;
 	struct gt_error err;

@@ -9,14 +9,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct settings {
+struct counters_args {
 	struct gt_presentation presentation;
 	const char *chip;
 	bool all;
 	struct gt_words counters, files;
 };
 
-struct row {
+struct counter_row {
 	gt_name name, unit, description, formula;
 };
 
@@ -25,14 +25,14 @@ struct facts {
 	int64_t passes;
 };
 
-struct listing {
+struct counter_listing {
 	struct gt_catalog catalog;
 	struct gt_words wanted;
-	GT_ARRAY(struct row) counters, sets;
+	GT_ARRAY(struct counter_row) counters, sets;
 	struct facts facts;
 };
 
-#define FIELD(name) offsetof(struct settings, name)
+#define FIELD(name) offsetof(struct counters_args, name)
 
 static const struct gt_option options[] = {
 	{"all", 0, GT_OPTION_FLAG, FIELD(all), NULL, "list the vendor's own counters too"},
@@ -47,24 +47,24 @@ static const struct gt_option options[] = {
 
 /* Text puts the column "name" last, which suits the descriptions better here. */
 static const struct gt_column text_columns[] = {
-	GT_COLUMN(row, name, "counter", "name", NAME, ALWAYS),
-	GT_COLUMN(row, unit, "unit", "unit", NAME, IF_USED),
-	GT_COLUMN(row, description, "name", "what it is", NAME, ALWAYS),
+	GT_COLUMN(counter_row, name, "counter", "name", NAME, ALWAYS),
+	GT_COLUMN(counter_row, unit, "unit", "unit", NAME, IF_USED),
+	GT_COLUMN(counter_row, description, "name", "what it is", NAME, ALWAYS),
 	{0},
 };
 
 static const struct gt_column set_columns[] = {
-	GT_COLUMN(row, name, "counter", "name", NAME, ALWAYS),
-	GT_COLUMN(row, description, "description", "what it is", NAME, ALWAYS),
-	GT_COLUMN(row, formula, "name", "counters", NAME, ALWAYS),
+	GT_COLUMN(counter_row, name, "counter", "name", NAME, ALWAYS),
+	GT_COLUMN(counter_row, description, "description", "what it is", NAME, ALWAYS),
+	GT_COLUMN(counter_row, formula, "name", "counters", NAME, ALWAYS),
 	{0},
 };
 
 static const struct gt_column data_columns[] = {
-	GT_COLUMN(row, name, "name", "", NAME, ALWAYS),
-	GT_COLUMN(row, unit, "unit", "", NAME, ALWAYS),
-	GT_COLUMN(row, description, "description", "", NAME, ALWAYS),
-	GT_COLUMN(row, formula, "made_of", "", NAME, ALWAYS),
+	GT_COLUMN(counter_row, name, "name", "", NAME, ALWAYS),
+	GT_COLUMN(counter_row, unit, "unit", "", NAME, ALWAYS),
+	GT_COLUMN(counter_row, description, "description", "", NAME, ALWAYS),
+	GT_COLUMN(counter_row, formula, "made_of", "", NAME, ALWAYS),
 	{0},
 };
 
@@ -74,7 +74,7 @@ static const struct gt_column fact_columns[] = {
 	{0},
 };
 
-static bool is_wanted(const struct listing *listing, const struct gt_counter_info *counter)
+static bool is_wanted(const struct counter_listing *listing, const struct gt_counter_info *counter)
 {
 	for (size_t i = 0; i < listing->wanted.count; i++)
 		if (!strcasestr(counter->name, listing->wanted.items[i]) &&
@@ -83,27 +83,28 @@ static bool is_wanted(const struct listing *listing, const struct gt_counter_inf
 	return true;
 }
 
-static void fill(struct listing *listing, struct row *row, const struct gt_counter_info *counter)
+static void fill(struct counter_listing *listing, struct counter_row *row,
+		 const struct gt_counter_info *counter)
 {
 	struct gt_catalog *catalog = &listing->catalog;
 
 	catalog->failed |= !row;
 	if (row)
-		*row = (struct row){gt_catalog_name(catalog, counter->name),
-				    gt_catalog_name(catalog, counter->unit),
-				    gt_catalog_name(catalog, counter->description),
-				    gt_catalog_name(catalog, counter->formula)};
+		*row = (struct counter_row){gt_catalog_name(catalog, counter->name),
+					    gt_catalog_name(catalog, counter->unit),
+					    gt_catalog_name(catalog, counter->description),
+					    gt_catalog_name(catalog, counter->formula)};
 }
 
 static void add_counter(void *context, const struct gt_counter_info *counter)
 {
-	struct listing *listing = context;
+	struct counter_listing *listing = context;
 
 	if (is_wanted(listing, counter))
 		fill(listing, gt_array_push(&listing->counters), counter);
 }
 
-static void add_sets(struct listing *listing)
+static void add_sets(struct counter_listing *listing)
 {
 	for (const struct gt_counter_set *set = gt_counter_sets; set->name; set++) {
 		struct gt_counter_info info = {set->name, "", set->description, set->members};
@@ -113,7 +114,7 @@ static void add_sets(struct listing *listing)
 	}
 }
 
-static int gather(struct listing *listing, const struct settings *settings,
+static int gather(struct counter_listing *listing, const struct counters_args *settings,
 		  const struct gt_words *names, struct gt_error *err)
 {
 	struct gt_catalog_request request = {
@@ -145,7 +146,7 @@ static int gather(struct listing *listing, const struct settings *settings,
 	return 0;
 }
 
-static int present(struct listing *listing, const struct gt_presentation *presentation,
+static int present(struct counter_listing *listing, const struct gt_presentation *presentation,
 		   struct gt_error *err)
 {
 	struct gt_catalog *catalog = &listing->catalog;
@@ -182,9 +183,9 @@ static int present(struct listing *listing, const struct gt_presentation *presen
 
 static int run(int argc, char **argv)
 {
-	struct settings settings = {0};
+	struct counters_args settings = {0};
 	struct gt_counter_list chosen = {0};
-	struct listing listing = {0};
+	struct counter_listing listing = {0};
 	struct gt_error err;
 
 	gt_cli_parse(&gt_command_counters, argc, argv, &settings, &listing.wanted);

@@ -15,18 +15,18 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-struct settings {
+struct doctor_args {
 	const char *api;
 	const char *device;
 	bool probe;
 };
 
 static const struct gt_option options[] = {
-	{"api", 0, GT_OPTION_TEXT, offsetof(struct settings, api), "NAME",
+	{"api", 0, GT_OPTION_TEXT, offsetof(struct doctor_args, api), "NAME",
 	 "try only cuda, hip or opencl"},
-	{"probe", 0, GT_OPTION_FLAG, offsetof(struct settings, probe), NULL,
+	{"probe", 0, GT_OPTION_FLAG, offsetof(struct doctor_args, probe), NULL,
 	 "only list that API's devices; with --device, run the small program untraced"},
-	{"device", 0, GT_OPTION_TEXT, offsetof(struct settings, device), "N",
+	{"device", 0, GT_OPTION_TEXT, offsetof(struct doctor_args, device), "N",
 	 "try only this device"},
 	{0},
 };
@@ -245,7 +245,7 @@ static int run_probe(const struct gt_probed_api *api, const char *device)
 	return 0;
 }
 
-static int examine(const struct settings *settings)
+static int examine(const struct doctor_args *settings)
 {
 	struct examination it = {0};
 	struct gt_error err;
@@ -274,7 +274,7 @@ static int examine(const struct settings *settings)
 
 static int run(int argc, char **argv)
 {
-	struct settings settings = {0};
+	struct doctor_args settings = {0};
 	struct gt_words operands;
 	size_t chosen = 0;
 

@@ -10,15 +10,15 @@
 
 #include <stdio.h>
 
-struct settings {
+struct repair_args {
 	const char *output;
 	bool force;
 };
 
 static const struct gt_option options[] = {
-	{"output", 'o', GT_OPTION_TEXT, offsetof(struct settings, output), "OUT",
+	{"output", 'o', GT_OPTION_TEXT, offsetof(struct repair_args, output), "OUT",
 	 "write one file, and leave TAPE as it is"},
-	GT_FORCE_OPTION(offsetof(struct settings, force)),
+	GT_FORCE_OPTION(offsetof(struct repair_args, force)),
 	{0},
 };
 
@@ -65,7 +65,7 @@ static int repair_archive(const char *path, const char *out, struct gt_error *er
 	return status;
 }
 
-static int repair_into(const char *path, const struct settings *settings,
+static int repair_into(const char *path, const struct repair_args *settings,
 		       struct gt_repair_result *result, struct gt_error *err)
 {
 	struct gt_result_file file;
@@ -76,7 +76,7 @@ static int repair_into(const char *path, const struct settings *settings,
 	return gt_result_file_close(&file, gt_tape_repair(path, file.temporary, result, err), err);
 }
 
-static int repair(const char *path, const struct settings *settings, struct gt_error *err)
+static int repair(const char *path, const struct repair_args *settings, struct gt_error *err)
 {
 	const char *out = settings->output;
 	struct gt_repair_result result;
@@ -103,12 +103,12 @@ static int repair(const char *path, const struct settings *settings, struct gt_e
 
 int gt_cli_repair(const char *path, struct gt_error *err)
 {
-	return repair(path, &(struct settings){0}, err);
+	return repair(path, &(struct repair_args){0}, err);
 }
 
 static int run(int argc, char **argv)
 {
-	struct settings settings = {0};
+	struct repair_args settings = {0};
 	struct gt_words paths;
 	struct gt_error err;
 

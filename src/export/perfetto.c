@@ -21,7 +21,7 @@ enum { TYPE_BEGIN = 1, TYPE_END = 2, TYPE_INSTANT = 3, TYPE_COUNTER = 4 };
 enum { LEGACY_PHASE = 2, LEGACY_ID = 6, LEGACY_BIND_TO_ENCLOSING = 12 };
 enum { ANNOTATION_NAME = 1, ANNOTATION_UINT = 3, ANNOTATION_INT = 4, ANNOTATION_STRING = 6,
        ANNOTATION_POINTER = 7, ANNOTATION_JSON = 9 };
-enum table { TABLE_CATEGORIES = 1, TABLE_EVENT_NAMES = 2, TABLE_ANNOTATION_NAMES = 3 };
+enum intern_table { TABLE_CATEGORIES = 1, TABLE_EVENT_NAMES = 2, TABLE_ANNOTATION_NAMES = 3 };
 enum { ENTRY_ID = 1, ENTRY_TEXT = 2 };
 enum { BUNDLE_CPU = 1, BUNDLE_EVENT = 2 };
 enum { FTRACE_TIMESTAMP = 1, FTRACE_PID = 2, FTRACE_SWITCH = 4 };
@@ -84,7 +84,7 @@ static size_t open_packet(struct perfetto *perfetto)
 }
 
 /* Returns the name's id in the table. Call it between packets, before the one that needs it. */
-static uint64_t intern(struct perfetto *perfetto, enum table table, gt_name name)
+static uint64_t intern(struct perfetto *perfetto, enum intern_table table, gt_name name)
 {
 	uint8_t *tables = gt_array_reach(&perfetto->tables_of_name, name);
 	struct gt_buffer *out = perfetto->out;

@@ -9,7 +9,7 @@
 
 const struct gt_event_column gt_event_columns[GT_COLUMNS] = {GT_COLUMN_LIST(DESCRIBE_COLUMN)};
 
-struct row {
+struct event_row {
 	struct gt_event_cell cells[GT_COLUMNS];
 	struct gt_buffer flags;
 	struct gt_buffer args;
@@ -47,7 +47,8 @@ static void fill_place(struct gt_event_cell *cells, const struct gt_process *pro
 	cells[GT_COLUMN_launch_start_ns] = number_if(launched, event->launch_start);
 }
 
-static void fill_row(struct row *row, struct gt_catalog *catalog, const struct gt_event *event)
+static void fill_row(struct event_row *row, struct gt_catalog *catalog,
+		     const struct gt_event *event)
 {
 	bool counts = event->kind == GT_EVENT_CALL_COUNT || event->kind == GT_EVENT_ALLOCATION;
 	struct gt_event_cell *cells = row->cells;
@@ -87,7 +88,7 @@ int gt_table_read(struct gt_source *source, gt_event_row_fn *deliver, void *cont
 {
 	struct gt_ordered *ordered = gt_ordered_create(source, err);
 	struct gt_linked_event *linked;
-	struct row row = {0};
+	struct event_row row = {0};
 	int status = ordered ? 0 : -1;
 
 	while (!status && (status = gt_ordered_next(ordered, &linked, err)) > 0) {

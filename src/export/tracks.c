@@ -23,7 +23,7 @@ struct track {
 	GT_ARRAY(struct gt_lane *) lanes;
 };
 
-struct identity {
+struct track_identity {
 	int64_t pid;
 	uint32_t owner; /* Itself, unless it is an alias. */
 };
@@ -32,7 +32,7 @@ struct gt_tracks {
 	struct gt_catalog *catalog;
 	struct gt_tracks_listener listener;
 	struct gt_arena arena;
-	struct identity *identities;
+	struct track_identity *identities;
 	struct gt_map track_by_key;
 	struct gt_map
 		process_by_id; /* Pids and tids are one space; the value is the process + 1. */
@@ -70,7 +70,7 @@ static bool claim_pid(struct gt_tracks *tracks, uint32_t index, bool may_alias)
 	while (pid <= 0 || pid >= FIRST_NEW_TID ||
 	       gt_map_find(&tracks->process_by_id, (uint64_t)pid, 0))
 		pid = tracks->next_pid++;
-	tracks->identities[index] = (struct identity){pid, index};
+	tracks->identities[index] = (struct track_identity){pid, index};
 	return gt_map_set(&tracks->process_by_id, (uint64_t)pid, 0, index + 1);
 }
 
@@ -82,11 +82,12 @@ struct gt_tracks *gt_tracks_create(struct gt_catalog *catalog, const bool *busy,
 
 	if (!tracks)
 		return NULL;
-	*tracks = (struct gt_tracks){.catalog = catalog,
-				     .listener = listener,
-				     .next_pid = FIRST_NEW_PID,
-				     .next_tid = FIRST_NEW_TID,
-				     .identities = calloc(count + 1, sizeof(struct identity))};
+	*tracks =
+		(struct gt_tracks){.catalog = catalog,
+				   .listener = listener,
+				   .next_pid = FIRST_NEW_PID,
+				   .next_tid = FIRST_NEW_TID,
+				   .identities = calloc(count + 1, sizeof(struct track_identity))};
 	bool ok = tracks->identities;
 
 	for (int quiet = 0; quiet < 2; quiet++)
@@ -156,7 +157,7 @@ static struct gt_lane *add_lane(struct gt_tracks *tracks, struct track *track,
 				enum gt_lane_role role, const struct gt_event *event,
 				const struct gt_lane *thread)
 {
-	struct identity identity = tracks->identities[event->process];
+	struct track_identity identity = tracks->identities[event->process];
 	struct gt_lane *lane = gt_arena_alloc(&tracks->arena, sizeof(*lane));
 	int32_t tid = claim_tid(tracks, identity.owner,
 				role == GT_LANE_THREAD && !thread ? event->thread : 0);

@@ -11,7 +11,7 @@
 #define DEEPEST_FOLDER 32
 #define MOST_FILES 100000
 
-enum writer {
+enum producer {
 	NO_WRITER,
 	ROCPROF,
 	XLA,
@@ -21,9 +21,9 @@ enum writer {
 
 /* A file adds nothing to one of the same run that has a lower `order`. The run is what precedes the
  * suffix, or else the `folder`, in a path. */
-static const struct form {
+static const struct file_form {
 	const char *suffix;
-	enum writer writer;
+	enum producer writer;
 	unsigned order;
 	const char *folder;
 } forms[] = {
@@ -55,7 +55,7 @@ static struct gt_text without_compression(const char *path)
 	return name;
 }
 
-static struct gt_text run_of(const char *path, struct form *form)
+static struct gt_text run_of(const char *path, struct file_form *form)
 {
 	struct gt_text name = without_compression(path);
 
@@ -69,13 +69,13 @@ static struct gt_text run_of(const char *path, struct form *form)
 			return gt_span_between(path, end);
 		}
 	}
-	*form = (struct form){0};
+	*form = (struct file_form){0};
 	return (struct gt_text){0};
 }
 
 struct gt_text gt_rocprof_csv_run(const char *path)
 {
-	struct form form;
+	struct file_form form;
 	struct gt_text run = run_of(path, &form);
 
 	return run.bytes && gt_span_ends(without_compression(path), ".csv") ? run
@@ -147,7 +147,7 @@ int gt_folder_list(const char *folder, struct gt_arena *arena, struct gt_paths *
 }
 
 /* One more than the least order of a run; NULL when out of memory. */
-static uint64_t *least_order(struct gt_runs *runs, struct gt_text run, enum writer writer)
+static uint64_t *least_order(struct gt_runs *runs, struct gt_text run, enum producer writer)
 {
 	uint64_t *least = gt_map_put(&runs->least_order,
 				     gt_names_add(&runs->names, run.bytes, run.size), writer);
@@ -155,7 +155,7 @@ static uint64_t *least_order(struct gt_runs *runs, struct gt_text run, enum writ
 	return runs->names.failed ? NULL : least;
 }
 
-static bool add_form(struct gt_runs *runs, struct gt_text run, enum writer writer, unsigned order)
+static bool add_form(struct gt_runs *runs, struct gt_text run, enum producer writer, unsigned order)
 {
 	uint64_t *least = least_order(runs, run, writer);
 
@@ -166,7 +166,7 @@ static bool add_form(struct gt_runs *runs, struct gt_text run, enum writer write
 
 int gt_runs_add(struct gt_runs *runs, const char *path, struct gt_error *err)
 {
-	struct form form;
+	struct file_form form;
 	struct gt_text run = run_of(path, &form);
 	const char *slash = strrchr(path, '/');
 
@@ -179,7 +179,7 @@ int gt_runs_add(struct gt_runs *runs, const char *path, struct gt_error *err)
 
 bool gt_runs_supersede(struct gt_runs *runs, const char *path)
 {
-	struct form form;
+	struct file_form form;
 	struct gt_text run = run_of(path, &form);
 	const uint64_t *least = least_order(runs, run, form.writer);
 

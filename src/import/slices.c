@@ -13,7 +13,7 @@
 
 #define END_SIZE (1 + sizeof(gt_name))
 
-enum edge {
+enum slice_edge {
 	EDGE_BEGIN,
 	EDGE_END
 };
@@ -28,7 +28,7 @@ struct pairing {
 };
 
 static int add(struct gt_slices *slices, uint64_t track, const struct gt_event *event,
-	       enum edge edge)
+	       enum slice_edge edge)
 {
 	struct gt_import *import = slices->import;
 	struct gt_buffer *record = &slices->record;

@@ -29,7 +29,7 @@ const struct gt_counter_set gt_counter_sets[] = {
 	{0},
 };
 
-struct reader {
+struct list_reader {
 	struct gt_counter_list *list;
 	char place[600];
 	struct gt_error *err;
@@ -43,7 +43,7 @@ static bool is_among(const char *words, const char *word)
 	return false;
 }
 
-static int explain_unknown(const struct reader *reader, const char *word)
+static int explain_unknown(const struct list_reader *reader, const char *word)
 {
 	const char *nearest = "";
 	unsigned best = UINT_MAX;
@@ -78,7 +78,7 @@ static bool may_be_native(const char *word)
 	       (strstr(word, "__") || strchr(word, '.') || gt_counters_are_amds());
 }
 
-static int add_name(const struct reader *reader, const char *word)
+static int add_name(const struct list_reader *reader, const char *word)
 {
 	struct gt_counter_list *list = reader->list;
 	int id = gt_portable_find(word);
@@ -101,7 +101,7 @@ static int add_name(const struct reader *reader, const char *word)
 	return 0;
 }
 
-static int add_word(const struct reader *reader, const char *word)
+static int add_word(const struct list_reader *reader, const char *word)
 {
 	const struct gt_counter_set *set = gt_counter_sets;
 	char member[GT_COUNTER_NAME_SIZE];
@@ -120,7 +120,7 @@ static int add_word(const struct reader *reader, const char *word)
 	return 0;
 }
 
-static int add_words(const struct reader *reader, struct gt_text text)
+static int add_words(const struct list_reader *reader, struct gt_text text)
 {
 	char word[GT_COUNTER_NAME_SIZE];
 
@@ -156,7 +156,7 @@ static size_t find_heading(const struct gt_csv *row)
 }
 
 /* Takes rocprof's "pmc:" off a line. Returns false for its other lines, which hold no names. */
-static bool take_keyword(const struct reader *reader, struct gt_text *first)
+static bool take_keyword(const struct list_reader *reader, struct gt_text *first)
 {
 	static const char *const others[][2] = {
 		{"range", "--launches"}, {"kernel", "--kernels"}, {"gpu", "CUDA_VISIBLE_DEVICES"}};
@@ -178,7 +178,7 @@ static bool take_keyword(const struct reader *reader, struct gt_text *first)
 }
 
 /* Returns 1 for a row that holds only a comment. */
-static int check_row(const struct reader *reader, struct gt_csv *row)
+static int check_row(const struct list_reader *reader, struct gt_csv *row)
 {
 	struct gt_text first = gt_span_trim(row->fields[0]);
 
@@ -193,7 +193,7 @@ static int check_row(const struct reader *reader, struct gt_csv *row)
 	return gt_span_starts(first, "#");
 }
 
-static int add_row(const struct reader *reader, struct gt_csv *row, size_t column)
+static int add_row(const struct list_reader *reader, struct gt_csv *row, size_t column)
 {
 	if (!take_keyword(reader, &row->fields[0]))
 		return 0;
@@ -224,7 +224,7 @@ static int skip_title(struct gt_csv *row, size_t *column)
 	return *column == NO_COLUMN ? -1 : 0;
 }
 
-static int add_rows(struct reader *reader, struct gt_csv *row)
+static int add_rows(struct list_reader *reader, struct gt_csv *row)
 {
 	const char *path = row->in->label;
 	size_t column = NO_COLUMN;
@@ -256,7 +256,7 @@ static int add_rows(struct reader *reader, struct gt_csv *row)
 int gt_counter_list_read(struct gt_counter_list *list, const char *path, const char *bytes,
 			 size_t size, struct gt_error *err)
 {
-	struct reader reader = {.list = list, .err = err};
+	struct list_reader reader = {.list = list, .err = err};
 	struct gt_window in = gt_window_of_text((struct gt_text){bytes, size}, path);
 	struct gt_csv row = {.in = &in};
 	int status = add_rows(&reader, &row);
@@ -270,7 +270,7 @@ int gt_counter_list_read(struct gt_counter_list *list, const char *path, const c
 int gt_counter_list_add_text(struct gt_counter_list *list, const char *place, const char *text,
 			     struct gt_error *err)
 {
-	struct reader reader = {.list = list, .err = err};
+	struct list_reader reader = {.list = list, .err = err};
 
 	snprintf(reader.place, sizeof(reader.place), "%s", place);
 	return add_words(&reader, gt_span(text));

@@ -28,7 +28,7 @@ void gt_helper_path(const char *name, char path[PATH_MAX])
 	snprintf(path, PATH_MAX, "%.*s/%s", PATH_MAX - 256, runtime, name);
 }
 
-struct launch {
+struct helper_launch {
 	char *const *argv;
 	char *const *environment;
 	int output;
@@ -38,7 +38,7 @@ struct launch {
 
 IN_CHILD static int execute(void *context)
 {
-	const struct launch *launch = context;
+	const struct helper_launch *launch = context;
 	long output = launch->output;
 
 	if (output < 0)
@@ -55,7 +55,7 @@ IN_CHILD static int execute(void *context)
 IN_CHILD static int supervise(void *context)
 {
 	static const long default_action[4];
-	struct launch *launch = context;
+	struct helper_launch *launch = context;
 	int status = 0;
 
 	gt_system_call(rt_sigaction, SIGCHLD, default_action, NULL, 8);
@@ -71,7 +71,7 @@ int gt_helper_run(char *const *argv, char *const *environment, int output)
 {
 	char *stacks = mmap(NULL, 2 * STACK_SIZE, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	struct launch launch = {argv, environment, output, stacks, NOT_STARTED};
+	struct helper_launch launch = {argv, environment, output, stacks, NOT_STARTED};
 	sigset_t all, previous;
 
 	if (stacks == MAP_FAILED)

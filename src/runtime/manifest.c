@@ -37,7 +37,7 @@ static void lock_within_limit(int fd, short type)
 		nanosleep(&pause, NULL);
 }
 
-struct appending {
+struct manifest_append {
 	const char *line;
 	bool written;
 };
@@ -63,7 +63,7 @@ static bool append_to_run_file(const char *line)
 
 static void append_or_relay(void *context)
 {
-	struct appending *task = context;
+	struct manifest_append *task = context;
 	const struct gt_settings *settings = gt_settings();
 
 	task->written = append_to_run_file(task->line) ||
@@ -74,7 +74,7 @@ static void append_or_relay(void *context)
 /* False without a launcher, which is what creates the file. */
 static bool append(const char *line)
 {
-	struct appending task = {line, false};
+	struct manifest_append task = {line, false};
 	int saved_errno = errno;
 
 	if (gt_settings()->output)

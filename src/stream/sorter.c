@@ -27,18 +27,18 @@
 #define LONGEST_HEADER 31
 #define SHORT_RISE_LIMIT (UINT64_C(1) << 31)
 
-struct run {
+struct sorted_run {
 	uint64_t begin;
 	uint64_t end;
 };
 
-struct cursor {
+struct run_cursor {
 	struct gt_sort_key key;
 	const unsigned char *bytes; /* The current record; the next header follows it. */
 	size_t size;
 	unsigned char *buffer;
 	const unsigned char *buffer_end;
-	struct run unread;
+	struct sorted_run unread;
 };
 
 struct gt_sorter {
@@ -53,13 +53,13 @@ struct gt_sorter {
 	struct gt_buffer pending;
 	struct gt_sort_key last_written;
 	size_t last_size;
-	GT_ARRAY(struct run) runs;
+	GT_ARRAY(struct sorted_run) runs;
 
 	bool sealed;
 	bool reading;
 	size_t position;
-	struct cursor *cursors;
-	struct cursor **heap;
+	struct run_cursor *cursors;
+	struct run_cursor **heap;
 	size_t heap_size;
 	size_t buffer_size;
 	struct gt_buffer current;
@@ -219,7 +219,7 @@ static int spill(struct gt_sorter *sorter, struct gt_error *err)
 		return -1;
 	/* A block that carries on where the last one ended lengthens that run. */
 	if (!sorter->runs.count || gt_sort_key_less(entries[0].key, sorter->last_written)) {
-		struct run *run = gt_array_push(&sorter->runs);
+		struct sorted_run *run = gt_array_push(&sorter->runs);
 
 		if (!run)
 			return gt_fail_memory(err);
@@ -289,7 +289,7 @@ int gt_sorter_add(struct gt_sorter *sorter, struct gt_sort_key key, const void *
 
 /* Moves to the run's next record. Returns 1, 0 at its end, or -1. */
 static inline __attribute__((always_inline)) int
-advance(struct gt_sorter *sorter, struct cursor *cursor, struct gt_error *err)
+advance(struct gt_sorter *sorter, struct run_cursor *cursor, struct gt_error *err)
 {
 	const unsigned char *in = cursor->bytes + cursor->size;
 	size_t left = (size_t)(cursor->buffer_end - in);
@@ -325,14 +325,14 @@ advance(struct gt_sorter *sorter, struct cursor *cursor, struct gt_error *err)
 }
 
 /* Cursors lie in the order of their runs, which is the order of arrival. */
-static inline bool comes_first(const struct cursor *a, const struct cursor *b)
+static inline bool comes_first(const struct run_cursor *a, const struct run_cursor *b)
 {
 	return a < b ? !gt_sort_key_less(b->key, a->key) : gt_sort_key_less(a->key, b->key);
 }
 
-static inline void sift_down(struct cursor **heap, size_t size, size_t place)
+static inline void sift_down(struct run_cursor **heap, size_t size, size_t place)
 {
-	struct cursor *sinking = heap[place];
+	struct run_cursor *sinking = heap[place];
 
 	for (size_t child; (child = place * 2 + 1) < size; place = child) {
 		child += child + 1 < size && comes_first(heap[child + 1], heap[child]);
@@ -343,7 +343,7 @@ static inline void sift_down(struct cursor **heap, size_t size, size_t place)
 	heap[place] = sinking;
 }
 
-static int open_runs(struct gt_sorter *sorter, const struct run *runs, size_t count,
+static int open_runs(struct gt_sorter *sorter, const struct sorted_run *runs, size_t count,
 		     struct gt_error *err)
 {
 	/* A buffer that stays in the cache beats a larger one. */
@@ -352,7 +352,7 @@ static int open_runs(struct gt_sorter *sorter, const struct run *runs, size_t co
 	for (size_t i = 0; i < count; i++) {
 		unsigned char *buffer = sorter->block + i * sorter->buffer_size;
 
-		sorter->cursors[i] = (struct cursor){
+		sorter->cursors[i] = (struct run_cursor){
 			.bytes = buffer, .buffer = buffer, .buffer_end = buffer, .unread = runs[i]};
 		sorter->heap[i] = &sorter->cursors[i];
 		if (advance(sorter, &sorter->cursors[i], err) < 0)
@@ -391,7 +391,7 @@ static int merge_pass(struct gt_sorter *sorter, size_t width, struct gt_error *e
 		sorter->last_written = (struct gt_sort_key){0};
 		sorter->last_size = 0;
 		while (sorter->heap_size) {
-			const struct cursor *next = sorter->heap[0];
+			const struct run_cursor *next = sorter->heap[0];
 
 			if (write_record(sorter, next->key, next->bytes, next->size, err) < 0 ||
 			    drop_first(sorter, err) < 0)
@@ -399,7 +399,7 @@ static int merge_pass(struct gt_sorter *sorter, size_t width, struct gt_error *e
 		}
 		if (flush(sorter, err) < 0)
 			return -1;
-		sorter->runs.items[merged++] = (struct run){begin, sorter->file_size};
+		sorter->runs.items[merged++] = (struct sorted_run){begin, sorter->file_size};
 	}
 	sorter->runs.count = merged;
 	return 0;
@@ -458,7 +458,7 @@ int gt_sorter_next(struct gt_sorter *sorter, struct gt_sorted *record, struct gt
 			gt_progress_end();
 		return 0;
 	}
-	const struct cursor *first = sorter->heap[0];
+	const struct run_cursor *first = sorter->heap[0];
 
 	copy_record(sorter->current.data, first->bytes, first->size);
 	*record = (struct gt_sorted){first->key, sorter->current.data, first->size};

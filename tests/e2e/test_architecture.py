@@ -39,16 +39,14 @@ def test_only_back_ends_know_a_vendor():
     assert knowing == {"backends"}
 
 
-def test_a_shared_type_s_name_means_one_thing():
-    """A type that is private to one C file may have the name of another such."""
+def test_a_type_s_name_means_one_thing():
     places = defaultdict(list)
     for path in sources():
         for tag, function in TYPE_DEFINITION.findall(path.read_text()):
             places[tag or function].append(str(path.relative_to(SOURCE)))
-    shared = {name: files for name, files in places.items() if any(file.endswith(".h") for file in files)}
 
-    assert {"gt_event", "gt_service_fn"} <= set(shared)
-    assert {name: files for name, files in shared.items() if len(files) > 1} == {}
+    assert {"gt_event", "gt_service_fn"} <= set(places)
+    assert {name: files for name, files in places.items() if len(files) > 1} == {}
 
 
 def test_cli_holds_only_commands():

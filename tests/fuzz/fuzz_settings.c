@@ -21,13 +21,11 @@ static jmp_buf refused;
 #undef main
 #define main hosttrace_main
 #define parse hosttrace_parse
-#define request hosttrace_request
 #define take_value hosttrace_take_value
 #define usage hosttrace_usage
 #include "compat/hosttrace/main.c"
 #undef main
 #undef parse
-#undef request
 #undef take_value
 #undef usage
 #define main synprof_main
@@ -59,7 +57,7 @@ struct input {
 static struct leftovers {
 	gt_rocprofv3_jobs jobs;
 	struct gt_counter_runs runs;
-	struct hosttrace_request hosttrace;
+	struct hosttrace_args hosttrace;
 	struct gt_buffer text;
 } left;
 
@@ -85,7 +83,7 @@ static void job_file(const struct input *in)
 
 static void rocprofv3_words(const struct input *in)
 {
-	struct settings settings = parse(in->words, NULL);
+	struct rocprofv3_args settings = parse(in->words, NULL);
 
 	add_job(&left.jobs, settings, NULL);
 	expand(&left.text, settings.job.prefix, &settings.job, 1);
@@ -125,7 +123,7 @@ static void other_words(const struct input *in)
 
 	gt_source_destroy(gt_inputs_open(&inputs, &err));
 	hosttrace_parse(&left.hosttrace, in->words + 1);
-	synprof_parse(&(struct request){0}, in->words);
+	synprof_parse(&(struct synprof_args){0}, in->words);
 }
 
 static void values(const struct input *in)

@@ -23,13 +23,13 @@ enum {
 	METHOD_ZSTD
 };
 
-struct cursor {
+struct bundle_cursor {
 	const char *bytes;
 	size_t at, limit;
 	bool failed;
 };
 
-static const char *take(struct cursor *in, uint64_t size)
+static const char *take(struct bundle_cursor *in, uint64_t size)
 {
 	in->failed |= size > in->limit - in->at;
 	if (in->failed)
@@ -38,7 +38,7 @@ static const char *take(struct cursor *in, uint64_t size)
 	return in->bytes + in->at - size;
 }
 
-static uint64_t take_number(struct cursor *in, size_t size)
+static uint64_t take_number(struct bundle_cursor *in, size_t size)
 {
 	const char *bytes = take(in, size);
 	uint64_t number = 0;
@@ -117,7 +117,7 @@ static int add_entry(struct gt_hip_bundle *bundle, struct gt_text target, struct
 static int read_plain(struct gt_hip_bundle *bundle, const char *bytes, size_t limit,
 		      struct gt_error *err)
 {
-	struct cursor in = {bytes, strlen(PLAIN_MAGIC), limit, false};
+	struct bundle_cursor in = {bytes, strlen(PLAIN_MAGIC), limit, false};
 	uint64_t count = take_number(&in, 8), end = 0;
 	struct gt_error cause;
 
@@ -159,7 +159,7 @@ static int read_plain(struct gt_hip_bundle *bundle, const char *bytes, size_t li
 
 /* LLVM compresses with a window as large as the bundle. zstd allocates the window that a frame
  * claims, so that must be one that the stored bytes could fill. */
-static int largest_window_log(const struct cursor *in, uint64_t size)
+static int largest_window_log(const struct bundle_cursor *in, uint64_t size)
 {
 	uint64_t possible = GT_MIN(size, (in->limit - in->at) * LARGEST_ZSTD_RATIO);
 	int log = USUAL_WINDOW_LOG;
@@ -170,7 +170,7 @@ static int largest_window_log(const struct cursor *in, uint64_t size)
 }
 
 /* These two grow their output as it comes, since the size in a header proves nothing. */
-static bool unpack_zstd(struct cursor *in, struct gt_buffer *out, uint64_t size)
+static bool unpack_zstd(struct bundle_cursor *in, struct gt_buffer *out, uint64_t size)
 {
 	ZSTD_DCtx *context = ZSTD_createDCtx();
 	ZSTD_inBuffer input = {in->bytes, in->limit, in->at};
@@ -192,7 +192,7 @@ static bool unpack_zstd(struct cursor *in, struct gt_buffer *out, uint64_t size)
 	return !left;
 }
 
-static bool unpack_zlib(struct cursor *in, struct gt_buffer *out, uint64_t size)
+static bool unpack_zlib(struct bundle_cursor *in, struct gt_buffer *out, uint64_t size)
 {
 	z_stream stream = {.next_in = (Bytef *)in->bytes + in->at,
 			   .avail_in = GT_MIN(in->limit - in->at, UINT32_MAX)};
@@ -212,7 +212,7 @@ static bool unpack_zlib(struct cursor *in, struct gt_buffer *out, uint64_t size)
 static int read_compressed(struct gt_hip_bundle *bundle, const char *bytes, size_t limit,
 			   struct gt_error *err)
 {
-	struct cursor in = {bytes, strlen(COMPRESSED_MAGIC), limit, false};
+	struct bundle_cursor in = {bytes, strlen(COMPRESSED_MAGIC), limit, false};
 	uint64_t version = take_number(&in, 2), method = take_number(&in, 2);
 	size_t width = version >= 3 ? 8 : 4;
 	uint64_t total = version >= 2 ? take_number(&in, width) : limit,

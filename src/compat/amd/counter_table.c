@@ -11,14 +11,14 @@ struct gt_measured_launch {
 	double values[];
 };
 
-struct run {
+struct counter_run {
 	struct gt_counter_table *table;
 	struct gt_catalog *catalog;
 	struct gt_map places; /* Of the processes that have counters, from 1. */
 	struct gt_map by_call;
 };
 
-static gt_name copy_name(const struct run *run, gt_name name)
+static gt_name copy_name(const struct counter_run *run, gt_name name)
 {
 	struct gt_text text = gt_catalog_text(run->catalog, name);
 
@@ -26,7 +26,7 @@ static gt_name copy_name(const struct run *run, gt_name name)
 }
 
 /* An argument is "NAME (UNIT)", and a vendor's name may have gained a suffix such as ".sum". */
-static void take_value(const struct run *run, struct gt_measured_launch *launch,
+static void take_value(const struct counter_run *run, struct gt_measured_launch *launch,
 		       const struct gt_arg *arg)
 {
 	const char *key = gt_catalog_text(run->catalog, arg->key).bytes;
@@ -43,7 +43,7 @@ static void take_value(const struct run *run, struct gt_measured_launch *launch,
 	}
 }
 
-static struct gt_measured_launch *new_launch(struct run *run, const struct gt_row *row,
+static struct gt_measured_launch *new_launch(struct counter_run *run, const struct gt_row *row,
 					     uint32_t process)
 {
 	struct gt_counter_table *table = run->table;
@@ -77,7 +77,7 @@ static struct gt_measured_launch *new_launch(struct run *run, const struct gt_ro
 
 static int add_values(void *context, const struct gt_event *event, struct gt_error *err)
 {
-	struct run *run = context;
+	struct counter_run *run = context;
 	struct gt_counter_table *table = run->table;
 	struct gt_row row = {.catalog = run->catalog, .event = event};
 
@@ -107,7 +107,7 @@ static int add_values(void *context, const struct gt_event *event, struct gt_err
 static int add_shape(void *context, const struct gt_event *event, struct gt_error *err)
 {
 	static const char *const keys[] = {GT_SHARED_MEMORY_KEY, GT_REGISTERS_KEY};
-	struct run *run = context;
+	struct counter_run *run = context;
 	struct gt_row row = {.catalog = run->catalog, .event = event};
 	struct gt_measured_launch *launch = (struct gt_measured_launch *)gt_map_get(
 		&run->by_call, event->correlation, (uint64_t)event->process << 32 | event->name);
@@ -141,7 +141,7 @@ static int compare_launches(const void *left, const void *right)
 int gt_counter_table_add(struct gt_counter_table *table, struct gt_source *source,
 			 struct gt_error *err)
 {
-	struct run run = {.table = table, .catalog = source->catalog};
+	struct counter_run run = {.table = table, .catalog = source->catalog};
 	struct gt_query query = {.details = true, .kinds = GT_KIND_BIT(GT_EVENT_OTHER)};
 	int status = gt_source_read(source, &query, add_values, &run, err);
 

@@ -70,7 +70,7 @@ static gt_name truncate_name(struct gt_catalog *catalog, gt_name name)
 	return first < end ? gt_names_add(&catalog->names, text.bytes + first, end - first) : name;
 }
 
-struct reading {
+struct domain_reading {
 	const struct gt_domain_view *view;
 	gt_event_fn *deliver;
 	void *context;
@@ -78,7 +78,7 @@ struct reading {
 
 static int pass_on(void *context, const struct gt_event *event, struct gt_error *err)
 {
-	const struct reading *reading = context;
+	const struct domain_reading *reading = context;
 	struct gt_catalog *catalog = reading->view->source.catalog;
 
 	if (!(gt_domain_of(catalog, event) & reading->view->domains) ||
@@ -105,7 +105,7 @@ static int read_view(struct gt_source *source, const struct gt_query *query, gt_
 		narrowed.kinds = (query->kinds ? query->kinds : ~0u) & ~GT_KIND_BIT(GT_EVENT_CALL);
 	source->catalog->keeps_mangled = view->naming == GT_NAMING_MANGLED;
 	return gt_source_read(view->whole, &narrowed, pass_on,
-			      &(struct reading){view, deliver, context}, err);
+			      &(struct domain_reading){view, deliver, context}, err);
 }
 
 struct gt_domain_view gt_domain_view(struct gt_source *whole, unsigned domains,

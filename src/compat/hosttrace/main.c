@@ -36,7 +36,7 @@ static const char usage[] =
 	"HOSTTRACE_USE_PERFETTO, _USE_TIMEMORY, _COMPONENTS, _OUTPUT_FILE, _BUFFER_SIZE_KB and\n"
 	"_BACKEND_SYSTEM.\n";
 
-struct request {
+struct hosttrace_args {
 	struct gt_launch launch;
 	const char *output;
 	const char *print_dir;
@@ -54,7 +54,7 @@ enum handling {
 	REFUSED,
 };
 
-#define FIELD(name) offsetof(struct request, name)
+#define FIELD(name) offsetof(struct hosttrace_args, name)
 #define CHOICE(name) FIELD(launch.name)
 
 static const struct flag {
@@ -104,7 +104,7 @@ static bool is_value(const char *word)
 	return word && word[0] != '-';
 }
 
-static int take_value(struct request *request, const struct flag *flag, char *value)
+static int take_value(struct hosttrace_args *request, const struct flag *flag, char *value)
 {
 	void *field = (char *)request + flag->offset;
 
@@ -121,7 +121,7 @@ static int take_value(struct request *request, const struct flag *flag, char *va
 }
 
 /* Takes the option at `*next` with its values, and moves past them. */
-static int take_option(struct request *request, char ***next)
+static int take_option(struct hosttrace_args *request, char ***next)
 {
 	char *word = *(*next)++, *attached = strchr(word, '=');
 	const struct flag *flag = find_flag(word, strcspn(word, "="));
@@ -150,7 +150,7 @@ static int take_option(struct request *request, char ***next)
 	return 0;
 }
 
-static int parse(struct request *request, char **next)
+static int parse(struct hosttrace_args *request, char **next)
 {
 	while (*next && !is_value(*next) && strcmp(*next, "--") != 0) {
 		if (!strcmp(*next, "-h") || !strcmp(*next, "--help") || !strcmp(*next, "-?")) {
@@ -166,7 +166,7 @@ static int parse(struct request *request, char **next)
 	return 0;
 }
 
-static int write_lists(const struct request *request)
+static int write_lists(const struct hosttrace_args *request)
 {
 	if (mkdir(request->print_dir, 0777) < 0 && errno != EEXIST)
 		return gt_cli_error("%s: cannot create: %s; choose another with --print-dir",
@@ -189,7 +189,7 @@ static int write_lists(const struct request *request)
 	return 0;
 }
 
-static int run_program(struct request *request)
+static int run_program(struct hosttrace_args *request)
 {
 	const char *name = gt_file_name(request->command[0]);
 	struct gt_buffer components = {0};
@@ -215,7 +215,7 @@ static int run_program(struct request *request)
 int main(int argc, char **argv)
 {
 	/* Static, since its lists last until the end. */
-	static struct request request = {.print_dir = "hosttrace-module-functions"};
+	static struct hosttrace_args request = {.print_dir = "hosttrace-module-functions"};
 	struct gt_launch *functions = &request.launch;
 
 	if (argc > 1 && strcmp(argv[1], "--convert") == 0)

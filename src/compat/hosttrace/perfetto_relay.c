@@ -47,14 +47,14 @@ static const struct rule of_packet[] = {
 	{0}};
 /* clang-format on */
 
-struct relay {
+struct packet_relay {
 	uint64_t id_offset;
 	uint64_t time_offset;
 	struct gt_buffer packet;
 };
 
 /* NOLINTNEXTLINE(misc-no-recursion): the rules are three deep. */
-static void rewrite(struct relay *relay, struct gt_text message, const struct rule *rules)
+static void rewrite(struct packet_relay *relay, struct gt_text message, const struct rule *rules)
 {
 	struct gt_buffer *out = &relay->packet;
 	const char *begin = message.bytes;
@@ -95,7 +95,7 @@ static int64_t boot_clock_lead(void)
 static int send_packets(struct gt_text trace, long pid, struct gt_error *err)
 {
 	struct gt_perfetto_service *service = gt_perfetto_service_join(err);
-	struct relay relay = {(uint64_t)pid << 40, (uint64_t)boot_clock_lead(), {0}};
+	struct packet_relay relay = {(uint64_t)pid << 40, (uint64_t)boot_clock_lead(), {0}};
 	int status = service ? 0 : -1;
 
 	for (struct gt_wire_field packet; status == 0 && gt_wire_field(&trace, &packet);) {

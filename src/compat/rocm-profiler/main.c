@@ -15,7 +15,7 @@
 /* Every vendor has these. */
 #define USUAL_COUNTERS "warps instructions cycles"
 
-struct settings {
+struct rcprof_args {
 	struct gt_launch launch;
 	const char *output;
 	const char *atp_file;
@@ -36,7 +36,7 @@ struct settings {
 	bool version;
 };
 
-#define FIELD(name) offsetof(struct settings, name)
+#define FIELD(name) offsetof(struct rcprof_args, name)
 
 static const struct gt_option options[] = {
 	{"outputfile", 'o', GT_OPTION_TEXT, FIELD(output), "FILE",
@@ -93,12 +93,12 @@ static const struct gt_command command = {
 	.is_stand_in = true,
 };
 
-static enum gt_kernel_naming naming_of(const struct settings *settings)
+static enum gt_kernel_naming naming_of(const struct rcprof_args *settings)
 {
 	return settings->mangled ? GT_NAMING_MANGLED : GT_NAMING_DEMANGLED;
 }
 
-static int write_pages(const struct settings *settings, const char *path, struct gt_error *err)
+static int write_pages(const struct rcprof_args *settings, const char *path, struct gt_error *err)
 {
 	char *const paths[] = {(char *)path};
 	struct gt_source *source = gt_input_open(paths, 1, err);
@@ -133,7 +133,7 @@ static char *anchor(const char *path)
 	return paths.items[0];
 }
 
-static void name_output(struct settings *settings, const char *usual, const char *extension)
+static void name_output(struct rcprof_args *settings, const char *usual, const char *extension)
 {
 	struct gt_words names = {0};
 
@@ -147,7 +147,7 @@ static void name_output(struct settings *settings, const char *usual, const char
 }
 
 /* A list may be a .csv file, as the result is. */
-static int check_output(const struct settings *settings, struct gt_error *err)
+static int check_output(const struct rcprof_args *settings, struct gt_error *err)
 {
 	char *kernel_file = (char *)settings->kernel_file;
 	struct gt_words kernels = {.items = &kernel_file, .count = kernel_file != NULL};
@@ -157,7 +157,7 @@ static int check_output(const struct settings *settings, struct gt_error *err)
 	return gt_result_name_check(settings->output, &settings->counter_files, true, err);
 }
 
-static int prepare_program(struct settings *settings, char **program, struct gt_error *err)
+static int prepare_program(struct rcprof_args *settings, char **program, struct gt_error *err)
 {
 	struct gt_words variables = {0}, *filters = &settings->launch.exclude_calls_from;
 
@@ -184,8 +184,8 @@ static int prepare_program(struct settings *settings, char **program, struct gt_
 	return 0;
 }
 
-static int write_trace(const struct settings *settings, struct gt_source *source, unsigned domains,
-		       struct gt_error *err)
+static int write_trace(const struct rcprof_args *settings, struct gt_source *source,
+		       unsigned domains, struct gt_error *err)
 {
 	struct gt_domain_view view = gt_domain_view(source, domains, naming_of(settings));
 
@@ -196,7 +196,7 @@ static int write_trace(const struct settings *settings, struct gt_source *source
 	return settings->summary ? write_pages(settings, settings->output, err) : 0;
 }
 
-static int trace(struct settings *settings, char **program)
+static int trace(struct rcprof_args *settings, char **program)
 {
 	unsigned domains = GT_DOMAINS_CALLS | GT_DOMAIN_KERNEL | GT_DOMAIN_COPY | GT_DOMAIN_MARKER;
 	struct gt_stand_in_run run;
@@ -209,7 +209,8 @@ static int trace(struct settings *settings, char **program)
 	return gt_stand_in_end(&run, failed ? &err : NULL);
 }
 
-static int plan_runs(struct settings *settings, struct gt_counter_runs *runs, struct gt_error *err)
+static int plan_runs(struct rcprof_args *settings, struct gt_counter_runs *runs,
+		     struct gt_error *err)
 {
 	for (size_t i = 0; i < settings->counter_files.count; i++)
 		if (gt_counter_file_read(runs, settings->counter_files.items[i], err) < 0)
@@ -226,7 +227,7 @@ static int plan_runs(struct settings *settings, struct gt_counter_runs *runs, st
 int main(int argc, char **argv)
 {
 	static struct gt_counter_runs runs;
-	struct settings settings = {.most_kernels = 100000};
+	struct rcprof_args settings = {.most_kernels = 100000};
 	struct gt_words program;
 	struct gt_error err;
 

@@ -119,14 +119,14 @@ int gt_rocprof_write_timeline(const struct gt_export *export, struct gt_error *e
 	return status;
 }
 
-struct counting {
+struct rocprof_counting {
 	struct gt_statistics statistics;
 	struct gt_catalog *catalog;
 };
 
 static int count_event(void *context, const struct gt_event *event, struct gt_error *err)
 {
-	struct counting *counting = context;
+	struct rocprof_counting *counting = context;
 	gt_name name = name_of(counting->catalog, event);
 
 	return gt_statistics_add(&counting->statistics, name, 0, event->duration)
@@ -136,7 +136,7 @@ static int count_event(void *context, const struct gt_event *event, struct gt_er
 
 int gt_rocprof_write_statistics(const struct gt_export *export, struct gt_error *err)
 {
-	struct counting counting = {.catalog = export->source->catalog};
+	struct rocprof_counting counting = {.catalog = export->source->catalog};
 	struct gt_statistics *statistics = &counting.statistics;
 	struct gt_buffer *out = &export->output->pending;
 	int status =

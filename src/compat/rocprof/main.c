@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct settings {
+struct rocprof_args {
 	const char *output;
 	const char *input;
 	const char *ignored;
@@ -22,7 +22,7 @@ struct settings {
 	bool version;
 };
 
-#define FIELD(name) offsetof(struct settings, name)
+#define FIELD(name) offsetof(struct rocprof_args, name)
 
 static const struct gt_option options[] = {
 	{"output", 'o', GT_OPTION_TEXT, FIELD(output), "NAME.csv",
@@ -70,7 +70,7 @@ static bool is_on(const char *option, const char *value)
 	return strcasecmp(value, "on") == 0;
 }
 
-static int write_files(const struct settings *settings, struct gt_domain_view view,
+static int write_files(const struct rocprof_args *settings, struct gt_domain_view view,
 		       struct gt_error *err)
 {
 	bool traced = view.domains != GT_DOMAIN_KERNEL;
@@ -104,7 +104,7 @@ static int write_files(const struct settings *settings, struct gt_domain_view vi
 	return 0;
 }
 
-static unsigned domains_of(const struct settings *settings)
+static unsigned domains_of(const struct rocprof_args *settings)
 {
 	unsigned domains = GT_DOMAIN_KERNEL;
 
@@ -115,7 +115,7 @@ static unsigned domains_of(const struct settings *settings)
 	return domains | (settings->roctx || settings->sys ? GT_DOMAIN_MARKER : 0);
 }
 
-static int count(const struct settings *settings, struct gt_launch launch, char **program,
+static int count(const struct rocprof_args *settings, struct gt_launch launch, char **program,
 		 enum gt_kernel_naming naming)
 {
 	static struct gt_counter_runs runs;
@@ -137,7 +137,7 @@ static int count(const struct settings *settings, struct gt_launch launch, char 
 
 int main(int argc, char **argv)
 {
-	struct settings settings = {
+	struct rocprof_args settings = {
 		.output = "results.csv", .basenames = "off", .trace_start = "on"};
 	struct gt_stand_in_run run;
 	struct gt_words program;

@@ -7,7 +7,7 @@
 
 #define JOB_EXAMPLE "{\"pmc\": [\"SQ_WAVES\"]}"
 
-struct reader {
+struct job_reader {
 	const char *path;
 	struct gt_words lines;
 	const struct gt_option *options;
@@ -48,7 +48,7 @@ static char *with_replaced(const char *text, char old, char new)
 }
 
 /* A job's keys are the long options, with underscores for dashes. */
-static const struct gt_option *option_of_key(const struct reader *in, const char *key)
+static const struct gt_option *option_of_key(const struct job_reader *in, const char *key)
 {
 	const char *name = with_replaced(key, '_', '-'), *nearest = NULL;
 	unsigned best = 3;
@@ -95,7 +95,7 @@ static int add_value(struct gt_words *words, const struct gt_option *option, con
 	return 0;
 }
 
-static int read_job(const struct reader *in, struct gt_json_value job, struct gt_words *words)
+static int read_job(const struct job_reader *in, struct gt_json_value job, struct gt_words *words)
 {
 	struct gt_json members = gt_json_inside(job, GT_JSON_OBJECT);
 	struct gt_json_member member;
@@ -122,7 +122,7 @@ static int read_job(const struct reader *in, struct gt_json_value job, struct gt
 	return status;
 }
 
-static int parse_json(const struct reader *in, struct gt_json_value *whole)
+static int parse_json(const struct job_reader *in, struct gt_json_value *whole)
 {
 	char *first =
 		gt_word_printf("%s%*s", gt_words_join(&in->lines, '\n'), GT_WINDOW_PADDING, "");
@@ -143,7 +143,7 @@ static int parse_json(const struct reader *in, struct gt_json_value *whole)
 	return 0;
 }
 
-static int read_json(struct reader *in)
+static int read_json(struct job_reader *in)
 {
 	struct gt_json_value whole, job;
 	struct gt_json_member member;
@@ -172,7 +172,7 @@ static int read_json(struct reader *in)
 	return 0;
 }
 
-static int read_text(struct reader *in)
+static int read_text(struct job_reader *in)
 {
 	const struct gt_words *lines = &in->lines;
 
@@ -213,7 +213,7 @@ static bool holds_json(const struct gt_words *lines)
 int gt_rocprofv3_input_read(const char *path, const struct gt_option *options,
 			    gt_rocprofv3_job_fn *add, void *context, struct gt_error *err)
 {
-	struct reader in = {path, {0}, options, add, context, 0, err};
+	struct job_reader in = {path, {0}, options, add, context, 0, err};
 
 	if (gt_lines_read(&in.lines, path, err) < 0 ||
 	    (holds_json(&in.lines) ? read_json(&in) : read_text(&in)) < 0)

@@ -31,7 +31,7 @@ static const struct {
 
 typedef GT_ARRAY(gt_name) name_list;
 
-struct document {
+struct results_json {
 	const struct gt_export *export;
 	struct gt_catalog *catalog;
 	name_list operations[GT_COUNT_OF(kinds)]; /* For kernels, their names. */
@@ -61,7 +61,7 @@ static gt_name operation_of(struct gt_catalog *catalog, const struct gt_event *e
 
 static int note_operation(void *context, const struct gt_event *event, struct gt_error *err)
 {
-	struct document *it = context;
+	struct results_json *it = context;
 	size_t kind = kind_of(gt_domain_of(it->catalog, event));
 	name_list *list = &it->operations[kind];
 	gt_name name = operation_of(it->catalog, event);
@@ -76,7 +76,7 @@ static int note_operation(void *context, const struct gt_event *event, struct gt
 
 static void begin_item(const struct gt_row *row)
 {
-	struct document *it = row->context;
+	struct results_json *it = row->context;
 
 	gt_buffer_text(row->out, it->is_first ? "\n{" : ",\n{");
 	it->is_first = false;
@@ -115,7 +115,7 @@ static void put_dispatch(const struct gt_row *row)
 
 static void write_record(const struct gt_row *row)
 {
-	const struct document *it = row->context;
+	const struct results_json *it = row->context;
 	const struct gt_event *event = row->event;
 	size_t kind = kind_of(gt_domain_of(row->catalog, event));
 	uint64_t place = gt_map_get(&it->places, kind, operation_of(row->catalog, event));
@@ -143,7 +143,7 @@ static void write_record(const struct gt_row *row)
 	gt_buffer_byte(row->out, '}');
 }
 
-static int write_array(struct document *it, const char *key, unsigned domains,
+static int write_array(struct results_json *it, const char *key, unsigned domains,
 		       void (*write)(const struct gt_row *row), struct gt_error *err)
 {
 	struct gt_domain_view view = *(const struct gt_domain_view *)it->export->subject;
@@ -159,7 +159,7 @@ static int write_array(struct document *it, const char *key, unsigned domains,
 	return status;
 }
 
-static void write_agents(const struct document *it, struct gt_buffer *out, uint32_t process)
+static void write_agents(const struct results_json *it, struct gt_buffer *out, uint32_t process)
 {
 	gt_buffer_printf(out,
 			 "\"agents\":[{\"id\":{\"handle\":0},\"type\":%d,\"node_id\":0,"
@@ -184,7 +184,7 @@ static void write_agents(const struct document *it, struct gt_buffer *out, uint3
 	gt_buffer_text(out, "],\n");
 }
 
-static void write_names(const struct document *it, struct gt_buffer *out)
+static void write_names(const struct results_json *it, struct gt_buffer *out)
 {
 	const name_list *kernels = &it->operations[kind_of(GT_DOMAIN_KERNEL)];
 
@@ -216,7 +216,7 @@ static void write_names(const struct document *it, struct gt_buffer *out)
 	gt_buffer_text(out, "],\n");
 }
 
-static int write_document(struct document *it, struct gt_error *err)
+static int write_document(struct results_json *it, struct gt_error *err)
 {
 	static const struct {
 		const char *key;
@@ -246,7 +246,7 @@ static int write_document(struct document *it, struct gt_error *err)
 
 int gt_rocprofv3_write_json(const struct gt_export *export, struct gt_error *err)
 {
-	struct document document = {.export = export, .catalog = export->source->catalog};
+	struct results_json document = {.export = export, .catalog = export->source->catalog};
 	int status = write_document(&document, err);
 
 	for (size_t kind = 0; kind < GT_COUNT_OF(kinds); kind++)

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* One process of one run. */
-struct results {
+struct job_results {
 	const struct gt_rocprofv3_job *job;
 	struct gt_domain_view view;
 	struct gt_rocprofv3_totals totals;
@@ -80,7 +80,7 @@ static const char *choose_prefix(struct gt_words *taken, const struct gt_rocprof
 	return taken->items[taken->count - 1];
 }
 
-static int write_tables(struct results *results, struct gt_error *err)
+static int write_tables(struct job_results *results, struct gt_error *err)
 {
 	const struct gt_rocprofv3_job *job = results->job;
 	struct gt_source *source = &results->view.source;
@@ -116,7 +116,7 @@ static int write_tables(struct results *results, struct gt_error *err)
 				 "%s_agent_info.csv", results->prefix);
 }
 
-static int write_summary(struct results *results, struct gt_error *err)
+static int write_summary(struct job_results *results, struct gt_error *err)
 {
 	const struct gt_rocprofv3_job *job = results->job;
 	struct gt_rocprofv3_summary summary = {&results->totals, job->summary_per_domain,
@@ -135,7 +135,7 @@ static int write_summary(struct results *results, struct gt_error *err)
 				       GT_COMPRESSION_NONE, err);
 }
 
-static int write_results(struct results *results, struct gt_error *err)
+static int write_results(struct job_results *results, struct gt_error *err)
 {
 	const struct gt_rocprofv3_job *job = results->job;
 
@@ -157,7 +157,7 @@ static int write_results(struct results *results, struct gt_error *err)
 	return 0;
 }
 
-static int gather(struct results *results, struct gt_error *err)
+static int gather(struct job_results *results, struct gt_error *err)
 {
 	struct gt_domain_view counted = results->view;
 
@@ -169,7 +169,7 @@ static int gather(struct results *results, struct gt_error *err)
 	return gt_rocprofv3_totals_make(&results->totals, &results->view.source, err);
 }
 
-static bool has_events(const struct results *results)
+static bool has_events(const struct job_results *results)
 {
 	for (size_t i = 0; i < GT_ROCPROFV3_TABLES; i++)
 		if (results->totals.tables[i].all.calls)
@@ -185,7 +185,7 @@ static int write_processes(const struct gt_rocprofv3_job *job, struct gt_source 
 
 	/* The catalog lists the processes only after a first reading. */
 	for (uint32_t i = 0; !status && (!i || i < source->catalog->processes.count); i++) {
-		struct results results = {
+		struct job_results results = {
 			.job = job, .view = gt_domain_view(source, job->domains, job->naming)};
 
 		results.view.only_process = i + 1;

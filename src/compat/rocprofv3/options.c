@@ -31,7 +31,7 @@
 	X(marker, "marker-trace", 0, GT_DOMAIN_MARKER, "ROCTx and NVTX ranges")                    \
 	X(rccl, "rccl-trace", 0, GT_DOMAIN_RCCL, "RCCL's or NCCL's calls")
 
-struct settings {
+struct rocprofv3_args {
 	struct gt_rocprofv3_job job;
 #define X(field, ...) bool field;
 	TRACES(X)
@@ -48,7 +48,7 @@ struct settings {
 	bool version;
 };
 
-#define FIELD(name) offsetof(struct settings, name)
+#define FIELD(name) offsetof(struct rocprofv3_args, name)
 #define NOT_KEPT "gputape does not trace these"
 #define NO_SAMPLE_TIMES "a tape keeps sums of samples; see 'gputape trace --pc-sampling'"
 #define NO_THREAD_TRACE "gputape has no thread trace"
@@ -182,7 +182,7 @@ static int64_t unit_ns(const char *option, const char *unit, size_t known)
 	refuse("--%s takes a unit such as sec, msec, usec or nsec, not '%s'", option, unit);
 }
 
-static void take_period(struct gt_launch *launch, const struct settings *settings)
+static void take_period(struct gt_launch *launch, const struct rocprofv3_args *settings)
 {
 	int64_t unit = unit_ns("collection-period-unit", settings->period_unit, 6);
 	struct gt_words parts = {0};
@@ -200,7 +200,7 @@ static void take_period(struct gt_launch *launch, const struct settings *setting
 		       "'gputape trace --duty' samples a whole run");
 }
 
-static void take_formats(struct gt_rocprofv3_job *job, const struct settings *settings)
+static void take_formats(struct gt_rocprofv3_job *job, const struct rocprofv3_args *settings)
 {
 	struct gt_words names = {0};
 
@@ -243,7 +243,7 @@ static const char *launches_of(const struct gt_words *iterations)
 	return ranges.count ? gt_words_join(&ranges, ',') : NULL;
 }
 
-static void take_counters(struct gt_rocprofv3_job *job, const struct settings *settings)
+static void take_counters(struct gt_rocprofv3_job *job, const struct rocprofv3_args *settings)
 {
 	struct gt_error err;
 
@@ -271,9 +271,9 @@ static const char *variable_or(const char *name, const char *otherwise)
 }
 
 /* The command line overrides `job_words`, which come from the input file. */
-static struct settings parse(char **argv, char **job_words)
+static struct rocprofv3_args parse(char **argv, char **job_words)
 {
-	struct settings settings = {
+	struct rocprofv3_args settings = {
 		.job = {.folder = variable_or("ROCPROF_OUTPUT_PATH", "."),
 			.prefix = variable_or("ROCPROF_OUTPUT_FILE_NAME", "%hostname%/%pid%"),
 			.summary_file = "stderr",
@@ -301,7 +301,7 @@ static struct settings parse(char **argv, char **job_words)
 	return settings;
 }
 
-static void add_job(gt_rocprofv3_jobs *jobs, struct settings settings, const char *subfolder)
+static void add_job(gt_rocprofv3_jobs *jobs, struct rocprofv3_args settings, const char *subfolder)
 {
 	struct gt_rocprofv3_job *job = gt_array_push(jobs);
 
@@ -342,7 +342,7 @@ static void add_job_of_file(void *context, const char *place, char **words, cons
 
 void gt_rocprofv3_parse(char **argv, gt_rocprofv3_jobs *jobs)
 {
-	struct settings settings = parse(argv, NULL);
+	struct rocprofv3_args settings = parse(argv, NULL);
 	struct gt_error err;
 
 	if (!settings.input)

@@ -28,7 +28,7 @@ struct words {
 	int count;
 };
 
-struct request {
+struct synprof_args {
 	char *file;
 	char *ranges;
 	char *folder;
@@ -44,7 +44,7 @@ static void add(struct words *words, const char *word)
 }
 
 /* A file named "-x" would be taken for an option, so files come last. */
-static void add_merged(struct words *words, const struct request *request, bool offsets)
+static void add_merged(struct words *words, const struct synprof_args *request, bool offsets)
 {
 	for (int i = 0; i < request->merged.count; i += 2) {
 		bool is_offset = strcmp(request->merged.items[i], "offset") == 0;
@@ -65,7 +65,7 @@ static bool is_one_of(const char *name, const char *const *names)
 }
 
 /* Returns false when the option takes a value, or is unknown. */
-static bool take_flag(struct request *request, const char *name)
+static bool take_flag(struct synprof_args *request, const char *name)
 {
 	if (strcmp(name, "ls-recipes") == 0)
 		request->list = true;
@@ -78,7 +78,7 @@ static bool take_flag(struct request *request, const char *name)
 	return true;
 }
 
-static int take_value(struct request *request, const char *name, char *value)
+static int take_value(struct synprof_args *request, const char *name, char *value)
 {
 	static const char *const of_raw_data[] = {"conf", "dbg_dir", "post_graph_dir",
 						  "profile_state", NULL};
@@ -111,7 +111,7 @@ static int take_value(struct request *request, const char *name, char *value)
 	return 0;
 }
 
-static int parse(struct request *request, char **argv)
+static int parse(struct synprof_args *request, char **argv)
 {
 	for (char *word; (word = *++argv);) {
 		if (word[0] != '-' || !word[1]) {
@@ -137,7 +137,7 @@ static int parse(struct request *request, char **argv)
 }
 
 /* "runs/a.json.gz" gives "a_parsed" with the extension. */
-static void name_output(char *path, size_t size, const struct request *request,
+static void name_output(char *path, size_t size, const struct synprof_args *request,
 			const char *extension)
 {
 	char stem[PATH_MAX];
@@ -157,7 +157,8 @@ static void name_output(char *path, size_t size, const struct request *request,
 		 request->folder ? "/" : "", name, extension);
 }
 
-static struct words begin_command(const struct gt_command *command, const struct request *request)
+static struct words begin_command(const struct gt_command *command,
+				  const struct synprof_args *request)
 {
 	struct words words = {0};
 
@@ -169,7 +170,7 @@ static struct words begin_command(const struct gt_command *command, const struct
 	return words;
 }
 
-static int list_recipes(const struct request *request)
+static int list_recipes(const struct synprof_args *request)
 {
 	struct words words = begin_command(&gt_command_steps, request);
 
@@ -178,7 +179,7 @@ static int list_recipes(const struct request *request)
 	return gt_command_steps.run(words.count, words.items);
 }
 
-static int write_as(const struct request *request, const char *format, const char *extension)
+static int write_as(const struct synprof_args *request, const char *format, const char *extension)
 {
 	struct words words = begin_command(&gt_command_export, request);
 	char output[2 * PATH_MAX + 16];
@@ -202,7 +203,7 @@ static int write_as(const struct request *request, const char *format, const cha
 
 int main(int argc, char **argv)
 {
-	struct request request = {0};
+	struct synprof_args request = {0};
 
 	for (int i = 1; i < argc; i++) {
 		if (is_one_of(argv[i], (const char *const[]){"-h", "-help", "--help", NULL})) {

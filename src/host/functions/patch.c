@@ -15,7 +15,7 @@
 #define LOWEST_ADDRESS ((uintptr_t)1 << 16)
 #define SEARCH_STEP ((uintptr_t)1 << 18)
 
-struct plan {
+struct patch_plan {
 	struct gt_plan head;
 	const struct gt_patch *patches;
 	const uint32_t *fixups;
@@ -102,7 +102,7 @@ static int protect(const struct dl_phdr_info *module, const ElfW(Phdr) * segment
 
 /* Patches all that lie in the segment, and returns false if it cannot be written. */
 static bool patch_segment(const struct dl_phdr_info *module, const ElfW(Phdr) * segment,
-			  const struct plan *plan, struct gt_patched *patched)
+			  const struct patch_plan *plan, struct gt_patched *patched)
 {
 	if (protect(module, segment, PROT_READ | PROT_WRITE | PROT_EXEC) < 0)
 		return false;
@@ -123,7 +123,7 @@ static bool patch_segment(const struct dl_phdr_info *module, const ElfW(Phdr) * 
 }
 
 /* Returns what went wrong, or NULL. */
-static const char *apply(const struct dl_phdr_info *module, const struct plan *plan,
+static const char *apply(const struct dl_phdr_info *module, const struct patch_plan *plan,
 			 struct gt_patched *patched)
 {
 	static const char forbidden[] =
@@ -147,7 +147,7 @@ static const char *apply(const struct dl_phdr_info *module, const struct plan *p
 		       : NULL;
 }
 
-static bool read_plan(const char *bytes, size_t size, struct plan *plan)
+static bool read_plan(const char *bytes, size_t size, struct patch_plan *plan)
 {
 	if (size < sizeof(plan->head))
 		return false;
@@ -164,7 +164,7 @@ static bool read_plan(const char *bytes, size_t size, struct plan *plan)
 	return !plan->head.patch_count || plan->image->version == GT_IMAGE_VERSION;
 }
 
-struct planning {
+struct patcher_task {
 	char *const *argv;
 	int status;
 	off_t size;
@@ -173,7 +173,7 @@ struct planning {
 
 static void run_patcher(void *context)
 {
-	struct planning *task = context;
+	struct patcher_task *task = context;
 	int output = memfd_create("gputape-plan", MFD_CLOEXEC);
 
 	if (output < 0)
@@ -190,11 +190,11 @@ struct gt_patched gt_patch_module(const struct dl_phdr_info *module, const char 
 {
 	struct gt_patched patched = {0};
 	char patcher[PATH_MAX];
-	struct plan plan;
+	struct patch_plan plan;
 
 	gt_helper_path(GT_PATCHER_NAME, patcher);
 	char *argv[] = {patcher, "plan", (char *)path, only_if_named ? "if-named" : NULL, NULL};
-	struct planning task = {argv, -1, 0, MAP_FAILED};
+	struct patcher_task task = {argv, -1, 0, MAP_FAILED};
 
 	gt_with_private_descriptors(run_patcher, &task);
 	int status = task.status;

@@ -37,7 +37,7 @@ static const struct list {
 	{"skipped", is_skipped},
 };
 
-enum type {
+enum listing_type {
 	MODULES,
 	FUNCTIONS,
 	SIGNATURES,
@@ -57,7 +57,7 @@ static void add_text(struct gt_buffer *out, const char *before, const char *text
 	gt_buffer_text(out, after);
 }
 
-static void add_function(struct gt_buffer *out, struct gt_module *module, enum type type,
+static void add_function(struct gt_buffer *out, struct gt_module *module, enum listing_type type,
 			 const struct gt_module_function *function)
 {
 	const char *name = gt_module_demangle(module, function->name,
@@ -81,7 +81,7 @@ int gt_list_functions(struct gt_buffer *out, struct gt_module *module, const cha
 		      const char *type_name, struct gt_error *err)
 {
 	const struct list *list = lists;
-	enum type type = MODULES;
+	enum listing_type type = MODULES;
 	bool is_first = true;
 
 	while (list < lists + GT_COUNT_OF(lists) && strcmp(list->name, which) != 0)

@@ -11,12 +11,12 @@ enum pointer_encoding {
 };
 
 /* Reading past the end sets `failed` and gives zeros. */
-struct cursor {
+struct eh_cursor {
 	struct gt_text rest;
 	bool failed;
 };
 
-static struct gt_text take(struct cursor *cursor, uint64_t size)
+static struct gt_text take(struct eh_cursor *cursor, uint64_t size)
 {
 	if (size > cursor->rest.size) {
 		cursor->failed = true;
@@ -29,7 +29,7 @@ static struct gt_text take(struct cursor *cursor, uint64_t size)
 	return taken;
 }
 
-static uint64_t take_fixed(struct cursor *cursor, size_t size)
+static uint64_t take_fixed(struct eh_cursor *cursor, size_t size)
 {
 	struct gt_text taken = take(cursor, size);
 	uint64_t value = 0;
@@ -39,7 +39,7 @@ static uint64_t take_fixed(struct cursor *cursor, size_t size)
 	return value;
 }
 
-static uint64_t take_leb(struct cursor *cursor, bool is_signed)
+static uint64_t take_leb(struct eh_cursor *cursor, bool is_signed)
 {
 	uint64_t value = 0, byte;
 	unsigned shift = 0;
@@ -52,7 +52,7 @@ static uint64_t take_leb(struct cursor *cursor, bool is_signed)
 	return is_signed && byte & 0x40 && shift < 64 ? value | UINT64_MAX << shift : value;
 }
 
-static uint64_t take_encoded(struct cursor *cursor, unsigned encoding)
+static uint64_t take_encoded(struct eh_cursor *cursor, unsigned encoding)
 {
 	switch (encoding & FORMAT_MASK) {
 	case 0x01:
@@ -72,7 +72,7 @@ static uint64_t take_encoded(struct cursor *cursor, unsigned encoding)
 }
 
 /* `place` is the address of the pointer itself. */
-static uint64_t take_pointer(struct cursor *cursor, unsigned encoding, uint64_t place)
+static uint64_t take_pointer(struct eh_cursor *cursor, unsigned encoding, uint64_t place)
 {
 	return take_encoded(cursor, encoding) +
 	       ((encoding & RELATIVE_MASK) == RELATIVE_TO_ITSELF ? place : 0);
@@ -93,7 +93,7 @@ static const char *operands_to_skip(unsigned code)
 	return code < GT_COUNT_OF(operands) ? operands[code] : NULL;
 }
 
-static void skip_operands(struct cursor *cursor, unsigned code)
+static void skip_operands(struct eh_cursor *cursor, unsigned code)
 {
 	const char *operands = operands_to_skip(code);
 
@@ -106,7 +106,7 @@ static void skip_operands(struct cursor *cursor, unsigned code)
 	}
 }
 
-static void step(struct gt_frame_walk *walk, struct cursor *cursor)
+static void step(struct gt_frame_walk *walk, struct eh_cursor *cursor)
 {
 	enum {
 		ADVANCE_1 = 0x02,
@@ -156,7 +156,7 @@ struct gt_frame_walk gt_frame_walk(const struct gt_unwind_entry *entry)
 
 struct gt_frame gt_frame_at(struct gt_frame_walk *walk, uint64_t address)
 {
-	struct cursor cursor = {walk->rest.program, false};
+	struct eh_cursor cursor = {walk->rest.program, false};
 
 	while (cursor.rest.size && walk->rest.address <= address) {
 		step(walk, &cursor);
@@ -169,12 +169,12 @@ struct gt_frame gt_frame_at(struct gt_frame_walk *walk, uint64_t address)
 	return walk->frame;
 }
 
-static struct cursor take_record(struct cursor *table)
+static struct eh_cursor take_record(struct eh_cursor *table)
 {
 	uint64_t size = take_fixed(table, 4);
 	struct gt_text record = take(table, size == UINT32_MAX ? take_fixed(table, 8) : size);
 
-	return (struct cursor){record, table->failed};
+	return (struct eh_cursor){record, table->failed};
 }
 
 struct common_part {
@@ -183,9 +183,9 @@ struct common_part {
 	bool has_extra_data;
 };
 
-static bool read_common_part(struct cursor record, struct common_part *common)
+static bool read_common_part(struct eh_cursor record, struct common_part *common)
 {
-	struct cursor extra = {0};
+	struct eh_cursor extra = {0};
 	bool is_signal_frame = false;
 
 	if (record.rest.size > COMMON_PART_LIMIT || take_fixed(&record, 4) != 0 || record.failed)
@@ -225,7 +225,7 @@ static struct gt_text find_table(const struct gt_elf *elf, uint64_t *address)
 		*address = section ? section->sh_addr : 0;
 		return gt_elf_content(elf, section);
 	}
-	struct cursor cursor = {gt_elf_memory(elf, index->p_vaddr, 0), false};
+	struct eh_cursor cursor = {gt_elf_memory(elf, index->p_vaddr, 0), false};
 	unsigned encoding = take_fixed(&cursor, 4) >> 8 & 0xff;
 
 	*address = take_pointer(&cursor, encoding, index->p_vaddr + 4);
@@ -233,11 +233,11 @@ static struct gt_text find_table(const struct gt_elf *elf, uint64_t *address)
 }
 
 /* `record` follows the word that says how far `back` its CIE lies. */
-static bool read_entry(struct gt_text table, uint64_t address, struct cursor record, uint64_t back,
-		       struct gt_unwind_entry *entry)
+static bool read_entry(struct gt_text table, uint64_t address, struct eh_cursor record,
+		       uint64_t back, struct gt_unwind_entry *entry)
 {
 	uint64_t offset = (uint64_t)(record.rest.bytes - table.bytes);
-	struct cursor from_common = {table, false};
+	struct eh_cursor from_common = {table, false};
 	struct common_part common = {0};
 
 	take(&from_common, offset - 4 - back);
@@ -257,11 +257,11 @@ int gt_unwind_read(const struct gt_elf *elf, gt_unwind_fn *deliver, void *contex
 {
 	uint64_t address;
 	struct gt_text table = find_table(elf, &address);
-	struct cursor cursor = {table, false};
+	struct eh_cursor cursor = {table, false};
 
 	while (cursor.rest.size >= 4) {
 		uint64_t offset = (uint64_t)(cursor.rest.bytes - elf->file.bytes);
-		struct cursor record = take_record(&cursor);
+		struct eh_cursor record = take_record(&cursor);
 		struct gt_unwind_entry entry;
 
 		if (!record.rest.size && !record.failed)

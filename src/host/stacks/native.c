@@ -20,8 +20,8 @@ struct symbol {
 	uint32_t name;
 };
 
-struct module {
-	struct module *next;
+struct native_module {
+	struct native_module *next;
 	uintptr_t base;
 	char path[PATH_MAX];
 	struct gt_text file; /* Mapped, for the sake of its names. */
@@ -29,7 +29,7 @@ struct module {
 	GT_ARRAY(struct symbol) symbols;
 };
 
-static struct module *modules;
+static struct native_module *modules;
 
 static int by_address(const void *left, const void *right)
 {
@@ -38,7 +38,7 @@ static int by_address(const void *left, const void *right)
 	return gt_compare_unsigned(a->address, b->address);
 }
 
-static void read_symbols(struct module *module)
+static void read_symbols(struct native_module *module)
 {
 	struct gt_elf_symbols table;
 	struct gt_elf_file file;
@@ -60,7 +60,7 @@ static void read_symbols(struct module *module)
 	gt_array_sort(&module->symbols, by_address);
 }
 
-static void load(struct module *module, const char *path)
+static void load(struct native_module *module, const char *path)
 {
 	struct gt_error ignored;
 
@@ -95,10 +95,10 @@ static int match_module(struct dl_phdr_info *library, size_t size, void *context
 }
 
 /* NULL for code that belongs to no file, such as a JIT compiler's. */
-static const struct module *module_at(uintptr_t address)
+static const struct native_module *module_at(uintptr_t address)
 {
 	struct search search = {.address = address};
-	struct module *module = modules;
+	struct native_module *module = modules;
 
 	if (!dl_iterate_phdr(match_module, &search))
 		return NULL;
@@ -125,7 +125,7 @@ static void collect(const char *piece, size_t size, void *out)
 	gt_buffer_append(out, piece, size);
 }
 
-static void add_function(struct gt_buffer *out, const struct module *module, uint64_t offset)
+static void add_function(struct gt_buffer *out, const struct native_module *module, uint64_t offset)
 {
 	const struct symbol *symbol =
 		module->symbols.count
@@ -156,7 +156,7 @@ void gt_native_frame_describe(struct gt_buffer *out, const void *address)
 {
 	/* Inside the call instruction: what follows it may be another line, or another function. */
 	uintptr_t call = (uintptr_t)address - 1;
-	const struct module *module = module_at(call);
+	const struct native_module *module = module_at(call);
 
 	if (!module) {
 		gt_buffer_printf(out, "?? (+0x%" PRIxPTR ")\n", call);
@@ -169,7 +169,7 @@ void gt_native_frame_describe(struct gt_buffer *out, const void *address)
 void gt_native_frames_forget(void)
 {
 	while (modules) {
-		struct module *module = modules;
+		struct native_module *module = modules;
 
 		modules = module->next;
 		gt_file_unmap(module->file);

@@ -42,7 +42,7 @@ enum header {
 
 /* Where members lie in one minor version. _Py_DebugOffsets cannot stand in for a row: its own
  * layout changes with every version, and it omits the tags and the owners. */
-static const struct layout {
+static const struct python_layout {
 	int minor;
 	enum header header;
 	int thread_frame; /* It points to the frame, or to a structure that does ... */
@@ -71,7 +71,7 @@ static const struct layout {
 };
 
 struct interpreter {
-	const struct layout *layout; /* NULL without an interpreter that can be read. */
+	const struct python_layout *layout; /* NULL without an interpreter that can be read. */
 	const void *code_type;
 	const char *(*thread_state)(void);
 	int (*is_initialised)(void);
@@ -88,7 +88,7 @@ static const char *pointer_at(const char *object, int offset)
 }
 
 /* A build with other options, such as reference tracing, has other sizes. */
-static bool fits(const struct layout *layout, void *scope)
+static bool fits(const struct python_layout *layout, void *scope)
 {
 	const char *code = gt_dlsym_real(scope, "PyCode_Type");
 	int header = (int)layout->header;
@@ -100,7 +100,7 @@ static bool fits(const struct layout *layout, void *scope)
 			layout->code_instructions);
 }
 
-static const struct layout *layout_for(const char *version, void *scope)
+static const struct python_layout *layout_for(const char *version, void *scope)
 {
 	long minor = strncmp(version, "3.", 2) == 0 ? strtol(version + 2, NULL, 10) : 0;
 	int size = (int)strcspn(version, " ");
@@ -230,7 +230,7 @@ static __attribute__((noinline)) int line_in_table(const char *code, int offset)
 
 static inline __attribute__((always_inline)) int line_of(const char *frame, const char *code)
 {
-	const struct layout *layout = python.layout;
+	const struct python_layout *layout = python.layout;
 
 	/* There each thread may run a copy of the instructions. */
 	if (layout->header == FREE_THREADED)
@@ -253,7 +253,7 @@ static bool is_shim(const char *frame, const char *code)
 
 static void add_frame(struct gt_buffer *out, const char *frame, const char *code)
 {
-	const struct layout *layout = python.layout;
+	const struct python_layout *layout = python.layout;
 
 	add_string(out, pointer_at(code, layout->code_file));
 	gt_buffer_byte(out, ':');
@@ -266,7 +266,7 @@ static void add_frame(struct gt_buffer *out, const char *frame, const char *code
 /* Once the interpreter begins to shut down, it may free any thread's frames. */
 static const char *innermost_frame(void)
 {
-	const struct layout *layout = python.layout;
+	const struct python_layout *layout = python.layout;
 	const char *thread = layout && python.is_initialised() ? python.thread_state() : NULL;
 	const char *frame = thread ? pointer_at(thread, layout->thread_frame) : NULL;
 
@@ -280,7 +280,7 @@ void gt_python_stack_describe(struct gt_buffer *out)
 
 	if (sought != 2)
 		find_interpreter();
-	const struct layout *layout = python.layout;
+	const struct python_layout *layout = python.layout;
 
 	for (const char *frame = innermost_frame(); frame;
 	     frame = pointer_at(frame, layout->frame_previous)) {

@@ -31,14 +31,14 @@ struct known_stack {
 	struct frame frames[];
 };
 
-struct walk {
+struct stack_walk {
 	const void *base;
 	size_t count;
 	struct frame frames[GT_STACK_FRAME_LIMIT + OWN_FRAMES];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct memory {
+static struct stack_cache {
 	struct gt_map by_depth;
 	struct gt_arena arena;
 	size_t frames;
@@ -70,7 +70,7 @@ static bool load_unwinder(void)
 
 static _Unwind_Reason_Code see_frame(struct _Unwind_Context *context, void *argument)
 {
-	struct walk *walk = argument;
+	struct stack_walk *walk = argument;
 	struct frame frame = {(const void *const *)stack_pointer_of(context) - 1,
 			      (const void *)address_of(context)};
 
@@ -112,7 +112,7 @@ static uint32_t find_cached(const void *base)
 
 /* A signal's frame, for one, keeps its return address elsewhere; such a stack is unwound each time.
  */
-static void remember(const struct walk *walk, uint32_t string)
+static void remember(const struct stack_walk *walk, uint32_t string)
 {
 	size_t size = walk->count * sizeof(struct frame);
 
@@ -131,7 +131,7 @@ static void remember(const struct walk *walk, uint32_t string)
 	*first = (uint64_t)stack;
 }
 
-static uint32_t store(const struct walk *walk)
+static uint32_t store(const struct stack_walk *walk)
 {
 	struct gt_buffer text = {0};
 	size_t kept = 0;
@@ -165,13 +165,13 @@ static void drop_stale(unsigned long long unloads)
 	unloads_seen = GT_MAX(unloads, unloads_seen);
 	gt_map_finish(&known.by_depth);
 	gt_arena_finish(&known.arena);
-	known = (struct memory){0};
+	known = (struct stack_cache){0};
 }
 
 __attribute__((noinline)) uint32_t gt_native_stack(void)
 {
 	unsigned long long unloads = 0;
-	struct walk walk;
+	struct stack_walk walk;
 
 	walk.base = __builtin_frame_address(0);
 	walk.count = 0;
@@ -194,5 +194,5 @@ __attribute__((noinline)) uint32_t gt_native_stack(void)
 void gt_native_stacks_forget(void)
 {
 	pthread_mutex_init(&lock, NULL);
-	known = (struct memory){0};
+	known = (struct stack_cache){0};
 }

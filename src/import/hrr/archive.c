@@ -259,7 +259,7 @@ int gt_hrr_load(const struct gt_hrr_folder *folder, enum gt_hrr_store store,
 	return problem ? -1 : found.low == hash.low && found.high == hash.high;
 }
 
-struct listing {
+struct store_listing {
 	const char *suffix;
 	void (*visit)(void *context, struct gt_hrr_hash hash);
 	void *context;
@@ -274,7 +274,7 @@ static uint64_t half_of_hash(const char *digits)
 }
 
 /* Closes `fd`. */
-static void list_folder(struct listing *listing, int fd, bool has_groups)
+static void list_folder(struct store_listing *listing, int fd, bool has_groups)
 {
 	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 
@@ -301,7 +301,7 @@ static void list_folder(struct listing *listing, int fd, bool has_groups)
 uint64_t gt_hrr_list(const struct gt_hrr_folder *folder, enum gt_hrr_store store,
 		     void (*visit)(void *context, struct gt_hrr_hash hash), void *context)
 {
-	struct listing listing = {stores[store].suffix, visit, context, 0};
+	struct store_listing listing = {stores[store].suffix, visit, context, 0};
 
 	list_folder(&listing, open_store(folder, store), store == GT_HRR_BLOBS);
 	return listing.count;

@@ -5,7 +5,7 @@
 #define SNAPSHOT_SIZE 41
 #define INLINE_NODES 16
 
-static const struct layout {
+static const struct hrr_layout {
 	enum gt_hrr_action action;
 	unsigned parameter;
 	const char *fields;
@@ -16,12 +16,12 @@ static const struct layout {
 };
 
 /* Past its end it gives zeros, and remembers that. */
-struct cursor {
+struct hrr_cursor {
 	struct gt_text rest;
 	bool is_short;
 };
 
-static inline struct gt_text take(struct cursor *in, uint64_t size)
+static inline struct gt_text take(struct hrr_cursor *in, uint64_t size)
 {
 	struct gt_text taken = {in->rest.bytes, size};
 
@@ -33,21 +33,21 @@ static inline struct gt_text take(struct cursor *in, uint64_t size)
 	return taken;
 }
 
-static inline uint64_t number(struct cursor *in, size_t size)
+static inline uint64_t number(struct hrr_cursor *in, size_t size)
 {
 	struct gt_text bytes = take(in, size);
 
 	return bytes.size ? gt_hrr_number(bytes.bytes, size) : 0;
 }
 
-static struct gt_hrr_hash hash(struct cursor *in)
+static struct gt_hrr_hash hash(struct hrr_cursor *in)
 {
 	uint64_t low = number(in, 8);
 
 	return (struct gt_hrr_hash){low, number(in, 8)};
 }
 
-static void take_triple(struct cursor *in, uint32_t sizes[3])
+static void take_triple(struct hrr_cursor *in, uint32_t sizes[3])
 {
 	for (int axis = 0; axis < 3; axis++)
 		sizes[axis] = (uint32_t)number(in, 4);
@@ -60,7 +60,7 @@ bool gt_hrr_is_launch(enum gt_hrr_api api)
 
 bool gt_hrr_next_argument(struct gt_text *rest, struct gt_hrr_argument *argument)
 {
-	struct cursor in = {*rest, false};
+	struct hrr_cursor in = {*rest, false};
 
 	argument->kind = (enum gt_hrr_argument_kind)number(&in, 1);
 	argument->bytes = take(&in, number(&in, 2));
@@ -72,7 +72,7 @@ bool gt_hrr_next_argument(struct gt_text *rest, struct gt_hrr_argument *argument
 
 bool gt_hrr_next_snapshot(struct gt_text *rest, struct gt_hrr_snapshot *snapshot)
 {
-	struct cursor in = {*rest, false};
+	struct hrr_cursor in = {*rest, false};
 
 	snapshot->address = number(&in, 8);
 	snapshot->address += number(&in, 8);
@@ -83,7 +83,7 @@ bool gt_hrr_next_snapshot(struct gt_text *rest, struct gt_hrr_snapshot *snapshot
 	return !in.is_short;
 }
 
-static void take_arguments(struct cursor *in, struct gt_hrr_launch *launch)
+static void take_arguments(struct hrr_cursor *in, struct gt_hrr_launch *launch)
 {
 	struct gt_hrr_argument argument;
 	const char *first = in->rest.bytes;
@@ -93,7 +93,7 @@ static void take_arguments(struct cursor *in, struct gt_hrr_launch *launch)
 	launch->arguments = gt_span_between(first, in->rest.bytes);
 }
 
-static void take_launch(struct cursor *in, uint16_t version, struct gt_hrr_call *call)
+static void take_launch(struct hrr_cursor *in, uint16_t version, struct gt_hrr_call *call)
 {
 	struct gt_hrr_launch *launch = &call->launch;
 
@@ -114,7 +114,7 @@ static void take_launch(struct cursor *in, uint16_t version, struct gt_hrr_call 
 }
 
 /* A hipKernelNodeParams and the byte that says it is present, then the name and the arguments. */
-static void take_kernel_node(struct cursor *in, struct gt_hrr_call *call)
+static void take_kernel_node(struct hrr_cursor *in, struct gt_hrr_call *call)
 {
 	take_triple(in, call->launch.block);
 	take(in, 20);
@@ -129,7 +129,7 @@ static void take_kernel_node(struct cursor *in, struct gt_hrr_call *call)
 }
 
 /* A hipPitchedPtr. */
-static struct gt_hrr_place take_pitched(struct cursor *in)
+static struct gt_hrr_place take_pitched(struct hrr_cursor *in)
 {
 	struct gt_hrr_place place = {.address = number(in, 8)};
 
@@ -140,7 +140,7 @@ static struct gt_hrr_place take_pitched(struct cursor *in)
 }
 
 /* One end of a hipMemcpy3DParms: an array, which gives no address, a position and a pointer. */
-static struct gt_hrr_place take_box_end(struct cursor *in)
+static struct gt_hrr_place take_box_end(struct hrr_cursor *in)
 {
 	uint64_t array = number(in, 8), x = number(in, 8), y = number(in, 8), z = number(in, 8);
 	struct gt_hrr_place place = take_pitched(in);
@@ -149,7 +149,7 @@ static struct gt_hrr_place take_box_end(struct cursor *in)
 	return place;
 }
 
-static void take_box_copy(struct cursor *in, struct gt_hrr_call *call)
+static void take_box_copy(struct hrr_cursor *in, struct gt_hrr_call *call)
 {
 	call->from = take_box_end(in);
 	call->to = take_box_end(in);
@@ -160,7 +160,7 @@ static void take_box_copy(struct cursor *in, struct gt_hrr_call *call)
 }
 
 /* A hipMemsetParams. */
-static void take_fill_node(struct cursor *in, struct gt_hrr_call *call)
+static void take_fill_node(struct hrr_cursor *in, struct gt_hrr_call *call)
 {
 	call->to.address = number(in, 8);
 	call->value_size = (uint32_t)number(in, 8);
@@ -170,7 +170,7 @@ static void take_fill_node(struct cursor *in, struct gt_hrr_call *call)
 	call->width = number(in, 8);
 }
 
-static struct gt_text take_nodes(struct cursor *in)
+static struct gt_text take_nodes(struct hrr_cursor *in)
 {
 	struct gt_text nodes = take(in, sizeof(uint64_t[INLINE_NODES]));
 
@@ -181,7 +181,8 @@ static struct gt_text take_nodes(struct cursor *in)
 	return nodes;
 }
 
-static void take_field(struct cursor *in, char letter, uint16_t version, struct gt_hrr_call *call)
+static void take_field(struct hrr_cursor *in, char letter, uint16_t version,
+		       struct gt_hrr_call *call)
 {
 	/* clang-format off */
 	switch (letter) {
@@ -220,8 +221,8 @@ static void take_field(struct cursor *in, char letter, uint16_t version, struct 
 bool gt_hrr_decode(const struct gt_hrr_events *events, const struct gt_hrr_record *record,
 		   struct gt_hrr_call *call)
 {
-	const struct layout *layout = &layouts[record->api];
-	struct cursor in = {record->payload, false};
+	const struct hrr_layout *layout = &layouts[record->api];
+	struct hrr_cursor in = {record->payload, false};
 
 	*call = (struct gt_hrr_call){.action = layout->action,
 				     .height = 1,

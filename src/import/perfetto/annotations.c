@@ -15,7 +15,7 @@ enum { NESTED_IS_DICT = 1, NESTED_IS_ARRAY = 2 };
 
 #define DEEPEST_VALUE 64
 
-struct writer {
+struct json_writer {
 	struct gt_catalog *catalog;
 	const struct gt_sequence *sequence;
 	struct gt_buffer *out;
@@ -78,7 +78,7 @@ static void write_nested(struct gt_buffer *out, struct gt_text value, int depth)
 	}
 }
 
-static struct gt_text text_in(const struct writer *writer, const struct gt_wire_field *fields,
+static struct gt_text text_in(const struct json_writer *writer, const struct gt_wire_field *fields,
 			      int whole, int id, enum gt_interned table)
 {
 	if (fields[whole].number)
@@ -87,7 +87,7 @@ static struct gt_text text_in(const struct writer *writer, const struct gt_wire_
 			       gt_perfetto_interned(writer->sequence, table, fields[id].value));
 }
 
-static void write_value(const struct writer *writer, struct gt_text annotation,
+static void write_value(const struct json_writer *writer, struct gt_text annotation,
 			const struct gt_wire_field *fields, int depth)
 {
 	struct gt_buffer *out = writer->out;
@@ -128,7 +128,7 @@ static void write_value(const struct writer *writer, struct gt_text annotation,
 	}
 }
 
-static struct gt_json_value value_of(const struct writer *writer, struct gt_text annotation,
+static struct gt_json_value value_of(const struct json_writer *writer, struct gt_text annotation,
 				     const struct gt_wire_field *fields)
 {
 	static const char padding[GT_WINDOW_PADDING];
@@ -170,7 +170,7 @@ void gt_perfetto_annotation(struct gt_perfetto *perfetto, const struct gt_sequen
 			    struct gt_text annotation, struct gt_event *event, int64_t *thread)
 {
 	struct gt_import *import = perfetto->import;
-	struct writer writer = {import->catalog, sequence, &perfetto->text};
+	struct json_writer writer = {import->catalog, sequence, &perfetto->text};
 	struct gt_wire_field fields[FIELDS];
 
 	gt_wire_fields(annotation, fields, FIELDS);

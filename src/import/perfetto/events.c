@@ -20,7 +20,7 @@ enum { FLOW_IN = 1 };
 #define NS_PER_US 1000
 
 /* One track event, with what is known of it so far. */
-struct reading {
+struct track_event {
 	struct gt_perfetto *perfetto;
 	struct gt_sequence *sequence;
 	struct gt_text message;
@@ -33,17 +33,17 @@ struct reading {
 	struct gt_event event;
 };
 
-static bool has(const struct reading *reading, int field)
+static bool has(const struct track_event *reading, int field)
 {
 	return reading->present >> field & 1;
 }
 
-static uint64_t legacy_value(const struct reading *reading, int field)
+static uint64_t legacy_value(const struct track_event *reading, int field)
 {
 	return has(reading, EVENT_LEGACY) ? reading->legacy[field].value : 0;
 }
 
-static void scan(struct reading *reading)
+static void scan(struct track_event *reading)
 {
 	static const char phases[] = {0, 'B', 'E', 'i', 'C'};
 	struct gt_sequence *sequence = reading->sequence;
@@ -86,7 +86,7 @@ static void add_category(struct gt_buffer *list, struct gt_text name)
 	gt_buffer_append(list, name.bytes, GT_MIN(name.size, list->size < 4096 ? 4096 : 0));
 }
 
-static struct gt_category category_of(struct reading *reading)
+static struct gt_category category_of(struct track_event *reading)
 {
 	struct gt_perfetto *perfetto = reading->perfetto;
 	struct gt_repeated ids =
@@ -108,7 +108,7 @@ static struct gt_category category_of(struct reading *reading)
 		gt_import_name(perfetto->import, (struct gt_text){list->data, list->size}));
 }
 
-static void read_annotations(struct reading *reading)
+static void read_annotations(struct track_event *reading)
 {
 	struct gt_text rest = reading->message;
 	int64_t thread = reading->event.thread;
@@ -122,7 +122,7 @@ static void read_annotations(struct reading *reading)
 }
 
 /* Sets the process and the thread. A named track that is on no thread stands for one. */
-static int locate(struct reading *reading)
+static int locate(struct track_event *reading)
 {
 	struct gt_perfetto *perfetto = reading->perfetto;
 	struct gt_event *event = &reading->event;
@@ -152,7 +152,7 @@ static int locate(struct reading *reading)
 	return 0;
 }
 
-static void name_track(struct reading *reading)
+static void name_track(struct track_event *reading)
 {
 	struct gt_import *import = reading->perfetto->import;
 	struct gt_perfetto_track *track = reading->track;
@@ -172,7 +172,7 @@ static void name_track(struct reading *reading)
 				      track->name);
 }
 
-static void describe(struct reading *reading)
+static void describe(struct track_event *reading)
 {
 	struct gt_event *event = &reading->event;
 	struct gt_category category = category_of(reading);
@@ -206,7 +206,7 @@ static void describe(struct reading *reading)
 	}
 }
 
-static int emit_counter(struct reading *reading, uint64_t uuid, double value)
+static int emit_counter(struct track_event *reading, uint64_t uuid, double value)
 {
 	struct gt_perfetto *perfetto = reading->perfetto;
 	struct gt_perfetto_track *track = gt_perfetto_track(perfetto, uuid);
@@ -235,7 +235,7 @@ static int emit_counter(struct reading *reading, uint64_t uuid, double value)
 }
 
 /* Counters can come with any event; their tracks are named there, or in the sequence's defaults. */
-static int emit_extra_counters(struct reading *reading, int track_field, int value_field,
+static int emit_extra_counters(struct track_event *reading, int track_field, int value_field,
 			       enum gt_wire_type type)
 {
 	const struct gt_buffer *defaults = &reading->sequence->event_defaults;
@@ -257,7 +257,7 @@ static int emit_extra_counters(struct reading *reading, int track_field, int val
 	return 0;
 }
 
-static int add_flow_points(struct reading *reading)
+static int add_flow_points(struct track_event *reading)
 {
 	static const struct {
 		uint32_t field;
@@ -288,7 +288,7 @@ static int add_flow_points(struct reading *reading)
 }
 
 /* A legacy arrow or asynchronous slice is known by its id, within its category and scope. */
-static uint64_t legacy_key(struct reading *reading)
+static uint64_t legacy_key(struct track_event *reading)
 {
 	const struct gt_wire_field *local = &reading->legacy[LEGACY_LOCAL_ID];
 	struct gt_text scope = reading->legacy[LEGACY_ID_SCOPE].bytes;
@@ -303,7 +303,7 @@ static uint64_t legacy_key(struct reading *reading)
 }
 
 /* What a slice nests in. */
-static uint64_t stack_of(struct reading *reading)
+static uint64_t stack_of(struct track_event *reading)
 {
 	if (reading->phase != 'B' && reading->phase != 'E')
 		return legacy_key(reading);
@@ -316,7 +316,7 @@ static uint64_t stack_of(struct reading *reading)
 }
 
 /* For what marks a slice without being one. */
-static void follow_track(struct reading *reading)
+static void follow_track(struct track_event *reading)
 {
 	if (!reading->track || !reading->track->on_device)
 		return;
@@ -326,7 +326,7 @@ static void follow_track(struct reading *reading)
 	reading->event.thread = 0;
 }
 
-static int emit_legacy_flow(struct reading *reading)
+static int emit_legacy_flow(struct track_event *reading)
 {
 	struct gt_event *event = &reading->event;
 
@@ -345,7 +345,7 @@ static int emit_legacy_flow(struct reading *reading)
 		       : gt_import_emit(reading->perfetto->import, event);
 }
 
-static int emit_slice(struct reading *reading)
+static int emit_slice(struct track_event *reading)
 {
 	struct gt_perfetto *perfetto = reading->perfetto;
 	struct gt_event *event = &reading->event;
@@ -377,7 +377,7 @@ int gt_perfetto_track_event(struct gt_perfetto *perfetto, struct gt_sequence *se
 			    int64_t time, struct gt_text event)
 {
 	/* Left uninitialised: `legacy` is large, and read only if it is present. */
-	struct reading reading;
+	struct track_event reading;
 
 	reading.perfetto = perfetto;
 	reading.sequence = sequence;

@@ -11,7 +11,7 @@ enum { FTRACE = 1, PROCESS_TREE = 2, UID = 3, TIMESTAMP = 8, SEQUENCE = 10, SEQU
 
 #define ENOUGH_PACKETS 16
 
-enum verdict {
+enum packet_match {
 	FOREIGN,
 	POSSIBLE,
 	EVIDENT
@@ -52,7 +52,7 @@ static bool is_spent(struct gt_text rest, bool whole)
 	return rest.size <= (whole ? 0 : GT_VARINT_LONGEST);
 }
 
-static enum verdict check_payload(const struct gt_wire_field *payload)
+static enum packet_match check_payload(const struct gt_wire_field *payload)
 {
 	struct gt_text rest = payload->bytes;
 	bool has_cpu = false;
@@ -83,10 +83,10 @@ static enum verdict check_payload(const struct gt_wire_field *payload)
 	return (telling && has_message) || payload->number > 32 ? EVIDENT : POSSIBLE;
 }
 
-static enum verdict check_packet(const struct gt_wire_field *packet)
+static enum packet_match check_packet(const struct gt_wire_field *packet)
 {
 	struct gt_text rest = packet->bytes;
-	enum verdict verdict = POSSIBLE;
+	enum packet_match verdict = POSSIBLE;
 	unsigned low_payloads = 0; /* They exclude each other, where other protobufs have many. */
 	bool has_payload = false;
 	bool has_stamp = false;
@@ -103,7 +103,7 @@ static enum verdict check_packet(const struct gt_wire_field *packet)
 		    (field.number < SEQUENCE && low_payloads++))
 			return FOREIGN;
 
-		enum verdict payload = check_payload(&field);
+		enum packet_match payload = check_payload(&field);
 
 		if (payload == FOREIGN)
 			return FOREIGN;
@@ -124,9 +124,9 @@ bool gt_perfetto_recognise(struct gt_text head)
 		if (!take(&head, false, &packet))
 			return evident > !is_spent(head, false);
 
-		enum verdict verdict = packet.number == 1 && packet.type == GT_WIRE_BYTES
-					       ? check_packet(&packet)
-					       : FOREIGN;
+		enum packet_match verdict = packet.number == 1 && packet.type == GT_WIRE_BYTES
+						    ? check_packet(&packet)
+						    : FOREIGN;
 
 		/* After two valid packets, a malformed one means a damaged trace. */
 		if (verdict == FOREIGN)

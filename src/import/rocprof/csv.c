@@ -84,7 +84,7 @@ struct faults {
 	uint64_t first_line;
 };
 
-struct table {
+struct csv_table {
 	struct gt_import *import;
 	struct gt_conventions conventions;
 	struct gt_csv csv;
@@ -98,13 +98,13 @@ struct table {
 	struct faults malformed;
 };
 
-static void note_fault(const struct table *table, struct faults *faults)
+static void note_fault(const struct csv_table *table, struct faults *faults)
 {
 	if (!faults->count++)
 		faults->first_line = table->csv.line;
 }
 
-static struct gt_text text_in(const struct table *table, enum column column)
+static struct gt_text text_in(const struct csv_table *table, enum column column)
 {
 	int position = table->position[column];
 
@@ -138,7 +138,7 @@ static bool read_grouped(struct gt_text text, int64_t *number)
 }
 
 /* Every such column holds whole numbers. An agent is "Agent 4", or in older releases 4. */
-static int64_t number_in(struct table *table, enum column column, int64_t otherwise)
+static int64_t number_in(struct csv_table *table, enum column column, int64_t otherwise)
 {
 	struct gt_text text = text_in(table, column);
 	int64_t number;
@@ -161,7 +161,7 @@ static bool is_rounded(struct gt_text time)
 
 /* Spells a spreadsheet's number plainly, in `copy` if need be; empty if it is none. Beside
  * semicolons a half is 0,5, and 1.234 may be a thousand or a fraction. */
-static struct gt_text plain_number(const struct table *table, struct gt_text text,
+static struct gt_text plain_number(const struct csv_table *table, struct gt_text text,
 				   char copy[NUMBER_SIZE])
 {
 	char separator = table->csv.separator;
@@ -185,7 +185,7 @@ static struct gt_text plain_number(const struct table *table, struct gt_text tex
 	return gt_span(gt_json_is_strict_word(gt_span(copy)) ? copy : "");
 }
 
-static void read_titles(struct table *table)
+static void read_titles(struct csv_table *table)
 {
 	table->width = table->csv.count;
 	for (size_t i = 0; i < table->width; i++) {
@@ -202,7 +202,7 @@ static void read_titles(struct table *table)
 	}
 }
 
-static uint32_t process_of(struct table *table)
+static uint32_t process_of(struct csv_table *table)
 {
 	int64_t pid = number_in(table, PID, 0);
 
@@ -218,7 +218,7 @@ static uint32_t process_of(struct table *table)
 	return process;
 }
 
-static void add_args(struct table *table)
+static void add_args(struct csv_table *table)
 {
 	for (size_t i = 0; i < table->width && table->import->query->details; i++) {
 		struct gt_json_value value = {table->csv.fields[i], GT_JSON_STRING};
@@ -234,7 +234,7 @@ static void add_args(struct table *table)
 	}
 }
 
-static void describe(struct table *table, struct gt_event *event)
+static void describe(struct csv_table *table, struct gt_event *event)
 {
 	struct gt_import *import = table->import;
 
@@ -264,7 +264,7 @@ static void describe(struct table *table, struct gt_event *event)
 }
 
 /* A file of counters has a row for each counter of each kernel. */
-static int emit_counter(struct table *table, const struct gt_event *kernel)
+static int emit_counter(struct csv_table *table, const struct gt_event *kernel)
 {
 	struct gt_event event = {
 		.start = kernel->start,
@@ -289,7 +289,7 @@ static bool is_title_of(struct gt_text text, enum column column)
 }
 
 /* Files that were joined with cat repeat their titles. Returns 1 for such a row. */
-static int check_for_titles(const struct table *table)
+static int check_for_titles(const struct csv_table *table)
 {
 	for (size_t i = 0; i < table->csv.count; i++) {
 		if (!is_title_of(table->csv.fields[i], START))
@@ -305,7 +305,7 @@ static int check_for_titles(const struct table *table)
 }
 
 /* A comma in a name that has lost its quotes moves every later field. */
-static bool has_surplus(const struct table *table)
+static bool has_surplus(const struct csv_table *table)
 {
 	for (size_t i = table->width; i < table->csv.count; i++)
 		if (table->csv.fields[i].size)
@@ -313,7 +313,7 @@ static bool has_surplus(const struct table *table)
 	return false;
 }
 
-static int read_row(struct table *table)
+static int read_row(struct csv_table *table)
 {
 	struct gt_import *import = table->import;
 	struct gt_event event = {0};
@@ -355,7 +355,7 @@ static int read_row(struct table *table)
 	return gt_rocprof_emit(&table->conventions, &event);
 }
 
-static void warn_of_faults(const struct table *table)
+static void warn_of_faults(const struct csv_table *table)
 {
 	struct gt_import *import = table->import;
 
@@ -377,7 +377,7 @@ static void warn_of_faults(const struct table *table)
 				 table->malformed.first_line, table->malformed.count);
 }
 
-static int read_rows(struct table *table)
+static int read_rows(struct csv_table *table)
 {
 	struct gt_import *import = table->import;
 	int status = gt_csv_next(&table->csv, import->err);
@@ -405,7 +405,7 @@ static int read_rows(struct table *table)
 
 static int read_csv(struct gt_import *import)
 {
-	struct table *table = calloc(1, sizeof(*table));
+	struct csv_table *table = calloc(1, sizeof(*table));
 
 	if (!table)
 		return gt_fail_memory(import->err);

@@ -50,7 +50,7 @@ int gt_rocprof_json_emit_markers(struct gt_rocprof_json *reader)
 	return more;
 }
 
-struct record {
+struct json_record {
 	struct gt_event event;
 	int64_t start;
 	int64_t end;
@@ -99,7 +99,7 @@ static void take_other(struct gt_rocprof_json *reader, struct gt_json_member mem
 }
 
 static void take_dispatch(struct gt_rocprof_json *reader, struct gt_json_value info,
-			  struct record *record)
+			  struct json_record *record)
 {
 	struct gt_json json = gt_json_inside(info, GT_JSON_OBJECT);
 
@@ -132,7 +132,7 @@ static void take_dispatch(struct gt_rocprof_json *reader, struct gt_json_value i
 }
 
 static void take_member(struct gt_rocprof_json *reader, struct gt_json_member member,
-			struct record *record)
+			struct json_record *record)
 {
 	struct gt_text key = member.key.text;
 	struct gt_event *event = &record->event;
@@ -165,7 +165,7 @@ int gt_rocprof_json_record(struct gt_rocprof_json *reader, struct gt_json_value 
 {
 	struct gt_import *import = reader->import;
 	struct gt_json json = gt_json_inside(item, GT_JSON_OBJECT);
-	struct record record = {.event.process = process_of(reader), .start = INT64_MIN};
+	struct json_record record = {.event.process = process_of(reader), .start = INT64_MIN};
 	struct gt_event *event = &record.event;
 
 	for (struct gt_json_member member; gt_json_member(&json, &member);)

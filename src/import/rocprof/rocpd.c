@@ -23,7 +23,7 @@ enum lookup {
 };
 
 #define PLACE_COLUMNS "pid", "tid", "agent_id", "stream_id", "queue_id"
-enum place {
+enum rocpd_place {
 	PID,
 	TID,
 	AGENT,

@@ -14,7 +14,7 @@ enum { EVENT_TYPE = 1, EVENT_OFFSET = 2, EVENT_DURATION = 3, EVENT_STAT = 4, EVE
 /* The key of the process that wrote the file. Planes that name no process are its own. */
 #define MAIN_PROCESS INT64_MIN
 
-struct reader {
+struct xplane_reader {
 	struct gt_import *import;
 	struct gt_conventions conventions;
 	struct gt_wire_stream ahead;
@@ -40,7 +40,7 @@ static int64_t nanoseconds(uint64_t bits)
 	return whole + (rest + (whole & 1) > PS_PER_NS / 2);
 }
 
-static void add_arg(struct reader *reader, const struct gt_xstat *stat)
+static void add_arg(struct xplane_reader *reader, const struct gt_xstat *stat)
 {
 	struct gt_arg arg = {stat->name, GT_ARG_TEXT, .text = stat->text};
 	struct gt_buffer *text = &reader->conventions.text;
@@ -62,7 +62,7 @@ static void add_arg(struct reader *reader, const struct gt_xstat *stat)
 		gt_import_arg(reader->import, arg);
 }
 
-static void add_shared_args(struct reader *reader, const struct gt_xevent_type *type)
+static void add_shared_args(struct xplane_reader *reader, const struct gt_xevent_type *type)
 {
 	struct gt_text packed = gt_names_get(&reader->plane.packed, type->packed_stats);
 
@@ -88,7 +88,7 @@ static const struct gt_xevent_type *type_of(const struct gt_xplane *plane, struc
 }
 
 /* `event` has its process and thread, and starts with its line. */
-static int read_event(struct reader *reader, struct gt_text message, enum gt_xla_row row,
+static int read_event(struct xplane_reader *reader, struct gt_text message, enum gt_xla_row row,
 		      struct gt_event event)
 {
 	static const struct gt_xevent_type nameless;
@@ -141,7 +141,7 @@ static int read_event(struct reader *reader, struct gt_text message, enum gt_xla
 	return gt_import_emit(import, &event);
 }
 
-static uint32_t process_of_plane(struct reader *reader)
+static uint32_t process_of_plane(struct xplane_reader *reader)
 {
 	if (reader->pid && reader->pid != reader->main_pid)
 		return gt_import_process(reader->import, reader->pid);
@@ -152,7 +152,7 @@ static uint32_t process_of_plane(struct reader *reader)
 	return process;
 }
 
-static int read_line(struct reader *reader, const struct gt_xline *line,
+static int read_line(struct xplane_reader *reader, const struct gt_xline *line,
 		     struct gt_wire_message message)
 {
 	struct gt_import *import = reader->import;
@@ -185,7 +185,7 @@ static int read_line(struct reader *reader, const struct gt_xline *line,
 	return 0;
 }
 
-static void read_plane_stats(struct reader *reader)
+static void read_plane_stats(struct xplane_reader *reader)
 {
 	struct gt_import *import = reader->import;
 	struct gt_text packed = {reader->plane.own_stats.data, reader->plane.own_stats.size};
@@ -211,7 +211,7 @@ static void read_plane_stats(struct reader *reader)
 	reader->main_pid = reader->main_pid ? reader->main_pid : reader->pid;
 }
 
-static int read_events(struct reader *reader, struct gt_wire_message message)
+static int read_events(struct xplane_reader *reader, struct gt_wire_message message)
 {
 	const struct gt_xplane *plane = &reader->plane;
 	struct gt_text name = gt_catalog_text(reader->import->catalog, plane->name);
@@ -228,7 +228,7 @@ static int read_events(struct reader *reader, struct gt_wire_message message)
 	return reader->behind.fault == GT_WIRE_FAILED ? -1 : 0;
 }
 
-static int read_plane(struct reader *reader, struct gt_wire_message message)
+static int read_plane(struct xplane_reader *reader, struct gt_wire_message message)
 {
 	struct gt_import *import = reader->import;
 	int status = 0;
@@ -247,7 +247,7 @@ static int read_plane(struct reader *reader, struct gt_wire_message message)
 	return status;
 }
 
-static int end_import(struct reader *reader)
+static int end_import(struct xplane_reader *reader)
 {
 	struct gt_import *import = reader->import;
 	const struct gt_window *ahead = reader->ahead.window;
@@ -273,7 +273,7 @@ static int end_import(struct reader *reader)
 	return 0;
 }
 
-static int read_space(struct reader *reader)
+static int read_space(struct xplane_reader *reader)
 {
 	struct gt_import *import = reader->import;
 	struct gt_wire_stream *stream = &reader->ahead;
@@ -299,9 +299,9 @@ static int read_space(struct reader *reader)
 static int read_xplane(struct gt_import *import)
 {
 	struct gt_window ahead;
-	struct reader reader = {import, .conventions.import = import,
-				.ahead = {&ahead, import->err},
-				.behind = {import->in, import->err}};
+	struct xplane_reader reader = {import, .conventions.import = import,
+				       .ahead = {&ahead, import->err},
+				       .behind = {import->in, import->err}};
 	struct gt_file_part unlabelled = import->stored;
 
 	/* One progress bar is enough. */

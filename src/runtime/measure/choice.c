@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 
-struct kernel {
+struct kernel_choice {
 	bool is_checked, matches;
 	int64_t launches;
 };
@@ -21,7 +21,7 @@ static struct choices {
 	struct gt_pattern included, excluded;
 	struct gt_ranges launches, kernel_launches;
 	struct gt_catalog names;
-	GT_ARRAY(struct kernel) kernels; /* By name. */
+	GT_ARRAY(struct kernel_choice) kernels; /* By name. */
 	uint64_t launch_count, chosen_count;
 	struct gt_launch_choice next; /* Its number alone. */
 } choices = {.lock = PTHREAD_MUTEX_INITIALIZER, .next.node = -1};
@@ -103,10 +103,10 @@ static bool matches(const struct gt_pattern *pattern, gt_name mangled)
 }
 
 /* NULL when out of memory. */
-static struct kernel *find_kernel(const char *mangled)
+static struct kernel_choice *find_kernel(const char *mangled)
 {
 	gt_name name = gt_catalog_name(&choices.names, mangled);
-	struct kernel *kernel = gt_array_reach(&choices.kernels, name);
+	struct kernel_choice *kernel = gt_array_reach(&choices.kernels, name);
 
 	if (kernel && !kernel->is_checked) {
 		kernel->is_checked = true;
@@ -120,7 +120,7 @@ static struct kernel *find_kernel(const char *mangled)
 bool gt_measuring_wants_kernel(const char *mangled)
 {
 	lock();
-	const struct kernel *kernel = find_kernel(mangled);
+	const struct kernel_choice *kernel = find_kernel(mangled);
 	bool wanted = kernel && kernel->matches;
 
 	pthread_mutex_unlock(&choices.lock);
@@ -130,7 +130,7 @@ bool gt_measuring_wants_kernel(const char *mangled)
 struct gt_launch_choice gt_measuring_choose(const struct gt_call *call, const char *mangled)
 {
 	lock();
-	struct kernel *kernel = mangled ? find_kernel(mangled) : NULL;
+	struct kernel_choice *kernel = mangled ? find_kernel(mangled) : NULL;
 	struct gt_launch_choice choice = choices.next;
 
 	choices.next.launch++;

@@ -36,7 +36,7 @@ atomic_bool gt_tools_take_events, gt_tools_take_measurements;
 
 static void run(void);
 
-static struct queue {
+static struct batch_queue {
 	pthread_mutex_t lock;
 	pthread_cond_t taken;
 	struct batch waiting;
@@ -241,10 +241,10 @@ static void finish_at_exit(void)
 
 void gt_batches_start(void)
 {
-	queue = (struct queue){.lock = PTHREAD_MUTEX_INITIALIZER,
-			       .taken = PTHREAD_COND_INITIALIZER,
-			       .delivery = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
-			       .service = {.name = "gputape-tools", .run = run}};
+	queue = (struct batch_queue){.lock = PTHREAD_MUTEX_INITIALIZER,
+				     .taken = PTHREAD_COND_INITIALIZER,
+				     .delivery = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+				     .service = {.name = "gputape-tools", .run = run}};
 	sem_init(&queue.requests, 0, 0);
 	for (size_t i = 0; i < gt_tool_count; i++) {
 		if (gt_tools[i].callbacks.events)

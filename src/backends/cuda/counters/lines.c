@@ -6,7 +6,7 @@
 
 #define LINE_SECTION ".debug_line"
 
-struct code {
+struct cubin_copy {
 	size_t size;
 	char bytes[];
 };
@@ -35,7 +35,7 @@ void gt_cuda_lines_keep(const CUpti_ResourceData *resource)
 		return;
 	pthread_mutex_lock(&lock);
 	uint64_t *slot = gt_map_put(&code_by_checksum, checksum.cubinCrc, 0);
-	struct code *code = slot && !*slot ? malloc(sizeof(*code) + module->cubinSize) : NULL;
+	struct cubin_copy *code = slot && !*slot ? malloc(sizeof(*code) + module->cubinSize) : NULL;
 
 	if (code) {
 		code->size = module->cubinSize;
@@ -49,7 +49,7 @@ void gt_cuda_lines_locate(const struct gt_instruction *instruction, struct gt_bu
 			  uint32_t *line)
 {
 	pthread_mutex_lock(&lock);
-	const struct code *code = (void *)gt_map_get(&code_by_checksum, instruction->code, 0);
+	const struct cubin_copy *code = (void *)gt_map_get(&code_by_checksum, instruction->code, 0);
 
 	pthread_mutex_unlock(&lock);
 	if (!code)

@@ -29,7 +29,7 @@
 		}                                                                                  \
 	}
 
-struct batch {
+struct sample_batch {
 	CUpti_PCSamplingData data;
 	CUpti_PCSamplingPCData records[BATCH_SIZE];
 	CUpti_PCSamplingStallReason stalls[BATCH_SIZE][REASON_LIMIT];
@@ -44,10 +44,10 @@ struct gt_cuda_sampling {
 	uint32_t reason_ids[REASON_LIMIT];
 	char reason_names[REASON_LIMIT][CUPTI_STALL_REASON_STRING_SIZE];
 	/* CUPTI fills the first by itself, and moves records from there into the second. */
-	struct batch waiting, taken;
+	struct sample_batch waiting, taken;
 };
 
-static void empty_batch(struct batch *batch)
+static void empty_batch(struct sample_batch *batch)
 {
 	batch->data = (CUpti_PCSamplingData){.size = sizeof(batch->data),
 					     .collectNumPcs = BATCH_SIZE,
@@ -131,7 +131,7 @@ struct gt_cuda_sampling *gt_cuda_sampling_open(CUcontext context, struct gt_erro
 }
 
 /* CUPTI shares a function's name with its other records, so it is never freed. */
-static void take_batch(struct gt_cuda_sampling *sampling, const struct batch *batch)
+static void take_batch(struct gt_cuda_sampling *sampling, const struct sample_batch *batch)
 {
 	struct gt_stall stalls[REASON_LIMIT];
 

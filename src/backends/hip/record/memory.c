@@ -9,7 +9,7 @@
 
 #define NO_DEVICE UINT64_MAX
 
-struct range {
+struct hip_range {
 	struct gt_interval interval;
 	bool on_host;
 	uint64_t for_host, for_kernels;
@@ -19,21 +19,21 @@ struct range {
 static struct gt_intervals ranges;
 static struct gt_map by_start;
 
-static struct range *find(uint64_t address, uint64_t size)
+static struct hip_range *find(uint64_t address, uint64_t size)
 {
-	return (struct range *)gt_interval_find(&ranges, address, size);
+	return (struct hip_range *)gt_interval_find(&ranges, address, size);
 }
 
-static void drop(struct range *range)
+static void drop(struct hip_range *range)
 {
 	gt_interval_remove(&ranges, &range->interval);
 	gt_map_remove(&by_start, range->interval.address, 0);
 	free(range);
 }
 
-static void add(struct range range)
+static void add(struct hip_range range)
 {
-	struct range *kept = range.interval.size ? malloc(sizeof(*kept)) : NULL, *stale;
+	struct hip_range *kept = range.interval.size ? malloc(sizeof(*kept)) : NULL, *stale;
 
 	if (!kept)
 		return;
@@ -48,13 +48,13 @@ static void add(struct range range)
 
 void gt_hip_memory_is_device(uint64_t address, uint64_t size)
 {
-	add((struct range){{address, size}, false, address, address, NO_DEVICE});
+	add((struct hip_range){{address, size}, false, address, address, NO_DEVICE});
 }
 
 void gt_hip_memory_forget(uint64_t address)
 {
 	gt_record_lock();
-	struct range *range = (struct range *)gt_map_get(&by_start, address, 0);
+	struct hip_range *range = (struct hip_range *)gt_map_get(&by_start, address, 0);
 
 	if (range)
 		drop(range);
@@ -66,7 +66,7 @@ struct gt_hip_location gt_hip_locate(uint64_t address)
 	struct gt_hip_location location = {false, true, address, address};
 
 	gt_record_lock();
-	const struct range *range = find(address, 1);
+	const struct hip_range *range = find(address, 1);
 
 	if (range) {
 		uint64_t offset = address - range->interval.address;
@@ -90,7 +90,7 @@ static void allocate(struct gt_call *call)
 	uint64_t size = gt_hip_allocated_bytes(call),
 		 device = stream.id ? stream.device : gt_hip_own_device();
 
-	add((struct range){{address, size}, false, address, address, device});
+	add((struct hip_range){{address, size}, false, address, address, device});
 	gt_record_device_memory(address, size, device, stream.id);
 }
 
@@ -100,9 +100,9 @@ static void add_host_memory(void *view, uint64_t size, enum gt_memory_kind kind,
 
 	if (!view || !size)
 		return;
-	add((struct range){{(uint64_t)view, size}, true, (uint64_t)view, address, NO_DEVICE});
+	add((struct hip_range){{(uint64_t)view, size}, true, (uint64_t)view, address, NO_DEVICE});
 	if (address != (uint64_t)view)
-		add((struct range){{address, size}, true, (uint64_t)view, address, NO_DEVICE});
+		add((struct hip_range){{address, size}, true, (uint64_t)view, address, NO_DEVICE});
 	gt_record_host_memory(&(struct gt_op){GT_OP_ALLOCATE, .allocate = {.address = address,
 									   .size = size,
 									   .kind = kind,
@@ -133,8 +133,8 @@ static void register_host(struct gt_call *call)
 static void add_free(uint64_t address, uint64_t stream)
 {
 	gt_record_lock();
-	const struct range *found = (const struct range *)gt_map_get(&by_start, address, 0);
-	struct range range = found ? *found : (struct range){0};
+	const struct hip_range *found = (const struct hip_range *)gt_map_get(&by_start, address, 0);
+	struct hip_range range = found ? *found : (struct hip_range){0};
 	bool stays = gt_is_graph_memory(address);
 
 	gt_record_unlock();
@@ -162,7 +162,8 @@ void gt_hip_memory_drop(uint64_t device)
 	GT_ARRAY(uint64_t) addresses = {0};
 
 	for (struct gt_map_entry *entry = NULL; (entry = gt_map_next(&by_start, entry));)
-		if (((struct range *)entry->value)->device == device && gt_array_push(&addresses))
+		if (((struct hip_range *)entry->value)->device == device &&
+		    gt_array_push(&addresses))
 			addresses.items[addresses.count - 1] = entry->key[0];
 	for (size_t i = 0; i < addresses.count; i++)
 		add_free(addresses.items[i], 0);
@@ -194,7 +195,7 @@ static void map(struct gt_call *call)
 
 static void unmap(struct gt_call *call)
 {
-	struct range *range;
+	struct hip_range *range;
 
 	gt_record_lock();
 	while (call->args[1] && (range = find(call->args[0], call->args[1])))

@@ -16,7 +16,7 @@ struct entry {
 	const char *name;
 };
 
-struct code {
+struct hsa_code {
 	uint64_t hsa_agent;
 	uint64_t base;
 	GT_ARRAY(struct entry) entries;
@@ -55,7 +55,7 @@ int32_t gt_amd_device(uint64_t agent)
 
 const char *gt_amd_kernel_at(uint64_t id, uint64_t *offset, int32_t *device)
 {
-	const struct code *code = (struct code *)gt_map_get(&tool.codes, id, 0);
+	const struct hsa_code *code = (struct hsa_code *)gt_map_get(&tool.codes, id, 0);
 	const struct entry *best = NULL;
 
 	for (size_t i = 0; code && i < code->entries.count; i++) {
@@ -73,17 +73,17 @@ const char *gt_amd_kernel_at(uint64_t id, uint64_t *offset, int32_t *device)
 
 static void add_code(const struct gt_amd_code_load *load)
 {
-	struct code *code = gt_arena_alloc(&tool.arena, sizeof(*code));
+	struct hsa_code *code = gt_arena_alloc(&tool.arena, sizeof(*code));
 
 	if (code)
-		*code = (struct code){.hsa_agent = load->hsa_agent, .base = load->base};
+		*code = (struct hsa_code){.hsa_agent = load->hsa_agent, .base = load->base};
 	gt_map_set(&tool.codes, load->code, 0, (uint64_t)code);
 	gt_map_set(&tool.hsa_agents, load->agent, 0, load->hsa_agent);
 }
 
 static void add_kernel(const struct gt_amd_kernel_symbol *symbol)
 {
-	struct code *code = (struct code *)gt_map_get(&tool.codes, symbol->code, 0);
+	struct hsa_code *code = (struct hsa_code *)gt_map_get(&tool.codes, symbol->code, 0);
 	const char *suffix = strrchr(symbol->name, '.');
 	bool has_suffix = suffix && strcmp(suffix, DESCRIPTOR_SUFFIX) == 0;
 	const char *name =

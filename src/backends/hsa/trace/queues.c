@@ -9,7 +9,7 @@
 #define COPY_LANE_KEY 1
 #define QUEUE_INFO_AGENT 0
 
-struct queue {
+struct traced_queue {
 	hsa_queue_t *ring;
 	hsa_agent_t agent;
 };
@@ -43,7 +43,7 @@ static const struct gt_call *client_call(const struct gt_call *call)
 }
 
 static void submit(const struct gt_call *call, struct gt_gpu_work *work, const char *kernel,
-		   const struct queue *queue, hsa_signal_t signal)
+		   const struct traced_queue *queue, hsa_signal_t signal)
 {
 	const struct gt_call *served = client_call(call), *origin = served ? served : call;
 
@@ -73,7 +73,7 @@ static uint32_t groups_in(uint32_t items, uint32_t group)
 	return group ? items / group + (items % group != 0) : 0;
 }
 
-static void see_packet(const struct gt_call *call, const struct queue *queue, uint64_t index)
+static void see_packet(const struct gt_call *call, const struct traced_queue *queue, uint64_t index)
 {
 	hsa_kernel_dispatch_packet_t packet =
 		((const hsa_kernel_dispatch_packet_t *)
@@ -104,7 +104,7 @@ static void see_packet(const struct gt_call *call, const struct queue *queue, ui
 	submit(call, &work, kernel.name, queue, packet.completion_signal);
 }
 
-static void ring(const struct gt_call *call, const struct queue *queue, uint64_t last)
+static void ring(const struct gt_call *call, const struct traced_queue *queue, uint64_t last)
 {
 	bool reserved = mine.ring == queue->ring && mine.first < mine.end;
 	/* Some producers ring with the index after their packet. */
@@ -122,9 +122,9 @@ static void ring(const struct gt_call *call, const struct queue *queue, uint64_t
 static void store_signal(struct gt_call *call)
 {
 	pthread_mutex_lock(&lock);
-	const struct queue *found =
-		(const struct queue *)gt_map_get(&by_doorbell, call->args[0], 0);
-	struct queue queue = found ? *found : (struct queue){0};
+	const struct traced_queue *found =
+		(const struct traced_queue *)gt_map_get(&by_doorbell, call->args[0], 0);
+	struct traced_queue queue = found ? *found : (struct traced_queue){0};
 
 	pthread_mutex_unlock(&lock);
 	if (found)
@@ -173,9 +173,9 @@ static void add_queue(hsa_queue_t *ring, hsa_agent_t agent)
 	uint64_t *slot = gt_map_put(&by_doorbell, ring->doorbell_signal.handle, 0);
 
 	if (slot && !*slot)
-		*slot = (uint64_t)malloc(sizeof(struct queue));
+		*slot = (uint64_t)malloc(sizeof(struct traced_queue));
 	if (slot && *slot)
-		*(struct queue *)*slot = (struct queue){ring, agent};
+		*(struct traced_queue *)*slot = (struct traced_queue){ring, agent};
 	pthread_mutex_unlock(&lock);
 }
 

@@ -21,7 +21,7 @@ gt_call_preserving(void (*function)(void *), void *argument, void *saved_registe
 
 __thread struct gt_shadow_stack *gt_first_shadow;
 
-struct request {
+struct service_call {
 	struct gt_shadow_stack *shadow;
 	gt_service_fn *service;
 	const void *argument;
@@ -31,7 +31,7 @@ struct request {
 
 static void serve(void *context)
 {
-	struct request *request = context;
+	struct service_call *request = context;
 	int saved_errno = errno;
 
 	gt_signals_defer();
@@ -53,7 +53,7 @@ static void serve(void *context)
 
 bool gt_shadow_service(struct gt_shadow_stack *shadow, gt_service_fn *service, const void *argument)
 {
-	struct request request = {shadow, service, argument, 0, false};
+	struct service_call request = {shadow, service, argument, 0, false};
 	uint64_t held = ~(UINT64_C(1) << (SETXID_SIGNAL - 1));
 
 	if (gt_writer_context.depth)

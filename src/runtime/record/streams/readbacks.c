@@ -11,7 +11,7 @@
 #define RING_SIZE (UINT64_C(32) << 20)
 #define RING_ALIGNMENT 256
 
-struct pending {
+struct pending_readback {
 	void *done; /* NULL once it has been dealt with. */
 	const struct gt_record_driver *driver;
 	uint64_t check;
@@ -22,7 +22,7 @@ struct pending {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static GT_ARRAY(struct pending) queue;
+static GT_ARRAY(struct pending_readback) queue;
 static _Atomic size_t outstanding;
 static char *ring;
 static bool ring_is_pinned;
@@ -62,7 +62,7 @@ static char *take_room(uint64_t size)
 	return ring + start % RING_SIZE;
 }
 
-static void stage(struct pending *pending, const struct gt_copy *copy, void *stream)
+static void stage(struct pending_readback *pending, const struct gt_copy *copy, void *stream)
 {
 	struct gt_extent extent = copy->extent;
 	char *room = take_room(extent.width * extent.height * extent.depth);
@@ -73,7 +73,7 @@ static void stage(struct pending *pending, const struct gt_copy *copy, void *str
 }
 
 /* With the lock, among the recorder's own calls. */
-static void enqueue(struct pending pending, void *stream)
+static void enqueue(struct pending_readback pending, void *stream)
 {
 	pending.driver = gt_record_driver();
 	pending.ring_end = ring_head;
@@ -111,7 +111,7 @@ static void leave(int mode)
 bool gt_read_back_later(struct gt_call *call, struct gt_stream stream, const struct gt_copy *copy)
 {
 	struct gt_place to = copy->to.place;
-	struct pending pending = {
+	struct pending_readback pending = {
 		.check = gt_record_readback(stream.id, copy->from.place, copy->extent),
 		.extent = copy->extent,
 		.arrived = {(const void *)to.address, to.row_pitch, to.slice_pitch},
@@ -133,11 +133,11 @@ void gt_host_write_queued(struct gt_stream stream, uint64_t address, uint64_t si
 {
 	int mode = enter();
 
-	enqueue((struct pending){.address = address, .size = size}, stream.handle);
+	enqueue((struct pending_readback){.address = address, .size = size}, stream.handle);
 	leave(mode);
 }
 
-static void retire(struct pending *pending, enum gt_fence_state state)
+static void retire(struct pending_readback *pending, enum gt_fence_state state)
 {
 	if (state == GT_FENCE_PASSED)
 		gt_record_expect(pending->check, pending->extent, pending->arrived);
@@ -155,7 +155,7 @@ static void collect_arrived(uint64_t low, uint64_t high)
 		return;
 	int mode = enter();
 
-	for (struct pending *pending = queue.items; pending < queue.items + queue.count;
+	for (struct pending_readback *pending = queue.items; pending < queue.items + queue.count;
 	     pending++) {
 		bool wait = pending->address >= low && pending->address < high;
 		enum gt_fence_state state = GT_FENCE_PENDING;
