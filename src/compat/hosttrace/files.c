@@ -1,6 +1,7 @@
 #include "compat/hosttrace/files.h"
 
 #include "analysis/sections/call_tree.h"
+#include "base/file.h"
 #include "base/job.h"
 #include "base/settings.h"
 #include "base/text.h"
@@ -8,8 +9,8 @@
 #include "command/result_file.h"
 #include "compat/hosttrace/perfetto_relay.h"
 #include "import/input.h"
+#include "tape/folder.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -29,36 +30,30 @@ struct conversion {
 	long pid;
 	int rank; /* -1 outside a job, and in a forked child. */
 	bool is_forked;
-	struct gt_words files;
-	struct gt_arena arena;
+	struct gt_tape_folder tape; /* Its files are only those of this process. */
 };
 
 /* A process has a file for each program that it has run. */
 static int find_files(struct conversion *conversion, const char *tape)
 {
-	char host[HOST_NAME_MAX + 1] = "", stem[sizeof(host) + 32], path[PATH_MAX + NAME_MAX + 2];
-	DIR *folder = opendir(tape);
+	char host[HOST_NAME_MAX + 1] = "", stem[sizeof(host) + 32];
+	struct gt_tape_folder *listing = &conversion->tape;
+	struct gt_error err;
+	size_t kept = 0;
 
 	gethostname(host, sizeof(host) - 1);
 	size_t size = (size_t)snprintf(stem, sizeof(stem), "%s-%ld", host, conversion->pid);
 
-	for (struct dirent *entry; folder && (entry = readdir(folder));) {
-		const char *name = entry->d_name, *suffix = strrchr(name, '.');
+	if (gt_tape_folder_list(tape, listing, &err) < 0)
+		return gt_cli_error("%s", err.message);
+	for (size_t i = 0; i < listing->files.count; i++) {
+		const char *name = gt_file_name(listing->files.items[i]);
 
-		if (strncmp(name, stem, size) != 0 || !strchr(".-", name[size]) || !suffix ||
-		    strcmp(suffix, ".gtape") != 0)
-			continue;
-		char **file = gt_array_push(&conversion->files);
-
-		snprintf(path, sizeof(path), "%s/%s", tape, name);
-		if (!file || !(*file = gt_arena_copy(&conversion->arena, path, strlen(path))))
-			exit(gt_cli_error("out of memory"));
+		if (gt_starts_with(name, stem) && strchr(".-", name[size]))
+			listing->files.items[kept++] = listing->files.items[i];
 	}
-	if (folder)
-		closedir(folder);
-	return conversion->files.count
-		       ? 0
-		       : gt_cli_error("%s: holds no file of process %ld", tape, conversion->pid);
+	listing->files.count = kept;
+	return kept ? 0 : gt_cli_error("%s: holds no file of process %ld", tape, conversion->pid);
 }
 
 static void expand_output_file(struct gt_buffer *out, const struct conversion *conversion,
@@ -123,11 +118,11 @@ static int write_perfetto(const struct conversion *conversion)
 	char *head[] = {"export",   "--force", "--format",
 			"perfetto", "-o",      (char *)gt_buffer_string(&path),
 			"--"};
-	size_t count = GT_COUNT_OF(head) + conversion->files.count;
+	size_t count = GT_COUNT_OF(head) + conversion->tape.files.count;
 	char *argv[count + 1];
 
-	memcpy(mempcpy(argv, head, sizeof(head)), conversion->files.items,
-	       conversion->files.count * sizeof(char *));
+	memcpy(mempcpy(argv, head, sizeof(head)), conversion->tape.files.items,
+	       conversion->tape.files.count * sizeof(char *));
 	argv[count] = NULL;
 	int status = gt_command_export.run((int)count, argv);
 
@@ -330,8 +325,8 @@ static bool has_component(const struct gt_call_tree *tree, const struct componen
 static int write_timemory(const struct conversion *conversion)
 {
 	struct gt_error err;
-	struct gt_source *source =
-		gt_input_open(conversion->files.items, conversion->files.count, &err);
+	struct gt_source *source = gt_input_open((char **)conversion->tape.files.items,
+						 conversion->tape.files.count, &err);
 	struct gt_report report = {source, NULL, GT_FOR_MARKER_TREE, .err = &err};
 	int status = 0;
 
@@ -381,7 +376,6 @@ int gt_hosttrace_convert(int argc, char **argv)
 		     (*argv[PERFETTO] && write_perfetto(&conversion)) ||
 		     (*argv[TIMEMORY] && write_timemory(&conversion));
 
-	free(conversion.files.items);
-	gt_arena_finish(&conversion.arena);
+	gt_tape_folder_finish(&conversion.tape);
 	return status;
 }
