@@ -21,6 +21,8 @@ from typing import Any
 from measure import GPUTAPE, ROOT, Command, goal, medians, run, size_of
 
 TRAIN = [sys.executable, str(ROOT / "tests/gpu/workloads/train_gpt.py")]
+# Enough to use up the reserve of time for waits, which a long job has spent in its first second.
+WARM_UP_STEPS = 50
 Steps = dict[str, list[float]]
 
 
@@ -65,7 +67,7 @@ def take_turns(tools: list[str], width: int, copies: int, turns: int, steps: int
         ]
         for turn in range(turns + 1):
             for tool, orders, answers in pipes:
-                print(steps + 1, file=orders, flush=True)
+                print(steps + 1 if turn else WARM_UP_STEPS * 256 // width, file=orders, flush=True)
                 # The first step of a turn finds the caches cold.
                 taken = [float(word) for word in answers.readline().split()][1:]
                 times[tool] += taken if turn else []

@@ -31,7 +31,7 @@
 #define AWAITED_PERIOD_NS (5 * GT_NS_PER_MS)
 /* The program waits for collections during one part in this many, and may save up so much. */
 #define WAIT_SHARE 200
-#define WAIT_RESERVE_NS (40 * GT_NS_PER_MS)
+#define WAIT_RESERVE_NS (20 * GT_NS_PER_MS)
 /* Most collections take less than this, and a sleep takes longer. */
 #define SPIN_NS (GT_NS_PER_MS / 2)
 /* Long enough that switching costs little, and no multiple of a round step time. */
@@ -274,6 +274,9 @@ void gt_timing_after_wait(void)
 {
 	int64_t now = gt_now(), before = atomic_exchange(&timing.awaited_at, now);
 
+	/* A long pause earns no more than a short one, or a server would pay in every burst. */
+	if (before && now - before > COLLECTION_PERIOD_NS)
+		timing.waits_paid_at += now - before - COLLECTION_PERIOD_NS;
 	if (timing.waits_paid_at <= now) {
 		int64_t took = await_rounds(timing.rounds_begun + 1, COLLECTION_LIMIT_NS) - now;
 
