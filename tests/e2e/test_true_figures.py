@@ -171,6 +171,18 @@ def test_the_autograd_thread_works_for_a_marker_that_launches_nothing_itself(sav
     assert marker_times(save(trace.kernel("k", 20, 7, launch=15, thread=2)))["backward"] == 7
 
 
+@pytest.mark.parametrize("forward", [0, 3])
+def test_a_main_thread_that_runs_autograd_too_is_still_worked_for(save, forward):
+    trace = Trace().marker("step", 0, 200).marker("backward", 20, 100).marker("nccl:all_reduce", 50, 10, thread=2)
+    for thread in (1, 2):
+        trace.host("cpu_op", "autograd::engine::evaluate_function: Mm", 30, 40, thread)
+    if forward:
+        trace.kernel("forward", 10, forward, launch=5)
+    trace.kernel("a", 40, 7, launch=35, thread=2).kernel("b", 60, 20, launch=55, thread=2)
+    trace.kernel("main", 80, 1, launch=57)
+    assert marker_times(save(trace)) == {"step": 28 + forward, "backward": 28, "nccl:all_reduce": 20}
+
+
 def test_threads_that_work_independently_keep_their_own_gpu_time(save):
     trace = Trace().marker("long request", 0, 100).marker("short request", 10, 20, thread=2)
     trace.kernel("a", 5, 3, launch=1).kernel("b", 20, 7, launch=15, thread=2)

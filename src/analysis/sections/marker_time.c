@@ -4,10 +4,10 @@
  * at its end less the sum at its start, so no stack of open markers is needed.
  *
  * A thread with no marker open works for the thread that last launched inside a marker and is still
- * in one. A helper, such as PyTorch's backward thread, does so inside markers that it
- * opened meanwhile too. Threads
- * that work independently must not be taken for helpers, so a helper either runs autograd or
- * launches a good part of its work in that first way. A first sweep finds out which. */
+ * in one. A helper, such as PyTorch's backward thread, does so inside markers that it opened
+ * meanwhile too. Threads that work independently must not be taken for helpers, so a helper either
+ * runs autograd or launches a good part of its work in that first way. A first sweep finds out
+ * which. A helper may have helpers: the main thread runs autograd too, for tensors on the CPU. */
 #include "analysis/sections/totals.h"
 #include "analysis/team.h"
 
@@ -188,7 +188,8 @@ static uint32_t find_client(const struct marker_sweep *sweep, uint32_t thread)
 		if (sweep->launchers[place] != thread &&
 		    threads[sweep->launchers[place]].open_markers)
 			return sweep->launchers[place];
-	return threads[thread].runs_autograd ? sweep->last_to_mark : 0;
+	return threads[thread].runs_autograd && sweep->last_to_mark != thread ? sweep->last_to_mark
+									       : 0;
 }
 
 static void remember_launcher(uint32_t launchers[REMEMBERED_LAUNCHERS], uint32_t thread)
@@ -208,14 +209,14 @@ static void apply_launch(struct marker_sweep *sweep, const struct marker_moment 
 
 	thread->credited_ns += launch->value;
 	thread->launched_ns += launch->value;
-	if (thread->open_markers && !thread->is_helper) {
+	uint32_t client =
+		!thread->open_markers || thread->is_helper ? find_client(sweep, launch->thread) : 0;
+
+	if (thread->open_markers && (!sweep->threads[client].open_markers ||
+				     thread->marked_since < sweep->threads[client].marked_since)) {
 		remember_launcher(sweep->launchers, launch->thread);
 		return;
 	}
-	uint32_t client = find_client(sweep, launch->thread);
-
-	if (thread->open_markers && thread->marked_since < sweep->threads[client].marked_since)
-		return;
 	sweep->threads[client].credited_ns += launch->value;
 	thread->lent_ns += client ? launch->value : 0;
 }
@@ -245,7 +246,8 @@ static int sweep_moments(struct gt_marker_time *time, struct gt_totals *markers,
 		if (!thread->open_markers)
 			thread->marked_since = record.key.minor;
 		thread->open_markers -= sign;
-		if (thread->open_markers && !thread->is_helper)
+		if (thread->open_markers &&
+		    (!thread->is_helper || !sweep.threads[sweep.last_to_mark].open_markers))
 			sweep.last_to_mark = moment->thread;
 	}
 	return status;
