@@ -213,6 +213,8 @@ static inline int pass_on_work(struct gt_report *report, struct work_dispatch *d
 					      ? GT_ACTIVITY_COMPUTE
 					      : GT_ACTIVITY_COMMUNICATION);
 		work->activity = *known - 1;
+	} else if (work->kind == GT_EVENT_COPY && work->host_call == GT_HOST_COPIES) {
+		return 0;
 	}
 	if (GT_UNLIKELY(report->is_cut))
 		work->left_out = !gt_cut_keeps_work(&report->cut, work);

@@ -11,7 +11,6 @@
 #include <strings.h>
 
 #define PROFILER_STEPS "ProfilerStep#*"
-#define WIDER_SUFFIX " ..."
 /* In place of a family. */
 #define GRAPH_LAUNCHES UINT32_MAX
 #define UNWANTED (UINT32_MAX - 1)
@@ -22,7 +21,7 @@ struct step_candidate {
 	gt_name name;
 	uint32_t family;
 	uint32_t flags;
-	uint32_t wider_family; /* Of all that begin with the same word for a step; or 0. */
+	uint32_t wider_family; /* Of all that begin or end with one word for a step; or 0. */
 };
 
 /* How surely a family is the program's steps. */
@@ -75,7 +74,7 @@ static bool is_step_name(const char *text, size_t size)
 /* The length of the bracketed text, value after '=', hexadecimal id or number that begins here. */
 static size_t variable_size(const char *name, size_t at)
 {
-	static const char opening[] = "[({", closing[] = "])}";
+	static const char opening[] = "[({<", closing[] = "])}>";
 	const char *text = name + at, *bracket = at ? strchr(opening, text[-1]) : NULL;
 	size_t size = 0, digits = strspn(text, "0123456789");
 
@@ -123,16 +122,23 @@ static uint32_t new_family(struct gt_step_markers *markers, struct gt_text name)
 	return family ? family : UNWANTED;
 }
 
-/* "step 3: decode" and "step 4: prefill" are in "step ...". */
+/* "step 3: decode" and "step 4: prefill" are in "step ...", and "decode_step" is in "... step". */
 static uint32_t wider_family(struct gt_step_markers *markers, uint32_t family)
 {
 	struct gt_text name = gt_names_get(&markers->families, family);
-	size_t size = strcspn(name.bytes, " :/#*-|");
+	size_t size = strcspn(name.bytes, " :/#*-|_"), end = name.size, last;
 	char wider[32];
 
-	if (size == name.size || !is_step_name(name.bytes, size))
+	while (end && !isalpha((unsigned char)name.bytes[end - 1]))
+		end--;
+	for (last = end; last && isalpha((unsigned char)name.bytes[last - 1]);)
+		last--;
+	if (size < name.size && is_step_name(name.bytes, size))
+		snprintf(wider, sizeof(wider), "%.*s ...", (int)size, name.bytes);
+	else if (last && is_step_name(name.bytes + last, end - last))
+		snprintf(wider, sizeof(wider), "... %.*s", (int)(end - last), name.bytes + last);
+	else
 		return 0;
-	snprintf(wider, sizeof(wider), "%.*s" WIDER_SUFFIX, (int)size, name.bytes);
 	return gt_names_add(&markers->families, wider, strlen(wider));
 }
 

@@ -192,6 +192,7 @@ describe_work(struct gt_work_queue *queue, const struct gt_event *work, bool is_
 		.thread = is_linked ? gt_work_thread(queue, work->process, work->thread) : 0,
 		.kind = (uint8_t)work->kind,
 		.launch_state = is_linked ? GT_LAUNCH_KNOWN : GT_LAUNCH_NOT_LINKED,
+		.host_call = work->direction == GT_DIRECTION_HOST_TO_HOST ? GT_HOST_COPIES : 0,
 		.reads_back = work->direction == GT_DIRECTION_DEVICE_TO_HOST && work->bytes &&
 			      work->bytes <= READ_BACK_LIMIT,
 	};
@@ -395,13 +396,24 @@ static int join_sorted(struct gt_work_queue *queue, struct gt_error *err)
 	}
 }
 
+/* Launches with no GPU work at all. Our own tracer, which alone records a boot id, leaves timing
+ * off on request and says when it failed. Other profilers just write no kernels. */
+static bool expects_work(const struct gt_catalog *catalog)
+{
+	for (size_t i = 0; i < catalog->processes.count; i++)
+		if (catalog->processes.items[i].boot_id)
+			return false;
+	return true;
+}
+
 static int join(struct gt_work_queue *queue, struct gt_error *err)
 {
 	int status = 0;
 
 	for (size_t i = 0; queue->recent && i < RECENT_LAUNCHES && !status; i++)
 		status = evict(queue, &queue->recent[i], err);
-	if (!status && queue->by_correlation && queue->lanes.count)
+	if (!status && queue->by_correlation &&
+	    (queue->lanes.count || expects_work(queue->catalog)))
 		status = join_sorted(queue, err);
 	free(queue->recent);
 	gt_sorter_destroy(queue->by_correlation);

@@ -48,7 +48,7 @@ struct gt_work {
 	uint32_t thread; /* From gt_work_thread, where the launch is known. */
 	uint8_t kind;
 	uint8_t launch_state;
-	uint8_t host_call; /* Of a call. */
+	uint8_t host_call; /* Of a call. GT_HOST_COPIES on a copy that never touches a GPU. */
 	bool reads_back;   /* A copy to the host so small that its cost is the wait for it. */
 	/* The report's driver sets these. */
 	uint8_t activity; /* GT_ACTIVITIES for a call. */

@@ -140,10 +140,10 @@ static uint16_t call_flags(struct gt_text name)
 {
 	static const char *const describing[] = {"Graph", "Get", "Config", "HostFunc", NULL};
 	static const char *const moving[] = {"Memcpy", "Memset", "MemPrefetch", NULL};
-	static const char *const launching[] = {"Launch",      "memory_async_copy", "clEnqueue",
-						"cclAll",      "cclReduce",	    "cclBroadcast",
-						"cclBcast",    "cclSend",	    "cclRecv",
-						"cclGroupEnd", "hsa_memory_copy",   NULL};
+	static const char *const launching[] = {
+		"Launch",	   "memory_async_copy", "clEnqueue", "cclAll",	"cclReduce",
+		"cclBroadcast",	   "cclBcast",		"cclSend",   "cclRecv", "cclGroupEnd",
+		"hsa_memory_copy", "InvokeKernel",	NULL};
 	static const char *const waiting[] = {"Synchronize", "clFinish", "clWaitForEvents",
 					      "hsa_signal_wait", NULL};
 

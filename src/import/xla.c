@@ -127,6 +127,15 @@ static enum gt_event_kind kind_on_stream(struct gt_conventions *conventions,
 		       : kind;
 }
 
+/* XLA calls such a copy "MemcpyOther", and draws it on the stream that it waited for. */
+static bool stays_on_host(struct gt_text details)
+{
+	return (gt_span_has(details, "kind_src:pinned") ||
+		gt_span_has(details, "kind_src:pageable")) &&
+	       (gt_span_has(details, "kind_dst:pinned") ||
+		gt_span_has(details, "kind_dst:pageable"));
+}
+
 /* The name is "while.3", or the whole instruction: "%while.3 = ...". */
 static enum gt_event_kind kind_of_operation(const struct gt_xla_stats *stats, struct gt_text name)
 {
@@ -164,6 +173,8 @@ void gt_xla_device_event(struct gt_conventions *conventions, const struct gt_xla
 		event->bytes =
 			(uint64_t)(gt_decimal_leading(gt_span_past(stats->details, "size:")) |
 				   gt_decimal_leading(gt_span_past(stats->details, "num_bytes:")));
+		if (gt_span_is(name, "MemcpyOther") && stays_on_host(stats->details))
+			event->direction = GT_DIRECTION_HOST_TO_HOST;
 	} else if (import->query->details) {
 		read_dimensions(event->grid, stats->details, "grid:");
 		read_dimensions(event->block, stats->details, "block:");

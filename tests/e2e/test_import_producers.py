@@ -111,6 +111,16 @@ def test_a_tpu_in_json(tmp_path):
     assert imported(tmp_path, events).rows("kind device") == [("other", 1), ("other", 1), ("kernel", 1)]
 
 
+@pytest.mark.parametrize(("source", "busy"), [("pinned", 0), ("array", 5000)])
+def test_xlas_other_copies_may_stay_on_the_host(tmp_path, source, busy):
+    details = f"kind_src:{source} kind_dst:pageable size:8 dest:0 async:1"
+    copy = span("MemcpyOther", 10, 5, pid=1, tid=14, memcpy_details=details)
+    events = [lane(1, "/device:GPU:0"), about(1, "thread_name", 14, name="Stream #14(MemcpyOther)"), copy]
+    (tmp_path / "t.json").write_text(json.dumps(events))
+    result = report(tmp_path / "t.json")
+    assert (result["copies"]["count"], result["gpus"][0]["busy_ns"]) == (1, busy)
+
+
 def test_an_arrow_may_come_before_the_kernel_it_points_to(tmp_path):
     ends = [{"ph": "s", "tid": 0, "ts": 1}, {"ph": "f", "tid": 107, "ts": 9}]
     arrow = [end | {"name": "launch->kernel", "cat": "flow", "pid": 0, "id": 1} for end in ends]

@@ -79,6 +79,27 @@ def test_launches_without_work_are_unknown_time(save):
     assert "2 of the steps have launches with no GPU work" in gputape("diff", path, path).stderr
 
 
+@pytest.mark.parametrize("call", ["hipGraphLaunch", "cudaLaunchKernel", "cnInvokeKernel"])
+def test_a_profiler_that_wrote_no_kernel_at_all_lacks_them_all(save, call):
+    path = save(Trace().call(call, 0, 5).call(call, 100, 5))
+    assert report(path)["unrecorded_launches"] == 2
+    assert "no GPU work for 2 of its" in gputape("report", path).stderr
+
+
+def test_a_comparison_without_steps_says_that_kernels_are_missing(save):
+    path = save(Trace().kernel("a", 0, 10, launch=0).call("cudaLaunchKernel", 20, 1))
+    assert "no GPU work for 1 of its" in gputape("diff", path, path).stderr
+
+
+def test_a_copy_from_host_to_host_keeps_no_gpu_busy(save):
+    trace = Trace().marker("step", 0, 200).marker("step", 200, 100).kernel("a", 0, 100, launch=0)
+    path = save(trace.copy("HtoH", 50, 70, launch=49).kernel("b", 150, 10, launch=150).copy("HtoH", 210, 5, launch=209))
+    result = report(path)
+    assert in_us({**result["gpus"][0], **result["overlap"][0]}, "busy", "idle", "same_stream") == [110, 50, 0]
+    assert (result["copies"]["count"], column(steps(path), "gpu_ns")) == (2, [110 * US, 0])
+    assert report("--steps", 1, path)["gpus"][0]["busy_ns"] == 0
+
+
 def test_work_that_a_host_far_ahead_launched_unrecorded_is_missed_where_it_would_have_run(save):
     trace = Trace().kernel("a", 10, 90, launch=0).kernel("b", 150, 50, launch=2)
     trace.call("cudaLaunchKernel", 4, 1).kernel("d", 300, 10, launch=6).kernel("e", 320, 10, launch=8)
@@ -134,6 +155,9 @@ def marked(tmp_path, names):
         (["iteration 1 (warm)", "iteration 2 (eval (long))"], "iteration * (*)", 2, False),
         (["run mode=prefill id 3fa9", "run mode=decode id e07b"], "run mode=* id *", 2, True),
         (["step 1: prefill", "step 2: decode", "step 3: decode"], "step ...", 3, True),
+        (["Step<prefill>", "Step<decode>", "Step<decode>"], "Step<*>", 3, False),
+        (["prefill_step 0", "decode_step 1", "decode_step 2"], "... step", 3, True),
+        (["step_prefill", "step_decode", "step_decode"], "step ...", 3, True),
         (["step: forward", "step: backward"] * 3, None, 0, False),
         ([f"aten::batch_norm, op_id = {index}" for index in range(4)], None, 0, False),
     ],

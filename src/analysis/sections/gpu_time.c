@@ -288,7 +288,7 @@ static void end_process(const struct gt_report *report)
 
 		if (gpu->process > time->process)
 			break;
-		if (report->is_cut)
+		if (report->is_cut && gpu->started)
 			add_gap(time, gpu, gpu->stretch.to, NULL);
 	}
 	time->history.count = 0;
@@ -460,7 +460,7 @@ static void finish(struct gt_report *report)
 }
 
 const struct gt_analysis gt_gpu_time_analysis = {
-	.purposes = GT_FOR_REPORT | GT_FOR_SUMMARY,
+	.purposes = GT_FOR_REPORT | GT_FOR_SUMMARY | GT_FOR_DIFF,
 	.state_size = sizeof(struct gt_gpu_time),
 	.work = GT_WORK_ALL | GT_WORK_CALLS,
 	.left_out_work = GT_WORK_ALL | GT_WORK_CALLS,

@@ -189,7 +189,7 @@ static uint32_t find_client(const struct marker_sweep *sweep, uint32_t thread)
 		    threads[sweep->launchers[place]].open_markers)
 			return sweep->launchers[place];
 	return threads[thread].runs_autograd && sweep->last_to_mark != thread ? sweep->last_to_mark
-									       : 0;
+									      : 0;
 }
 
 static void remember_launcher(uint32_t launchers[REMEMBERED_LAUNCHERS], uint32_t thread)
