@@ -133,7 +133,16 @@ GT_EXPORT int kill(pid_t pid, int signal)
 {
 	int status = real_kill()(pid, signal);
 
-	if (status == 0 && signal == SIGTERM && pid > 0 && pid != getpid())
-		append_process(GT_MANIFEST_TERMINATED, pid);
+	/* Of a group, only the leader is known. */
+	if (status == 0 && signal == SIGTERM && (pid > 0 || pid < -1) && labs(pid) != getpid())
+		append_process(GT_MANIFEST_TERMINATED, (pid_t)labs(pid));
 	return status;
+}
+
+GT_EXPORT int killpg(pid_t group, int signal)
+{
+	if (group >= 0)
+		return kill(-group, signal);
+	errno = EINVAL;
+	return -1;
 }

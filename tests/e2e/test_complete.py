@@ -121,6 +121,17 @@ os.read(ready, 1); os.kill(pid, signal.{name}); os.waitpid(pid, 0)
     assert verdicts(tape) == {complete}
 
 
+def test_a_worker_may_be_terminated_as_a_group(tape):
+    script = """
+ready, tell = os.pipe()
+def work(): os.setsid(); os.write(tell, b"."); signal.pause()
+pid = child(work)
+os.read(ready, 1); os.killpg(pid, signal.SIGTERM); os.waitpid(pid, 0)
+"""
+    trace(tape, python(script))
+    assert (info(tape)["event_count"], verdicts(tape)) == (1, {True})
+
+
 def test_a_job_is_incomplete_while_it_runs_even_between_its_processes(tape):
     script = '"$@"; echo ready $$; exec sleep 60'
     with running(tape, ["sh", "-c", script, "sh", *python("mark()")]):
