@@ -1,5 +1,6 @@
 #include "launch/launch.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/job.h"
 #include "host/system/system.h"
@@ -27,6 +28,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define TEND_PERIOD_NS (2 * GT_NS_PER_S)
+
 struct run {
 	struct gt_launch launch;
 	char **program;
@@ -36,6 +39,7 @@ struct run {
 	struct gt_run_folder tape; /* Has no path when the program runs untraced. */
 	struct gt_relay relay;
 	pid_t pid;
+	int64_t tend_at;
 	char path[PATH_MAX]; /* Of the program. */
 	char runtime[PATH_MAX];
 };
@@ -104,6 +108,7 @@ static void watch(void *context, pid_t program)
 	struct gt_error err;
 
 	run->pid = program;
+	run->tend_at = gt_clock_monotonic() + TEND_PERIOD_NS;
 	if (launch->system && *run->tape.path) {
 		run->system = gt_system_start(program, run->tape.path, &err);
 		if (!run->system)
@@ -118,6 +123,28 @@ static bool has_pools_elsewhere(const struct run *run)
 {
 	return run->launch.pool_dir || getenv("GPUTAPE_POOL_DIR") ||
 	       gt_pool_choose_folder(run->tape.path);
+}
+
+/* Each worker that leaves by _exit leaves its pool too. In a long job they would fill the disk, and
+ * be too many to move at the exit. */
+static int tend(void *context)
+{
+	struct run *run = context;
+	int64_t start = gt_clock_monotonic();
+
+	if (start < run->tend_at)
+		return (int)((run->tend_at - start) / GT_NS_PER_MS) + 1;
+	if (!*run->tape.path || has_pools_elsewhere(run))
+		return -1;
+	bool has_work = gt_tape_has_many_dead_pools(run->tape.path);
+	int64_t search_ns = gt_clock_monotonic() - start;
+
+	if (has_work)
+		gt_tape_flush_pools(run->tape.path, true, &(struct gt_error){""});
+	/* Looking through a large folder takes at most a hundredth of the time. */
+	run->tend_at =
+		gt_clock_monotonic() + GT_MAX(TEND_PERIOD_NS, has_work ? 0 : 100 * search_ns);
+	return 0;
 }
 
 /* `may_fold` is false when the caller has gone on and may be copying the tape. Returns whether
@@ -247,7 +274,7 @@ static bool prepare(struct run *run, int *status)
 /* Leaves every signal blocked, so that none changes the exit status. */
 static int run_as_child(struct run *run)
 {
-	int status = gt_parent_run(&(struct gt_parent_steps){become_program, watch, run});
+	int status = gt_parent_run(&(struct gt_parent_steps){become_program, watch, tend, run});
 
 	if (status < 0)
 		return -gt_cli_error("cannot start %s: %s", run->program[0], strerror(errno));
@@ -293,7 +320,7 @@ static bool would_lose_supervisor(const struct run *run)
 static void supervise(struct run *run, struct gt_supervisor *supervisor)
 {
 	watch(run, supervisor->program);
-	int status = gt_supervisor_wait(supervisor);
+	int status = gt_supervisor_wait(supervisor, tend, run);
 	bool has_summary =
 		finish_tape(run, status, supervisor->program_waits || has_pools_elsewhere(run));
 

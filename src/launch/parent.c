@@ -124,7 +124,7 @@ static void follow_job_control(struct relay *relay)
 	relay->stop_signal = 0;
 }
 
-static int relay_until_exit(struct relay *relay)
+static int relay_until_exit(struct relay *relay, const struct gt_parent_steps *child)
 {
 	struct pollfd sources[] = {{relay->signals, POLLIN, 0}, {relay->witness, POLLIN, 0}};
 
@@ -141,7 +141,8 @@ static int relay_until_exit(struct relay *relay)
 		int wait_ms = pass_on_signals(relay);
 
 		follow_job_control(relay);
-		poll(sources, GT_COUNT_OF(sources), wait_ms);
+		poll(sources, GT_COUNT_OF(sources),
+		     wait_ms < 0 ? child->tend(child->context) : wait_ms);
 	}
 }
 
@@ -177,7 +178,7 @@ int gt_parent_run(const struct gt_parent_steps *child)
 		child->forked(child->context, relay.child);
 	close(gate[1]);
 	if (relay.child > 0)
-		status = relay_until_exit(&relay);
+		status = relay_until_exit(&relay, child);
 	if (tcgetpgrp(relay.terminal) == relay.child)
 		tcsetpgrp(relay.terminal, getpgrp());
 	if (witness > 0 && kill(witness, SIGKILL) == 0)

@@ -10,6 +10,8 @@ struct gt_parent_steps {
 	/* In this process, after the last fork and before `exec`. Threads start here and no sooner:
 	 * a lock that one held at the fork would stay locked in the child. */
 	void (*forked)(void *context, pid_t child);
+	int (*tend)(
+		void *context); /* While it runs. Returns the milliseconds until it is due again. */
 	void *context;
 };
 

@@ -147,7 +147,7 @@ static bool hear_exit(const struct gt_supervisor *supervisor, int caller, int *s
 	return true;
 }
 
-int gt_supervisor_wait(struct gt_supervisor *supervisor)
+int gt_supervisor_wait(struct gt_supervisor *supervisor, int (*tend)(void *), void *context)
 {
 	struct pollfd sources[] = {{supervisor->listener, POLLIN, 0},
 				   {supervisor->pidfd, POLLIN, 0}};
@@ -155,7 +155,10 @@ int gt_supervisor_wait(struct gt_supervisor *supervisor)
 
 	close(supervisor->gate);
 	for (;;) {
-		poll(sources, GT_COUNT_OF(sources), supervisor->pidfd < 0 ? POLL_PERIOD_MS : -1);
+		int due_ms = tend(context);
+
+		poll(sources, GT_COUNT_OF(sources),
+		     supervisor->pidfd < 0 ? POLL_PERIOD_MS : due_ms);
 		if (has_ended(supervisor, &status))
 			return status_from_kernel(supervisor);
 		/* Only a caller who came before the check above may be told that the program runs.

@@ -21,8 +21,9 @@ struct gt_supervisor {
  * called gt_supervisor_wait; or -1 with errno. */
 int gt_supervisor_fork(struct gt_supervisor *supervisor);
 
-/* Lets the program start, and returns its status once it has ended. */
-int gt_supervisor_wait(struct gt_supervisor *supervisor);
+/* Lets the program start, and returns its status once it has ended. Meanwhile it calls `tend`,
+ * which returns the milliseconds until it is due again. */
+int gt_supervisor_wait(struct gt_supervisor *supervisor, int (*tend)(void *), void *context);
 
 /* Lets the readers go on who came after the end. */
 void gt_supervisor_release_readers(struct gt_supervisor *supervisor);

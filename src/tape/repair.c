@@ -312,13 +312,14 @@ static int flush_pool(const char *path, struct gt_error *err)
 	return status;
 }
 
-static bool has_large_pool(const char *path)
+/* 0 without a pool beside the file. */
+static off_t pool_size(const char *path)
 {
 	char pool[PATH_MAX + sizeof(GT_POOL_SUFFIX)];
 	struct stat status;
 
 	snprintf(pool, sizeof(pool), "%s" GT_POOL_SUFFIX, path);
-	return stat(pool, &status) == 0 && status.st_size > BRIEF_POOL_SIZE;
+	return stat(pool, &status) == 0 ? status.st_size : 0;
 }
 
 int gt_tape_flush_pools(const char *path, bool briefly, struct gt_error *err)
@@ -336,11 +337,25 @@ int gt_tape_flush_pools(const char *path, bool briefly, struct gt_error *err)
 		bool is_late = flushed >= BRIEF_POOLS && gt_clock_monotonic() > deadline;
 
 		running += pool == GT_POOL_LIVE;
-		if (pool != GT_POOL_DEAD || (briefly && (is_late || has_large_pool(file))))
+		if (pool != GT_POOL_DEAD ||
+		    (briefly && (is_late || pool_size(file) > BRIEF_POOL_SIZE)))
 			continue;
 		failed |= flush_pool(file, err) < 0;
 		flushed++;
 	}
 	gt_tape_folder_finish(&folder);
 	return failed ? -1 : running;
+}
+
+bool gt_tape_has_many_dead_pools(const char *path)
+{
+	struct gt_tape_folder folder;
+	int dead = 0;
+
+	gt_tape_folder_list(path, &folder, &(struct gt_error){""});
+	for (size_t i = 0; i < folder.files.count && dead < BRIEF_POOLS; i++)
+		dead += pool_size(folder.files.items[i]) &&
+			gt_tape_pool_state(folder.files.items[i]) == GT_POOL_DEAD;
+	gt_tape_folder_finish(&folder);
+	return dead == BRIEF_POOLS;
 }

@@ -8,6 +8,7 @@ from skips import Skip
 SOURCE = r"""
 #define _GNU_SOURCE
 #include <gputape/markers.h>
+#include <glob.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -46,6 +47,8 @@ int main(int count, char **words)
 			pthread_barrier_wait(&marked);
 			_exit(0);
 		}
+		ON("workers") for (int i = 0; i < 16; i++) { if (!fork()) { mark(1); _exit(0); } wait(NULL); }
+		ON("await_no_pool") while (!glob("*.tape/*.pool", 0, NULL, &(glob_t){0})) usleep(50000);
 		ON("small_stack") {
 			/* What the kernel's frame takes depends on the processor. */
 			size_t size = sysconf(_SC_MINSIGSTKSZ) + 5000;
@@ -156,3 +159,11 @@ def test_a_pool_too_large_to_move_at_the_exit_stays_and_is_read(app, tape):
     trace(tape, [app, "crowd"])
     assert len(list(tape.glob("*.pool"))) == 1
     assert outcome(tape) == (300, True)
+
+
+@pytest.mark.parametrize("as_first_process", [False, True])
+def test_the_pools_of_workers_are_moved_while_the_program_runs(app, tape, as_first_process):
+    need_mounts(tape.parent)
+    command = [GPUTAPE, "trace", "-q", "-o", tape, "--", app, "workers", "await_no_pool"]
+    run("unshare", "-rpf" if as_first_process else "-r", *command, cwd=tape.parent)
+    assert outcome(tape) == (16, True)
