@@ -153,6 +153,16 @@ def test_ranks_in_one_file_keep_their_own_work(tmp_path, relabel, ranks):
         assert [(process["pid"], process["rank"]) for process in trace.processes] == [(100, 0), (101, 1)]
 
 
+@pytest.mark.parametrize("by_time", [False, True])
+def test_joined_ranks_whose_work_cannot_be_told_apart_say_so(tmp_path, by_time):
+    joined = Trace()
+    for rank in (0, 1):
+        joined.events += Trace(pid=100 + rank).kernel("k", 20 + rank, 5, launch=10 + rank).events
+    if by_time:
+        joined.events.sort(key=lambda event: event["ts"])
+    assert ("given to the wrong one" in gputape("report", joined.save(tmp_path / "t.json")).stderr) == by_time
+
+
 def test_an_end_closes_the_slice_that_it_names(tmp_path):
     edges = ["Ba", "Bb", "Bc", "Ea", "E", "Bd", "Eb", "Eunknown"]
     events = [{"ph": edge[0], "name": edge[1:], "ts": ts, "args": {edge: ts}} for ts, edge in enumerate(edges, 1)]

@@ -103,6 +103,16 @@ def test_kernels_are_partners_only_within_a_communicator(tmp_path):
     assert {row["rank"]: row["waited_ns"] for row in section["by_gpu"]} == {0: 90_000, 1: 0, 2: 30_000, 3: 0}
 
 
+def test_time_in_a_collective_that_is_no_meeting_is_not_passed_off_as_no_wait(tmp_path):
+    paths = []
+    for rank in range(2):
+        made = Trace(rank).host("call,mpi", "MPI_Barrier", 10 * rank, 20 - 10 * rank, communicator="world")
+        made.host("call,mpi", "MPI_Allgatherv", 100 + 50 * rank, 60 - 50 * rank, communicator="world", bytes=8)
+        paths.append(made.save(tmp_path / f"{rank}.json"))
+    rows = report(*paths)["mpi"]["by_rank"]
+    assert [(row["wait_ns"], row["uncompared_ns"]) for row in rows] == [(10_000, 60_000), (0, 10_000)]
+
+
 def test_mpi_calls_are_in_the_profile(tmp_path):
     tape = tmp_path / "run.tape"
     command = [program("mpi_scenes_mpich"), "straggler", 2]

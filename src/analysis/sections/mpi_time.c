@@ -16,8 +16,10 @@ struct gt_mpi_rank {
 	double share; /* Of the time from its first call to its last. */
 	int64_t receiving_ns;
 	int64_t collective_ns;
-	int64_t early_ns; /* In meetings, before the last rank came. */
-	int64_t wait_ns;  /* Receiving, and early. */
+	int64_t early_ns;    /* In meetings, before the last rank came. */
+	int64_t wait_ns;     /* Receiving, and early. */
+	int64_t compared_ns; /* In meetings that were matched. */
+	int64_t uncompared_ns;
 	int64_t times_last;
 	int64_t others_waited_ns;
 	int64_t sent_bytes;
@@ -64,6 +66,7 @@ static const struct gt_column rank_columns[] = {
 	RANK(receiving_ns, "for messages", TIME, IF_USED),
 	RANK(early_ns, "for late ranks", TIME, IF_USED),
 	RANK(collective_ns, "in collectives", TIME, NEVER),
+	RANK(uncompared_ns, "perhaps waited", TIME, IF_USED),
 	RANK(times_last, "came last", COUNT, IF_USED),
 	RANK(others_waited_ns, "others waited", TIME, IF_USED),
 	RANK(sent_bytes, "sent", BYTES, NEVER),
@@ -203,6 +206,9 @@ static void add_meeting(struct gt_mpi_time *time, const struct gt_catalog *catal
 	if (gt_mpi_meeting_is_sound(&time->meetings, catalog)) {
 		gt_meeting_add(contenders,
 			       (struct gt_meeting){arrivals, count, latest - earliest, true});
+		for (size_t i = 0; i < count; i++)
+			gt_accumulate(&time->ranks.items[arrivals[i].who].compared_ns,
+				      arrivals[i].end - arrivals[i].start);
 		time->matched++;
 		return;
 	}
@@ -277,6 +283,7 @@ static void list_ranks(struct gt_mpi_time *time, struct gt_catalog *catalog)
 		rank.host = catalog->processes.items[rank.process].host;
 		rank.rank = rank_of(catalog, rank.process);
 		rank.share = gt_share(rank.total_ns, rank.last - rank.first);
+		rank.uncompared_ns = rank.collective_ns - rank.compared_ns;
 		rank.wait_ns = rank.receiving_ns;
 		gt_accumulate(&rank.wait_ns, rank.early_ns);
 		time->ranks.items[kept++] = rank;

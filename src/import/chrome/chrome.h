@@ -135,9 +135,12 @@ struct gt_chrome {
 	struct gt_map part_by_label;
 	struct gt_chrome_launch {
 		uint64_t correlation;
-		uint32_t process;
-		uint32_t group; /* Where its work went. */
+		uint32_t process : 30;
+		uint32_t awaits_work : 1;
+		uint32_t contested : 1; /* Another process awaits work with this correlation too. */
+		uint32_t group;		/* Where its work went. */
 	} * launches;
+	bool owners_guessed;
 
 	struct gt_sorter *early_flows; /* Points on rows that had shown no slice yet. */
 	enum gt_chrome_writer writer;

@@ -222,7 +222,9 @@ static uint32_t owner_of(struct gt_chrome *chrome, uint32_t group_index, uint64_
 		launch->group = group_index;
 	else
 		*launch = (struct gt_chrome_launch){correlation, latest_host(chrome, group),
-						    WORK_CAME_FIRST};
+						    .group = WORK_CAME_FIRST};
+	launch->awaits_work = false;
+	chrome->owners_guessed |= launch->contested;
 	return launch->process;
 }
 
@@ -234,8 +236,10 @@ static void note_host_event(struct gt_chrome *chrome, const struct gt_chrome_row
 
 	if (launch &&
 	    (launch->correlation != event->correlation || launch->process != event->process))
-		*launch =
-			(struct gt_chrome_launch){event->correlation, event->process, NO_WORK_YET};
+		*launch = (struct gt_chrome_launch){
+			event->correlation, event->process, !!(event->flags & GT_EVENT_LAUNCHES),
+			launch->correlation == event->correlation && launch->awaits_work,
+			NO_WORK_YET};
 	host_of(chrome, group)->process = event->process;
 }
 
@@ -349,6 +353,11 @@ void gt_chrome_name_tracks(struct gt_chrome *chrome)
 {
 	struct gt_import *import = chrome->import;
 
+	if (chrome->owners_guessed)
+		gt_import_warn(
+			import,
+			"several processes use the same correlation ids at once, so GPU work "
+			"may be given to the wrong one; give each rank's own file");
 	/* A joined file keeps the first rank's heading. */
 	if (chrome->parts.count > 1)
 		import->facts.rank = -1;
