@@ -8,7 +8,7 @@ struct gt_allocation {
 	uint64_t address, size;
 	uint64_t ordinal; /* How many were made before it. */
 	struct gt_op op;  /* Its GT_OP_ALLOCATE or GT_OP_GLOBAL. */
-	void *user;	  /* Released with free(). */
+	void *user;	  /* For an inspector: starts NULL, and is released with free(). */
 };
 
 /* Zeroed is empty. */

@@ -6,6 +6,7 @@
 #include "replay/threads.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -77,10 +78,15 @@ static int dispatch(struct gt_pass *pass, const struct gt_op *op)
 	}
 }
 
-void gt_pass_blame(struct gt_pass *pass, const struct gt_allocation *damaged)
+void gt_pass_blame(struct gt_pass *pass, const struct gt_allocation *damaged, const char *format,
+		   ...)
 {
 	struct gt_replay_result *result = &pass->progress->result;
+	va_list arguments;
 
+	va_start(arguments, format);
+	vsnprintf(result->message.message, sizeof(result->message.message), format, arguments);
+	va_end(arguments);
 	pass->ended = true;
 	result->outcome = GT_OUTCOME_FOUND;
 	result->has_culprit = result->culprit_is_exact = true;
@@ -224,7 +230,8 @@ static int compare_times(const void *a, const void *b)
 static int run_rounds(struct gt_pass *pass)
 {
 	struct gt_replay_result *result = &pass->progress->result;
-	uint64_t rounds = pass->setup->rounds;
+	uint64_t rounds =
+		pass->setup->rounds ? pass->setup->rounds : GT_MAX(pass->options->repeat, 1);
 	int64_t *times = calloc(rounds, sizeof(*times));
 	int status = times ? 0 : gt_fail_memory(pass->err);
 

@@ -32,12 +32,13 @@ struct gt_pass_progress {
 struct gt_pass;
 
 /* Called round each operation of a pass, which then has one thread. It sees a graph's launch, and
- * inside that its nodes if the graph is expanded. Any member may be NULL. */
+ * inside that its nodes if the graph is expanded, as it is wherever kernels run alone. A kernel is
+ * a GT_OP_LAUNCH of tape/operation.h. Any member may be NULL. */
 struct gt_inspector {
 	int (*before)(struct gt_pass *pass, const struct gt_op *op);
-	int (*after)(struct gt_pass *pass, const struct gt_op *op);
-	int (*at_end)(struct gt_pass *pass); /* Of each round that got there. */
-	void (*release)(struct gt_pass *pass);
+	int (*after)(struct gt_pass *pass, const struct gt_op *op); /* Unless the round ended. */
+	int (*at_end)(struct gt_pass *pass);   /* Of each round that got there. */
+	void (*release)(struct gt_pass *pass); /* Frees what the `inspection` owns. */
 	/* Of the pass's `inspection`, which starts zeroed and spans its rounds. */
 	size_t state_size;
 	bool runs_all_rounds; /* Even after a finding. */
@@ -45,8 +46,8 @@ struct gt_inspector {
 
 struct gt_pass_setup {
 	const struct gt_inspector *inspector; /* Or NULL. */
-	uint64_t rounds;
-	/* From this launch on, or GT_NEVER, each kernel runs alone and is waited for. */
+	uint64_t rounds;		      /* 0 for those of --repeat, or else one. */
+	/* From this launch on, each kernel runs alone and is waited for: 0 for all, or GT_NEVER. */
 	uint64_t serialize_from;
 	bool is_filtered;
 	/* NULL, or the result of the pass that this one repeats, without the listener. */
@@ -123,8 +124,9 @@ static inline struct gt_position gt_pass_position(const struct gt_pass *pass)
 }
 
 /* For an inspector: ends the round, with the kernel at hand as the exact culprit. `damaged` may be
- * NULL. Set the result's message too. */
-void gt_pass_blame(struct gt_pass *pass, const struct gt_allocation *damaged);
+ * NULL. The message follows the verdict. */
+void gt_pass_blame(struct gt_pass *pass, const struct gt_allocation *damaged, const char *format,
+		   ...) GT_PRINTF(3, 4);
 
 /* Does one operation of the tape or of an expanded graph, between the inspector's calls. */
 int gt_pass_perform(struct gt_pass *pass, const struct gt_op *op);
@@ -152,8 +154,8 @@ int gt_pass_upload(struct gt_pass *pass, const struct gt_op *op, char *scratch,
 /* Writes or reads one piece of a box's packed bytes. Exactly one of `from` and `to` is set. */
 int gt_pass_move_piece(struct gt_pass *pass, uint64_t stream, struct gt_box box, size_t piece,
 		       const char *from, char *to, struct gt_error *err);
-/* For inspectors: at most GT_BLOB_LIMIT bytes of an allocation or its margin, once all work has
- * ended. */
+/* For inspectors: at most GT_BLOB_LIMIT bytes of an allocation or its margin. They first wait for
+ * all work. */
 int gt_pass_read_memory(struct gt_pass *pass, const struct gt_allocation *allocation,
 			uint64_t offset, void *bytes, size_t size);
 int gt_pass_write_memory(struct gt_pass *pass, const struct gt_allocation *allocation,

@@ -25,8 +25,9 @@ void gt_reachable_add_work(struct gt_reachable *reach, const struct gt_op *op);
 typedef int gt_piece_fn(const struct gt_reachable *reach, const struct gt_allocation *allocation,
 			uint64_t offset, const char *bytes, size_t size);
 
-/* Reads every allocation piece by piece, and with `follows` adds what it points into. `visit` may
- * be NULL. Returns as the pass's functions do. */
+/* Waits for all work, and reads each allocation in turn, in pieces from offset 0. With `follows` it
+ * adds, and reads too, what they point into. `visit` may be NULL, and finds its state at
+ * reach->pass->inspection. Returns as the pass's functions do. */
 int gt_reachable_read(struct gt_reachable *reach, bool follows, gt_piece_fn *visit);
 
 /* Gives one or more hashes of every allocation, and adds what it points into. */

@@ -80,8 +80,7 @@ void gt_search_narrow(const struct gt_replay_plan *plan, const struct gt_inspect
 
 static void run_plainly(const struct gt_replay_plan *plan, struct gt_pass_progress *progress)
 {
-	struct gt_pass_setup setup = {.rounds = GT_MAX(plan->options->repeat, 1),
-				      .serialize_from = GT_NEVER,
+	struct gt_pass_setup setup = {.serialize_from = GT_NEVER,
 				      .is_filtered = plan->options->kernel_filter != NULL};
 
 	gt_search_pass(plan, &setup, progress);

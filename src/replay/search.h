@@ -3,7 +3,12 @@
  *
  * `run` and `describe` are called in the caller's process. The search's inspector is called in the
  * child that makes a pass, and only the pass's result comes back from there. So on a finding it
- * calls gt_pass_blame, and sets the result's message. */
+ * calls gt_pass_blame. pass.h describes that, the inspector and the setup. The simplest `run` is
+ *
+ *	gt_search_pass(plan, &(struct gt_pass_setup){.inspector = &inspector}, progress);
+ *
+ * which runs every kernel alone, those of graphs too. With no finding, the verdict is that of a
+ * plain replay. */
 #ifndef GT_REPLAY_SEARCH_H
 #define GT_REPLAY_SEARCH_H
 
@@ -14,9 +19,9 @@ struct gt_search {
 	/* What GT_OUTCOME_FOUND is called, and the exit status for it. */
 	const char *verdict;
 	int exit_status;
-	uint64_t least_repeat;
-	uint64_t watchdog_ms; /* The default. */
-	bool guards_memory;   /* Allocations get a margin, and graphs run node by node. */
+	uint64_t least_repeat; /* A smaller --repeat is refused. */
+	uint64_t watchdog_ms;  /* The default of --sync-watchdog-ms. */
+	bool guards_memory;    /* Allocations get a margin, and graphs never run whole. */
 	/* Makes the passes, and leaves the answer in `progress->result`. */
 	void (*run)(const struct gt_replay_plan *plan, struct gt_pass_progress *progress);
 	/* May be NULL. Adds lines, cautions and tables, which may point into the result. */

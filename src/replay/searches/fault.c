@@ -423,8 +423,7 @@ static void separate_neighbours(const struct gt_replay_plan *recorded,
 
 static void run(const struct gt_replay_plan *plan, struct gt_pass_progress *progress)
 {
-	struct gt_pass_setup setup = {&inspector, .rounds = GT_MAX(plan->options->repeat, 1),
-				      .serialize_from = GT_NEVER};
+	struct gt_pass_setup setup = {&inspector, .serialize_from = GT_NEVER};
 	struct fault_findings *findings = FINDINGS(&progress->result);
 
 	gt_search_pass(plan, &setup, progress);

@@ -30,11 +30,10 @@ static void blame(struct gt_pass *pass, const struct gt_allocation *allocation)
 	struct output_hashes *hashes = pass->inspection;
 
 	hashes->first_different = pass->kernel_count;
-	gt_pass_blame(pass, allocation);
-	gt_error_set(&pass->progress->result.message,
-		     "from the same inputs, passes 1 and %" PRIu64
-		     " left different bytes in the %" PRIu64 " at %#" PRIx64,
-		     pass->round + 1, allocation->size, allocation->address);
+	gt_pass_blame(pass, allocation,
+		      "from the same inputs, passes 1 and %" PRIu64
+		      " left different bytes in the %" PRIu64 " at %#" PRIx64,
+		      pass->round + 1, allocation->size, allocation->address);
 }
 
 static int take(struct gt_pass *pass, const struct gt_allocation *allocation, uint64_t hash)
