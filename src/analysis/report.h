@@ -37,7 +37,7 @@ struct gt_team_part;
 /* The functions are called in this order, and any may be NULL. They return 0, or -1 with
  * report->err filled. An analysis may use the state of those that have its purposes too. */
 struct gt_analysis {
-	unsigned purposes;
+	unsigned purposes;	   /* It runs only for these; most have GT_FOR_REPORT. */
 	size_t state_size;	   /* The driver allocates it, zeroed. */
 	uint32_t kinds;		   /* GT_KIND_BITs of the events for add_event. */
 	uint32_t unfinished_kinds; /* The same for calls, work and ranges that never ended. */
@@ -49,12 +49,16 @@ struct gt_analysis {
 	/* Events have the key details of stream/source.h. */
 	int (*add_event)(struct gt_report *report, const struct gt_event *event);
 	int (*begin_work)(struct gt_report *report); /* Returns 1 to do without add_work. */
+	/* Kernels are GT_WORK_COMPUTE | GT_WORK_COMMUNICATION. Check the work's `launch_state`
+	 * before using its `launch`, which is when the call began. */
 	int (*add_work)(struct gt_report *report, const struct gt_work *work);
 	int (*end_work)(struct gt_report *report);
 	/* Under mpirun each rank does the above for some processes, and this carries the state to
-	 * rank 0: see team.h. Without it, rank 0 reads for the analysis alone. */
+	 * rank 0: see team.h. Without it, rank 0 reads again for add_event alone; but with
+	 * add_work, no report that runs the analysis is divided at all. */
 	void (*exchange)(struct gt_report *report, struct gt_team_part *part);
-	/* Adds tables to report->document. They may point into the state. */
+	/* Adds tables to report->document. They may point into the state. Names arrive mangled:
+	 * show them through gt_catalog_demangle. */
 	int (*write)(struct gt_report *report);
 	void (*finish)(struct gt_report *report); /* Frees what the state owns. */
 };

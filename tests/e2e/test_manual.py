@@ -59,6 +59,12 @@ def test_pages_that_the_code_names_exist():
     assert named and [(file, path) for file, path in named if not (ROOT / path).exists()] == []
 
 
+def test_c_names_in_the_guide_for_contributors_exist():
+    code = "".join(path.read_text() for path in (ROOT / "src").rglob("*.[ch]"))
+    named = set(re.findall(r"`(?:struct )?(\.\w+(?=`)|gt_\w+|GT_\w+)", (ROOT / "CONTRIBUTING.md").read_text()))
+    assert named and [name for name in named if "NAME" not in name and name not in code] == []
+
+
 def test_files_that_the_manual_names_exist():
     pattern = r"`((?:api|bench|docs|examples|include|scripts|src|tests)/[\w./-]*)`"
     named = {path for page in PAGES for path in re.findall(pattern, page.read_text()) if "NAME" not in path}

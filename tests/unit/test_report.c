@@ -228,6 +228,23 @@ TEST(every_launch_may_have_a_marker_of_its_own)
 	assert_int_equal(fixture->report.gpu_time->gpus.items[0].busy_ns, LAUNCHES / 2 * 3);
 }
 
+/* Nothing else would notice: the answer stays the same, and only takes longer. */
+TEST(every_analysis_of_work_lets_mpirun_divide_a_report)
+{
+	static const char *const names[] = {
+#define GT_ANALYSIS(name) #name,
+#include "analysis/analyses.def"
+#undef GT_ANALYSIS
+	};
+
+	for (size_t i = 0; i < GT_ANALYSES; i++)
+		if (gt_analyses[i]->purposes & GT_FOR_TABLES && gt_analyses[i]->add_work &&
+		    !gt_analyses[i]->exchange)
+			fail_msg("%s has add_work, so it needs exchange: see analysis/team.h",
+				 names[i]);
+	assert_true(gt_report_divides(&(struct gt_report){.purposes = GT_FOR_TABLES}));
+}
+
 int main(void)
 {
 #define WITH_FIXTURE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -240,6 +257,7 @@ int main(void)
 		WITH_FIXTURE(launches_far_from_their_work_are_still_found_to_have_it),
 		WITH_FIXTURE(the_longest_times_do_not_overflow),
 		WITH_FIXTURE(every_launch_may_have_a_marker_of_its_own),
+		cmocka_unit_test(every_analysis_of_work_lets_mpirun_divide_a_report),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -44,6 +44,8 @@ struct gt_column {
 	size_t offset;
 };
 
+/* `row` is the tag of a struct, whose `member` must have the C type that enum gt_cell_type gives.
+ * `key` is for JSON and CSV, and `heading` for people. The last two go without their prefixes. */
 /* clang-format off */
 #define GT_COLUMN(row, member, key, heading, type, visibility) \
 	{key, heading, GT_CELL_##type, GT_SHOW_##visibility, offsetof(struct row, member)}
@@ -55,8 +57,9 @@ struct gt_tree_place {
 	int64_t rank; /* From 0, by total; a row comes after its ancestors. */
 };
 
+/* Without rows it is in JSON, but not in text or on the page. */
 struct gt_table {
-	const char *key;
+	const char *key; /* In JSON, CSV and --sections. */
 	const char *title;
 	gt_name remark; /* A line under the title. */
 	const struct gt_column *columns;
