@@ -130,6 +130,12 @@ def test_a_cut_counts_from_the_start_of_its_step_to_the_end(save, earlier, idle)
     assert in_us({**result["gpus"][0], **result["idle"][0]}, "busy", "idle", "host") == [510, idle, idle]
 
 
+def test_the_wait_for_an_earlier_steps_work_counts_in_one_cut_only(save):
+    trace = Trace().marker("step", 0, 1000).marker("step", 1000, 1000).kernel("late", 1500, 100, launch=900)
+    path = save(trace.copy("HtoD", 1000, 10, launch=1000, stream=8).kernel("own", 1700, 300, launch=1100))
+    assert in_us(report("--steps", 1, path)["gpus"][0], "busy", "idle") == [310, 100]
+
+
 def test_a_step_lasts_as_long_as_its_gpu_work_where_the_host_runs_ahead(save):
     trace, lengths = Trace(), [1000, 1000, 3000, 1000, 1000]
     for index, length in enumerate(lengths):

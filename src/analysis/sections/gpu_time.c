@@ -253,8 +253,10 @@ static void add_left_out(struct gt_gpu_time *time, const struct gt_work *work)
 	if (!time->gpus.count || time->lanes[work->lane].gpu == UINT32_MAX)
 		return;
 	struct gt_gpu *gpu = &time->gpus.items[time->lanes[work->lane].gpu];
+	/* The wait for an earlier step's work is that step's, even once this one has begun. */
+	bool is_earlier = work->launch < gpu->stretch.from && work->start < gpu->stretch.to;
 
-	if (gpu->started)
+	if (gpu->started && !is_earlier)
 		add_gap(time, gpu, GT_MIN(gpu->stretch.to, work->start),
 			work->launch_state == GT_LAUNCH_KNOWN ? work : NULL);
 	gpu->busy_until = GT_MAX(gpu->busy_until, work->end);
