@@ -147,6 +147,13 @@ def test_a_step_lasts_as_long_as_its_gpu_work_where_the_host_runs_ahead(save):
     assert column(steps("--steps", "2,4", path), "wall_ns") == [3000 * US, 1000 * US]
 
 
+def test_a_step_is_never_shorter_than_its_gpu_work_where_work_mostly_queues(save):
+    trace = Trace()
+    for index, length in enumerate([5, 5, 300, 5, 5]):
+        trace.marker("step", 100 * index, 100).kernel("k", 1000 * (index + 1), length, launch=100 * index)
+    assert column(steps(save(trace)), "slow") == [False, False, True, False, False]
+
+
 def marked(tmp_path, names):
     trace = Trace()
     for index, name in enumerate(names):

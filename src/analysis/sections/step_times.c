@@ -118,9 +118,10 @@ static int64_t marker_wall_time(const struct gt_steps *steps, const struct gt_st
 {
 	const struct gt_process_steps *own = &steps->by_process.items[step->process];
 
-	if (step->gpu_start == GT_UNKNOWN || step->unrecorded_launches ||
-	    own->queued_ns > own->busy_ns)
+	if (step->gpu_start == GT_UNKNOWN || step->unrecorded_launches)
 		return step->host_ns;
+	if (own->queued_ns > own->busy_ns)
+		return GT_MAX(step->host_ns, step->gpu_ns);
 	return GT_MAX(GT_MAX(step->from + step->host_ns, step->gpu_end) -
 			      GT_MAX(step->from, step->earlier_end),
 		      step->gpu_ns);
