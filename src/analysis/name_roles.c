@@ -5,13 +5,19 @@ static const struct {
 	const char *part;
 	enum gt_name_role role;
 } known_parts[] = {
-	{"autograd::engine", GT_NAME_AUTOGRAD},	    {"StreamBeginCapture", GT_NAME_BEGINS_CAPTURE},
-	{"StreamEndCapture", GT_NAME_ENDS_CAPTURE}, {"Launch", GT_NAME_RUNS_KERNELS},
-	{"InvokeKernel", GT_NAME_RUNS_KERNELS},	    {"clEnqueueNDRange", GT_NAME_RUNS_KERNELS},
-	{"clEnqueueTask", GT_NAME_RUNS_KERNELS},    {"Memcpy", GT_NAME_COPIES},
-	{"hsa_memory_copy", GT_NAME_COPIES},	    {"clEnqueueRead", GT_NAME_COPIES},
-	{"clEnqueueWrite", GT_NAME_COPIES},	    {"clEnqueueMap", GT_NAME_COPIES},
-	{"clEnqueueSVMMap", GT_NAME_COPIES},	    {"MPI_", GT_NAME_MPI},
+	{"StreamBeginCapture", GT_NAME_BEGINS_CAPTURE},
+	{"StreamEndCapture", GT_NAME_ENDS_CAPTURE},
+	{"Launch", GT_NAME_RUNS_KERNELS},
+	{"InvokeKernel", GT_NAME_RUNS_KERNELS},
+	{"clEnqueueNDRange", GT_NAME_RUNS_KERNELS},
+	{"clEnqueueTask", GT_NAME_RUNS_KERNELS},
+	{"Memcpy", GT_NAME_COPIES},
+	{"hsa_memory_copy", GT_NAME_COPIES},
+	{"clEnqueueRead", GT_NAME_COPIES},
+	{"clEnqueueWrite", GT_NAME_COPIES},
+	{"clEnqueueMap", GT_NAME_COPIES},
+	{"clEnqueueSVMMap", GT_NAME_COPIES},
+	{"MPI_", GT_NAME_MPI},
 };
 
 enum gt_name_role gt_name_role_find(struct gt_name_roles *roles, const struct gt_catalog *catalog,

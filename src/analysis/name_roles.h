@@ -1,4 +1,4 @@
-/* What the name of a host call, operator or marker says about it, beyond its event's flags. */
+/* What the name of a host call says about it, beyond its event's flags. */
 #ifndef GT_ANALYSIS_NAME_ROLES_H
 #define GT_ANALYSIS_NAME_ROLES_H
 
@@ -11,7 +11,6 @@ enum gt_name_role {
 	GT_NAME_BEGINS_CAPTURE,
 	GT_NAME_ENDS_CAPTURE,
 	GT_NAME_MPI,
-	GT_NAME_AUTOGRAD, /* It runs on a thread that does another's backward pass. */
 };
 
 /* A cache, indexed by name. Zeroed is empty; free `items`. */

@@ -76,7 +76,7 @@ static size_t variable_size(const char *name, size_t at)
 {
 	static const char opening[] = "[({<", closing[] = "])}>";
 	const char *text = name + at, *bracket = at ? strchr(opening, text[-1]) : NULL;
-	size_t size = 0, digits = strspn(text, "0123456789");
+	size_t size = 0, digits = isdigit((unsigned char)*text) ? strspn(text, "0123456789") : 0;
 
 	if (bracket && at > 1) {
 		for (int depth = 1; text[size]; size++) {
@@ -164,8 +164,11 @@ int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *
 	if (candidate.family == UNWANTED ||
 	    (markers->profiler_steps && candidate.family != markers->profiler_steps))
 		return 0;
-	if (event->kind == GT_EVENT_MARKER)
-		candidate.wider_family = wider_family(markers, candidate.family);
+	if (event->kind == GT_EVENT_MARKER && candidate.family != markers->last_family) {
+		markers->last_family = candidate.family;
+		markers->last_wider_family = wider_family(markers, candidate.family);
+	}
+	candidate.wider_family = event->kind == GT_EVENT_MARKER ? markers->last_wider_family : 0;
 	return gt_sort_later(&markers->by_start, (struct gt_sort_key){event->process, event->start},
 			     &candidate, sizeof(candidate), err);
 }

@@ -19,6 +19,8 @@ struct gt_step_markers {
 	struct gt_sorter *by_start;
 	struct gt_names families; /* Names, with * for what varies. */
 	GT_ARRAY(uint32_t) family_by_name;
+	uint32_t last_family;
+	uint32_t last_wider_family;
 	gt_name profiler_steps; /* That family, once seen. */
 };
 

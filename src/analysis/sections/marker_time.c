@@ -107,8 +107,8 @@ static int add_event(struct gt_report *report, const struct gt_event *event)
 {
 	bool is_range = event->kind == GT_EVENT_MARKER && event->duration &&
 			!(event->flags & GT_EVENT_ON_DEVICE);
-	bool is_autograd =
-		gt_name_role(&report->work.roles, report->catalog, event->name) == GT_NAME_AUTOGRAD;
+	bool is_autograd = gt_starts_with(gt_catalog_text(report->catalog, event->name).bytes,
+					  "autograd::engine");
 
 	if (!is_range && !is_autograd)
 		return 0;
@@ -259,11 +259,9 @@ static int end_work(struct gt_report *report)
 	struct gt_marker_time *time = report->marker_time;
 	struct gt_error *err = report->err;
 	bool found_helper = false;
+	bool any_work = time->batch.thread;
 
-	if (!time->batch.thread)
-		return 0;
-	time->ranks_with_work = 1;
-	if (end_batch(time, err) < 0 || sweep_moments(time, markers, err) < 0)
+	if (any_work && (end_batch(time, err) < 0 || sweep_moments(time, markers, err) < 0))
 		return -1;
 	for (size_t i = 0; i < time->threads.count; i++) {
 		struct marker_thread *thread = &time->threads.items[i];
@@ -272,7 +270,12 @@ static int end_work(struct gt_report *report)
 		    (double)thread->lent_ns > LEAST_LENT_SHARE * (double)thread->launched_ns)
 			found_helper = thread->is_helper = true;
 	}
-	return found_helper ? sweep_moments(time, markers, err) : 0;
+	int status = found_helper ? sweep_moments(time, markers, err) : 0;
+
+	gt_sorter_destroy(time->by_time);
+	free(time->edges.items);
+	*time = (struct gt_marker_time){.threads = time->threads, .ranks_with_work = any_work};
+	return status;
 }
 
 /* The times themselves travel in the totals. */
