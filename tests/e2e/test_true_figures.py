@@ -220,6 +220,12 @@ def test_a_main_thread_that_runs_autograd_too_is_still_worked_for(save, forward)
     assert marker_times(save(trace)) == {"step": 28 + forward, "backward": 28, "nccl:all_reduce": 20}
 
 
+def test_the_autograd_thread_is_known_by_its_name_too(save):
+    trace = Trace().marker("backward", 0, 100).marker("layer", 10, 20, thread=2).kernel("k", 20, 7, launch=15, thread=2)
+    trace.events.append({"ph": "M", "name": "thread_name", "pid": 100, "tid": 2, "args": {"name": "pt_autograd_0"}})
+    assert marker_times(save(trace)) == {"backward": 7, "layer": 7}
+
+
 def test_threads_that_work_independently_keep_their_own_gpu_time(save):
     trace = Trace().marker("long request", 0, 100).marker("short request", 10, 20, thread=2)
     trace.kernel("a", 5, 3, launch=1).kernel("b", 20, 7, launch=15, thread=2)

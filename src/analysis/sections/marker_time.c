@@ -253,6 +253,24 @@ static int sweep_moments(struct gt_marker_time *time, struct gt_totals *markers,
 	return status;
 }
 
+/* Only PyTorch's own profiler records autograd's operators, but most record a thread's name. */
+static void find_autograd_threads(struct gt_report *report)
+{
+	const struct gt_catalog *catalog = report->catalog;
+	struct gt_marker_time *time = report->marker_time;
+
+	for (size_t i = 0; i < catalog->tracks.count; i++) {
+		const struct gt_track *track = &catalog->tracks.items[i];
+		uint64_t number = gt_map_get(&report->work.thread_by_key, track->process,
+					     (uint64_t)track->id);
+
+		if (track->kind == GT_TRACK_THREAD && number && number < time->threads.count &&
+		    strstr(gt_catalog_text(catalog, track->name).bytes, "pt_autograd"))
+			time->threads.items[number].is_helper =
+				time->threads.items[number].runs_autograd = true;
+	}
+}
+
 static int end_work(struct gt_report *report)
 {
 	struct gt_totals *markers = &report->kind_totals->of[GT_EVENT_MARKER];
@@ -261,7 +279,10 @@ static int end_work(struct gt_report *report)
 	bool found_helper = false;
 	bool any_work = time->batch.thread;
 
-	if (any_work && (end_batch(time, err) < 0 || sweep_moments(time, markers, err) < 0))
+	if (any_work && end_batch(time, err) < 0)
+		return -1;
+	find_autograd_threads(report);
+	if (any_work && sweep_moments(time, markers, err) < 0)
 		return -1;
 	for (size_t i = 0; i < time->threads.count; i++) {
 		struct marker_thread *thread = &time->threads.items[i];
