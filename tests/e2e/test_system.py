@@ -57,9 +57,14 @@ def test_threads_and_children_ran_and_waited(tmp_path):
 
 def test_losses_are_counted(tmp_path):
     system_trace(tmp_path / "possible.tape")
-    supervisor = f"pkill -%s -f '^[^ ]*gputape trace .*{tmp_path}/run.tape'"
-    script = f'{supervisor % "STOP"} && "$0" flood; {supervisor % "CONT"}'
-    trace(tmp_path / "run.tape", ["sh", "-c", script, program("system_scenes")], "--system")
+    supervisor = f"^[^ ]*gputape trace .*{tmp_path}/run.tape"
+    script = 'echo; read stopped; "$0" flood; echo; read resumed'
+    command = [GPUTAPE, "trace", "-q", "--system", "-o", tmp_path / "run.tape", "sh", "-c", script]
+    with subprocess.Popen([*command, program("system_scenes")], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
+        for name in "-STOP", "-CONT":
+            job.stdout.readline()
+            run("pkill", name, "-f", supervisor)
+            os.write(job.stdin.fileno(), b"\n")
     assert report(tmp_path / "run.tape")["lost"] > 1000
     assert "came faster than they could be kept" in gputape("report", tmp_path / "run.tape").stderr
 
