@@ -19,7 +19,8 @@
 #else
 #define MEMORY_LIMIT_KB (80 << 10)
 #endif
-#define TIME_LIMIT_NS (1500 * GT_NS_PER_MS)
+#define SUMMARY_LIMIT_NS (1500 * GT_NS_PER_MS)
+#define WARNINGS_LIMIT_NS (400 * GT_NS_PER_MS)
 #define CHECK_PERIOD_US 2000
 #define TOO_LARGE 2
 
@@ -57,12 +58,12 @@ static void check_limits(int number)
 		_exit(TOO_LARGE);
 }
 
-static void start_checking_limits(void)
+static void start_checking_limits(int64_t limit_ns)
 {
 	const struct timeval period = {0, CHECK_PERIOD_US};
 	sigset_t alarm;
 
-	deadline = gt_clock_monotonic() + TIME_LIMIT_NS;
+	deadline = gt_clock_monotonic() + limit_ns;
 	sigaction(SIGALRM, &(struct sigaction){.sa_handler = check_limits, .sa_flags = SA_RESTART},
 		  NULL);
 	sigemptyset(&alarm);
@@ -71,14 +72,9 @@ static void start_checking_limits(void)
 	setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL);
 }
 
-static int summarise(const char *path, FILE *out, struct gt_error *err)
+static int summarise(struct gt_source *source, const char *path, struct gt_error *err)
 {
-	char *const paths[] = {(char *)path};
-	struct gt_source *source = gt_input_open(paths, 1, err);
-
-	if (!source)
-		return -1;
-	struct gt_text_style style = gt_cli_text_style(out);
+	struct gt_text_style style = gt_cli_text_style(stderr);
 	struct gt_report report = {source, NULL, GT_FOR_SUMMARY, .err = err};
 	int status = gt_report_make(&report);
 
@@ -88,18 +84,37 @@ static int summarise(const char *path, FILE *out, struct gt_error *err)
 		style.compact = true;
 		report.document.title = gt_catalog_name(source->catalog, path);
 		shorten(&report.document, gt_document_row_count(&report.document, "kernels"));
-		status = gt_write_text(out, &report.document, style, err);
+		status = gt_write_text(stderr, &report.document, style, err);
 	}
 	if (!status && !source->catalog->processes.count)
 		gt_cli_note("no CUDA, HIP or OpenCL call and no marker was seen; did the program "
 			    "find its GPU?");
-	gt_report_finish(&report);
-	gt_source_destroy(source);
 	return status;
 }
 
-/* In a child, since only its end is sure to stop every reader and free its memory. */
-void gt_print_summary(const char *path)
+static int ignore_event(void *context, const struct gt_event *event, struct gt_error *err)
+{
+	(void)context;
+	(void)event;
+	(void)err;
+	return 0;
+}
+
+/* An empty range of time lets a tape skip its events. */
+static int list_warnings(struct gt_source *source, const char *path, struct gt_error *err)
+{
+	int status = gt_source_read(source, &(struct gt_query){.bounded = true}, ignore_event, NULL,
+				    err);
+
+	(void)path;
+	signal(SIGALRM, SIG_IGN);
+	gt_cli_print_warnings(source->catalog);
+	return status;
+}
+
+/* In a child, since only its end is sure to stop every reader and free its memory. Returns its
+ * status from waitpid. */
+static int print_within(int64_t limit_ns, __typeof__(summarise) *print, const char *path)
 {
 	struct gt_error err;
 	int status = -1;
@@ -109,20 +124,29 @@ void gt_print_summary(const char *path)
 
 	if (child == 0) {
 		gt_progress_listen(NULL);
-		start_checking_limits();
-		if (summarise(path, stderr, &err) < 0)
+		start_checking_limits(limit_ns);
+		struct gt_source *source = gt_input_open((char *[]){(char *)path}, 1, &err);
+
+		if (!source || print(source, path, &err) < 0)
 			gt_cli_warning("%s", err.message);
 		_exit(0);
 	}
 	if (child > 0)
 		waitpid(child, &status, 0);
+	return status;
+}
+
+void gt_print_summary(const char *path)
+{
+	int status = print_within(SUMMARY_LIMIT_NS, summarise, path);
+
 	if (status)
-		gt_cli_note(
-			"%s: no summary, since %s; 'gputape report %s' has the totals, and says "
-			"whether anything is missing",
-			path,
-			status == W_EXITCODE(TOO_LARGE, 0)
-				? "the tape is too large to read in a moment"
-				: "the process that makes it failed",
-			path);
+		gt_cli_note("%s: no summary, since %s; 'gputape report %s' has the totals%s", path,
+			    status == W_EXITCODE(TOO_LARGE, 0)
+				    ? "the tape is too large to read in a moment"
+				    : "the process that makes it failed",
+			    path,
+			    print_within(WARNINGS_LIMIT_NS, list_warnings, path)
+				    ? ", and says whether anything is missing"
+				    : "");
 }
