@@ -1,12 +1,17 @@
-/* `control`: switches tracing on or off in a run that is in progress. */
+/* `control`: switches tracing on or off in a run that is in progress, or saves what it holds. */
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/new_file.h"
 #include "cli/commands.h"
 #include "tape/contents.h"
 #include "tape/folder.h"
+#include "tape/repair.h"
 #include "tape/requests.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #define CHECK_PERIOD_NS (10 * GT_NS_PER_MS)
@@ -15,11 +20,14 @@
 
 struct control_args {
 	int64_t timeout;
+	const char *output;
 };
 
 static const struct gt_option options[] = {
 	{"timeout", 0, GT_OPTION_DURATION, offsetof(struct control_args, timeout), "SECONDS",
 	 "wait this long for the processes to obey (10)"},
+	{"output", 'o', GT_OPTION_TEXT, offsetof(struct control_args, output), "FILE",
+	 "where 'save' puts the copy (NAME-saved-1.gtape, then 2, beside NAME.tape)"},
 	{0},
 };
 
@@ -88,7 +96,7 @@ static int await_answers(const char *path, const struct gt_request *request, int
 	return gt_cli_finish(0);
 }
 
-static int check_run(const char *path, struct gt_error *err)
+static int check_run(const char *path, bool only_reads, struct gt_error *err)
 {
 	struct gt_tape_folder folder;
 	struct stat status;
@@ -97,31 +105,96 @@ static int check_run(const char *path, struct gt_error *err)
 		return gt_fail(err, "%s: not a folder; name the one that the run is writing", path);
 	int result = gt_tape_folder_list(path, &folder, err);
 
-	if (result == 0 && !folder.run_file)
+	if (result == 0 && !only_reads && !folder.run_file)
 		result = gt_fail(err, "%s: not the tape of a 'gputape trace' or 'record'", path);
-	else if (result == 0 && has_ended(path, &folder))
+	else if (result == 0 && !only_reads && has_ended(path, &folder))
 		result = gt_fail(err, "%s: the run has ended", path);
 	gt_tape_folder_finish(&folder);
 	return result;
 }
 
+static bool exists(const char *path)
+{
+	return lstat(path, &(struct stat){0}) == 0;
+}
+
+static void name_copy(const char *tape, char name[PATH_MAX])
+{
+	char stem[PATH_MAX];
+	unsigned number = 1;
+
+	/* "." and "t.tape/" must not put the copy among the run's own files. */
+	if (!realpath(tape, stem))
+		snprintf(stem, sizeof(stem), "%s", tape);
+	char *suffix = strrchr(stem, '.');
+
+	if (suffix && strcmp(suffix, ".tape") == 0)
+		*suffix = '\0';
+	do
+		snprintf(name, PATH_MAX, "%.4000s-saved-%u" GT_TAPE_SUFFIX, stem, number++);
+	while (exists(name));
+}
+
+static bool is_in_folder(const char *path, const char *folder)
+{
+	char parent[PATH_MAX];
+	struct stat a, b;
+
+	snprintf(parent, sizeof(parent), "%.*s.", (int)(gt_file_name(path) - path), path);
+	return stat(parent, &a) == 0 && stat(folder, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+static int save(const char *path, const char *output)
+{
+	struct gt_new_file copy;
+	struct gt_error err;
+	struct rlimit limit;
+	char name[PATH_MAX];
+
+	if (!output) {
+		name_copy(path, name);
+		output = name;
+	}
+	if (exists(output))
+		return gt_cli_error(
+			"%s exists, and 'save' replaces nothing; choose another name with -o",
+			output);
+	if (is_in_folder(output, path))
+		return gt_cli_error("%s would become a part of %s; choose another place with -o",
+				    output, path);
+	/* What is open can be copied even if the ring drops it meanwhile. */
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+	if (gt_new_file_open(&copy, output, output, 0, &err) < 0 ||
+	    gt_new_file_close(&copy, gt_tape_pack(path, copy.path, &err), &err) < 0)
+		return gt_cli_error("%s", err.message);
+	puts(output);
+	return gt_cli_finish(0);
+}
+
 static int run(int argc, char **argv)
 {
-	struct control_args settings = {10 * GT_NS_PER_S};
+	struct control_args settings = {.timeout = 10 * GT_NS_PER_S};
 	struct gt_request request;
 	struct gt_words words;
 	struct gt_error err;
 
 	gt_cli_parse(&gt_command_control, argc, argv, &settings, &words);
-	bool start = words.count == 2 && strcmp(words.items[1], "start") == 0;
+	const char *action = words.count == 2 ? words.items[1] : "";
+	bool start = strcmp(action, "start") == 0, saves = strcmp(action, "save") == 0;
 
-	if (!start && (words.count != 2 || strcmp(words.items[1], "stop") != 0))
+	if (!start && !saves && strcmp(action, "stop") != 0)
 		return gt_cli_usage_error(&gt_command_control,
-					  "name the tape, and then 'start' or 'stop'");
+					  "name the tape, and then 'start' or 'stop', or 'save'");
+	if (settings.output && !saves)
+		return gt_cli_usage_error(&gt_command_control, "-o is for 'save'");
 	const char *path = words.items[0];
 
-	if (check_run(path, &err) < 0)
+	if (check_run(path, saves, &err) < 0)
 		return gt_cli_error("%s", err.message);
+	if (saves)
+		return save(path, settings.output);
 	if (gt_request_post(path, start, &request) < 0)
 		return gt_cli_error("%s: cannot make a symbolic link there: %s", path,
 				    strerror(errno));
@@ -130,8 +203,8 @@ static int run(int argc, char **argv)
 
 const struct gt_command gt_command_control = {
 	.name = "control",
-	.usage = "TAPE start|stop",
-	.summary = "switch tracing on or off in a program that is running",
+	.usage = "TAPE start|stop|save",
+	.summary = "switch tracing on or off in a running program, or save its ring",
 	.example = "gputape control server.tape start",
 	.options = options,
 	.run = run,

@@ -71,6 +71,8 @@ static int gather(struct gt_info *info, struct gt_error *err)
 		const struct gt_tape_file *file = tape->files.items[i];
 
 		info->tape_bytes += file->size + file->salvaged.size;
+		for (size_t k = 0; k < file->segments.count; k++)
+			info->tape_bytes += file->segments.items[k].size;
 		info->live |= file->pool == GT_POOL_LIVE;
 		info->needs_repair |= file->pool != GT_POOL_LIVE && gt_tape_file_needs_repair(file);
 	}

@@ -230,6 +230,9 @@ static int update_catalog(struct tape_source *self, struct gt_error *err)
 		out->incomplete |= pass_on_notes(self, process);
 		out->lost += gt_tape_lost(process);
 	}
+	if (self->indexes.count) /* By the processes that a ring has dropped. */
+		catalog->processes.items[self->indexes.items[0]].lost +=
+			gt_tape_lost(gt_tape_run(self->tape));
 	return self->tape->failed || catalog->failed ? gt_fail_memory(err) : 0;
 }
 

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 _Static_assert(GT_RECORD_CALL == GT_EVENT_CALL && GT_RECORD_CALL_COUNT == GT_EVENT_CALL_COUNT &&
-		       GT_RECORD_LAUNCHES == GT_EVENT_LAUNCHES,
+		       GT_RECORD_LAUNCHES == GT_EVENT_LAUNCHES &&
+		       GT_STORED_THREAD_TRACK == GT_TRACK_THREAD,
 	       "the tape layer repeats these numbers");
 
 #define KNOWN_FLAGS (2 * GT_EVENT_FLOW_END - 1)

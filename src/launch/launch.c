@@ -16,6 +16,7 @@
 #include "tape/reader.h"
 #include "tape/relay.h"
 #include "tape/requests.h"
+#include "tape/ring_keeper.h"
 #include "tape/run_folder.h"
 
 #include <dirent.h>
@@ -38,6 +39,7 @@ struct run {
 	bool is_converted;	   /* The caller goes on to read the tape. */
 	struct gt_run_folder tape; /* Has no path when the program runs untraced. */
 	struct gt_relay relay;
+	struct gt_ring_keeper *keeper; /* NULL without --ring. */
 	pid_t pid;
 	int64_t tend_at;
 	char path[PATH_MAX]; /* Of the program. */
@@ -117,6 +119,9 @@ static void watch(void *context, pid_t program)
 	if (!launch->needs_streams)
 		let_go_of_streams(!launch->quiet || run->is_converted || launch->system ||
 				  gt_functions_wanted(launch));
+	if (launch->ring && *run->tape.path)
+		run->keeper =
+			gt_ring_keeper_start(run->tape.path, run->relay.key, launch->ring, program);
 }
 
 static bool has_pools_elsewhere(const struct run *run)
@@ -134,7 +139,7 @@ static int tend(void *context)
 
 	if (start < run->tend_at)
 		return (int)((run->tend_at - start) / GT_NS_PER_MS) + 1;
-	if (!*run->tape.path || has_pools_elsewhere(run))
+	if (!*run->tape.path || run->keeper || has_pools_elsewhere(run))
 		return -1;
 	bool has_work = gt_tape_has_many_dead_pools(run->tape.path);
 	int64_t search_ns = gt_clock_monotonic() - start;
@@ -155,6 +160,7 @@ static bool finish_tape(struct run *run, int status, bool may_fold)
 	char ending[32] = "unknown", host[HOST_NAME_MAX + 1] = "";
 
 	gt_run_folder_catch_up(&run->tape);
+	gt_ring_keeper_stop(run->keeper, may_fold);
 	gt_relay_finish(&run->relay, run->tape.path);
 	if (status != GT_STATUS_UNKNOWN && WIFEXITED(status) &&
 	    gethostname(host, sizeof(host)) == 0)

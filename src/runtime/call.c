@@ -8,6 +8,7 @@
  * a fork. */
 #include "runtime/call.h"
 
+#include "base/varint.h"
 #include "runtime/control/control.h"
 #include "runtime/control/switch.h"
 #include "runtime/process.h"
@@ -67,8 +68,29 @@ static inline __attribute__((always_inline)) void run(struct gt_call *call)
 	errno = call->program_errno;
 }
 
-static inline __attribute__((always_inline)) uint64_t
-decode(const struct gt_call *call, const struct gt_param *param, uint64_t word)
+/* A text that a ring has no room for among its strings goes into the record's tail. */
+static __attribute__((noinline)) uint64_t store_text(const struct gt_call *call,
+						     const struct gt_param *param, const char *text,
+						     struct gt_buffer *tail)
+{
+	struct gt_tape_writer *writer = call->thread->calls.writer;
+	size_t size = strnlen(text, STRING_LIMIT);
+
+	if (!size || !gt_tape_writer_has_many_strings(writer))
+		return gt_tape_writer_string(writer, text, size);
+	uint64_t key = gt_tape_writer_string(writer, param->name, strlen(param->name));
+	int saved_errno = errno;
+
+	gt_buffer_varint(tail, key * 8 + GT_TAIL_INLINE_TEXT);
+	gt_buffer_varint(tail, size);
+	gt_buffer_append(tail, text, size);
+	errno = saved_errno;
+	return 0;
+}
+
+static inline __attribute__((always_inline)) uint64_t decode(const struct gt_call *call,
+							     const struct gt_param *param,
+							     uint64_t word, struct gt_buffer *tail)
 {
 	const char *text = (const char *)word;
 	float single;
@@ -76,8 +98,7 @@ decode(const struct gt_call *call, const struct gt_param *param, uint64_t word)
 	if (param->output_size)
 		word = word && !call->status ? gt_output_of(param, text) : 0;
 	if (param->type == GT_PARAM_STRING && text)
-		return gt_tape_writer_string(call->thread->calls.writer, text,
-					     strnlen(text, STRING_LIMIT));
+		return store_text(call, param, text, tail);
 	if (param->type != GT_PARAM_FLOAT)
 		return word;
 	memcpy(&single, &word, sizeof(single));
@@ -101,6 +122,26 @@ static void name_status(const struct gt_call *call)
 					  name);
 }
 
+/* Commits a copy of the reserved record, which may not have room for its tail where it is. */
+static __attribute__((noinline)) void
+commit_with_tail(struct gt_channel *channel, const struct gt_record *record, struct gt_buffer *tail)
+{
+	uint64_t fields[GT_RECORD_FIELD_LIMIT];
+	int saved_errno = errno;
+
+	memcpy(fields, record->fields, record->head.field_count * sizeof(*fields));
+	/* A channel that discards has counted the record as lost already. */
+	if (!channel->counts)
+		gt_channel_commit(channel, gt_record_size(record->head.field_count, 0));
+	else if (tail->failed)
+		gt_process_lose(1);
+	else
+		gt_channel_write(channel, record->head, record->start, record->end, fields,
+				 tail->data, tail->size);
+	gt_buffer_finish(tail);
+	errno = saved_errno;
+}
+
 static inline __attribute__((always_inline)) void
 write_record(const struct gt_call *call, struct gt_record_head head, int64_t end)
 {
@@ -119,17 +160,25 @@ write_record(const struct gt_call *call, struct gt_record_head head, int64_t end
 		/* A few words: quicker than the call to memcpy that the compiler would make. */
 		__asm__("" ::: "memory");
 	}
-	for (uint32_t rest = function->decoded_params; rest; rest &= rest - 1) {
-		int i = __builtin_ctz(rest);
-
-		field[i] = decode(call, &function->params[i], field[i]);
-	}
 	if (function->result_type >= 0)
 		field[count++] = call->result;
 	for (size_t i = 0; GT_UNLIKELY(field + count + i < record->fields + head.field_count); i++)
 		field[count + i] = call->extras[i];
 	if (GT_UNLIKELY(call->status))
 		name_status(call);
+	if (function->decoded_params) {
+		struct gt_buffer tail = {0};
+
+		for (uint32_t rest = function->decoded_params; rest; rest &= rest - 1) {
+			int i = __builtin_ctz(rest);
+
+			field[i] = decode(call, &function->params[i], field[i], &tail);
+		}
+		if (GT_UNLIKELY(tail.data || tail.failed)) {
+			commit_with_tail(channel, record, &tail);
+			return;
+		}
+	}
 	gt_channel_commit(channel, size);
 	/* A framework's work between two calls leaves time to fetch the next record's place. */
 	__builtin_prefetch((char *)record + size + 64, 1);

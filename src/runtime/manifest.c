@@ -4,8 +4,10 @@
 
 #include "base/clock.h"
 #include "base/descriptors.h"
+#include "base/file.h"
 #include "base/job.h"
 #include "runtime/api.h"
+#include "runtime/process.h"
 #include "runtime/settings.h"
 #include "runtime/symbols.h"
 #include "tape/format.h"
@@ -20,6 +22,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define LOCK_LIMIT_MS 500
@@ -39,25 +42,29 @@ static void lock_within_limit(int fd, short type)
 
 struct manifest_append {
 	const char *line;
+	const char *listed; /* Or NULL: what a ring's list gets in its place. */
 	bool written;
 };
 
-static bool append_to_run_file(const char *line)
+static bool append_to_file(const char *path, const char *line)
 {
-	size_t size = strlen(line);
-	char path[PATH_MAX];
+	bool written = false;
+	int attempts = 8;
+	struct stat status;
 
-	snprintf(path, sizeof(path), "%s/" GT_TAPE_RUN_FILE, gt_settings()->output);
-	int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
+	/* A supervisor replaces or removes a ring's list while it holds the lock. */
+	for (bool is_gone = true; is_gone;) {
+		int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
 
-	if (fd < 0)
-		return false;
-	lock_within_limit(fd, F_WRLCK);
-	bool written = gt_run_file_append(fd, line, size);
-
-	/* A child that another thread has just forked would keep it locked. */
-	lock_within_limit(fd, F_UNLCK);
-	close(fd);
+		if (fd < 0)
+			return false;
+		lock_within_limit(fd, F_WRLCK);
+		is_gone = fstat(fd, &status) == 0 && !status.st_nlink && --attempts;
+		written = !is_gone && gt_run_file_append(fd, line, strlen(line));
+		/* A child that another thread has just forked would keep it locked. */
+		lock_within_limit(fd, F_UNLCK);
+		close(fd);
+	}
 	return written;
 }
 
@@ -65,16 +72,22 @@ static void append_or_relay(void *context)
 {
 	struct manifest_append *task = context;
 	const struct gt_settings *settings = gt_settings();
+	char path[PATH_MAX];
 
-	task->written = append_to_run_file(task->line) ||
+	if (task->listed && settings->ring && settings->relay_key) {
+		gt_ring_list_path(path, settings->output, settings->relay_key);
+		task->written = append_to_file(path, task->listed);
+	}
+	snprintf(path, sizeof(path), "%s/" GT_TAPE_RUN_FILE, settings->output);
+	task->written = task->written || append_to_file(path, task->line) ||
 			(settings->relay_key &&
 			 gt_relay_send(settings->relay_key, settings->output, task->line));
 }
 
 /* False without a launcher, which is what creates the file. */
-static bool append(const char *line)
+static bool append(const char *line, const char *listed)
 {
-	struct manifest_append task = {line, false};
+	struct manifest_append task = {line, listed, false};
 	int saved_errno = errno;
 
 	if (gt_settings()->output)
@@ -83,18 +96,22 @@ static bool append(const char *line)
 	return task.written;
 }
 
-static bool append_process(const char *key, pid_t pid)
+static void describe_process(char line[LINE_LIMIT], const char *key, pid_t pid)
 {
-	char host[HOST_NAME_MAX + 1] = "", line[LINE_LIMIT];
+	char host[HOST_NAME_MAX + 1] = "";
 
 	gethostname(host, sizeof(host) - 1);
-	snprintf(line, sizeof(line), "%s=%d %s\n", key, pid, host);
-	return append(line);
+	snprintf(line, LINE_LIMIT, "%s=%d %s\n", key, pid, host);
 }
 
 void gt_manifest_list_process(struct gt_tape_writer *tape)
 {
-	if (append_process(GT_MANIFEST_PROCESS, getpid()))
+	char line[LINE_LIMIT], listed[3 * LINE_LIMIT];
+
+	describe_process(line, GT_MANIFEST_PROCESS, getpid());
+	snprintf(listed, sizeof(listed), "%s" GT_MANIFEST_FILE "=%s\n", line,
+		 gt_file_name(gt_process_tape_path()));
+	if (append(line, listed))
 		gt_tape_writer_property(tape, GT_MANIFEST_LISTED, GT_TAPE_RUN_FILE);
 }
 
@@ -109,7 +126,7 @@ static void list_rank(void)
 		return;
 	snprintf(line, sizeof(line), GT_MANIFEST_STARTED "=%d %d\n", rank, size);
 	snprintf(mark, sizeof(mark), "%d %d %s", rank, size, folder);
-	if ((!listed || strcmp(listed, mark) != 0) && append(line))
+	if ((!listed || strcmp(listed, mark) != 0) && append(line, NULL))
 		setenv("GPUTAPE_LISTED_RANK", mark, 1);
 }
 
@@ -134,8 +151,12 @@ GT_EXPORT int kill(pid_t pid, int signal)
 	int status = real_kill()(pid, signal);
 
 	/* Of a group, only the leader is known. */
-	if (status == 0 && signal == SIGTERM && (pid > 0 || pid < -1) && labs(pid) != getpid())
-		append_process(GT_MANIFEST_TERMINATED, (pid_t)labs(pid));
+	if (status == 0 && signal == SIGTERM && (pid > 0 || pid < -1) && labs(pid) != getpid()) {
+		char line[LINE_LIMIT];
+
+		describe_process(line, GT_MANIFEST_TERMINATED, (pid_t)labs(pid));
+		append(line, line);
+	}
 	return status;
 }
 

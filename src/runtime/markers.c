@@ -139,9 +139,11 @@ static inline struct gt_marker_stack *own_stack(void)
 
 	if (GT_UNLIKELY(!thread->markers) && can_write_event(thread)) {
 		thread->markers = calloc(1, sizeof(*thread->markers));
-		if (thread->markers)
+		if (thread->markers) {
 			gt_channel_open(&thread->markers->channel, gt_process_tape(),
 					GT_STREAM_EVENTS, thread->id);
+			gt_channel_share_name(&thread->markers->channel, &thread->calls);
+		}
 	}
 	return thread->markers;
 }
@@ -303,9 +305,16 @@ void gt_marker_end_as(uint64_t id, const char *name)
 
 void gt_marker_name_thread(int64_t thread, const char *name)
 {
-	if (name && !gt_this_thread.faulted && gt_thread_start(&gt_this_thread))
-		gt_tape_writer_track(gt_process_tape(), GT_TRACK_THREAD, 0,
-				     thread ? thread : gt_this_thread.id, name);
+	GT_DEFER_SIGNALS;
+
+	if (!name || gt_this_thread.faulted || !gt_thread_start(&gt_this_thread))
+		return;
+	if (thread && thread != gt_this_thread.id)
+		gt_tape_writer_track(gt_process_tape(), GT_TRACK_THREAD, 0, thread, name);
+	else
+		gt_channel_name_thread(&gt_this_thread.calls, name);
+	if (gt_this_thread.markers)
+		gt_channel_share_name(&gt_this_thread.markers->channel, &gt_this_thread.calls);
 }
 
 void gt_markers_free(struct gt_thread *thread)

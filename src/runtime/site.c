@@ -71,13 +71,16 @@ static struct gt_record_head describe(struct gt_tape_writer *tape,
 		fields[count++] = extras->fields[i];
 	const char *name = gt_starts_with(function->name, "_Z") ? function->family : function->name;
 
-	return gt_tape_writer_layout(tape, &(struct gt_layout){.name = name,
-							       .category = function->api->name,
-							       .kind = GT_EVENT_CALL,
-							       .flags = function->flags,
-							       .field_count = count,
-							       .core_count = core_count,
-							       .fields = fields});
+	return gt_tape_writer_layout(
+		tape, &(struct gt_layout){.name = name,
+					  .category = function->api->name,
+					  .kind = GT_EVENT_CALL,
+					  .flags = function->flags,
+					  .field_count = count,
+					  .core_count = core_count,
+					  .fields = fields,
+					  .tail_role = gt_settings()->ring ? GT_TAIL_ARGUMENTS
+									   : GT_TAIL_OPAQUE});
 }
 
 gt_hook_fn *gt_hook_find(const struct gt_hook *table, const char *family)

@@ -5,7 +5,6 @@
 #include "runtime/process.h"
 #include "runtime/service.h"
 #include "runtime/timing.h"
-#include "stream/catalog.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -55,15 +54,18 @@ bool gt_thread_open(struct gt_thread *thread)
 	if (!tape)
 		return false;
 	thread->unobserved++;
-	if (!thread->id) {
+	bool is_new = !thread->id;
+
+	if (is_new) {
 		thread->id = gettid();
 		thread->last_correlation = ++threads_seen << GT_SEQUENCE_BITS;
 		prctl(PR_GET_NAME, name);
-		gt_tape_writer_track(tape, GT_TRACK_THREAD, 0, thread->id, name);
 	}
 	create_key_early();
 	pthread_setspecific(exit_key, thread);
 	gt_channel_open(&thread->calls, tape, GT_STREAM_EVENTS, thread->id);
+	if (is_new)
+		gt_channel_name_thread(&thread->calls, name);
 	gt_threads_open++;
 	gt_control_add_thread();
 	gt_timing_ensure_thread();

@@ -13,6 +13,7 @@
 
 /* Chunks that may wait for packing before their writers have to help. */
 #define QUEUE_LIMIT 96
+#define SHORTEST_QUEUE_LIMIT 3
 /* A queue this long means that the packing thread has no core. For the next few chunks each writer
  * then packs its own, which costs half as much while the chunk is still in its cache, and leaves
  * only the writing to that thread. */
@@ -95,7 +96,7 @@ static bool add_slot(struct gt_tape_writer *writer, bool discards)
 static bool store(struct gt_tape_writer *writer, const struct gt_slot *slot, size_t used)
 {
 	return gt_writer_flush_names(writer) &&
-	       (slot->block ? gt_writer_store_block(writer, slot->block)
+	       (slot->block ? gt_writer_store_block(writer, slot->chunk, slot->block)
 			    : gt_writer_store_chunk(writer, slot->chunk, used));
 }
 
@@ -108,6 +109,7 @@ static bool store_unlocked(struct gt_tape_writer *writer, const struct gt_slot *
 	pthread_mutex_unlock(&slots->lock);
 	bool stored = store(writer, slot, slot->chunk->used);
 
+	gt_tape_ring_trim(&writer->ring, writer->output.path);
 	pthread_mutex_lock(&slots->lock);
 	slots->is_stalled = !stored;
 	slots->being_packed--;
@@ -136,6 +138,14 @@ bool gt_writer_pack_queued(struct gt_tape_writer *writer)
 	return pack_slot(writer, pop(&writer->slots.queue));
 }
 
+/* A ring's queue is a small part of its size. */
+static size_t queue_limit(const struct gt_tape_writer *writer)
+{
+	size_t share = GT_MAX(writer->ring.size / 16 / GT_CHUNK_SIZE, SHORTEST_QUEUE_LIMIT);
+
+	return writer->ring.size ? GT_MIN(share, QUEUE_LIMIT) : QUEUE_LIMIT;
+}
+
 /* NULL when the pool has no free chunk, and can neither grow nor be emptied. */
 static struct gt_slot *take_slot(struct gt_tape_writer *writer)
 {
@@ -144,7 +154,8 @@ static struct gt_slot *take_slot(struct gt_tape_writer *writer)
 	while (!slots->closing && writer->has_files && !gt_tape_writer_failed(writer)) {
 		if (!slots->free && slots->free_evicted)
 			return pop(&slots->free_evicted);
-		if (slots->free || (slots->queue_length < QUEUE_LIMIT && add_slot(writer, false)))
+		if (slots->free ||
+		    (slots->queue_length < queue_limit(writer) && add_slot(writer, false)))
 			return pop(&slots->free);
 		if (!slots->queue && slots->being_packed)
 			pthread_cond_wait(&slots->packed, &slots->lock);
@@ -190,6 +201,8 @@ static void move_to(struct gt_channel *channel, struct gt_slot *slot)
 	memset(chunk, 0, sizeof(*chunk));
 	memcpy(chunk->calls, previous->calls, sizeof(chunk->calls));
 	memcpy(chunk->ranges, previous->ranges, sizeof(chunk->ranges));
+	memcpy(&chunk->bookkeeping[GT_WORD_THREAD_NAME],
+	       &previous->bookkeeping[GT_WORD_THREAD_NAME], GT_THREAD_NAME_SIZE);
 	open_chunk(channel, slot, previous->bookkeeping[GT_WORD_STREAM],
 		   previous->bookkeeping[GT_WORD_THREAD]);
 }
@@ -372,7 +385,11 @@ bool gt_writer_close_slots(struct gt_tape_writer *writer, const struct timespec 
 	struct gt_writer_slots *slots = &writer->slots;
 
 	pthread_mutex_lock(&slots->lock);
-	slots->closing = true;
+	/* A ring needs them in their order. */
+	for (size_t left = writer->ring.size ? slots->queue_length : 0;
+	     left && slots->queue && gt_writer_pack_queued(writer); left--)
+		continue;
+	writer->ring.is_ending = slots->closing = true;
 	pthread_cond_broadcast(&slots->queued);
 	while (slots->being_packed &&
 	       pthread_cond_timedwait(&slots->packed, &slots->lock, deadline) == 0)
@@ -395,5 +412,6 @@ bool gt_writer_close_slots(struct gt_tape_writer *writer, const struct timespec 
 		}
 		whole = is_empty(slot->chunk) || store(writer, slot, used);
 	}
+	gt_tape_ring_trim(&writer->ring, writer->output.path);
 	return whole;
 }

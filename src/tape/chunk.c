@@ -136,6 +136,18 @@ uint64_t gt_chunk_record_count(const struct gt_chunk *chunk)
 	return count;
 }
 
+bool gt_chunk_thread_block(const struct gt_chunk *chunk, struct gt_thread_block *block)
+{
+	memcpy(block->name, &chunk->bookkeeping[GT_WORD_THREAD_NAME], sizeof(block->name));
+	uint32_t size = (uint32_t)strnlen(block->name, sizeof(block->name));
+
+	block->header = (struct gt_block){.kind = GT_BLOCK_THREAD,
+					  .thread = (int64_t)chunk->bookkeeping[GT_WORD_THREAD],
+					  .parts = {{size, size}},
+					  .payload_checksum = gt_hash(block->name, size)};
+	return size;
+}
+
 uint8_t gt_layout_traits(const struct gt_layout *layout)
 {
 	uint8_t traits = layout->tail_role == GT_TAIL_NAME ? GT_TRAIT_CORE_TAIL : 0;

@@ -48,6 +48,14 @@ void gt_entry_append_failure(struct gt_buffer *records, const struct gt_pool_hea
 void gt_chunk_list_unfinished(const struct gt_chunk *chunk, size_t used, struct gt_buffer *records);
 uint64_t gt_chunk_record_count(const struct gt_chunk *chunk);
 
+struct gt_thread_block {
+	struct gt_block header;
+	char name[GT_THREAD_NAME_SIZE];
+};
+
+/* Makes the block that names the chunk's thread. False when the chunk has no name. */
+bool gt_chunk_thread_block(const struct gt_chunk *chunk, struct gt_thread_block *block);
+
 struct gt_layout;
 uint8_t gt_layout_traits(const struct gt_layout *layout);
 

@@ -18,6 +18,14 @@ enum gt_pool_state {
 	GT_POOL_DEAD,
 };
 
+/* See ring.h. */
+struct gt_tape_segment {
+	uint64_t number;
+	uint64_t size;
+	int fd;		    /* Held while it may be dropped, or -1: each read then opens it. */
+	size_t first_block; /* Among its file's. */
+};
+
 struct gt_tape_file {
 	struct gt_tape *tape;
 	char *path;
@@ -30,8 +38,11 @@ struct gt_tape_file {
 	uint64_t names_cost; /* About the memory that its entries take. */
 	size_t damage_count;
 	struct gt_map damaged_blocks;
-	/* Those from `stored_count` on were made from the pool, and lie in `salvaged`. */
+	/* Those from `own_count` on are in the segments. Those from `stored_count` on were made
+	 * from the pool, and lie in `salvaged`. */
 	GT_ARRAY(struct gt_block) blocks;
+	GT_ARRAY(struct gt_tape_segment) segments; /* The newest first. */
+	size_t own_count;
 	size_t stored_count;
 	struct gt_buffer salvaged;
 	char *pool_folder; /* NULL when the pool's place is beside the file. */
@@ -116,6 +127,7 @@ struct gt_tape {
 	struct gt_tape_process run;
 	GT_ARRAY(struct gt_tape_pair) manifest;
 	bool is_running;       /* Even though no file has a live pool. */
+	int reading_lock;      /* See gt_run_folder_lock_reading. */
 	struct gt_names texts; /* Equal texts have equal pointers. */
 	struct gt_arena arena;
 	pthread_mutex_t
@@ -129,6 +141,8 @@ struct gt_tape *gt_tape_open_damaged(const char *path, struct gt_error *err);
 
 /* Reads only the start of the file. */
 enum gt_pool_state gt_tape_pool_state(const char *path);
+/* The same, and gives the pool's header unless that is absent. */
+enum gt_pool_state gt_tape_pool_header(const char *path, struct gt_pool_header *header);
 
 /* Reads a whole block into `room` and checks it. NULL, with a note, when it is damaged. */
 struct gt_block *gt_tape_read_block(struct gt_tape_process *process, size_t index,
@@ -161,6 +175,10 @@ bool gt_tape_read_entries(struct gt_tape_process *process, const struct gt_block
 			  struct gt_unpacker *unpacker);
 void gt_tape_set_property(struct gt_tape_process *process, struct gt_text key,
 			  struct gt_text value);
+/* Reads a block of GT_BLOCK_THREAD. */
+void gt_tape_read_thread(struct gt_tape_process *process, const struct gt_block *block);
+/* Whether the way in which the process ended has lost nothing. */
+bool gt_tape_ended_whole(const struct gt_tape_process *process);
 /* Adds the notes that follow from how the process ended. */
 void gt_tape_note_ending(struct gt_tape_process *process);
 

@@ -2,7 +2,8 @@
  * brings its own buffer, and the tape's lock makes a damaged block count once. */
 #include "base/file.h"
 #include "base/progress.h"
-#include "tape/contents.h"
+#include "tape/ring.h"
+#include "tape/segments.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -87,12 +88,18 @@ void gt_tape_block_damaged(struct gt_tape_process *process, size_t index, const 
 				    how);
 }
 
-static ssize_t read_stored(const struct gt_tape_file *file, void *bytes, size_t size,
-			   uint64_t offset)
+static ssize_t read_stored(const struct gt_tape_file *file, size_t index, void *bytes, size_t size)
 {
-	if (file->fd >= 0)
-		return gt_pread_all(file->fd, bytes, size, offset);
-	int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	const struct gt_tape_segment *segment =
+		index < file->own_count ? NULL : gt_segment_of(file, index);
+	uint64_t offset = file->blocks.items[index].offset;
+	int held = segment ? segment->fd : file->fd;
+	struct gt_segment_path path;
+
+	if (held >= 0)
+		return gt_pread_all(held, bytes, size, offset);
+	int fd = open(segment ? gt_segment_path(&path, file->path, segment->number) : file->path,
+		      O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	ssize_t got = fd < 0 ? -1 : gt_pread_all(fd, bytes, size, offset);
 	int cause = errno;
 
@@ -116,7 +123,7 @@ struct gt_block *gt_tape_read_block(struct gt_tape_process *process, size_t inde
 	}
 	if (index >= file->stored_count)
 		return memcpy(block, file->salvaged.data + listed->offset, size);
-	ssize_t got = read_stored(file, block, size, listed->offset);
+	ssize_t got = read_stored(file, index, block, size);
 
 	if (got != (ssize_t)size) {
 		char how[128];

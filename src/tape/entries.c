@@ -196,6 +196,12 @@ bool gt_tape_read_entries(struct gt_tape_process *process, const struct gt_block
 	return intact && !walk.malformed;
 }
 
+void gt_tape_read_thread(struct gt_tape_process *process, const struct gt_block *block)
+{
+	PUSH(process, tracks, GT_STORED_THREAD_TRACK, 0, block->thread,
+	     intern(process->tape, (const char *)(block + 1), block->parts[GT_PART_CORE].stored));
+}
+
 static void list_calls_in_progress(const struct gt_tape_process *process, struct gt_buffer *out)
 {
 	enum {
@@ -230,8 +236,14 @@ static bool may_lack_gpu_work(const struct gt_tape_process *process)
 
 /* Workers end by _exit or by their parent's SIGTERM, which loses nothing while they are idle. But
  * GPU times reach the tape late, and traced functions only when they return. */
-static bool ended_whole(const struct gt_tape_process *process, bool has_calls_in_progress)
+bool gt_tape_ended_whole(const struct gt_tape_process *process)
 {
+	struct gt_buffer calls = {0};
+
+	list_calls_in_progress(process, &calls);
+	bool has_calls_in_progress = calls.size;
+
+	gt_buffer_finish(&calls);
 	bool is_idle = process->ending == GT_END_ABRUPT
 			       ? !has_calls_in_progress
 			       : process->ending == GT_END_KILLED && process->terminated &&
@@ -255,7 +267,7 @@ void gt_tape_note_ending(struct gt_tape_process *process)
 		gt_tape_add_note(process, GT_NOTE_INCOMPLETE, GT_NOTE_FOUND,
 				 "the tape is incomplete: it was still running when it was read%s",
 				 gt_buffer_string(&calls));
-	else if (!ended_whole(process, calls.size))
+	else if (!gt_tape_ended_whole(process))
 		gt_tape_add_note(process, GT_NOTE_INCOMPLETE, GT_NOTE_DERIVED,
 				 "the tape is incomplete: %s%s", causes[process->ending],
 				 gt_buffer_string(&calls));

@@ -2,6 +2,7 @@
 
 #include "base/order.h"
 #include "tape/format.h"
+#include "tape/manifest.h"
 #include "tape/missing.h"
 
 #include <dirent.h>
@@ -50,11 +51,14 @@ int gt_tape_folder_list(const char *path, struct gt_tape_folder *folder, struct 
 	for (struct dirent *entry; status == 0 && (entry = readdir(listing));) {
 		bool is_run = strcmp(entry->d_name, GT_TAPE_RUN_FILE) == 0;
 		bool is_missing = has_suffix(entry->d_name, GT_MISSING_SUFFIX);
+		bool is_list = has_suffix(entry->d_name, GT_RING_LIST_SUFFIX);
 
-		if (!is_run && !is_missing && !has_suffix(entry->d_name, GT_TAPE_SUFFIX))
+		if (!is_run && !is_missing && !is_list &&
+		    !has_suffix(entry->d_name, GT_TAPE_SUFFIX))
 			continue;
 		const char **slot = is_run	 ? &folder->run_file
 				    : is_missing ? gt_array_push(&folder->missing_files)
+				    : is_list	 ? gt_array_push(&folder->ring_lists)
 						 : gt_array_push(&folder->files);
 
 		if (!slot || !(*slot = join(&folder->arena, path, entry->d_name)))
@@ -70,5 +74,6 @@ void gt_tape_folder_finish(struct gt_tape_folder *folder)
 {
 	free(folder->files.items);
 	free(folder->missing_files.items);
+	free(folder->ring_lists.items);
 	gt_arena_finish(&folder->arena);
 }

@@ -9,6 +9,7 @@ struct gt_tape_folder {
 	GT_ARRAY(const char *)
 	files; /* The paths of the processes' files, in order of their names. */
 	GT_ARRAY(const char *) missing_files; /* See missing.h. */
+	GT_ARRAY(const char *) ring_lists;    /* See manifest.h. */
 	const char *run_file;		      /* NULL when there is none. */
 	struct gt_arena arena;
 };

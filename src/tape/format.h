@@ -12,12 +12,23 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tapes are little-endi
 #define GT_TAPE_VERSION 1
 #define GT_TAPE_MAGIC "\x89GTAPE\r\n"
 #define GT_TAPE_SUFFIX ".gtape"
-#define GT_RING_SUFFIX ".ring" /* Of the file that is about to replace a full ring. */
+#define GT_SEGMENT_SUFFIX                                                                          \
+	".ring-" /* A ring's segment has this after its file's name, and a number. */
 #define GT_TAPE_RUN_FILE "run"
 
 struct gt_uuid {
 	uint8_t bytes[16];
 };
+
+/* One damaged byte must not cost a whole pool or segment. */
+static inline bool gt_uuid_matches(struct gt_uuid a, struct gt_uuid b)
+{
+	size_t differences = 0;
+
+	for (size_t i = 0; i < sizeof(a.bytes); i++)
+		differences += a.bytes[i] != b.bytes[i];
+	return differences <= 1;
+}
 
 struct gt_file_header {
 	char magic[8];
@@ -36,11 +47,13 @@ enum gt_block_kind {
 	GT_BLOCK_NAMES,
 	GT_BLOCK_EVENTS,
 	GT_BLOCK_OPERATIONS,
-	GT_BLOCK_BLOB,	  /* `first` and `last` are its digest. */
-	GT_BLOCK_INDEX,	  /* Block headers. `serial` is the previous index block's offset, or 0. */
-	GT_BLOCK_FOOTER,  /* `serial` is the last index block's offset, or 0. */
-	GT_BLOCK_POOL,	  /* The folder of the pool, when that is not beside the file. */
-	GT_BLOCK_HORIZON, /* A ring has dropped the events that ended by `last`. */
+	GT_BLOCK_BLOB,	   /* `first` and `last` are its digest. */
+	GT_BLOCK_INDEX,	   /* Block headers. `serial` is the previous index block's offset, or 0. */
+	GT_BLOCK_FOOTER,   /* `serial` is the last index block's offset, or 0. */
+	GT_BLOCK_POOL,	   /* The folder of the pool, when that is not beside the file. */
+	GT_BLOCK_HORIZON,  /* A ring has dropped the events that ended by `last`. */
+	GT_BLOCK_SEGMENTS, /* The events go on in segments, at least up to number `serial`. */
+	GT_BLOCK_THREAD,   /* The name of `thread`. */
 };
 
 enum gt_part_id {
@@ -58,6 +71,8 @@ struct gt_part {
 
 /* The process key of what concerns a whole file. */
 #define GT_PROCESS_RUN 0
+/* That of a live writer's only process. */
+#define GT_PROCESS_LIVE 1
 
 /* In memory as on disk, a block's parts follow its header. */
 struct gt_block {
@@ -109,6 +124,7 @@ static inline bool gt_block_valid(const struct gt_block *block, uint64_t offset)
 #define GT_RECORD_CALL 0
 #define GT_RECORD_CALL_COUNT 7
 #define GT_RECORD_LAUNCHES (1 << 5) /* A layout's flag. */
+#define GT_STORED_THREAD_TRACK 0
 
 /* The records of GT_STREAM_NAMES, with their fields. Names are strings' numbers. */
 enum gt_entry_type {
@@ -163,6 +179,7 @@ struct gt_pool_header {
 	_Atomic uint64_t lost;
 	_Atomic uint64_t pending;  /* GPU work that was queued, and has no record yet. */
 	_Atomic uint64_t has_hole; /* Not 0: an operation or a blob was lost. */
+	_Atomic uint64_t newest_segment;
 };
 
 /* What a chunk's `bookkeeping` holds. */
@@ -174,7 +191,10 @@ enum gt_chunk_word {
 	GT_WORD_OPENED_AT,
 	GT_WORD_CHECKSUM, /* Of the four words before it. */
 	GT_WORD_SEALED_AT,
+	GT_WORD_THREAD_NAME, /* From here on. Empty unless the thread's blocks carry its name. */
 };
+
+#define GT_THREAD_NAME_SIZE 64
 
 static inline uint64_t gt_chunk_checksum(const struct gt_chunk *chunk)
 {
@@ -183,7 +203,7 @@ static inline uint64_t gt_chunk_checksum(const struct gt_chunk *chunk)
 
 _Static_assert(sizeof(struct gt_file_header) == 40 && sizeof(struct gt_block) == 104 &&
 		       sizeof(struct gt_stored_field) == 12 && sizeof(struct gt_chunk) == 4352 &&
-		       sizeof(struct gt_pool_header) == 72,
+		       sizeof(struct gt_pool_header) == 80,
 	       "these sizes are part of the format");
 
 #endif

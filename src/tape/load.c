@@ -1,10 +1,12 @@
 /* Opens one file of a tape, for gt_tape_open and on its thread. A closed file is listed from its
  * index, and any other from its blocks' headers. Its writer may still be running, so the order
- * matters: copy the pool, then list the file, then add what only the copy has. */
+ * matters: copy the pool, open a ring's segments, list the file, then add what only the copy has.
+ */
 #include "base/file.h"
 #include "tape/pool.h"
 #include "tape/salvage.h"
 #include "tape/scan.h"
+#include "tape/segments.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -76,7 +78,7 @@ void gt_tape_assign_block(struct gt_tape_file *file, size_t index, struct gt_unp
 	const struct gt_block *block = &file->blocks.items[index];
 	struct gt_tape_process *process = gt_tape_file_process(file, block->process);
 
-	if (!process || block->kind == GT_BLOCK_POOL)
+	if (!process || block->kind == GT_BLOCK_POOL || block->kind == GT_BLOCK_SEGMENTS)
 		return;
 	if (block->process != GT_PROCESS_RUN) {
 		uint32_t *slot = gt_array_push(&process->blocks);
@@ -102,6 +104,10 @@ void gt_tape_assign_block(struct gt_tape_file *file, size_t index, struct gt_unp
 	case GT_BLOCK_HORIZON:
 		process->has_horizon = true;
 		process->horizon = block->last;
+		break;
+	case GT_BLOCK_THREAD:
+		if ((block = gt_tape_read_block(process, index, &unpacker->block)))
+			gt_tape_read_thread(process, block);
 		break;
 	default:
 		gt_tape_add_note(process, GT_NOTE_WARNING, GT_NOTE_DERIVED,
@@ -159,16 +165,15 @@ static int find_pool(struct gt_tape_file *file, struct gt_error *err)
 	return file->pool_path ? 0 : gt_fail_memory(err);
 }
 
-enum gt_pool_state gt_tape_pool_state(const char *path)
+enum gt_pool_state gt_tape_pool_header(const char *path, struct gt_pool_header *header)
 {
 	struct gt_tape tape = {.failed = false};
 	struct gt_tape_file file = {.tape = &tape, .path = (char *)path, .fd = -1};
-	struct gt_pool_header header;
 	struct gt_error err;
 
 	if (open_file(&file, &err) == 0 && read_header(&file, &err) == 0 &&
 	    find_pool(&file, &err) == 0) {
-		int pool = gt_salvage_open(&file, &header, false);
+		int pool = gt_salvage_open(&file, header, false);
 
 		if (pool >= 0)
 			close(pool);
@@ -178,6 +183,13 @@ enum gt_pool_state gt_tape_pool_state(const char *path)
 	free(file.pool_folder);
 	free(file.pool_path);
 	return file.pool;
+}
+
+enum gt_pool_state gt_tape_pool_state(const char *path)
+{
+	struct gt_pool_header header;
+
+	return gt_tape_pool_header(path, &header);
 }
 
 static void note_state(struct gt_tape_file *file, bool index_damaged, const struct gt_gaps *gaps)
@@ -211,6 +223,17 @@ static void note_state(struct gt_tape_file *file, bool index_damaged, const stru
 			 file->pool_folder ? " on the machine that wrote it" : "");
 }
 
+/* A running writer may have added to the file, or a repair replaced it. */
+static int scan_afresh(struct gt_tape_file *file, struct gt_gaps *gaps, struct gt_error *err)
+{
+	if (open_file(file, err) < 0)
+		return -1;
+	*gaps = (struct gt_gaps){0};
+	file->blocks.count = 0;
+	gt_scan_blocks(file, gaps);
+	return 0;
+}
+
 static int load(struct gt_tape_file *file, struct gt_unpacker *unpacker, struct gt_error *err)
 {
 	struct gt_pool_copy pool = {0};
@@ -224,13 +247,21 @@ static int load(struct gt_tape_file *file, struct gt_unpacker *unpacker, struct 
 		index_damaged = file->has_footer;
 		if (!file->has_footer)
 			gt_salvage_copy(file, &pool);
-		status = open_file(
-			file, err); /* A running writer may have added to it, or replaced it. */
-		if (status == 0)
-			gt_scan_blocks(file, &gaps);
-		if (file->has_footer || status < 0)
-			file->pool = GT_POOL_ABSENT;
+		status = scan_afresh(file, &gaps, err);
 	}
+	bool has_segments = status == 0 && gt_segments_open(file);
+
+	/* They may need names that were stored meanwhile. */
+	if (has_segments && !file->has_footer) {
+		status = scan_afresh(file, &gaps, err);
+		if (status == 0 && file->has_footer)
+			gt_segments_open(file);
+	}
+	if (file->has_footer || status < 0)
+		file->pool = GT_POOL_ABSENT;
+	file->own_count = file->blocks.count;
+	if (has_segments)
+		gt_segments_add_blocks(file);
 	file->stored_count = file->blocks.count;
 	file->tape->run.file = file;
 	file->tape->run.names_serial = 0;

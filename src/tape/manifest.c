@@ -2,13 +2,21 @@
 
 #include "tape/contents.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+void gt_ring_list_path(char path[PATH_MAX], const char *folder, const char *key)
+{
+	snprintf(path, PATH_MAX, "%s/%016" PRIx64 GT_RING_LIST_SUFFIX, folder,
+		 gt_hash(key, strlen(key)));
+}
 
 bool gt_manifest_add(struct gt_tape *tape, struct gt_text key, struct gt_text value)
 {
 	static const char *const keys[] = {GT_MANIFEST_PROCESS, GT_MANIFEST_TERMINATED,
-					   GT_MANIFEST_EXITED, GT_MANIFEST_STARTED};
+					   GT_MANIFEST_EXITED, GT_MANIFEST_STARTED,
+					   GT_MANIFEST_DROPPED};
 
 	for (size_t i = 0; i < GT_COUNT_OF(keys); i++) {
 		if (key.size != strlen(keys[i]) || memcmp(key.bytes, keys[i], key.size) != 0)
@@ -44,6 +52,35 @@ static void note_absent(struct gt_tape *tape, const char *identity)
 			 "the tape is incomplete: the records of process %.*s are missing: "
 			 "%s-%.*s" GT_TAPE_SUFFIX " is gone, or could not be made",
 			 pid_size, identity, host, pid_size, identity);
+}
+
+static void note_dropped(struct gt_tape *tape)
+{
+	uint64_t processes = 0, incomplete = 0, lost = 0;
+
+	for (size_t i = 0; i < tape->manifest.count; i++) {
+		char *rest = (char *)tape->manifest.items[i].value;
+
+		if (strcmp(tape->manifest.items[i].key, GT_MANIFEST_DROPPED) != 0)
+			continue;
+		processes += strtoull(rest, &rest, 10);
+		incomplete += strtoull(rest, &rest, 10);
+		lost += strtoull(rest, &rest, 10);
+	}
+	if (processes)
+		gt_tape_add_note(&tape->run, GT_NOTE_WARNING, GT_NOTE_DERIVED,
+				 "%" PRIu64
+				 " ended process%s dropped by request: the tape is a ring, "
+				 "which keeps only the latest part",
+				 processes, processes == 1 ? " was" : "es were");
+	if (incomplete)
+		gt_tape_add_note(
+			&tape->run, GT_NOTE_INCOMPLETE, GT_NOTE_DERIVED,
+			"the tape is incomplete: %" PRIu64
+			" of the dropped processes had ended uncleanly or lacked records (%" PRIu64
+			" are known to be lost)",
+			incomplete, lost);
+	tape->run.lost_by_writer = GT_MAX(tape->run.lost_by_writer, lost);
 }
 
 void gt_manifest_check(struct gt_tape *tape, bool lacks_run_file)
@@ -95,6 +132,7 @@ void gt_manifest_check(struct gt_tape *tape, bool lacks_run_file)
 			process->ending = GT_END_ABRUPT;
 	}
 	gt_map_finish(&known);
+	note_dropped(tape);
 }
 
 bool gt_manifest_next_rank(const struct gt_tape *tape, size_t *position, uint32_t *rank,

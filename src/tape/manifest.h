@@ -5,12 +5,25 @@
 
 #include "base/names.h"
 
+#include <limits.h>
+
 #define GT_MANIFEST_PROCESS "process"	    /* "PID HOST" made a file. */
 #define GT_MANIFEST_TERMINATED "terminated" /* "PID HOST" was sent SIGTERM by the program. */
 #define GT_MANIFEST_EXITED "exited"	    /* "PID HOST" was not killed, as the launcher saw. */
 #define GT_MANIFEST_STARTED "started"	    /* "RANK SIZE" ran, with or without a traced call. */
+/* "PROCESSES INCOMPLETE LOST": a ring has dropped so many that had ended, of which so many were
+ * incomplete, and had lost so many records. */
+#define GT_MANIFEST_DROPPED "dropped"
 /* The property of a process that has its line. */
 #define GT_MANIFEST_LISTED "listed_in"
+
+/* While a rank with a ring runs, its processes put their lines in a list of its own, which its
+ * supervisor shortens (ring_keeper.h). There each `process` is followed by the name of its file. */
+#define GT_RING_LIST_SUFFIX ".gtape-list"
+#define GT_MANIFEST_FILE "file"
+
+/* `key` is that of the rank's relay. */
+void gt_ring_list_path(char path[PATH_MAX], const char *folder, const char *key);
 
 struct gt_tape;
 

@@ -182,8 +182,6 @@ int gt_tape_output_append(struct gt_tape_output *output, struct gt_block *block,
 		return -1;
 	}
 	*entry = *block;
-	if (block->kind == GT_BLOCK_EVENTS)
-		output->event_bytes += gt_block_size(block);
 	return 0;
 }
 
@@ -195,6 +193,12 @@ int gt_tape_output_store(struct gt_tape_output *output, struct gt_block *block, 
 	if (block->kind == GT_BLOCK_NAMES)
 		gt_tape_output_append(output, block, process);
 	return 0;
+}
+
+int gt_tape_output_mark(struct gt_tape_output *output, struct gt_block block, uint32_t process)
+{
+	block.payload_checksum = gt_hash("", 0);
+	return gt_tape_output_append(output, &block, process);
 }
 
 int gt_tape_output_write_footer(struct gt_tape_output *output)

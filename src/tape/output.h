@@ -14,7 +14,6 @@ struct gt_tape_output {
 	ino_t inode;
 	struct gt_uuid uuid;
 	uint64_t size;
-	uint64_t event_bytes;
 	uint64_t last_index;
 	GT_ARRAY(struct gt_block) unindexed;
 };
@@ -35,6 +34,8 @@ int gt_tape_output_resume(struct gt_tape_output *output, const char *path, uint6
 int gt_tape_output_append(struct gt_tape_output *output, struct gt_block *block, uint32_t process);
 /* The same, but a block of names is written twice. */
 int gt_tape_output_store(struct gt_tape_output *output, struct gt_block *block, uint32_t process);
+/* Appends a block that has no parts. */
+int gt_tape_output_mark(struct gt_tape_output *output, struct gt_block block, uint32_t process);
 /* Adds a block that is in the file already to the index. */
 int gt_tape_output_list(struct gt_tape_output *output, const struct gt_block *block);
 /* Writes the rest of the index first. */
@@ -46,8 +47,5 @@ int gt_tape_output_sync(struct gt_tape_output *output);
 int gt_tape_output_close_fd(struct gt_tape_output *output);
 /* Leaves errno alone. Accepts an output whose creation failed. */
 void gt_tape_output_finish(struct gt_tape_output *output);
-
-/* Replaces the file with one that has only about the latest `keep` bytes of events. */
-int gt_tape_output_drop_old_events(struct gt_tape_output *output, uint64_t keep);
 
 #endif

@@ -7,6 +7,7 @@
 #include "tape/manifest.h"
 #include "tape/missing.h"
 #include "tape/run_folder.h"
+#include "tape/segments.h"
 #include "tape/supervisor_socket.h"
 
 #include <stdlib.h>
@@ -50,7 +51,7 @@ static void read_run_line(struct gt_tape_process *run, const char *line, size_t 
 		gt_tape_add_note(run, GT_NOTE_INCOMPLETE, GT_NOTE_STORED,
 				 "the tape is incomplete: the program was ended by %.*s",
 				 (int)value.size, value.bytes);
-	if (!is_text(key, GT_SUPERVISOR_KEY))
+	if (!is_text(key, GT_SUPERVISOR_KEY) && !is_text(key, GT_MANIFEST_FILE))
 		gt_tape_set_property(run, key, value);
 }
 
@@ -121,7 +122,13 @@ static int open_folder(struct gt_tape *tape, const char *path, struct gt_error *
 				 "%s: a folder, but not a tape: it has no " GT_TAPE_SUFFIX " files",
 				 path);
 	if (status == 0 && folder.run_file) {
+		if (folder.ring_lists.count)
+			tape->reading_lock = gt_run_folder_lock_reading(path);
 		status = read_run_file(tape, folder.run_file, &lines, err);
+		/* A rank that ends meanwhile moves its list into `run`. */
+		for (size_t i = 0; i < folder.ring_lists.count; i++)
+			read_run_file(tape, folder.ring_lists.items[i], &lines,
+				      &(struct gt_error){""});
 		/* A running job may have made and listed more files meanwhile. */
 		gt_tape_folder_finish(&folder);
 		if (gt_tape_folder_list(path, &folder, err) < 0)
@@ -187,6 +194,7 @@ static struct gt_tape *open_with(open_fn *open_path, const char *path, struct gt
 	}
 	pthread_mutex_init(&tape->lock, NULL);
 	tape->run.tape = tape;
+	tape->reading_lock = -1;
 	int result = open_path(tape, path, err);
 
 	for (size_t i = 0; result == 0 && i < tape->processes.count; i++)
@@ -233,6 +241,7 @@ static void finish_file(struct gt_tape_file *file)
 {
 	if (file->fd >= 0)
 		close(file->fd);
+	gt_segments_close(file);
 	gt_map_finish(&file->damaged_blocks);
 	free(file->blocks.items);
 	gt_buffer_finish(&file->salvaged);
@@ -250,6 +259,8 @@ void gt_tape_close(struct gt_tape *tape)
 	for (size_t i = 0; i < tape->files.count; i++)
 		finish_file(tape->files.items[i]);
 	finish_process(&tape->run);
+	if (tape->reading_lock >= 0)
+		close(tape->reading_lock);
 	free(tape->processes.items);
 	free(tape->files.items);
 	free(tape->manifest.items);

@@ -12,7 +12,9 @@
 #include "tape/output.h"
 #include "tape/pack.h"
 #include "tape/pool.h"
+#include "tape/ring.h"
 #include "tape/salvage.h"
+#include "tape/segments.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -143,13 +145,6 @@ static const char *path_with_suffix(struct gt_tape_file *file, const char *suffi
 	return path ? path : "";
 }
 
-/* The file holds all that its pool did. */
-static void remove_pool(struct gt_tape_file *file)
-{
-	unlink(file->pool_path);
-	unlink(path_with_suffix(file, GT_RING_SUFFIX));
-}
-
 static void sync_folder_of(struct gt_tape_file *file)
 {
 	const char *slash = strrchr(file->path, '/');
@@ -212,7 +207,9 @@ static int repair_file(const char *path, struct gt_repair_result *result, struct
 				rename(file->pool_path,
 				       path_with_suffix(file, ".damaged" GT_POOL_SUFFIX));
 			if (file->pool == GT_POOL_DEAD)
-				remove_pool(file);
+				unlink(file->pool_path);
+			if (!backup)
+				gt_segments_remove(file->path, gt_segments_newest(file));
 			result->repaired++;
 			result->originals_kept += backup != NULL;
 		}
@@ -267,10 +264,11 @@ static int append_pool(struct gt_tape_file *file, struct gt_error *err)
 	struct gt_tape_output output;
 	bool written = gt_tape_output_resume(&output, file->path, file->intact_size) == 0;
 
-	for (size_t i = 0; written && i < file->stored_count; i++)
+	for (size_t i = 0; written && i < file->own_count; i++)
 		written = gt_tape_output_list(&output, &file->blocks.items[i]) == 0;
 	written =
 		written && copy_process(&output, process, process->key, file->stored_count) == 0 &&
+		gt_tape_ring_announce(&output, gt_segments_newest(file)) == 0 &&
 		gt_tape_output_write_footer(&output) == 0 && gt_tape_output_close_fd(&output) == 0;
 	if (!written)
 		gt_error_set(err,
@@ -283,7 +281,7 @@ static int append_pool(struct gt_tape_file *file, struct gt_error *err)
 }
 
 /* A file that is damaged is left for a repair. */
-static int flush_pool(const char *path, struct gt_error *err)
+int gt_tape_flush_pool(const char *path, struct gt_error *err)
 {
 	struct gt_tape *tape = gt_tape_open(path, &(struct gt_error){""});
 	struct gt_tape_file *file = tape ? tape->files.items[0] : NULL;
@@ -304,7 +302,7 @@ static int flush_pool(const char *path, struct gt_error *err)
 		if (has_pool)
 			status = append_pool(file, err);
 		if (status == 0 && (has_pool || file->has_footer))
-			remove_pool(file);
+			unlink(file->pool_path);
 	}
 	if (fd >= 0)
 		close(fd);
@@ -340,7 +338,7 @@ int gt_tape_flush_pools(const char *path, bool briefly, struct gt_error *err)
 		if (pool != GT_POOL_DEAD ||
 		    (briefly && (is_late || pool_size(file) > BRIEF_POOL_SIZE)))
 			continue;
-		failed |= flush_pool(file, err) < 0;
+		failed |= gt_tape_flush_pool(file, err) < 0;
 		flushed++;
 	}
 	gt_tape_folder_finish(&folder);

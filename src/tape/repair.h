@@ -11,6 +11,9 @@
  * A failure removes it. */
 int gt_tape_pack(const char *path, const char *out, struct gt_error *err);
 
+/* Moves what the pool of a process that has ended holds into its file. */
+int gt_tape_flush_pool(const char *path, struct gt_error *err);
+
 struct gt_repair_result {
 	size_t files;
 	size_t repaired;

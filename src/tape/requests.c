@@ -73,6 +73,11 @@ bool gt_request_answered(const char *file, const struct gt_request *request)
 	return strcmp(answer.text, request->text) == 0;
 }
 
+void gt_request_forget(const char *file)
+{
+	unlink(name_link(&(struct link){""}, file, ANSWER));
+}
+
 void gt_requests_clear(const char *folder)
 {
 	struct gt_tape_folder listing;
@@ -82,6 +87,6 @@ void gt_requests_clear(const char *folder)
 		return;
 	if (gt_tape_folder_list(folder, &listing, &(struct gt_error){""}) == 0)
 		for (size_t i = 0; i < listing.files.count; i++)
-			unlink(name_link(&link, listing.files.items[i], ANSWER));
+			gt_request_forget(listing.files.items[i]);
 	gt_tape_folder_finish(&listing);
 }

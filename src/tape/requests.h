@@ -19,6 +19,8 @@ bool gt_request_starts(const struct gt_request *request);
 int gt_request_answer(const char *file, const struct gt_request *request);
 bool gt_request_answered(const char *file, const struct gt_request *request);
 
+void gt_request_forget(const char *file);
+
 /* Removes the links, once the run has ended. */
 void gt_requests_clear(const char *folder);
 

@@ -1,88 +1,103 @@
-/* A ring drops old events by writing a shorter file and renaming it over the long one, so that a
- * kill at any moment leaves one of the two. */
-#include "base/file.h"
-#include "tape/output.h"
+#include "tape/ring.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
-static int read_exactly(int fd, void *bytes, size_t size, uint64_t offset)
+const char *gt_segment_path(struct gt_segment_path *path, const char *file, uint64_t number)
 {
-	ssize_t got = bytes ? gt_pread_all(fd, bytes, size, offset) : -1;
-
-	if (got >= 0 && (size_t)got < size)
-		errno = EIO;
-	return got == (ssize_t)size ? 0 : -1;
+	snprintf(path->text, sizeof(path->text), "%s" GT_SEGMENT_SUFFIX "%" PRIu64, file, number);
+	return path->text;
 }
 
-static int copy_latest(const struct gt_tape_output *old, int fd, struct gt_tape_output *shorter,
-		       uint64_t keep, struct gt_buffer *room)
+void gt_segments_remove(const char *file, uint64_t newest)
+{
+	struct gt_segment_path path;
+
+	/* A kill may have left the beginning of one more. */
+	unlink(gt_segment_path(&path, file, newest + 1));
+	while (newest && unlink(gt_segment_path(&path, file, newest)) == 0)
+		newest--;
+}
+
+int gt_tape_ring_announce(struct gt_tape_output *file, uint64_t newest)
+{
+	struct gt_block block = {.kind = GT_BLOCK_SEGMENTS, .serial = newest};
+
+	return newest ? gt_tape_output_mark(file, block, GT_PROCESS_LIVE) : 0;
+}
+
+static uint64_t *size_of(struct gt_tape_ring *ring, uint64_t number)
+{
+	return &ring->sizes[number % GT_COUNT_OF(ring->sizes)];
+}
+
+/* However many the names, and however much comes at the end, full segments keep half of the ring.
+ */
+static void give_up_oldest(struct gt_tape_ring *ring, uint64_t other_bytes)
+{
+	uint64_t room = ring->size - GT_MIN(other_bytes, ring->size / 2);
+
+	while (ring->full_bytes > room && ring->given_up + GT_SEGMENTS_ALWAYS_KEPT < ring->newest)
+		ring->full_bytes -= *size_of(ring, ++ring->given_up);
+}
+
+static int begin_segment(struct gt_tape_ring *ring, const struct gt_tape_output *file)
 {
 	struct gt_block horizon = {
-		.kind = GT_BLOCK_HORIZON, .last = INT64_MIN, .payload_checksum = gt_hash("", 0)};
-	uint64_t left = old->event_bytes;
-	struct gt_block block;
+		.kind = GT_BLOCK_HORIZON, .serial = ring->newest + 1, .last = ring->horizon};
+	struct gt_segment_path path;
+	struct gt_tape_output next;
 
-	for (uint64_t at = sizeof(struct gt_file_header); at < old->size;
-	     at += gt_block_size(&block)) {
-		if (read_exactly(fd, &block, sizeof(block), at) < 0)
-			return -1;
-		if (!gt_block_valid(&block, at)) {
-			errno = EIO;
-			return -1;
-		}
-		size_t size = gt_block_size(&block);
-		bool dropped = block.kind == GT_BLOCK_EVENTS && left > keep && left > size;
+	/* Only a file of this name that is gone can have left one. */
+	unlink(gt_segment_path(&path, file->path, horizon.serial));
+	if (gt_tape_output_create(&next, path.text, file->uuid) < 0)
+		return -1;
+	next.closes_after_write = file->closes_after_write;
+	if (gt_tape_output_write_header(&next) < 0 ||
+	    gt_tape_output_mark(&next, horizon, GT_PROCESS_LIVE) < 0) {
+		int cause = errno;
 
-		if (dropped)
-			left -= size;
-		if (dropped || block.kind == GT_BLOCK_HORIZON) {
-			horizon.last = GT_MAX(horizon.last, block.last);
-			horizon.process = block.process;
-		} else if (block.kind != GT_BLOCK_INDEX) {
-			void *copy = gt_buffer_reserve(room, size);
-
-			if (read_exactly(fd, copy, size, at) < 0 ||
-			    gt_tape_output_append(shorter, copy, block.process) < 0)
-				return -1;
-		}
+		gt_tape_output_finish(&next);
+		unlink(path.text);
+		errno = cause;
+		return -1;
 	}
-	return horizon.process ? gt_tape_output_append(shorter, &horizon, horizon.process) : 0;
+	ring->full_bytes += *size_of(ring, ring->newest++) = ring->segment.size;
+	gt_tape_output_finish(&ring->segment);
+	ring->segment = next;
+	return 0;
 }
 
-int gt_tape_output_drop_old_events(struct gt_tape_output *output, uint64_t keep)
+struct gt_tape_output *gt_tape_ring_place(struct gt_tape_ring *ring, struct gt_tape_output *file,
+					  const struct gt_block *events)
 {
-	struct gt_buffer name = {0}, room = {0};
-	struct gt_tape_output shorter = {.fd = -1};
-	int fd = open(output->path, O_RDONLY | O_CLOEXEC);
+	uint64_t share = ring->size / GT_RING_SHARES;
+	bool is_full = ring->newest ? ring->segment.size > share
+				    : ring->first_bytes + gt_block_size(events) > share;
 
-	gt_buffer_printf(&name, "%s" GT_RING_SUFFIX, output->path);
-	bool done = fd >= 0 &&
-		    gt_tape_output_create(&shorter, gt_buffer_string(&name), output->uuid) == 0 &&
-		    gt_tape_output_write_header(&shorter) == 0 &&
-		    copy_latest(output, fd, &shorter, keep, &room) == 0 &&
-		    gt_tape_output_close_fd(&shorter) == 0 &&
-		    rename(shorter.path, output->path) == 0;
-	int cause = errno;
+	if (is_full && !ring->is_ending && begin_segment(ring, file) < 0)
+		return NULL;
+	if (!ring->is_announced && gt_tape_ring_announce(file, ring->newest) < 0)
+		return NULL;
+	ring->is_announced = ring->newest;
+	give_up_oldest(ring, file->size + ring->segment.size + gt_block_size(events));
+	ring->horizon = GT_MAX(ring->horizon, events->last);
+	if (ring->newest)
+		return &ring->segment;
+	ring->first_bytes += gt_block_size(events);
+	return file;
+}
 
-	if (done) {
-		struct gt_tape_output old = *output;
+static __attribute__((noinline)) void remove_segment(const char *file, uint64_t number)
+{
+	unlink(gt_segment_path(&(struct gt_segment_path){""}, file, number));
+}
 
-		*output = shorter;
-		output->path = old.path;
-		output->closes_after_write = old.closes_after_write;
-		old.path = shorter.path;
-		shorter = old;
-	} else if (shorter.path) {
-		unlink(shorter.path);
-	}
-	if (fd >= 0)
-		close(fd);
-	gt_tape_output_finish(&shorter);
-	gt_buffer_finish(&name);
-	gt_buffer_finish(&room);
-	errno = cause;
-	return done ? 0 : -1;
+void gt_tape_ring_trim(struct gt_tape_ring *ring, const char *file)
+{
+	for (uint64_t removed; (removed = ring->removed) < ring->given_up;)
+		if (atomic_compare_exchange_strong(&ring->removed, &removed, removed + 1))
+			remove_segment(file, removed + 1);
 }

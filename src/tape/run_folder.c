@@ -4,6 +4,7 @@
  */
 #include "tape/run_folder.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/job.h"
 #include "base/text.h"
@@ -24,11 +25,15 @@
 
 #define COMMAND_LIMIT 4096
 #define NAME_LIMIT 100000
+#define DROPPING_WAIT_MS 2000
 #define SUFFIX ".tape"
 
 enum lock_byte {
 	LOCK_CHANGE,
-	LOCK_IN_USE
+	LOCK_IN_USE,
+	/* Each side shares its own and then looks at the other, so no rank waits for another. */
+	LOCK_READING,
+	LOCK_DROPPING
 };
 
 /* One try at one name. */
@@ -158,13 +163,17 @@ int gt_run_folder_writers(const char *path)
 	return count;
 }
 
+static bool is_locked(int run, enum lock_byte byte)
+{
+	struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
+
+	return fcntl(run, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
 /* A child may outlive the program, and a program may run with no supervisor. */
 static bool is_in_use(const char *path, int run)
 {
-	struct flock lock = {.l_type = F_WRLCK, .l_start = LOCK_IN_USE, .l_len = 1};
-
-	return (fcntl(run, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK) ||
-	       gt_run_folder_writers(path);
+	return is_locked(run, LOCK_IN_USE) || gt_run_folder_writers(path);
 }
 
 static bool has_failed(const char *present, bool in_use)
@@ -413,26 +422,54 @@ bool gt_run_folder_in_use(const char *path)
 	return in_use;
 }
 
+int gt_run_folder_lock_reading(const char *path)
+{
+	const struct timespec pause = gt_timespec(GT_NS_PER_MS);
+	int run = open_run(path, O_RDONLY);
+
+	set_lock(run, LOCK_READING, F_RDLCK);
+	for (int waited = 0; waited < DROPPING_WAIT_MS && is_locked(run, LOCK_DROPPING); waited++)
+		nanosleep(&pause, NULL);
+	return run;
+}
+
+int gt_run_folder_lock_dropping(const char *path, bool *has_readers)
+{
+	int run = open_run(path, O_RDONLY);
+
+	set_lock(run, LOCK_DROPPING, F_RDLCK);
+	*has_readers = is_locked(run, LOCK_READING);
+	return run;
+}
+
+bool gt_run_folder_append(const char *path, const char *lines, size_t size)
+{
+	int run = open_run(path, O_WRONLY);
+
+	if (run < 0)
+		return false;
+	set_lock(run, LOCK_CHANGE, F_WRLCK);
+	bool added = gt_run_file_append(run, lines, size);
+
+	set_lock(run, LOCK_CHANGE, F_UNLCK);
+	close(run);
+	return added;
+}
+
 bool gt_run_folder_add(const char *path, const char *key, const char *format, ...)
 {
 	struct gt_buffer line = {0};
 	char value[1024];
 	va_list arguments;
-	int run = open_run(path, O_WRONLY);
 
-	if (run < 0)
-		return false;
 	va_start(arguments, format);
 	vsnprintf(value, sizeof(value), format, arguments);
 	va_end(arguments);
 	gt_buffer_printf(&line, "%s=", key);
 	gt_text_terminal(&line, value, strlen(value));
 	gt_buffer_byte(&line, '\n');
-	set_lock(run, LOCK_CHANGE, F_WRLCK);
-	bool added = gt_run_file_append(run, line.data, line.size);
+	bool added = gt_run_folder_append(path, line.data, line.size);
 
-	set_lock(run, LOCK_CHANGE, F_UNLCK);
 	gt_buffer_finish(&line);
-	close(run);
 	return added;
 }

@@ -41,9 +41,16 @@ int gt_run_folder_writers(const char *path);
 /* Whether a supervisor or a traced process is still writing there. */
 bool gt_run_folder_in_use(const char *path);
 
+/* So that no ring drops a process under a reader. Each returns a descriptor, or -1, and the lock
+ * lasts until that is closed. A reader waits a moment for the dropping that has begun. */
+int gt_run_folder_lock_reading(const char *path);
+int gt_run_folder_lock_dropping(const char *path, bool *has_readers);
+
 /* Appends whole lines or nothing, and nothing before the first lines. The caller has locked the
  * first byte. */
 bool gt_run_file_append(int run, const char *lines, size_t size);
+/* These take that lock. */
+bool gt_run_folder_append(const char *path, const char *lines, size_t size);
 bool gt_run_folder_add(const char *path, const char *key, const char *format, ...) GT_PRINTF(3, 4);
 
 #endif

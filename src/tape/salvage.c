@@ -13,20 +13,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A live writer's only process. */
-#define PROCESS_KEY 1
 /* Far more than any process has threads. */
 #define CHUNK_LIMIT (1u << 20)
-
-/* One damaged byte must not cost the whole pool. */
-static bool is_same_uuid(struct gt_uuid a, struct gt_uuid b)
-{
-	size_t differences = 0;
-
-	for (size_t i = 0; i < sizeof(a.bytes); i++)
-		differences += a.bytes[i] != b.bytes[i];
-	return differences <= 1;
-}
 
 int gt_salvage_open(struct gt_tape_file *file, struct gt_pool_header *header, bool exclusive)
 {
@@ -39,7 +27,7 @@ int gt_salvage_open(struct gt_tape_file *file, struct gt_pool_header *header, bo
 	if (fstat(fd, &pool) < 0 || !S_ISREG(pool.st_mode) || stat(file->path, &tape) < 0 ||
 	    (file->pool_folder && pool.st_uid != tape.st_uid) ||
 	    gt_pread_all(fd, header, sizeof(*header), 0) != sizeof(*header) ||
-	    !is_same_uuid(header->uuid, file->uuid)) {
+	    !gt_uuid_matches(header->uuid, file->uuid)) {
 		close(fd);
 		return -1;
 	}
@@ -119,7 +107,7 @@ static void add_block(struct salvage *work, struct gt_block *block)
 	struct gt_block *slot = block ? gt_array_push(&file->blocks) : NULL;
 
 	if (slot) {
-		block->process = PROCESS_KEY;
+		block->process = GT_PROCESS_LIVE;
 		block->offset = file->salvaged.size;
 		*slot = *block;
 		gt_buffer_append(&file->salvaged, block, gt_block_size(block));
@@ -135,9 +123,12 @@ static bool add_chunk(struct salvage *work, const struct gt_chunk *chunk)
 {
 	const uint64_t *words = chunk->bookkeeping;
 	size_t size = chunk->used;
+	struct gt_thread_block name;
 
 	if (words[GT_WORD_STATE] != GT_CHUNK_SEALED)
 		gt_chunk_list_unfinished(chunk, size, &work->entries);
+	if (gt_chunk_thread_block(chunk, &name))
+		add_block(work, &name.header);
 	if (gt_map_get(&work->stored, words[GT_WORD_STREAM], words[GT_WORD_SERIAL]))
 		return true;
 	add_block(work, gt_pack_chunk(work->packer, chunk, &size, work->traits));
@@ -215,7 +206,7 @@ void gt_salvage_add_blocks(struct gt_tape_file *file, struct gt_pool_copy *copy,
 {
 	if (file->pool != GT_POOL_ABSENT) {
 		struct salvage work = {.file = file,
-				       .process = gt_tape_file_process(file, PROCESS_KEY),
+				       .process = gt_tape_file_process(file, GT_PROCESS_LIVE),
 				       .unpacker = unpacker,
 				       .packer = gt_packer_create(),
 				       .traits = calloc(GT_TYPES, 1)};

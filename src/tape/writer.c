@@ -16,7 +16,6 @@
 /* The time between retries grows with the failure, from the first of these to the second. */
 #define SHORTEST_RETRY_NS GT_NS_PER_MS
 #define LONGEST_RETRY_NS (20 * GT_NS_PER_MS)
-#define RING_RETRY_NS GT_NS_PER_S
 
 bool gt_tape_writer_failed(const struct gt_tape_writer *writer)
 {
@@ -177,38 +176,49 @@ static bool cannot_store(const struct gt_tape_writer *writer)
 	return writer->closed || !writer->has_files || gt_tape_writer_failed(writer);
 }
 
-/* It takes room for a copy. Until there is some, the file outgrows the ring. */
-static void shorten_ring(struct gt_tape_writer *writer)
-{
-	if (gt_clock_monotonic() >= writer->shorten_ring_at &&
-	    gt_tape_output_drop_old_events(&writer->output, writer->ring_bytes / 3 * 2) < 0)
-		writer->shorten_ring_at = gt_clock_monotonic() + RING_RETRY_NS;
-}
-
 struct appending {
 	struct gt_tape_writer *writer;
+	const struct gt_chunk *chunk; /* That which the block was made from, or NULL. */
 	struct gt_block *block;
 	bool stored;
 };
+
+static int store_in_ring(const struct appending *task)
+{
+	struct gt_tape_writer *writer = task->writer;
+	struct gt_tape_output *output =
+		gt_tape_ring_place(&writer->ring, &writer->output, task->block);
+	struct gt_thread_block name;
+
+	writer->pool.header->newest_segment = writer->ring.newest;
+	if (!output || (gt_chunk_thread_block(task->chunk, &name) &&
+			gt_tape_output_append(output, &name.header, writer->process) < 0))
+		return -1;
+	return gt_tape_output_append(output, task->block, writer->process);
+}
 
 static void append_to_file(void *context)
 {
 	struct appending *task = context;
 	struct gt_tape_writer *writer = task->writer;
 
-	task->stored = gt_tape_output_store(&writer->output, task->block, writer->process) == 0;
+	task->stored = (writer->ring.size && task->block->kind == GT_BLOCK_EVENTS
+				? store_in_ring(task)
+				: gt_tape_output_store(&writer->output, task->block,
+						       writer->process)) == 0;
 	if (!task->stored)
 		gt_writer_fail(writer, errno);
-	if (writer->live)
+	if (writer->live) {
 		gt_tape_output_close_fd(&writer->output);
-	if (writer->ring_bytes && writer->output.event_bytes > writer->ring_bytes)
-		shorten_ring(writer);
+		gt_tape_output_close_fd(&writer->ring.segment);
+	}
 }
 
 /* The caller holds the output's lock. A NULL block is one for which there was no memory. */
-static bool append(struct gt_tape_writer *writer, struct gt_block *block)
+static bool append(struct gt_tape_writer *writer, const struct gt_chunk *chunk,
+		   struct gt_block *block)
 {
-	struct appending task = {writer, block, false};
+	struct appending task = {writer, chunk, block, false};
 
 	if (!block)
 		gt_writer_fail(writer, ENOMEM);
@@ -228,7 +238,7 @@ bool gt_writer_store_chunk(struct gt_tape_writer *writer, const struct gt_chunk 
 				: NULL;
 
 	pthread_mutex_lock(&writer->output_lock);
-	bool stored = append(writer, block);
+	bool stored = append(writer, chunk, block);
 
 	if (stored && packed < used) /* The program has written over the chunk; a lower bound. */
 		gt_tape_writer_lose(writer, 1);
@@ -253,10 +263,11 @@ struct gt_block *gt_writer_pack_chunk(struct gt_tape_writer *writer, const struc
 	return copy;
 }
 
-bool gt_writer_store_block(struct gt_tape_writer *writer, struct gt_block *block)
+bool gt_writer_store_block(struct gt_tape_writer *writer, const struct gt_chunk *chunk,
+			   struct gt_block *block)
 {
 	pthread_mutex_lock(&writer->output_lock);
-	bool stored = append(writer, block);
+	bool stored = append(writer, chunk, block);
 
 	pthread_mutex_unlock(&writer->output_lock);
 	return stored;
@@ -272,7 +283,7 @@ static struct gt_digest store_blob(struct gt_tape_writer *writer, const void *by
 	if (block)
 		digest = (struct gt_digest){(uint64_t)block->first, (uint64_t)block->last};
 	pthread_mutex_lock(&writer->output_lock);
-	if (gt_map_find(&writer->blobs, digest.low, digest.high) || append(writer, block))
+	if (gt_map_find(&writer->blobs, digest.low, digest.high) || append(writer, NULL, block))
 		gt_map_put(&writer->blobs, digest.low, digest.high);
 	else if (!writer->closed)
 		gt_writer_drop(writer, 0, true);
@@ -370,7 +381,8 @@ static void finish_file(void *context)
 	whole = whole && end_process(writer, task->ending);
 	pthread_mutex_lock(&writer->output_lock);
 	if (whole && !cannot_store(writer) &&
-	    (gt_tape_output_write_footer(&writer->output) < 0 ||
+	    (gt_tape_ring_announce(&writer->output, writer->ring.newest) < 0 ||
+	     gt_tape_output_write_footer(&writer->output) < 0 ||
 	     gt_tape_output_close_fd(&writer->output) < 0)) {
 		gt_writer_fail(writer, errno);
 		whole = false;

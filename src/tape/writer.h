@@ -55,7 +55,9 @@ struct gt_record_head gt_tape_writer_layout(struct gt_tape_writer *writer,
 					    const struct gt_layout *layout);
 /* The string's number, the same each time. The empty string is 0. */
 uint32_t gt_tape_writer_string(struct gt_tape_writer *writer, const char *bytes, size_t size);
-/* The reverse; it lasts as long as a live writer. */
+/* Whether a ring has as many strings as it should, since it cannot drop them. */
+bool gt_tape_writer_has_many_strings(struct gt_tape_writer *writer);
+/* The reverse of gt_tape_writer_string; it lasts as long as a live writer. */
 const char *gt_tape_writer_text(struct gt_tape_writer *writer, uint32_t string);
 /* Names one value of an enumeration. Repeating it adds nothing to the tape. */
 void gt_tape_writer_value_name(struct gt_tape_writer *writer, const char *enumeration,
@@ -63,6 +65,12 @@ void gt_tape_writer_value_name(struct gt_tape_writer *writer, const char *enumer
 /* `kind` is an enum gt_track_kind. A later name replaces an earlier one. */
 void gt_tape_writer_track(struct gt_tape_writer *writer, int kind, int32_t device, int64_t id,
 			  const char *name);
+
+/* Names the thread of an open channel, which must be the caller's. A ring that has named many
+ * threads keeps further names with their events, and only their first 64 bytes. */
+void gt_channel_name_thread(struct gt_channel *channel, const char *name);
+/* Passes such a name on to another channel of the thread, if both are open. */
+void gt_channel_share_name(struct gt_channel *to, const struct gt_channel *from);
 
 /* A fact about the process; a later value replaces an earlier one. Readers interpret pid, name,
  * command, host, boot_id, rank, duty_percent and gpu_timed_ns, and `info` shows all. */

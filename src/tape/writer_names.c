@@ -6,6 +6,10 @@
 
 #include <stdarg.h>
 
+#define RING_LASTING_THREAD_NAMES 64
+/* About what a string takes besides its bytes. */
+#define STRING_COST 16
+
 /* In this order, a kill leaves the chunk either empty or a duplicate of its packed copy. */
 static void renew_chunk(struct gt_chunk *chunk, uint64_t serial)
 {
@@ -163,6 +167,17 @@ uint32_t gt_tape_writer_string(struct gt_tape_writer *writer, const char *bytes,
 	return number;
 }
 
+bool gt_tape_writer_has_many_strings(struct gt_tape_writer *writer)
+{
+	if (!writer->ring.size)
+		return false;
+	struct gt_caller_state caller = begin(writer);
+	uint64_t cost = writer->names.strings.bytes + writer->names.strings_stored * STRING_COST;
+
+	end(writer, caller);
+	return cost > writer->ring.size / GT_RING_SHARES;
+}
+
 static uint16_t next_type(struct gt_writer_names *names, const struct gt_layout *layout)
 {
 	if (layout->field_count > GT_RECORD_FIELD_LIMIT || layout->core_count > layout->field_count)
@@ -241,6 +256,28 @@ void gt_tape_writer_track(struct gt_tape_writer *writer, int kind, int32_t devic
 
 	gt_entry_append(&writer->names.pending, &entry);
 	end(writer, caller);
+}
+
+void gt_channel_name_thread(struct gt_channel *channel, const char *name)
+{
+	struct gt_tape_writer *writer = channel->writer;
+	uint64_t *words = channel->chunk->bookkeeping;
+	char padded[GT_THREAD_NAME_SIZE] = "";
+
+	if (!writer->ring.size || writer->names.threads_named++ < RING_LASTING_THREAD_NAMES) {
+		gt_tape_writer_track(writer, GT_STORED_THREAD_TRACK, 0,
+				     (int64_t)words[GT_WORD_THREAD], name);
+		return;
+	}
+	memcpy(padded, name, strnlen(name, sizeof(padded)));
+	memcpy(&words[GT_WORD_THREAD_NAME], padded, sizeof(padded));
+}
+
+void gt_channel_share_name(struct gt_channel *to, const struct gt_channel *from)
+{
+	if (to->chunk && from->chunk)
+		memmove(&to->chunk->bookkeeping[GT_WORD_THREAD_NAME],
+			&from->chunk->bookkeeping[GT_WORD_THREAD_NAME], GT_THREAD_NAME_SIZE);
 }
 
 void gt_tape_writer_property(struct gt_tape_writer *writer, const char *key, const char *format,

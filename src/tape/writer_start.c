@@ -143,6 +143,7 @@ void gt_writer_destroy(struct gt_tape_writer *writer)
 		gt_packer_destroy(writer->packers[i].scratch);
 	gt_writer_free_names(writer);
 	gt_tape_output_finish(&writer->output);
+	gt_tape_output_finish(&writer->ring.segment);
 	gt_map_finish(&writer->blobs);
 	free(writer->path);
 	free(writer);
@@ -159,11 +160,12 @@ static struct gt_tape_writer *allocate(const char *path,
 	writer->live = options->live;
 	writer->folder = options->retry_in_folder;
 	writer->pool_folder = options->pool_folder;
-	writer->ring_bytes = options->ring_bytes;
+	writer->ring.size = options->ring_bytes;
+	writer->ring.horizon = INT64_MIN;
 	writer->on_failure = options->on_failure;
 	writer->process = options->many_processes ? GT_PROCESS_RUN : 1;
 	writer->pool.header = &writer->early_header;
-	writer->output.fd = -1;
+	writer->output.fd = writer->ring.segment.fd = -1;
 	writer->missing.id = (uint32_t)gt_clock_monotonic();
 	writer->slots.fallback =
 		(struct gt_slot){.chunk = gt_pool_memory_chunk(), .discards = true};

@@ -10,6 +10,7 @@
 #include "tape/output.h"
 #include "tape/pack.h"
 #include "tape/pool.h"
+#include "tape/ring.h"
 #include "tape/writer.h"
 
 #include <errno.h>
@@ -59,6 +60,7 @@ struct gt_writer_names {
 	struct gt_map notes;
 	uint32_t counted_types;
 	uint32_t other_types;
+	atomic_size_t threads_named;
 };
 
 struct gt_writer_packer {
@@ -69,7 +71,6 @@ struct gt_writer_packer {
 struct gt_tape_writer {
 	bool live;
 	const char *folder, *pool_folder;
-	uint64_t ring_bytes;
 	void (*on_failure)(const char *message);
 	uint32_t process;
 	struct gt_pool pool;
@@ -81,7 +82,7 @@ struct gt_tape_writer {
 	pthread_mutex_t output_lock;
 	struct gt_tape_output output;
 	struct gt_map blobs;
-	int64_t shorten_ring_at; /* Not before then, after a failure. */
+	struct gt_tape_ring ring;
 
 	char *path;
 	atomic_bool has_files;
@@ -133,7 +134,8 @@ void gt_writer_destroy(struct gt_tape_writer *writer);
 /* These return false when the file cannot be written. */
 bool gt_writer_store_chunk(struct gt_tape_writer *writer, const struct gt_chunk *chunk,
 			   size_t used);
-bool gt_writer_store_block(struct gt_tape_writer *writer, struct gt_block *block);
+bool gt_writer_store_block(struct gt_tape_writer *writer, const struct gt_chunk *chunk,
+			   struct gt_block *block);
 bool gt_writer_flush_names(struct gt_tape_writer *writer);
 
 /* A block for the caller to free, or NULL. */

@@ -1,11 +1,13 @@
 /* The live writer as a guest in a process that may end in any way. */
 #include "base/clock.h"
 #include "tape/repair.h"
+#include "tape/segments.h"
 #include "tape/writer_state.h"
 #include "tape_support.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -585,6 +587,18 @@ static void write_a_ring(void)
 	close_tape();
 }
 
+static long size_of_ring(void)
+{
+	glob_t files;
+	long size = 0;
+
+	assert_int_equal(glob(TAPE "*", 0, NULL, &files), 0);
+	for (size_t i = 0; i < files.gl_pathc; i++)
+		size += file_size(files.gl_pathv[i]);
+	globfree(&files);
+	return size;
+}
+
 TEST(a_ring_keeps_the_latest_events_and_every_name)
 {
 	struct tally tally;
@@ -595,7 +609,7 @@ TEST(a_ring_keeps_the_latest_events_and_every_name)
 
 	assert_true(result.complete);
 	assert_contains(result.warnings, "dropped by request");
-	assert_in_range(file_size(TAPE), RING / 3, RING + RING / 4);
+	assert_in_range(size_of_ring(), RING / 3, RING + RING / 4);
 	assert_true(tally.threads[0].lowest > 1);
 	assert_int_equal(tally.threads[0].highest, 600000);
 	assert_unbroken(&tally, 0);
@@ -617,7 +631,10 @@ TEST(a_ring_survives_a_kill_at_any_moment)
 			assert_true(!tally.threads[i].count ||
 				    tally.threads[i].highest >= told->returned[i]);
 		}
-		assert_int_equal(file_size(TAPE GT_RING_SUFFIX), -1);
+		struct gt_tape *tape = gt_tape_open(TAPE, &err);
+
+		gt_segments_remove(TAPE, gt_segments_newest(tape->files.items[0]));
+		gt_tape_close(tape);
 		unlink(TAPE);
 	}
 }

@@ -102,9 +102,10 @@ static bool open_shadow(struct gt_shadow_stack *shadow)
 	/* Sharing the thread's clock keeps its GPU calls and markers inside its functions. */
 	shadow->clock = shadow == gt_first_shadow ? &gt_this_thread.clock : &shadow->own_clock;
 	shadow->head = gt_head_of(&call_layout);
-	if (shadow == gt_first_shadow && !gt_this_thread.id && prctl(PR_GET_NAME, name) == 0)
-		gt_tape_writer_track(tape, GT_TRACK_THREAD, 0, shadow->thread, name);
 	gt_channel_open(&shadow->channel, tape, GT_STREAM_EVENTS, shadow->thread);
+	gt_channel_share_name(&shadow->channel, &gt_this_thread.calls);
+	if (shadow == gt_first_shadow && !gt_this_thread.id && prctl(PR_GET_NAME, name) == 0)
+		gt_channel_name_thread(&shadow->channel, name);
 	gt_profile_open_counters(shadow);
 	pthread_setspecific(thread_end, shadow);
 	pthread_mutex_lock(&shadows.lock);
