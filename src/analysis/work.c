@@ -229,6 +229,7 @@ static __attribute__((noinline)) int add_any_work(struct gt_work_queue *queue,
 		    !(queue->recent = calloc(RECENT_LAUNCHES, sizeof(*queue->recent))))
 			return gt_fail_memory(err);
 		links->source_links = true;
+		links->is_own = queue->catalog->processes.items[work->process].boot_id;
 		return add_linked_work(queue, work, err);
 	}
 	struct stored_work stored = describe_work(queue, work, is_linked);
@@ -271,9 +272,55 @@ static inline __attribute__((always_inline)) int note_launch(struct gt_work_queu
 	return 0;
 }
 
+static __attribute__((noinline)) void pair_launches(struct gt_work_queue *queue, uint32_t process,
+						    uint64_t outer, uint64_t inner)
+{
+	uint64_t *count = gt_map_put(&queue->inner_counts, process, outer);
+
+	if (count && gt_map_set(&queue->outer_by_inner, process, inner, outer))
+		++*count;
+	else
+		queue->catalog->failed = true;
+}
+
+/* A profiler may give a runtime launch and the driver launch inside it a correlation each, and the
+ * kernel only one of them. They follow each other among their thread's launches. */
+static inline __attribute__((always_inline)) void notice_nesting(struct gt_work_queue *queue,
+								 const struct gt_event *call)
+{
+	struct gt_outer_launch *last =
+		&queue->outer_launches[(uint64_t)call->thread % GT_COUNT_OF(queue->outer_launches)];
+	int64_t end = gt_event_end(call);
+
+	if (GT_UNLIKELY(call->start < last->end && last->start < end) &&
+	    last->thread == call->thread && last->process == call->process &&
+	    last->name != call->name && last->correlation != call->correlation) {
+		if (last->start <= call->start && end <= last->end) {
+			pair_launches(queue, call->process, last->correlation, call->correlation);
+			return;
+		}
+		if (call->start <= last->start && last->end <= end)
+			pair_launches(queue, call->process, call->correlation, last->correlation);
+	}
+	*last = (struct gt_outer_launch){call->start,	    end,	   call->thread,
+					 call->correlation, call->process, call->name};
+}
+
+/* Of nested launches, only the last to be found without work shows that none of them has any. */
+static bool partner_may_have_work(struct gt_work_queue *queue, struct gt_sort_key launch)
+{
+	uint64_t process = (uint64_t)launch.minor / 2, own = (uint64_t)launch.major;
+	uint64_t outer = gt_map_get(&queue->outer_by_inner, process, own);
+	uint64_t *others = gt_map_find(&queue->inner_counts, process, outer ? outer : own);
+
+	return others && (*others)-- > 0;
+}
+
 static int add_launch(struct gt_work_queue *queue, const struct gt_event *call, bool runs_kernels,
 		      struct gt_error *err)
 {
+	if (runs_kernels)
+		notice_nesting(queue, call);
 	if (source_links(queue, call->process))
 		return note_launch(queue, call, runs_kernels, err);
 	struct gt_process_links *links = gt_array_reach(&queue->processes, call->process);
@@ -296,9 +343,15 @@ static __attribute__((noinline)) int add_any_call(struct gt_work_queue *queue,
 	bool failed = call->flags & GT_EVENT_FAILED;
 	enum gt_host_call meaning;
 
-	if (call->correlation && call->flags & GT_EVENT_LAUNCHES &&
-	    add_launch(queue, call, role == GT_NAME_RUNS_KERNELS && !failed, err) < 0)
-		return -1;
+	if (call->correlation && call->flags & GT_EVENT_LAUNCHES) {
+		if (GT_UNLIKELY(!queue->named_by_kernel))
+			queue->named_by_kernel =
+				gt_catalog_name(queue->catalog, GT_CATEGORY_KERNEL_LAUNCH);
+		if (call->category == queue->named_by_kernel)
+			role = GT_NAME_RUNS_KERNELS;
+		if (add_launch(queue, call, role == GT_NAME_RUNS_KERNELS && !failed, err) < 0)
+			return -1;
+	}
 	if (role == GT_NAME_COPIES && call->flags & GT_EVENT_LAUNCHES)
 		meaning = GT_HOST_COPIES;
 	else if (call->flags & GT_EVENT_WAITS)
@@ -329,7 +382,7 @@ int gt_work_add_call(struct gt_work_queue *queue, const struct gt_event *call, s
 
 	if ((role == GT_NAME_RUNS_KERNELS || role == GT_NAME_PLAIN) && call->correlation &&
 	    (call->flags & ~GT_EVENT_GRAPH) == GT_EVENT_LAUNCHES &&
-	    source_links(queue, call->process))
+	    call->process < queue->processes.count && queue->processes.items[call->process].is_own)
 		return note_launch(queue, call, role == GT_NAME_RUNS_KERNELS, err);
 	return add_any_call(queue, call, err);
 }
@@ -369,7 +422,8 @@ static int join_sorted(struct gt_work_queue *queue, struct gt_error *err)
 		bool linked = status > 0 && launch_key.major == record.key.major &&
 			      launch_key.minor == record.key.minor / 2 * 2;
 
-		if (!linked && lacks_work && status >= 0) {
+		if (!linked && lacks_work && status >= 0 &&
+		    !partner_may_have_work(queue, launch_key)) {
 			struct stored_work call = {.launch = launch.start,
 						   .kind = GT_EVENT_CALL,
 						   .host_call = GT_HOST_LAUNCHES_UNRECORDED};
@@ -500,6 +554,8 @@ void gt_work_queue_finish(struct gt_work_queue *queue)
 	free(queue->processes.items);
 	free(queue->roles.items);
 	gt_map_finish(&queue->lines.by_stacks);
+	gt_map_finish(&queue->outer_by_inner);
+	gt_map_finish(&queue->inner_counts);
 	gt_map_finish(&queue->lane_by_key);
 	gt_map_finish(&queue->thread_by_key);
 	*queue = (struct gt_work_queue){0};

@@ -69,6 +69,7 @@ struct gt_process_links {
 	int64_t unlinked_kernels;
 	bool has_launch_calls;
 	bool source_links; /* Its work arrives with GT_EVENT_HAS_LAUNCH. */
+	bool is_own;	   /* That, and our tracer wrote it. */
 };
 
 /* Zeroed, with the first group set, is empty. */
@@ -88,6 +89,18 @@ struct gt_work_queue {
 	struct gt_recent_launch *recent;
 	GT_ARRAY(struct gt_process_links) processes;
 	struct gt_name_roles roles;
+	gt_name named_by_kernel; /* GT_CATEGORY_KERNEL_LAUNCH. */
+	/* By a hash of the thread: its latest launch that is inside no other. */
+	struct gt_outer_launch {
+		int64_t start;
+		int64_t end;
+		int64_t thread;
+		uint64_t correlation;
+		uint32_t process;
+		gt_name name;
+	} outer_launches[16];
+	struct gt_map outer_by_inner; /* Correlations, where nested launches have two. */
+	struct gt_map inner_counts;
 	uint32_t capturing_process;
 	int64_t open_captures;
 	struct gt_map lane_by_key;

@@ -25,6 +25,8 @@ struct timeline {
 
 static void write_processes(struct timeline *timeline)
 {
+	bool is_first = true;
+
 	for (uint32_t i = 0; i < timeline->catalog->processes.count; i++) {
 		struct gt_timeline_process process = {.pid = gt_tracks_pid(timeline->tracks, i)};
 
@@ -33,6 +35,9 @@ static void write_processes(struct timeline *timeline)
 		process.title = gt_title_process(
 			timeline->catalog, &timeline->catalog->processes.items[i], process.pid);
 		gt_exchange_describe_process(&timeline->exchange, i, timeline->shift);
+		if (is_first)
+			gt_exchange_add_warnings(&timeline->exchange);
+		is_first = false;
 		process.facts = timeline->exchange.args.items;
 		process.fact_count = timeline->exchange.args.count;
 		timeline->writer->process(timeline->context, &process);

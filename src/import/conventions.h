@@ -26,6 +26,7 @@ struct gt_category {
 struct gt_conventions {
 	struct gt_import *import;
 	struct gt_map categories;
+	gt_name kernel_launch; /* GT_CATEGORY_KERNEL_LAUNCH, once it is needed. */
 	struct gt_map names;
 	struct gt_buffer text;
 	struct gt_buffer scratch;

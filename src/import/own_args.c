@@ -4,6 +4,8 @@
 #include "import/io/span.h"
 #include "stream/exchange.h"
 
+#include <limits.h>
+
 /* Flags that need a field which no export holds. */
 #define UNSUPPORTED_FLAGS (GT_EVENT_HAS_LAUNCH | GT_EVENT_FLOW_BEGIN | GT_EVENT_FLOW_END)
 
@@ -86,6 +88,8 @@ void gt_own_process_fact(struct gt_import *import, uint32_t index, struct gt_tex
 		process->host = gt_import_name(import, value);
 	else if (gt_span_is(key, "boot_id"))
 		process->boot_id = gt_import_name(import, value);
+	else if (gt_span_starts(key, GT_EXCHANGE_WARNING))
+		gt_import_warn(import, "%.*s", (int)GT_MIN(value.size, INT_MAX), value.bytes);
 	else if (gt_span_starts(key, GT_EXCHANGE_DEVICE_NAME) &&
 		 gt_decimal_integer(gt_span_past(key, GT_EXCHANGE_DEVICE_NAME), &number) &&
 		 number == (int32_t)number)
@@ -96,5 +100,5 @@ void gt_own_process_fact(struct gt_import *import, uint32_t index, struct gt_tex
 
 	if ((gt_span_is(key, "incomplete") && process->incomplete) ||
 	    (gt_span_is(key, "lost") && process->lost))
-		gt_import_warn(import, "it was made from an incomplete trace");
+		gt_import_warn(import, GT_EXCHANGE_INCOMPLETE);
 }

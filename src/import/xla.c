@@ -92,10 +92,19 @@ void gt_xla_host_event(struct gt_conventions *conventions, const struct gt_xla_s
 	event->correlation = stats->correlation;
 
 	/* On CUDA a call bears the name of the kernel or copy that it launches. */
-	if (is_api_function(name) ||
-	    gt_conventions_work(conventions, event->name) == GT_EVENT_OTHER)
+	enum gt_event_kind work = is_api_function(name)
+					  ? GT_EVENT_OTHER
+					  : gt_conventions_work(conventions, event->name);
+
+	if (work == GT_EVENT_OTHER)
 		return;
 	event->flags |= GT_EVENT_LAUNCHES;
+	if (work == GT_EVENT_KERNEL && !has(stats, GT_XLA_COPY) && !has(stats, GT_XLA_MEMSET)) {
+		if (!conventions->kernel_launch)
+			conventions->kernel_launch = gt_catalog_name(conventions->import->catalog,
+								     GT_CATEGORY_KERNEL_LAUNCH);
+		event->category = conventions->kernel_launch;
+	}
 	if (has(stats, GT_XLA_COPY) && gt_span_has(stats->details, "async:0"))
 		event->flags |= GT_EVENT_WAITS;
 }

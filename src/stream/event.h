@@ -37,6 +37,9 @@ enum gt_event_flag {
 	GT_EVENT_FLOW_END = 1 << 11,
 };
 
+/* The category of a launch that bears its kernel's name, and not that of a function. */
+#define GT_CATEGORY_KERNEL_LAUNCH "kernel_launch"
+
 enum gt_direction {
 	GT_DIRECTION_UNKNOWN,
 	GT_DIRECTION_HOST_TO_DEVICE,

@@ -215,6 +215,20 @@ static void add_device_names(struct gt_exchange *exchange, uint32_t process)
 	}
 }
 
+void gt_exchange_add_warnings(struct gt_exchange *exchange)
+{
+	struct gt_catalog *catalog = exchange->catalog;
+	char key[48];
+
+	for (size_t i = 0; i < catalog->warnings.count; i++) {
+		struct gt_text text = gt_catalog_text(catalog, catalog->warnings.items[i]);
+
+		snprintf(key, sizeof(key), GT_EXCHANGE_WARNING "%zu", i);
+		if (!strstr(text.bytes, GT_EXCHANGE_INCOMPLETE))
+			add_text(exchange, gt_catalog_name(catalog, key), text);
+	}
+}
+
 void gt_exchange_describe_process(struct gt_exchange *exchange, uint32_t index, int64_t shift)
 {
 	struct gt_catalog *catalog = exchange->catalog;

@@ -14,8 +14,11 @@
 #define GT_EXCHANGE_CALLS "gt_calls"
 #define GT_EXCHANGE_DURATION "gt_duration_ns"
 
-/* Keys of a process's facts. The device's number follows the first. */
+/* Keys of a process's facts. A number follows the first two. */
 #define GT_EXCHANGE_DEVICE_NAME "gpu_name_"
+#define GT_EXCHANGE_WARNING "warning_"
+/* A reader gives this warning anew from the facts, so it does not travel. */
+#define GT_EXCHANGE_INCOMPLETE "it was made from an incomplete trace"
 extern const char *const gt_exchange_clock_keys[GT_CLOCKS];
 
 #define GT_EXCHANGE_KEYS 32
@@ -40,5 +43,7 @@ void gt_exchange_describe_event(struct gt_exchange *exchange, const struct gt_ev
 				int64_t thread);
 /* The same for a process whose times were all moved by `shift`. */
 void gt_exchange_describe_process(struct gt_exchange *exchange, uint32_t process, int64_t shift);
+/* Adds the catalog's warnings to those facts. One process of a file carries them. */
+void gt_exchange_add_warnings(struct gt_exchange *exchange);
 
 #endif

@@ -7,5 +7,9 @@
 #define GT_GROUP_RANKS "Process Group Ranks"
 #define GT_GROUP_SIZE "Group size"
 #define GT_GROUP_OPERATION "Collective name"
+#define GT_GROUP_KEYS                                                                              \
+	{                                                                                          \
+		GT_GROUP_NAME, GT_GROUP_RANKS, GT_GROUP_SIZE, GT_GROUP_OPERATION                   \
+	}
 
 #endif

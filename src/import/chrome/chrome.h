@@ -103,6 +103,13 @@ struct gt_chrome_row {
 	enum gt_xla_row xla;
 	bool drawn; /* `track` is where its latest slice went. */
 	struct gt_track track;
+	/* Those that name a process group, in the order of the file, which is that of time. */
+	GT_ARRAY(struct gt_group_operator {
+		int64_t start;
+		int64_t duration;
+		gt_name group;
+	})
+	operators;
 };
 
 struct gt_chrome {
@@ -141,6 +148,12 @@ struct gt_chrome {
 		uint32_t group;		/* Where its work went. */
 	} * launches;
 	bool owners_guessed;
+
+	/* For operator_groups.c. */
+	struct gt_names group_values;  /* A group is the names of its four arguments' values. */
+	struct gt_map operator_groups; /* By a launch's correlation, or an External id. */
+	struct gt_sorter *waiting_kernels;
+	uint64_t last_with_group; /* `events` at the latest kernel that named its own. */
 
 	struct gt_sorter *early_flows; /* Points on rows that had shown no slice yet. */
 	enum gt_chrome_writer writer;
@@ -187,6 +200,12 @@ void gt_chrome_check_caps(struct gt_chrome *chrome);
 int gt_chrome_event(struct gt_chrome *chrome, const struct gt_chrome_record *record);
 /* Call after the last event. */
 int gt_chrome_emit_early_flows(struct gt_chrome *chrome);
+
+/* operator_groups.c. The first is gt_import_emit for record_param_comms, and for the launches and
+ * kernels after it. Call the second after the last event. */
+int gt_chrome_emit_with_group(struct gt_chrome *chrome, struct gt_chrome_row *row,
+			      const struct gt_chrome_record *record, struct gt_event *event);
+int gt_chrome_emit_waiting_kernels(struct gt_chrome *chrome);
 
 /* ftrace.c: one line of "systemTraceEvents". */
 int gt_chrome_ftrace_line(struct gt_chrome *chrome, struct gt_text line);

@@ -387,7 +387,8 @@ static int end_import(struct document *document)
 	if (document->chrome.non_events)
 		gt_import_warn(import, "elements with no known \"ph\", left out: %" PRIu64,
 			       document->chrome.non_events);
-	if (gt_chrome_emit_early_flows(&document->chrome) < 0)
+	if (gt_chrome_emit_waiting_kernels(&document->chrome) < 0 ||
+	    gt_chrome_emit_early_flows(&document->chrome) < 0)
 		return -1;
 	gt_chrome_check_caps(&document->chrome);
 	gt_import_notice_dates(import);
@@ -416,7 +417,12 @@ static int read_chrome(struct gt_import *import)
 	gt_conventions_finish(&chrome->conventions);
 	gt_buffer_finish(&chrome->text);
 	free(chrome->groups.items);
+	for (size_t i = 0; i < chrome->rows.count; i++)
+		free(chrome->rows.items[i].operators.items);
 	free(chrome->rows.items);
+	gt_names_finish(&chrome->group_values);
+	gt_map_finish(&chrome->operator_groups);
+	gt_sorter_destroy(chrome->waiting_kernels);
 	free(chrome->launches);
 	free(chrome->parts.items);
 	gt_map_finish(&chrome->part_by_label);

@@ -55,8 +55,7 @@ static struct gt_category category_of(struct gt_chrome *chrome,
 	return category;
 }
 
-static const char *const group_keys[] = {GT_GROUP_NAME, GT_GROUP_RANKS, GT_GROUP_SIZE,
-					 GT_GROUP_OPERATION};
+static const char *const group_keys[] = GT_GROUP_KEYS;
 
 #define FIRST_GROUP_KEY 2
 
@@ -81,6 +80,7 @@ __attribute__((noinline)) static void keep_group_arg(struct gt_chrome *chrome, u
 	if (value.type == GT_JSON_WORD)
 		arg = (struct gt_arg){arg.key, GT_ARG_INT, .integer = gt_json_integer(value, 0)};
 	chrome->import->facts.has_groups = true;
+	chrome->last_with_group = chrome->events;
 	if (!chrome->import->query->details)
 		gt_import_keep_arg(chrome->import, arg);
 }
@@ -367,6 +367,15 @@ static gt_name name_of_end(struct gt_chrome *chrome, const struct gt_chrome_reco
 	return name.text.size ? gt_chrome_name(chrome, name) : 0;
 }
 
+static bool may_share_group(const struct gt_chrome *chrome, const struct gt_chrome_record *record,
+			    const struct gt_event *event)
+{
+	if (event->kind == GT_EVENT_FUNCTION)
+		return gt_span_is(field(record, GT_CHROME_NAME).text, "record_param_comms");
+	return chrome->group_values.texts.count &&
+	       (event->kind == GT_EVENT_KERNEL || event->flags & GT_EVENT_LAUNCHES);
+}
+
 static int read_slice(struct gt_chrome *chrome, const struct gt_chrome_record *record, char phase)
 {
 	struct gt_chrome_row *row = gt_chrome_row(chrome, record);
@@ -379,7 +388,9 @@ static int read_slice(struct gt_chrome *chrome, const struct gt_chrome_record *r
 	case 'X':
 		event.duration = duration_of(record);
 		describe(chrome, record, row, GT_EVENT_FUNCTION, &event);
-		status = gt_import_emit(chrome->import, &event);
+		status = GT_UNLIKELY(may_share_group(chrome, record, &event))
+				 ? gt_chrome_emit_with_group(chrome, row, record, &event)
+				 : gt_import_emit(chrome->import, &event);
 		break;
 	case 'C':
 		return emit_counters(chrome, record, row);
