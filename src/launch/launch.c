@@ -130,6 +130,12 @@ static bool has_pools_elsewhere(const struct run *run)
 	       gt_pool_choose_folder(run->tape.path);
 }
 
+/* In a job, a rank looks only at the files of its own processes. */
+static const char *key_in_job(const struct run *run)
+{
+	return gt_job_size() > 1 ? run->relay.key : NULL;
+}
+
 /* Each worker that leaves by _exit leaves its pool too. In a long job they would fill the disk, and
  * be too many to move at the exit. */
 static int tend(void *context)
@@ -141,11 +147,12 @@ static int tend(void *context)
 		return (int)((run->tend_at - start) / GT_NS_PER_MS) + 1;
 	if (!*run->tape.path || run->keeper || has_pools_elsewhere(run))
 		return -1;
-	bool has_work = gt_tape_has_many_dead_pools(run->tape.path);
+	bool has_work = gt_tape_has_many_dead_pools(run->tape.path, key_in_job(run));
 	int64_t search_ns = gt_clock_monotonic() - start;
 
 	if (has_work)
-		gt_tape_flush_pools(run->tape.path, true, &(struct gt_error){""});
+		gt_tape_flush_own_pools(run->tape.path, key_in_job(run), true,
+					&(struct gt_error){""});
 	/* Looking through a large folder takes at most a hundredth of the time. */
 	run->tend_at =
 		gt_clock_monotonic() + GT_MAX(TEND_PERIOD_NS, has_work ? 0 : 100 * search_ns);
@@ -171,15 +178,20 @@ static bool finish_tape(struct run *run, int status, bool may_fold)
 		snprintf(ending, sizeof(ending), WIFSIGNALED(status) ? "signal %d" : "exit %d",
 			 WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
 	bool is_last = gt_run_folder_leave(&run->tape, ending);
-	int running = may_fold
-			      ? gt_tape_flush_pools(run->tape.path, !has_pools_elsewhere(run), &err)
-			      : gt_run_folder_writers(run->tape.path);
+	/* The last rank looks after what all have left. */
+	const char *key = is_last ? NULL : key_in_job(run);
+	int running = 0;
 
+	if (may_fold)
+		running = gt_tape_flush_own_pools(run->tape.path, key, !has_pools_elsewhere(run),
+						  &err);
+	else if (is_last)
+		running = gt_run_folder_writers(run->tape.path);
 	if (running < 0)
 		gt_cli_warning("%s", err.message);
 	if (is_last && gt_functions_wanted(&run->launch))
 		gt_functions_check_run(run->tape.path);
-	if (running == 0 && may_fold)
+	if (running == 0 && may_fold && !key)
 		gt_requests_clear(run->tape.path);
 	close(run->tape.run);
 	if (is_last && running > 0 && !run->launch.quiet)

@@ -42,7 +42,7 @@ static void lock_within_limit(int fd, short type)
 
 struct manifest_append {
 	const char *line;
-	const char *listed; /* Or NULL: what a ring's list gets in its place. */
+	bool is_of_process; /* So a ring's list takes it. */
 	bool written;
 };
 
@@ -74,9 +74,9 @@ static void append_or_relay(void *context)
 	const struct gt_settings *settings = gt_settings();
 	char path[PATH_MAX];
 
-	if (task->listed && settings->ring && settings->relay_key) {
+	if (task->is_of_process && settings->ring && settings->relay_key) {
 		gt_ring_list_path(path, settings->output, settings->relay_key);
-		task->written = append_to_file(path, task->listed);
+		task->written = append_to_file(path, task->line);
 	}
 	snprintf(path, sizeof(path), "%s/" GT_TAPE_RUN_FILE, settings->output);
 	task->written = task->written || append_to_file(path, task->line) ||
@@ -85,9 +85,9 @@ static void append_or_relay(void *context)
 }
 
 /* False without a launcher, which is what creates the file. */
-static bool append(const char *line, const char *listed)
+static bool append(const char *line, bool is_of_process)
 {
-	struct manifest_append task = {line, listed, false};
+	struct manifest_append task = {line, is_of_process, false};
 	int saved_errno = errno;
 
 	if (gt_settings()->output)
@@ -106,12 +106,14 @@ static void describe_process(char line[LINE_LIMIT], const char *key, pid_t pid)
 
 void gt_manifest_list_process(struct gt_tape_writer *tape)
 {
-	char line[LINE_LIMIT], listed[3 * LINE_LIMIT];
+	const char *key = gt_settings()->relay_key;
+	char lines[3 * LINE_LIMIT];
 
-	describe_process(line, GT_MANIFEST_PROCESS, getpid());
-	snprintf(listed, sizeof(listed), "%s" GT_MANIFEST_FILE "=%s\n", line,
-		 gt_file_name(gt_process_tape_path()));
-	if (append(line, listed))
+	describe_process(lines, GT_MANIFEST_PROCESS, getpid());
+	if (key)
+		snprintf(strchr(lines, '\0'), 2 * LINE_LIMIT, GT_MANIFEST_FILE "=%s %s\n",
+			 gt_launch_id_of(key).text, gt_file_name(gt_process_tape_path()));
+	if (append(lines, true))
 		gt_tape_writer_property(tape, GT_MANIFEST_LISTED, GT_TAPE_RUN_FILE);
 }
 
@@ -126,7 +128,7 @@ static void list_rank(void)
 		return;
 	snprintf(line, sizeof(line), GT_MANIFEST_STARTED "=%d %d\n", rank, size);
 	snprintf(mark, sizeof(mark), "%d %d %s", rank, size, folder);
-	if ((!listed || strcmp(listed, mark) != 0) && append(line, NULL))
+	if ((!listed || strcmp(listed, mark) != 0) && append(line, false))
 		setenv("GPUTAPE_LISTED_RANK", mark, 1);
 }
 
@@ -155,7 +157,7 @@ GT_EXPORT int kill(pid_t pid, int signal)
 		char line[LINE_LIMIT];
 
 		describe_process(line, GT_MANIFEST_TERMINATED, (pid_t)labs(pid));
-		append(line, line);
+		append(line, true);
 	}
 	return status;
 }

@@ -1,5 +1,6 @@
 #include "tape/folder.h"
 
+#include "base/file.h"
 #include "base/order.h"
 #include "tape/format.h"
 #include "tape/manifest.h"
@@ -7,6 +8,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static bool has_suffix(const char *name, const char *wanted)
@@ -67,6 +69,35 @@ int gt_tape_folder_list(const char *path, struct gt_tape_folder *folder, struct 
 	closedir(listing);
 	if (status == 0)
 		gt_array_sort(&folder->files, compare_paths);
+	return status;
+}
+
+int gt_tape_folder_list_own(const char *path, const char *key, struct gt_tape_folder *folder,
+			    struct gt_error *err)
+{
+	struct gt_buffer text = {0};
+	char list[PATH_MAX];
+	int status = 0;
+
+	if (!key)
+		return gt_tape_folder_list(path, folder, err);
+	*folder = (struct gt_tape_folder){0};
+	snprintf(list, sizeof(list), "%s/" GT_TAPE_RUN_FILE, path);
+	gt_file_read(list, GT_RUN_FILE_LIMIT, &text, err);
+	gt_ring_list_path(list, path, key);
+	gt_file_read(list, GT_RUN_FILE_LIMIT, &text, err);
+	gt_buffer_byte(&text, '\0');
+	struct gt_launch_id launch = gt_launch_id_of(key);
+
+	for (char *rest = text.failed ? NULL : text.data, *line;
+	     status == 0 && (line = strsep(&rest, "\n"));) {
+		const char *name = gt_manifest_file_name(line, launch);
+		const char **slot = name ? gt_array_push(&folder->files) : NULL;
+
+		if (name && (!slot || !(*slot = join(&folder->arena, path, name))))
+			status = gt_fail_memory(err);
+	}
+	gt_buffer_finish(&text);
 	return status;
 }
 

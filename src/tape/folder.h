@@ -16,6 +16,10 @@ struct gt_tape_folder {
 
 /* Finish the listing even when this fails. */
 int gt_tape_folder_list(const char *path, struct gt_tape_folder *folder, struct gt_error *err);
+/* Lists only the files that the processes of one launch have named (manifest.h), without reading
+ * the folder. `key` is that of its relay; with NULL this is gt_tape_folder_list. */
+int gt_tape_folder_list_own(const char *path, const char *key, struct gt_tape_folder *folder,
+			    struct gt_error *err);
 void gt_tape_folder_finish(struct gt_tape_folder *folder);
 
 #endif

@@ -15,6 +15,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tapes are little-endi
 #define GT_SEGMENT_SUFFIX                                                                          \
 	".ring-" /* A ring's segment has this after its file's name, and a number. */
 #define GT_TAPE_RUN_FILE "run"
+#define GT_RUN_FILE_LIMIT (64u << 20)
 
 struct gt_uuid {
 	uint8_t bytes[16];

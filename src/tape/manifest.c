@@ -1,15 +1,31 @@
 #include "tape/manifest.h"
 
+#include "base/text.h"
 #include "tape/contents.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+struct gt_launch_id gt_launch_id_of(const char *key)
+{
+	struct gt_launch_id launch;
+
+	snprintf(launch.text, sizeof(launch.text), "%016" PRIx64, gt_hash(key, strlen(key)));
+	return launch;
+}
+
 void gt_ring_list_path(char path[PATH_MAX], const char *folder, const char *key)
 {
-	snprintf(path, PATH_MAX, "%s/%016" PRIx64 GT_RING_LIST_SUFFIX, folder,
-		 gt_hash(key, strlen(key)));
+	snprintf(path, PATH_MAX, "%s/%s" GT_RING_LIST_SUFFIX, folder, gt_launch_id_of(key).text);
+}
+
+const char *gt_manifest_file_name(const char *line, struct gt_launch_id launch)
+{
+	char start[64];
+	int size = snprintf(start, sizeof(start), GT_MANIFEST_FILE "=%s ", launch.text);
+
+	return gt_starts_with(line, start) && !strchr(line, '/') ? line + size : NULL;
 }
 
 bool gt_manifest_add(struct gt_tape *tape, struct gt_text key, struct gt_text value)

@@ -17,13 +17,22 @@
 /* The property of a process that has its line. */
 #define GT_MANIFEST_LISTED "listed_in"
 
-/* While a rank with a ring runs, its processes put their lines in a list of its own, which its
- * supervisor shortens (ring_keeper.h). There each `process` is followed by the name of its file. */
-#define GT_RING_LIST_SUFFIX ".gtape-list"
+/* "LAUNCH NAME" follows each `process`, so that a rank finds its files without looking at those of
+ * the others. LAUNCH is from gt_launch_id_of. */
 #define GT_MANIFEST_FILE "file"
+/* While a rank with a ring runs, its processes put their lines in LAUNCH.gtape-list, which its
+ * supervisor shortens (ring_keeper.h). */
+#define GT_RING_LIST_SUFFIX ".gtape-list"
 
-/* `key` is that of the rank's relay. */
+struct gt_launch_id {
+	char text[17];
+};
+
+/* `key` is that of the rank's relay, which stays a secret. */
+struct gt_launch_id gt_launch_id_of(const char *key);
 void gt_ring_list_path(char path[PATH_MAX], const char *folder, const char *key);
+/* The name in a `file` line of that launch, or NULL. */
+const char *gt_manifest_file_name(const char *line, struct gt_launch_id launch);
 
 struct gt_tape;
 

@@ -14,8 +14,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define RUN_FILE_LIMIT (64u << 20)
-
 static bool is_text(struct gt_text text, const char *word)
 {
 	return text.size == strlen(word) && memcmp(text.bytes, word, text.size) == 0;
@@ -63,7 +61,7 @@ static int read_run_file(struct gt_tape *tape, const char *path, struct line_cou
 
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		return gt_fail(err, "%s: not a regular file, so this folder is not a tape", path);
-	int result = gt_file_read(path, RUN_FILE_LIMIT, &content, err);
+	int result = gt_file_read(path, GT_RUN_FILE_LIMIT, &content, err);
 	const char *line = gt_buffer_string(&content), *end = line + content.size;
 
 	if (strncmp(line, "\xef\xbb\xbf", 3) == 0)

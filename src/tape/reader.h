@@ -59,7 +59,10 @@ bool gt_tape_has_blob(const struct gt_tape_process *process, struct gt_digest di
  * process that is still running is left alone. Returns how many are. `briefly` leaves the pools
  * that would take long or much memory, which readers then find. */
 int gt_tape_flush_pools(const char *folder, bool briefly, struct gt_error *err);
-/* Whether enough have gathered in the folder itself to be worth a flush. */
-bool gt_tape_has_many_dead_pools(const char *folder);
+/* The same for the processes of one launch: see gt_tape_folder_list_own. */
+int gt_tape_flush_own_pools(const char *folder, const char *key, bool briefly,
+			    struct gt_error *err);
+/* Whether enough of that launch's have gathered in the folder itself to be worth a flush. */
+bool gt_tape_has_many_dead_pools(const char *folder, const char *key);
 
 #endif

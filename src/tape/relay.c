@@ -35,9 +35,7 @@ void gt_relay_finish(struct gt_relay *relay, const char *folder)
 		message[size] = '\0';
 		if (strncmp(message, relay->key, GT_RELAY_KEY_SIZE) != 0)
 			continue;
-		const char *name = strsep(&rest, "=\n");
-
-		if (rest)
+		for (const char *name; (name = strsep(&rest, "=\n")) && rest;)
 			gt_run_folder_add(folder, name, "%s", strsep(&rest, "\n"));
 	}
 	close(relay->fd);

@@ -322,15 +322,20 @@ static off_t pool_size(const char *path)
 
 int gt_tape_flush_pools(const char *path, bool briefly, struct gt_error *err)
 {
+	return gt_tape_flush_own_pools(path, NULL, briefly, err);
+}
+
+int gt_tape_flush_own_pools(const char *path, const char *key, bool briefly, struct gt_error *err)
+{
 	int64_t deadline = gt_clock_monotonic() + BRIEF_NS;
 	struct gt_tape_folder folder;
-	bool failed = gt_tape_folder_list(path, &folder, err) < 0;
+	bool failed = gt_tape_folder_list_own(path, key, &folder, err) < 0;
 	size_t count = failed ? 0 : folder.files.count;
 	int running = 0, flushed = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		const char *file = folder.files.items[i];
-		/* The launcher of every rank comes here, so most files are not opened in full. */
+		/* Most files need not be opened in full. */
 		enum gt_pool_state pool = gt_tape_pool_state(file);
 		bool is_late = flushed >= BRIEF_POOLS && gt_clock_monotonic() > deadline;
 
@@ -345,12 +350,12 @@ int gt_tape_flush_pools(const char *path, bool briefly, struct gt_error *err)
 	return failed ? -1 : running;
 }
 
-bool gt_tape_has_many_dead_pools(const char *path)
+bool gt_tape_has_many_dead_pools(const char *path, const char *key)
 {
 	struct gt_tape_folder folder;
 	int dead = 0;
 
-	gt_tape_folder_list(path, &folder, &(struct gt_error){""});
+	gt_tape_folder_list_own(path, key, &folder, &(struct gt_error){""});
 	for (size_t i = 0; i < folder.files.count && dead < BRIEF_POOLS; i++)
 		dead += pool_size(folder.files.items[i]) &&
 			gt_tape_pool_state(folder.files.items[i]) == GT_POOL_DEAD;

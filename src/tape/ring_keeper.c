@@ -63,6 +63,7 @@ struct gt_ring_keeper {
 	char folder[PATH_MAX], list_path[PATH_MAX];
 	uint64_t size;
 	pid_t program;
+	struct gt_launch_id launch;
 	int list, stop;
 	uint64_t list_size; /* What has been read of it. */
 	size_t list_lines;
@@ -83,7 +84,7 @@ static void add_member(struct gt_ring_keeper *keeper, const char *identity, cons
 	struct member *member = NULL;
 	char *path;
 
-	if (strchr(name, '/') || asprintf(&path, "%s/%s", keeper->folder, name) < 0)
+	if (asprintf(&path, "%s/%s", keeper->folder, name) < 0)
 		return;
 	if (!(member = gt_array_push(&keeper->members))) {
 		free(path);
@@ -111,7 +112,7 @@ static bool read_list(struct gt_ring_keeper *keeper)
 	if (text)
 		gt_pread_all(keeper->list, text, (size_t)end - start, start);
 	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && rest;) {
-		if (identity && (value = value_of(line, GT_MANIFEST_FILE)))
+		if (identity && (value = gt_manifest_file_name(line, keeper->launch)))
 			add_member(keeper, identity, value);
 		if ((value = value_of(line, GT_MANIFEST_TERMINATED)))
 			mark_terminated(keeper, value);
@@ -283,9 +284,8 @@ static void describe(const struct gt_ring_keeper *keeper, bool is_final, struct 
 		if (member->is_dropped)
 			continue;
 		gt_buffer_printf(text, GT_MANIFEST_PROCESS "=%s\n", member->identity);
-		if (!is_final)
-			gt_buffer_printf(text, GT_MANIFEST_FILE "=%s\n",
-					 gt_file_name(member->path));
+		gt_buffer_printf(text, GT_MANIFEST_FILE "=%s %s\n", keeper->launch.text,
+				 gt_file_name(member->path));
 		if (member->is_terminated)
 			gt_buffer_printf(text, GT_MANIFEST_TERMINATED "=%s\n", member->identity);
 	}
@@ -450,6 +450,7 @@ struct gt_ring_keeper *gt_ring_keeper_start(const char *folder, const char *key,
 	*keeper = (struct gt_ring_keeper){
 		.size = size, .program = program, .list = -1, .stop = eventfd(0, EFD_CLOEXEC)};
 	snprintf(keeper->folder, sizeof(keeper->folder), "%s", folder);
+	keeper->launch = gt_launch_id_of(key);
 	gt_ring_list_path(keeper->list_path, folder, key);
 	if (keeper->stop >= 0 && replace_list(keeper) &&
 	    pthread_create(&keeper->thread, NULL, keep, keeper) == 0)

@@ -271,6 +271,26 @@ static bool has_foreign_run(const char *path)
 	return size != 0 && strcmp(head, "job=") != 0;
 }
 
+/* Whether other ranks of this job have the folder, and have checked it, and this one is new to it.
+ * claim_locked decides. */
+static bool joins_other_ranks(const struct attempt *attempt)
+{
+	struct gt_buffer text = {0};
+	int run = gt_job_rank() >= 0 ? open_run(attempt->path, O_RDONLY) : -1;
+	char joined[32];
+
+	if (run < 0)
+		return false;
+	read_run(run, &text);
+	close(run);
+	snprintf(joined, sizeof(joined), "joined=%d\n", gt_job_rank());
+	bool joins = gt_starts_with(gt_buffer_string(&text), attempt->job) &&
+		     !count_lines(gt_buffer_string(&text), joined);
+
+	gt_buffer_finish(&text);
+	return joins;
+}
+
 static enum gt_claim claim_name(struct gt_run_folder *folder, struct attempt *attempt,
 				struct gt_error *err)
 {
@@ -288,9 +308,11 @@ static enum gt_claim claim_name(struct gt_run_folder *folder, struct attempt *at
 	}
 	if ((mkdir(path, 0700) < 0 && errno != EEXIST) || access(path, R_OK | W_OK | X_OK) < 0)
 		return unwritable(attempt, err);
-	if (sweep(path, false) < 0 || has_foreign_run(path))
+	bool joins = joins_other_ranks(attempt);
+
+	if (!joins && (sweep(path, false) < 0 || has_foreign_run(path)))
 		return taken(path, false, err);
-	if (attempt->replace || !attempt->any_name)
+	if (!joins && (attempt->replace || !attempt->any_name))
 		gt_supervisors_await(path);
 	int run = open_run(path, O_RDWR | O_CREAT);
 

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 
 #define LINE "\n" GT_SUPERVISOR_KEY "="
-#define RUN_FILE_LIMIT (64u << 20)
 #define WAIT_LIMIT_NS (10 * GT_NS_PER_S)
 
 void gt_supervisor_id_make(char id[GT_SUPERVISOR_ID_SIZE + 1])
@@ -40,7 +39,7 @@ void gt_supervisors_await(const char *folder)
 
 	snprintf(path, sizeof(path), "%s/" GT_TAPE_RUN_FILE, folder);
 	if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
-		gt_file_read(path, RUN_FILE_LIMIT, &run, &(struct gt_error){""});
+		gt_file_read(path, GT_RUN_FILE_LIMIT, &run, &(struct gt_error){""});
 	for (const char *at = gt_buffer_string(&run); (at = strstr(at, LINE));)
 		await_hangup(at += strlen(LINE), deadline);
 	gt_buffer_finish(&run);

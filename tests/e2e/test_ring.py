@@ -240,3 +240,16 @@ def test_a_ring_is_saved_whole_while_it_turns(app, tape, work):
         found = info(copy)
         assert found["lost"] == 0 and found["event_count"] > 0
         assert not any("missing" in warning or "damaged" in warning for warning in found["warnings"])
+
+
+def test_a_rank_finishes_its_own_pools_and_the_last_rank_all(app, tape):
+    def rank(number, *words, **options):
+        env = {"RANK": number, "WORLD_SIZE": 3, "GPUTAPE_JOB": "job"}
+        gputape("trace", "-q", "-o", tape, "--", app, *words, env=env, **options)
+        info(tape)
+        return len(list(tape.glob("*.pool")))
+
+    assert rank(0, "count", 1, 0, "die", 0, 0, status=-9) == 1
+    assert rank(1, "_exit", 2, 1) == 1
+    assert rank(2, "count", 1, 0) == 0
+    assert info(tape)["event_count"] == 4
