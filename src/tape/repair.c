@@ -262,7 +262,8 @@ static int append_pool(struct gt_tape_file *file, struct gt_error *err)
 {
 	struct gt_tape_process *process = file->first_process;
 	struct gt_tape_output output;
-	bool written = gt_tape_output_resume(&output, file->path, file->intact_size) == 0;
+	bool written = gt_tape_output_resume(&output, file->path, file->intact_size) == 0 &&
+		       gt_segments_cut_torn_end(file) == 0;
 
 	for (size_t i = 0; written && i < file->own_count; i++)
 		written = gt_tape_output_list(&output, &file->blocks.items[i]) == 0;

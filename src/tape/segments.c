@@ -174,6 +174,8 @@ static void add_blocks_of(struct gt_tape_file *file, struct gt_tape_process *pro
 				    "segment %" PRIu64
 				    " of its ring is damaged or cut off; some events are missing",
 				    segment->number);
+	if (may_be_torn)
+		segment->size = view.intact_size;
 	free(view.blocks.items);
 }
 
@@ -192,6 +194,16 @@ void gt_segments_add_blocks(struct gt_tape_file *file)
 	for (size_t i = file->segments.count; i-- > 0;)
 		add_blocks_of(file, process, &file->segments.items[i],
 			      i + 1 == file->segments.count);
+}
+
+int gt_segments_cut_torn_end(const struct gt_tape_file *file)
+{
+	const struct gt_tape_segment *newest = file->segments.items;
+	struct gt_segment_path path;
+
+	return file->segments.count ? truncate(gt_segment_path(&path, file->path, newest->number),
+					       (off_t)newest->size)
+				    : 0;
 }
 
 const struct gt_tape_segment *gt_segment_of(const struct gt_tape_file *file, size_t block)

@@ -11,6 +11,9 @@ bool gt_segments_open(struct gt_tape_file *file);
 void gt_segments_add_blocks(struct gt_tape_file *file);
 void gt_segments_close(struct gt_tape_file *file);
 
+/* For a file whose writer has ended, before it gets its footer. -1 with errno set. */
+int gt_segments_cut_torn_end(const struct gt_tape_file *file);
+
 /* That which holds a block from `own_count` on. */
 const struct gt_tape_segment *gt_segment_of(const struct gt_tape_file *file, size_t block);
 /* Its number, or 0. */

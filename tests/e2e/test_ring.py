@@ -253,3 +253,15 @@ def test_a_rank_finishes_its_own_pools_and_the_last_rank_all(app, tape):
     assert rank(1, "_exit", 2, 1) == 1
     assert rank(2, "count", 1, 0) == 0
     assert info(tape)["event_count"] == 4
+
+
+def test_a_block_that_a_kill_has_torn_is_no_damage_once_the_pool_is_moved(app, tape):
+    job = {"WORLD_SIZE": 2, "GPUTAPE_JOB": "job"}
+    gputape(*command(app, tape, "count 20000", "die"), env=job | {"RANK": 0}, status=-9)
+    before = info(tape)["event_count"]
+    whole = [path for path in tape.glob("*.ring-*") if path.stat().st_size >= 144]
+    with max(whole, key=lambda path: int(path.name.rpartition("-")[2])).open("ab") as newest:
+        newest.write(b"GTBK")
+    gputape(*command(app, tape), env=job | {"RANK": 1})
+    found = info(tape)
+    assert (found["event_count"], found["needs_repair"]) == (before, False)
