@@ -105,6 +105,13 @@ static const char *name_of(struct text_page *page, struct layout *layout, const 
 	return cell_text(page, layout->name, row);
 }
 
+/* printf takes far longer, and a table may have a million rows. */
+static void pad(struct gt_buffer *out, int spaces)
+{
+	while (spaces-- > 0)
+		gt_buffer_byte(out, ' ');
+}
+
 static void write_row(struct text_page *page, struct layout *layout, const void *row, size_t index)
 {
 	for (size_t i = 0; i < layout->count; i++) {
@@ -114,12 +121,14 @@ static void write_row(struct text_page *page, struct layout *layout, const void 
 
 		if (row && layout->columns[i]->type == GT_CELL_FLAG && *text)
 			paint(page, YELLOW);
-		gt_buffer_printf(&page->out, "%*s%s%*s", GAP + (left ? 0 : padding), "", text,
-				 left ? padding : 0, "");
+		pad(&page->out, GAP + (left ? 0 : padding));
+		gt_buffer_text(&page->out, text);
+		pad(&page->out, left ? padding : 0);
 	}
-	if (layout->name)
-		gt_buffer_printf(&page->out, "%*s%s", GAP + (int)indent_of(layout, row), "",
-				 name_of(page, layout, row, index));
+	if (layout->name) {
+		pad(&page->out, GAP + (int)indent_of(layout, row));
+		gt_buffer_text(&page->out, name_of(page, layout, row, index));
+	}
 	end_line(page);
 }
 
