@@ -249,6 +249,16 @@ void gt_cut_finish(struct gt_cut *cut)
 	free(cut->stretches);
 }
 
+/* What a process's GPUs did near the edges of a cut. */
+struct cut_edges {
+	bool known;
+	struct gt_time_range selected;
+	int64_t first_step_end;
+	struct gt_time_range work; /* From the start of what is kept to its end. */
+	int64_t earlier_end;	   /* Of the work that is left out. */
+	int64_t latest_end;
+};
+
 struct cut_source {
 	struct gt_source source;
 	struct gt_source *whole;
@@ -256,15 +266,83 @@ struct cut_source {
 	struct gt_steps steps;
 	struct gt_work_queue queue;
 	struct gt_cut cut;
+	GT_ARRAY(struct cut_edges) edges; /* By process. */
+	struct gt_time_range extent;	  /* Of the events that are kept. */
 	gt_event_fn *deliver;
 	void *context;
 };
 
+static struct cut_edges edges_of(const struct gt_cut *cut, uint32_t process)
+{
+	struct cut_edges edges = {true,	     cut->bounds, cut->bounds.to, {INT64_MAX, INT64_MIN},
+				  INT64_MIN, INT64_MIN};
+	const struct gt_step *last = cut->stretches ? latest_step(cut, process, INT64_MAX) : NULL;
+
+	if (!last)
+		return edges;
+	const struct gt_step *first =
+		&cut->steps->list.items[cut->steps->by_process.items[last->process].first];
+
+	edges.selected = (struct gt_time_range){first->from, last->to};
+	edges.first_step_end = first->to;
+	return edges;
+}
+
+static bool note_work(struct cut_source *self, const struct gt_event *work, bool kept)
+{
+	struct cut_edges *edges = gt_array_reach(&self->edges, work->process);
+	int64_t end = gt_event_end(work);
+
+	if (!edges)
+		return false;
+	if (!edges->known)
+		*edges = edges_of(&self->cut, work->process);
+	if (kept) {
+		edges->work.from = GT_MIN(edges->work.from, work->start);
+		edges->work.to = GT_MAX(edges->work.to, end);
+	} else if (work->start < edges->selected.to) {
+		edges->latest_end = GT_MAX(edges->latest_end, end);
+		if (work->start < edges->first_step_end)
+			edges->earlier_end = GT_MAX(edges->earlier_end, end);
+	}
+	return true;
+}
+
+/* An export cannot show that the GPU was idle at its edges, and not busy with what it leaves out.
+ */
+static void record_idle_edges(struct cut_source *self)
+{
+	for (size_t i = 0; i < self->edges.count; i++) {
+		struct gt_process *process = &self->source.catalog->processes.items[i];
+		const struct cut_edges *edges = &self->edges.items[i];
+		int64_t from =
+			GT_MAX(GT_MAX(edges->selected.from, self->extent.from), edges->earlier_end);
+		int64_t to = GT_MIN(edges->selected.to, self->extent.to);
+
+		if (!edges->known || edges->work.from > edges->work.to)
+			continue;
+		/* Where the host runs ahead, earlier work may go on past the cut, unread. */
+		bool may_queue = edges->work.from > edges->first_step_end;
+
+		process->idle_before_ns = may_queue ? 0 : GT_MAX(edges->work.from - from, 0);
+		process->idle_after_ns =
+			edges->latest_end > edges->work.to ? 0 : GT_MAX(to - edges->work.to, 0);
+	}
+}
+
 static int filter(void *context, const struct gt_event *event, struct gt_error *err)
 {
 	struct cut_source *self = context;
+	bool kept = gt_cut_keeps(&self->cut, event);
 
-	return gt_cut_keeps(&self->cut, event) ? self->deliver(self->context, event, err) : 0;
+	if (gt_event_is_gpu_work(event) && !(event->flags & GT_EVENT_UNFINISHED) &&
+	    event->direction != GT_DIRECTION_HOST_TO_HOST && !note_work(self, event, kept))
+		return gt_fail_memory(err);
+	if (!kept)
+		return 0;
+	self->extent.from = GT_MIN(self->extent.from, event->start);
+	self->extent.to = GT_MAX(self->extent.to, gt_event_end(event));
+	return self->deliver(self->context, event, err);
 }
 
 static int read_part(struct gt_source *source, const struct gt_query *query, gt_event_fn *deliver,
@@ -274,7 +352,10 @@ static int read_part(struct gt_source *source, const struct gt_query *query, gt_
 
 	self->deliver = deliver;
 	self->context = context;
-	return gt_cut_read(&self->cut, self->whole, *query, filter, self, err);
+	if (gt_cut_read(&self->cut, self->whole, *query, filter, self, err) < 0)
+		return -1;
+	record_idle_edges(self);
+	return 0;
 }
 
 static void destroy_part(struct gt_source *source)
@@ -286,6 +367,7 @@ static void destroy_part(struct gt_source *source)
 	gt_work_queue_finish(&self->queue);
 	gt_steps_finish(&self->steps);
 	gt_selection_finish(&self->selection);
+	free(self->edges.items);
 	free(self);
 }
 
@@ -304,6 +386,7 @@ struct gt_source *gt_cut_open(struct gt_source *whole, const struct gt_cut_optio
 	*self = (struct cut_source){
 		{whole->catalog, read_part, destroy_part},
 		whole,
+		.extent = {INT64_MAX, INT64_MIN},
 		.queue = {.catalog = whole->catalog, .only_unlinked = true},
 		.cut = {.selection = &self->selection,
 			.steps = &self->steps,

@@ -89,6 +89,12 @@ static void write_text_property(struct work *work, const char *key, gt_name valu
 					gt_catalog_text(work->catalog, value).bytes);
 }
 
+static void write_number_property(struct work *work, const char *key, int64_t value)
+{
+	if (value)
+		gt_tape_writer_property(work->writer, key, "%" PRId64, value);
+}
+
 static void describe_process(struct work *work, uint32_t index)
 {
 	static const char *const clocks[GT_CLOCKS] = GT_TAPE_CLOCK_NAMES;
@@ -102,18 +108,14 @@ static void describe_process(struct work *work, uint32_t index)
 	write_text_property(work, "boot_id", process->boot_id);
 	if (process->rank >= 0)
 		gt_tape_writer_property(writer, "rank", "%d", process->rank);
-	if (process->duty_percent)
-		gt_tape_writer_property(writer, "duty_percent", "%u", process->duty_percent);
-	if (process->selective)
-		gt_tape_writer_property(writer, "selective", "1");
-	if (process->has_stacks)
-		gt_tape_writer_property(writer, "stacks", "1");
-	if (process->has_groups)
-		gt_tape_writer_property(writer, "groups", "1");
-	if (process->job_size)
-		gt_tape_writer_property(writer, "ranks", "%d", process->job_size);
-	if (process->gpu_timed_ns)
-		gt_tape_writer_property(writer, "gpu_timed_ns", "%" PRId64, process->gpu_timed_ns);
+	write_number_property(work, "duty_percent", process->duty_percent);
+	write_number_property(work, "selective", process->selective);
+	write_number_property(work, "stacks", process->has_stacks);
+	write_number_property(work, "groups", process->has_groups);
+	write_number_property(work, "ranks", process->job_size);
+	write_number_property(work, "gpu_timed_ns", process->gpu_timed_ns);
+	write_number_property(work, "idle_before_ns", process->idle_before_ns);
+	write_number_property(work, "idle_after_ns", process->idle_after_ns);
 	for (int clock = 0; clock < GT_CLOCKS; clock++)
 		if (process->has_clock[clock])
 			gt_tape_writer_clock(writer, clocks[clock], 0,

@@ -74,6 +74,10 @@ static void set_number(struct gt_process *process, struct gt_text key, int64_t n
 		process->duty_percent = (uint32_t)number;
 	else if (gt_span_is(key, "gpu_timed_ns"))
 		process->gpu_timed_ns = GT_MIN(number, GT_TIME_LIMIT);
+	else if (gt_span_is(key, "idle_before_ns"))
+		process->idle_before_ns = number;
+	else if (gt_span_is(key, "idle_after_ns"))
+		process->idle_after_ns = number;
 }
 
 void gt_own_process_fact(struct gt_import *import, uint32_t index, struct gt_text key,

@@ -130,6 +130,8 @@ static int add_process(struct tape_source *self, const struct gt_tape_process *p
 	out->duty_percent = duty > 0 && duty <= 100 ? (uint32_t)duty : 0;
 	out->selective = number_property(process, "selective", 0);
 	out->gpu_timed_ns = GT_MAX(number_property(process, "gpu_timed_ns", 0), 0);
+	out->idle_before_ns = GT_MAX(number_property(process, "idle_before_ns", 0), 0);
+	out->idle_after_ns = GT_MAX(number_property(process, "idle_after_ns", 0), 0);
 	out->has_stacks = number_property(process, "stacks", 0);
 	out->has_groups = number_property(process, "groups", 0);
 	describe_clocks(process, out);

@@ -29,6 +29,10 @@ struct gt_process {
 	uint64_t lost;	       /* Records known to be missing. */
 	uint32_t duty_percent; /* Not 0: only about this share of the GPU work was timed. */
 	int64_t gpu_timed_ns;  /* With a duty: how long GPU timing was on. */
+	/* Of an exported cut: its GPUs were idle so long before the first work and after the last.
+	 */
+	int64_t idle_before_ns;
+	int64_t idle_after_ns;
 	/* An event's time plus clock_offset[c] is its time on clock c, where has_clock[c]. */
 	bool has_clock[GT_CLOCKS];
 	int64_t clock_offset[GT_CLOCKS];

@@ -252,6 +252,10 @@ void gt_exchange_describe_process(struct gt_exchange *exchange, uint32_t index, 
 	add_uint(exchange, gt_catalog_name(catalog, "duty_percent"), process->duty_percent);
 	add_uint(exchange, gt_catalog_name(catalog, "gpu_timed_ns"),
 		 (uint64_t)process->gpu_timed_ns);
+	add_uint(exchange, gt_catalog_name(catalog, "idle_before_ns"),
+		 (uint64_t)process->idle_before_ns);
+	add_uint(exchange, gt_catalog_name(catalog, "idle_after_ns"),
+		 (uint64_t)process->idle_after_ns);
 	add_device_names(exchange, index);
 	for (int clock = 0; clock < GT_CLOCKS; clock++)
 		if (process->has_clock[clock])

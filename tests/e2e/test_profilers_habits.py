@@ -85,3 +85,31 @@ def test_xlas_launches_without_kernels_are_unknown_time(save):
 def test_a_doubt_about_a_trace_survives_its_export(save):
     path = save(Trace().kernel("a", 10, 10, launch=0).marker("backwards", 50, -5))
     assert gputape("report", path).stderr.count("events with an impossible length") == 1
+
+
+@pytest.mark.parametrize("extension", ["tape", "json", "pftrace"])
+@pytest.mark.parametrize(
+    ("cut", "earlier", "launch", "idle"),
+    [
+        (["--steps", 1], 10, 1400, 490),
+        (["--steps", 1], 1250, 1400, 240),
+        (["--steps", 1], 1390, 1010, 90),
+        (["--time", "1100-1950us"], 10, 1400, 340),
+    ],
+    ids=["idle GPU", "GPU still busy", "queued", "time"],
+)
+def test_an_exported_cut_is_as_idle_as_the_cut(save, tmp_path, extension, cut, earlier, launch, idle):
+    trace = Trace().marker("step", 0, 1000).marker("step", 1000, 1000).marker("step", 2000, 1000)
+    trace.kernel("earlier", 0, earlier, launch=0).kernel("own", 1400, 510, launch=launch)
+    path, part = save(trace.kernel("later", 2100, 10, launch=2050)), tmp_path / f"part.{extension}"
+    gputape("export", *cut, path, "-o", part)
+    for result in (report(*cut, path), report(part)):
+        assert in_us({**result["gpus"][0], **result["idle"][0]}, "busy", "idle", "host") == [510, idle, idle]
+
+
+def test_an_exported_step_that_queued_behind_earlier_work_is_not_idle(save, tmp_path):
+    trace = Trace()
+    for index in range(3):
+        trace.marker("step", 10 * index, 10).kernel("k", 1000 * index, 1000, launch=10 * index)
+    gputape("export", "--steps", 2, save(trace), "-o", tmp_path / "part.json")
+    assert in_us(report(tmp_path / "part.json")["gpus"][0], "busy", "idle") == [1000, 0]

@@ -190,6 +190,18 @@ static void follow_cut(const struct gt_report *report, struct gt_gpu *gpu,
 							  : GT_MIN(stretch.from, work->start));
 }
 
+/* An exported cut says how long it had lasted at its process's first work. */
+static int64_t start_of_span(const struct gt_report *report, const struct gt_work *first)
+{
+	struct gt_gpu_time *time = report->gpu_time;
+	int64_t idle = report->catalog->processes.items[first->process].idle_before_ns;
+
+	if (!time->has_begun)
+		time->begins = first->start - GT_MIN(idle, first->start - report->span.from);
+	time->has_begun = true;
+	return idle && first->launch >= time->begins ? time->begins : first->start;
+}
+
 static inline void add_delay(struct gt_delays *delays, int64_t delay)
 {
 	delays->count++;
@@ -222,7 +234,7 @@ static inline void add_kept(const struct gt_report *report, const struct gt_work
 		gpu->started = true;
 		gpu->cursor = work->start;
 		if (!report->is_cut)
-			gpu->busy_until = work->start;
+			gpu->busy_until = start_of_span(report, work);
 		for (int i = 0; i < GT_ACTIVITIES; i++)
 			gpu->until[i] = work->start;
 	}
@@ -284,15 +296,25 @@ static void add_call(struct gt_gpu_time *time, const struct gt_work *call)
 static void end_process(const struct gt_report *report)
 {
 	struct gt_gpu_time *time = report->gpu_time;
+	int64_t last_end = -GT_TIME_LIMIT;
 
+	for (size_t i = time->first_of_process;
+	     i < time->gpus.count && time->gpus.items[i].process <= time->process; i++)
+		last_end = GT_MAX(last_end, time->gpus.items[i].busy_until);
 	for (; time->first_of_process < time->gpus.count; time->first_of_process++) {
 		struct gt_gpu *gpu = &time->gpus.items[time->first_of_process];
 
 		if (gpu->process > time->process)
 			break;
+		int64_t idle = report->catalog->processes.items[gpu->process].idle_after_ns;
+
 		if (report->is_cut && gpu->started)
 			add_gap(time, gpu, gpu->stretch.to, NULL);
+		else if (idle && gpu->started)
+			add_gap(time, gpu, last_end + GT_MIN(idle, report->span.to - last_end),
+				NULL);
 	}
+	time->has_begun = false;
 	time->history.count = 0;
 }
 

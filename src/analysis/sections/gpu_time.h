@@ -67,6 +67,8 @@ struct gt_gpu_time {
 
 	uint32_t process;	 /* Of the latest work. */
 	size_t first_of_process; /* The GPUs before it are closed. */
+	bool has_begun;		 /* That process has had GPU work, */
+	int64_t begins;		 /* and its GPUs' spans begin then, if it is an exported cut. */
 	struct gt_call_history history;
 };
 
