@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from measure import GPUTAPE, Command, Run, goal, medians, run
@@ -157,7 +158,9 @@ def main() -> None:
         write(plain, seed, options.gigabytes)
         subprocess.run(["gzip", "--keep", plain], check=True)
         xplane = Path(folder, "host.xplane.pb")
-        write_xplane(xplane, round(options.gigabytes * 10**6))
+        # Elsewhere, since a child's peak memory starts from its parent's.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_xplane, xplane, round(options.gigabytes * 10**6)).result()
         # os._exit spares Python the freeing of its objects, which is no part of json.load.
         load = "import json, os, sys; trace = json.load(open(sys.argv[1])); os._exit(0)"
         commands: dict[str, Command] = {
