@@ -395,17 +395,25 @@ static void finish_file(void *context)
 		unlink(writer->pool.path);
 }
 
+/* Workers can leave pools faster than a supervisor frees them, which a ring must not allow. */
+static bool finishes_without_exit_handlers(const struct gt_tape_writer *writer)
+{
+	return writer->ring.size && !writer->pool.header->pending && !gt_writer_context.depth &&
+	       !gt_in_signal_handler();
+}
+
 int gt_tape_writer_close(struct gt_tape_writer *writer, enum gt_tape_ending ending,
 			 struct gt_error *err)
 {
 	bool is_clean = ending == GT_ENDING_CLEAN;
 	struct closing task = {writer, is_clean ? GT_END_CLEAN : GT_END_ABRUPT, false};
+	bool finishes = is_clean || finishes_without_exit_handlers(writer);
 
-	if (is_clean ? atomic_exchange(&writer->close_called, true) : writer->close_called)
+	if (finishes ? atomic_exchange(&writer->close_called, true) : writer->close_called)
 		return 0;
 	if (writer->live) {
 		set_ending(writer, is_clean ? GT_POOL_CLEAN : GT_POOL_ABRUPT);
-		if (!is_clean)
+		if (!finishes)
 			return 0;
 	}
 	struct gt_caller_state caller = gt_writer_enter();

@@ -35,7 +35,8 @@ enum gt_tape_ending {
 
 /* Packs what every channel has committed, writes the index and removes the pool. A live writer is
  * never freed, so threads that are still running may go on using it and its channels.
- * GT_ENDING_ABRUPT only marks a live writer's pool and leaves it. So does a failure to write. */
+ * GT_ENDING_ABRUPT only marks a live writer's pool and leaves it, unless it is a ring's and the
+ * call is not from a signal handler. So does a failure to write. */
 int gt_tape_writer_close(struct gt_tape_writer *writer, enum gt_tape_ending ending,
 			 struct gt_error *err);
 

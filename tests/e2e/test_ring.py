@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 
 import pytest
-from harness import GPUTAPE, compile_c, gputape, info
+from harness import BUILD, GPUTAPE, compile_c, gputape, info, run
 
 RING = 1 << 20
 SOURCE = r"""
@@ -190,6 +190,15 @@ def test_ended_processes_are_dropped_while_the_job_runs(app, tape, how):
     [warning] = found["warnings"]
     assert f"{100 - kept} ended processes were dropped by request" in warning
     assert (tape / "run").read_text().count("process=") == kept + 1
+
+
+def test_a_worker_that_leaves_by_exit_frees_its_pool_without_a_supervisor(app, tape):
+    settings = {"LD_PRELOAD": BUILD / "lib/gputape/libgputape-runtime.so", "GPUTAPE_OUTPUT": tape}
+    run(app, "_exit", 3, 10, env=settings | {"GPUTAPE_RING": "1M", "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    assert not list(tape.glob("*.pool"))
+    found = info(tape)
+    assert (found["complete"], found["event_count"]) == (True, 30)
+    assert [process["ending"] for process in found["processes"]] == ["abrupt"] * 3
 
 
 def test_a_dropped_process_that_crashed_is_remembered(app, tape):
