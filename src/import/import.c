@@ -178,6 +178,15 @@ bool gt_import_check_times(struct gt_import *import, struct gt_event *event)
 	return true;
 }
 
+bool gt_import_is_ccl_kernel(struct gt_import *import, gt_name name)
+{
+	gt_name *other = &import->other_kernels[name % GT_COUNT_OF(import->other_kernels)];
+
+	if (*other != name && !strstr(gt_catalog_text(import->catalog, name).bytes, "ccl"))
+		*other = name;
+	return *other != name;
+}
+
 /* No database has key details, and only the kernels of NCCL and its like name a group. */
 static bool lacks_key_details(struct gt_import *import, const struct gt_event *event)
 {
@@ -195,8 +204,7 @@ static bool lacks_key_details(struct gt_import *import, const struct gt_event *e
 			gt_category_detail_kinds(gt_catalog_text(catalog, event->category).bytes)};
 	return gt_key_detail_kinds(&catalog->processes.items[event->process], cached->kinds) &
 		       GT_KIND_BIT(event->kind) &&
-	       (event->kind != GT_EVENT_KERNEL ||
-		strstr(gt_catalog_text(catalog, event->name).bytes, "ccl"));
+	       (event->kind != GT_EVENT_KERNEL || gt_import_is_ccl_kernel(import, event->name));
 }
 
 static int deliver(struct gt_import *import, struct gt_event *event)

@@ -46,7 +46,8 @@ struct gt_import {
 	struct gt_category_details {
 		gt_name category;
 		uint32_t kinds;
-	} category_details[32]; /* A cache of gt_category_detail_kinds. */
+	} category_details[32];	    /* A cache of gt_category_detail_kinds. */
+	gt_name other_kernels[256]; /* A cache of the names that are not of NCCL or its kin. */
 	uint64_t delivered;
 	uint64_t to_skip;
 	uint64_t untimed;
@@ -120,5 +121,8 @@ void gt_import_loss(struct gt_import *import, struct gt_text message);
 void gt_import_notice_dates(struct gt_import *import);
 /* Says that the content ends too soon. */
 void gt_import_cut_off(struct gt_import *import);
+
+/* Whether a kernel is of NCCL, RCCL or their kin, which may have a process group. */
+bool gt_import_is_ccl_kernel(struct gt_import *import, gt_name name);
 
 #endif

@@ -106,7 +106,7 @@ int gt_chrome_emit_with_group(struct gt_chrome *chrome, struct gt_chrome_row *ro
 	else if (event->kind == GT_EVENT_CALL && event->correlation)
 		import->catalog->failed |= !add_launch(chrome, row, event);
 	else if (event->kind == GT_EVENT_KERNEL && chrome->last_with_group != chrome->events &&
-		 strstr(gt_catalog_text(import->catalog, event->name).bytes, "ccl"))
+		 gt_import_is_ccl_kernel(import, event->name))
 		return keep_kernel(chrome, event, args);
 	return gt_import_emit(import, event);
 }
