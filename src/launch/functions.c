@@ -7,6 +7,7 @@
 #include "host/image.h"
 #include "host/measures.h"
 #include "launch/preload.h"
+#include "tape/folder.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -193,11 +194,8 @@ int gt_functions_rewrite(const char *binary, const char *output, bool force, con
 void gt_functions_check_run(const char *tape)
 {
 	struct gt_buffer facts = {0};
-	struct gt_error err;
-	char path[PATH_MAX + 8];
 
-	snprintf(path, sizeof(path), "%s/run", tape);
-	if (gt_file_read(path, SIZE_MAX, &facts, &err) == 0 &&
+	if (gt_tape_folder_read_run(tape, &facts) &&
 	    !strstr(gt_buffer_string(&facts), "\nfunctions="))
 		gt_cli_warning("no host function was traced; '--print-available functions' lists a "
 			       "program's, and --functions picks one of any size");

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 static bool has_suffix(const char *name, const char *wanted)
 {
@@ -72,6 +73,16 @@ int gt_tape_folder_list(const char *path, struct gt_tape_folder *folder, struct 
 	return status;
 }
 
+bool gt_tape_folder_read_run(const char *path, struct gt_buffer *text)
+{
+	char run[PATH_MAX + 8];
+	struct stat status;
+
+	snprintf(run, sizeof(run), "%s/" GT_TAPE_RUN_FILE, path);
+	return stat(run, &status) == 0 && S_ISREG(status.st_mode) &&
+	       gt_file_read(run, GT_RUN_FILE_LIMIT, text, &(struct gt_error){""}) == 0;
+}
+
 int gt_tape_folder_list_own(const char *path, const char *key, struct gt_tape_folder *folder,
 			    struct gt_error *err)
 {
@@ -82,8 +93,7 @@ int gt_tape_folder_list_own(const char *path, const char *key, struct gt_tape_fo
 	if (!key)
 		return gt_tape_folder_list(path, folder, err);
 	*folder = (struct gt_tape_folder){0};
-	snprintf(list, sizeof(list), "%s/" GT_TAPE_RUN_FILE, path);
-	gt_file_read(list, GT_RUN_FILE_LIMIT, &text, err);
+	gt_tape_folder_read_run(path, &text);
 	gt_ring_list_path(list, path, key);
 	gt_file_read(list, GT_RUN_FILE_LIMIT, &text, err);
 	gt_buffer_byte(&text, '\0');

@@ -20,6 +20,8 @@ int gt_tape_folder_list(const char *path, struct gt_tape_folder *folder, struct 
  * the folder. `key` is that of its relay; with NULL this is gt_tape_folder_list. */
 int gt_tape_folder_list_own(const char *path, const char *key, struct gt_tape_folder *folder,
 			    struct gt_error *err);
+/* Appends the text of the folder's `run`. False when there is no such file to read. */
+bool gt_tape_folder_read_run(const char *path, struct gt_buffer *text);
 void gt_tape_folder_finish(struct gt_tape_folder *folder);
 
 #endif

@@ -44,6 +44,7 @@ struct attempt {
 	const char *job; /* The lines that begin this run's `run`, and both together. */
 	const char *command;
 	const char *head;
+	char joined[32]; /* This rank's line; empty outside a job. */
 	bool is_restart; /* Set when the name belongs to an earlier try of this job. */
 	bool is_full;	 /* Set when the name is free, but the disk has no room. */
 };
@@ -216,19 +217,23 @@ static enum gt_claim judge_occupant(struct attempt *attempt, int run, const char
 							: taken(attempt->path, true, err);
 }
 
+/* A rank that comes twice is in a later run: a restart, or the next line of a script. */
+static bool is_same_run(const struct attempt *attempt, const char *present)
+{
+	return gt_starts_with(present, attempt->job) &&
+	       !(*attempt->joined && count_lines(present, attempt->joined));
+}
+
 static enum gt_claim claim_locked(struct attempt *attempt, int run, struct gt_error *err)
 {
 	struct gt_buffer text = {0};
 	enum gt_claim claim = GT_CLAIM_MADE;
-	char joined[32] = "";
+	const char *joined = attempt->joined;
 
 	read_run(run, &text);
 	const char *present = gt_buffer_string(&text);
 
-	if (gt_job_rank() >= 0)
-		snprintf(joined, sizeof(joined), "joined=%d\n", gt_job_rank());
-	/* A rank that comes twice is in a later run: a restart, or the next line of a script. */
-	if (!gt_starts_with(present, attempt->job) || (*joined && count_lines(present, joined))) {
+	if (!is_same_run(attempt, present)) {
 		/* Ranks that found the disk full have left `run` empty. */
 		bool follows_them = !*present && *joined && is_in_use(attempt->path, run);
 
@@ -276,16 +281,13 @@ static bool has_foreign_run(const char *path)
 static bool joins_other_ranks(const struct attempt *attempt)
 {
 	struct gt_buffer text = {0};
-	int run = gt_job_rank() >= 0 ? open_run(attempt->path, O_RDONLY) : -1;
-	char joined[32];
+	int run = *attempt->joined ? open_run(attempt->path, O_RDONLY) : -1;
 
 	if (run < 0)
 		return false;
 	read_run(run, &text);
 	close(run);
-	snprintf(joined, sizeof(joined), "joined=%d\n", gt_job_rank());
-	bool joins = gt_starts_with(gt_buffer_string(&text), attempt->job) &&
-		     !count_lines(gt_buffer_string(&text), joined);
+	bool joins = is_same_run(attempt, gt_buffer_string(&text));
 
 	gt_buffer_finish(&text);
 	return joins;
@@ -381,6 +383,8 @@ enum gt_claim gt_run_folder_claim(struct gt_run_folder *folder, const char *want
 				  .command = gt_buffer_string(&command),
 				  .head = folder->head};
 
+	if (gt_job_rank() >= 0)
+		snprintf(attempt.joined, sizeof(attempt.joined), "joined=%d\n", gt_job_rank());
 	*folder = (struct gt_run_folder){.run = -1};
 	snprintf(folder->head, sizeof(folder->head), "%s%s", attempt.job, attempt.command);
 	snprintf(folder->name, sizeof(folder->name), "%s", wanted);
@@ -435,7 +439,6 @@ bool gt_run_folder_leave(const struct gt_run_folder *folder, const char *ending)
 
 bool gt_run_folder_in_use(const char *path)
 {
-	gt_supervisors_await(path);
 	int run = open_run(path, O_RDONLY);
 	bool in_use = is_in_use(path, run);
 

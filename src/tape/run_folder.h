@@ -38,7 +38,8 @@ bool gt_run_folder_leave(const struct gt_run_folder *folder, const char *ending)
 
 /* How many traced processes are still writing there. */
 int gt_run_folder_writers(const char *path);
-/* Whether a supervisor or a traced process is still writing there. */
+/* Whether a supervisor or a traced process is still writing there. Call gt_supervisors_await first.
+ */
 bool gt_run_folder_in_use(const char *path);
 
 /* So that no ring drops a process under a reader. Each returns a descriptor, or -1, and the lock

@@ -1,12 +1,10 @@
 #include "tape/supervisor_socket.h"
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "tape/folder.h"
 #include "tape/output.h"
 
-#include <limits.h>
 #include <poll.h>
-#include <sys/stat.h>
 
 #define LINE "\n" GT_SUPERVISOR_KEY "="
 #define WAIT_LIMIT_NS (10 * GT_NS_PER_S)
@@ -34,12 +32,8 @@ void gt_supervisors_await(const char *folder)
 {
 	int64_t deadline = gt_clock_monotonic() + WAIT_LIMIT_NS;
 	struct gt_buffer run = {0};
-	char path[PATH_MAX + 8];
-	struct stat status;
 
-	snprintf(path, sizeof(path), "%s/" GT_TAPE_RUN_FILE, folder);
-	if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
-		gt_file_read(path, GT_RUN_FILE_LIMIT, &run, &(struct gt_error){""});
+	gt_tape_folder_read_run(folder, &run);
 	for (const char *at = gt_buffer_string(&run); (at = strstr(at, LINE));)
 		await_hangup(at += strlen(LINE), deadline);
 	gt_buffer_finish(&run);
