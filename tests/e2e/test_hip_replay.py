@@ -169,6 +169,24 @@ def test_a_snapshot_and_an_extracted_launch(tmp_path):
     assert result["launches"] == 1
 
 
+@pytest.mark.parametrize(
+    ("runtime", "env"), [("6", {}), ("6", {"SIMULATED_HSA_GRANULE": 2 << 20}), ("system", {})], ids=str
+)
+def test_virtual_memory_keeps_its_bytes_between_mappings(tmp_path, runtime, env):
+    Hip("6").under("record", tmp_path / "t", ["mapped_again", "mapped_elsewhere"])
+    result = Hip(runtime).replay(tmp_path / "t", "--repeat", 2, env=env)
+    assert_matches(result)
+    assert "more than once" not in result["stderr"]
+
+
+def test_two_mappings_share_their_bytes_where_hip_can_map(tmp_path):
+    Hip("6").under("record", tmp_path / "t", ["mapped_twice"])
+    result, old = Hip("6").replay(tmp_path / "t"), Hip("system")
+    assert_matches(result)
+    assert "warning" not in result["stderr"]
+    assert ("bytes of its own" in old.replay(tmp_path / "t", status=None)["stderr"]) == old.is_old
+
+
 @pytest.mark.parametrize(("first", "is_lost"), [(1, True), (2, False)])
 def test_memory_that_is_unmapped_during_a_snapshot_is_named(tmp_path, first, is_lost):
     hip = Hip("6")

@@ -238,6 +238,40 @@ static void mapped_again()
 	expect_at_10(sums, 100);
 }
 
+// The memory moves to another address. With `is_aliased` it is at both, and is written at the old.
+static void move_mapping(bool is_aliased)
+{
+	const int properties[8] = {hipMemAllocationTypePinned, 0, hipMemLocationTypeDevice, 0};
+	const hipMemAccessDesc access = {{hipMemLocationTypeDevice, 0},
+					 hipMemAccessFlagsProtReadWrite};
+	hipMemGenericAllocationHandle_t handle;
+	float *sums = ramp(), *places[2], values[COUNT];
+
+	CHECK(hipMemCreate(&handle, MB, reinterpret_cast<const hipMemAllocationProp *>(properties),
+			   0));
+	for (float *&place : places) {
+		CHECK(hipMemAddressReserve(reinterpret_cast<void **>(&place), MB, 0, nullptr, 0));
+		CHECK(hipMemMap(place, MB, 0, handle, 0));
+		CHECK(hipMemSetAccess(place, MB, &access, 1));
+		if (&place == places + is_aliased)
+			CHECK(hipMemcpy(*places, count_up(values), BYTES, hipMemcpyHostToDevice));
+		if (&place == places && !is_aliased)
+			CHECK(hipMemUnmap(place, MB));
+	}
+	saxpy<<<GRID, BLOCK>>>(COUNT, 2, places[1], sums);
+	expect_at_10(sums, 30);
+}
+
+static void mapped_elsewhere()
+{
+	move_mapping(false);
+}
+
+static void mapped_twice()
+{
+	move_mapping(true);
+}
+
 // It needs HIP 7. The graph waits for what another stream writes, and writes over two numbers.
 static void values_in_graph()
 {

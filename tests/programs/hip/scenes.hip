@@ -554,6 +554,8 @@ static const struct {
 	SCENE(much_managed),
 	SCENE(sliding_mappings),
 	SCENE(mapped_again),
+	SCENE(mapped_elsewhere),
+	SCENE(mapped_twice),
 	SCENE(textures),
 	SCENE(array_copies),
 	SCENE(values_in_graph),

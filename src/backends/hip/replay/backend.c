@@ -23,6 +23,10 @@ int gt_hip_submit(void *state, const struct gt_op *op, struct gt_replay_stream s
 
 static int destroy(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
+	if (op->destroy.kind == GT_OBJECT_BACKING) {
+		gt_hip_backing_destroy(replay, op->destroy.id);
+		return 0;
+	}
 	if (op->destroy.kind != GT_OBJECT_CODE && op->destroy.kind != GT_OBJECT_OTHER)
 		return gt_replay_run_on_streams(replay, op, err);
 	GT_TRY(gt_replay_synchronize(replay, err));
@@ -63,13 +67,6 @@ static int run(void *state, const struct gt_op *op, struct gt_error *err)
 				  : gt_replay_run_on_streams(state, op, err);
 }
 
-static void rewind_replay(void *state)
-{
-	struct gt_hip_replay *replay = state;
-
-	gt_map_finish(&replay->mapped_backings);
-}
-
 static void close_replay(void *state)
 {
 	struct gt_hip_replay *replay = state;
@@ -84,7 +81,6 @@ static void close_replay(void *state)
 	gt_hip_devices_finish(replay);
 	gt_map_finish(&replay->codes);
 	gt_map_finish(&replay->kernels);
-	gt_map_finish(&replay->mapped_backings);
 	free(replay);
 }
 
@@ -112,7 +108,6 @@ const struct gt_replay_backend gt_hip_replay = {
 						"HSA_TOOLS_LIB", NULL},
 	.open = open_replay,
 	.close = close_replay,
-	.rewind = rewind_replay,
 	.run = run,
 	.load_code = gt_hip_load_code,
 	.write = gt_hip_write,

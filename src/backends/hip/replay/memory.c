@@ -126,7 +126,8 @@ static void unmap_unused(struct gt_hip_replay *replay)
 			replay->mappings.items[kept++] = mapping;
 		} else {
 			gt_hip.hipMemUnmap((void *)mapping.address, mapping.size);
-			gt_hip.hipMemRelease(mapping.backing);
+			if (!mapping.is_borrowed)
+				gt_hip.hipMemRelease(mapping.backing);
 		}
 	}
 	replay->mappings.count = kept;
@@ -147,8 +148,8 @@ static int grant_access(struct gt_hip_replay *replay, const struct gt_hip_mappin
 }
 
 /* HIP 6.3 crashes where hipMemCreate finds no room, so that is asked first. */
-static int make_room(struct gt_hip_replay *replay, const struct gt_hip_mapping *wanted,
-		     struct gt_error *err)
+static int make_room(struct gt_hip_replay *replay, const struct gt_replay_device *device,
+		     uint64_t size, struct gt_error *err)
 {
 	size_t available = 0, total;
 
@@ -157,24 +158,31 @@ static int make_room(struct gt_hip_replay *replay, const struct gt_hip_mapping *
 			GT_TRY(gt_replay_synchronize(replay, err));
 			unmap_unused(replay);
 		}
-		GT_TRY(GT_HIP_CALL(hipSetDevice, wanted->device->ordinal));
-		if (gt_hip.hipMemGetInfo(&available, &total) || available >= wanted->size)
+		GT_TRY(GT_HIP_CALL(hipSetDevice, device->ordinal));
+		if (gt_hip.hipMemGetInfo(&available, &total) || available >= size)
 			return 0;
 	}
 	return gt_fail(err,
 		       "the tape needs %s of GPU memory at its peak and %s more now, and this GPU "
 		       "has %s free",
 		       gt_label_bytes(replay->streams.needs->peak_bytes).text,
-		       gt_label_bytes(wanted->size).text, gt_label_bytes(available).text);
+		       gt_label_bytes(size).text, gt_label_bytes(available).text);
 }
 
-static int map_new(struct gt_hip_replay *replay, struct gt_hip_mapping wanted, struct gt_error *err)
+int gt_hip_create_pages(struct gt_hip_replay *replay, struct gt_hip_mapping *wanted, uint64_t size,
+			struct gt_error *err)
 {
-	struct gt_hip_allocation_properties properties = properties_for(wanted.device);
+	struct gt_hip_allocation_properties properties = properties_for(wanted->device);
 
-	GT_TRY(make_room(replay, &wanted, err));
-	GT_TRY(GT_HIP_CALL(hipMemCreate, &wanted.backing, wanted.size, (void *)&properties, 0));
-	GT_TRY(GT_HIP_CALL(hipMemMap, (void *)wanted.address, wanted.size, 0, wanted.backing, 0));
+	GT_TRY(make_room(replay, wanted->device, size, err));
+	return GT_HIP_CALL(hipMemCreate, &wanted->backing, size, (void *)&properties, 0);
+}
+
+static int map(struct gt_hip_replay *replay, struct gt_hip_mapping wanted, uint64_t offset,
+	       struct gt_error *err)
+{
+	GT_TRY(GT_HIP_CALL(hipMemMap, (void *)wanted.address, wanted.size, offset, wanted.backing,
+			   0));
 	size_t index = first_mapping(replay, wanted.address);
 	struct gt_hip_mapping *mapping = gt_array_insert(&replay->mappings, index);
 
@@ -182,6 +190,12 @@ static int map_new(struct gt_hip_replay *replay, struct gt_hip_mapping wanted, s
 		return gt_fail_memory(err);
 	*mapping = wanted;
 	return grant_access(replay, mapping, err);
+}
+
+static int map_new(struct gt_hip_replay *replay, struct gt_hip_mapping wanted, struct gt_error *err)
+{
+	GT_TRY(gt_hip_create_pages(replay, &wanted, wanted.size, err));
+	return map(replay, wanted, 0, err);
 }
 
 /* Takes over the pages, the users and the bytes of the mappings that it meets. */
@@ -219,7 +233,8 @@ static int back_in_place(struct gt_hip_replay *replay, struct gt_range range,
 	struct gt_hip_mapping *met = mapping_below(replay, first, end);
 
 	if (!met)
-		return map_new(replay, (struct gt_hip_mapping){start, end - start, 1, NULL, device},
+		return map_new(replay,
+			       (struct gt_hip_mapping){start, end - start, 1, .device = device},
 			       err);
 	if (met->address <= start && end <= met->address + met->size) {
 		met->users++;
@@ -229,11 +244,11 @@ static int back_in_place(struct gt_hip_replay *replay, struct gt_range range,
 	for (size_t i = first; (met = mapping_below(replay, i, end)); i++)
 		end = GT_MAX(end, met->address + met->size);
 	char *kept = calloc(1, end - start);
-	int status =
-		kept ? map_in_place_of(replay, first,
-				       (struct gt_hip_mapping){start, end - start, 1, NULL, device},
-				       kept, err)
-		     : gt_fail_memory(err);
+	int status = kept ? map_in_place_of(replay, first,
+					    (struct gt_hip_mapping){start, end - start, 1,
+								    .device = device},
+					    kept, err)
+			  : gt_fail_memory(err);
 
 	free(kept);
 	return status;
@@ -257,33 +272,37 @@ static int back_elsewhere(struct gt_hip_replay *replay, struct gt_hip_block *blo
 				  err);
 }
 
-static void warn_if_aliased(struct gt_hip_replay *replay, const struct gt_op *op)
+static bool is_of_whole_pages(const struct gt_hip_replay *replay, const struct gt_op *op)
 {
-	uint64_t *mappings = op->allocate.backing
-				     ? gt_map_put(&replay->mapped_backings, op->allocate.backing,
-						  op->allocate.backing_offset)
-				     : NULL;
+	const uint64_t page = replay->page_size;
 
-	if (!mappings || !(*mappings)++ || replay->warned_of_aliases)
-		return;
-	replay->warned_of_aliases = true;
-	replay->streams.needs->warn(
-		"the program maps the same memory more than once, and in a replay each "
-		"mapping has bytes of its own");
+	return !(op->allocate.address % page || op->allocate.size % page ||
+		 op->allocate.backing_offset % page || op->allocate.backing_size % page);
 }
 
-int gt_hip_allocate(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_error *err)
+static bool is_mapped(struct gt_hip_replay *replay, const struct gt_hip_mapping *range)
 {
-	struct gt_hip_block *block = block_at(replay, op->allocate.address);
-	struct gt_replay_device *device;
-	struct gt_replay_stream stream;
+	return mapping_below(replay, first_mapping(replay, range->address),
+			     range->address + range->size);
+}
 
-	if (op->allocate.kind == GT_MEMORY_IMAGE)
-		return gt_hip_array_create(replay, op, err);
-	if (!block)
-		return gt_fail(err, "HIP's memory has real addresses: the tape is damaged");
-	GT_TRY(gt_replay_before_allocation(&replay->streams, op->allocate.stream, err));
-	GT_TRY(gt_replay_use_device(&replay->streams, op->allocate.device, &device, err));
+/* Sets `is_new` unless it has the bytes of an earlier mapping. */
+static int back(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_hip_block *block,
+		struct gt_replay_device *device, bool *is_new, struct gt_error *err)
+{
+	struct gt_hip_mapping wanted = {op->allocate.address, op->allocate.size, 1, NULL, device,
+					.is_borrowed = true};
+	bool may_borrow =
+		op->allocate.backing && block->is_reserved && is_of_whole_pages(replay, op);
+
+	if (may_borrow && is_mapped(replay, &wanted)) {
+		GT_TRY(gt_replay_synchronize(replay, err));
+		unmap_unused(replay);
+	}
+	if (may_borrow && !is_mapped(replay, &wanted)) {
+		GT_TRY(gt_hip_backing_attach(replay, op, &wanted, is_new, err));
+		return map(replay, wanted, op->allocate.backing_offset, err);
+	}
 	if (block->is_reserved) {
 		GT_TRY(back_in_place(replay,
 				     (struct gt_range){op->allocate.address, op->allocate.size},
@@ -292,7 +311,26 @@ int gt_hip_allocate(struct gt_hip_replay *replay, const struct gt_op *op, struct
 		block->device = device;
 		GT_TRY(back_elsewhere(replay, block, err));
 	}
-	warn_if_aliased(replay, op);
+	*is_new = true;
+	return op->allocate.backing ? gt_hip_backing_attach(replay, op, NULL, is_new, err) : 0;
+}
+
+int gt_hip_allocate(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_error *err)
+{
+	struct gt_hip_block *block = block_at(replay, op->allocate.address);
+	struct gt_replay_device *device;
+	struct gt_replay_stream stream;
+	bool is_new;
+
+	if (op->allocate.kind == GT_MEMORY_IMAGE)
+		return gt_hip_array_create(replay, op, err);
+	if (!block)
+		return gt_fail(err, "HIP's memory has real addresses: the tape is damaged");
+	GT_TRY(gt_replay_before_allocation(&replay->streams, op->allocate.stream, err));
+	GT_TRY(gt_replay_use_device(&replay->streams, op->allocate.device, &device, err));
+	GT_TRY(back(replay, op, block, device, &is_new, err));
+	if (!is_new)
+		return 0;
 	GT_TRY(gt_replay_use_stream(&replay->streams, op->allocate.stream, op->allocate.address,
 				    &stream, err));
 	GT_TRY(GT_HIP_CALL(hipMemsetD8Async,
@@ -305,6 +343,8 @@ int gt_hip_allocate(struct gt_hip_replay *replay, const struct gt_op *op, struct
 int gt_hip_free(struct gt_hip_replay *replay, const struct gt_op *op, struct gt_error *err)
 {
 	uint64_t address = op->free.address;
+
+	GT_TRY(gt_hip_backing_detach(replay, address, err));
 	struct gt_hip_mapping *mapping =
 		mapping_below(replay, first_mapping(replay, address), address + 1);
 
@@ -326,6 +366,7 @@ void gt_hip_memory_finish(struct gt_hip_replay *replay)
 	for (size_t i = 0; i < replay->mappings.count; i++)
 		replay->mappings.items[i].users = 0;
 	unmap_unused(replay);
+	gt_hip_backings_finish(replay);
 	for (size_t i = 0; i < replay->blocks.count; i++) {
 		struct gt_hip_block *block = &replay->blocks.items[i];
 

@@ -23,6 +23,7 @@ struct gt_hip_mapping {
 	size_t users;
 	hipMemGenericAllocationHandle_t backing;
 	struct gt_replay_device *device;
+	bool is_borrowed; /* Its backing stands for one of the program's, and outlives it. */
 };
 
 struct gt_hip_replay_array {
@@ -40,7 +41,7 @@ struct gt_hip_replay {
 	GT_ARRAY(struct gt_hip_block) blocks;	     /* Sorted. */
 	GT_ARRAY(struct gt_hip_mapping) mappings;    /* Sorted. */
 	GT_ARRAY(struct gt_hip_replay_array) arrays; /* Sorted. */
-	struct gt_map views, mapped_backings;
+	struct gt_map views, backings, backed_ranges;
 	bool warned_of_moves, warned_of_aliases;
 	struct gt_relocations relocations;
 };
@@ -59,8 +60,21 @@ void gt_hip_devices_finish(struct gt_hip_replay *replay);
 /* memory.c */
 int gt_hip_reserve(struct gt_hip_replay *replay, struct gt_error *err);
 gt_hip_op_fn gt_hip_allocate, gt_hip_free;
+int gt_hip_create_pages(struct gt_hip_replay *replay, struct gt_hip_mapping *wanted, uint64_t size,
+			struct gt_error *err);
 struct gt_replay_device *gt_hip_device_at(void *state, uint64_t address);
 void gt_hip_memory_finish(struct gt_hip_replay *replay);
+
+/* backings.c */
+/* For the allocation of a backing's bytes. With `wanted`, whose backing this sets, it will map them
+ * itself; without, it has pages of its own. `is_new` is set unless its bytes must stay as they are.
+ */
+int gt_hip_backing_attach(struct gt_hip_replay *replay, const struct gt_op *op,
+			  struct gt_hip_mapping *wanted, bool *is_new, struct gt_error *err);
+/* For any allocation that is about to be freed. */
+int gt_hip_backing_detach(struct gt_hip_replay *replay, uint64_t address, struct gt_error *err);
+void gt_hip_backing_destroy(struct gt_hip_replay *replay, uint64_t id);
+void gt_hip_backings_finish(struct gt_hip_replay *replay);
 
 /* arrays.c */
 struct gt_hip_replay_array *gt_hip_array_at(const struct gt_hip_replay *replay, uint64_t address);
