@@ -106,9 +106,12 @@ static __attribute__((noinline)) void remove_segment(const char *file, uint64_t 
 	unlink(gt_segment_path(&(struct gt_segment_path){""}, file, number));
 }
 
+/* A segment counts as removed only once it is gone. Otherwise another thread could remove the next
+ * first, and a kill would leave this one behind a gap, where nobody finds it. */
 void gt_tape_ring_trim(struct gt_tape_ring *ring, const char *file)
 {
-	for (uint64_t removed; (removed = ring->removed) < ring->given_up;)
-		if (atomic_compare_exchange_strong(&ring->removed, &removed, removed + 1))
-			remove_segment(file, removed + 1);
+	for (uint64_t removed; (removed = ring->removed) < ring->given_up;) {
+		remove_segment(file, removed + 1);
+		atomic_compare_exchange_strong(&ring->removed, &removed, removed + 1);
+	}
 }

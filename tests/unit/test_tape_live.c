@@ -624,6 +624,22 @@ TEST(a_ring_keeps_the_latest_events_and_every_name)
 	assert_int_equal(tally.threads[1].count, 1);
 }
 
+static void assert_segments_have_no_gap(void)
+{
+	uint64_t oldest = UINT64_MAX, newest = 0;
+	glob_t files;
+
+	assert_int_equal(glob(TAPE GT_SEGMENT_SUFFIX "*", 0, NULL, &files), 0);
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		uint64_t number = strtoull(strrchr(files.gl_pathv[i], '-') + 1, NULL, 10);
+
+		oldest = GT_MIN(oldest, number);
+		newest = GT_MAX(newest, number);
+	}
+	assert_int_equal(files.gl_pathc, newest - oldest + 1);
+	globfree(&files);
+}
+
 TEST(a_ring_survives_a_kill_at_any_moment)
 {
 	uint64_t seed = 2;
@@ -632,6 +648,7 @@ TEST(a_ring_survives_a_kill_at_any_moment)
 	options.ring_bytes = 16 << 10;
 	for (int round = 0; round < 10; round++) {
 		kill_after(100000 + next_random(&seed) % 50000);
+		assert_segments_have_no_gap();
 		assert_int_equal(gt_tape_flush_pools(".", false, &err), 0);
 		assert_int_equal(tally_tape(TAPE, &tally).lost, 0);
 		for (size_t i = 0; i < THREADS; i++) {
@@ -639,8 +656,6 @@ TEST(a_ring_survives_a_kill_at_any_moment)
 			assert_true(!tally.threads[i].count ||
 				    tally.threads[i].highest >= told->returned[i]);
 		}
-		/* The kill can leave a segment that was being dropped, under the next tape's name.
-		 */
 		assert_int_equal(leave_scratch(NULL) | enter_scratch(NULL), 0);
 	}
 }
