@@ -5,12 +5,15 @@
 #include "base/order.h"
 #include "base/text.h"
 #include "tape/folder.h"
+#include "tape/format.h"
+#include "tape/manifest.h"
 #include "tape/requests.h"
 #include "tape/supervisor_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -106,7 +109,7 @@ void gt_rank_files_add_unreadable(struct gt_rank_files *files, const char *path)
 
 	files->first_unreadable = path;
 	if (size < 0)
-		files->cause = strerror(errno);
+		files->cause = errno == ENOENT ? "the file is gone" : strerror(errno);
 	else if (size != sizeof(header) || read_header(fd, &header))
 		files->cause = "the file is cut off";
 	else
@@ -115,14 +118,13 @@ void gt_rank_files_add_unreadable(struct gt_rank_files *files, const char *path)
 		close(fd);
 }
 
-static int add_file(struct gt_rank_files *files, const char *tape, struct gt_error *err)
+static int add_file(struct gt_rank_files *files, const char *state, struct gt_error *err)
 {
-	char *path = gt_arena_alloc(&files->arena, strlen(tape) + sizeof(GT_RANK_STATE_SUFFIX));
+	char *path = gt_arena_copy(&files->arena, state, strlen(state));
 	struct gt_rank_header header;
 
 	if (!path)
 		return gt_fail_memory(err);
-	stpcpy(stpcpy(path, tape), GT_RANK_STATE_SUFFIX);
 	int fd = open_state(path);
 
 	if (fd < 0 && errno == ENOENT)
@@ -226,6 +228,59 @@ static int add_started(struct gt_rank_files *files, const char *run, struct gt_e
 	return 0;
 }
 
+struct listed_state {
+	const char *name; /* Of the rank's latest, up to the end of its line. */
+	bool has_earlier;
+};
+
+static void read_listed(const struct gt_rank_files *files, const char *run,
+			struct listed_state *listed)
+{
+	static const char key[] = "\n" GT_MANIFEST_STATE "=";
+
+	for (char *rest; (run = strstr(run, key)); run = rest) {
+		long number = strtol(run + strlen(key), &rest, 10);
+		struct gt_rank_file *rank = bsearch(&number, files->ranks.items, files->ranks.count,
+						    sizeof(*rank), by_rank);
+
+		if (!rank || *rest != ' ')
+			continue;
+		struct listed_state *state = &listed[rank - files->ranks.items];
+
+		*state = (struct listed_state){rest + 1, state->name != NULL};
+	}
+}
+
+/* Without its state, a rank would seem never to have communicated, or to be an earlier process. */
+static int find_lost(struct gt_rank_files *files, const char *folder, const char *run,
+		     struct gt_error *err)
+{
+	struct listed_state *listed = calloc(files->ranks.count + 1, sizeof(*listed));
+	char path[PATH_MAX];
+
+	if (!listed)
+		return gt_fail_memory(err);
+	if (files->ranks.count)
+		read_listed(files, run, listed);
+	for (size_t i = 0; i < files->ranks.count; i++) {
+		struct gt_rank_file *rank = &files->ranks.items[i];
+
+		if (!listed[i].name || (rank->path && (rank->is_alive || !listed[i].has_earlier)))
+			continue;
+		snprintf(path, sizeof(path), "%s/%.*s" GT_STATE_SUFFIX, folder,
+			 (int)strcspn(listed[i].name, "\n"), listed[i].name);
+		if (access(path, F_OK) == 0)
+			continue;
+		const char *kept = gt_arena_copy(&files->arena, path, strlen(path));
+
+		*rank = (struct gt_rank_file){rank->rank, .is_alive = true, .is_lost = true,
+					      .exit_code = -1};
+		gt_rank_files_add_unreadable(files, kept ? kept : "a file");
+	}
+	free(listed);
+	return 0;
+}
+
 static bool lacks_endings(const struct gt_rank_files *files)
 {
 	for (size_t i = 0; i < files->ranks.count; i++)
@@ -241,7 +296,10 @@ static int read_run(const char *folder, struct gt_rank_files *files, struct gt_e
 	gt_tape_folder_read_run(folder, &run);
 	int status = add_started(files, gt_buffer_string(&run), err);
 
+	files->lacks_run = !run.size;
 	keep_latest(files);
+	if (status == 0)
+		status = find_lost(files, folder, gt_buffer_string(&run), err);
 	read_endings(files, gt_buffer_string(&run));
 	if (lacks_endings(files)) {
 		gt_supervisors_await(folder);
@@ -263,10 +321,10 @@ int gt_rank_files_list(const char *folder, struct gt_rank_files *files, struct g
 		return gt_fail(err, "%s: not a folder; name the one that the job wrote", folder);
 	int status = gt_tape_folder_list(folder, &listing, err);
 
-	if (status == 0 && !listing.run_file && !listing.files.count)
+	if (status == 0 && !listing.run_file && !listing.files.count && !listing.states.count)
 		status = gt_fail(err, "%s: not the tape of a 'gputape trace' or 'record'", folder);
-	for (size_t i = 0; status == 0 && i < listing.files.count; i++)
-		status = add_file(files, listing.files.items[i], err);
+	for (size_t i = 0; status == 0 && i < listing.states.count; i++)
+		status = add_file(files, listing.states.items[i], err);
 	gt_tape_folder_finish(&listing);
 	return status < 0 ? -1 : read_run(folder, files, err);
 }

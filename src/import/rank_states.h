@@ -12,6 +12,7 @@ struct gt_rank_file {
 	const char *path; /* NULL for one that has never communicated. */
 	int64_t seen_at;
 	bool is_alive;
+	bool is_lost; /* It has communicated, but has no `path`, since its state is gone. */
 	/* As its launcher saw it end. */
 	uint32_t left;	       /* 1 for the first to leave, and 0 when that is not known. */
 	int signal, exit_code; /* 0 and -1 when it is not so, or not known. */
@@ -23,6 +24,7 @@ struct gt_rank_files {
 	size_t unreadable;
 	const char *first_unreadable, *cause;
 	bool has_nameless; /* One does not even give its rank, so it may be any that has no path. */
+	bool lacks_run;
 	struct gt_arena arena;
 };
 

@@ -204,7 +204,7 @@ GT_EXPORT int daemon(int stays_in_folder, int keeps_streams)
 
 GT_EXPORT void _exit(int status)
 {
-	gt_process_end(GT_ENDING_ABRUPT);
+	gt_process_end(GT_ENDING_ABRUPT, (uint8_t)status);
 	gt_handover(status);
 	for (;;)
 		syscall(SYS_exit_group, status);

@@ -117,6 +117,16 @@ void gt_manifest_list_process(struct gt_tape_writer *tape)
 		gt_tape_writer_property(tape, GT_MANIFEST_LISTED, GT_TAPE_RUN_FILE);
 }
 
+void gt_manifest_list_state(void)
+{
+	char line[2 * LINE_LIMIT];
+
+	snprintf(line, sizeof(line), GT_MANIFEST_STATE "=%d %s\n", gt_job_rank(),
+		 gt_file_name(gt_process_tape_path()));
+	if (gt_job_size() > 1)
+		append(line, false);
+}
+
 /* The variable keeps the rank's children from listing it again. */
 static void list_rank(void)
 {

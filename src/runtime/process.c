@@ -232,7 +232,14 @@ void gt_process_exec_failed(void)
 		gt_tape_writer_expect_end(tape, false);
 }
 
-void gt_process_end(enum gt_tape_ending ending)
+static int own_exit_code;
+
+int gt_process_exit_code(void)
+{
+	return own_exit_code;
+}
+
+void gt_process_end(enum gt_tape_ending ending, int exit_code)
 {
 	static _Atomic pid_t ended;
 	struct gt_error err;
@@ -243,6 +250,7 @@ void gt_process_end(enum gt_tape_ending ending)
 
 	if (atomic_exchange(&ended, tape_pid) == tape_pid)
 		return;
+	own_exit_code = exit_code;
 	if (gt_this_thread.faulted)
 		ending = GT_ENDING_ABRUPT;
 	if (ending == GT_ENDING_ABRUPT)
@@ -259,14 +267,13 @@ void gt_process_end(enum gt_tape_ending ending)
 
 static void end_cleanly(int status, void *unused)
 {
-	(void)status;
 	(void)unused;
-	gt_process_end(GT_ENDING_CLEAN);
+	gt_process_end(GT_ENDING_CLEAN, (uint8_t)status);
 }
 
 static void end_quickly(void)
 {
-	gt_process_end(GT_ENDING_ABRUPT);
+	gt_process_end(GT_ENDING_ABRUPT, -1);
 }
 
 /* A handler registered this early runs after the program's and after every library's destructor,

@@ -56,6 +56,8 @@ void gt_process_on_end(void (*handler)(enum gt_process_stage stage));
 /* These do nothing in the child of a vfork, which shares its parent's memory. */
 void gt_process_before_exec(void);
 void gt_process_exec_failed(void);
-void gt_process_end(enum gt_tape_ending ending);
+/* `exit_code` is -1 where it is not known, and gt_process_exit_code gives it to the handlers. */
+void gt_process_end(enum gt_tape_ending ending, int exit_code);
+int gt_process_exit_code(void);
 
 #endif

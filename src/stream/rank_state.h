@@ -7,7 +7,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define GT_RANK_STATE_SUFFIX ".status"
 #define GT_RANK_STATE_MAGIC "\x89GTRANK\n"
 #define GT_USUAL_STALL_NS INT64_C(30000000000)
 #define GT_RANK_CALL_NAMES 128
@@ -87,6 +86,9 @@ enum gt_rank_flag {
 	GT_RANK_HAS_EXITED = 1 << 1,
 	GT_RANK_HAS_FINALIZED = 1 << 2,
 };
+
+/* Above the flags is 1 more than the status with which the process exited, or 0. */
+#define GT_RANK_EXIT_SHIFT 16
 
 /* Lengths of time are up to `seen_at`, and hold only while `serial` equals `seen_serial`. */
 struct gt_rank_header {

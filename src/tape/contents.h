@@ -86,6 +86,13 @@ struct gt_tape_pair {
 	const char *value;
 };
 
+/* See manifest.h. */
+struct gt_manifest_line {
+	const char *key;
+	const char *value;
+	const char *file; /* The name that a process gave its own, or NULL. */
+};
+
 struct gt_tape_track {
 	uint64_t kind;
 	int32_t device;
@@ -142,7 +149,7 @@ struct gt_tape {
 	GT_ARRAY(struct gt_tape_file *) files;
 	GT_ARRAY(struct gt_tape_process *) processes;
 	struct gt_tape_process run;
-	GT_ARRAY(struct gt_tape_pair) manifest;
+	GT_ARRAY(struct gt_manifest_line) manifest;
 	bool is_running;       /* Even though no file has a live pool. */
 	int reading_lock;      /* See gt_run_folder_lock_reading. */
 	struct gt_names texts; /* Equal texts have equal pointers. */

@@ -14,10 +14,10 @@
 
 static bool has_suffix(const char *name, const char *wanted)
 {
-	const char *suffix = strrchr(name, '.');
+	size_t size = strlen(name), suffix = strlen(wanted);
 
 	/* Some archivers and file systems add hidden companions, such as "._NAME". */
-	return name[0] != '.' && suffix && strcasecmp(suffix, wanted) == 0;
+	return name[0] != '.' && size > suffix && strcasecmp(name + size - suffix, wanted) == 0;
 }
 
 /* "HOST-7.gtape" comes before "HOST-7-1.gtape", which comes before "HOST-10.gtape". */
@@ -52,19 +52,21 @@ int gt_tape_folder_list(const char *path, struct gt_tape_folder *folder, struct 
 	if (!listing)
 		return gt_fail(err, "%s: cannot open: %s", path, strerror(errno));
 	for (struct dirent *entry; status == 0 && (entry = readdir(listing));) {
-		bool is_run = strcmp(entry->d_name, GT_TAPE_RUN_FILE) == 0;
-		bool is_missing = has_suffix(entry->d_name, GT_MISSING_SUFFIX);
-		bool is_list = has_suffix(entry->d_name, GT_RING_LIST_SUFFIX);
+		const char *name = entry->d_name, **slot;
 
-		if (!is_run && !is_missing && !is_list &&
-		    !has_suffix(entry->d_name, GT_TAPE_SUFFIX))
+		if (strcmp(name, GT_TAPE_RUN_FILE) == 0)
+			slot = &folder->run_file;
+		else if (has_suffix(name, GT_TAPE_SUFFIX))
+			slot = gt_array_push(&folder->files);
+		else if (has_suffix(name, GT_MISSING_SUFFIX))
+			slot = gt_array_push(&folder->missing_files);
+		else if (has_suffix(name, GT_RING_LIST_SUFFIX))
+			slot = gt_array_push(&folder->ring_lists);
+		else if (has_suffix(name, GT_TAPE_SUFFIX GT_STATE_SUFFIX))
+			slot = gt_array_push(&folder->states);
+		else
 			continue;
-		const char **slot = is_run	 ? &folder->run_file
-				    : is_missing ? gt_array_push(&folder->missing_files)
-				    : is_list	 ? gt_array_push(&folder->ring_lists)
-						 : gt_array_push(&folder->files);
-
-		if (!slot || !(*slot = join(&folder->arena, path, entry->d_name)))
+		if (!slot || !(*slot = join(&folder->arena, path, name)))
 			status = gt_fail_memory(err);
 	}
 	closedir(listing);
@@ -121,5 +123,6 @@ void gt_tape_folder_finish(struct gt_tape_folder *folder)
 	free(folder->files.items);
 	free(folder->missing_files.items);
 	free(folder->ring_lists.items);
+	free(folder->states.items);
 	gt_arena_finish(&folder->arena);
 }

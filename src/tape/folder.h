@@ -10,6 +10,7 @@ struct gt_tape_folder {
 	files; /* The paths of the processes' files, in order of their names. */
 	GT_ARRAY(const char *) missing_files; /* See missing.h. */
 	GT_ARRAY(const char *) ring_lists;    /* See manifest.h. */
+	GT_ARRAY(const char *) states;	      /* Of ranks, in no order. */
 	const char *run_file;		      /* NULL when there is none. */
 	struct gt_arena arena;
 };

@@ -12,6 +12,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tapes are little-endi
 #define GT_TAPE_VERSION 1
 #define GT_TAPE_MAGIC "\x89GTAPE\r\n"
 #define GT_TAPE_SUFFIX ".gtape"
+#define GT_STATE_SUFFIX ".status" /* See stream/rank_state.h. */
 #define GT_SEGMENT_SUFFIX                                                                          \
 	".ring-" /* A ring's segment has this after its file's name, and a number. */
 #define GT_TAPE_RUN_FILE "run"

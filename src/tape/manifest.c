@@ -1,5 +1,6 @@
 #include "tape/manifest.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "tape/contents.h"
 
@@ -12,7 +13,7 @@ enum {
 	FILES, /* Several, after exec. */
 	TERMINATED,
 	EXITED,
-	NAMELESS
+	FILE_NAMED /* This is by a file's name instead. */
 };
 
 struct gt_launch_id gt_launch_id_of(const char *key)
@@ -46,14 +47,29 @@ bool gt_manifest_add(struct gt_tape *tape, struct gt_text key, struct gt_text va
 		if (key.size != strlen(keys[i]) || memcmp(key.bytes, keys[i], key.size) != 0)
 			continue;
 		const char *copy = gt_arena_copy(&tape->arena, value.bytes, value.size);
-		struct gt_tape_pair *line = copy ? gt_array_push(&tape->manifest) : NULL;
+		struct gt_manifest_line *line = copy ? gt_array_push(&tape->manifest) : NULL;
 
 		if (line)
-			*line = (struct gt_tape_pair){keys[i], copy};
+			*line = (struct gt_manifest_line){keys[i], copy, NULL};
 		tape->failed |= !line;
 		return true;
 	}
 	return false;
+}
+
+void gt_manifest_name_file(struct gt_tape *tape, struct gt_text value)
+{
+	const char *space = memchr(value.bytes, ' ', value.size);
+	size_t count = tape->manifest.count;
+
+	if (space && count)
+		tape->manifest.items[count - 1].file = gt_arena_copy(
+			&tape->arena, space + 1, value.size - (size_t)(space + 1 - value.bytes));
+}
+
+static uint64_t hash_of(const char *text)
+{
+	return gt_hash(text, strlen(text));
 }
 
 /* The hash of its "PID HOST". */
@@ -64,44 +80,70 @@ static uint64_t identity_of(const struct gt_tape_process *process)
 	char text[128];
 
 	snprintf(text, sizeof(text), "%s %s", pid ? pid : "", host ? host : "");
-	return gt_hash(text, strlen(text));
+	return hash_of(text);
 }
 
-/* A file that has lost its start no longer says whose it is, but its name does: HOST-PID, with
- * another number after an exec. That is taken from its note, which a copy of the tape keeps too. */
-static void find_nameless_files(const struct gt_tape_process *process, struct gt_map *known)
+static const struct gt_tape_file *file_named(const struct gt_map *known, const char *name)
 {
-	for (size_t i = process->notes.count; i--;) {
-		const char *note = process->notes.items[i].text;
-		const char *end = strstr(note, GT_TAPE_SUFFIX ": offset ");
+	return name ? (const void *)gt_map_get(known, hash_of(name), FILE_NAMED) : NULL;
+}
 
-		for (int numbers = 0; end && numbers < 2; numbers++) {
-			size_t size = (size_t)(end - note);
+static void note_absent(struct gt_tape *tape, const struct gt_manifest_line *line,
+			const struct gt_map *known)
+{
+	int pid_size = (int)strcspn(line->value, " ");
+	char usual[NAME_MAX + 1];
 
-			process->tape->failed |=
-				!gt_map_set(known, gt_hash(note, size), NAMELESS, (uintptr_t)note);
-			end = memrchr(note, '-', size);
+	snprintf(usual, sizeof(usual), "%s-%.*s" GT_TAPE_SUFFIX,
+		 line->value + pid_size + (line->value[pid_size] == ' '), pid_size, line->value);
+	const char *name = line->file ? line->file : usual;
+	const struct gt_tape_file *file = file_named(known, name);
+	/* One that has lost its start no longer says whose it is. */
+	bool is_nameless =
+		file && !(file->first_process && gt_tape_property(file->first_process, "pid"));
+
+	gt_tape_add_note(
+		&tape->run, GT_NOTE_INCOMPLETE, GT_NOTE_FOUND,
+		"the tape is incomplete: the records of process %.*s are missing: %s is %s",
+		pid_size, line->value, name,
+		!is_nameless	     ? "gone, or could not be made"
+		: file->damage_count ? "damaged near its start; copy it again"
+				     : "cut off near its start; copy it again");
+}
+
+static bool has_own_file(const struct gt_manifest_line *line, const struct gt_map *known)
+{
+	const struct gt_tape_file *file = file_named(known, line->file);
+
+	return file && file->first_process &&
+	       identity_of(file->first_process) == hash_of(line->value);
+}
+
+/* Gives each listed process one of the files that say they are its: first those that still have
+ * their names, and then any. A note takes the place of the line of one that gets none, so that a
+ * copy of the tape says the same. */
+static void find_absent(struct gt_tape *tape, struct gt_map *known)
+{
+	struct gt_manifest_line *lines = tape->manifest.items;
+
+	for (int is_renamed = 0; is_renamed < 2; is_renamed++) {
+		size_t kept = 0;
+
+		for (size_t i = 0; i < tape->manifest.count; i++) {
+			bool is_due = strcmp(lines[i].key, GT_MANIFEST_PROCESS) == 0 &&
+				      has_own_file(&lines[i], known) != is_renamed;
+			uint64_t *files = gt_map_find(known, hash_of(lines[i].value), FILES);
+
+			if (is_due && !(files && *files)) {
+				note_absent(tape, &lines[i], known);
+				continue;
+			}
+			if (is_due)
+				--*files;
+			lines[kept++] = lines[i];
 		}
+		tape->manifest.count = kept;
 	}
-}
-
-static void note_absent(struct gt_tape *tape, const char *identity, const struct gt_map *known)
-{
-	int pid_size = (int)strcspn(identity, " ");
-	const char *host = identity + pid_size + (identity[pid_size] == ' ');
-	char stem[NAME_MAX];
-
-	snprintf(stem, sizeof(stem), "%s-%.*s", host, pid_size, identity);
-	const char *note = (const char *)gt_map_get(known, gt_hash(stem, strlen(stem)), NAMELESS);
-	int name_size = note ? (int)(strstr(note, GT_TAPE_SUFFIX) - note) : (int)strlen(stem);
-
-	gt_tape_add_note(&tape->run, GT_NOTE_INCOMPLETE, GT_NOTE_DERIVED,
-			 "the tape is incomplete: the records of process %.*s are missing: "
-			 "%.*s" GT_TAPE_SUFFIX " is %s",
-			 pid_size, identity, name_size, note ? note : stem,
-			 !note			   ? "gone, or could not be made"
-			 : strstr(note, "cut off") ? "cut off near its start; copy it again"
-						   : "damaged near its start; copy it again");
 }
 
 static void note_dropped(struct gt_tape *tape)
@@ -137,7 +179,10 @@ void gt_manifest_check(struct gt_tape *tape, bool lacks_run_file)
 {
 	struct gt_map known = {0};
 
-	find_nameless_files(&tape->run, &known);
+	for (size_t i = 0; i < tape->files.count; i++)
+		tape->failed |=
+			!gt_map_set(&known, hash_of(gt_file_name(tape->files.items[i]->path)),
+				    FILE_NAMED, (uintptr_t)tape->files.items[i]);
 	for (size_t i = 0; i < tape->processes.count; i++) {
 		const struct gt_tape_process *process = tape->processes.items[i];
 		uint64_t *files = gt_map_put(&known, identity_of(process), FILES);
@@ -145,29 +190,20 @@ void gt_manifest_check(struct gt_tape *tape, bool lacks_run_file)
 		if (files)
 			*files += !gt_tape_property(process, "supplement");
 		tape->failed |= !files;
-		if (!gt_tape_property(process, "pid"))
-			find_nameless_files(process, &known);
 		if (lacks_run_file && gt_tape_property(process, GT_MANIFEST_LISTED))
 			gt_tape_add_note(&tape->run, GT_NOTE_INCOMPLETE, GT_NOTE_FOUND,
 					 "the tape is incomplete: its file '" GT_TAPE_RUN_FILE
 					 "' is missing, which lists the processes and says how the "
 					 "program ended");
 	}
+	find_absent(tape, &known);
 	for (size_t i = 0; i < tape->manifest.count; i++) {
-		const struct gt_tape_pair *line = &tape->manifest.items[i];
-		uint64_t identity = gt_hash(line->value, strlen(line->value));
-		uint64_t *files = gt_map_find(&known, identity, FILES);
+		const struct gt_manifest_line *line = &tape->manifest.items[i];
 
 		if (strcmp(line->key, GT_MANIFEST_TERMINATED) == 0)
-			tape->failed |= !gt_map_set(&known, identity, TERMINATED, true);
+			tape->failed |= !gt_map_set(&known, hash_of(line->value), TERMINATED, true);
 		else if (strcmp(line->key, GT_MANIFEST_EXITED) == 0)
-			tape->failed |= !gt_map_set(&known, identity, EXITED, true);
-		else if (strcmp(line->key, GT_MANIFEST_PROCESS) != 0)
-			continue;
-		else if (files && *files)
-			--*files;
-		else
-			note_absent(tape, line->value, &known);
+			tape->failed |= !gt_map_set(&known, hash_of(line->value), EXITED, true);
 	}
 	for (size_t i = 0; i < tape->processes.count; i++) {
 		struct gt_tape_process *process = tape->processes.items[i];
@@ -187,7 +223,7 @@ bool gt_manifest_next_rank(const struct gt_tape *tape, size_t *position, uint32_
 			   uint32_t *size)
 {
 	while (*position < tape->manifest.count) {
-		const struct gt_tape_pair *line = &tape->manifest.items[(*position)++];
+		const struct gt_manifest_line *line = &tape->manifest.items[(*position)++];
 		char *end;
 
 		*rank = (uint32_t)strtoul(line->value, &end, 10);

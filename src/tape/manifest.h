@@ -20,6 +20,10 @@
 /* "LAUNCH NAME" follows each `process`, so that a rank finds its files without looking at those of
  * the others. LAUNCH is from gt_launch_id_of. */
 #define GT_MANIFEST_FILE "file"
+/* "RANK NAME": the process of that file keeps the rank's state, so `status` misses it if it is
+ * gone.
+ */
+#define GT_MANIFEST_STATE "state"
 /* While a rank with a ring runs, its processes put their lines in LAUNCH.gtape-list, which its
  * supervisor shortens (ring_keeper.h). */
 #define GT_RING_LIST_SUFFIX ".gtape-list"
@@ -38,6 +42,8 @@ struct gt_tape;
 
 /* Keeps a line of `run` if it is one of these, and says whether it is. */
 bool gt_manifest_add(struct gt_tape *tape, struct gt_text key, struct gt_text value);
+/* Gives the latest such line the name in the `file` line that follows it. */
+void gt_manifest_name_file(struct gt_tape *tape, struct gt_text value);
 /* Once every file is loaded: marks the terminated processes, and notes those that are absent. */
 void gt_manifest_check(struct gt_tape *tape, bool lacks_run_file);
 /* Walks the ranks that started, from `*position` = 0. False past the last. */

@@ -49,7 +49,9 @@ static void read_run_line(struct gt_tape_process *run, const char *line, size_t 
 	if (is_text(key, "ended") && gt_starts_with(value.bytes, "signal"))
 		gt_tape_add_note(run, GT_NOTE_INCOMPLETE, GT_NOTE_STORED, GT_NOTE_SIGNAL "%.*s",
 				 (int)value.size, value.bytes);
-	if (!is_text(key, GT_SUPERVISOR_KEY) && !is_text(key, GT_MANIFEST_FILE))
+	if (is_text(key, GT_MANIFEST_FILE))
+		gt_manifest_name_file(run->tape, value);
+	else if (!is_text(key, GT_SUPERVISOR_KEY) && !is_text(key, GT_MANIFEST_STATE))
 		gt_tape_set_property(run, key, value);
 }
 

@@ -338,6 +338,10 @@ static void finish_member(struct member *member)
 
 static void remove_member(struct member *member)
 {
+	char state[PATH_MAX + sizeof(GT_STATE_SUFFIX)];
+
+	snprintf(state, sizeof(state), "%s" GT_STATE_SUFFIX, member->path);
+	unlink(state);
 	unlink(member->path);
 	gt_segments_remove(member->path, member->newest);
 	gt_request_forget(member->path);

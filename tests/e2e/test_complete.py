@@ -74,14 +74,14 @@ def test_the_tapes_of_two_machines_are_complete_together(tmp_path):
     assert report(first, second)["complete"] and report(merged)["complete"]
 
 
-@pytest.mark.parametrize("gone", ["child", "before exec", "run"])
+@pytest.mark.parametrize("gone", ["child", "before exec", "after exec", "run"])
 def test_a_file_that_is_gone_is_missed(tape, gone):
     trace(tape, python(f"os.waitpid(child(int), 0); mark(); os.execv(sys.executable, {python('mark()')!r})"))
     assert verdicts(tape) == {True}
     [after_exec] = tape.glob("*-*-2.gtape")
     before_exec = tape / after_exec.name.replace("-2.gtape", ".gtape")
     [child] = set(tape.glob("*.gtape")) - {before_exec, after_exec}
-    path = {"child": child, "before exec": before_exec, "run": tape / "run"}[gone]
+    path = {"child": child, "before exec": before_exec, "after exec": after_exec, "run": tape / "run"}[gone]
     path.unlink()
     assert verdicts(tape) == {False}
     [warning] = info(tape)["warnings"]
@@ -104,6 +104,15 @@ def test_a_file_that_has_lost_its_start_is_not_called_gone(tape, after_exec, spo
     for command, read in (("info", tape), ("report", tape), ("info", copy)):
         said = gputape(command, read).stderr
         assert f"are missing: {path.name} is {cause} near its start" in said and "is gone" not in said
+
+
+def test_each_file_of_a_process_is_missed_for_its_own_reason(tape):
+    trace(tape, python(f"mark(); os.execv(sys.executable, {python('mark()')!r})"))
+    first, second = sorted(tape.glob("*.gtape"), key=lambda path: len(path.name))
+    first.unlink()
+    second.write_bytes(b"")
+    said = gputape("info", tape).stderr
+    assert f"{first.name} is gone" in said and f"{second.name} is cut off near its start" in said
 
 
 def test_a_renamed_file_is_not_missed_and_one_alone_speaks_for_itself(tape):

@@ -105,7 +105,38 @@ def test_a_rank_whose_state_cannot_be_read_is_not_blamed(tmp_path):
             path.write_bytes(spoiled)
             assert kinds(status(tape, "--stall", 0.5)) == [verdict]
             assert f"{path.name}: the file is {cause}" in gputape("status", tape).stderr
+        # Its state says all, without its records.
         path.write_bytes(state)
+        path.with_suffix("").unlink()
+        assert status(tape, "--stall", 0.5) == whole
+        path.unlink()
+        assert kinds(status(tape, "--stall", 0.5)) == [verdict]
+        assert f"{path.name}: the file is gone" in gputape("status", tape).stderr
+        path.write_bytes(state)
+
+
+def test_ranks_give_their_own_exit_codes_when_the_launcher_s_are_lost(tmp_path):
+    source = """
+        #include <stdlib.h>
+        #include <unistd.h>
+        struct id { char bytes[128]; };
+        int ncclCommInitRank(void **, int, struct id, int);
+        int main(void) {
+            void *own;
+            int rank = atoi(getenv("RANK"));
+            ncclCommInitRank(&own, 1, (struct id){{'a' + rank}}, 0);
+            if (rank == 2) _exit(255);
+            return 3 * rank;
+        }
+    """
+    built = compile_c(tmp_path / "exits", source, program("libsimulated_nccl.so"), f"-Wl,-rpath,{BUILD}/tests")
+    with ranks_running(tmp_path, 3, "--", built) as ranks:
+        assert [rank.wait(60) for rank in ranks] == [0, 3, 255]
+    tape, endings = tmp_path / "job.tape", [f"exited with status {code}" for code in (0, 3, 255)]
+    assert [rank["ending"] for rank in status(tape)["ranks"]] == endings
+    (tape / "run").write_text("")
+    assert [rank["ending"] for rank in status(tape)["ranks"]] == endings
+    assert "'run' is missing or empty" in gputape("status", tape).stderr
 
 
 def test_ranks_that_wait_for_each_other_are_a_deadlock(tmp_path):

@@ -2,6 +2,7 @@
  * offset of two bytes, and a value. */
 #include "analysis/status/job.h"
 #include "base/file.h"
+#include "tape/format.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -60,7 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		((uint8_t *)&states[data[0] % RANKS])[data[1] | data[2] << 8] = data[3];
 	for (int rank = 0; rank < RANKS; rank++) {
 		save(folder, rank, "", "", 0);
-		save(folder, rank, GT_RANK_STATE_SUFFIX, &states[rank], sizeof(*states));
+		save(folder, rank, GT_STATE_SUFFIX, &states[rank], sizeof(*states));
 	}
 	if (gt_job_examine(&job, folder, 0, false, &err) < 0)
 		abort();

@@ -255,7 +255,7 @@ static bool add_rank(struct state_reader *reader, const struct gt_rank_file *fil
 				     .first_wait = (uint32_t)job->waits.count,
 				     .first_link = (uint32_t)job->links.count};
 	if (!load(reader, file)) {
-		rank->is_unreadable = file->path || job->files.has_nameless;
+		rank->is_unreadable = file->path || file->is_lost || job->files.has_nameless;
 		if (file->path)
 			gt_rank_files_add_unreadable(&job->files, file->path);
 		return true;
@@ -351,6 +351,11 @@ static int look(struct gt_job *job, const char *folder, int64_t threshold, struc
 				"%s: %s, so its rank's state is unknown (%zu such file%s)",
 				job->files.first_unreadable, job->files.cause,
 				job->files.unreadable, job->files.unreadable == 1 ? "" : "s");
+	if (job->files.lacks_run && job->ranks.count)
+		gt_catalog_warn(&job->catalog,
+				"%s: its file 'run' is missing or empty, so it is unknown which "
+				"signals ended ranks, and which rank left first",
+				folder);
 	return gt_job_judge(job, err);
 }
 

@@ -114,6 +114,16 @@ static inline bool gt_job_is_at_fault(const struct gt_job_rank *rank)
 	return rank->fault && rank->fault != GT_FAULT_BUSY;
 }
 
+/* As its launcher saw it, or else as it said itself; or -1. Only the launcher's comes with the
+ * order in which the ranks left, without which one that failed cannot be told from one that
+ * followed. */
+static inline int gt_job_exit_code(const struct gt_job_rank *rank)
+{
+	return rank->file->exit_code >= 0 || rank->file->signal
+		       ? rank->file->exit_code
+		       : (int)(rank->flags >> GT_RANK_EXIT_SHIFT) - 1;
+}
+
 /* The wait by which a rank is best described, or NULL. */
 static inline const struct gt_job_wait *gt_job_first_wait(const struct gt_job *job,
 							  const struct gt_job_rank *rank)

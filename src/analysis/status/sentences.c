@@ -90,7 +90,7 @@ static const char *predicate_of(struct gt_job *job, const struct gt_job_rank *ra
 		return gt_job_printf(job, "had a GPU error, %s%s%s", gt_job_text(job, rank->error),
 				     *ending ? ", and then " : "", ending);
 	case GT_FAULT_DIED:
-		return gt_job_printf(job, "%s: %s", rank->file->exit_code ? "died" : "left early",
+		return gt_job_printf(job, "%s: %s", gt_job_exit_code(rank) ? "died" : "left early",
 				     ending);
 	case GT_FAULT_FROZEN:
 		return "stopped running: the process is suspended, or its machine does not answer";

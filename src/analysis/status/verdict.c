@@ -439,8 +439,8 @@ static void blame_first_to_leave(struct gt_job *job)
 			absent = &job->ranks.items[i];
 			running++;
 		}
-	if (running == 1 && job->ranks.count > 1 && absent->file->left == 1 &&
-	    absent->file->signal == SIGKILL)
+	if (running == 1 && job->ranks.count > 1 && !absent->is_unreadable &&
+	    absent->file->left == 1 && absent->file->signal == SIGKILL)
 		absent->fault = GT_FAULT_DIED;
 }
 
@@ -478,7 +478,8 @@ static void explain_otherwise(struct wait_search *search)
 		return;
 	for (size_t i = 0; i < job->communicators.count; i++)
 		job->blames_network |= job->communicators.items[i].is_suspect;
-	if (!job->blames_network && search->has_opaque_wait)
+	/* An idle rank is blamed only for want of another, and one that is not seen may be that. */
+	if (!job->blames_network && search->has_opaque_wait && !job->files.unreadable)
 		blame_idle_ranks(search);
 }
 

@@ -76,8 +76,8 @@ const char *gt_rank_ending_text(struct gt_job *job, const struct gt_job_rank *ra
 	if (file->signal)
 		return gt_job_printf(job, "killed by signal %d (%s)", file->signal,
 				     strsignal(file->signal));
-	if (file->exit_code >= 0)
-		return gt_job_printf(job, "exited with status %d", file->exit_code);
+	if (gt_job_exit_code(rank) >= 0)
+		return gt_job_printf(job, "exited with status %d", gt_job_exit_code(rank));
 	return rank->flags & GT_RANK_HAS_EXITED ? "exited" : "killed, or its machine was lost";
 }
 

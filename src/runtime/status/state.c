@@ -11,6 +11,7 @@
 #include "base/descriptors.h"
 #include "base/file.h"
 #include "base/job.h"
+#include "runtime/manifest.h"
 #include "runtime/process.h"
 #include "runtime/settings.h"
 #include "tape/output.h"
@@ -31,7 +32,7 @@ struct gt_watched_thread gt_watched_threads[2];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const char *known_names[GT_RANK_CALL_NAMES]; /* A forked child keeps their numbers. */
-static char path[PATH_MAX + sizeof(GT_RANK_STATE_SUFFIX)];
+static char path[PATH_MAX + sizeof(GT_STATE_SUFFIX)];
 
 static struct gt_watched_thread own_thread(void)
 {
@@ -88,7 +89,10 @@ static void note_end(enum gt_process_stage stage)
 {
 	if (stage != GT_STAGE_ENDING || !gt_own_state)
 		return;
-	gt_own_state->header.flags |= GT_RANK_HAS_EXITED;
+	int code = gt_process_exit_code();
+
+	gt_own_state->header.flags |= GT_RANK_HAS_EXITED | (uint32_t)(code + 1)
+								   << GT_RANK_EXIT_SHIFT;
 	gt_own_state->header.seen_at = gt_clock_read(CLOCK_REALTIME);
 	gt_state_publish(false);
 }
@@ -97,7 +101,7 @@ static struct gt_rank_state *create(void)
 {
 	struct gt_rank_state *state = NULL;
 
-	snprintf(path, sizeof(path), "%s" GT_RANK_STATE_SUFFIX, gt_process_tape_path());
+	snprintf(path, sizeof(path), "%s" GT_STATE_SUFFIX, gt_process_tape_path());
 	gt_with_private_descriptors(map_file, (void *)&state);
 	bool is_mapped = state;
 
@@ -119,6 +123,7 @@ static struct gt_rank_state *create(void)
 	memcpy(state->header.magic, GT_RANK_STATE_MAGIC, sizeof(state->header.magic));
 	if (gt_watched_threads[0].id != getpid())
 		note_first_thread();
+	gt_manifest_list_state();
 	gt_process_on_fork(reset_in_child);
 	gt_process_on_end(note_end);
 	return state;
