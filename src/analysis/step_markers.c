@@ -14,7 +14,7 @@
 #include <strings.h>
 
 #define PROFILER_STEPS "ProfilerStep#*"
-#define OPTIMIZER_STEPS "Optimizer.step#"
+#define FEWEST_OPTIMIZER_STEPS 3
 /* In place of a family. */
 #define GRAPH_LAUNCHES UINT32_MAX
 #define UNWANTED (UINT32_MAX - 1)
@@ -155,7 +155,7 @@ static uint32_t new_family(struct gt_step_markers *markers, struct gt_text name)
 
 	if (strcmp(gt_buffer_string(&pattern), PROFILER_STEPS) == 0)
 		markers->profiler_steps = family;
-	if (!markers->optimizer && gt_starts_with(name.bytes, OPTIMIZER_STEPS))
+	if (!markers->optimizer && gt_starts_with(name.bytes, GT_OPTIMIZER_STEPS))
 		markers->optimizer = family;
 	gt_buffer_finish(&pattern);
 	return family ? family : UNWANTED;
@@ -203,6 +203,9 @@ int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *
 	if (candidate.family == UNWANTED ||
 	    (markers->profiler_steps && candidate.family != markers->profiler_steps))
 		return 0;
+	if (candidate.family == markers->optimizer &&
+	    (!markers->optimizer_count++ || event->start > markers->optimizer_last))
+		markers->optimizer_last = event->start;
 	if (event->kind == GT_EVENT_MARKER && candidate.family != markers->last_family) {
 		markers->last_family = candidate.family;
 		markers->last_wider_family = wider_family(markers, candidate.family);
@@ -327,7 +330,6 @@ static int choose_family(struct gt_step_markers *markers, uint32_t *winner, bool
 	*guessed = best->likelihood != IS_CALLED_STEP;
 	free(scores.families);
 	free(scores.in_process.items);
-	gt_sorter_rewind(markers->by_start);
 	return status;
 }
 
@@ -348,6 +350,7 @@ static int add_family(struct gt_sorter *by_start, uint32_t family, struct gt_ste
 	struct gt_sorted record;
 	int status;
 
+	gt_sorter_rewind(by_start);
 	while ((status = gt_sorter_next(by_start, &record, err)) > 0) {
 		const struct step_candidate *candidate = record.bytes;
 		bool follows = opener.family && step.process == record.key.major;
@@ -377,7 +380,7 @@ static int add_family(struct gt_sorter *by_start, uint32_t family, struct gt_ste
 int gt_step_markers_choose(struct gt_step_markers *markers, struct gt_steps *steps,
 			   struct gt_error *err)
 {
-	uint32_t family = GRAPH_LAUNCHES;
+	uint32_t family = 0;
 
 	if (!markers->by_start)
 		return 0;
@@ -388,15 +391,38 @@ int gt_step_markers_choose(struct gt_step_markers *markers, struct gt_steps *ste
 	else if (markers->families.texts.count &&
 		 choose_family(markers, &family, &steps->guessed, err) < 0)
 		return -1;
-	if (family == GRAPH_LAUNCHES)
-		steps->guessed = steps->selection->method != GT_STEPS_BY_GRAPHS;
-	steps->method = family == GRAPH_LAUNCHES ? GT_STEPS_BY_GRAPHS : GT_STEPS_BY_MARKERS;
+	if (!family)
+		return 0;
+	steps->method = GT_STEPS_BY_MARKERS;
 	if (markers->selection->pattern.is_given)
 		steps->marker = gt_catalog_name(markers->catalog, markers->selection->typed.marker);
 	else
 		steps->marker = gt_catalog_name(markers->catalog,
 						gt_names_get(&markers->families, family).bytes);
 	return add_family(markers->by_start, family, steps, err);
+}
+
+int gt_step_markers_by_graphs(struct gt_step_markers *markers, struct gt_steps *steps,
+			      struct gt_error *err)
+{
+	steps->method = GT_STEPS_BY_GRAPHS;
+	steps->guessed = steps->selection->method != GT_STEPS_BY_GRAPHS;
+	return markers->by_start ? add_family(markers->by_start, GRAPH_LAUNCHES, steps, err) : 0;
+}
+
+int gt_step_markers_train(struct gt_step_markers *markers, struct gt_error *err)
+{
+	struct gt_sorted record;
+	int64_t later = 0, earlier = 0;
+	int status;
+
+	if (markers->optimizer_count < FEWEST_OPTIMIZER_STEPS)
+		return 0;
+	gt_sorter_rewind(markers->by_start);
+	while ((status = gt_sorter_next(markers->by_start, &record, err)) > 0)
+		if (((const struct step_candidate *)record.bytes)->family == GRAPH_LAUNCHES)
+			++*(record.key.minor > markers->optimizer_last ? &later : &earlier);
+	return status < 0 ? -1 : later <= earlier;
 }
 
 int gt_step_markers_by_optimizer(struct gt_step_markers *markers, struct gt_steps *steps,
@@ -406,7 +432,7 @@ int gt_step_markers_by_optimizer(struct gt_step_markers *markers, struct gt_step
 	struct gt_sorted record;
 	int status;
 
-	if (!markers->optimizer || !markers->by_start)
+	if (markers->optimizer_count < 2)
 		return 0;
 	gt_sorter_rewind(markers->by_start);
 	while ((status = gt_sorter_next(markers->by_start, &record, err)) > 0) {
@@ -415,12 +441,14 @@ int gt_step_markers_by_optimizer(struct gt_step_markers *markers, struct gt_step
 
 		if (marker->family != markers->optimizer || (follows && marker->end <= step.to))
 			continue;
-		step = (struct gt_step){.from = step.to,
-					.to = marker->end,
+		int64_t from = follows ? step.to : GT_MIN(steps->trace_start, record.key.minor);
+
+		step = (struct gt_step){.from = from,
+					.to = GT_MAX(marker->end, from + 1),
 					.process = (uint32_t)record.key.major,
 					.name = marker->name,
 					.unfinished = marker->flags & GT_EVENT_UNFINISHED};
-		if (follows && gt_steps_add(steps, &step, err) < 0)
+		if (gt_steps_add(steps, &step, err) < 0)
 			return -1;
 	}
 	steps->method = GT_STEPS_BY_MARKERS;

@@ -7,6 +7,8 @@
 #include "stream/event.h"
 #include "stream/sorter.h"
 
+#define GT_OPTIMIZER_STEPS "Optimizer.step#"
+
 struct gt_steps;
 
 /* Zeroed, with the first four members set, is empty. */
@@ -24,6 +26,8 @@ struct gt_step_markers {
 	uint32_t last_wider_family;
 	gt_name profiler_steps; /* That family, once seen. */
 	gt_name optimizer;	/* The first family of an optimiser's steps. */
+	int64_t optimizer_count;
+	int64_t optimizer_last; /* The latest of their starts. */
 };
 
 static inline bool gt_step_markers_want(const struct gt_step_markers *markers,
@@ -38,12 +42,17 @@ static inline bool gt_step_markers_want(const struct gt_step_markers *markers,
 
 int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *event,
 			struct gt_error *err);
-/* Adds the steps of the likeliest family of markers, or else the graph launches. */
+/* Adds the steps of the likeliest family of markers, if there is one. */
 int gt_step_markers_choose(struct gt_step_markers *markers, struct gt_steps *steps,
 			   struct gt_error *err);
-/* After that, as a last resort: a step lasts from the end of one optimiser's step to the next. */
+/* Whether the optimiser runs throughout, and not only until it is captured in a graph. 1, 0 or -1.
+ */
+int gt_step_markers_train(struct gt_step_markers *markers, struct gt_error *err);
+/* A step ends when the optimiser's does. */
 int gt_step_markers_by_optimizer(struct gt_step_markers *markers, struct gt_steps *steps,
 				 struct gt_error *err);
+int gt_step_markers_by_graphs(struct gt_step_markers *markers, struct gt_steps *steps,
+			      struct gt_error *err);
 /* Leaves it empty, and taking nothing. */
 void gt_step_markers_finish(struct gt_step_markers *markers);
 

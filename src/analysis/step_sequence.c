@@ -311,6 +311,8 @@ static void choose_lanes(struct sequence_plan *plans, const struct gt_work_queue
 {
 	struct gt_map known = {0};
 
+	for (size_t i = 0; i < catalog->processes.count; i++)
+		plans[i].lane = UINT32_MAX;
 	for (uint32_t i = 0; i < queue->lanes.count; i++) {
 		const struct gt_gpu_stream *lane = &queue->lanes.items[i];
 		struct sequence_plan *plan = &plans[lane->process];

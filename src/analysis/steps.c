@@ -1,6 +1,8 @@
 #include "analysis/steps.h"
 
 #include "analysis/step_sequence.h"
+#include "base/text.h"
+#include "stream/operator.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -70,7 +72,8 @@ const char *gt_steps_origin(const struct gt_steps *steps)
 		"nothing", "the markers ", "graph launches",
 		"the sequence of kernels that repeats"};
 
-	return origins[steps->method];
+	return steps->of_operators ? "the sequence of operators that repeats"
+				   : origins[steps->method];
 }
 
 static bool should_try(const struct gt_steps *steps, enum gt_step_method method)
@@ -86,23 +89,90 @@ void gt_steps_init(struct gt_steps *steps, struct gt_catalog *catalog,
 				   .most = GT_STEP_LIMIT,
 				   .trace_start = INT64_MAX,
 				   .trace_end = INT64_MIN,
-				   .markers = {.catalog = catalog, .selection = selection}};
+				   .markers = {.catalog = catalog, .selection = selection},
+				   .operators = {.catalog = catalog},
+				   .operator_category =
+					   gt_catalog_name(catalog, GT_CATEGORY_OPERATOR)};
 	steps->markers.takes_markers = should_try(steps, GT_STEPS_BY_MARKERS);
 	steps->markers.takes_graphs = should_try(steps, GT_STEPS_BY_GRAPHS);
 }
 
+/* PyTorch's profiler writes all its operators before any kernel, so only tapes are tried. */
+int gt_steps_add_operator(struct gt_steps *steps, const struct gt_event *event,
+			  struct gt_error *err)
+{
+	if (event->category != steps->operator_category || steps->chosen ||
+	    steps->selection->method || steps->markers.optimizer_count > 1 ||
+	    !steps->operators.catalog->processes.items[event->process].boot_id)
+		return 0;
+	uint64_t *first = gt_map_put(&steps->first_by_process, event->process, 0);
+	uint64_t start = (uint64_t)event->start - (uint64_t)INT64_MIN;
+
+	if (!first)
+		return gt_fail_memory(err);
+	*first = *first ? GT_MIN(*first, start) : start;
+	return gt_work_add_work(&steps->operators,
+				&(struct gt_event){event->start, .kind = GT_EVENT_KERNEL,
+						   .process = event->process, .name = event->name,
+						   .stream = event->thread},
+				err);
+}
+
+/* A loader's workers repeat too. They begin after the process of their rank that they serve. */
+static bool leave_out_workers(struct gt_steps *steps)
+{
+	const struct gt_process *processes = steps->operators.catalog->processes.items;
+	struct gt_map first_by_rank = {0};
+	bool failed = false;
+
+	for (size_t i = 0; !failed && i < 2 * steps->operators.lanes.count; i++) {
+		struct gt_gpu_stream *lane =
+			&steps->operators.lanes.items[i % steps->operators.lanes.count];
+		const struct gt_process *process = &processes[lane->process];
+		uint64_t own = gt_map_get(&steps->first_by_process, lane->process, 0);
+		uint64_t *first =
+			gt_map_put(&first_by_rank, process->file, (uint64_t)process->rank);
+
+		failed = !first;
+		if (first && *first && *first < own)
+			lane->kernels = 0;
+		else if (first)
+			*first = own;
+	}
+	gt_map_finish(&first_by_rank);
+	return !failed;
+}
+
+static int find_sequence(struct gt_steps *steps, struct gt_work_queue *queue, struct gt_error *err)
+{
+	steps->method = GT_STEPS_BY_KERNELS;
+	steps->guessed = true;
+	steps->of_operators = !queue->lanes.count && steps->operators.lanes.count &&
+			      steps->markers.optimizer_count < 2;
+	if (steps->of_operators && !leave_out_workers(steps))
+		return gt_fail_memory(err);
+	return gt_steps_from_sequence(steps, steps->of_operators ? &steps->operators : queue,
+				      queue->catalog, err);
+}
+
+/* A step may launch several graphs, and repeat its kernels for each part of its batch. So where
+ * the optimiser says when it ends, that comes before those. */
 int gt_steps_find(struct gt_steps *steps, struct gt_work_queue *queue, struct gt_error *err)
 {
-	int status = gt_step_markers_choose(&steps->markers, steps, err);
+	struct gt_step_markers *markers = &steps->markers;
+	int status = gt_step_markers_choose(markers, steps, err);
 
-	if (!status && queue && should_try(steps, GT_STEPS_BY_KERNELS)) {
-		steps->method = GT_STEPS_BY_KERNELS;
-		steps->guessed = true;
-		status = gt_steps_from_sequence(steps, queue, queue->catalog, err);
-	}
+	if (!status && !steps->doubts_optimizer && should_try(steps, GT_STEPS_BY_MARKERS) &&
+	    (status = gt_step_markers_train(markers, err)) > 0)
+		status = gt_step_markers_by_optimizer(markers, steps, err);
+	if (!status && should_try(steps, GT_STEPS_BY_GRAPHS))
+		status = gt_step_markers_by_graphs(markers, steps, err);
+	if (!status && queue && should_try(steps, GT_STEPS_BY_KERNELS))
+		status = find_sequence(steps, queue, err);
 	if (!status && should_try(steps, GT_STEPS_BY_MARKERS))
-		status = gt_step_markers_by_optimizer(&steps->markers, steps, err);
-	gt_step_markers_finish(&steps->markers);
+		status = gt_step_markers_by_optimizer(markers, steps, err);
+	gt_step_markers_finish(markers);
+	gt_work_queue_finish(&steps->operators);
 	return status;
 }
 
@@ -115,15 +185,21 @@ int gt_steps_choose(struct gt_steps *steps, struct gt_work_queue *queue, struct 
 		return -1;
 	if (!steps->most_found) {
 		steps->method = GT_STEPS_BY_ANY;
-		steps->guessed = false;
+		steps->guessed = steps->of_operators = false;
 	}
-	steps->method_name = gt_catalog_name(catalog, gt_step_method_name(steps->method));
+	steps->method_name = gt_catalog_name(
+		catalog, steps->of_operators ? "operators" : gt_step_method_name(steps->method));
+	const char *marker = gt_catalog_text(catalog, steps->marker).bytes;
+
 	if (steps->guessed && !steps->hides_guess)
 		gt_catalog_warn(
 			catalog,
-			"the steps are guessed from %s%.200s, and may be layers or other "
-			"parts of a step; mark each step, and name the marker with --marker",
-			gt_steps_origin(steps), gt_catalog_text(catalog, steps->marker).bytes);
+			"the steps are guessed from %s%.200s, and %s; mark each step, and name "
+			"the marker with --marker",
+			gt_steps_origin(steps), marker,
+			gt_starts_with(marker, GT_OPTIMIZER_STEPS)
+				? "each ends with one"
+				: "may be layers or other parts of a step");
 	return 0;
 }
 
@@ -134,33 +210,37 @@ static int collect(void *context, const struct gt_event *event, struct gt_error 
 
 	steps->trace_start = GT_MIN(steps->trace_start, event->start);
 	steps->trace_end = GT_MAX(steps->trace_end, gt_event_end(event));
-	if (gt_step_markers_want(&steps->markers, event) &&
-	    gt_step_markers_add(&steps->markers, event, err) < 0)
+	if (gt_steps_add_event(steps, search->queue, event, err) < 0)
 		return -1;
 	return search->queue ? gt_work_add(search->queue, event, err) : 0;
 }
 
-/* In a tape, markers are the cheapest to find, and then graph launches. */
+/* In a tape, markers are the cheapest to find, and then graph launches. An optimiser's first step
+ * begins with the trace, so that takes a whole read. */
 int gt_steps_locate(struct gt_steps *steps, struct gt_source *source, struct gt_work_queue *queue,
 		    bool reads_all, struct gt_error *err)
 {
 	struct step_search search = {steps, NULL};
+	struct gt_step_markers *markers = &steps->markers;
 
 	for (int method = GT_STEPS_BY_MARKERS; !reads_all && method < GT_STEPS_BY_KERNELS;
 	     method++) {
 		struct gt_query query = {.kinds = GT_KIND_BIT(GT_EVENT_MARKER),
 					 .graph_launches = method == GT_STEPS_BY_GRAPHS};
 
-		steps->markers.takes_graphs = query.graph_launches;
-		steps->markers.takes_markers = !query.graph_launches;
+		markers->takes_graphs = query.graph_launches;
+		markers->takes_markers = !query.graph_launches;
 		if (should_try(steps, method) &&
 		    (gt_source_read(source, &query, collect, &search, err) < 0 ||
-		     gt_step_markers_choose(&steps->markers, steps, err) < 0))
+		     (query.graph_launches ? gt_step_markers_by_graphs
+					   : gt_step_markers_choose)(markers, steps, err) < 0))
 			return -1;
-		gt_step_markers_finish(&steps->markers);
+		reads_all = !steps->most_found && markers->optimizer_count;
+		gt_step_markers_finish(markers);
 	}
 	if (reads_all || should_try(steps, GT_STEPS_BY_KERNELS)) {
-		steps->markers.takes_markers |= should_try(steps, GT_STEPS_BY_MARKERS);
+		markers->takes_markers = should_try(steps, GT_STEPS_BY_MARKERS);
+		markers->takes_graphs = reads_all && should_try(steps, GT_STEPS_BY_GRAPHS);
 		search.queue = queue;
 		queue->only_unlinked = false;
 		queue->filled = true;
@@ -216,6 +296,8 @@ int gt_steps_require(const struct gt_steps *steps, struct gt_catalog *catalog, s
 void gt_steps_finish(struct gt_steps *steps)
 {
 	gt_step_markers_finish(&steps->markers);
+	gt_work_queue_finish(&steps->operators);
+	gt_map_finish(&steps->first_by_process);
 	gt_spilled_rows_finish(&steps->list);
 	free(steps->by_process.items);
 	*steps = (struct gt_steps){0};

@@ -76,11 +76,19 @@ struct gt_steps {
 
 	const struct gt_selection *selection;
 	bool hides_guess; /* Its user says so itself, and has no --marker. */
+	/* Its user counts passes of the loop, in some of which a loss scaler skips the optimiser.
+	 */
+	bool doubts_optimizer;
 	size_t most;
 	size_t most_each; /* Not 0: a process keeps only so many. */
 	int64_t trace_start;
 	int64_t trace_end;
 	struct gt_step_markers markers;
+	/* Of a run on the CPU. Each is taken as a kernel, and its thread as a stream. */
+	struct gt_work_queue operators;
+	struct gt_map first_by_process; /* When its operators begin, above INT64_MIN. */
+	gt_name operator_category;
+	bool of_operators; /* The sequence that repeats is theirs. */
 	bool chosen;
 };
 
@@ -97,7 +105,21 @@ static inline bool gt_step_is_timed(const struct gt_step *step)
 
 void gt_steps_init(struct gt_steps *steps, struct gt_catalog *catalog,
 		   const struct gt_selection *selection);
-/* Once `markers` and the queue have had every event. Finding none is no failure. Without a queue,
+int gt_steps_add_operator(struct gt_steps *steps, const struct gt_event *event,
+			  struct gt_error *err);
+
+/* Takes any event. The queue, if there is one, tells whether the trace has GPU work so far. */
+static inline int gt_steps_add_event(struct gt_steps *steps, const struct gt_work_queue *queue,
+				     const struct gt_event *event, struct gt_error *err)
+{
+	if (event->kind == GT_EVENT_FUNCTION)
+		return queue && !queue->lanes.count ? gt_steps_add_operator(steps, event, err) : 0;
+	return gt_step_markers_want(&steps->markers, event)
+		       ? gt_step_markers_add(&steps->markers, event, err)
+		       : 0;
+}
+
+/* Once it and the queue have had every event. Finding none is no failure. Without a queue,
  * kernels are not tried. */
 int gt_steps_find(struct gt_steps *steps, struct gt_work_queue *queue, struct gt_error *err);
 /* The same, for the steps that a user sees: it names their method, and warns of a guess. */

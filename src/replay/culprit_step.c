@@ -47,7 +47,7 @@ int64_t gt_culprit_step(const struct gt_culprit *culprit, const struct gt_record
 	struct gt_steps steps;
 
 	gt_steps_init(&steps, queue.catalog, &everything);
-	steps.hides_guess = true;
+	steps.hides_guess = steps.doubts_optimizer = true;
 	if (gt_steps_locate(&steps, recording->source, &queue, false, &ignored) == 0)
 		step = gt_steps_latest(&steps, recording->index, culprit->launch.time);
 	if (step && culprit->launch.time < step->to)

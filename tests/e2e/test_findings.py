@@ -13,6 +13,7 @@ from harness import gputape, report, shared
 from launchers import team_report, trace_job
 from made_machine import Machine, all_reduce, run_steps
 from made_traces import US, Trace
+from pythons import PYTORCHES, line_of
 
 FLAWS = Path(__file__).parent.parent / "programs/opencl/flaws.py"
 SGEMM = "ampere_sgemm_128x64_nn"
@@ -312,6 +313,65 @@ def test_samples_share_a_pause_between_loading_and_other_code_and_give_their_lin
     assert [found["slow_python"][key] for key in ("gain_ns", "place")] == [4000 * US, "/src/train.py:12 in score"]
 
 
+@pytest.mark.parametrize(
+    ("callers", "kind"),
+    [
+        ([], "waiting"),
+        (["/x/site-packages/torch/utils/data/dataloader.py:9 in _try_get_data"], "data_loading"),
+        (["/src/train.py:9 in next_batch"], "data_loading"),
+    ],
+)
+def test_waiting_on_a_queue_is_not_slow_code(examine, callers, kind):
+    def step(gpu):
+        waits = ["/usr/lib/python3.12/threading.py:355 in Condition.wait", "/usr/lib/python3.12/queue.py:171 in get"]
+        gpu.python(20_000, *waits, *callers, LINE)
+        model(gpu)
+        gpu.sync()
+
+    first = examine(step)[0]["findings"][0]
+    assert (first["kind"], first["gain_ns"]) == (kind, 20_000 * US) and first["place"].startswith("/src/train.py")
+
+
+def test_a_sample_that_reaches_past_a_measured_load_adds_nothing_to_it(examine):
+    def step(gpu):
+        stack = "/x/site-packages/torch/utils/data/fetch.py:52 in fetch"
+        gpu.trace.host("other,python_sample", stack, gpu.now, 4000, python_stack=stack)
+        with gpu.range("enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"):
+            gpu.host(3000)
+        gpu.host(1000)
+        gpu.python(4000, LINE)
+        model(gpu)
+        gpu.sync()
+
+    gains = {finding["kind"]: finding["gain_ns"] for finding in examine(step)[0]["findings"]}
+    assert (gains["slow_python"], gains["data_loading"]) == (5000 * US, 3000 * US)
+
+
+@pytest.mark.parametrize("steps", range(20, 25))
+def test_what_comes_every_few_steps_counts_in_proportion(examine, steps):
+    numbers = itertools.count()
+
+    def step(gpu):
+        collects(gpu, flawed=next(numbers) % 5 == 4)
+        gpu.sync()
+
+    assert examine(step, steps=steps)[0]["findings"][0]["gain_ns"] == 6000 * US
+
+
+@pytest.mark.parametrize(("pause", "slower_step"), [(900_000, 35), (9000, None)])
+def test_slow_steps_before_those_that_are_examined_are_pointed_to(tmp_path, pause, slower_step):
+    trace, now = Trace(), 0
+    for step in range(80):
+        length = 10_000 + pause * (step == 35)
+        trace.marker("step", now, length).kernel("work", now + 5, 9990, launch=now)
+        now += length
+    # These make the run's kernels so many that only its last steps are examined.
+    trace.events += Trace().kernel("tiny", now, 0).events * 140_000
+    basis = report(trace.save(tmp_path / "t.json"))["findings_basis"]
+    assert basis["slower_step"] == slower_step
+    assert ("with --steps 35" in basis["text"]) == bool(slower_step)
+
+
 def test_a_pause_is_placed_at_its_line_though_two_frames_share_that(examine):
     steps = itertools.count()
 
@@ -528,8 +588,20 @@ def test_a_loop_on_the_cpu_has_findings_but_its_work_is_no_pause(tmp_path, loadi
         trace.host("cpu_op", "aten::mm", start + 8000, 9000)
         trace.marker("Optimizer.step#SGD.step", start + 19_000, 500)
     result = report(trace.save(tmp_path / "t.json"))
-    assert (result["findings_basis"]["steps"], result["findings_basis"]["step_ns"]) == (8, 20_000 * US)
+    assert (result["findings_basis"]["steps"], result["findings_basis"]["step_ns"]) == (9, 20_000 * US)
     assert [(row["kind"], row["gain_ns"]) for row in result["findings"]] == [("data_loading", 7010 * US)] * (
         loading > 0
     )
     assert not report(trace.call("cudaLaunchKernel", 9000, 5).save(tmp_path / "t.json"))["findings_basis"]["known"]
+
+
+@pytest.mark.parametrize("pytorch", PYTORCHES)
+def test_a_loop_on_the_cpu_with_no_optimiser_has_the_steps_of_its_operators(tape, pytorch):
+    script = FLAWS.parent.parent / "frameworks/inference.py"
+    gputape("trace", "-q", "--operators", "-o", tape, "--", pytorch, script)
+    steps = json.loads(gputape("steps", "--json", tape).stdout)
+    assert (steps["by"], steps["count"], steps["guessed"]) == ("operators", 12, True)
+    first = report(tape)["findings"][0]
+    assert (first["kind"], first["place"]) == ("data_loading", line_of(script, "# loads") + " in <module>")
+    cut = report("--steps", "3-5", tape)["operators"]["by_name"]
+    assert [row["count"] for row in cut if row["name"] == "aten::argmax"] == [3]

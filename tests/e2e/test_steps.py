@@ -42,11 +42,29 @@ def test_epochs_and_parts_of_a_step_are_not_steps(tmp_path):
     trace = training("batch").marker("epoch", 100, 300).marker("epoch", 400, 300)
     assert steps(trace.save(tmp_path / "t.json"))["marker"] == "batch"
     trace.events = [event for event in trace.events if event["name"] not in ("batch", "epoch")]
-    # As a last resort, the optimiser ends each step.
+    # The optimiser ends each step.
     result = steps(trace.save(tmp_path / "t.json"))
     assert (result["marker"], result["guessed"], result["median_ns"]) == ("Optimizer.step#SGD.step", True, 100 * US)
-    assert column(result, "kernels") == [2, 3, 4, 5, 6]
-    assert report("--steps", "1", tmp_path / "t.json")["kernels"]["count"] == 3
+    assert column(result, "kernels") == [2, 2, 3, 4, 5, 6]
+    assert report("--steps", "2", tmp_path / "t.json")["kernels"]["count"] == 3
+
+
+@pytest.mark.parametrize("call", ["cudaLaunchKernel", "cudaGraphLaunch"])
+def test_the_optimiser_ends_a_step_of_several_passes_unless_it_was_captured(tmp_path, call):
+    def accumulates(optimizer_steps):
+        trace = Trace()
+        for start in range(0, 3600, 100):
+            trace.call(call, start, 1).gpu("kernel", "pass", start + 5, 50)
+            if start % 300 == 200 and start < 300 * optimizer_steps:
+                trace.marker("Optimizer.step#SGD.step", start + 80, 10)
+        return trace.save(tmp_path / "t.json")
+
+    assert column(steps(accumulates(12)), "kernels") == [3] * 12
+    assert [report("--steps", step, accumulates(12))["kernels"]["count"] for step in ("0", "4-5")] == [3, 6]
+    assert steps("--by", "graphs" if "Graph" in call else "kernels", accumulates(12))["count"] == 36
+    if "Graph" in call:
+        assert steps(accumulates(4))["by"] == "graphs"
+        assert report("--steps", "30", accumulates(4))["kernels"]["count"] == 1
 
 
 def test_a_pattern_names_the_markers_and_an_instant_lasts_until_the_next(tmp_path):

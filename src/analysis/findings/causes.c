@@ -14,6 +14,8 @@
 #define WORK_WAITED_NS 2000
 /* Time behind which the GPU worked counts this much towards choosing a place. */
 #define HIDDEN_WEIGHT 0.01
+/* Of Python's samples, with room for a late one. */
+#define SAMPLE_PERIOD_NS 2500000
 
 struct host_walk {
 	struct gt_stretch *stretch;
@@ -23,7 +25,8 @@ struct host_walk {
 	uint32_t thread;		 /* Of the latest launch. */
 	uint32_t open[GT_FINDING_KINDS]; /* The span of each kind that ends last. */
 	uint32_t ranges[OPEN_RANGES];
-	size_t run_begins; /* In `order`: the launches since the last wait or long gap. */
+	uint32_t measured_loading; /* The latest span of loading that the trace itself has. */
+	size_t run_begins;	   /* In `order`: the launches since the last wait or long gap. */
 	size_t run_launches;
 	uint32_t queue[FULL_QUEUE];
 	size_t launches;
@@ -54,14 +57,22 @@ static size_t find_sample(const struct gt_stretch *stretch, uint32_t thread, int
 	return low;
 }
 
+/* What a sample found the thread doing. */
+enum doing {
+	LOADING,
+	WAITING,
+	COMPUTING,
+	DOINGS
+};
+
 struct sampled_time {
 	double all;
-	double loading;
+	double of[DOINGS];
 	/* Of each sort, the lines with most time, the longest first. */
 	struct line_time {
 		gt_name line;
 		double time;
-	} most[2][TALLIED_LINES];
+	} most[DOINGS][TALLIED_LINES];
 };
 
 /* A new line takes the last place. */
@@ -87,13 +98,24 @@ static struct sampled_time sample(const struct gt_stretch *stretch, uint32_t thr
 	     i < stretch->samples.count && samples[i].thread == thread && samples[i].start < to;
 	     i++) {
 		double time = (double)(GT_MIN(samples[i].end, to) - GT_MAX(samples[i].start, from));
-		bool loads = samples[i].fixes == GT_FIX(DATA);
+		enum doing doing = samples[i].fixes == GT_FIX(DATA)	 ? LOADING
+				   : samples[i].fixes == GT_FIX(WAITING) ? WAITING
+									 : COMPUTING;
 
 		found.all += time;
-		found.loading += loads ? time : 0;
-		tally(found.most[loads], samples[i].line, time);
+		found.of[doing] += time;
+		tally(found.most[doing], samples[i].line, time);
 	}
 	return found;
+}
+
+static gt_name usual_line(const struct sampled_time *found)
+{
+	enum doing most = COMPUTING;
+
+	for (enum doing doing = 0; doing < DOINGS; doing++)
+		most = found->of[doing] > found->of[most] ? doing : most;
+	return found->most[most]->line;
 }
 
 static void add_span(struct host_walk *walk, uint32_t index)
@@ -115,7 +137,7 @@ static void add_span(struct host_walk *walk, uint32_t index)
 		struct sampled_time found =
 			sample(walk->stretch, span->thread, span->start, span->end);
 
-		span->line = found.most[2 * found.loading > found.all]->line;
+		span->line = usual_line(&found);
 	}
 	double time = (double)(span->end - from);
 	double exposed =
@@ -176,18 +198,32 @@ static void explain_long_gap(struct host_walk *walk, struct gt_path_node next)
 	else
 		found = sample(walk->stretch, walk->thread, walk->cursor, next.at);
 	struct gt_path_node span = {.name = range.name,
-				    .line = found.most[1]->line,
 				    .origin = next.origin,
 				    .thread = walk->thread,
-				    .fixes = GT_FIX(DATA),
 				    .type = GT_NODE_IS_SPAN};
+	double left = found.all;
+	/* A range that measured the loading leaves only the edges of its samples outside. */
+	bool is_measured = (next.type == GT_NODE_IS_SPAN && next.fixes == GT_FIX(DATA)) ||
+			   (walk->measured_loading &&
+			    node_at(walk, walk->measured_loading)->end == walk->cursor);
 
-	if (found.loading > 0)
+	if (is_measured && found.of[LOADING] < SAMPLE_PERIOD_NS && found.of[LOADING] < left) {
+		left -= found.of[LOADING];
+		found.of[LOADING] = 0;
+	}
+	for (enum doing doing = 0; doing < COMPUTING; doing++) {
+		if (found.of[doing] <= 0)
+			continue;
+		span.line = found.most[doing]->line;
+		span.fixes = doing == LOADING ? GT_FIX(DATA) : GT_FIX(WAITING);
 		make_span(walk,
 			  next.at - (int64_t)((double)(next.at - walk->cursor) *
-					      GT_MIN(1 - found.loading / found.all, 0.999)),
+					      GT_MIN(1 - found.of[doing] / left, 0.999)),
 			  span);
-	span.line = found.most[0]->line;
+		left -= found.of[doing];
+	}
+	span.line = found.most[COMPUTING]->line;
+	span.fixes = GT_FIX(DATA);
 	if (!found.all && next.type == GT_NODE_IS_SPAN && next.fixes == GT_FIX(COMPILATION))
 		span.fixes = GT_FIX(COMPILATION);
 	else if (found.all || is_named || !next.is_upload)
@@ -258,7 +294,7 @@ static void add_work(struct host_walk *walk, uint32_t index)
 		walk->thread = work->thread;
 		walk->run_launches++;
 	}
-	walk->launched_since_sync |= work->is_kernel;
+	walk->launched_since_sync |= work->is_kernel || work->reads_back;
 	walk->gpu_busy_until = GT_MAX(walk->gpu_busy_until, work->end);
 	if (work->fixes | work->speeds)
 		gt_evidence_add(&walk->evidence, work->fixes | work->speeds, index, length, length);
@@ -309,6 +345,8 @@ static void visit(struct host_walk *walk, uint32_t index)
 		}
 	}
 	walk->cursor = GT_MAX(walk->cursor, node->at);
+	if (node->type == GT_NODE_IS_SPAN && node->fixes == GT_FIX(DATA))
+		walk->measured_loading = index;
 	if (node->type == GT_NODE_IS_WORK)
 		add_work(walk, index);
 	else if (node->type == GT_NODE_IS_WAIT)
@@ -354,6 +392,14 @@ void gt_causes_find(struct gt_stretch *stretch, struct gt_process_flaws *flaws)
 				 .evidence = {stretch, flaws}};
 	GT_ARRAY(uint32_t) sorted = {0};
 
+	/* With no launches, only the steps divide the host's time. */
+	for (size_t i = 1; stretch->main_thread && i + 1 < stretch->edges.count; i++) {
+		struct gt_path_node *edge =
+			gt_stretch_add(stretch, GT_NODE_IS_END, stretch->edges.items[i]);
+
+		if (edge)
+			edge->thread = stretch->main_thread;
+	}
 	for (uint32_t i = 1; i < stretch->nodes.count; i++)
 		if (matters(stretch, &stretch->nodes.items[i]))
 			gt_stretch_push(stretch, &sorted, i);
@@ -362,7 +408,8 @@ void gt_causes_find(struct gt_stretch *stretch, struct gt_process_flaws *flaws)
 	gt_stretch_push(stretch, &sorted, (uint32_t)stretch->nodes.count);
 	gt_stretch_push(stretch, &stretch->nodes,
 			(struct gt_path_node){stretch->bounds.to, stretch->bounds.to,
-					      stretch->bounds.to, .type = GT_NODE_IS_END});
+					      stretch->bounds.to, .thread = stretch->main_thread,
+					      .type = GT_NODE_IS_END});
 	for (size_t i = 0; i < sorted.count && !stretch->report->catalog->failed; i++)
 		visit(&walk, sorted.items[i]);
 	end_run(&walk);

@@ -29,10 +29,9 @@ static const struct gt_column finding_columns[] = {
 };
 
 static const struct gt_column basis_columns[] = {
-	BASIS(known, FLAG),	     BASIS(text, NAME),
-	BASIS(steps, COUNT),	     BASIS(steps_guessed, FLAG),
-	BASIS(step_ns, TIME),	     BASIS(tracer_ns, TIME),
-	BASIS(unexplained_ns, TIME), {0},
+	BASIS(known, FLAG),	     BASIS(text, NAME),		BASIS(steps, COUNT),
+	BASIS(steps_guessed, FLAG),  BASIS(step_ns, TIME),	BASIS(tracer_ns, TIME),
+	BASIS(unexplained_ns, TIME), BASIS(slower_step, COUNT), {0},
 };
 
 static struct gt_stretch *make_stretch(struct gt_report *report)
@@ -55,8 +54,7 @@ static __attribute__((noinline)) int note_event(struct gt_report *report,
 
 	if (GT_UNLIKELY(!stretch) && !(stretch = make_stretch(report)))
 		return gt_fail_memory(report->err);
-	if (gt_step_markers_want(&stretch->own_steps.markers, event) &&
-	    gt_step_markers_add(&stretch->own_steps.markers, event, report->err) < 0)
+	if (gt_steps_add_event(&stretch->own_steps, &report->work, event, report->err) < 0)
 		return -1;
 	return gt_notes_add(stretch, event);
 }
@@ -107,6 +105,8 @@ static void end_process(struct gt_report *report)
 		.steps_guessed = stretch->has_steps && stretch->steps->guessed,
 		.knows_launches = stretch->knows_launches,
 		.examined = stretch->bounds,
+		.others_longer = stretch->others_longer,
+		.slowest_other = stretch->slowest_other,
 	};
 
 	if (gt_has_timing_gaps(process) ||
@@ -220,6 +220,7 @@ static int examine_hosts(struct gt_report *report, struct gt_stretch *stretch)
 		if (gt_stretch_begin(stretch, process) < 0)
 			return -1;
 		stretch->knows_launches = true;
+		stretch->main_thread = thread;
 		report->catalog->failed |= !gt_map_set(&stretch->launchers, thread, 0, 1);
 	}
 	return 0;

@@ -69,6 +69,9 @@ struct gt_process_flaws {
 	double tracer_ns;      /* What was taken off that for the tracer. */
 	double gpu_ns;
 	struct gt_time_range examined;
+	/* The mean of the steady steps that were not examined, over that of the others, less 1. */
+	double others_longer;
+	int64_t slowest_other; /* Its index. */
 	struct gt_flaw_total of[GT_FINDING_KINDS];
 };
 
@@ -82,6 +85,7 @@ struct gt_findings {
 		int64_t step_ns;
 		int64_t tracer_ns;
 		int64_t unexplained_ns;
+		int64_t slower_step;
 	} basis;
 
 	GT_ARRAY(struct gt_process_flaws) processes;

@@ -40,11 +40,12 @@ static int keep(struct gt_stretch *stretch, const struct gt_event *event, enum g
 	note.start += event->kind == GT_EVENT_CALL && event->flags & GT_EVENT_LAUNCHES;
 	if (event->arg_count && type != GT_NODE_IS_COPY)
 		note.line = gt_launch_line(&stretch->lines, report->catalog, event);
-	if (type == GT_NODE_IS_SAMPLE && !fixes) {
+	if (type == GT_NODE_IS_SAMPLE && !(fixes & ~GT_FIX(WAITING))) {
 		const char *function =
 			strstr(gt_catalog_text(report->catalog, note.line).bytes, " in ");
+		unsigned named = function ? gt_sign_of_text(GT_SIGN_RANGE, function + 4) : 0;
 
-		note.fixes = function ? (uint16_t)gt_sign_of_text(GT_SIGN_RANGE, function + 4) : 0;
+		note.fixes = (uint16_t)(named ? named : fixes);
 	}
 	return gt_sort_later(&stretch->notes, (struct gt_sort_key){event->process, event->start},
 			     &note, sizeof(note), report->err);
@@ -61,7 +62,9 @@ static int add_sample(struct gt_stretch *stretch, const struct gt_event *sample)
 		struct gt_buffer text = {0};
 
 		gt_buffer_append(&text, stack.bytes, stack.size);
-		*known = 1 + gt_sign_of_text(GT_SIGN_STACK, gt_buffer_string(&text));
+		unsigned sign = gt_sign_of_text(GT_SIGN_STACK, gt_buffer_string(&text));
+
+		*known = 1 + (sign ? sign : gt_sign_of_text(GT_SIGN_WAIT, gt_buffer_string(&text)));
 		gt_buffer_finish(&text);
 	}
 	unsigned fixes = (unsigned)*known - 1;

@@ -4,8 +4,11 @@
 #include "analysis/sections/straggler_causes.h"
 #include "analysis/sections/totals.h"
 
+#include <inttypes.h>
+
 #define NOTABLE_TRACER_SHARE 0.02
 #define NOTABLE_IDLE_SHARE 0.25
+#define NOTABLE_OTHERS_SHARE 0.1
 #define NAME_SIZE 80
 /* No one instance of these says anything. */
 #define WITHOUT_INSTANCE                                                                           \
@@ -195,7 +198,8 @@ void gt_findings_describe_basis(struct gt_report *report, const struct gt_proces
 	struct gt_buffer text = {0};
 	bool lacks_place = false;
 
-	*basis = (struct gt_findings_basis){.steps = own && own->steps ? own->steps : GT_UNKNOWN};
+	*basis = (struct gt_findings_basis){.steps = own && own->steps ? own->steps : GT_UNKNOWN,
+					    .slower_step = GT_UNKNOWN};
 	if (!own) {
 		basis->step_ns = basis->tracer_ns = basis->unexplained_ns = GT_UNKNOWN;
 		basis->text =
@@ -216,11 +220,19 @@ void gt_findings_describe_basis(struct gt_report *report, const struct gt_proces
 	if (idle >= NOTABLE_IDLE_SHARE)
 		gt_buffer_printf(&text, "%s the GPU waits for %.0f%% of that",
 				 basis->known ? ", but no finding explains why" : ":", 100 * idle);
+	if (own->others_longer >= NOTABLE_OTHERS_SHARE) {
+		basis->slower_step = own->slowest_other;
+		gt_buffer_printf(
+			&text,
+			"; the steps before those took %.0f%% longer on average, so examine "
+			"the slowest with --steps %" PRId64,
+			100 * own->others_longer, own->slowest_other);
+	}
 	for (size_t i = 0; i < findings->list.count; i++)
 		lacks_place |= !findings->list.items[i].place;
 	if (!report->work.lanes.count)
-		gt_buffer_text(&text, "; with no GPU work, only loading, compilation and garbage "
-				      "collection were looked for");
+		gt_buffer_text(&text, "; with no GPU work, only loading, waiting, compilation and "
+				      "garbage collection were looked for");
 	else if (!own->knows_launches)
 		gt_buffer_text(&text, "; the trace lacks the host's calls");
 	else if (lacks_place)

@@ -17,6 +17,7 @@ static const struct sign_pattern patterns[] = {
 #define GT_CALL(pattern, fix) {pattern, GT_SIGN_CALL, fix},
 #define GT_RANGE(pattern, fix) {pattern, GT_SIGN_RANGE, fix},
 #define GT_FRAME(pattern, fix) {pattern, GT_SIGN_STACK, fix},
+#define GT_WAIT(pattern) {pattern, GT_SIGN_WAIT, GT_FIX(WAITING)},
 #define GT_KERNEL(pattern, speedup) {pattern, GT_SIGN_KERNEL, speedup},
 #define GT_TRIAL(pattern) {pattern, GT_SIGN_TRIAL, 1},
 #include "analysis/findings/signs.def"

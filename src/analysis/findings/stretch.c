@@ -9,7 +9,7 @@
 #define FEWEST_STEPS_EACH 100
 /* Guessing steps takes several passes over all the work. */
 #define MOST_KERNELS_TO_GUESS (1 << 20)
-#define WARM_UP_FACTOR 1.5
+#define SLOW_FACTOR 1.5
 /* Without steps, a run is cut into this many parts, of which the first is the warm-up. */
 #define PARTS 10
 
@@ -30,6 +30,7 @@ int gt_stretch_choose_steps(struct gt_stretch *stretch)
 	stretch->steps = report->is_cut && !report->selection->typed.time ? &report->steps : steps;
 	if (stretch->steps != steps)
 		return 0;
+	steps->trace_start = report->span.from;
 	steps->most_each =
 		GT_MAX(STEPS_IN_ALL / report->catalog->processes.count, FEWEST_STEPS_EACH);
 	bool has_few_kernels = count_kernels(&report->work) <= MOST_KERNELS_TO_GUESS;
@@ -48,24 +49,70 @@ static int64_t length_of(const struct gt_step *steps, size_t index)
 	return GT_MIN(steps[index].to, GT_TIME_LIMIT) - (index ? steps[index - 1].to : steps->from);
 }
 
+/* Leaves the lengths from `first` until `end` in `edges`, the shortest first. */
+static const int64_t *sort_lengths(struct gt_stretch *stretch, const struct gt_step *steps,
+				   size_t first, size_t end)
+{
+	stretch->edges.count = 0;
+	for (size_t i = first; i < end; i++)
+		gt_stretch_push(stretch, &stretch->edges, length_of(steps, i));
+	gt_array_sort(&stretch->edges, by_time);
+	return stretch->edges.count == end - first ? stretch->edges.items : NULL;
+}
+
 /* The warm-up is the first step, and all up to the last slow one in the first third. PyTorch's
  * profiler has had its own, and a user who selects steps has left it out. */
 static size_t count_warm_up(struct gt_stretch *stretch, const struct gt_step *steps, size_t count)
 {
 	const char *marker = gt_catalog_text(stretch->report->catalog, steps->name).bytes;
 	size_t warm_up = count > 1 && !steps->index && !gt_starts_with(marker, "ProfilerStep#");
+	const int64_t *lengths = warm_up ? sort_lengths(stretch, steps, 0, count) : NULL;
 
-	for (size_t i = 0; i < count; i++)
-		gt_stretch_push(stretch, &stretch->edges, length_of(steps, i));
-	if (stretch->edges.count < count || !warm_up)
-		return warm_up;
-	gt_array_sort(&stretch->edges, by_time);
-	int64_t usual = stretch->edges.items[(count - 1) / 2];
-
-	for (size_t i = 1; i < count / 3; i++)
-		if ((double)length_of(steps, i) > WARM_UP_FACTOR * (double)usual)
+	for (size_t i = 1; lengths && i < count / 3; i++)
+		if ((double)length_of(steps, i) > SLOW_FACTOR * (double)lengths[(count - 1) / 2])
 			warm_up = i + 1;
 	return warm_up;
+}
+
+/* How many steps apart the slowest ones are, if that is always the same; or else 1. */
+static size_t find_period(struct gt_stretch *stretch, const struct gt_step *steps, size_t first,
+			  size_t end)
+{
+	size_t count = end - first, period = 0, last = 0;
+	const int64_t *lengths = count > 2 ? sort_lengths(stretch, steps, first, end) : NULL;
+
+	if (!lengths ||
+	    (double)lengths[count - 2] <= SLOW_FACTOR * (double)lengths[(count - 1) / 2])
+		return 1;
+	for (size_t i = first; i < end; i++) {
+		if (length_of(steps, i) <=
+		    gt_midpoint(lengths[(count - 1) / 2], lengths[count - 2]))
+			continue;
+		if (period && i + 1 - last != period)
+			return 1;
+		period = last ? i + 1 - last : 0;
+		last = i + 1;
+	}
+	return period && 2 * period <= count ? period : 1;
+}
+
+/* A checkpoint or an evaluation may come too seldom to be in the steps that are examined. */
+static void weigh_others(struct gt_stretch *stretch, const struct gt_step *steps, size_t steady,
+			 size_t first, size_t end)
+{
+	double others = 0, examined = 0;
+	size_t slowest = steady;
+
+	for (size_t i = steady; i < end; i++) {
+		*(i < first ? &others : &examined) += (double)length_of(steps, i);
+		slowest =
+			i < first && length_of(steps, i) > length_of(steps, slowest) ? i : slowest;
+	}
+	/* A few of them say little of the mean. */
+	if (first - steady >= end - first && examined > 0)
+		stretch->others_longer =
+			others / (double)(first - steady) / (examined / (double)(end - first)) - 1;
+	stretch->slowest_other = steps[slowest].index;
 }
 
 static bool is_whole(const struct gt_report *report, const struct gt_step *step)
@@ -95,10 +142,14 @@ static void choose_edges(struct gt_stretch *stretch, uint32_t process, int64_t k
 	for (begin = end - 1; begin && is_whole(stretch->report, &steps[begin - 1]) &&
 			      steps[begin - 1].index + 1 == steps[begin].index;)
 		begin--;
-	size_t first = begin + count_warm_up(stretch, steps + begin, end - begin);
+	size_t steady = begin + count_warm_up(stretch, steps + begin, end - begin);
 	size_t wanted = (size_t)GT_MAX(WANTED_KERNELS / (kernels / own.found + 1), WANTED_STEPS);
+	size_t first = end - GT_MIN(end - steady, wanted);
 
-	first = end - GT_MIN(end - first, wanted);
+	/* What comes every few steps counts in proportion only over whole periods. */
+	if (!stretch->report->is_cut)
+		first += (end - first) % find_period(stretch, steps, first, end);
+	weigh_others(stretch, steps + begin, steady - begin, first - begin, end - begin);
 	stretch->edges.count = 0;
 	gt_stretch_push(stretch, &stretch->edges,
 			first > begin ? steps[first - 1].to : steps[first].from);
@@ -118,6 +169,7 @@ int gt_stretch_begin(struct gt_stretch *stretch, uint32_t process)
 	stretch->edges.count = stretch->nodes.count = stretch->order.count = 0;
 	stretch->samples.count = stretch->copies.count = stretch->next_copy = 0;
 	stretch->unrecorded = 0;
+	stretch->others_longer = 0;
 	stretch->trials = (struct gt_trials){.from = -GT_TIME_LIMIT};
 	stretch->knows_launches = stretch->has_operators = stretch->is_sampled = false;
 	memset(stretch->recent_lanes, 0, sizeof(stretch->recent_lanes));

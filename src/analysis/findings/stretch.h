@@ -91,8 +91,11 @@ struct gt_stretch {
 	uint32_t process; /* Plus 1. */
 	bool has_steps;
 	bool knows_launches;
-	int64_t to_skip; /* Kernels, where there are no steps. */
+	uint32_t main_thread; /* Only where there is no GPU work. */
+	int64_t to_skip;      /* Kernels, where there are no steps. */
 	struct gt_time_range bounds;
+	double others_longer; /* These two are as in its flaws. */
+	int64_t slowest_other;
 	int64_t unrecorded;
 	double clock_lost;
 	double pinned_rate; /* In bytes a nanosecond. */

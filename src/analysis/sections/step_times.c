@@ -241,9 +241,7 @@ static void close_steps(struct gt_steps *steps, struct gt_catalog *catalog)
 /* With a cut, the driver has chosen the steps already. */
 static int add_event(struct gt_report *report, const struct gt_event *event)
 {
-	if (!gt_step_markers_want(&report->steps.markers, event))
-		return 0;
-	return gt_step_markers_add(&report->steps.markers, event, report->err);
+	return gt_steps_add_event(&report->steps, &report->work, event, report->err);
 }
 
 static int begin_work(struct gt_report *report)
@@ -311,7 +309,8 @@ static int write_tables(struct gt_report *report)
 const struct gt_analysis gt_step_times_analysis = {
 	.purposes = GT_FOR_STEPS | GT_FOR_PAGE | GT_FOR_DIFF,
 	.state_size = sizeof(struct gt_step_times),
-	.kinds = GT_KIND_BIT(GT_EVENT_MARKER) | GT_KIND_BIT(GT_EVENT_CALL),
+	.kinds = GT_KIND_BIT(GT_EVENT_MARKER) | GT_KIND_BIT(GT_EVENT_CALL) |
+		 GT_KIND_BIT(GT_EVENT_FUNCTION),
 	.unfinished_kinds = GT_KIND_BIT(GT_EVENT_MARKER) | GT_KIND_BIT(GT_EVENT_CALL),
 	.work = GT_WORK_ALL | GT_WORK_CALLS,
 	.left_out_work = GT_WORK_ALL | GT_WORK_CALLS,
