@@ -44,7 +44,7 @@ struct gt_finding_change {
 };
 
 /* The time of a step, its GPU time, and all GPU time. */
-#define GT_VERDICTS 3
+#define GT_VERDICTS 4
 
 #define GT_NOTHING_TO_JUDGE                                                                        \
 	"the runs have no steps in common, and no complete GPU times; mark the steps, or name "    \

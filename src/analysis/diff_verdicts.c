@@ -84,6 +84,49 @@ static struct estimate typical_step(const struct gt_steps *steps, size_t member,
 	return (struct estimate){typical.value, fmax(typical.error, drift)};
 }
 
+static int64_t start_of(const struct gt_step *step, bool on_gpu)
+{
+	return on_gpu ? step->gpu_start : step->from;
+}
+
+/* From one step's start to the next one's, in the process with most steps. The median step misses
+ * what happens between steps, or in only some. The first third may be the warm-up. The error comes
+ * from blocks of steps, so what slows fewer than most of those stays within it. */
+static struct estimate mean_period(const struct gt_steps *steps, double *values)
+{
+	struct gt_process_steps own = {0};
+	double sum = 0, squares = 0;
+	size_t count = 0;
+
+	for (size_t i = 0; i < steps->by_process.count; i++)
+		own = steps->by_process.items[i].count > own.count ? steps->by_process.items[i]
+								   : own;
+	for (size_t i = own.count / 3 + 1; i < own.count; i++) {
+		const struct gt_step *step = gt_step_at(steps, own.first + i - 1);
+		const struct gt_step *next = gt_step_at(steps, own.first + i);
+		bool on_gpu = step->gpu_start != GT_UNKNOWN && next->gpu_start != GT_UNKNOWN;
+
+		if (next->index == step->index + 1)
+			values[count++] =
+				(double)start_of(next, on_gpu) - (double)start_of(step, on_gpu);
+	}
+	if (count < BLOCKS)
+		return (struct estimate){NAN, NAN};
+	for (size_t i = 0; i < count; i++)
+		sum += values[i];
+	double mean = sum / (double)count;
+
+	for (size_t block = 0, i = 0; block < BLOCKS; block++) {
+		double excess = 0;
+
+		for (; i < (block + 1) * count / BLOCKS; i++)
+			excess += values[i] - mean;
+		squares += excess * excess;
+	}
+	return (struct estimate){
+		mean, widened(sqrt(squares * BLOCKS / (BLOCKS - 1)) / (double)count, BLOCKS - 1)};
+}
+
 static struct estimate total_gpu_time(const struct gt_report *report)
 {
 	double total = 0, variance = 0;
@@ -176,6 +219,8 @@ bool gt_diff_judge(struct gt_diff *diff, const struct gt_report reports[GT_SIDES
 			    typical_step(a, wall, values), typical_step(b, wall, values));
 		add_verdict(diff, catalog, "step_gpu_time", "median GPU time in a step",
 			    typical[GT_BEFORE], typical[GT_AFTER]);
+		add_verdict(diff, catalog, "step_period", "mean time from step to step",
+			    mean_period(a, values), mean_period(b, values));
 	}
 	if (!by_steps || a->count == b->count)
 		add_verdict(diff, catalog, "total_gpu_time", "total GPU time", totals[GT_BEFORE],

@@ -52,10 +52,10 @@ def test_operators_are_not_compared_with_a_run_that_lacks_them(tmp_path):
 @pytest.mark.parametrize(
     ("change", "limit", "failed"),
     [
-        ({"gemm": 900}, "5", {"step_time", "step_gpu_time"}),
+        ({"gemm": 900}, "5", {"step_time", "step_gpu_time", "step_period"}),
         ({"gemm": 900}, "15%", set()),
         ({"gemm": 900, "steps": 12}, "5", {"step_time", "step_gpu_time"}),
-        ({"pause": 100}, "5", {"step_time"}),
+        ({"pause": 100}, "5", {"step_time", "step_period"}),
         ({"gemm": 400}, "0", set()),
         ({}, "0", set()),
     ],
@@ -103,6 +103,30 @@ def test_work_that_only_some_steps_do_trips_the_total_and_one_hiccup_does_not(tm
     result = diff("--fail-above", "5", a, run("b.json", [100] * 20, extra=(4, 9, 14)), status=2)
     assert [(row["measure"], row["change"]) for row in result["overall"] if row["failed"]] == [("total_gpu_time", 0.45)]
     diff("--fail-above", "5", a, run("b.json", [100] * 19 + [3000]))
+
+
+@pytest.mark.parametrize(
+    ("marker", "pauses", "fails"),
+    [
+        ("step", dict.fromkeys(range(240), 200), True),
+        (None, dict.fromkeys(range(240), 200), True),
+        ("step", dict.fromkeys(range(0, 240, 10), 3000), True),
+        ("step", {3: 900_000, 100: 90_000, 170: 90_000, 230: 90_000}, False),
+    ],
+    ids=["between markers", "between graphs", "every tenth step", "hiccups"],
+)
+def test_host_time_that_the_median_step_lacks(tmp_path, marker, pauses, fails):
+    def run(name, pauses):
+        trace, now = Trace(), 0
+        for step in range(240):
+            trace.call("cudaGraphLaunch", now, 1).gpu("kernel", "work", now + 5, 990)
+            if marker:
+                trace.marker(marker, now, 1000)
+            now += 1000 + pauses.get(step, 0)
+        return trace.save(tmp_path / name)
+
+    result = diff("--fail-above", "5", run("a.json", {}), run("b.json", pauses), status=2 * fails)
+    assert [row["measure"] for row in result["overall"] if row["failed"]] == ["step_period"] * fails
 
 
 def test_a_gate_with_nothing_to_judge_or_a_bad_limit_is_an_error(tmp_path):
