@@ -60,6 +60,11 @@ static const int64_t *sort_lengths(struct gt_stretch *stretch, const struct gt_s
 	return stretch->edges.count == end - first ? stretch->edges.items : NULL;
 }
 
+static bool is_slow(int64_t length, int64_t usual)
+{
+	return (double)length > SLOW_FACTOR * (double)usual;
+}
+
 /* The warm-up is the first step, and all up to the last slow one in the first third. PyTorch's
  * profiler has had its own, and a user who selects steps has left it out. */
 static size_t count_warm_up(struct gt_stretch *stretch, const struct gt_step *steps, size_t count)
@@ -69,7 +74,7 @@ static size_t count_warm_up(struct gt_stretch *stretch, const struct gt_step *st
 	const int64_t *lengths = warm_up ? sort_lengths(stretch, steps, 0, count) : NULL;
 
 	for (size_t i = 1; lengths && i < count / 3; i++)
-		if ((double)length_of(steps, i) > SLOW_FACTOR * (double)lengths[(count - 1) / 2])
+		if (is_slow(length_of(steps, i), lengths[(count - 1) / 2]))
 			warm_up = i + 1;
 	return warm_up;
 }
@@ -81,8 +86,7 @@ static size_t find_period(struct gt_stretch *stretch, const struct gt_step *step
 	size_t count = end - first, period = 0, last = 0;
 	const int64_t *lengths = count > 2 ? sort_lengths(stretch, steps, first, end) : NULL;
 
-	if (!lengths ||
-	    (double)lengths[count - 2] <= SLOW_FACTOR * (double)lengths[(count - 1) / 2])
+	if (!lengths || !is_slow(lengths[count - 2], lengths[(count - 1) / 2]))
 		return 1;
 	for (size_t i = first; i < end; i++) {
 		if (length_of(steps, i) <=
