@@ -31,6 +31,30 @@ int gt_pass_write_range(struct gt_pass *pass, uint64_t address, const void *byte
 	return move_range(pass, address, bytes, NULL, size);
 }
 
+int gt_elements_next(struct gt_elements *it)
+{
+	const struct gt_region *region = it->region;
+	size_t width = gt_number_formats[region->type].width;
+	char *piece = it->pass->scratch;
+
+	if (it->bytes && ++it->index < it->end) {
+		it->bytes += width;
+	} else {
+		if (it->bytes && it->writes)
+			GT_TRY(gt_pass_write_range(it->pass, region->address + it->first * width,
+						   piece, (it->end - it->first) * width));
+		it->first = it->end;
+		it->end = GT_MIN(it->first + GT_BLOB_LIMIT / width, gt_region_elements(region));
+		if (it->first == it->end)
+			return 0;
+		GT_TRY(gt_pass_read_range(it->pass, region->address + it->first * width, piece,
+					  (it->end - it->first) * width));
+		it->bytes = piece;
+	}
+	it->value = gt_number_value(region->type, it->bytes);
+	return 1;
+}
+
 static int scan_here(struct gt_pass *pass, const struct gt_region *region,
 		     struct gt_contents *contents)
 {

@@ -28,4 +28,19 @@ int gt_scan_now(struct gt_pass *pass, const struct gt_region *regions, size_t co
 int gt_pass_read_range(struct gt_pass *pass, uint64_t address, void *bytes, size_t size);
 int gt_pass_write_range(struct gt_pass *pass, uint64_t address, const void *bytes, size_t size);
 
+/* Goes through a region's numbers on the host, in the pass's scratch. Start with the first three
+ * members set and the rest zeroed. */
+struct gt_elements {
+	struct gt_pass *pass;
+	const struct gt_region *region;
+	bool writes; /* What the user leaves in `bytes` goes back to the memory. */
+	uint64_t index;
+	double value;
+	char *bytes;
+	uint64_t first, end; /* The indices in the scratch. */
+};
+
+/* Returns 1 with the next one, 0 at the end, or fails. */
+int gt_elements_next(struct gt_elements *it);
+
 #endif

@@ -41,23 +41,18 @@ static int read_element(struct gt_pass *pass, const struct gt_region *region, ui
 
 static int add_extremes(struct gt_pass *pass, const struct gt_region *region, struct gt_buffer *out)
 {
-	size_t width = gt_number_formats[region->type].width;
+	struct gt_elements each = {pass, .region = region};
 	double least = INFINITY, most = -INFINITY;
+	int status;
 
-	for (uint64_t offset = 0; offset < region->size; offset += GT_BLOB_LIMIT) {
-		size_t size = GT_MIN(region->size - offset, GT_BLOB_LIMIT);
-
-		GT_TRY(gt_pass_read_range(pass, region->address + offset, pass->scratch, size));
-		for (size_t at = 0; at + width <= size; at += width) {
-			double value = gt_number_value(region->type, pass->scratch + at);
-
-			least = fmin(least, value);
-			most = fmax(most, value);
-		}
+	while ((status = gt_elements_next(&each)) > 0) {
+		least = fmin(least, each.value);
+		most = fmax(most, each.value);
 	}
+	GT_TRY(status);
 	if (least == most)
-		gt_buffer_printf(out, "%s %g", region->size == width ? "of" : "that are all",
-				 least);
+		gt_buffer_printf(out, "%s %g",
+				 gt_region_elements(region) == 1 ? "of" : "that are all", least);
 	else
 		gt_buffer_printf(out, "from %g to %g", least, most);
 	return 0;

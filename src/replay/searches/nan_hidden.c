@@ -18,18 +18,13 @@ struct replacing {
 /* The numbers differ, since the largest of equal ones is the first, as it is of NaNs. */
 static int replace_nans(struct gt_pass *pass, const struct gt_region *region)
 {
-	size_t width = gt_number_formats[region->type].width;
+	struct gt_elements each = {pass, region, .writes = true};
+	int status;
 
-	for (uint64_t offset = 0; offset < region->size; offset += GT_BLOB_LIMIT) {
-		size_t size = GT_MIN(region->size - offset, GT_BLOB_LIMIT);
-
-		GT_TRY(gt_pass_read_range(pass, region->address + offset, pass->scratch, size));
-		for (size_t at = 0; at + width <= size; at += width)
-			if (isnan(gt_number_value(region->type, pass->scratch + at)))
-				gt_number_store(region->type, pass->scratch + at, at / width % 7);
-		GT_TRY(gt_pass_write_range(pass, region->address + offset, pass->scratch, size));
-	}
-	return 0;
+	while ((status = gt_elements_next(&each)) > 0)
+		if (isnan(each.value))
+			gt_number_store(region->type, each.bytes, each.index % 7);
+	return status;
 }
 
 static int before(struct gt_pass *pass, const struct gt_op *op)

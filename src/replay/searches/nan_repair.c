@@ -56,23 +56,19 @@ static int list_flaws(struct gt_pass *pass, struct repairing *it, struct flaw_re
 {
 	const struct gt_region *region = region_of(it, repair->source.at);
 	size_t width = gt_number_formats[region->type].width;
+	struct gt_elements each = {pass, .region = region};
+	int status;
 
-	for (uint64_t offset = 0; offset < region->size; offset += GT_BLOB_LIMIT) {
-		size_t size = GT_MIN(region->size - offset, GT_BLOB_LIMIT);
-
-		GT_TRY(gt_pass_read_range(pass, region->address + offset, pass->scratch, size));
-		for (size_t at = 0; at + width <= size; at += width) {
-			if (!is_flawed(gt_number_value(region->type, pass->scratch + at),
-				       it->trial->flaw))
-				continue;
-			if (!repair->source.count++)
-				repair->source.first_element = (offset + at) / width;
-			if (!add_element(it, repair,
-					 (struct gt_range){region->address + offset + at, width}))
-				return gt_fail_memory(pass->err);
-		}
+	while ((status = gt_elements_next(&each)) > 0) {
+		if (!is_flawed(each.value, it->trial->flaw))
+			continue;
+		if (!repair->source.count++)
+			repair->source.first_element = each.index;
+		if (!add_element(it, repair,
+				 (struct gt_range){region->address + each.index * width, width}))
+			return gt_fail_memory(pass->err);
 	}
-	return 0;
+	return status;
 }
 
 static int make_repair(struct gt_pass *pass, const struct repairing *it,
@@ -125,19 +121,14 @@ static bool works_in_place(const struct repairing *it, const struct flaw_repair 
 static int mark_given(struct gt_pass *pass, const struct repairing *it, struct flaw_repair *repair,
 		      const struct gt_region *input)
 {
-	size_t width = gt_number_formats[input->type].width;
+	struct gt_elements each = {pass, .region = input};
+	int status;
 
 	if (!repair->is_given && !(repair->is_given = calloc(gt_region_elements(input), 1)))
 		return gt_fail_memory(pass->err);
-	for (uint64_t offset = 0; offset < input->size; offset += GT_BLOB_LIMIT) {
-		size_t size = GT_MIN(input->size - offset, GT_BLOB_LIMIT);
-
-		GT_TRY(gt_pass_read_range(pass, input->address + offset, pass->scratch, size));
-		for (size_t at = 0; at + width <= size; at += width)
-			repair->is_given[(offset + at) / width] |= is_flawed(
-				gt_number_value(input->type, pass->scratch + at), it->trial->flaw);
-	}
-	return 0;
+	while ((status = gt_elements_next(&each)) > 0)
+		repair->is_given[each.index] |= is_flawed(each.value, it->trial->flaw);
+	return status;
 }
 
 /* Before a step: finds the elements that are flawed in an input of the output's length. */

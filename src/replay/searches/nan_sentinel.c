@@ -177,30 +177,23 @@ static int launch_with(struct gt_pass *pass, struct experimenting *it, int targe
 /* Lists the infinite elements, or notes what they now hold. */
 static int read_output(struct gt_pass *pass, struct experimenting *it, int slot)
 {
-	size_t width = gt_number_formats[it->output->type].width, next = 0;
+	struct gt_elements each = {pass, .region = it->output};
+	size_t next = 0;
+	int status;
 
-	for (uint64_t offset = 0; offset < it->output->size; offset += GT_BLOB_LIMIT) {
-		size_t size = GT_MIN(it->output->size - offset, GT_BLOB_LIMIT);
-
-		GT_TRY(gt_pass_read_range(pass, it->output->address + offset, pass->scratch, size));
-		for (size_t at = 0; at + width <= size; at += width) {
-			struct infinite_element now = {
-				(offset + at) / width,
-				.as_recorded =
-					gt_number_value(it->output->type, pass->scratch + at)};
-
-			if (slot == LISTS && isinf(now.as_recorded) &&
-			    (now.as_recorded > 0 || !it->source->is_meant)) {
-				if (!gt_array_push(&it->elements))
-					return gt_fail_memory(pass->err);
-				it->elements.items[next++] = now;
-			} else if (next < it->elements.count &&
-				   it->elements.items[next].index == now.index) {
-				it->elements.items[next++].at[slot] = now.as_recorded;
-			}
+	while ((status = gt_elements_next(&each)) > 0) {
+		if (slot == LISTS && isinf(each.value) &&
+		    (each.value > 0 || !it->source->is_meant)) {
+			if (!gt_array_push(&it->elements))
+				return gt_fail_memory(pass->err);
+			it->elements.items[next++] =
+				(struct infinite_element){each.index, .as_recorded = each.value};
+		} else if (next < it->elements.count &&
+			   it->elements.items[next].index == each.index) {
+			it->elements.items[next++].at[slot] = each.value;
 		}
 	}
-	return 0;
+	return status;
 }
 
 static int value_with(struct gt_pass *pass, struct experimenting *it, uint64_t index, int target,
