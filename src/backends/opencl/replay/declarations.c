@@ -1,5 +1,6 @@
 /* The types of a kernel's parameters. A driver gives a typedef's name. What that stands for is
- * looked up in the source, or where only the preprocessor can tell, asked of the compiler. */
+ * looked up in the source, or where only the preprocessor can tell, asked of the compiler. A struct
+ * counts as an array where all its members are of one type of float. */
 #include "backends/opencl/replay/state.h"
 #include "base/hash.h"
 
@@ -7,6 +8,15 @@
 #include <stdlib.h>
 
 #define NAME_LIMIT 64
+#define NESTING_LIMIT 4
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+struct declaring {
+	struct gt_cl_replay *replay;
+	uint64_t code;
+	const char *source;
+	int depth; /* In structs. */
+};
 
 static const char *const scalars[] = {"void", "char", "uchar", "short", "ushort", "int",
 				      "uint", "long", "ulong", "float", "double", "half"};
@@ -114,19 +124,136 @@ static size_t ask_compiler(cl_program own, const char *source, const char *name)
 	return answer[0] - 1 < GT_COUNT_OF(scalars) ? answer[0] - 1 : 0;
 }
 
-/* A name with a space in it is no typedef's. */
-static void find_meaning(struct gt_cl_replay *replay, uint64_t code, const char *source,
-			 char name[NAME_LIMIT])
+/* Passes over space and comments, and takes a word or one other character: nothing at the end. */
+static const char *next_token(const char *at, char token[NAME_LIMIT])
 {
-	resolve(source, name);
-	if (!*name || is_built_in(name) || strchr(name, ' '))
-		return;
-	uint64_t *known = gt_map_put(&replay->typedefs, code, gt_hash(name, strlen(name)));
+	for (;;) {
+		at += strspn(at, " \t\r\n");
+		const char *end = gt_starts_with(at, "/*") ? strstr(at + 2, "*/") : NULL;
 
-	if (known && !*known)
-		*known = 1 + ask_compiler(GT_CL_FIND(replay->programs, code), source, name);
-	if (known && *known > 1)
-		snprintf(name, NAME_LIMIT, "%s", scalars[*known - 1]);
+		if (!end && !gt_starts_with(at, "//"))
+			break;
+		at = end ? end + 2 : at + strcspn(at, "\n");
+	}
+	size_t length = strspn(at, LETTERS) ?: *at != '\0';
+
+	snprintf(token, NAME_LIMIT, "%.*s", (int)GT_MIN(length, NAME_LIMIT - 1), at);
+	return at + length;
+}
+
+/* The same, without what does not change a type. */
+static const char *next_plain(const char *at, char word[NAME_LIMIT])
+{
+	char next[NAME_LIMIT];
+	int depth = 0;
+
+	do {
+		at = next_token(at, word);
+		if (strcmp(word, "__attribute__") == 0)
+			do {
+				at = next_token(at, next);
+				depth += (*next == '(') - (*next == ')');
+			} while (*next && depth > 0);
+	} while (!strcmp(word, "__attribute__") || !strcmp(word, "const") ||
+		 !strcmp(word, "volatile"));
+	return at;
+}
+
+/* And "struct tag" is one word. */
+static const char *next_word(const char *at, char word[NAME_LIMIT])
+{
+	char next[NAME_LIMIT];
+
+	at = next_plain(at, word);
+	if (strcmp(word, "struct") != 0)
+		return at;
+	const char *after = next_plain(at, next);
+
+	if (!strspn(next, LETTERS))
+		return at;
+	snprintf(word, NAME_LIMIT, "struct %.*s", NAME_LIMIT - 8, next);
+	return after;
+}
+
+static void find_meaning(struct declaring it, char name[NAME_LIMIT]);
+
+/* `common` begins empty, and becomes "void" unless every type that it is given is the same float.
+ */
+static void add_member(struct declaring it, char type[NAME_LIMIT], char common[NAME_LIMIT])
+{
+	if (!strcmp(common, "void"))
+		return;
+	if (++it.depth <= NESTING_LIMIT && strspn(type, LETTERS))
+		find_meaning(it, type);
+	type[is_built_in(type) ? strcspn(type, "0123456789") : 0] = '\0';
+	bool is_float = !strcmp(type, "float") || !strcmp(type, "double") || !strcmp(type, "half");
+
+	snprintf(common, NAME_LIMIT, "%s",
+		 is_float && (!*common || !strcmp(common, type)) ? type : "void");
+}
+
+/* From after a struct's opening brace. A pointer, a macro's call or an inner body gives "void". */
+static void add_members(struct declaring it, const char *at, char common[NAME_LIMIT])
+{
+	char word[NAME_LIMIT];
+	int brackets = 0;
+
+	for (bool is_type = true; at = next_word(at, word), *word && *word != '}';) {
+		bool is_end = *word == ';';
+
+		brackets += (*word == '[') - (*word == ']');
+		if (!is_end && (is_type || (!brackets && strchr("*({#", *word))))
+			add_member(it, word, common);
+		is_type = is_end;
+	}
+}
+
+/* Leaves `common` empty if the source has no struct of this name. */
+static void read_struct(struct declaring it, const char *name, char common[NAME_LIMIT])
+{
+	char before[NAME_LIMIT] = "", word[NAME_LIMIT], next[NAME_LIMIT];
+
+	for (const char *at = it.source; at = next_word(at, word), *word;
+	     memcpy(before, word, NAME_LIMIT)) {
+		if (strcmp(word, "struct") != 0 && !gt_starts_with(word, "struct "))
+			continue;
+		const char *body = next_word(at, next), *end = body;
+		bool has_body = *next == '{';
+
+		for (int depth = has_body; depth && *next; depth += (*next == '{') - (*next == '}'))
+			end = next_word(end, next);
+		if (has_body)
+			next_word(end, next);
+		bool is_alias = !strcmp(before, "typedef") && !strcmp(next, name);
+
+		if (has_body && (is_alias || !strcmp(word, name)))
+			add_members(it, body, common);
+		else if (is_alias)
+			add_member(it, word, common);
+	}
+}
+
+/* A name with a space in it is no typedef's. */
+static void find_meaning(struct declaring it, char name[NAME_LIMIT])
+{
+	resolve(it.source, name);
+	if (!*name || is_built_in(name))
+		return;
+	uint64_t key = gt_hash(name, strlen(name));
+	size_t known = gt_map_get(&it.replay->typedefs, it.code, key), scalar = 0;
+	char common[NAME_LIMIT] = "";
+
+	if (!known)
+		read_struct(it, name, common);
+	for (size_t i = 0; i < GT_COUNT_OF(scalars); i++)
+		scalar = strcmp(common, scalars[i]) ? scalar : i;
+	if (!known && !*common && !strchr(name, ' '))
+		scalar = ask_compiler(GT_CL_FIND(it.replay->programs, it.code), it.source, name);
+	if (known)
+		scalar = known - 1;
+	gt_map_set(&it.replay->typedefs, it.code, key, scalar + 1);
+	if (scalar)
+		snprintf(name, NAME_LIMIT, "%s", scalars[scalar]);
 }
 
 void gt_cl_declare(void *state, uint64_t id, struct gt_buffer *out)
@@ -146,7 +273,7 @@ void gt_cl_declare(void *state, uint64_t id, struct gt_buffer *out)
 		if (is_pointer)
 			*star = '\0';
 		if (is_pointer && source)
-			find_meaning(replay, kernel->code, source, type);
+			find_meaning((struct declaring){replay, kernel->code, source, 0}, type);
 		gt_buffer_printf(out, "%c%s%s", i ? ',' : '(', type, is_pointer ? "*" : "");
 	}
 	gt_buffer_byte(out, ')');

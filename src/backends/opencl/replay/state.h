@@ -62,7 +62,7 @@ struct gt_cl_replay {
 	GT_ARRAY(void *) relocated;	 /* Those that are live. */
 	struct gt_map streams, programs, kernels, objects; /* By id. */
 	struct gt_cl_scanner *scanner;			   /* NULL before the first scan. */
-	struct gt_map typedefs;	 /* What the compiler said, by the code's id and the name's hash. */
+	struct gt_map typedefs;	 /* What a type's name means, by the code's id and its hash. */
 	struct gt_map stateless; /* Whether each program is without variables. */
 	_Atomic uint64_t
 		generation; /* Goes up when an address or an id may come to mean something else. */
