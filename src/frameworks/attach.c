@@ -2,6 +2,7 @@
  * the runtime starts and when a thread begins to be traced. Python imports PyTorch in between, and
  * says so by looking up an extension's entry point. */
 #include "base/text.h"
+#include "frameworks/cupy.h"
 #include "frameworks/python_gc.h"
 #include "frameworks/python_samples.h"
 #include "frameworks/torch.h"
@@ -35,6 +36,8 @@ void gt_frameworks_before_lookup(const char *name)
 	is_in_python = true;
 	if (!strcmp(name, "PyInit__C"))
 		gt_torch_attach();
+	if (gt_settings()->record)
+		gt_cupy_watch(name);
 }
 
 void gt_frameworks_add_thread(void)

@@ -1,5 +1,7 @@
 #include "replay/declarations.h"
 
+#include <stdio.h>
+
 /* Without qualifiers and spaces. */
 static const struct {
 	const char *name;
@@ -100,6 +102,20 @@ size_t gt_declared_types(const char *declaration, enum gt_number_type *types, si
 			first = at + 1;
 		}
 		depth += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
+	}
+	return count;
+}
+
+size_t gt_cupy_types(const char *name, enum gt_number_type *types, size_t limit)
+{
+	const char *at = gt_starts_with(name, "cupy") ? strstr(name, "__") : NULL;
+	size_t count = 0;
+
+	for (at = at ? at + 1 : ""; *at && count < limit; at += 1 + strcspn(at + 1, "_")) {
+		char word[16];
+
+		snprintf(word, sizeof(word), "%.*s", (int)GT_MIN(strcspn(at + 1, "_"), 15), at + 1);
+		types[count++] = gt_number_type_named(word);
 	}
 	return count;
 }

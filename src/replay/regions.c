@@ -12,6 +12,8 @@
 #define WHOLE UINT64_MAX
 /* Kernels have taken one allocation for several types. */
 #define MIXED GT_NUMBER_TYPES
+/* Added to a type that CuPy declares. The next user of its pool's bytes may declare none. */
+#define ONLY_OF_TENSORS 256
 
 struct gathering {
 	struct gt_pass *pass;
@@ -65,6 +67,10 @@ static int read_declaration(struct gt_pass *pass, const struct gt_op *op)
 	if (count == gt_argument_count(op->tail))
 		for (size_t i = 0; i < GT_MIN(count, DECLARED_LIMIT); i++)
 			is_kept &= gt_map_set(&pass->declared_types, kernel->index, i, types[i]);
+	count = gt_cupy_types(kernel->op.kernel.name, types, DECLARED_LIMIT);
+	for (size_t i = 0; i < count; i++)
+		is_kept &= gt_map_set(&pass->declared_types, kernel->index, i,
+				      types[i] + ONLY_OF_TENSORS);
 	return is_kept ? 0 : gt_fail_memory(pass->err);
 }
 
@@ -132,9 +138,13 @@ static enum gt_number_type declared_type(const struct gathering *gathering,
 					 const struct gt_pointer *pointer)
 {
 	const struct gt_pass *pass = gathering->pass;
+	uint64_t type =
+		gt_map_get(&pass->declared_types, gt_walk_kernel(&pass->walk, gathering->op)->index,
+			   key_of(pointer->argument, pointer->offset));
 
-	return gt_map_get(&pass->declared_types, gt_walk_kernel(&pass->walk, gathering->op)->index,
-			  key_of(pointer->argument, pointer->offset));
+	return type < ONLY_OF_TENSORS || gt_tensors_find(&pass->walk.tensors, pointer->address)
+		       ? type % ONLY_OF_TENSORS
+		       : GT_UNTYPED;
 }
 
 /* Where only a pointer was passed, its type is taken for the whole region's until another kernel

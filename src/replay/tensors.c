@@ -108,6 +108,19 @@ bool gt_tensors_add(struct gt_tensors *tensors, struct gt_memory *memory, const 
 	return true;
 }
 
+void gt_tensors_note_thread(struct gt_tensors *tensors, int64_t thread)
+{
+	struct gt_tensor_list *live = &tensors->live;
+
+	if (!(tensors->flags & GT_TENSOR_OF_ONE_THREAD) || tensors->has_other_thread ||
+	    thread == tensors->sole_thread)
+		return;
+	tensors->has_other_thread = true;
+	for (size_t i = live->count; i--;)
+		if (live->items[i]->flags & GT_TENSOR_OF_ONE_THREAD)
+			gt_tensor_list_remove(live, live->items[i]->address, 1);
+}
+
 void gt_tensor_list_remove(struct gt_tensor_list *list, uint64_t address, uint64_t size)
 {
 	size_t first = gt_tensor_list_search(list, address), end = first;

@@ -36,7 +36,9 @@ struct gt_tensors {
 	struct gt_tensor_list live;
 	struct gt_tensor_list in_graph; /* Of the graph that is running. They hide live ones. */
 	uint64_t made;
-	uint64_t flags; /* As an allocation's `tensor_flags`, of the whole tape so far. */
+	uint64_t flags;	       /* As an allocation's `tensor_flags`, of the whole tape so far. */
+	int64_t sole_thread;   /* Of those with GT_TENSOR_OF_ONE_THREAD. */
+	bool has_other_thread; /* That has used memory since, so that none of those is kept. */
 };
 
 static inline uint64_t gt_tensor_end(const struct gt_tensor *tensor)
@@ -84,6 +86,8 @@ void gt_tensor_describe_deed(struct gt_buffer *out, const char *deed, const char
 /* For a GT_OP_TENSOR whose range is free. False when out of memory. */
 bool gt_tensors_add(struct gt_tensors *tensors, struct gt_memory *memory, const struct gt_op *op,
 		    uint64_t launch);
+/* For an operation that uses memory. */
+void gt_tensors_note_thread(struct gt_tensors *tensors, int64_t thread);
 /* Removes those that hold any of these bytes. */
 void gt_tensor_list_remove(struct gt_tensor_list *list, uint64_t address, uint64_t size);
 void gt_tensors_finish(struct gt_tensors *tensors);

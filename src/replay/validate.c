@@ -349,7 +349,8 @@ static int check_tensor(const struct gt_op_walk *walk, const struct gt_op *op, s
 {
 	if (op->tensor.used > op->tensor.size)
 		return gt_fail(err, "it uses more bytes than it has");
-	if (op->tensor.graph && !gt_walk_object(walk, GT_OBJECT_GRAPH, op->tensor.graph))
+	if ((op->tensor.graph && !gt_walk_object(walk, GT_OBJECT_GRAPH, op->tensor.graph)) ||
+	    (op->tensor.flags & GT_TENSOR_OF_ONE_THREAD && walk->tensors.has_other_thread))
 		return 0;
 	return op->tensor.size &&
 	       gt_memory_covers(&walk->memory, op->tensor.address, op->tensor.size);

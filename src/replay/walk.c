@@ -91,6 +91,8 @@ static bool define_events_of(struct gt_op_walk *walk, const struct gt_replay_gra
 static bool add_tensor(struct gt_op_walk *walk, const struct gt_op *op)
 {
 	walk->tensors.flags |= op->tensor.flags | GT_HAS_TENSORS;
+	if (op->tensor.flags & GT_TENSOR_OF_ONE_THREAD && !op->tensor.graph)
+		walk->tensors.sole_thread = op->thread;
 	if (!op->tensor.graph)
 		return gt_tensors_add(&walk->tensors, &walk->memory, op, walk->launch);
 	struct gt_op *kept = gt_array_push(&gt_walk_graph(walk, op->tensor.graph)->tensors);
@@ -113,6 +115,8 @@ static bool begin(struct gt_op_walk *walk, const struct gt_op *op)
 	walk->in_snapshot =
 		op->code == GT_OP_SNAPSHOT ||
 		(walk->in_snapshot && !gt_op_is_launch(op) && op->code != GT_OP_COLLECTIVE);
+	if ((gt_op_uses_memory(op) || gt_op_is_launch(op)) && !walk->in_snapshot)
+		gt_tensors_note_thread(&walk->tensors, op->thread);
 	switch (op->code) {
 	case GT_OP_DEVICE:
 		return define(walk, GT_OBJECT_DEVICE, op->device.number, op);

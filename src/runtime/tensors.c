@@ -137,7 +137,7 @@ void gt_pool_changed(enum gt_pool_kind pool, enum gt_pool_change change,
 
 	if (pool == GT_POOL_TORCH)
 		gt_record_expect_stale_pointers();
-	if (gt_operators_wanted() && gt_tracing_on())
+	if (pool != GT_POOL_CUPY && gt_operators_wanted() && gt_tracing_on())
 		write_event(pool, change, block, label, now);
 	if (gt_settings()->record && (change == GT_POOL_ALLOCATED || change == GT_POOL_FREED))
 		record(change, block, label, now);

@@ -17,6 +17,7 @@ struct gt_pool_block {
 enum gt_pool_kind {
 	GT_POOL_TORCH,
 	GT_POOL_NAMED, /* Those that the program describes itself. */
+	GT_POOL_CUPY,  /* Gets no events. */
 };
 
 enum gt_pool_change {

@@ -79,6 +79,8 @@ enum gt_tensor_flag {
 	GT_TENSOR_RESTORED = 1 << 2,   /* It has its content already, as in a snapshot. */
 	GT_TENSOR_CAPTURED = 1 << 3,   /* A graph may use it even after it has been freed. */
 	GT_TENSOR_SHARED = 1 << 4,     /* The host may write it without a call. */
+	/* What other threads do with its pool is not seen. */
+	GT_TENSOR_OF_ONE_THREAD = 1 << 5,
 };
 
 enum gt_condition_kind {

@@ -134,7 +134,8 @@ static void claim_address(struct gt_claims *claims, const struct gt_allocation *
 		/* A pointer into a view is as good as one into its buffer. */
 		if (tensor->flags & GT_TENSOR_VIEW)
 			grant(claims, (struct gt_range){in->address, in->size}, false);
-	} else if (freed) {
+	} else if (freed &&
+		   !(freed->flags & GT_TENSOR_OF_ONE_THREAD && walk->tensors.has_other_thread)) {
 		watch_from(claims, GT_WINDOW_FREED, address, gt_tensor_end(freed));
 	} else {
 		struct gt_range gap = gap_at(
