@@ -1,12 +1,14 @@
 """--find-fault inside a pool, and --find-unwritten."""
 
 import signal
+import sys
 
 import pytest
-from harness import gputape
+from harness import ROOT, gputape
 from hip_device import Hip
-from made_tape import LOW_ADDRESS, Memory, Tape, blamed, i32, i64, ints, replay
+from made_tape import LOW_ADDRESS, PAYLOAD, Memory, Tape, blamed, i32, i64, ints, replay
 from pools import planted
+from pythons import line_of
 
 WHOLE_POOL, VIEW, CAPTURED = 1, 2, 8
 KERNELS = {"overrun": "stir", "padding": "stir", "own_input": "stir", "far": "poke", "freed": "start"}
@@ -42,6 +44,43 @@ def test_a_bad_index_is_followed_back_to_its_upload(tmp_path):
     assert "made as wide" in text
     assert f"the index 2000000000 passed through: launch {launch - 2}, widen" in text
     assert f"the index 2000000000 came from: the upload before launch {launch - 2}" in text
+
+
+@pytest.mark.parametrize(
+    ("case", "verdict", "launch"),
+    [
+        ("sound", "match", None),
+        ("threads", "match", None),
+        ("unwritten", "unwritten", 2),
+        ("overrun", "overrun", 1),
+        ("nan", "nan", 2),
+    ],
+)
+def test_cupy_s_arrays_are_tensors_while_one_thread_uses_them(tmp_path, case, verdict, launch):
+    script = ROOT / "tests/programs/pools/cupy_double.py"
+    gputape("record", "-o", tmp_path / "run.tape", "--", sys.executable, script, case)
+    result = replay(tmp_path / "run.tape", "--diagnose", status=None)
+    assert (result["verdict"], (result["culprit"] or {}).get("launch")) == (verdict, launch)
+    assert (line_of(script, ".malloc_postprocess") in result["explanation"]) == (case in ("unwritten", "overrun"))
+    assert ("several threads" in result["stderr"]) == (case == "threads")
+
+
+@pytest.mark.parametrize(
+    ("table", "name"), [(ints(3, 1, 2**31 - 1, 2), "int32"), (ints(3, 0, 1, 0, 2**31 - 1, 0), "int64")]
+)
+def test_a_bad_index_without_a_type(tmp_path, table, name):
+    source = b"kernel void at(global int *data, global void *all) { data[((global %s *)all)[2] * 64l] = 1; }"
+    source %= b"int" if name == "int32" else b"long"
+    tape = Tape()
+    tape.op("code", 2, 0, len(source), "source", "", tail=source, form=PAYLOAD)
+    tape.kernels.append("at")
+    tape.op("kernel", len(tape.kernels), 2, "at")
+    data, indices = tape.allocate(1024), tape.allocate(len(table) + 48)
+    tape.upload(indices, table + (table[:8] * 6))
+    tape.launch("at", data, indices)
+    text = gputape("replay", "--find-fault", tape.write(tmp_path / "run.tape"), status=1).stdout
+    assert "The index 2147483647 makes it fault, which is element 2 " in text and f", read as {name}" in text
+    assert "came from: the upload" in text
 
 
 def test_an_index_from_before_a_snapshot_has_no_upload(tmp_path):

@@ -11,6 +11,7 @@
 #include <inttypes.h>
 
 #define HOP_LIMIT 4
+#define SMALL_INDEX (1 << 26) /* Hardly any float but 0 reads as less. */
 
 /* The data of the child that makes trials. */
 struct index_trial {
@@ -61,6 +62,24 @@ static bool holds_whole_numbers(const struct gt_region *region)
 	       region->size >= width_of(region->type) && region->size <= GT_BLOB_LIMIT;
 }
 
+/* Of bytes without a type: nine in ten of an index's halves, or of the indices, are small. */
+static enum gt_number_type guess_type(const char *bytes, size_t size)
+{
+	size_t count = size / 4, small = 0, extensions = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		int32_t number;
+
+		memcpy(&number, bytes + 4 * i, 4);
+		small += number > -SMALL_INDEX && number < SMALL_INDEX;
+		extensions += i % 2 && (number == 0 || number == -1);
+	}
+	if (size % 4 || small < count * 9 / 10)
+		return GT_UNTYPED;
+	return size % 8 == 0 && count > 2 && extensions + 1 >= count / 2 ? GT_NUMBER_INT64
+									 : GT_NUMBER_INT32;
+}
+
 static int smallest_first(const void *left, const void *right)
 {
 	const struct gt_reached *a = left, *b = right;
@@ -78,6 +97,11 @@ static int save_candidates(struct gt_pass *pass, struct index_trials *it)
 		struct gt_region region = it->regions.items[i].region;
 		struct gt_contents contents;
 
+		if (!region.type && region.size <= GT_BLOB_LIMIT) {
+			GT_TRY(gt_pass_read_range(pass, region.address, pass->scratch,
+						  region.size));
+			region.type = guess_type(pass->scratch, region.size);
+		}
 		if (!holds_whole_numbers(&region))
 			continue;
 		GT_TRY(gt_scan_now(pass, &region, 1, &contents));
@@ -125,6 +149,8 @@ static int put_back(struct gt_pass *pass, const struct gt_op *op, const struct g
 	struct gt_buffer text = {0};
 
 	gt_tensor_describe(&text, &tensor);
+	if (gt_type_at(pass, range) != region->type)
+		gt_buffer_printf(&text, ", read as %s", gt_number_formats[region->type].name);
 	*trial = (struct index_trial){.range = range, .facts = gt_tensor_facts_of(&tensor)};
 	snprintf(trial->tensor, sizeof(trial->tensor), "%s", gt_buffer_string(&text));
 	gt_buffer_finish(&text);
