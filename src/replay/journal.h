@@ -110,6 +110,8 @@ void gt_journal_mention(struct gt_pass *pass, const struct gt_journal *journal, 
 /* Whether a use's contents are what a search is after, before or after its step. */
 typedef bool gt_bad_fn(const void *context, size_t step, size_t use, bool after);
 
+gt_bad_fn gt_is_any;
+
 struct gt_slice_step {
 	size_t step;
 	size_t use;	/* One through which it passed bad contents on. */

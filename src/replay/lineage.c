@@ -111,6 +111,12 @@ void gt_journal_mention(struct gt_pass *pass, const struct gt_journal *journal, 
 	gt_pass_mention(pass, role, mentioned->index, mentioned->position.node);
 }
 
+bool gt_is_any(const void *context, size_t step, size_t use, bool after)
+{
+	(void)context, (void)step, (void)use, (void)after;
+	return true;
+}
+
 struct tracing_back {
 	const struct gt_journal *journal;
 	gt_bad_fn *is_bad;

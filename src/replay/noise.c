@@ -8,6 +8,7 @@
 
 #include "replay/job/part.h"
 #include "replay/search.h"
+#include "replay/stream_race.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -267,12 +268,6 @@ static int blame_origin(struct gt_pass *pass, const struct gt_journal_pair *pair
 	return is_traced ? blame_step(pass, pair, step, use) : gt_fail_memory(pass->err);
 }
 
-static bool is_any(const void *context, size_t step, size_t use, bool after)
-{
-	(void)context, (void)step, (void)use, (void)after;
-	return true;
-}
-
 /* A sum rounds most noise away, so its read-back may agree in every round at hand. Returns 1 if
  * floats that lead to it vary, or a workspace does and the difference is only rounding. */
 static int blame_hidden_origin(struct gt_pass *pass, const struct gt_journal_pair *pair,
@@ -282,7 +277,7 @@ static int blame_hidden_origin(struct gt_pass *pass, const struct gt_journal_pai
 	struct gt_data_slice slice = {0};
 	int status = 0;
 
-	if (readback != GT_NO_STEP && !gt_journal_trace(pair->a, readback, is_any, NULL, &slice))
+	if (readback != GT_NO_STEP && !gt_journal_trace(pair->a, readback, gt_is_any, NULL, &slice))
 		status = gt_fail_memory(pass->err);
 	for (size_t i = 0; !status && i < slice.count; i++) {
 		size_t step = slice.items[i].step;
@@ -334,17 +329,58 @@ static void mention_writer(struct gt_pass *pass, const struct gt_journal *journa
 	}
 }
 
+/* No kernel varies while one stream runs at a time. If this read-back is then another than at full
+ * speed, a wait is missing. Otherwise one may be. */
+static int blame_streams(struct gt_pass *pass, const struct gt_noise_study *study,
+			 const struct gt_difference *place, struct gt_journal *journal)
+{
+	struct gt_replay_result *result = &pass->progress->result;
+	struct gt_observations in_order = {0};
+	size_t pair[2];
+
+	pass->observations = &in_order;
+	int status = gt_stream_race_find(pass, place->index, journal, pair);
+
+	pass->observations = NULL;
+	for (size_t round = 0;
+	     pair[0] != GT_NO_STEP && place->number < in_order.count && round < study->round_count;
+	     round++) {
+		const struct gt_observation *seen = observation(study, round, place->number);
+		const struct gt_contents *got = &in_order.items[place->number].got;
+
+		result->noise.is_race |=
+			seen && seen->got.hash != got->hash &&
+			!gt_noise_is_rounding(seen->place.type, got,
+					      gt_contents_distance(got, &seen->got));
+	}
+	free(in_order.items);
+	if (pair[0] == GT_NO_STEP)
+		return status;
+	const struct gt_journal_step *later = &journal->steps.items[pair[1]];
+
+	result->has_culprit = result->culprit_is_exact =
+		result->noise.is_race && later->code == GT_OP_LAUNCH;
+	result->culprit = later->position;
+	if (!result->has_culprit)
+		gt_journal_mention(pass, journal,
+				   result->noise.is_race ? "a wait is missing before"
+							 : "a wait may be missing before",
+				   pair[1]);
+	gt_journal_mention(pass, journal, "on another stream, that memory is used by", pair[0]);
+	return 0;
+}
+
 static int find_origin(struct gt_pass *pass, struct gt_noise_study *study)
 {
 	struct gt_noise *noise = &pass->progress->result.noise;
 	size_t varying = first_varying(study);
 	bool any_varies = varying < study->readbacks.count;
 	/* Otherwise only the first pass differed. */
-	uint64_t suspect = any_varies ? study->rounds[0].items[varying].place.index
-			   : noise->finding == GT_NOISE_NONE
-				   ? noise->beyond.index
-				   : pass->setup->earlier->difference.index;
-	uint64_t last_index = GT_MAX(suspect, noise->beyond.index);
+	struct gt_difference suspect = any_varies ? study->rounds[0].items[varying].place
+				       : noise->finding == GT_NOISE_NONE
+					       ? noise->beyond
+					       : pass->setup->earlier->difference;
+	uint64_t last_index = GT_MAX(suspect.index, noise->beyond.index);
 	struct gt_journal_hooks hooks = {.after = stop_after_readback, .context = &last_index};
 	struct gt_journal a = {0}, b = {0};
 	struct gt_journal_pair pair = {&a, &b};
@@ -363,7 +399,9 @@ static int find_origin(struct gt_pass *pass, struct gt_noise_study *study)
 		if ((status = gt_journal_round(pass, &b, &hooks)) == 0)
 			status = blame_origin(pass, &pair);
 	if (status == 0)
-		status = blame_hidden_origin(pass, &pair, suspect);
+		status = blame_hidden_origin(pass, &pair, suspect.index);
+	if (status == 0 && pass->plan->has_several_streams)
+		status = blame_streams(pass, study, &suspect, &b);
 	if (status > 0 && !any_varies) {
 		bool is_rounding_too = noise->is_rounding;
 
@@ -371,7 +409,7 @@ static int find_origin(struct gt_pass *pass, struct gt_noise_study *study)
 		status = gt_noise_settle(pass, study);
 		noise->is_rounding = is_rounding_too;
 	}
-	if (status >= 0 && noise->finding != GT_NOISE_COVERS)
+	if (status >= 0 && noise->finding != GT_NOISE_COVERS && !noise->is_race)
 		mention_writer(pass, &a, noise->beyond.index);
 	gt_journal_finish(&a);
 	gt_journal_finish(&b);

@@ -20,6 +20,8 @@ struct planning {
 	struct gt_op_walk walk;
 	struct gt_map threads;
 	int64_t last_thread;
+	uint64_t last_stream;
+	bool has_work;
 	struct gt_map launched; /* The names of kernels, by their address in the tape's strings. */
 	size_t merged_ranges;
 	uint64_t live_bytes;
@@ -223,6 +225,20 @@ static void note_time(struct planning *planning, const struct gt_op *op)
 	plan->last_operation.thread = op->thread;
 }
 
+/* Only where launches count work-items, as OpenCL's do, can none begin before the last has ended.
+ */
+static void note_overlap(struct planning *planning, const struct gt_op *op)
+{
+	struct gt_replay_plan *plan = planning->plan;
+
+	plan->has_several_streams |=
+		planning->has_work && gt_op_stream(op) != planning->last_stream;
+	plan->may_overlap |= plan->has_several_streams || op->code == GT_OP_GRAPH_LAUNCH ||
+			     (op->code == GT_OP_LAUNCH && !op->launch.dimensions);
+	planning->last_stream = gt_op_stream(op);
+	planning->has_work = true;
+}
+
 static void note(struct planning *planning, const struct gt_op *op)
 {
 	struct gt_replay_plan *plan = planning->plan;
@@ -237,6 +253,9 @@ static void note(struct planning *planning, const struct gt_op *op)
 		planning->failed |= !gt_map_put(&planning->threads, op->thread, 0);
 	planning->last_thread = op->thread;
 	note_time(planning, op);
+	if (gt_op_is_launch(op) ||
+	    (gt_op_uses_memory(op) && (planning->has_work || gt_op_stream(op) != GT_STREAM_HOST)))
+		note_overlap(planning, op);
 	plan->has_collectives |= op->code == GT_OP_COMMUNICATOR;
 	planning->has_removals |= op->code == GT_OP_FREE || op->code == GT_OP_DESTROY;
 	if (op->code == GT_OP_DEVICE && (device = gt_array_push(&plan->devices))) {
@@ -313,6 +332,10 @@ static int check_options(const struct planning *planning, struct gt_error *err)
 			       "no kernel's recorded name contains '%s', so the filter leaves "
 			       "nothing to run; --trace-kernels prints the names",
 			       options->kernel_filter);
+	if (options->search && planning->walk.tensors.has_other_thread)
+		options->listener.warn(
+			"several threads use the GPU, so a search does not know CuPy's "
+			"arrays, their bounds and types from then on");
 	if (planning->underpadded)
 		options->listener.warn(
 			"the recorded addresses leave no room for the full padding of %" PRIu64

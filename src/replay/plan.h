@@ -21,7 +21,9 @@ struct gt_replay_plan {
 	uint64_t large_pieces; /* Of uploads: those that are worth reading ahead. */
 	uint64_t guarded, crowded;
 	bool has_tensors, has_views, has_collectives;
-	uint64_t watchdog_ms; /* 0 for none. */
+	bool has_several_streams; /* With work. */
+	bool may_overlap;	  /* Two pieces of work may run at once. */
+	uint64_t watchdog_ms;	  /* 0 for none. */
 	/* The last operation, and since when the program may have been waiting in it. */
 	struct gt_op last_operation;
 	int64_t last_wait_began;

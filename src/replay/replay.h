@@ -182,6 +182,7 @@ struct gt_noise {
 	double distance, spread;    /* Of that one: from the recording, and between replays. */
 	bool is_beyond_by_rounding; /* That distance is only in its last digits. */
 	bool is_rounding;	    /* The culprit's results vary only in their last digits. */
+	bool is_race;		    /* Results depend on the order of two streams. */
 };
 
 /* An operation that a culprit's description refers to. */

@@ -139,6 +139,12 @@ static void explain_noise(struct gt_buffer *out, struct gt_recording *recording,
 {
 	const struct gt_noise *noise = &result->noise;
 
+	if (noise->is_race) {
+		gt_buffer_text(out,
+			       "there is a race between streams: results change when they run one "
+			       "at a time, and no wait lies between the two operations below");
+		return;
+	}
 	if (noise->finding == GT_NOISE_NONE) {
 		gt_buffer_printf(
 			out,

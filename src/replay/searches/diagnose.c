@@ -44,7 +44,9 @@ static void call_nondeterministic(struct gt_replay_result *result)
 {
 	result->search = &gt_search_nondeterminism;
 	result->outcome = GT_OUTCOME_FOUND;
-	gt_error_set(&result->message, "results vary between replays by more than rounding");
+	gt_error_set(&result->message,
+		     result->noise.is_race ? "results depend on the timing of streams"
+					   : "results vary between replays by more than rounding");
 }
 
 /* Sums that round differently are no bug. */
@@ -53,15 +55,31 @@ static void judge_difference(const struct gt_replay_plan *plan, struct gt_replay
 	static const struct gt_search plain;
 
 	gt_noise_explain(plan, result);
-	if (result->noise.finding != GT_NOISE_COVERS && !result->noise.is_beyond_by_rounding &&
-	    !plan->options->has_other_inputs) {
+	if (!result->noise.is_race && result->noise.finding != GT_NOISE_COVERS &&
+	    !result->noise.is_beyond_by_rounding && !plan->options->has_other_inputs) {
 		result->search = &plain;
-	} else if (result->noise.finding != GT_NOISE_NONE && !result->noise.is_rounding) {
+	} else if (result->noise.is_race ||
+		   (result->noise.finding != GT_NOISE_NONE && !result->noise.is_rounding)) {
 		call_nondeterministic(result);
 	}
 	/* The peers' noise is not in it. */
 	if (plan->options->has_other_inputs)
 		result->noise.finding = GT_NOISE_UNKNOWN;
+}
+
+/* The last stage ran one stream at a time, and differs where the first did not. */
+static void judge_order(const struct gt_replay_plan *plan, struct gt_replay_result *result)
+{
+	struct gt_replay_result in_order = cleared[GT_COUNT_OF(stages) - 1];
+
+	if (!in_order.totals.different || !plan->has_several_streams)
+		return;
+	gt_noise_explain(plan, &in_order);
+	if (!in_order.noise.is_race)
+		return;
+	in_order.passes = result->passes;
+	*result = in_order;
+	call_nondeterministic(result);
 }
 
 static void run(const struct gt_replay_plan *plan, struct gt_pass_progress *progress)
@@ -81,6 +99,8 @@ static void run(const struct gt_replay_plan *plan, struct gt_pass_progress *prog
 	progress->result.search = &gt_search_diagnose;
 	if (progress->result.totals.different)
 		judge_difference(plan, &progress->result);
+	else
+		judge_order(plan, &progress->result);
 	if (progress->result.search == &gt_search_diagnose && plan->has_collectives &&
 	    gt_noise_is_sent(plan, &progress->result))
 		call_nondeterministic(&progress->result);

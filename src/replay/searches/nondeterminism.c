@@ -64,7 +64,8 @@ static int drive(struct gt_pass *pass)
 
 	gt_journal_finish(&first);
 	gt_journal_finish(&later);
-	if (status < 0 || result->outcome != GT_OUTCOME_FINISHED || result->totals.different)
+	if (status < 0 || result->outcome != GT_OUTCOME_FINISHED || result->totals.different ||
+	    !pass->plan->may_overlap)
 		return status;
 	/* Running one stream at a time hides a race between them. */
 	pass->has_counted = false;
