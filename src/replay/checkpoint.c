@@ -12,6 +12,8 @@
 /* A search that follows data back comes to need earlier steps. */
 #define LEAD_SHARE 16
 
+static bool is_given_up;
+
 struct resuming {
 	const struct gt_inspector *inspector;
 	void *inspection;
@@ -107,6 +109,7 @@ static int before(struct gt_pass *pass, const struct gt_op *op)
 	struct resuming *it = pass->inspection;
 	bool is_step = gt_op_uses_memory(op);
 
+	pass->is_catching_up = it->restores_at && it->step + is_step <= it->restores_at;
 	/* The path decides a condition. */
 	pass->skips = it->step < it->restores_at &&
 		      (is_step ? op->code != GT_OP_CONDITION : op->code == GT_OP_WAIT_VALUE);
@@ -127,7 +130,7 @@ int gt_checkpoint_round(struct gt_pass *pass, size_t first, size_t last,
 			const struct gt_inspector *inspector, void *inspection)
 {
 	static const struct gt_inspector resumes = {before, after, .in_order = true};
-	const struct gt_checkpoint *checkpoint = pass->checkpoint;
+	const struct gt_checkpoint *checkpoint = is_given_up ? NULL : pass->checkpoint;
 	struct resuming it = {inspector, inspection, .began = gt_clock_monotonic()};
 	size_t wanted = first - first / LEAD_SHARE;
 
@@ -138,6 +141,16 @@ int gt_checkpoint_round(struct gt_pass *pass, size_t first, size_t last,
 	    wanted > it.restores_at + first / LEAD_SHARE)
 		it.saves_at = wanted;
 	return gt_pass_round(pass, &resumes, &it);
+}
+
+bool gt_checkpoint_give_up(const struct gt_pass_progress *progress)
+{
+	enum gt_outcome outcome = progress->result.outcome;
+	bool is_suspect = !is_given_up && progress->has_resumed && outcome != GT_OUTCOME_FINISHED &&
+			  outcome != GT_OUTCOME_FOUND;
+
+	is_given_up |= is_suspect;
+	return is_suspect;
 }
 
 void gt_checkpoint_finish(struct gt_checkpoint *checkpoint)

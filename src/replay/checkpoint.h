@@ -14,11 +14,16 @@ struct gt_checkpoint {
 	bool is_declined; /* It would not save time, or cannot be made. */
 };
 
-/* As gt_pass_round, for an inspector that runs in order, has only `before` and `after`, neither
- * reads nor changes memory before the step `first`, and ends the round at `last`. It uses and moves
- * the pass's checkpoint, if that is not NULL. The pass must keep its path. */
+/* As gt_pass_round, for an inspector that runs in order, has only `before` and `after`, and ends
+ * the round at the step `last`. Before `first` it leaves memory alone, but for the same calls to
+ * gt_pass_fill in every round. It uses and moves the pass's checkpoint, if that is not NULL. A pass
+ * with conditions must keep its path. */
 int gt_checkpoint_round(struct gt_pass *pass, size_t first, size_t last,
 			const struct gt_inspector *inspector, void *inspection);
 void gt_checkpoint_finish(struct gt_checkpoint *checkpoint);
+
+/* A checkpoint lacks what kernels allocate themselves. Returns whether that may be why a pass
+ * failed, and then no later one keeps any. */
+bool gt_checkpoint_give_up(const struct gt_pass_progress *progress);
 
 #endif

@@ -32,6 +32,8 @@ int gt_pass_fill(struct gt_pass *pass, struct gt_range range, uint16_t pattern, 
 	uint64_t at = range.address + range.address % width, end = range.address + range.size;
 	const struct gt_allocation *in;
 
+	if (pass->is_catching_up)
+		return 0;
 	for (end -= end % width; at < end && (in = gt_memory_find(&pass->walk.memory, at));
 	     at = gt_allocation_end(in)) {
 		uint64_t size = (GT_MIN(end, gt_allocation_end(in)) - at) / width * width;

@@ -245,7 +245,7 @@ static int run_round(struct gt_pass *pass, bool is_warm_up)
 	pass->listener = is_logged ? &options->listener : &silent;
 	pass->progress->is_filtered = setup->is_filtered && !is_warm_up;
 	pass->filter = pass->progress->is_filtered ? options->kernel_filter : NULL;
-	pass->ended = pass->has_launched = pass->has_skipped = false;
+	pass->ended = pass->is_catching_up = pass->has_launched = pass->has_skipped = false;
 	pass->node = GT_NO_NODE;
 	pass->kernel_count = pass->collective_count = pass->graph_node = pass->iteration = 0;
 	if (options->multi_thread && pass->plan->thread_count > 1 && !pass->inspector &&

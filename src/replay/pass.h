@@ -127,6 +127,7 @@ struct gt_pass {
 	const char *filter;
 	bool ended; /* Set it to stop early. */
 	bool skips; /* Set it in an inspector's `before` that has done the operation itself. */
+	bool is_catching_up; /* With a checkpoint, which will replace all memory. */
 	bool has_launched;
 	bool has_skipped;    /* A kernel or a collective was left out. */
 	int64_t node;	     /* Of the kernel at hand in an expanded graph, or GT_NO_NODE. */

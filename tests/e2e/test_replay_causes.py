@@ -8,7 +8,7 @@ import planted
 import pytest
 from harness import BUILD, GPUTAPE, counts, gputape, program, report, run
 from hip_device import Hip
-from made_tape import LOW_ADDRESS, PAYLOAD, Memory, Tape, argument, blamed, i32, i64, ints, replay
+from made_tape import LOW_ADDRESS, PAYLOAD, STREAM, Memory, Tape, argument, blamed, i32, i64, ints, replay
 
 SOURCE = b"""
 kernel void scale(global float *out, global const float *in, float factor)
@@ -166,6 +166,19 @@ def test_a_value_that_would_overflow_again_is_blamed_on_the_first_time(path, buf
     assert blamed(result) == (103, None, "scale") and "4 infinities from finite inputs" in result["explanation"]
 
 
+@pytest.mark.parametrize(("first", "culprit"), [(1, 1), (0, 3)])
+def test_an_overflow_that_left_only_zeros(path, first, culprit):
+    """With a first number of 0, the NaN comes without the overflow too."""
+    tape = Numbers()
+    data, large = tape.holding(floats(first, 1, 1, 1)), tape.holding(floats(first + 1e-30, 1e-30, 1e-30, 1))
+    for _ in range(2):
+        tape.run("scale", large, large, f32(1e30))
+    tape.run("divide", data, data, large)
+    tape.run("divide", out := tape.allocate(4), data, data, items=1)
+    tape.read(out)
+    assert blamed(replay(tape.write(path), "--find-nan", status=2))[0] == culprit
+
+
 def test_experiments_on_a_late_nan_begin_at_a_checkpoint(path, tmp_path):
     tape = Numbers()
     data = tape.holding(floats(1, 2, 3, 4))
@@ -178,6 +191,20 @@ def test_experiments_on_a_late_nan_begin_at_a_checkpoint(path, tmp_path):
     result = json.loads(gputape("trace", "-o", tmp_path / "trace", "--", *command, status=2).stdout)
     assert blamed(result) == (67, None, "scale") and result["passes"] > 3
     assert counts(report(tmp_path / "trace")["kernels"])["invert"] < 64 * 2 + 8
+
+
+def test_so_do_those_on_a_late_read_of_unwritten_memory(path, tmp_path):
+    tape = Numbers()
+    data, gap, out = tape.holding(floats(1, 2, 3, 4)), tape.allocate(8), tape.allocate(4)
+    for _ in range(64):
+        tape.run("invert", data, items=2)
+    tape.upload(gap, floats(1))
+    tape.run("check", out, gap, i32(1), items=1)
+    tape.read(out)
+    command = [GPUTAPE, "replay", "--json", "--find-unwritten", tape.write(path)]
+    result = json.loads(gputape("trace", "-o", tmp_path / "trace", "--", *command, status=2).stdout)
+    assert blamed(result) == (64, None, "check") and result["passes"] >= 7
+    assert counts(report(tmp_path / "trace")["kernels"])["invert"] < 64 * 5 + 16
 
 
 def test_a_nan_that_is_overwritten_by_another_is_not_blamed(path):
@@ -284,6 +311,72 @@ def test_the_compiler_says_what_a_typedef_stands_for(path):
     result = replay(tape.write(path), "--find-nan", status=2)
     assert "an infinity from finite inputs, at element 2 of the 4 float32" in result["explanation"]
     assert "error" not in result["stderr"]
+
+
+STRUCTS = b"""
+#define REAL float
+typedef struct { float x, y; /* int z; */ float v[2 * (1 + 0)]; } plain;
+struct tagged { const float2 a; REAL b; // int c; }
+    float d; };
+typedef struct tagged alias;
+typedef struct __attribute__((aligned(8))) inner { float2 a; } __attribute__((packed)) part;
+typedef struct { part a; struct inner b; } nested;
+typedef struct { float x, y, z; int id; } mixed;
+typedef struct { float x, y; double z; } widths;
+typedef struct { float x, y; union { int i; } u; float z; } with_union;
+typedef struct { float x, y, z;
+#if 1
+int i;
+#endif
+} conditional;
+#define EACH(type, name) kernel void name(global type *all) { ((global float *)all)[1] /= ((global float *)all)[0]; }
+EACH(plain, k0) EACH(struct tagged, k1) EACH(alias, k2) EACH(nested, k3)
+EACH(mixed, k4) EACH(widths, k5) EACH(with_union, k6) EACH(conditional, k7)
+"""
+
+
+def test_a_struct_of_one_type_of_float_is_an_array_of_it(tmp_path):
+    for kernels, numbers in (
+        (range(4), floats(2, 1, 1, 1)),
+        (range(4, 8), floats(0, 0, 1, 1)),
+        ([3], floats(0, 0, 1, 1)),
+    ):
+        tape = Numbers()
+        tape.op("code", 3, 0, len(STRUCTS), "source", "", tail=STRUCTS, form=PAYLOAD)
+        for number in kernels:
+            tape.op("kernel", 200 + number, 3, f"k{number}")
+            data = tape.holding(numbers)
+            tape.op("launch", 1, 200 + number, *[1] * 6, 0, 1, tail=data.as_argument())
+            tape.read(data)
+        result = replay(tape.write(tmp_path / str(kernels[0])), "--find-nan", status=2 if kernels == [3] else 0)
+        typed = sum(number < 4 for number in kernels)
+        assert (result["results"]["checked"], result["results"]["untyped"]) == (typed, len(kernels) - typed)
+    assert "a NaN from finite inputs, at element 1 of the 4 float32" in result["explanation"]
+
+
+@pytest.mark.parametrize(
+    ("by", "is_bug"), [("a copy", False), ("PyTorch", False), ("a kernel", True), ("a clone", True)]
+)
+def test_a_buffer_that_is_read_back_before_it_is_full(path, by, is_bug):
+    tape = Numbers()
+    ring, source = tape.allocate(32), tape.holding(floats(1, 2, 3, 4))
+    torchs = ("aten::mul",) if by == "PyTorch" else ()
+    tape.run("scale", source if by == "a copy" else ring, source, f32(2), operator=torchs)
+    if by == "a copy":
+        tape.copy(ring, source)
+    if by == "a clone":
+        tape.run("move", clone := tape.allocate(32), ring, items=32, operator=("aten::copy_",))
+        ring = clone
+    tape.read(ring)
+    result = replay(tape.write(path), "--find-unwritten", status=2 * is_bug)
+    assert ("holds memory that nothing wrote" in result["stderr"]) == (not is_bug)
+
+
+def test_only_the_masked_part_of_a_result_is_read_back(path):
+    tape = Numbers()
+    tape.run("scale", out := tape.allocate(16), tape.holding(floats(1, 2, -math.inf, -math.inf)), f32(2))
+    tape.read(Memory(out.address + 8, 8))
+    assert replay(tape.write(path), "--find-nan")["results"]["masked"] == 1
 
 
 @pytest.mark.parametrize(("kernel", "number", "culprit"), [("hide", 0, 0), ("find", -1, None)])
@@ -454,6 +547,37 @@ def test_the_first_of_two_races_is_named(path):
         tape.run(*(("jitter", data) if launch in (70, 200) else ("scale", data, data)), f32(1), items=256)
     result = replay(tape.write(path), "--find-nondeterminism", status=2)
     assert (blamed(result), result["passes"]) == ((70, None, "jitter"), 4)
+
+
+@pytest.mark.parametrize(("streams", "passes"), [(1, 4), (2, 5)])
+def test_only_work_that_may_overlap_gets_a_pass_at_full_speed(path, streams, passes):
+    tape = Tape()
+    tape.op("stream", 2)
+    for stream in 1, streams:
+        tape.launch("add", tape.allocate(16), i32(1), items=4, stream=stream)
+    assert replay(tape.write(path), "--find-nondeterminism")["passes"] == passes
+
+
+@pytest.mark.parametrize("wait", ["none", "event", "stream"])
+def test_a_missing_wait_between_streams(path, wait):
+    """Without a wait, stream 1 as a rule overtakes. The two launches are named whether it does or not."""
+    tape = Numbers()
+    tape.op("stream", 2)
+    busy, data, out = tape.allocate(4 << 20), tape.holding(floats(1), LOW_ADDRESS), tape.allocate(4)
+    tape.launch("poke", out, i64(0))  # Loading a kernel waits for all work.
+    tape.launch("store", out, data, i64(0))
+    tape.op("sync", STREAM, 1)
+    for _ in range(8):
+        tape.launch("add", busy, i32(1), items=1 << 20, stream=2)
+    tape.launch("poke", data, i64(0), stream=2)
+    tape.op("record_event", 2, 9)
+    if wait != "none":
+        tape.op(*(("wait_event", 1, 9) if wait == "event" else ("sync", STREAM, 2)))
+    tape.launch("store", out, data, i64(0))
+    tape.expect(out, ints(5))
+    text = gputape("replay", "--diagnose", tape.write(path), status=2).stdout
+    assert ("on another stream, that memory is used by: launch 10, poke" in text) == (wait == "none")
+    assert ("culprit: launch 11, store" in text) == ("race between streams" in text)
 
 
 def test_a_read_back_beyond_the_noise_is_named(path):

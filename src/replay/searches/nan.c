@@ -36,6 +36,8 @@ enum step_mark {
 
 /* After so many of a kernel's launches, the others are taken to do the same. */
 #define TRIED_LAUNCHES 4
+/* So many steps before a NaN, an overflow that left no infinity is tried as its cause. */
+#define ABSORBED_WITHIN 64
 
 /* Above those marks, these two have their collective's number. */
 #define COLLECTIVE_SHIFT 8
@@ -64,10 +66,8 @@ struct kernel_habit {
 	bool is_tested, computes;
 };
 
-/* Once a pass has died after an experiment, those after it change less, and keep no checkpoint:
- * that lacks what kernels allocate themselves. */
+/* Once a pass has died after an experiment, those after it change less. */
 static enum gt_sentinel_reach allowed_reach = GT_CHANGES_COUNTS;
-static bool may_resume = true;
 
 struct nan_search {
 	const struct gt_position *fault; /* NULL, or the kernel before which each round ends. */
@@ -228,6 +228,23 @@ static bool trace(struct nan_search *it, struct gt_moment result, enum gt_flaw_k
 	return own || !result.after;
 }
 
+/* Whether anything is finite in a result, or beside the infinities that were copied out to it. */
+static bool is_partly_finite(const struct nan_search *it, struct gt_moment result)
+{
+	const struct gt_journal *journal = &it->journal;
+	size_t at = it->slice.count;
+
+	while (gt_flaw_count(contents_at(journal, result), it->flaw) ==
+	       gt_region_elements(&gt_step_use(journal, result.step, result.use)->region)) {
+		if (it->flaw != GT_FLAW_INFINITY || !at-- ||
+		    journal->steps.items[result.step].code == GT_OP_LAUNCH)
+			return false;
+		result =
+			(struct gt_moment){it->slice.items[at].step, it->slice.items[at].use, true};
+	}
+	return true;
+}
+
 /* A part of a result may be a mask, or padding that has not spread. */
 static bool is_masked(const struct nan_search *it, struct gt_moment result)
 {
@@ -250,12 +267,7 @@ static bool is_masked(const struct nan_search *it, struct gt_moment result)
 
 	if (!it->slice.count)
 		return gt_step_use(journal, result.step, result.use)->is_fresh;
-	return !has_kernel ||
-	       (is_meant_all &&
-		(is_only_filled ||
-		 gt_flaw_count(contents_at(journal, result), it->flaw) <
-			 gt_region_elements(
-				 &gt_step_use(journal, result.step, result.use)->region)));
+	return !has_kernel || (is_meant_all && (is_only_filled || is_partly_finite(it, result)));
 }
 
 static bool slice_wrote(const struct nan_search *it, const struct gt_use *checked)
@@ -393,6 +405,41 @@ static bool came_by_collective(struct gt_pass *pass, const struct nan_search *it
 	       blame_arrival(pass, it, writer);
 }
 
+static bool is_recent(const void *last, size_t step, size_t use, bool after)
+{
+	(void)use, (void)after;
+	return step + ABSORBED_WITHIN >= *(const size_t *)last;
+}
+
+/* Division by an infinity leaves zeros, of which a later kernel makes NaN. Returns 1 with a kernel
+ * whose arithmetic did so. */
+static int find_absorbed(struct gt_pass *pass, struct nan_search *it, struct gt_moment nan,
+			 struct gt_flaw_source *source)
+{
+	size_t kept = 0;
+	bool any_overflows = false;
+	int status;
+
+	if (!gt_journal_trace(&it->journal, nan.step, is_recent, &nan.step, &it->slice))
+		return gt_fail_memory(pass->err);
+	for (size_t i = 0; i < it->slice.count; i++) {
+		size_t step = it->slice.items[i].step;
+
+		if (!most_flaws(&it->journal, step, GT_FLAW_INFINITY, true))
+			continue;
+		any_overflows |= !most_flaws(&it->journal, step, GT_FLAW_INFINITY, false) &&
+				 !step_means_it(it, step, GT_FLAW_INFINITY);
+		it->slice.items[kept++] = it->slice.items[i];
+	}
+	it->slice.count = kept;
+	it->flaw = GT_FLAW_INFINITY;
+	GT_TRY(status = any_overflows ? find_source(pass, it, nan, GT_FLAW_NAN, source) : 0);
+	if (!status || source->is_meant || !source->at.after)
+		return 0;
+	GT_TRY(status = try_for_sentinel(pass, it, source));
+	return status == GT_INFINITY_COMPUTED;
+}
+
 /* Returns 1, or fails. */
 static int blame(struct gt_pass *pass, struct nan_search *it, struct gt_flaw_source source)
 {
@@ -406,9 +453,11 @@ static int blame(struct gt_pass *pass, struct nan_search *it, struct gt_flaw_sou
 			return gt_fail_memory(pass->err);
 		GT_TRY(test_habits(pass, it));
 		GT_TRY(status = find_source(pass, it, source.at, GT_FLAW_NAN, &infinite));
+		if (status)
+			GT_TRY(cause = try_for_sentinel(pass, it, &infinite));
+	} else if (flaw == GT_FLAW_NAN && source.at.after) {
+		GT_TRY(status = find_absorbed(pass, it, source.at, &infinite));
 	}
-	if (status)
-		GT_TRY(cause = try_for_sentinel(pass, it, &infinite));
 	if (status && (infinite.is_meant || cause == GT_INFINITY_STORED)) {
 		gt_journal_mention(pass, &it->journal, "the infinities that it met came by",
 				   infinite.at.step);
@@ -568,7 +617,7 @@ static int drive(struct gt_pass *pass)
 
 	FINDINGS(&pass->progress->result)->trial.allowed = allowed_reach;
 	pass->keeps_path = true;
-	pass->checkpoint = may_resume ? &it.checkpoint : NULL;
+	pass->checkpoint = &it.checkpoint;
 	pass->shows_sent = pass->options->part && pass->options->part->suspect && !it.fault;
 	int status =
 		gt_nan_journal_round(pass, &it.journal, &(struct gt_journal_hooks){.mark = mark});
@@ -596,11 +645,12 @@ static void make_pass(const struct gt_replay_plan *plan, const struct gt_pass_se
 		gt_search_pass(plan, setup, progress);
 		unsigned used = GT_MIN((unsigned)FINDINGS(result)->trial.used, allowed_reach);
 
-		if (!(used || (may_resume && progress->has_resumed)) ||
-		    result->outcome == GT_OUTCOME_FINISHED || result->outcome == GT_OUTCOME_FOUND)
+		if (gt_checkpoint_give_up(progress))
+			continue;
+		if (!used || result->outcome == GT_OUTCOME_FINISHED ||
+		    result->outcome == GT_OUTCOME_FOUND)
 			return;
-		allowed_reach = used ? used - 1 : allowed_reach;
-		may_resume = false;
+		allowed_reach = used - 1;
 	}
 }
 

@@ -7,6 +7,7 @@
 #include "replay/searches/unwritten.h"
 
 #include "analysis/labels.h"
+#include "replay/checkpoint.h"
 #include "replay/fill.h"
 
 #include <inttypes.h>
@@ -234,15 +235,27 @@ static int examine(struct gt_pass *pass, const struct readback_round *rounds, si
 	return 1;
 }
 
+/* Whether it takes more rounds to tell this from noise. Noise seldom makes a NaN. And where all
+ * agrees up to a result that was computed, unwritten_origin.c tests the launch that brought it in.
+ */
+static bool is_in_doubt(const struct readback_round *rounds, size_t suspect,
+			enum gt_dependence found)
+{
+	if (found != GT_DIFFERS || is_of_bytes(&rounds->seen.items[suspect]))
+		return found != GT_DIFFERS_IN_NANS;
+	for (size_t i = 0; i < suspect; i++)
+		if (rounds[0].seen.items[i].written.hash != rounds[1].seen.items[i].written.hash)
+			return true;
+	return false;
+}
+
 /* Goes on from the first two rounds, and returns as `examine` does. */
 static int compare_once(struct gt_pass *pass, struct readback_round *rounds)
 {
 	struct gt_unwritten_findings *findings = GT_UNWRITTEN_FINDINGS(&pass->progress->result);
 	size_t at = 0;
 	enum gt_dependence found = find_dependent(pass, rounds, 2, &at);
-
-	/* Noise seldom makes a NaN, so the journals are enough to confirm one. */
-	bool confirms = found != GT_DIFFERS_IN_NANS;
+	bool confirms = is_in_doubt(rounds, at, found);
 
 	for (size_t count = 2; confirms && found && count < ROUND_LIMIT; count++) {
 		GT_TRY(make_round(pass, &rounds[count], count % 2,
@@ -267,6 +280,13 @@ static int compare_rounds(struct gt_pass *pass, struct readback_round *rounds)
 	return status;
 }
 
+/* Zeros may give a NaN too, which need not have the same bits. */
+static bool agree(const struct seen_readback *a, const struct seen_readback *b)
+{
+	return a->hash == b->hash ||
+	       (a->written.nans && gt_contents_distance(&a->written, &b->written) == 0);
+}
+
 /* Returns 1 if large numbers change a read-back that NaNs left as it was. */
 static int shows_large_numbers(struct gt_pass *pass, struct readback_round *rounds)
 {
@@ -274,14 +294,14 @@ static int shows_large_numbers(struct gt_pass *pass, struct readback_round *roun
 	struct readback_round *large = &rounds[2];
 	size_t count = GT_MIN(rounds[0].seen.count, rounds[1].seen.count);
 
-	while (count && zeros[count - 1].hash != nans[count - 1].hash)
+	while (count && !agree(&zeros[count - 1], &nans[count - 1]))
 		count--;
 	if (!count || !(rounds->filling.filled || rounds->filling.reused_views))
 		return 0;
 	GT_UNWRITTEN_FINDINGS(&pass->progress->result)->pattern = GT_UNWRITTEN_LARGE;
 	GT_TRY(make_round(pass, large, true, count));
 	for (size_t i = 0; i < GT_MIN(count, large->seen.count); i++)
-		if (zeros[i].hash == nans[i].hash && zeros[i].hash != large->seen.items[i].hash)
+		if (agree(&zeros[i], &nans[i]) && !agree(&zeros[i], &large->seen.items[i]))
 			return 1;
 	return 0;
 }
@@ -371,7 +391,9 @@ static void run(const struct gt_replay_plan *plan, struct gt_pass_progress *prog
 	struct gt_pass_setup setup = {.serialize_from = GT_NEVER, .drive = drive};
 	struct gt_replay_result *result = &progress->result;
 
-	gt_search_pass(plan, &setup, progress);
+	do
+		gt_search_pass(plan, &setup, progress);
+	while (gt_checkpoint_give_up(progress));
 	if (result->outcome == GT_OUTCOME_FINISHED) {
 		try_further(plan, progress);
 		return;

@@ -4,6 +4,7 @@
  * that is still unwritten, or a mere copy of it, is the same in both, and only what was computed
  * from it differs. The launch that makes such an output from equal inputs has read it. */
 #include "base/order.h"
+#include "replay/checkpoint.h"
 #include "replay/searches/unwritten.h"
 
 #include <inttypes.h>
@@ -47,8 +48,11 @@ struct unwritten_probe {
 	struct gt_region_list regions;
 	GT_ARRAY(struct unwritten_part) parts;
 	size_t chosen;
-	bool scrubs; /* The chosen part gets zeros, and then the kernel runs. */
-	struct gt_region output;
+	size_t step; /* Of the kernel in a journal with the pattern, or 0 if there is none. */
+	bool runs;   /* The kernel, after which `result` is what the output holds. */
+	bool scrubs; /* The chosen part gets zeros before that. */
+	bool is_torchs;
+	struct gt_region output; /* If it is empty, the parts are listed again instead. */
 	struct gt_contents result;
 	struct gt_tensor tensor; /* Of the chosen part. */
 };
@@ -243,14 +247,16 @@ static int before_probed(struct gt_pass *pass, const struct gt_op *op)
 	if (!is_probed(pass, op))
 		return 0;
 	GT_TRY(list_parts(pass, probe, op));
-	pass->ended = !probe->scrubs || probe->chosen >= probe->parts.count;
+	probe->is_torchs =
+		op->code == GT_OP_LAUNCH && gt_starts_with(op->launch.operator_name, "aten::");
+	pass->ended = !probe->runs || probe->chosen >= probe->parts.count;
 	if (probe->chosen >= probe->parts.count)
 		return 0;
 	struct unwritten_part part = probe->parts.items[probe->chosen];
 
 	probe->tensor =
 		gt_tensor_at(&pass->walk, (struct gt_range){part.region.address, part.region.size});
-	return pass->ended ? 0 : measure(pass, &part, true);
+	return probe->scrubs ? measure(pass, &part, true) : 0;
 }
 
 static int after_probed(struct gt_pass *pass, const struct gt_op *op)
@@ -260,6 +266,8 @@ static int after_probed(struct gt_pass *pass, const struct gt_op *op)
 	if (!is_probed(pass, op))
 		return gt_unwritten_fill(pass, op);
 	pass->ended = true;
+	if (!probe->output.size)
+		return list_parts(pass, probe, op);
 	pass->scans.masked = gt_unwritten_pattern(pass);
 	return gt_scan_now(pass, &probe->output, 1, &probe->result);
 }
@@ -271,7 +279,7 @@ static int run_probe(struct gt_pass *pass, struct unwritten_probe *probe)
 
 	probe->filling = (struct gt_filling){.is_patterned = true};
 	probe->parts.count = 0;
-	return gt_pass_round(pass, &inspector, probe);
+	return gt_checkpoint_round(pass, probe->step, probe->step, &inspector, probe);
 }
 
 static void finish_probe(struct unwritten_probe *probe)
@@ -313,7 +321,7 @@ static void blame(struct gt_pass *pass, const struct unwritten_probe *probe, con
 static int choose_part(struct gt_pass *pass, const struct unwritten_journals *it,
 		       struct unwritten_probe *probe, const struct gt_contents *sound)
 {
-	probe->scrubs = true;
+	probe->runs = probe->scrubs = true;
 	for (probe->chosen = 0; probe->chosen < TRIAL_LIMIT; probe->chosen++) {
 		GT_TRY(run_probe(pass, probe));
 		if (!probe->parts.count || !differ(it->by_nans, &probe->result, sound))
@@ -325,9 +333,24 @@ static int choose_part(struct gt_pass *pass, const struct unwritten_journals *it
 		probe->parts.count = 0;
 		return 0;
 	}
-	probe->scrubs = false;
+	probe->runs = probe->scrubs = false;
 	probe->chosen = 0;
 	return run_probe(pass, probe);
+}
+
+/* Returns whether the kernel's output follows the chosen part once more, in both ways. */
+static int repeats(struct gt_pass *pass, struct unwritten_probe *probe,
+		   const struct gt_contents *spoiled)
+{
+	uint64_t sound = probe->result.hash;
+
+	for (int scrubs = 0; scrubs < 2; scrubs++) {
+		probe->scrubs = scrubs;
+		GT_TRY(run_probe(pass, probe));
+		if (probe->result.hash != (scrubs ? sound : spoiled->hash))
+			return false;
+	}
+	return true;
 }
 
 static int try_origin(struct gt_pass *pass, struct unwritten_journals *it,
@@ -338,15 +361,19 @@ static int try_origin(struct gt_pass *pass, struct unwritten_journals *it,
 	const struct gt_use *twin = gt_journal_twin(&it->pattern, step, origin.use, &it->zeros);
 	struct unwritten_probe probe = {.position = it->pattern.steps.items[step].position,
 					.readback = GT_NEVER,
+					.step = step,
 					.output = output->region};
+	const struct gt_contents *spoiled = gt_use_contents(&it->pattern, output, true);
 	int status =
 		twin ? choose_part(pass, it, &probe, gt_use_contents(&it->zeros, twin, true)) : 0;
 
 	/* Noise overflows before it makes a NaN. */
-	if (status == 0 && probe.parts.count &&
-	    (!probe.scrubs || (it->by_nans && gt_use_contents(&it->pattern, output, true)->nans <=
-						      probe.result.nans)))
-		status = confirm(pass, it);
+	if (status == 0 && probe.parts.count) {
+		status = !probe.scrubs ? false
+			 : it->by_nans ? spoiled->nans > probe.result.nans
+				       : repeats(pass, &probe, spoiled);
+		status = status ? GT_MIN(status, 0) : confirm(pass, it);
+	}
 	if (status == 0 && probe.parts.count && !it->is_noise)
 		blame(pass, &probe, "a kernel's result depends on");
 	finish_probe(&probe);
@@ -447,6 +474,17 @@ static bool is_counted_list(const struct gt_journal *journal, size_t writer,
 	return false;
 }
 
+/* Returns whether a kernel left unwritten what it was to write. It may only have made one part of
+ * what is read back. PyTorch's own write all that they are asked to, but pass a gap on. */
+static int leaves_gap(struct gt_pass *pass, struct gt_position position)
+{
+	struct unwritten_probe probe = {.position = position, .readback = GT_NEVER, .runs = true};
+	int status = run_probe(pass, &probe);
+
+	finish_probe(&probe);
+	return status < 0 ? status : probe.parts.count > probe.is_torchs;
+}
+
 static int blame_last_writer(struct gt_pass *pass, const struct gt_journal *journal,
 			     size_t readback)
 {
@@ -460,10 +498,11 @@ static int blame_last_writer(struct gt_pass *pass, const struct gt_journal *jour
 	int status = run_probe(pass, &probe);
 
 	if (status == 0 && !is_workspace(&probe.tensor) &&
-	    !is_counted_list(journal, writer, &probe))
+	    !is_counted_list(journal, writer, &probe) &&
+	    (!probe.parts.count || (status = leaves_gap(pass, probe.position)) > 0))
 		blame(pass, &probe, "the program read back a kernel's result that still holds");
 	finish_probe(&probe);
-	return status;
+	return GT_MIN(status, 0);
 }
 
 static int trace(struct gt_pass *pass, struct unwritten_journals *it)
@@ -502,8 +541,14 @@ int gt_unwritten_trace(struct gt_pass *pass, uint64_t index, enum gt_dependence 
 {
 	struct unwritten_journals it = {
 		.place = index, dependence, got, .by_nans = dependence == GT_DIFFERS_IN_NANS};
+	struct gt_checkpoint checkpoint = {0};
+
+	/* The filling may decide a condition. */
+	pass->checkpoint = pass->plan->needs.has_conditions ? NULL : &checkpoint;
 	int status = trace(pass, &it);
 
+	pass->checkpoint = NULL;
+	gt_checkpoint_finish(&checkpoint);
 	gt_journal_finish(&it.zeros);
 	gt_journal_finish(&it.pattern);
 	free(it.slice.items);
