@@ -15,6 +15,7 @@ from skips import Skip
 
 HERE = Path(__file__).resolve().parent
 PACKAGES = {
+    "cupy_mishaps": "cupy",
     "cupy_stencil": "cupy",
     "jax_mlp": "jax",
     "jax_loops": "jax",
