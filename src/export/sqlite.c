@@ -28,7 +28,6 @@ static const char views[] = "CREATE VIEW kernels AS SELECT * FROM events WHERE k
 			    "CREATE VIEW calls AS SELECT * FROM events WHERE kind = 'call';"
 			    "CREATE VIEW markers AS SELECT * FROM events WHERE kind = 'marker';"
 			    "CREATE VIEW functions AS SELECT * FROM events WHERE kind = 'function';"
-			    "CREATE INDEX by_start ON event_rows (start_ns);"
 			    "CREATE INDEX by_correlation ON event_rows (process, correlation)"
 			    " WHERE correlation IS NOT NULL;"
 			    "COMMIT;";
@@ -46,6 +45,8 @@ struct database {
 	struct gt_event_cell batch[BATCH_ROWS * GT_COLUMNS];
 	size_t batch_cells;
 	struct gt_buffer batch_texts; /* Those of its cells, one after the other. */
+	uint16_t text_cells[BATCH_ROWS * GT_COLUMNS];
+	size_t text_count;
 	GT_ARRAY(bool) name_added;
 	struct gt_buffer scratch;
 };
@@ -82,11 +83,18 @@ static sqlite3_stmt *prepare_insert(struct database *database, const char *table
 	return insert;
 }
 
-static int insert_row(struct database *database, sqlite3_stmt *insert, struct gt_error *err)
+static int run(struct database *database, sqlite3_stmt *insert, struct gt_error *err)
 {
 	int status = sqlite3_step(insert) == SQLITE_DONE ? 0 : fail(database, err);
 
 	sqlite3_reset(insert);
+	return status;
+}
+
+static int insert_row(struct database *database, sqlite3_stmt *insert, struct gt_error *err)
+{
+	int status = run(database, insert, err);
+
 	sqlite3_clear_bindings(insert);
 	return database->scratch.failed ? gt_fail_memory(err) : status;
 }
@@ -115,49 +123,68 @@ static int add_name(struct database *database, gt_name name, struct gt_error *er
 	return insert_row(database, database->add_name, err);
 }
 
+static inline void bind_number(struct database *database, size_t index,
+			       enum gt_event_cell_type type)
+{
+	const struct gt_event_cell *cell = &database->batch[index];
+
+	if (!cell->present)
+		sqlite3_bind_null(database->add_events, (int)index + 1);
+	else if (type == GT_EVENT_CELL_REAL)
+		sqlite3_bind_double(database->add_events, (int)index + 1, cell->real);
+	else if (type != GT_EVENT_CELL_TEXT)
+		sqlite3_bind_int64(database->add_events, (int)index + 1, cell->number);
+}
+
+/* Texts are bound last, when their buffer no longer moves. */
 static int insert_batch(struct database *database, struct gt_error *err)
 {
 	const char *text = database->batch_texts.data;
-	sqlite3_stmt *insert = database->add_events;
 
 	if (database->batch_texts.failed)
 		return gt_fail_memory(err);
-	for (int i = 0; i < (int)database->batch_cells; i++) {
-		const struct gt_event_cell *cell = &database->batch[i];
-		enum gt_event_cell_type type = gt_event_columns[i % GT_COLUMNS].type;
+	for (size_t i = 0; i < database->text_count; i++) {
+		size_t index = database->text_cells[i], size = database->batch[index].text.size;
 
-		if (!cell->present)
-			continue;
-		if (type == GT_EVENT_CELL_TEXT) {
-			sqlite3_bind_text64(insert, i + 1, text, cell->text.size, SQLITE_STATIC,
-					    SQLITE_UTF8);
-			text += cell->text.size;
-		} else if (type == GT_EVENT_CELL_REAL) {
-			sqlite3_bind_double(insert, i + 1, cell->real);
-		} else {
-			sqlite3_bind_int64(insert, i + 1, cell->number);
-		}
+		sqlite3_bind_text64(database->add_events, (int)index + 1, text, size, SQLITE_STATIC,
+				    SQLITE_UTF8);
+		text += size;
 	}
-	database->batch_cells = database->batch_texts.size = 0;
-	return insert_row(database, insert, err);
+	database->batch_cells = database->batch_texts.size = database->text_count = 0;
+	return run(database, database->add_events, err);
 }
 
+/* Most cells are as in the batch before, and stay bound. */
 static int add_event(void *context, const struct gt_event_cell cells[GT_COLUMNS],
 		     struct gt_error *err)
 {
 	struct database *database = context;
 
-	for (int i = 0; i < GT_COLUMNS; i++) {
+#pragma GCC unroll 32
+	for (size_t i = 0; i < GT_COLUMNS; i++) {
 		const struct gt_event_cell *cell = &cells[i];
 		enum gt_event_cell_type type = gt_event_columns[i].type;
+		size_t index = database->batch_cells + i;
+		struct gt_event_cell *kept = &database->batch[index];
 
-		database->batch[database->batch_cells++] = *cell;
+		if (cell->present && type == GT_EVENT_CELL_TEXT) {
+			gt_buffer_append(&database->batch_texts, cell->text.bytes, cell->text.size);
+			database->text_cells[database->text_count++] = (uint16_t)index;
+			kept->text.size = cell->text.size;
+			kept->present = true;
+			continue;
+		}
+		if (cell->present == kept->present &&
+		    (!cell->present || cell->number == kept->number))
+			continue;
+		kept->present = cell->present;
+		kept->number = cell->number;
+		bind_number(database, index, type);
 		if (cell->present && type == GT_EVENT_CELL_NAME &&
 		    add_name(database, (gt_name)cell->number, err) < 0)
 			return -1;
-		if (cell->present && type == GT_EVENT_CELL_TEXT)
-			gt_buffer_append(&database->batch_texts, cell->text.bytes, cell->text.size);
 	}
+	database->batch_cells += GT_COLUMNS;
 	return database->batch_cells < GT_COUNT_OF(database->batch) ? 0
 								    : insert_batch(database, err);
 }
@@ -178,6 +205,8 @@ static int add_events(struct database *database, struct gt_source *source, struc
 		return 0;
 	if (prepare_batch(database, database->batch_cells / GT_COLUMNS, err) < 0)
 		return -1;
+	for (size_t i = 0; i < database->batch_cells; i++)
+		bind_number(database, i, gt_event_columns[i % GT_COLUMNS].type);
 	return insert_batch(database, err);
 }
 
@@ -205,7 +234,8 @@ static int create_events(struct database *database, struct gt_error *err)
 					 column->name, column->name);
 		else
 			gt_buffer_printf(sql, ", %s", column->name);
-	gt_buffer_text(sql, " FROM event_rows;");
+	/* Rows come in its order, so it is cheaper to keep up than to make afterwards. */
+	gt_buffer_text(sql, " FROM event_rows; CREATE INDEX by_start ON event_rows (start_ns);");
 	if (execute(database, gt_buffer_string(sql), err) < 0)
 		return -1;
 	database->add_name = prepare_insert(database, "names", "?", 2, 1);

@@ -5,29 +5,29 @@
 
 #include <math.h>
 
-#define DESCRIBE_COLUMN(name, type) {#name, GT_EVENT_CELL_##type},
-
-const struct gt_event_column gt_event_columns[GT_COLUMNS] = {GT_COLUMN_LIST(DESCRIBE_COLUMN)};
-
 struct event_row {
 	struct gt_event_cell cells[GT_COLUMNS];
 	struct gt_buffer flags;
 	struct gt_buffer args;
 };
 
-static struct gt_event_cell number_if(bool present, int64_t number)
+/* Cells are set in place. A copy of one that was just written has to wait for those stores. */
+static void set_number(struct gt_event_cell *cell, bool present, int64_t number)
 {
-	return (struct gt_event_cell){.present = present, .number = number};
+	cell->present = present;
+	cell->number = number;
 }
 
-static struct gt_event_cell text_cell(const char *bytes, size_t size)
+static void set_text(struct gt_event_cell *cell, const char *bytes, size_t size)
 {
-	return (struct gt_event_cell){.present = size, .text = {bytes, size}};
+	cell->present = size;
+	cell->text.bytes = bytes;
+	cell->text.size = size;
 }
 
-static struct gt_event_cell word_cell(const char *word)
+static void set_word(struct gt_event_cell *cell, const char *word)
 {
-	return text_cell(word, strlen(word));
+	set_text(cell, word, strlen(word));
 }
 
 static void fill_place(struct gt_event_cell *cells, const struct gt_process *process,
@@ -36,15 +36,15 @@ static void fill_place(struct gt_event_cell *cells, const struct gt_process *pro
 	bool on_device = gt_event_is_gpu_work(event) || event->flags & GT_EVENT_ON_DEVICE;
 	bool launched = event->flags & GT_EVENT_HAS_LAUNCH;
 
-	cells[GT_COLUMN_process] = number_if(true, event->process);
-	cells[GT_COLUMN_pid] = number_if(true, process->pid);
-	cells[GT_COLUMN_rank] = number_if(process->rank >= 0, process->rank);
-	cells[GT_COLUMN_thread] = number_if(!on_device || launched, event->thread);
-	cells[GT_COLUMN_device] =
-		number_if(on_device || event->kind == GT_EVENT_SCHEDULED, event->device);
-	cells[GT_COLUMN_stream] = number_if(on_device, event->stream);
-	cells[GT_COLUMN_correlation] = number_if(event->correlation, (int64_t)event->correlation);
-	cells[GT_COLUMN_launch_start_ns] = number_if(launched, event->launch_start);
+	set_number(&cells[GT_COLUMN_process], true, event->process);
+	set_number(&cells[GT_COLUMN_pid], true, process->pid);
+	set_number(&cells[GT_COLUMN_rank], process->rank >= 0, process->rank);
+	set_number(&cells[GT_COLUMN_thread], !on_device || launched, event->thread);
+	set_number(&cells[GT_COLUMN_device], on_device || event->kind == GT_EVENT_SCHEDULED,
+		   event->device);
+	set_number(&cells[GT_COLUMN_stream], on_device, event->stream);
+	set_number(&cells[GT_COLUMN_correlation], event->correlation, (int64_t)event->correlation);
+	set_number(&cells[GT_COLUMN_launch_start_ns], launched, event->launch_start);
 }
 
 static void fill_row(struct event_row *row, struct gt_catalog *catalog,
@@ -54,34 +54,33 @@ static void fill_row(struct event_row *row, struct gt_catalog *catalog,
 		      (gt_event_is_gpu_work(event) && event->count);
 	struct gt_event_cell *cells = row->cells;
 
-	cells[GT_COLUMN_kind] = word_cell(gt_event_kind_name(event->kind));
-	cells[GT_COLUMN_name] = number_if(true, gt_catalog_demangle(catalog, event->name));
-	cells[GT_COLUMN_category] = number_if(event->category, event->category);
-	cells[GT_COLUMN_start_ns] = number_if(true, event->start);
-	cells[GT_COLUMN_duration_ns] = number_if(true, event->duration);
+	set_word(&cells[GT_COLUMN_kind], gt_event_kind_name(event->kind));
+	set_number(&cells[GT_COLUMN_name], true, gt_catalog_demangle(catalog, event->name));
+	set_number(&cells[GT_COLUMN_category], event->category, event->category);
+	set_number(&cells[GT_COLUMN_start_ns], true, event->start);
+	set_number(&cells[GT_COLUMN_duration_ns], true, event->duration);
 	fill_place(cells, &catalog->processes.items[event->process], event);
-	cells[GT_COLUMN_bytes] = number_if(event->bytes, (int64_t)event->bytes);
-	cells[GT_COLUMN_direction] =
-		word_cell(event->direction ? gt_direction_name(event->direction) : "");
-	cells[GT_COLUMN_count] = number_if(counts, (int64_t)event->count);
-	cells[GT_COLUMN_value] = (struct gt_event_cell){
-		.present = event->kind == GT_EVENT_COUNTER && isfinite(event->value),
-		.real = event->value};
+	set_number(&cells[GT_COLUMN_bytes], event->bytes, (int64_t)event->bytes);
+	set_word(&cells[GT_COLUMN_direction],
+		 event->direction ? gt_direction_name(event->direction) : "");
+	set_number(&cells[GT_COLUMN_count], counts, (int64_t)event->count);
+	cells[GT_COLUMN_value].present = event->kind == GT_EVENT_COUNTER && isfinite(event->value);
+	cells[GT_COLUMN_value].real = event->value;
 	for (int axis = 0; axis < 3; axis++) {
-		cells[GT_COLUMN_grid_x + axis] = number_if(event->grid[0], event->grid[axis]);
-		cells[GT_COLUMN_block_x + axis] = number_if(event->block[0], event->block[axis]);
+		set_number(&cells[GT_COLUMN_grid_x + axis], event->grid[0], event->grid[axis]);
+		set_number(&cells[GT_COLUMN_block_x + axis], event->block[0], event->block[axis]);
 	}
 
 	row->flags.size = row->args.size = 0;
 	gt_event_flags_text(&row->flags,
 			    event->flags & ~(GT_EVENT_ON_DEVICE | GT_EVENT_HAS_LAUNCH));
-	cells[GT_COLUMN_flags] = text_cell(row->flags.data, row->flags.size);
+	set_text(&cells[GT_COLUMN_flags], row->flags.data, row->flags.size);
 	if (event->arg_count) {
 		gt_buffer_byte(&row->args, '{');
 		gt_export_json_members(&row->args, catalog, event->args, event->arg_count);
 		gt_buffer_byte(&row->args, '}');
 	}
-	cells[GT_COLUMN_args] = text_cell(row->args.data, row->args.size);
+	set_text(&cells[GT_COLUMN_args], row->args.data, row->args.size);
 }
 
 int gt_table_read(struct gt_source *source, gt_event_row_fn *deliver, void *context,

@@ -50,7 +50,9 @@ struct gt_event_column {
 	enum gt_event_cell_type type;
 };
 
-extern const struct gt_event_column gt_event_columns[GT_COLUMNS];
+/* It is here so that a loop over the columns can be compiled for each. */
+#define GT_DESCRIBE_COLUMN(name, type) {#name, GT_EVENT_CELL_##type},
+static const struct gt_event_column gt_event_columns[] = {GT_COLUMN_LIST(GT_DESCRIBE_COLUMN)};
 
 struct gt_event_cell {
 	bool present;
