@@ -59,16 +59,26 @@ void gt_buffer_printf(struct gt_buffer *buffer, const char *format, ...)
 	va_end(arguments);
 }
 
+/* The digits go straight into place, two at a time: times have a dozen or more. */
 void gt_buffer_uint(struct gt_buffer *buffer, uint64_t value)
 {
-	char digits[20];
-	size_t first = sizeof(digits);
+	size_t size = 1;
 
-	do {
-		digits[--first] = (char)('0' + value % 10);
-		value /= 10;
-	} while (value);
-	gt_buffer_append(buffer, digits + first, sizeof(digits) - first);
+	for (uint64_t limit = 10; size < 20 && value >= limit; limit *= 10)
+		size++;
+	char *first = gt_buffer_reserve(buffer, size);
+
+	if (!first)
+		return;
+	buffer->size += size;
+	for (; size >= 2; value /= 100) {
+		unsigned pair = (unsigned)(value % 100);
+
+		first[--size] = (char)('0' + pair % 10);
+		first[--size] = (char)('0' + pair / 10);
+	}
+	if (size)
+		*first = (char)('0' + value);
 }
 
 void gt_buffer_int(struct gt_buffer *buffer, int64_t value)

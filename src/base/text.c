@@ -39,6 +39,25 @@ void gt_text_code_point(struct gt_buffer *out, uint32_t code_point)
 		gt_buffer_byte(out, (char)(0x80 | (code_point >> (6 * more) & 0x3f)));
 }
 
+#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
+
+/* Whether all of it is printable ASCII but `"` and `\`, as nearly all is. It tests eight bytes at a
+ * time, by their highest bits; a carry from one byte into the next can only make it false. */
+static inline bool is_ordinary(const char *bytes, size_t size)
+{
+	uint64_t word, found = 0;
+
+	if (size < sizeof(word))
+		return false;
+	for (size_t at = 0; at < size; at += sizeof(word)) {
+		memcpy(&word, bytes + GT_MIN(at, size - sizeof(word)), sizeof(word));
+		found |= word | (word - EACH_BYTE(' ')) | (word + EACH_BYTE(1)) |
+			 ((word ^ EACH_BYTE('"')) - EACH_BYTE(1)) |
+			 ((word ^ EACH_BYTE('\\')) - EACH_BYTE(1));
+	}
+	return !(found & EACH_BYTE(0x80));
+}
+
 /* Copies text, handing each ASCII character that is not `plain` to `escape`. */
 static inline void transcribe(struct gt_buffer *out, const char *bytes, size_t size,
 			      bool (*plain)(char), void (*escape)(struct gt_buffer *, char))
@@ -91,7 +110,10 @@ static void json_escape(struct gt_buffer *out, char byte)
 void gt_text_json(struct gt_buffer *out, const char *bytes, size_t size)
 {
 	gt_buffer_byte(out, '"');
-	transcribe(out, bytes, size, json_plain, json_escape);
+	if (is_ordinary(bytes, size))
+		gt_buffer_append(out, bytes, size);
+	else
+		transcribe(out, bytes, size, json_plain, json_escape);
 	gt_buffer_byte(out, '"');
 }
 
@@ -119,7 +141,8 @@ void gt_text_csv(struct gt_buffer *out, const char *bytes, size_t size)
 
 static bool html_plain(char byte)
 {
-	return byte >= ' ' && !strchr("<>&\"'\x7f", byte);
+	return byte >= ' ' && byte != '<' && byte != '>' && byte != '&' && byte != '"' &&
+	       byte != '\'' && byte != 0x7f;
 }
 
 static void html_escape(struct gt_buffer *out, char byte)
@@ -137,7 +160,7 @@ void gt_text_terminal(struct gt_buffer *out, const char *bytes, size_t size)
 	const unsigned char *in = (const unsigned char *)bytes;
 	size_t copied = 0;
 
-	for (size_t i = 0; i < size; i++) {
+	for (size_t i = is_ordinary(bytes, size) ? size : 0; i < size; i++) {
 		if (GT_LIKELY(in[i] >= ' ' && in[i] < 0x7f))
 			continue;
 		size_t length = gt_utf8_length(bytes + i, size - i);

@@ -1,8 +1,11 @@
 /* The API trace of AMD's rocm-profiler and CodeXL, in its HSA form, version 3.2. Its sections
- * list rows by thread, each list after its length, so the rows go through a sorter of their own. */
+ * list rows by thread, each list after its length, so the rows go through a sorter of their own.
+ * Those of calls and kernels wait there as packed events, in a quarter of the room of their text.
+ */
 #include "base/text.h"
 #include "export/timeline.h"
 #include "export/values.h"
+#include "stream/packed.h"
 #include "stream/sorter.h"
 
 #include <inttypes.h>
@@ -22,6 +25,12 @@ enum section {
 	SECTION_MARKERS,
 };
 
+/* The last byte of a row in the sorter. */
+enum row_form {
+	ROW_TEXT,
+	ROW_EVENT,
+};
+
 struct open_slices {
 	GT_ARRAY(bool) is_marker;
 };
@@ -36,6 +45,7 @@ struct atp {
 	GT_ARRAY(struct open_slices) lanes;
 	struct gt_buffer row;
 	struct gt_buffer word;
+	struct gt_unpacked_args unpacked;
 	uint64_t kernels;
 	uint64_t left_out;
 	bool failed;
@@ -78,13 +88,15 @@ static void put_name(struct atp *atp, gt_name name, const char *fallback, size_t
 	put_word(atp, gt_catalog_text(atp->catalog, name), fallback, width);
 }
 
-static void add_row(struct atp *atp, enum section section, int32_t tid, int64_t order)
+static void add_row(struct atp *atp, enum row_form form, enum section section, int32_t tid,
+		    int64_t order)
 {
 	struct gt_sort_key key = {(int64_t)section << 32 | tid, order};
 	uint64_t *count = gt_map_put(&atp->row_counts, (uint64_t)key.major, 0);
 
-	while (atp->row.size && atp->row.data[atp->row.size - 1] == ' ')
+	while (form == ROW_TEXT && atp->row.size && atp->row.data[atp->row.size - 1] == ' ')
 		atp->row.size--;
+	gt_buffer_byte(&atp->row, (char)form);
 	if (!count || atp->row.failed || atp->word.failed)
 		atp->catalog->failed = true;
 	else if (!atp->failed)
@@ -93,6 +105,14 @@ static void add_row(struct atp *atp, enum section section, int32_t tid, int64_t 
 	if (count)
 		++*count;
 	atp->row.size = 0;
+}
+
+static void add_event(struct atp *atp, const struct gt_event *event, enum section section,
+		      int32_t tid, int64_t order)
+{
+	gt_pack_head(&atp->row, event);
+	gt_pack_args(&atp->row, event);
+	add_row(atp, ROW_EVENT, section, tid, order);
 }
 
 static void put_arguments(struct atp *atp, const struct gt_event *event, size_t first)
@@ -121,20 +141,38 @@ static void add_call(struct atp *atp, const struct gt_slice *slice)
 		atp->catalog->failed = true;
 	if (event->name == atp->copy_call && slice->links->copies)
 		return;
-	put_name(atp, slice->name, "<Unknown>", 0);
+	struct gt_event kept = {
+		.name = slice->name, .args = event->args, .arg_count = event->arg_count};
+
+	add_event(atp, &kept, SECTION_CALLS, tid, event->start);
+	kept.arg_count = 0;
+	kept.start = event->start;
+	kept.duration = event->duration;
+	add_event(atp, &kept, SECTION_CALL_TIMES, tid, event->start);
+}
+
+static void put_call(struct atp *atp, const struct gt_event *event)
+{
+	put_name(atp, event->name, "<Unknown>", 0);
 	gt_buffer_text(&atp->row, "( ");
 	put_arguments(atp, event, atp->row.size);
-	add_row(atp, SECTION_CALLS, tid, event->start);
+}
 
-	gt_buffer_text(&atp->row, UNKNOWN_CALL_NUMBER);
-	put_name(atp, slice->name, "<Unknown>", 0);
-	pad(&atp->row, 0, 50);
+static void put_number(struct atp *atp, int64_t number, size_t width)
+{
 	size_t first = atp->row.size;
 
-	gt_buffer_int(&atp->row, event->start);
-	pad(&atp->row, first, 21);
+	gt_buffer_int(&atp->row, number);
+	pad(&atp->row, first, width);
+}
+
+static void put_call_times(struct atp *atp, const struct gt_event *event)
+{
+	gt_buffer_text(&atp->row, UNKNOWN_CALL_NUMBER);
+	put_name(atp, event->name, "<Unknown>", 0);
+	pad(&atp->row, 0, 50);
+	put_number(atp, event->start, 21);
 	gt_buffer_int(&atp->row, gt_event_end(event));
-	add_row(atp, SECTION_CALL_TIMES, tid, event->start);
 }
 
 static gt_name device_name(const struct atp *atp, const struct gt_event *event)
@@ -175,44 +213,65 @@ static void add_copy(struct atp *atp, const struct gt_slice *slice)
 		put_agent(atp, "dst_agent", event, gt_direction_to_host(event->direction));
 	}
 	put_arguments(atp, event, first);
-	add_row(atp, SECTION_CALLS, tid, call_start);
+	add_row(atp, ROW_TEXT, SECTION_CALLS, tid, call_start);
 	gt_buffer_printf(&atp->row,
 			 "%-4d %-44s %-20" PRId64 " %-20" PRId64 " %-20" PRId64 " %" PRId64,
 			 COPY_CALL_NUMBER, COPY_CALL, call_start,
 			 call_start + (int64_t)call_duration, event->start, gt_event_end(event));
-	add_row(atp, SECTION_CALL_TIMES, tid, call_start);
+	add_row(atp, ROW_TEXT, SECTION_CALL_TIMES, tid, call_start);
 }
 
 static void add_kernel(struct atp *atp, const struct gt_slice *slice)
 {
-	const struct gt_event *event = slice->event;
+	struct gt_event kept = *slice->event;
 
-	put_name(atp, slice->name, "<UnknownKernelName>", 50);
-	gt_buffer_printf(&atp->row, "0x%-18" PRIx32 " %-20" PRId64 " %-20" PRId64 " ", slice->name,
-			 event->start, gt_event_end(event));
-	put_name(atp, device_name(atp, event), "<UnknownDeviceName>", 64);
+	kept.name = slice->name;
+	kept.arg_count = 0;
+	add_event(atp, &kept, SECTION_KERNELS, 0, 0);
+}
+
+static void put_size(struct atp *atp, const char *key, int axis, uint64_t size)
+{
+	gt_buffer_text(&atp->row, key);
+	gt_buffer_append(&atp->row, (char[]){(char)('x' + axis), '='}, 2);
+	gt_buffer_uint(&atp->row, size);
+}
+
+static void put_kernel(struct atp *atp, const struct gt_event *event)
+{
+	put_name(atp, event->name, "<UnknownKernelName>", 50);
 	size_t first = atp->row.size;
 
-	gt_buffer_printf(&atp->row, "{%" PRIu32 "}", (uint32_t)event->device);
+	gt_export_value(&atp->row,
+			&(struct gt_arg){.type = GT_ARG_POINTER, .unsigned_integer = event->name});
 	pad(&atp->row, first, 21);
-	gt_buffer_printf(&atp->row, "%-20" PRIu32 " %-9" PRIu32 " %-34s %-20" PRIu64 " {",
-			 (uint32_t)event->stream, (uint32_t)event->device,
-			 "HSA_PACKET_TYPE_KERNEL_DISPATCH", atp->kernels++);
+	put_number(atp, event->start, 21);
+	put_number(atp, gt_event_end(event), 21);
+	put_name(atp, device_name(atp, event), "<UnknownDeviceName>", 64);
+	first = atp->row.size;
+	gt_buffer_byte(&atp->row, '{');
+	gt_buffer_uint(&atp->row, (uint32_t)event->device);
+	gt_buffer_byte(&atp->row, '}');
+	pad(&atp->row, first, 21);
+	put_number(atp, (uint32_t)event->stream, 21);
+	put_number(atp, (uint32_t)event->device, 10);
+	gt_buffer_text(&atp->row, "HSA_PACKET_TYPE_KERNEL_DISPATCH    ");
+	put_number(atp, (int64_t)atp->kernels++, 21);
+	gt_buffer_byte(&atp->row, '{');
+	for (int axis = 0; event->block[0] && axis < 3; axis++)
+		put_size(atp, axis ? ",workgroup_size_" : "workgroup_size_", axis,
+			 event->block[axis]);
 	/* HSA counts a grid in work-items. */
 	for (int axis = 0; event->block[0] && axis < 3; axis++)
-		gt_buffer_printf(&atp->row, "%sworkgroup_size_%c=%" PRIu32, axis ? "," : "",
-				 'x' + axis, event->block[axis]);
-	for (int axis = 0; event->block[0] && axis < 3; axis++)
-		gt_buffer_printf(&atp->row, ",grid_size_%c=%" PRIu64, 'x' + axis,
-				 (uint64_t)event->grid[axis] * event->block[axis]);
+		put_size(atp, ",grid_size_", axis,
+			 (uint64_t)event->grid[axis] * event->block[axis]);
 	gt_buffer_byte(&atp->row, '}');
-	add_row(atp, SECTION_KERNELS, 0, 0);
 }
 
 static void end_marker(struct atp *atp, const struct gt_lane *lane, int64_t time)
 {
 	gt_buffer_printf(&atp->row, "%-20s%" PRId64, "clEndPerfMarker", time);
-	add_row(atp, SECTION_MARKERS, lane->tid, 0);
+	add_row(atp, ROW_TEXT, SECTION_MARKERS, lane->tid, 0);
 }
 
 static void begin_marker(struct atp *atp, const struct gt_slice *slice)
@@ -222,7 +281,7 @@ static void begin_marker(struct atp *atp, const struct gt_slice *slice)
 	pad(&atp->row, 0, 70);
 	gt_buffer_printf(&atp->row, "%-19" PRId64 " ", slice->event->start);
 	put_name(atp, slice->event->category, "Default", 0);
-	add_row(atp, SECTION_MARKERS, slice->lane->tid, 0);
+	add_row(atp, ROW_TEXT, SECTION_MARKERS, slice->lane->tid, 0);
 	if (slice->instant)
 		end_marker(atp, slice->lane, slice->event->start);
 }
@@ -303,6 +362,27 @@ static void write_header(const struct gt_export *export, const struct gt_catalog
 	write_line(export, "HSAExcludedAPIs=", "");
 }
 
+static struct gt_text text_of(struct atp *atp, enum section section, const struct gt_sorted *row)
+{
+	struct gt_text kept = {row->bytes, row->size - 1};
+	struct gt_event event;
+
+	if (kept.bytes[kept.size] == ROW_TEXT)
+		return kept;
+	gt_unpack_head(kept, &event, &atp->unpacked);
+	atp->row.size = 0;
+	if (section == SECTION_KERNELS)
+		put_kernel(atp, &event);
+	else if (section == SECTION_CALL_TIMES)
+		put_call_times(atp, &event);
+	else if (gt_unpack_args(&event, &atp->unpacked))
+		put_call(atp, &event);
+	else
+		atp->row.failed = true;
+	atp->export->output->pending.failed |= atp->row.failed || atp->word.failed;
+	return (struct gt_text){atp->row.data, atp->row.size};
+}
+
 static int write_sections(struct atp *atp, struct gt_error *err)
 {
 	static const char *const headings[] = {
@@ -330,7 +410,9 @@ static int write_sections(struct atp *atp, struct gt_error *err)
 			gt_buffer_uint(out, gt_map_get(&atp->row_counts, (uint64_t)list, 0));
 			end_line(atp->export);
 		}
-		gt_buffer_append(out, row.bytes, row.size);
+		struct gt_text text = text_of(atp, (enum section)section, &row);
+
+		gt_buffer_append(out, text.bytes, text.size);
 		end_line(atp->export);
 		if (gt_output_drain(atp->export->output, err) < 0)
 			return -1;
@@ -368,6 +450,7 @@ static int write_atp(const struct gt_export *export, struct gt_error *err)
 	for (size_t i = 0; i < atp.lanes.count; i++)
 		free(atp.lanes.items[i].is_marker.items);
 	free(atp.lanes.items);
+	free(atp.unpacked.args.items);
 	gt_sorter_destroy(atp.rows);
 	gt_map_finish(&atp.row_counts);
 	gt_map_finish(&atp.tid_of_thread);

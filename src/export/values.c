@@ -17,14 +17,16 @@ void gt_export_double(struct gt_buffer *out, double value)
 /* printf would take a tenth of an export's time. */
 static void put_hexadecimal(struct gt_buffer *out, uint64_t value)
 {
-	char digits[18], *first = digits + sizeof(digits);
+	size_t size = 2 + (size_t)(67 - __builtin_clzll(value | 1)) / 4;
+	char *first = gt_buffer_reserve(out, size);
 
-	do
-		*--first = "0123456789abcdef"[value & 15];
-	while (value >>= 4);
-	*--first = 'x';
-	*--first = '0';
-	gt_buffer_append(out, first, (size_t)(digits + sizeof(digits) - first));
+	if (!first)
+		return;
+	out->size += size;
+	for (; size > 2; value >>= 4)
+		first[--size] = "0123456789abcdef"[value & 15];
+	first[0] = '0';
+	first[1] = 'x';
 }
 
 void gt_export_value(struct gt_buffer *out, const struct gt_arg *arg)

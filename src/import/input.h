@@ -10,7 +10,7 @@ struct gt_source *gt_input_open(char *const *paths, size_t count, struct gt_erro
 struct gt_source *gt_input_open_part(char *const *paths, size_t count, struct gt_error *err);
 
 /* Call it before the first of several reads, so that each file is parsed only once. No read may
- * then be of a part, nor ask for more than `kept` does. */
+ * then be of a part, nor ask for more than `kept` does, but the first for more kinds. */
 void gt_input_spool(struct gt_source *input, struct gt_query kept);
 
 /* The format of one file of such a source, as people call it. */

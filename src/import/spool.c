@@ -41,9 +41,15 @@ static int parse(struct gt_spool *spool, const struct gt_trace_file *trace,
 	struct spool_writer writer = {
 		.records = spool->records, .request = request, .kinds = spool->query.kinds};
 	struct gt_import keeping = *request;
+	struct gt_query query = spool->query;
 
+	/* The first read may ask for other kinds too, which are not kept. */
+	query.kinds =
+		query.kinds && request->query->kinds ? query.kinds | request->query->kinds : 0;
+	query.plain_kinds =
+		spool->query.kinds && !request->query->details ? ~spool->query.kinds : 0;
 	gt_sorter_set_activity(spool->records, "reading");
-	keeping.query = &spool->query;
+	keeping.query = &query;
 	keeping.deliver = keep_event;
 	keeping.context = &writer;
 	int status = gt_trace_file_read(trace, &keeping);

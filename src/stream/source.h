@@ -16,6 +16,7 @@ struct gt_query {
 	bool details;	       /* Grids, blocks and arguments. */
 	bool key_details;      /* Only those that analyses read: see gt_key_detail_kinds. */
 	uint32_t kinds;	       /* GT_KIND_BITs; 0 for all. */
+	uint32_t plain_kinds;  /* These need no details, whatever `details` says. */
 	bool graph_launches;   /* Calls with GT_EVENT_GRAPH too, whatever `kinds` says. */
 	uint32_t only_process; /* Its index plus 1; 0 for all. */
 	bool bounded; /* Only what overlaps from..to, or was launched then; and graphs' nodes. */

@@ -72,6 +72,45 @@ TEST(text_stays_text)
 	expect_escaped(gt_text_utf8, "\xed\xa0", "\xef\xbf\xbd\xef\xbf\xbd");
 }
 
+/* A short text is looked at byte by byte, and a longer one by words. */
+TEST(a_byte_is_escaped_alike_anywhere_in_a_text)
+{
+	struct gt_buffer alone = {0}, among = {0};
+	char text[19];
+
+	for (size_t round = 0; round < sizeof(text) * 256 * 2; round++) {
+		size_t place = round / 512, quotes = round % 2;
+		__typeof__(gt_text_json) *escape = quotes ? gt_text_json : gt_text_terminal;
+
+		memset(text, 'a', sizeof(text));
+		text[place] = (char)(round / 2);
+		alone.size = among.size = 0;
+		escape(&alone, text + place, 1);
+		escape(&among, text, sizeof(text));
+		assert_int_equal(among.size, alone.size + sizeof(text) - 1);
+		assert_memory_equal(among.data + quotes + place, alone.data + quotes,
+				    alone.size - 2 * quotes);
+	}
+	gt_buffer_finish(&alone);
+	gt_buffer_finish(&among);
+}
+
+TEST(numbers_are_written_as_printf_writes_them)
+{
+	char room[32], expected[32];
+
+	for (uint64_t round = 0, power = 1, seed = 1; round < 20 * 50; round++) {
+		uint64_t value =
+			round % 50 < 2 ? power - round % 50 : next_random(&seed) >> round % 64;
+		struct gt_buffer out = GT_BUFFER_IN(room);
+
+		gt_buffer_uint(&out, value);
+		snprintf(expected, sizeof(expected), "%ju", (uintmax_t)value);
+		assert_string_equal(gt_buffer_string(&out), expected);
+		power *= round % 50 == 49 ? 10 : 1;
+	}
+}
+
 TEST(numbers_parse_exactly)
 {
 	uint64_t size;
@@ -218,6 +257,8 @@ int main(void)
 		cmocka_unit_test(equal_strings_share_a_name),
 		cmocka_unit_test(many_names_stay_apart),
 		cmocka_unit_test(text_stays_text),
+		cmocka_unit_test(a_byte_is_escaped_alike_anywhere_in_a_text),
+		cmocka_unit_test(numbers_are_written_as_printf_writes_them),
 		cmocka_unit_test(numbers_parse_exactly),
 		cmocka_unit_test(a_search_of_a_sorted_array_agrees_with_counting),
 		cmocka_unit_test(inserting_and_removing_keep_an_array_sorted),

@@ -20,7 +20,8 @@ static const struct {
 static enum gt_domain domain_of_call(const char *name)
 {
 	for (size_t i = 0; i < GT_COUNT_OF(call_prefixes); i++)
-		if (gt_starts_with(name, call_prefixes[i].prefix))
+		if (*name == *call_prefixes[i].prefix &&
+		    gt_starts_with(name, call_prefixes[i].prefix))
 			return call_prefixes[i].domain;
 	return GT_DOMAIN_RUNTIME;
 }

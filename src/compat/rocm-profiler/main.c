@@ -145,16 +145,16 @@ static int write_pages(const struct rcprof_args *settings, const char *path, str
 	struct gt_source *source = gt_input_open(paths, 1, err);
 	int stem = stem_of(path), status = source ? 0 : -1;
 
+	/* All pages but the first show only GPU work, which is a small part of the file. */
+	if (source)
+		gt_input_spool(source,
+			       (struct gt_query){.details = true, .kinds = GT_GPU_WORK_KINDS});
 	for (const struct gt_summary_page *page = gt_summary_pages; page->name && !status; page++) {
 		struct gt_domain_view view =
 			gt_domain_view(source, page->domains, naming_of(settings));
 
 		status = gt_stand_in_write(gt_summary_page_write, &view.source, page, err,
 					   "%.*s.%s.html", stem, path, page->name);
-		/* The other pages show only GPU work, which is a small part of the file. */
-		if (page == gt_summary_pages)
-			gt_input_spool(source, (struct gt_query){.details = true,
-								 .kinds = GT_GPU_WORK_KINDS});
 	}
 	if (source)
 		gt_cli_print_warnings(source->catalog);

@@ -95,7 +95,10 @@ static bool wants_calls(const struct gt_atp_reader *atp)
 
 static bool wants_arguments(const struct gt_atp_reader *atp)
 {
-	return atp->import->query->details && wants_calls(atp);
+	const struct gt_query *query = atp->import->query;
+
+	return query->details && wants_calls(atp) &&
+	       !(query->plain_kinds & GT_KIND_BIT(GT_EVENT_CALL));
 }
 
 static int read_call(struct gt_atp_reader *atp, struct gt_text row, struct gt_text arguments)
@@ -136,13 +139,30 @@ static int read_call(struct gt_atp_reader *atp, struct gt_text row, struct gt_te
 	return gt_import_emit(atp->import, &work);
 }
 
+/* Such a call's name comes before its arguments, which are most of the row. */
+static bool is_copy(struct gt_text call)
+{
+	struct gt_text front = gt_span_split(&call, '(');
+
+	return front.size >= strlen(COPY_CALL) && gt_span_has(front, COPY_CALL);
+}
+
+/* Without any, a row has only a number, a name and two times. */
+static bool has_work(struct gt_text times)
+{
+	skip_words(&times, 4);
+	return times.size;
+}
+
 /* The key is the thread, then twice the row's number, plus 1 for its times. */
 int gt_atp_hold_call_row(struct gt_atp_reader *atp, struct gt_text row)
 {
 	struct gt_sort_key key = {atp->thread, atp->row * 2 + (atp->section == CALL_TIMES)};
 
-	if (atp->section == CALLS && !wants_arguments(atp) && !gt_span_has(row, COPY_CALL))
+	if (!wants_arguments(atp) && atp->section == CALLS && !is_copy(row))
 		return 0;
+	if (!wants_arguments(atp) && atp->section == CALL_TIMES && !has_work(row))
+		return read_call(atp, row, gt_span(""));
 	return gt_sorter_add(atp->calls, key, row.bytes, row.size, atp->import->err);
 }
 

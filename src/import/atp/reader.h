@@ -50,6 +50,9 @@ int gt_atp_emit_calls(struct gt_atp_reader *atp);
 
 static inline struct gt_text take_word(struct gt_text *row)
 {
+	/* Columns are padded with dozens of spaces. */
+	while (gt_span_starts(*row, "        "))
+		*row = gt_span_after(*row, 8);
 	*row = gt_span_trim(*row);
 	return gt_span_split(row, ' ');
 }
@@ -80,6 +83,8 @@ static inline gt_name take_name(struct gt_atp_reader *atp, struct gt_text *row)
 {
 	struct gt_text word = take_word(row);
 
+	if (!word.size || !memchr(word.bytes, '&', word.size))
+		return gt_import_name(atp->import, word);
 	atp->text.size = 0;
 	while (word.size) {
 		bool space = gt_span_starts(word, "&nbsp;");

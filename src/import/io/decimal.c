@@ -172,8 +172,14 @@ bool gt_decimal_thousandths(struct gt_text text, int64_t *value)
 static bool parse_digits(struct gt_text text, uint64_t *value)
 {
 	uint64_t sum = 0; /* Through `value`, each digit would wait for a store. */
+	uint64_t low;
 
-	*value = 0;
+	if (text.size > 8 && text.size <= 16 && read_few_digits(text.bytes, text.size - 8, &sum) &&
+	    read_few_digits(text.bytes + text.size - 8, 8, &low)) {
+		*value = sum * 100000000 + low;
+		return true;
+	}
+	*value = sum = 0;
 	for (size_t i = 0; i < text.size; i++)
 		if (!is_digit(text.bytes[i]) ||
 		    !push_digit(&sum, 10, (unsigned)(text.bytes[i] - '0')))
