@@ -500,6 +500,9 @@ int gt_tape_writer_close(struct gt_tape_writer *writer, enum gt_tape_ending endi
 	struct gt_caller_state caller = gt_writer_enter();
 
 	gt_writer_use_files(writer, finish_file, &task);
+	/* Ending a thread needs the allocator, which a signal may have interrupted. */
+	if (!gt_in_signal_handler())
+		gt_writer_await_thread(writer);
 	if (task.failed) {
 		writer->should_report_failure = true;
 		describe_failure(writer, err);

@@ -44,6 +44,7 @@ struct gt_writer_slots {
 	size_t own_packs_left;
 	uint64_t serials[GT_STREAM_OPERATIONS + 1];
 	bool has_thread;
+	size_t unjoined;     /* Packers, also those that have stopped packing. */
 	bool is_stalled;     /* The last chunk could not be stored, and is in the queue again. */
 	atomic_bool closing; /* From then on only gt_tape_writer_close touches the pool's chunks. */
 	/* For when there is not even memory. Many channels may share it, so nothing reads it. */
@@ -159,6 +160,8 @@ void gt_writer_add_unfinished(struct gt_tape_writer *writer, const struct gt_chu
 bool gt_writer_pack_queued(struct gt_tape_writer *writer);
 /* Has the queue packed in the background. False when no thread can be started. */
 bool gt_writer_wake_thread(struct gt_tape_writer *writer);
+/* After closing. A program's ThreadSanitizer fails it for a thread that ended and is not joined. */
+void gt_writer_await_thread(struct gt_tape_writer *writer);
 
 /* Packs every chunk that is in use. False when one cannot be stored, or another thread's packing
  * outlasts `deadline`. */

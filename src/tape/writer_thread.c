@@ -11,6 +11,7 @@
 #include <signal.h>
 
 #define IDLE_LIMIT_NS (250 * GT_NS_PER_MS)
+#define JOIN_LIMIT_NS (500 * GT_NS_PER_MS)
 /* A wake-up costs the program a system call, and chunks are safe while they wait. */
 #define WAKE_AT_QUEUE_LENGTH 3
 
@@ -43,8 +44,9 @@ static void *run_packer(void *writer)
 	return NULL;
 }
 
-static void *run_joiner(void *writer)
+static void *run_joiner(void *context)
 {
+	struct gt_tape_writer *writer = context;
 	struct gt_caller_state caller = gt_writer_enter();
 	pthread_t packer;
 
@@ -53,6 +55,10 @@ static void *run_joiner(void *writer)
 		pthread_join(packer, NULL);
 	else
 		pack_until_idle(writer);
+	pthread_mutex_lock(&writer->slots.lock);
+	writer->slots.unjoined--;
+	pthread_cond_broadcast(&writer->slots.packed);
+	pthread_mutex_unlock(&writer->slots.lock);
 	gt_writer_leave(writer, caller);
 	return NULL;
 }
@@ -74,5 +80,19 @@ bool gt_writer_wake_thread(struct gt_tape_writer *writer)
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 	if (slots->has_thread)
 		pthread_detach(joiner);
+	slots->unjoined += slots->has_thread;
 	return slots->has_thread;
+}
+
+void gt_writer_await_thread(struct gt_tape_writer *writer)
+{
+	struct gt_writer_slots *slots = &writer->slots;
+	struct timespec deadline = gt_deadline_in(JOIN_LIMIT_NS);
+
+	if (pthread_mutex_timedlock(&slots->lock, &deadline) != 0)
+		return;
+	while (slots->unjoined &&
+	       pthread_cond_timedwait(&slots->packed, &slots->lock, &deadline) == 0)
+		continue;
+	pthread_mutex_unlock(&slots->lock);
 }

@@ -138,7 +138,8 @@ def test_the_first_marker_on_a_small_signal_stack(app, tape):
 def test_a_program_that_was_built_with_thread_sanitizer(tape, tmp_path):
     Skip.SANITIZED.when(SANITIZED, "two sanitizers exclude each other")
     app = compile_c(tmp_path / "app", SOURCE, "-pthread", "-ldl", "-fsanitize=thread")
-    assert trace(tape, ["setarch", "-R", app, "mark", "thread", "thread"]).stderr == ""
+    at_once = {"TSAN_OPTIONS": "atexit_sleep_ms=0"}  # So that a thread of ours has no time to be joined late.
+    assert trace(tape, ["setarch", "-R", app, "mark", "thread", "thread"], env=at_once).stderr == ""
     assert outcome(tape) == (40001, True)
 
 
