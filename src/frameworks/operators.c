@@ -178,6 +178,16 @@ struct gt_operator *gt_operator_begin(struct gt_operators *operators, uint64_t k
 	return added;
 }
 
+void gt_operator_rename(struct gt_operators *operators, struct gt_operator *open, uint32_t name)
+{
+	struct gt_open_range *entry =
+		open->start ? open_entry(operators, (size_t)(open - operators->open.items)) : NULL;
+
+	open->label.name = name;
+	if (entry)
+		entry->category = name;
+}
+
 static inline void end_innermost(struct gt_operators *operators)
 {
 	size_t depth = --operators->open.count;

@@ -56,6 +56,7 @@ static inline struct gt_operator *gt_operator_innermost(const struct gt_operator
 struct gt_operator *gt_operator_push(struct gt_operators *operators, uint64_t key, uint32_t name);
 /* The same for one that also becomes an event. */
 struct gt_operator *gt_operator_begin(struct gt_operators *operators, uint64_t key, uint32_t name);
+void gt_operator_rename(struct gt_operators *operators, struct gt_operator *open, uint32_t name);
 /* Ends it and any that are still open inside it. Does nothing if none has the key. */
 void gt_operator_end(uint64_t key);
 

@@ -110,14 +110,13 @@ static __attribute__((noinline)) uint32_t name_stack(void)
 	return gt_label_store(&text);
 }
 
-/* Once its code is known, other frames need no look at their names. */
+/* Once its code is known, no frame needs a look at its name. The class keeps that code alive. */
 static inline bool calls_module(struct gt_places *places, const struct gt_python_frame *frame)
 {
-	if ((places->module_call && places->module_call != frame->code) ||
-	    !gt_python_frame_runs(frame, "_wrapped_call_impl", "nn/modules/module.py"))
-		return false;
-	places->module_call = frame->code;
-	return true;
+	if (GT_UNLIKELY(!places->module_call) &&
+	    gt_python_frame_runs(frame, "_wrapped_call_impl", "nn/modules/module.py"))
+		places->module_call = frame->code;
+	return places->module_call == frame->code;
 }
 
 struct gt_program_place gt_places_find(struct gt_places *places)

@@ -28,13 +28,7 @@
 #define FURTHER_NODE_LIMIT 8
 #define NAME_LIMIT 4096
 #define ATEN "aten::"
-
-enum name_trait {
-	IS_ATEN = 1,
-	IS_BOOKKEEPING = 2,
-	ONLY_ALLOCATES = 4,
-	NEEDS_VALUES = 8, /* Its work depends on more than its shapes. */
-};
+#define ENGINE "autograd::engine::evaluate_function"
 
 /* These only make a tensor or a view, or else hand over to an operator that does the work. Inside
  * another of PyTorch's operators they say nothing about the program, and there they are half of
@@ -49,9 +43,11 @@ static const char *const bookkeeping[] = {
 	"reshape",	  "contiguous",	  NULL};
 
 struct gt_torch_cache {
-	struct gt_map names; /* With their traits. */
+	struct gt_map names;	    /* With their traits. */
+	struct gt_map engine_names; /* By the node's. */
 	struct gt_map inputs;
-	uint64_t thread; /* PyTorch's number for it. */
+	uint32_t engine_name; /* Until its node has begun. */
+	uint64_t thread;      /* PyTorch's number for it. */
 	bool keeps_tensors;
 };
 
@@ -71,6 +67,7 @@ void gt_torch_cache_destroy(struct gt_torch_cache *cache)
 	if (!cache)
 		return;
 	gt_map_finish(&cache->names);
+	gt_map_finish(&cache->engine_names);
 	gt_map_finish(&cache->inputs);
 	free(cache);
 }
@@ -97,6 +94,7 @@ static __attribute__((noinline)) struct gt_torch_cache *create_cache(void)
 				"way that is not known, or a sandbox forbids process_vm_readv");
 	if (cache) {
 		cache->thread = thread_number ? thread_number() : 0;
+		cache->engine_name = gt_process_string(ENGINE);
 		cache->keeps_tensors = gt_settings()->record;
 	}
 	return cache;
@@ -104,21 +102,25 @@ static __attribute__((noinline)) struct gt_torch_cache *create_cache(void)
 
 static __attribute__((noinline)) uint64_t describe_name(const char *name, size_t size)
 {
-	uint32_t traits = gt_starts_with(name, ATEN) ? IS_ATEN : 0;
+	uint32_t traits = gt_starts_with(name, ATEN) ? GT_TORCH_ATEN : 0;
 
 	for (size_t i = 0; !gt_settings()->all_calls && bookkeeping[i]; i++)
-		traits |= strcmp(traits & IS_ATEN ? name + strlen(ATEN) : name, bookkeeping[i])
-				  ? 0
-				  : IS_BOOKKEEPING;
+		traits |=
+			strcmp(traits & GT_TORCH_ATEN ? name + strlen(ATEN) : name, bookkeeping[i])
+				? 0
+				: GT_TORCH_BOOKKEEPING;
 	if (strstr(name, "conv") || strstr(name, "attention"))
-		traits |= NEEDS_VALUES;
+		traits |= GT_TORCH_NEEDS_VALUES;
 	if (gt_starts_with(name, "aten::empty") || gt_starts_with(name, "aten::new_empty") ||
 	    !strcmp(name, "aten::resize_"))
-		traits |= ONLY_ALLOCATES;
+		traits |= GT_TORCH_ONLY_ALLOCATES;
+	if (gt_starts_with(name, ENGINE))
+		traits |= GT_TORCH_ENGINE;
 	return gt_cache_pair(gt_tape_writer_string(gt_process_tape(), name, size), traits);
 }
 
-static inline uint64_t find_name(struct gt_torch_cache *cache, const void *function)
+static struct gt_torch_name find_name(struct gt_torch_cache *cache, const void *function,
+				      const void *caller)
 {
 	const char *name = name_of(function);
 	size_t size = strnlen(name, NAME_LIMIT);
@@ -126,7 +128,22 @@ static inline uint64_t find_name(struct gt_torch_cache *cache, const void *funct
 
 	if (GT_UNLIKELY(known && !*known))
 		*known = describe_name(name, size);
-	return known ? *known : gt_cache_pair(0, 0);
+	if (!known)
+		return (struct gt_torch_name){0};
+	struct gt_torch_name found = {gt_cache_first(*known), gt_cache_second(*known)};
+
+	if (caller && found.traits & (GT_TORCH_ATEN | GT_TORCH_ENGINE))
+		gt_torch_bypass_learn(caller, found, name);
+	return found;
+}
+
+static inline struct gt_operators *operators_of_thread(void)
+{
+	struct gt_operators *operators = gt_operators_of_thread();
+
+	if (!operators || GT_UNLIKELY(!operators->torch && !(operators->torch = create_cache())))
+		return NULL;
+	return operators;
 }
 
 static inline void add_inputs(struct gt_torch_cache *cache, const struct gt_torch_inputs *inputs,
@@ -193,6 +210,36 @@ static inline void claim_further_nodes(uint64_t thread, const struct gt_operator
 	}
 }
 
+static void begin_engine(const void *function)
+{
+	GT_DEFER_SIGNALS;
+	struct gt_operators *operators = operators_of_thread();
+
+	if (operators)
+		gt_operator_begin(operators, (uintptr_t)function, operators->torch->engine_name);
+}
+
+static void end_engine(const void *function)
+{
+	GT_DEFER_SIGNALS;
+
+	gt_operator_end((uintptr_t)function);
+}
+
+static void name_engine(struct gt_operators *operators, struct gt_operator *engine,
+			const void *node_function, uint32_t node_name)
+{
+	uint64_t *known = gt_cache_slot(&operators->torch->engine_names, node_name, 0);
+	struct gt_buffer text = {0};
+
+	if (GT_UNLIKELY(known && !*known)) {
+		gt_buffer_printf(&text, ENGINE ": %.*s", NAME_LIMIT, name_of(node_function));
+		*known = gt_cache_pair(gt_label_store(&text), 0);
+	}
+	if (known && gt_cache_first(*known))
+		gt_operator_rename(operators, engine, gt_cache_first(*known));
+}
+
 static void take_place(struct gt_operator *backward, const struct forward *forward)
 {
 	backward->label.module = forward->module;
@@ -242,39 +289,40 @@ static bool is_bypassed(uint32_t name)
 static inline __attribute__((always_inline)) void begin(const void *function, bool is_backward)
 {
 	static const struct gt_torch_inputs unknown = {GT_NO_SEQUENCE, NULL, 0};
-	const void *caller = gt_torch_bypass_take_caller();
-	struct gt_operators *operators = gt_operators_of_thread();
+	struct gt_torch_caller caller = gt_torch_bypass_take_caller();
+	struct gt_operators *operators = operators_of_thread();
 
-	if (!operators || GT_UNLIKELY(!operators->torch && !(operators->torch = create_cache())))
+	if (!operators)
 		return;
 	struct gt_torch_cache *cache = operators->torch;
 	const struct gt_torch_inputs *inputs =
 		gt_torch_layout.inputs
 			? (const void *)((const char *)function + gt_torch_layout.inputs)
 			: &unknown;
-	const struct gt_operator *outer = gt_operator_innermost(operators);
-	uint64_t known = find_name(cache, function);
-	uint32_t name = gt_cache_first(known), traits = gt_cache_second(known);
+	struct gt_operator *outer = gt_operator_innermost(operators);
+	struct gt_torch_name known =
+		caller.name.string ? caller.name : find_name(cache, function, caller.address);
+	uint32_t name = known.string, traits = known.traits;
 
-	if (traits & IS_BOOKKEEPING && hides_bookkeeping(outer)) {
-		if (traits & IS_ATEN)
-			gt_torch_bypass_add(caller, name);
+	if (is_backward && outer && outer->label.name == cache->engine_name)
+		name_engine(operators, outer, function, name);
+	if (traits & GT_TORCH_BOOKKEEPING && hides_bookkeeping(outer)) {
 		if (inputs->sequence >= 0)
 			leave_forward(cache->thread, inputs->sequence, name, &outer->label, false);
 		return;
 	}
 	/* One that ends on another thread would stay open on this one. */
-	if (!(traits & IS_ATEN) && is_async && is_async(function))
+	if (!(traits & GT_TORCH_ATEN) && is_async && is_async(function))
 		return;
 	struct gt_operator *added = gt_operator_begin(operators, (uintptr_t)function, name);
 
 	if (!added)
 		return;
-	added->is_built_in = traits & IS_ATEN || is_backward;
-	added->only_allocates = traits & ONLY_ALLOCATES;
+	added->is_built_in = traits & GT_TORCH_ATEN || is_backward;
+	added->only_allocates = traits & GT_TORCH_ONLY_ALLOCATES;
 	if (inputs->count)
-		add_inputs(cache, inputs, traits & NEEDS_VALUES, &added->label);
-	if (cache->keeps_tensors && !(traits & IS_BOOKKEEPING))
+		add_inputs(cache, inputs, traits & GT_TORCH_NEEDS_VALUES, &added->label);
+	if (cache->keeps_tensors && !(traits & GT_TORCH_BOOKKEEPING))
 		gt_torch_inputs_add_tensors(inputs, operators);
 	if (inputs->sequence < 0)
 		return;
@@ -392,7 +440,9 @@ static void add_callbacks(void *library)
 	add((struct gt_torch_callback){begin_annotation_entry, end_annotation, 1,
 				       .scopes[GT_SCOPE_USER] = true});
 	if (has_inputs && !gt_settings()->all_calls)
-		gt_torch_bypass_start(library, begin_forward_entry, is_bypassed);
+		gt_torch_bypass_start(library,
+				      (struct gt_torch_observer){begin_forward_entry, is_bypassed,
+								 begin_engine, end_engine});
 }
 
 void gt_torch_attach(void)

@@ -56,6 +56,8 @@ for _ in range(3):
 profiled(train)
 on_a_thread(lambda: profiled(train))
 rows = [inputs[0]] * 4
-for batch in torch.utils.data.DataLoader(rows, 2, num_workers=1, collate_fn=lambda some: plain(some[0]).tolist()):
+for batch in torch.utils.data.DataLoader(
+    rows, 2, num_workers=1, multiprocessing_context="fork", collate_fn=lambda some: plain(some[0]).tolist()
+):
     print(batch)
 print(torch.rand(()).item())
