@@ -12,6 +12,7 @@ struct gt_call {
 	uint64_t result;
 	int64_t status; /* 0 is success. Valid after gt_call_proceed. */
 	int64_t start;
+	int64_t end;	      /* See gt_call_returned. */
 	uint64_t correlation; /* 0 for a call that is only counted. */
 	struct gt_thread *thread;
 	struct gt_call *outer; /* The timed call that this timed one was made in, or NULL. */
@@ -21,7 +22,8 @@ struct gt_call {
 	int program_errno;		 /* Kept aside while hooks run. */
 	bool switched_off; /* Tracing was off when it began, so its GPU work is not wanted. */
 	bool is_sampled;   /* Its GPU work is the sampler's, and no profiler's. */
-	bool needs_time;   /* An outer hook wants the sampler to time it. */
+	bool has_one_hook;
+	bool needs_time; /* An outer hook wants the sampler to time it. */
 };
 
 /* What every interposer calls. Returns the function's result. */
@@ -68,7 +70,7 @@ static inline struct gt_call gt_call_of(const struct gt_function *function, stru
 	call.function = function;
 	call.args = args;
 	call.result = call.correlation = 0;
-	call.status = call.start = 0;
+	call.status = call.start = call.end = 0;
 	call.thread = &gt_this_thread;
 	call.outer = NULL;
 	call.next_hook = site->hooks;
@@ -76,6 +78,7 @@ static inline struct gt_call gt_call_of(const struct gt_function *function, stru
 	for (size_t i = 0; i < GT_EXTRA_LIMIT; i++)
 		call.extras[i] = 0;
 	call.program_errno = 0;
+	call.has_one_hook = !site->hooks[1];
 	call.switched_off = call.is_sampled = call.needs_time = false;
 	return call;
 }
@@ -97,6 +100,16 @@ static inline bool gt_call_proceed(struct gt_call *call)
 	gt_call_pass(call);
 	call->next_hook = hook;
 	return call->status == 0;
+}
+
+/* For a hook whose call has returned, and which is about to end. Reading the clock is a tenth of
+ * what a launch costs, so where no hook follows it, this is the call's end too. */
+static inline int64_t gt_call_returned(struct gt_call *call)
+{
+	int64_t now = gt_clock_now(&call->thread->clock);
+
+	call->end = call->has_one_hook ? now : 0;
+	return now;
 }
 
 /* The call that the thread is in, innermost first; NULL outside any that is timed. */

@@ -124,6 +124,7 @@ static inline void proceed(struct gt_call *call, const struct gt_cuda_lane *lane
 	if (GT_UNLIKELY(watch))
 		gt_stopwatch_stop(watch, lane->stream);
 	choice.timed = watch;
+	work->start = gt_call_returned(call);
 	if (!call->status)
 		gt_sampler_add(choice, work);
 	if (watch && call->status)
