@@ -53,6 +53,14 @@ def nvcc():
 
 
 @pytest.fixture
+def counters():
+    """Only one process can read a GPU's counters."""
+    with open(Path(tempfile.gettempdir()) / f"gputape-counters-{os.getuid()}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@pytest.fixture
 def nvidia_opencl(monkeypatch, tmp_path):
     """Makes it the only platform. Containers often have the driver's library and no file that registers it."""
     (tmp_path / "nvidia.icd").write_text("libnvidia-opencl.so.1\n")

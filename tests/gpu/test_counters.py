@@ -1,20 +1,14 @@
-"""Hardware counters and PC sampling on an NVIDIA GPU.
-
-Only one process can read a GPU's counters, so every test holds a lock.
-"""
+"""Hardware counters and PC sampling on an NVIDIA GPU."""
 
 import csv
-import fcntl
 import io
 import json
-import os
 import shutil
-import tempfile
 from pathlib import Path
 
 import pytest
 from harness import BUILD, counts, gputape, report, run
-from skips import Skip
+from skips import Skip, takes_the_card
 
 SOURCE = Path(__file__).parent / "programs/measured.cu"
 SLOW_LINE = next(number for number, line in enumerate(SOURCE.read_text().split("\n"), 1) if "SLOW" in line)
@@ -22,12 +16,7 @@ COPIED, SIDE, TILES = 1 << 30, 1024, 4096
 SEVERAL_PASSES = "memory_read,memory_written,instructions,l2_hit_rate,warps"
 FP32, FP64 = (f"void product<{kind}>({kind}*, {kind} const*, {kind} const*)" for kind in ("float", "double"))
 
-
-@pytest.fixture(autouse=True)
-def alone():
-    with open(Path(tempfile.gettempdir()) / f"gputape-counters-{os.getuid()}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+pytestmark = pytest.mark.usefixtures("counters")
 
 
 @pytest.fixture(scope="session")
@@ -89,6 +78,7 @@ def from_ncu(measured, known):
     return known
 
 
+@takes_the_card
 @pytest.mark.parametrize("way", ["trace", "replay"])
 def test_bytes_and_instructions_agree_with_ncu(tmp_path, measured, ncu_counts, way):
     tape, result = count_known(tmp_path, measured, way, SEVERAL_PASSES)

@@ -3,6 +3,7 @@
 import pytest
 from harness import counts, gputape, report, run
 from skips import takes_the_card
+from test_cuda_ranks import torchrun
 
 LAUNCHES = 50
 KERNELS = {
@@ -73,8 +74,7 @@ def test_cupti_returns_for_other_launches(nvcc, tmp_path):
 
 @pytest.mark.parametrize("mode", ["default", "light"])
 def test_ranks_that_meet_inside_a_graph(mode, workload, tmp_path):
-    python, script = workload("graph_ranks")
-    ranks = [python, "-m", "torch.distributed.run", "--master-addr=127.0.0.1", "--nproc-per-node=2", script]
+    ranks = [*torchrun(2), workload("graph_ranks")[1]]
     gputape(*MODES[mode], "-o", tmp_path / "t", "--", *ranks, timeout=300)
     summary = report(tmp_path / "t")
 

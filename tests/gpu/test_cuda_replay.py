@@ -247,7 +247,7 @@ def test_replay_runs_under_other_tools(nvcc, tmp_path):
     [("compute-sanitizer", "ERROR SUMMARY: 0 errors"), ("ncu --clock-control none", "(?s)combine.*Duration")],
     ids=["compute-sanitizer", "ncu"],
 )
-def test_replay_runs_under_the_vendors_tools(tool, sign, taken, nvcc, tmp_path):
+def test_replay_runs_under_the_vendors_tools(tool, sign, taken, nvcc, counters, tmp_path):
     if not shutil.which(tool.split()[0]):
         pytest.skip(f"{tool.split()[0]} is not on the PATH")
     record(tmp_path / "t", nvcc("memory.cu", "-lcuda"), "plain")

@@ -57,7 +57,7 @@ def test_doctor():
         assert f"  {check:18} ok" in result.stdout
 
 
-def test_rocprofv3_counters(app, tmp_path):
+def test_rocprofv3_counters(app, counters, tmp_path):
     chosen = ["--kernel-include-regex", "mix", "--kernel-iteration-range", "[2-3]"]
     stand_in("rocprofv3", "--pmc", "SQ_WAVES", "instructions", *chosen, "-d", tmp_path, "-o", "run", "--", *app)
     rows = table(tmp_path / "run_counter_collection.csv")
@@ -67,7 +67,7 @@ def test_rocprofv3_counters(app, tmp_path):
     assert rows[0]["Counter_Value"] == rows[0]["Grid_Size"] / 32 < rows[1]["Counter_Value"]
 
 
-def test_rocm_profiler_joins_counter_files(app, tmp_path):
+def test_rocm_profiler_joins_counter_files(app, counters, tmp_path):
     (tmp_path / "one").write_text("Wavefronts\n")
     (tmp_path / "two").write_text("FetchSize\ninstructions\n")
     stand_in("rocm-profiler", "-C", "-c", "one", "-c", "two", "-x", "4", "-o", "out.csv", *app, cwd=tmp_path)
