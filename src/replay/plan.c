@@ -22,6 +22,7 @@ struct planning {
 	int64_t last_thread;
 	uint64_t last_stream;
 	bool has_work;
+	bool has_pool_size, uses_pyopencl_pool;
 	struct gt_map launched; /* The names of kernels, by their address in the tape's strings. */
 	size_t merged_ranges;
 	uint64_t live_bytes;
@@ -114,6 +115,12 @@ static uint64_t device_bytes(const struct gt_allocation *allocation)
 	return allocation->size;
 }
 
+/* PyOpenCL's pool keeps a size's first five bits, and sets the rest. */
+static bool is_pool_size(uint64_t size)
+{
+	return size >= 127 && (size + 1) >> __builtin_ctzll(size + 1) < 32;
+}
+
 static void note_allocation(struct planning *planning, uint64_t address)
 {
 	const struct gt_memory *memory = &planning->walk.memory;
@@ -133,6 +140,7 @@ static void note_allocation(struct planning *planning, uint64_t address)
 	if (index)
 		rooms[here[-1]->ordinal] =
 			GT_MIN(rooms[here[-1]->ordinal], address - gt_allocation_end(here[-1]));
+	planning->has_pool_size |= is_pool_size(here[0]->size);
 	planning->live_bytes += device_bytes(here[0]);
 	planning->plan->needs.peak_bytes =
 		GT_MAX(planning->plan->needs.peak_bytes, planning->live_bytes);
@@ -180,6 +188,8 @@ static void note_launch(struct planning *planning, const struct gt_op *op)
 		planning->plan->needs.has_conditions = gt_box_of_handles(op, &(struct gt_box){0});
 	}
 	if (op->code == GT_OP_LAUNCH) {
+		planning->uses_pyopencl_pool |=
+			planning->has_pool_size && strstr(op->launch.python_stack, "pyopencl");
 		note_kernel(planning, op);
 		return;
 	}
@@ -312,6 +322,24 @@ static const char *find_launched(const struct planning *planning, const char *pa
 	return found;
 }
 
+/* A diagnosis makes a plan of its own for each search. */
+static void warn_of_pools(const struct planning *planning)
+{
+	const struct gt_replay_options *options = planning->plan->options;
+	bool needs_bounds =
+		options->search == &gt_search_fault || options->search == &gt_search_unwritten;
+
+	if (planning->walk.tensors.has_other_thread &&
+	    (needs_bounds || options->search == &gt_search_nan))
+		options->listener.warn(
+			"several threads use the GPU, so from then on CuPy's arrays are not known, "
+			"nor their types; cupy.cuda.set_allocator(None) turns its pool off");
+	if (planning->uses_pyopencl_pool && needs_bounds)
+		options->listener.warn(
+			"buffers have the sizes that PyOpenCL's pool gives, which hides unwritten "
+			"memory and small overruns; record with ImmediateAllocator in its place");
+}
+
 static int check_options(const struct planning *planning, struct gt_error *err)
 {
 	const struct gt_replay_options *options = planning->plan->options;
@@ -332,10 +360,7 @@ static int check_options(const struct planning *planning, struct gt_error *err)
 			       "no kernel's recorded name contains '%s', so the filter leaves "
 			       "nothing to run; --trace-kernels prints the names",
 			       options->kernel_filter);
-	if (options->search && planning->walk.tensors.has_other_thread)
-		options->listener.warn(
-			"several threads use the GPU, so a search does not know CuPy's "
-			"arrays, their bounds and types from then on");
+	warn_of_pools(planning);
 	if (planning->underpadded)
 		options->listener.warn(
 			"the recorded addresses leave no room for the full padding of %" PRIu64

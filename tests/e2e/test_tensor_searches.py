@@ -62,7 +62,26 @@ def test_cupy_s_arrays_are_tensors_while_one_thread_uses_them(tmp_path, case, ve
     result = replay(tmp_path / "run.tape", "--diagnose", status=None)
     assert (result["verdict"], (result["culprit"] or {}).get("launch")) == (verdict, launch)
     assert (line_of(script, ".malloc_postprocess") in result["explanation"]) == (case in ("unwritten", "overrun"))
-    assert ("several threads" in result["stderr"]) == (case == "threads")
+    assert result["stderr"].count("several threads") == (case == "threads")
+
+
+@pytest.mark.parametrize("is_pooled", [False, True])
+def test_pyopencl_s_pool_hides_a_read_of_old_bytes_and_gets_a_warning(tmp_path, is_pooled):
+    script = f"""if True:
+        import numpy, pyopencl as cl, pyopencl.tools as tools
+        queue = cl.CommandQueue(cl.create_some_context(False))
+        add = cl.Program(queue.context, "kernel void add(global int *n) {{ *n += n[1]; }}").build().add
+        take = tools.ImmediateAllocator(queue)
+        take = tools.MemoryPool(take) if {is_pooled} else take
+        for count in 2, 1:
+            cl.enqueue_copy(queue, data := take(1000), numpy.ones(count, "i"))
+            add(queue, (1,), None, data)
+            cl.enqueue_copy(queue, numpy.empty(1, "i"), data)
+            del data"""
+    gputape("record", "-o", tmp_path / "run.tape", "--", sys.executable, "-c", script)
+    result = replay(tmp_path / "run.tape", "--diagnose", status=0 if is_pooled else 2)
+    assert result["stderr"].count("PyOpenCL's pool") == is_pooled
+    assert is_pooled or (result["verdict"], blamed(result)) == ("unwritten", (1, None, "add"))
 
 
 @pytest.mark.parametrize(
