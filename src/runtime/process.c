@@ -169,9 +169,11 @@ void gt_process_describe(struct gt_lazy_layout *lazy)
 void gt_process_on_fork(void (*reset_in_child)(void))
 {
 	for (size_t i = 0; i < HANDLER_LIMIT; i++) {
-		void (*present)(void) = NULL;
+		/* Hot paths call this, and an exchange is slow even when it fails. */
+		void (*present)(void) = fork_handlers[i];
 
-		if (atomic_compare_exchange_strong(&fork_handlers[i], &present, reset_in_child) ||
+		if ((!present &&
+		     atomic_compare_exchange_strong(&fork_handlers[i], &present, reset_in_child)) ||
 		    present == reset_in_child)
 			return;
 	}
