@@ -2,7 +2,9 @@
  * looks for an anchor: a kernel that comes once a step. Its occurrences cut the sequence into
  * segments that are mostly the same as the one before, and nearly always as long. A kernel of a
  * repeated layer fails the second test once a step. Where no single kernel will do, a run of
- * several is tried. Each try is one pass, in memory that does not grow with the trace. */
+ * several is tried. Where the inputs' shapes vary, libraries choose other kernels in each step, and
+ * then it is enough that long segments keep their length. Each try is one pass, in memory that does
+ * not grow with the trace. */
 #include "analysis/step_sequence.h"
 
 #include "analysis/communication.h"
@@ -15,6 +17,9 @@
 /* Where only a sample of the steps is wanted. More than this are mostly a kernel or two each. */
 #define MOST_SAMPLED_STEPS 8192
 #define LEAST_REPEATED_SHARE 0.4
+/* For an anchor whose segments only keep their length. */
+#define FEWEST_SEGMENTS 8
+#define SHORTEST_SEGMENT 16
 
 struct anchor_candidate {
 	uint64_t token;
@@ -22,7 +27,9 @@ struct anchor_candidate {
 	int64_t segments;
 	int64_t uneven;	  /* Segments of another length than the one before. */
 	int64_t repeated; /* Kernels in segments that equal a neighbour. */
+	int64_t as_long;  /* Kernels in long segments that are about as long as the one before. */
 	int64_t period;
+	bool is_loose;	/* Too few of its segments repeat. */
 	int64_t length; /* This and the rest are of the latest segment. */
 	uint64_t content;
 	uint64_t sum_at_last;
@@ -113,6 +120,8 @@ static void add_segment(struct anchor_candidate *candidate, const struct sequenc
 
 	if (candidate->segments++ && llabs(length - candidate->length) * 8 > candidate->length)
 		candidate->uneven++;
+	else if (candidate->segments > 1 && length >= SHORTEST_SEGMENT)
+		candidate->as_long += length;
 	if (repeats) {
 		candidate->repeated += candidate->was_repeat ? length : 2 * length;
 		candidate->period = length;
@@ -127,10 +136,22 @@ static bool is_even(const struct anchor_candidate *candidate)
 	return candidate->period && candidate->uneven <= 2 + candidate->segments / 200;
 }
 
+static bool qualifies(struct anchor_candidate *candidate, int64_t kernels)
+{
+	if (gt_share(candidate->repeated, kernels) >= LEAST_REPEATED_SHARE)
+		return true;
+	candidate->is_loose = true;
+	candidate->period = candidate->length;
+	return is_even(candidate) && candidate->segments >= FEWEST_SEGMENTS &&
+	       gt_share(candidate->as_long, kernels) >= LEAST_REPEATED_SHARE;
+}
+
 static bool is_better(const struct anchor_candidate *a, const struct anchor_candidate *b)
 {
 	if (!b->period || is_even(a) != is_even(b))
 		return !b->period || is_even(a);
+	if (a->is_loose != b->is_loose)
+		return b->is_loose;
 	/* What comes every tenth step is as even as the step. */
 	if (is_even(a) && llabs(a->period - b->period) * 8 > b->period)
 		return a->period < b->period;
@@ -171,9 +192,9 @@ static int find_anchor(struct sequence_walk *walk, unsigned context, struct gt_e
 		}
 	}
 	for (size_t i = 0; i < candidates.count; i++) {
-		const struct anchor_candidate *candidate = &candidates.items[i];
+		struct anchor_candidate *candidate = &candidates.items[i];
 
-		if (gt_share(candidate->repeated, walk->position + 1) >= LEAST_REPEATED_SHARE &&
+		if (qualifies(candidate, walk->position + 1) &&
 		    is_better(candidate, &plan->anchor)) {
 			plan->anchor = *candidate;
 			plan->context = context;
