@@ -5,6 +5,7 @@
  * the launches of each kernel do. The noise is three standard errors of the difference. */
 #include "analysis/diff.h"
 #include "analysis/sections/totals.h"
+#include "analysis/step_statistics.h"
 
 #define STANDARD_ERRORS 3
 /* For a normal distribution: from the median distance to the median, to the median's error. */
@@ -13,6 +14,8 @@
 #define ERRORS_IN_NINE_OF_TEN 1.645
 #define BLOCKS 8
 #define SHORTEST_BLOCK 4
+/* Fewer slow steps may be evenly spaced by chance. */
+#define FEWEST_PERIODS 3
 
 struct estimate {
 	double value; /* NaN when the trace does not give it. */
@@ -91,7 +94,8 @@ static int64_t start_of(const struct gt_step *step, bool on_gpu)
 
 /* From one step's start to the next one's, in the process with most steps. The median step misses
  * what happens between steps, or in only some. The first third may be the warm-up. The error comes
- * from blocks of steps, so what slows fewer than most of those stays within it. */
+ * from blocks of steps, so what slows fewer than most of those stays within it. Where slow steps
+ * come at a fixed period, each block has as many of them. */
 static struct estimate mean_period(const struct gt_steps *steps, double *values)
 {
 	struct gt_process_steps own = {0};
@@ -112,19 +116,23 @@ static struct estimate mean_period(const struct gt_steps *steps, double *values)
 	}
 	if (count < BLOCKS)
 		return (struct estimate){NAN, NAN};
+	size_t period = gt_period_of_slow_steps(values, count, FEWEST_PERIODS, values + count);
+	size_t periods = count / period, blocks = GT_MIN(periods, BLOCKS);
+
+	count = periods * period;
 	for (size_t i = 0; i < count; i++)
 		sum += values[i];
-	double mean = sum / (double)count;
+	double mean = sum / (double)count, freedom = (double)blocks - 1;
 
-	for (size_t block = 0, i = 0; block < BLOCKS; block++) {
+	for (size_t block = 0, i = 0; block < blocks; block++) {
 		double excess = 0;
 
-		for (; i < (block + 1) * count / BLOCKS; i++)
+		for (; i < (block + 1) * periods / blocks * period; i++)
 			excess += values[i] - mean;
 		squares += excess * excess;
 	}
 	return (struct estimate){
-		mean, widened(sqrt(squares * BLOCKS / (BLOCKS - 1)) / (double)count, BLOCKS - 1)};
+		mean, widened(sqrt(squares * (freedom + 1) / freedom) / (double)count, freedom)};
 }
 
 static struct estimate total_gpu_time(const struct gt_report *report)
@@ -196,7 +204,7 @@ bool gt_diff_judge(struct gt_diff *diff, const struct gt_report reports[GT_SIDES
 {
 	const struct gt_steps *a = &reports[GT_BEFORE].steps, *b = &reports[GT_AFTER].steps;
 	const size_t wall = offsetof(struct gt_step, wall_ns);
-	double *values = calloc(GT_MAX(a->list.count, b->list.count) + 1, sizeof(*values));
+	double *values = calloc(2 * GT_MAX(a->list.count, b->list.count) + 1, sizeof(*values));
 	struct gt_catalog *catalog = reports[GT_BEFORE].catalog;
 
 	if (!values)

@@ -5,6 +5,7 @@
 #include "analysis/spread.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* The most by which timing a graph node by node slows its step. */
 #define SAMPLE_SLOWDOWN 2
@@ -123,4 +124,24 @@ int gt_steps_compare(struct gt_steps *steps, struct gt_error *err)
 	gt_map_finish(&sorts.by_key);
 	free(sorts.list.items);
 	return status;
+}
+
+size_t gt_period_of_slow_steps(const double *lengths, size_t count, size_t fewest, double *room)
+{
+	size_t period = 0, last = 0;
+
+	if (count <= fewest)
+		return 1;
+	double usual = gt_low_median(memcpy(room, lengths, count * sizeof(*room)), count);
+	double slow = room[count - fewest];
+
+	for (size_t i = 0; slow > GT_UNUSUAL_STEP * usual && i < count; i++) {
+		if (lengths[i] <= (usual + slow) / 2)
+			continue;
+		if (period && i + 1 - last != period)
+			return 1;
+		period = last ? i + 1 - last : 0;
+		last = i + 1;
+	}
+	return period && 2 * period <= count ? period : 1;
 }

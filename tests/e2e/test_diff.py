@@ -111,9 +111,10 @@ def test_work_that_only_some_steps_do_trips_the_total_and_one_hiccup_does_not(tm
         ("step", dict.fromkeys(range(240), 200), True),
         (None, dict.fromkeys(range(240), 200), True),
         ("step", dict.fromkeys(range(0, 240, 10), 3000), True),
+        ("step", dict.fromkeys(range(0, 240, 50), 30_000), True),
         ("step", {3: 900_000, 100: 90_000, 170: 90_000, 230: 90_000}, False),
     ],
-    ids=["between markers", "between graphs", "every tenth step", "hiccups"],
+    ids=["between markers", "between graphs", "every tenth step", "every fiftieth", "hiccups"],
 )
 def test_host_time_that_the_median_step_lacks(tmp_path, marker, pauses, fails):
     def run(name, pauses):
