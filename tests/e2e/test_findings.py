@@ -115,6 +115,26 @@ def cudnn_benchmark(gpu, flawed):
     gpu.sync()
 
 
+def plans_attention(gpu, flawed):
+    """Samples see only the call into cuDNN."""
+    with gpu.range("aten::_cudnn_attention_forward", "cpu_op"):
+        if flawed:
+            gpu.python(40_000, "/x/site-packages/transformers/sdpa.py:158 in forward", LINE)
+            gpu.call("cuLibraryLoadData", 60)
+        model(gpu)
+    gpu.sync()
+
+
+def saves(gpu, flawed):
+    model(gpu)
+    gpu.sync()
+    if flawed:
+        stack = f"/x/site-packages/torch/serialization.py:1004 in save\n{LINE}"
+        with gpu.range("save", "other,python_sample", python_stack=stack):
+            gpu.upload(50_000_000, pageable=True)
+            gpu.host(9000)
+
+
 def collects(gpu, flawed):
     with gpu.range("garbage collection", "other,python_gc"):
         gpu.host(30_000 * flawed)
@@ -141,6 +161,8 @@ def float32(gpu, flawed):
         (recompiles, "compilation"),
         (autotunes, "compilation"),
         (cudnn_benchmark, "compilation"),
+        (plans_attention, "compilation"),
+        (saves, "checkpoint"),
         (collects, "garbage_collection"),
         (float32, "tensor_cores"),
     ],
@@ -370,6 +392,47 @@ def test_slow_steps_before_those_that_are_examined_are_pointed_to(tmp_path, paus
     basis = report(trace.save(tmp_path / "t.json"))["findings_basis"]
     assert basis["slower_step"] == slower_step
     assert ("with --steps 35" in basis["text"]) == bool(slower_step)
+
+
+def test_running_a_compiled_graph_is_not_compiling(examine):
+    def step(gpu, function):
+        gpu.python(5000, f"/x/site-packages/torch/_inductor/compile_fx.py:9 in {function}", LINE)
+        model(gpu)
+        gpu.sync()
+
+    functions = "cudagraphify.<locals>.run", "compile_fx_backward"
+    assert [kinds(examine(partial(step, function=each))[0])[0] for each in functions] == ["slow_python", "compilation"]
+
+
+def test_the_evidence_names_the_library_s_line_under_the_user_s(examine):
+    def step(gpu):
+        gpu.python(9000, "/usr/lib/python3.12/json/encoder.py:258 in iterencode", LINE)
+        for _ in range(4):
+            for _ in range(5):
+                gpu.host(500)
+                gpu.kernel(700)
+            stack = f"/x/site-packages/transformers/trainer.py:1847 in run_epoch\n{LINE}"
+            with gpu.range("aten::_local_scalar_dense", "cpu_op"):
+                gpu.sync("cudaStreamSynchronize")
+                gpu.trace.events[-1]["args"]["python_stack"] = stack
+
+    texts = {finding["kind"]: finding["text"] for finding in examine(step)[0]["findings"]}
+    assert "is in json/encoder.py:258 in iterencode." in texts["slow_python"]
+    assert "is in aten::item. It was called at transformers/trainer.py:1847 in run_epoch." in texts["sync"]
+
+
+def test_each_value_that_is_read_back_is_a_sync(examine):
+    def step(gpu):
+        model(gpu)
+        for _ in range(50):
+            gpu.trace.call("cudaMemcpyAsync", gpu.now, gpu.ready() + 3 - gpu.now)
+            gpu.run("gpu_memcpy", "Memcpy DtoH", 2, 7, bytes=4)
+            gpu.now = gpu.done() + 1
+            gpu.sync("cudaStreamSynchronize")
+            gpu.host(10)
+
+    [found] = examine(step)[0]["findings"]
+    assert found["kind"] == "sync" and "(syncs: 550 in 11 steps)" in found["text"]
 
 
 def test_a_pause_is_placed_at_its_line_though_two_frames_share_that(examine):

@@ -68,11 +68,11 @@ enum doing {
 struct sampled_time {
 	double all;
 	double of[DOINGS];
-	/* Of each sort, the lines with most time, the longest first. */
+	/* Of each sort, the lines and the libraries' frames with most time, the longest first. */
 	struct line_time {
 		gt_name line;
 		double time;
-	} most[DOINGS][TALLIED_LINES];
+	} most[DOINGS][TALLIED_LINES], frames[DOINGS][TALLIED_LINES];
 };
 
 /* A new line takes the last place. */
@@ -105,6 +105,7 @@ static struct sampled_time sample(const struct gt_stretch *stretch, uint32_t thr
 		found.all += time;
 		found.of[doing] += time;
 		tally(found.most[doing], samples[i].line, time);
+		tally(found.frames[doing], samples[i].name, time);
 	}
 	return found;
 }
@@ -197,10 +198,8 @@ static void explain_long_gap(struct host_walk *walk, struct gt_path_node next)
 		walk->thread = next.thread;
 	else
 		found = sample(walk->stretch, walk->thread, walk->cursor, next.at);
-	struct gt_path_node span = {.name = range.name,
-				    .origin = next.origin,
-				    .thread = walk->thread,
-				    .type = GT_NODE_IS_SPAN};
+	struct gt_path_node span = {
+		.origin = next.origin, .thread = walk->thread, .type = GT_NODE_IS_SPAN};
 	double left = found.all;
 	/* A range that measured the loading leaves only the edges of its samples outside. */
 	bool is_measured = (next.type == GT_NODE_IS_SPAN && next.fixes == GT_FIX(DATA)) ||
@@ -214,6 +213,7 @@ static void explain_long_gap(struct host_walk *walk, struct gt_path_node next)
 	for (enum doing doing = 0; doing < COMPUTING; doing++) {
 		if (found.of[doing] <= 0)
 			continue;
+		span.name = is_named ? range.name : found.frames[doing]->line;
 		span.line = found.most[doing]->line;
 		span.fixes = doing == LOADING ? GT_FIX(DATA) : GT_FIX(WAITING);
 		make_span(walk,
@@ -222,16 +222,22 @@ static void explain_long_gap(struct host_walk *walk, struct gt_path_node next)
 			  span);
 		left -= found.of[doing];
 	}
+	span.name = !is_named && found.frames[COMPUTING]->line ? found.frames[COMPUTING]->line
+							       : range.name;
 	span.line = found.most[COMPUTING]->line;
 	span.fixes = GT_FIX(DATA);
-	if (!found.all && next.type == GT_NODE_IS_SPAN && next.fixes == GT_FIX(COMPILATION))
+	/* Samples do not see a compiler in a native library, such as cuDNN's for each new shape. */
+	if (next.type == GT_NODE_IS_SPAN && next.fixes == GT_FIX(COMPILATION) &&
+	    (!found.all || next.is_call)) {
 		span.fixes = GT_FIX(COMPILATION);
-	else if (found.all || is_named || !next.is_upload)
+		span.name = range.name ? range.name : span.name;
+	} else if (found.all || is_named || !next.is_upload) {
 		span.fixes = GT_FIX(PYTHON);
-	else
+	} else {
 		span.name = gt_catalog_name(
 			walk->stretch->report->catalog,
 			"host code before a copy to the GPU, which is taken to be loading");
+	}
 	make_span(walk, next.at, span);
 }
 
@@ -282,9 +288,12 @@ static void add_work(struct host_walk *walk, uint32_t index)
 {
 	struct gt_path_node *work = node_at(walk, index);
 	double length = gt_node_length(work);
+	bool saves = !work->is_kernel && is_in(walk, GT_FINDING_CHECKPOINT, work->at);
 
 	if (work->is_kernel && is_in(walk, GT_FINDING_DATA, work->at))
 		end_loading(walk, work->at);
+	if (saves)
+		work->fixes = work->speeds = 0;
 	if (work->has_launch && work->at != walk->last_launch) {
 		uint32_t *oldest = &walk->queue[walk->launches++ % FULL_QUEUE];
 
@@ -304,6 +313,8 @@ static void add_work(struct host_walk *walk, uint32_t index)
 		walk->flaws->gpu_ns += length;
 	if (is_in(walk, GT_FINDING_COMPILATION, work->at))
 		work->fixes |= GT_FIX(COMPILATION);
+	if (saves)
+		work->fixes = GT_FIX(CHECKPOINT);
 	gt_stretch_push(walk->stretch, &walk->stretch->order, index);
 }
 
@@ -313,6 +324,8 @@ static void add_wait(struct host_walk *walk, uint32_t index)
 
 	if (is_in(walk, GT_FINDING_COMPILATION, wait->at)) {
 		wait->fixes = GT_FIX(COMPILATION);
+	} else if (is_in(walk, GT_FINDING_CHECKPOINT, wait->at)) {
+		wait->fixes = GT_FIX(CHECKPOINT);
 	} else if (is_in(walk, GT_FINDING_ALLOCATOR, wait->at)) {
 		wait->fixes = GT_FIX(ALLOCATOR);
 	} else if (wait->fixes == GT_FIX(SYNC) && walk->launched_since_sync) {

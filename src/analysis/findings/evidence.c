@@ -60,10 +60,26 @@ static gt_name describe(struct gt_report *report, const struct gt_path_node *nod
 
 	if (node->type == GT_NODE_IS_SPAN || !name || !strcmp(text, "record_param_comms"))
 		return node->name;
+	if (!strcmp(text, "aten::_local_scalar_dense"))
+		return gt_catalog_name(report->catalog, "aten::item");
 	if (!shape || !shape->inputs || !node->speeds || !gt_starts_with(text, "aten::"))
 		return name;
 	return gt_name_printf(report->catalog, "%.100s of %.100s", text,
 			      gt_catalog_text(report->catalog, shape->inputs).bytes);
+}
+
+/* Under a library's trainer, the user's own line only starts the whole loop. */
+static gt_name frame_of(const struct gt_stretch *stretch, const struct gt_path_node *node)
+{
+	for (size_t i = 0; i < stretch->frames.count; i++) {
+		const struct gt_host_note *call = &stretch->frames.items[i];
+
+		/* A launch's note begins a nanosecond late. */
+		if (call->thread == node->thread && call->start >= node->at &&
+		    call->start <= node->at + 1)
+			return call->name;
+	}
+	return 0;
 }
 
 /* One kernel does not show that launches are slow, so the evidence is those round it too. */
@@ -104,6 +120,7 @@ void gt_evidence_close(struct gt_flaw_evidence *evidence)
 		flaw->next_line =
 			gt_origin(&evidence->stretch->report->origins, node->origin)->line;
 		flaw->what = describe(evidence->stretch->report, node);
+		flaw->frame = frame_of(evidence->stretch, node);
 		flaw->thread = node->thread;
 		flaw->longest = site->kind == GT_FINDING_LAUNCHES
 					? launches_round(evidence, site->longest)

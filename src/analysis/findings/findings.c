@@ -250,6 +250,7 @@ static void exchange(struct gt_report *report, struct gt_team_part *part)
 		     flaw++) {
 			flaw->line = gt_part_name(part, flaw->line);
 			flaw->what = gt_part_name(part, flaw->what);
+			flaw->frame = gt_part_name(part, flaw->frame);
 		}
 		gt_part_store(part, gt_array_push(&findings->processes), *own);
 	}

@@ -20,10 +20,14 @@ enum gt_finding_kind {
 	GT_FINDING_KINDS
 };
 
+_Static_assert(GT_FINDING_KINDS <= 16, "a set of kinds is kept in 16 bits");
+
 /* A set of kinds is made of these. */
 #define GT_FIX(name) (1u << GT_FINDING_##name)
 /* In these the host stands still. Syncs and slow launches keep the GPU from working meanwhile. */
 #define GT_PAUSES (GT_FIX(SYNC) - GT_FIX(DATA))
+/* These launch and wait too, and all of that would go. */
+#define GT_DETOURS (GT_FIX(COMPILATION) | GT_FIX(CHECKPOINT))
 
 struct gt_finding {
 	enum gt_finding_kind kind;
@@ -54,6 +58,7 @@ struct gt_flaw_total {
 	gt_name line;
 	gt_name next_line; /* Of the call after it. */
 	gt_name what;	   /* An operator, call, kernel or range. */
+	gt_name frame;	   /* The library's line that made that call. */
 	double place_share;
 	uint32_t thread;
 	struct gt_time_range longest;

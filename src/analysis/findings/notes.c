@@ -5,6 +5,8 @@
 #include "stream/operator.h"
 #include "stream/stack.h"
 
+#include <limits.h>
+
 /* Such a call is not the program's own code, whatever it is. */
 #define LONG_CALL_NS (GT_LONG_GAP_NS / 5)
 #define NOTE_LIMIT (1 << 17)
@@ -21,6 +23,26 @@ void gt_notes_init(struct gt_stretch *stretch)
 	stretch->stack_key = gt_catalog_name(catalog, GT_STACK_PYTHON_KEY);
 }
 
+/* The innermost Python frame, without the place where its library is installed; or 0 if it is the
+ * user's own line. */
+static gt_name library_frame(struct gt_stretch *stretch, const struct gt_event *event, gt_name line)
+{
+	struct gt_catalog *catalog = stretch->report->catalog;
+	struct gt_text stack = gt_event_text(event, stretch->stack_key);
+	char frame[PATH_MAX];
+
+	snprintf(frame, sizeof(frame), "%.*s", (int)GT_MIN(stack.size, sizeof(frame)), stack.bytes);
+	frame[strcspn(frame, "\n")] = '\0';
+	if (!*frame || !strcmp(frame, gt_catalog_text(catalog, line).bytes))
+		return 0;
+	const char *folder = strstr(frame, "-packages/");
+
+	if (!folder && (folder = strstr(frame, "/python3")))
+		folder++;
+	folder = folder ? strchr(folder, '/') : NULL;
+	return gt_name_printf(catalog, "%s", folder ? folder + 1 : frame);
+}
+
 static int keep(struct gt_stretch *stretch, const struct gt_event *event, enum gt_node_type type,
 		unsigned fixes)
 {
@@ -34,6 +56,7 @@ static int keep(struct gt_stretch *stretch, const struct gt_event *event, enum g
 		.fixes = (uint16_t)fixes,
 		.type = (uint8_t)type,
 		.is_upload = event->direction == GT_DIRECTION_HOST_TO_DEVICE,
+		.is_call = event->kind == GT_EVENT_CALL,
 	};
 
 	/* What a slow launch queues comes before the time that it takes. */
@@ -47,6 +70,12 @@ static int keep(struct gt_stretch *stretch, const struct gt_event *event, enum g
 
 		note.fixes = (uint16_t)(named ? named : fixes);
 	}
+	if (type == GT_NODE_IS_FRAME || type == GT_NODE_IS_SAMPLE)
+		note.name = library_frame(stretch, event, note.line);
+	else if (event->kind == GT_EVENT_OTHER && event->category == stretch->sample_category)
+		note.name = 0; /* One sample is only a piece of a detour. */
+	if (type == GT_NODE_IS_FRAME && !note.name)
+		return 0;
 	return gt_sort_later(&stretch->notes, (struct gt_sort_key){event->process, event->start},
 			     &note, sizeof(note), report->err);
 }
@@ -69,9 +98,8 @@ static int add_sample(struct gt_stretch *stretch, const struct gt_event *sample)
 	}
 	unsigned fixes = (unsigned)*known - 1;
 
-	/* A tuner launches and waits too, and all of that would go. */
-	return keep(stretch, sample,
-		    fixes == GT_FIX(COMPILATION) ? GT_NODE_IS_SPAN : GT_NODE_IS_SAMPLE, fixes);
+	return keep(stretch, sample, fixes & GT_DETOURS ? GT_NODE_IS_SPAN : GT_NODE_IS_SAMPLE,
+		    fixes);
 }
 
 int gt_notes_add(struct gt_stretch *stretch, const struct gt_event *event)
@@ -83,7 +111,11 @@ int gt_notes_add(struct gt_stretch *stretch, const struct gt_event *event)
 	case GT_EVENT_CALL:
 		stretch->has_cuda |= event->category == stretch->cuda_category;
 		fixes = gt_sign(&stretch->signs, catalog, GT_SIGN_CALL, event->name);
-		if (!fixes && (event->duration < LONG_CALL_NS || event->flags & GT_EVENT_WAITS))
+		if (!fixes && event->duration < LONG_CALL_NS)
+			return 0;
+		if (event->arg_count && keep(stretch, event, GT_NODE_IS_FRAME, 0) < 0)
+			return -1;
+		if (!fixes && event->flags & GT_EVENT_WAITS)
 			return 0;
 		return keep(stretch, event, GT_NODE_IS_SPAN, fixes);
 	case GT_EVENT_COPY:
@@ -125,6 +157,8 @@ static void take(struct gt_stretch *stretch, const struct gt_host_note *note)
 		gt_stretch_push(stretch, &stretch->samples, *note);
 	} else if (note->type == GT_NODE_IS_COPY) {
 		gt_stretch_push(stretch, &stretch->copies, *note);
+	} else if (note->type == GT_NODE_IS_FRAME) {
+		gt_stretch_push(stretch, &stretch->frames, *note);
 	} else if (note->type != GT_NODE_IS_RANGE || !is_step_marker(stretch, note)) {
 		struct gt_path_node *node = gt_stretch_add(stretch, note->type, note->start);
 
@@ -135,6 +169,7 @@ static void take(struct gt_stretch *stretch, const struct gt_host_note *note)
 		node->line = note->line;
 		node->thread = note->thread;
 		node->fixes = note->fixes;
+		node->is_call = note->is_call;
 	}
 }
 

@@ -132,6 +132,10 @@ static gt_name describe_evidence(struct gt_report *report, enum gt_finding_kind 
 		gt_buffer_printf(&text, " The longest, %s, is in ",
 				 gt_label_duration(flaw->longest.to - flaw->longest.from).text);
 		end_with_name(&text, what);
+		if (flaw->frame) {
+			gt_buffer_text(&text, " It was called at ");
+			end_with_name(&text, gt_catalog_text(catalog, flaw->frame));
+		}
 	}
 	qualify_gain(report, kind, best, &text);
 	return keep_text(catalog, &text);
@@ -231,8 +235,8 @@ void gt_findings_describe_basis(struct gt_report *report, const struct gt_proces
 	for (size_t i = 0; i < findings->list.count; i++)
 		lacks_place |= !findings->list.items[i].place;
 	if (!report->work.lanes.count)
-		gt_buffer_text(&text, "; with no GPU work, only loading, waiting, compilation and "
-				      "garbage collection were looked for");
+		gt_buffer_text(&text,
+			       "; with no GPU work, only pauses of known kinds were looked for");
 	else if (!own->knows_launches)
 		gt_buffer_text(&text, "; the trace lacks the host's calls");
 	else if (lacks_place)

@@ -1,6 +1,8 @@
 /* Chooses the part of a process that is examined: its last steps, after the warm-up. */
 #include "analysis/findings/stretch.h"
 
+#include "analysis/step_statistics.h"
+
 #define WANTED_KERNELS GT_SIZE_OR_FUZZING(1 << 16, 1 << 6)
 #define WANTED_STEPS 4
 #define NODE_LIMIT GT_SIZE_OR_FUZZING(1 << 19, 1 << 8)
@@ -9,7 +11,6 @@
 #define FEWEST_STEPS_EACH 100
 /* Guessing steps takes several passes over all the work. */
 #define MOST_KERNELS_TO_GUESS (1 << 20)
-#define SLOW_FACTOR 1.5
 /* Without steps, a run is cut into this many parts, of which the first is the warm-up. */
 #define PARTS 10
 
@@ -43,80 +44,65 @@ static int by_time(const void *left, const void *right)
 	return gt_compare(*(const int64_t *)left, *(const int64_t *)right);
 }
 
-/* With the pause before it, in which its input may be loaded. */
-static int64_t length_of(const struct gt_step *steps, size_t index)
-{
-	return GT_MIN(steps[index].to, GT_TIME_LIMIT) - (index ? steps[index - 1].to : steps->from);
-}
-
-/* Leaves the lengths from `first` until `end` in `edges`, the shortest first. */
-static const int64_t *sort_lengths(struct gt_stretch *stretch, const struct gt_step *steps,
-				   size_t first, size_t end)
-{
-	stretch->edges.count = 0;
-	for (size_t i = first; i < end; i++)
-		gt_stretch_push(stretch, &stretch->edges, length_of(steps, i));
-	gt_array_sort(&stretch->edges, by_time);
-	return stretch->edges.count == end - first ? stretch->edges.items : NULL;
-}
-
-static bool is_slow(int64_t length, int64_t usual)
-{
-	return (double)length > SLOW_FACTOR * (double)usual;
-}
-
 /* The warm-up is the first step, and all up to the last slow one in the first third. PyTorch's
  * profiler has had its own, and a user who selects steps has left it out. */
-static size_t count_warm_up(struct gt_stretch *stretch, const struct gt_step *steps, size_t count)
+static size_t count_warm_up(const struct gt_stretch *stretch, const struct gt_step *first,
+			    double *lengths, size_t count)
 {
-	const char *marker = gt_catalog_text(stretch->report->catalog, steps->name).bytes;
-	size_t warm_up = count > 1 && !steps->index && !gt_starts_with(marker, "ProfilerStep#");
-	const int64_t *lengths = warm_up ? sort_lengths(stretch, steps, 0, count) : NULL;
+	const char *marker = gt_catalog_text(stretch->report->catalog, first->name).bytes;
+	size_t warm_up = 1;
 
-	for (size_t i = 1; lengths && i < count / 3; i++)
-		if (is_slow(length_of(steps, i), lengths[(count - 1) / 2]))
+	if (count < 2 || first->index || gt_starts_with(marker, "ProfilerStep#"))
+		return 0;
+	double usual =
+		gt_low_median(memcpy(lengths + count, lengths, count * sizeof(*lengths)), count);
+
+	for (size_t i = 1; i < count / 3; i++)
+		if (lengths[i] > GT_UNUSUAL_STEP * usual)
 			warm_up = i + 1;
 	return warm_up;
 }
 
-/* How many steps apart the slowest ones are, if that is always the same; or else 1. */
-static size_t find_period(struct gt_stretch *stretch, const struct gt_step *steps, size_t first,
-			  size_t end)
-{
-	size_t count = end - first, period = 0, last = 0;
-	const int64_t *lengths = count > 2 ? sort_lengths(stretch, steps, first, end) : NULL;
-
-	if (!lengths || !is_slow(lengths[count - 2], lengths[(count - 1) / 2]))
-		return 1;
-	for (size_t i = first; i < end; i++) {
-		if (length_of(steps, i) <=
-		    gt_midpoint(lengths[(count - 1) / 2], lengths[count - 2]))
-			continue;
-		if (period && i + 1 - last != period)
-			return 1;
-		period = last ? i + 1 - last : 0;
-		last = i + 1;
-	}
-	return period && 2 * period <= count ? period : 1;
-}
-
 /* A checkpoint or an evaluation may come too seldom to be in the steps that are examined. */
-static void weigh_others(struct gt_stretch *stretch, const struct gt_step *steps, size_t steady,
-			 size_t first, size_t end)
+static void weigh_others(struct gt_stretch *stretch, const struct gt_step *steps,
+			 const double *lengths, size_t others, size_t count)
 {
-	double others = 0, examined = 0;
-	size_t slowest = steady;
+	double sums[2] = {0};
+	size_t slowest = 0;
 
-	for (size_t i = steady; i < end; i++) {
-		*(i < first ? &others : &examined) += (double)length_of(steps, i);
-		slowest =
-			i < first && length_of(steps, i) > length_of(steps, slowest) ? i : slowest;
+	for (size_t i = 0; i < count; i++) {
+		sums[i >= others] += lengths[i];
+		slowest = i < others && lengths[i] > lengths[slowest] ? i : slowest;
 	}
 	/* A few of them say little of the mean. */
-	if (first - steady >= end - first && examined > 0)
+	if (2 * others >= count && sums[1] > 0)
 		stretch->others_longer =
-			others / (double)(first - steady) / (examined / (double)(end - first)) - 1;
+			sums[0] / (double)others / (sums[1] / (double)(count - others)) - 1;
 	stretch->slowest_other = steps[slowest].index;
+}
+
+/* How many of these steps come before those that are examined. */
+static size_t count_left_out(struct gt_stretch *stretch, const struct gt_step *steps, size_t count,
+			     size_t wanted)
+{
+	double *lengths = calloc(2 * count, sizeof(*lengths));
+
+	stretch->report->catalog->failed |= !lengths;
+	if (!lengths)
+		return 0;
+	/* Each with the pause before it, in which its input may be loaded. */
+	for (size_t i = 0; i < count; i++)
+		lengths[i] = (double)(steps[i].to - (i ? steps[i - 1].to : steps->from));
+	size_t steady = count_warm_up(stretch, steps, lengths, count);
+	size_t first = count - GT_MIN(count - steady, wanted);
+
+	/* What comes every few steps counts in proportion only over whole periods. */
+	if (!stretch->report->is_cut)
+		first += (count - first) % gt_period_of_slow_steps(lengths + first, count - first,
+								   2, lengths + count);
+	weigh_others(stretch, steps + steady, lengths + steady, first - steady, count - steady);
+	free(lengths);
+	return first;
 }
 
 static bool is_whole(const struct gt_report *report, const struct gt_step *step)
@@ -146,15 +132,9 @@ static void choose_edges(struct gt_stretch *stretch, uint32_t process, int64_t k
 	for (begin = end - 1; begin && is_whole(stretch->report, &steps[begin - 1]) &&
 			      steps[begin - 1].index + 1 == steps[begin].index;)
 		begin--;
-	size_t steady = begin + count_warm_up(stretch, steps + begin, end - begin);
 	size_t wanted = (size_t)GT_MAX(WANTED_KERNELS / (kernels / own.found + 1), WANTED_STEPS);
-	size_t first = end - GT_MIN(end - steady, wanted);
+	size_t first = begin + count_left_out(stretch, steps + begin, end - begin, wanted);
 
-	/* What comes every few steps counts in proportion only over whole periods. */
-	if (!stretch->report->is_cut)
-		first += (end - first) % find_period(stretch, steps, first, end);
-	weigh_others(stretch, steps + begin, steady - begin, first - begin, end - begin);
-	stretch->edges.count = 0;
 	gt_stretch_push(stretch, &stretch->edges,
 			first > begin ? steps[first - 1].to : steps[first].from);
 	for (size_t i = first; i < end; i++)
@@ -172,6 +152,7 @@ int gt_stretch_begin(struct gt_stretch *stretch, uint32_t process)
 	stretch->process = process + 1;
 	stretch->edges.count = stretch->nodes.count = stretch->order.count = 0;
 	stretch->samples.count = stretch->copies.count = stretch->next_copy = 0;
+	stretch->frames.count = 0;
 	stretch->unrecorded = 0;
 	stretch->others_longer = 0;
 	stretch->trials = (struct gt_trials){.from = -GT_TIME_LIMIT};
@@ -260,6 +241,7 @@ void gt_stretch_destroy(struct gt_stretch *stretch)
 	free(stretch->nodes.items);
 	free(stretch->order.items);
 	free(stretch->samples.items);
+	free(stretch->frames.items);
 	free(stretch->copies.items);
 	free(stretch->last_on_lane.items);
 	free(stretch);

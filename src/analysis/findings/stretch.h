@@ -22,6 +22,7 @@ enum gt_node_type {
 	/* Only notes have these. */
 	GT_NODE_IS_SAMPLE,
 	GT_NODE_IS_COPY,
+	GT_NODE_IS_FRAME, /* The library's line that made a long call. */
 };
 
 /* What the work queue does not carry, from an event. */
@@ -35,6 +36,7 @@ struct gt_host_note {
 	uint16_t fixes;
 	uint8_t type;
 	bool is_upload;
+	bool is_call;
 };
 
 /* `slack` is how much later the other node could have ended without holding this one up. */
@@ -60,6 +62,7 @@ struct gt_path_node {
 	bool is_large_copy : 1;
 	bool reads_back : 1;
 	bool has_launch : 1;
+	bool is_call : 1; /* Of a span. */
 	float saved;
 	float gap;	  /* The host's time just before `at` that is in no span or wait. */
 	float host_slack; /* Of a wait: how long it was blocked. */
@@ -105,6 +108,7 @@ struct gt_stretch {
 	GT_ARRAY(struct gt_path_node) nodes; /* The first stands for none. */
 	GT_ARRAY(uint32_t) order;	     /* The nodes as the host came to them. */
 	GT_ARRAY(struct gt_host_note) samples;
+	GT_ARRAY(struct gt_host_note) frames;
 	GT_ARRAY(struct gt_host_note) copies;
 	size_t next_copy;
 	/* Kernels that were timed one by one, with no other work between. */
