@@ -9,6 +9,7 @@
 #include "replay/culprit_step.h"
 #include "replay/report.h"
 #include "replay/wording.h"
+#include "stream/operator.h"
 #include "stream/stack.h"
 
 #include <inttypes.h>
@@ -24,7 +25,7 @@ struct enclosing_marker {
 struct culprit_row {
 	struct gt_position_cells position;
 	gt_name kernel, recorded_name, stack;
-	gt_name operator_name, operator_call, module, line, assertion, extract;
+	gt_name operator_name, operator_call, forward, module, line, assertion, extract;
 	int64_t step, rank;
 	bool exact;
 	struct gt_op launch; /* Its tail is not kept. */
@@ -43,6 +44,7 @@ struct blame {
 	struct gt_culprit culprit;
 	GT_ARRAY(struct enclosing_marker) markers; /* The outermost first. */
 	struct gt_buffer python, native;	   /* Stacks. */
+	gt_name forward;			   /* The operator whose gradient it computes. */
 };
 
 #define COLUMN(row, member, type) GT_COLUMN(row, member, #member, #member, type, ALWAYS)
@@ -61,6 +63,7 @@ static const struct gt_column culprit_columns[] = {
 	COLUMN(culprit_row, exact, FLAG),
 	IF_SET(culprit_row, operator_name, "operator", NAME),
 	IF_SET(culprit_row, operator_call, "operator_call", NAME),
+	IF_SET(culprit_row, forward, "forward", NAME),
 	IF_SET(culprit_row, module, "module", NAME),
 	IF_SET(culprit_row, line, "line", NAME),
 	IF_SET(culprit_row, step, "step", ID),
@@ -118,6 +121,12 @@ static int see_event(void *context, const struct gt_event *event, struct gt_erro
 		return 0;
 	if (event->kind == GT_EVENT_CALL)
 		keep_stack(blame, event);
+	struct gt_text forward = gt_event_text(
+		event, gt_catalog_name(blame->recording->catalog, GT_OPERATOR_FORWARD));
+
+	if (event->kind == GT_EVENT_FUNCTION && forward.size)
+		blame->forward =
+			gt_names_add(&blame->document->catalog->names, forward.bytes, forward.size);
 	if (event->kind != GT_EVENT_MARKER)
 		return 0;
 	struct enclosing_marker *marker = gt_array_push(&blame->markers);
@@ -140,7 +149,9 @@ static int compare_markers(const void *a, const void *b)
 static void read_markers_and_stack(struct blame *blame)
 {
 	struct gt_query query = {.details = true,
-				 .kinds = GT_KIND_BIT(GT_EVENT_MARKER) | GT_KIND_BIT(GT_EVENT_CALL),
+				 .kinds = GT_KIND_BIT(GT_EVENT_MARKER) |
+					  GT_KIND_BIT(GT_EVENT_CALL) |
+					  GT_KIND_BIT(GT_EVENT_FUNCTION),
 				 .bounded = true,
 				 .from = blame->culprit.launch.time,
 				 .to = blame->culprit.launch.time};
@@ -241,6 +252,9 @@ static void add_heading(const struct blame *blame, struct culprit_row *row, bool
 		gt_document_line(blame->document, "  operator: %s%s%s",
 				 text_of(blame, row->operator_call), row->module ? " in " : "",
 				 op->launch.module);
+	if ((row->forward = blame->forward))
+		gt_document_line(blame->document, "  in the backward pass of: %s",
+				 text_of(blame, row->forward));
 }
 
 static void add_details(const struct blame *blame, struct culprit_row *row)

@@ -47,6 +47,7 @@ def test_the_line_with_the_mistake_is_named(tmp_path, workload, program, name, v
     result = replay(tmp_path / "t", "--diagnose", status=None)[0]
     assert result["verdict"] == verdict, result
     assert_marked(result["culprit"], program, f"# culprit: {name}")
+    assert result["culprit"].get("forward") == ("aten::sqrt" if name == "triplets" else None)
     if verdict == "fault":
         assert_marked(result["related"][-1], program, f"# origin: {name}")
 
