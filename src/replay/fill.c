@@ -47,3 +47,18 @@ int gt_pass_fill(struct gt_pass *pass, struct gt_range range, uint16_t pattern, 
 	}
 	return 0;
 }
+
+int gt_pass_clear_new_tensor(struct gt_pass *pass, const struct gt_op *op)
+{
+	if (op->code != GT_OP_TENSOR || op->tensor.flags & (GT_TENSOR_VIEW | GT_TENSOR_RESTORED) ||
+	    !gt_memory_covers(&pass->walk.memory, op->tensor.address, op->tensor.size))
+		return 0;
+	if (pass->busy_stream == GT_NEVER)
+		GT_TRY(gt_pass_synchronize(pass));
+	struct gt_op fill = {GT_OP_FILL, .tail = {"", 1},
+			     .fill = {pass->busy_stream,
+				      {.address = op->tensor.address},
+				      {op->tensor.size, 1, 1}}};
+
+	return gt_pass_submit(pass, &(struct gt_task){.op = fill});
+}

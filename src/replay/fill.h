@@ -12,4 +12,7 @@ bool gt_tensor_may_be_filled(const struct gt_op_walk *walk, const struct gt_tens
  * The width is 1 or 2. */
 int gt_pass_fill(struct gt_pass *pass, struct gt_range range, uint16_t pattern, size_t width);
 
+/* An inspector's `after`, which gives each new tensor zeros. */
+int gt_pass_clear_new_tensor(struct gt_pass *pass, const struct gt_op *op);
+
 #endif

@@ -215,13 +215,15 @@ static bool is_workspace(const struct gt_use *use)
 	return !use->region.type || use->region.type == GT_NUMBER_UINT8;
 }
 
-static bool may_be_rounding(const struct gt_journal_pair *pair, size_t step, size_t use)
+/* Without a type, it is taken for what the program got of it. */
+static bool may_be_rounding(const struct gt_journal_pair *pair, size_t step, size_t use,
+			    bool gives_integers)
 {
 	const struct gt_use *own = gt_step_use(pair->a, step, use);
 	const struct gt_use *twin = gt_journal_twin(pair->a, step, use, pair->b);
 	const struct gt_contents *contents = gt_use_contents(pair->a, own, true);
 
-	return !twin || is_workspace(own) ||
+	return !twin || (is_workspace(own) && (own->region.type || !gives_integers)) ||
 	       gt_noise_is_rounding(
 		       own->region.type, contents,
 		       gt_contents_distance(contents, gt_use_contents(pair->b, twin, true)));
@@ -229,7 +231,7 @@ static bool may_be_rounding(const struct gt_journal_pair *pair, size_t step, siz
 
 /* Returns 1. */
 static int blame_step(struct gt_pass *pass, const struct gt_journal_pair *pair, size_t step,
-		      size_t use)
+		      size_t use, bool gives_integers)
 {
 	struct gt_replay_result *result = &pass->progress->result;
 
@@ -238,7 +240,7 @@ static int blame_step(struct gt_pass *pass, const struct gt_journal_pair *pair, 
 		if (gt_use_may_be_read(gt_step_use(pair->a, step, i)) &&
 		    gt_journals_differ(pair, step, i, false))
 			use = i;
-	result->noise.is_rounding |= may_be_rounding(pair, step, use);
+	result->noise.is_rounding |= may_be_rounding(pair, step, use, gives_integers);
 	GT_TRY(gt_noise_attribute(pass, pair->a, pair->b, &step, use));
 	result->has_culprit = result->culprit_is_exact = step != GT_NO_STEP;
 	if (result->has_culprit)
@@ -247,7 +249,8 @@ static int blame_step(struct gt_pass *pass, const struct gt_journal_pair *pair, 
 }
 
 /* Returns 1 once it has compared two journals in which some read-back differs. */
-static int blame_origin(struct gt_pass *pass, const struct gt_journal_pair *pair)
+static int blame_origin(struct gt_pass *pass, const struct gt_journal_pair *pair,
+			bool gives_integers)
 {
 	struct gt_data_slice slice = {0};
 	size_t step = 0, use = 0;
@@ -265,7 +268,8 @@ static int blame_origin(struct gt_pass *pass, const struct gt_journal_pair *pair
 		use = origin->use;
 	}
 	free(slice.items);
-	return is_traced ? blame_step(pass, pair, step, use) : gt_fail_memory(pass->err);
+	return is_traced ? blame_step(pass, pair, step, use, gives_integers)
+			 : gt_fail_memory(pass->err);
 }
 
 /* A sum rounds most noise away, so its read-back may agree in every round at hand. Returns 1 if
@@ -290,7 +294,7 @@ static int blame_hidden_origin(struct gt_pass *pass, const struct gt_journal_pai
 			      pass->progress->result.noise.is_beyond_by_rounding &&
 			      !gt_use_contents(pair->a, use, true)->pointers)) &&
 			    gt_use_is_written(use) && gt_journals_differ(pair, step, k, true))
-				status = blame_step(pass, pair, step, k);
+				status = blame_step(pass, pair, step, k, false);
 		}
 	}
 	free(slice.items);
@@ -397,7 +401,9 @@ static int find_origin(struct gt_pass *pass, struct gt_noise_study *study)
 
 	for (int i = 0; status == 0 && i < (any_varies ? JOURNAL_TRIES : 1); i++)
 		if ((status = gt_journal_round(pass, &b, &hooks)) == 0)
-			status = blame_origin(pass, &pair);
+			status = blame_origin(
+				pass, &pair,
+				any_varies && !study->rounds[0].items[varying].may_hold_floats);
 	if (status == 0)
 		status = blame_hidden_origin(pass, &pair, suspect.index);
 	if (status == 0 && pass->plan->has_several_streams)
@@ -524,7 +530,7 @@ static int compare_sent(struct gt_pass *pass)
 
 	if (status == 0 &&
 	    (status = gt_journal_round(pass, &b, &(struct gt_journal_hooks){0})) == 0)
-		status = blame_origin(pass, &(struct gt_journal_pair){&a, &b});
+		status = blame_origin(pass, &(struct gt_journal_pair){&a, &b}, false);
 	gt_journal_finish(&a);
 	gt_journal_finish(&b);
 	return GT_MIN(status, 0);

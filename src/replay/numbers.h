@@ -55,6 +55,13 @@ double gt_number_value(enum gt_number_type type, const void *bytes);
 void gt_number_store(enum gt_number_type type, void *bytes, double value);
 /* For people: "0.25", "NaN", "-infinity". */
 struct gt_label gt_number_label(enum gt_number_type type, const void *bytes);
+/* Whether four bytes without a type are rather an integer. As a float32 they would be below 1e-36,
+ * or NaN. */
+static inline bool gt_is_small_integer(int32_t word)
+{
+	return word > -(1 << 26) && word < 1 << 26;
+}
+
 /* Of a float: the step from 1 to the next number. */
 double gt_number_epsilon(enum gt_number_type type);
 /* The bits of a float's 1. */

@@ -76,7 +76,7 @@ struct gt_observation {
 	struct gt_difference place;
 	uint64_t site; /* The same for those that one line of a program makes again and again. */
 	bool was_compared, differs;
-	bool has_recorded;
+	bool has_recorded, may_hold_floats;
 	struct gt_contents got, recorded;
 };
 

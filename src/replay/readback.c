@@ -20,7 +20,8 @@ struct gt_readback {
 	bool follows_skipped_kernel; /* A kernel before it was left out. */
 	bool follows_launch;
 	uint64_t site;
-	struct gt_contents contents; /* For the pass's observations. */
+	struct gt_contents contents; /* For the pass's observations, as is the next. */
+	bool may_hold_floats;
 	char *kept;
 	uint64_t spilled_at; /* Or GT_NEVER. */
 	struct gt_digest digests[];
@@ -116,6 +117,18 @@ int gt_pass_read_back(struct gt_pass *pass, const struct gt_op *op)
 	return is_staged ? GT_MIN(is_staged, 0) : gt_pass_submit(pass, &task);
 }
 
+static bool may_hold_floats(enum gt_number_type type, const char *bytes, size_t size)
+{
+	for (size_t at = 0; !type && at < size; at += 4) {
+		int32_t word = 0;
+
+		memcpy(&word, bytes + at, GT_MIN(size - at, 4));
+		if (!gt_is_small_integer(word) || size % 4)
+			return true;
+	}
+	return gt_number_is_float(type) || type == GT_NUMBER_UINT8;
+}
+
 int gt_pass_fetch_readback(struct gt_pass *pass, const struct gt_task *task, char *scratch,
 			   bool has_come, struct gt_error *err)
 {
@@ -137,6 +150,8 @@ int gt_pass_fetch_readback(struct gt_pass *pass, const struct gt_task *task, cha
 		if (pass->observations)
 			gt_contents_add(&readback->contents, readback->place.type,
 					(struct gt_range){0}, piece * GT_BLOB_LIMIT, bytes, size);
+		readback->may_hold_floats |=
+			pass->observations && may_hold_floats(readback->place.type, bytes, size);
 		if (readback->spilled_at != GT_NEVER &&
 		    gt_pwrite_all(pass->readbacks->spill, bytes, size,
 				  readback->spilled_at + piece * GT_BLOB_LIMIT) < 0)
@@ -271,8 +286,11 @@ static int observe(struct gt_pass *pass, const struct gt_readback *readback, con
 
 	if (!seen)
 		return gt_fail_memory(pass->err);
-	*seen = (struct gt_observation){readback->place, readback->site, .was_compared = true,
+	*seen = (struct gt_observation){readback->place,
+					readback->site,
+					.was_compared = true,
 					.differs = comparison >= DIFFERENT,
+					.may_hold_floats = readback->may_hold_floats,
 					.got = readback->contents};
 	for (size_t piece = 0; seen->differs && piece < gt_payload_pieces(size); piece++) {
 		if (!has_piece(pass, op, piece))

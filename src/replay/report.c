@@ -311,7 +311,7 @@ static bool may_lack_a_write(const struct gt_recording *recording,
 			     const struct gt_replay_options *options,
 			     const struct gt_replay_result *result)
 {
-	if (options->replacement_count || !recording->process)
+	if (options->replacement_count || !recording->process || result->noise.is_race)
 		return false;
 	if (result->outcome == GT_OUTCOME_FAULT || result->outcome == GT_OUTCOME_HANG)
 		return !options->search && !*result->whose && recording->is_complete &&

@@ -1,10 +1,6 @@
 #include "replay/tolerance.h"
 
 #include <math.h>
-#include <stdlib.h>
-
-/* A float32 that reads as a smaller integer is below 1e-36, or a NaN. */
-#define INTEGER_LIMIT (1 << 26)
 
 static bool is_close(struct gt_tolerance tolerance, enum gt_number_type type, const char *got,
 		     const char *expected, size_t size)
@@ -33,7 +29,7 @@ static bool differ_as_integers(const char *got, const char *expected, size_t siz
 
 		memcpy(&a, got + i, GT_MIN(size - i, 4));
 		memcpy(&b, expected + i, GT_MIN(size - i, 4));
-		if (a != b && GT_MAX(labs(a), labs(b)) >= INTEGER_LIMIT)
+		if (a != b && !(gt_is_small_integer(a) && gt_is_small_integer(b)))
 			return false;
 	}
 	return size % 4 == 0;

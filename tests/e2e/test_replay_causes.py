@@ -207,6 +207,17 @@ def test_so_do_those_on_a_late_read_of_unwritten_memory(path, tmp_path):
     assert counts(report(tmp_path / "trace")["kernels"])["invert"] < 64 * 5 + 16
 
 
+def test_an_earlier_nan_of_the_same_kernel_is_mentioned(path):
+    tape = Numbers()
+    zeros, out = tape.holding(bytes(16)), tape.holding(bytes(16))
+    for _ in range(3):
+        tape.upload(out, bytes(16))
+        tape.run("divide", out, zeros, zeros)
+    tape.read(out)
+    result = replay(tape.write(path), "--find-nan", status=2)
+    assert (blamed(result)[0], result["related"][0]["launch"]) == (2, 0)
+
+
 def test_a_nan_that_is_overwritten_by_another_is_not_blamed(path):
     tape = Numbers()
     quotients = tape.allocate(16)
@@ -370,6 +381,20 @@ def test_a_buffer_that_is_read_back_before_it_is_full(path, by, is_bug):
     tape.read(ring)
     result = replay(tape.write(path), "--find-unwritten", status=2 * is_bug)
     assert ("holds memory that nothing wrote" in result["stderr"]) == (not is_bug)
+
+
+@pytest.mark.parametrize(("by", "is_bug"), [("a copy", False), ("a kernel", False), ("a kernel that reads it", True)])
+def test_infinities_that_an_earlier_tensor_left(path, by, is_bug):
+    tape = Numbers()
+    ring, source = tape.holding(floats(*[-math.inf] * 8), LOW_ADDRESS), tape.holding(floats(1, 2, 3, 4))
+    tape.op("tensor", ring.address, 32, 32, 1, "float32", "", "")
+    tape.copy(ring, source) if by == "a copy" else tape.run("scale", ring, source, f32(1))
+    if is_bug:
+        tape.run("divide", out := tape.allocate(32), ring, ring, items=8)
+    tape.run("scale", source, source, f32(1))
+    tape.read(out if is_bug else ring)
+    text = gputape("replay", "--find-nan", tape.write(path), status=2 * is_bug).stdout
+    assert ("what an earlier tensor left, and no kernel spread, in 1" in text) == (not is_bug)
 
 
 def test_only_the_masked_part_of_a_result_is_read_back(path):
@@ -593,6 +618,28 @@ def test_noise_is_not_taken_for_unwritten_memory(path):
     tape.run("scale", out, data, f32(1), items=256)
     tape.read(out)
     assert replay(tape.write(path), "--find-unwritten")["culprit"] is None
+
+
+def test_a_kernel_that_varies_and_reads_unwritten_memory(path):
+    """Its noise is rounded away, and the result has no type in which a NaN would show."""
+    tape = Numbers()
+    data, out = tape.allocate(1024), tape.allocate(4)
+    tape.upload(Memory(data.address + 4, 1020), floats(*[1] * 255))
+    tape.run("jitter", data, f32(1e-6), items=256)
+    tape.run("check", out, data, i32(0), items=1)
+    tape.read(out)
+    assert blamed(replay(tape.write(path), "--find-unwritten", status=2)) == (0, None, "jitter")
+
+
+@pytest.mark.parametrize(("number", "verdict"), [(1.0, "clear"), (1e-40, "nondeterministic")])
+def test_bytes_without_a_type_that_vary_as_integers_are_no_rounding(path, number, verdict):
+    tape = Numbers()
+    data = tape.holding(floats(*[number] * 256), LOW_ADDRESS)
+    tape.op("tensor", data.address, 1024, 1024, 5, "", "", "")
+    tape.run("move", data, data)  # A second type makes it none.
+    tape.run("jitter", data, f32(1e-4), items=256)
+    tape.expect(Memory(data.address + 4, 1020), floats(*[number] * 255))
+    assert replay(tape.write(path), "--diagnose", status=None)["verdict"] == verdict
 
 
 def test_more_than_rounding_is_a_bug(path):

@@ -10,7 +10,7 @@ from made_tape import LOW_ADDRESS, PAYLOAD, Memory, Tape, blamed, i32, i64, ints
 from pools import planted
 from pythons import line_of
 
-WHOLE_POOL, VIEW, CAPTURED = 1, 2, 8
+WHOLE_POOL, VIEW, CAPTURED, OF_ONE_THREAD = 1, 2, 8, 32
 KERNELS = {"overrun": "stir", "padding": "stir", "own_input": "stir", "far": "poke", "freed": "start"}
 STRAY = [("header", bug) for bug in KERNELS] + [("sub_buffers", "overrun"), ("sub_buffers", "own_input")]
 STRAY += [("torch", "padding"), ("nvtx", "freed")]
@@ -172,6 +172,17 @@ def test_a_graph_that_writes_to_a_tensor_which_went_to_another_owner(tmp_path):
     result = replay(tape.write(tmp_path / "run.tape"), "--find-fault", status=1)
     assert (blamed(result), result["tensor"]["owner"]) == ((1, 0, "add"), "new")
     assert "freed after the graph had been captured" in result["explanation"]
+
+
+def test_an_overrun_into_the_next_of_cupy_s_allocations(tmp_path):
+    tape = Tape()
+    for offset in 0, 512:
+        tape.allocate(512, LOW_ADDRESS + offset)
+    tape.op("tensor", LOW_ADDRESS, 512, 400, OF_ONE_THREAD, "", "first", "")
+    tensor(tape, 512, "next", 512, OF_ONE_THREAD)
+    tape.launch("add", Memory(LOW_ADDRESS, 400), i32(1), items=200)
+    result = replay(tape.write(tmp_path / "run.tape"), "--find-fault", status=1)
+    assert (result["overrun_tensor"]["owner"], result["tensor"]["owner"]) == ("first", "next")
 
 
 def test_a_write_before_a_tensor_s_start(tmp_path):

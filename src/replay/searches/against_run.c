@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "replay/fill.h"
 #include "replay/noise.h"
 
 #include <errno.h>
@@ -10,22 +11,6 @@
 
 #define ROUNDS 2
 #define NOISY_ROUNDS 3
-
-/* What a pool left in a new tensor depends on its past, which two runs need not share. */
-static int clear_tensor(struct gt_pass *pass, const struct gt_op *op)
-{
-	if (op->code != GT_OP_TENSOR || op->tensor.flags & (GT_TENSOR_VIEW | GT_TENSOR_RESTORED) ||
-	    !gt_memory_covers(&pass->walk.memory, op->tensor.address, op->tensor.size))
-		return 0;
-	if (pass->busy_stream == GT_NEVER)
-		GT_TRY(gt_pass_synchronize(pass));
-	struct gt_op fill = {GT_OP_FILL, .tail = {"", 1},
-			     .fill = {pass->busy_stream,
-				      {.address = op->tensor.address},
-				      {op->tensor.size, 1, 1}}};
-
-	return gt_pass_submit(pass, &(struct gt_task){.op = fill});
-}
 
 static int end_at_failure(struct gt_pass *pass, const struct gt_op *op)
 {
@@ -115,7 +100,8 @@ static bool is_noisy(const struct gt_pass *pass, const struct gt_measured_run *r
 
 static struct gt_journal_hooks hooks_for(const struct gt_position *failure)
 {
-	return (struct gt_journal_hooks){failure ? end_at_failure : NULL, clear_tensor,
+	/* What a pool left in a new tensor depends on its past, which two runs need not share. */
+	return (struct gt_journal_hooks){failure ? end_at_failure : NULL, gt_pass_clear_new_tensor,
 					 (void *)failure, .mark = hash_scalars};
 }
 

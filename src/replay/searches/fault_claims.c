@@ -244,6 +244,12 @@ static bool trim(const struct gt_claims *claims, struct gt_guard_window *window)
 	if (!in || !in->tensor_flags)
 		return false;
 	first = GT_MAX(first, in->address);
+	/* CuPy takes an allocation for each new array, so its neighbours lie in others. */
+	for (const struct gt_allocation *next;
+	     in->tensor_flags & GT_TENSOR_OF_ONE_THREAD && gt_allocation_end(in) < end &&
+	     (next = gt_memory_find(&claims->pass->walk.memory, gt_allocation_end(in))) &&
+	     next->tensor_flags == in->tensor_flags;)
+		in = next;
 	end = GT_MIN(end, gt_allocation_end(in));
 	for (size_t i = 0; first < end && i < claims->granted.count; i++) {
 		struct gt_range claim = claims->granted.items[i].range;

@@ -11,7 +11,6 @@
 #include <inttypes.h>
 
 #define HOP_LIMIT 4
-#define SMALL_INDEX (1 << 26) /* Hardly any float but 0 reads as less. */
 
 /* The data of the child that makes trials. */
 struct index_trial {
@@ -71,7 +70,7 @@ static enum gt_number_type guess_type(const char *bytes, size_t size)
 		int32_t number;
 
 		memcpy(&number, bytes + 4 * i, 4);
-		small += number > -SMALL_INDEX && number < SMALL_INDEX;
+		small += gt_is_small_integer(number);
 		extensions += i % 2 && (number == 0 || number == -1);
 	}
 	if (size % 4 || small < count * 9 / 10)

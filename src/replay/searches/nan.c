@@ -10,6 +10,7 @@
  * rank's input to it. */
 #include "analysis/labels.h"
 #include "replay/checkpoint.h"
+#include "replay/fill.h"
 #include "replay/job/part.h"
 #include "replay/search.h"
 #include "replay/searches/nan_account.h"
@@ -51,7 +52,7 @@ struct sentinel_writer {
 
 /* The search's data, which begins with counts of results. */
 struct nan_findings {
-	uint64_t checked, untyped, masked, scaled, undecided;
+	uint64_t checked, untyped, masked, scaled, undecided, stale;
 	struct sentinel_writer writers[GT_INFINITY_COMPUTED]; /* By cause. */
 	struct gt_sentinel_trial trial;
 };
@@ -72,6 +73,7 @@ static enum gt_sentinel_reach allowed_reach = GT_CHANGES_COUNTS;
 struct nan_search {
 	const struct gt_position *fault; /* NULL, or the kernel before which each round ends. */
 	struct gt_journal journal;
+	struct gt_journal cleared; /* With zeros in new tensors; empty until it is needed. */
 	struct gt_checkpoint checkpoint;
 	struct gt_data_slice slice;
 	enum gt_flaw_kind flaw; /* That is being followed. */
@@ -270,6 +272,33 @@ static bool is_masked(const struct nan_search *it, struct gt_moment result)
 	return !has_kernel || (is_meant_all && (is_only_filled || is_partly_finite(it, result)));
 }
 
+/* Returns whether a read-back's flaws are what an earlier tensor left, and no kernel has spread. */
+static int is_stale(struct gt_pass *pass, struct nan_search *it, struct gt_moment result)
+{
+	const struct gt_journal *journal = &it->journal;
+
+	if (!pass->plan->has_tensors || journal->steps.items[result.step].code != GT_OP_READBACK)
+		return false;
+	for (size_t i = 0; i < it->slice.count; i++) {
+		size_t step = it->slice.items[i].step;
+		const struct gt_use *use = gt_step_use(journal, step, it->slice.items[i].use);
+		uint64_t left = gt_flaw_count(gt_use_contents(journal, use, true), it->flaw);
+
+		if (journal->steps.items[step].code == GT_OP_LAUNCH &&
+		    (left > gt_flaw_count(gt_use_contents(journal, use, false), it->flaw) ||
+		     left == gt_region_elements(&use->region)))
+			return false;
+	}
+	if (!it->cleared.steps.count)
+		GT_TRY(gt_journal_round(pass, &it->cleared,
+					&(struct gt_journal_hooks){
+						.after = gt_pass_clear_new_tensor, .mark = mark}));
+	const struct gt_use *twin = gt_journal_twin(journal, result.step, result.use, &it->cleared);
+
+	return twin && twin->region.type &&
+	       !gt_flaw_count(gt_use_contents(&it->cleared, twin, false), it->flaw);
+}
+
 static bool slice_wrote(const struct nan_search *it, const struct gt_use *checked)
 {
 	for (size_t i = 0; i < it->slice.count; i++) {
@@ -440,6 +469,25 @@ static int find_absorbed(struct gt_pass *pass, struct nan_search *it, struct gt_
 	return status == GT_INFINITY_COMPUTED;
 }
 
+/* Its values may have done their harm through whole numbers, as after an argmin. */
+static void mention_first_alike(struct gt_pass *pass, const struct gt_journal *journal,
+				struct gt_moment at, enum gt_flaw_kind flaw)
+{
+	const struct gt_journal_step *steps = journal->steps.items, *own = &steps[at.step];
+
+	for (size_t i = 0; at.after && i < at.step; i++) {
+		if (steps[i].kernel != own->kernel ||
+		    steps[i].operator_name != own->operator_name ||
+		    steps[i].use_count != own->use_count ||
+		    gt_step_use(journal, i, at.use)->region.size !=
+			    gt_step_use(journal, at.step, at.use)->region.size ||
+		    most_flaws(journal, i, flaw, true) <= most_flaws(journal, i, flaw, false))
+			continue;
+		gt_journal_mention(pass, journal, "that kernel first left such values in", i);
+		return;
+	}
+}
+
 /* Returns 1, or fails. */
 static int blame(struct gt_pass *pass, struct nan_search *it, struct gt_flaw_source source)
 {
@@ -466,8 +514,10 @@ static int blame(struct gt_pass *pass, struct nan_search *it, struct gt_flaw_sou
 		source = infinite;
 		flaw = GT_FLAW_INFINITY;
 	}
-	if (!came_by_collective(pass, it, &source))
-		GT_TRY(gt_flaw_blame(pass, &it->journal, &source, flaw));
+	if (came_by_collective(pass, it, &source))
+		return 1;
+	GT_TRY(gt_flaw_blame(pass, &it->journal, &source, flaw));
+	mention_first_alike(pass, &it->journal, source.at, flaw);
 	return 1;
 }
 
@@ -514,8 +564,12 @@ static int examine_flaw(struct gt_pass *pass, struct nan_search *it, struct gt_m
 		findings->scaled++;
 		return 0;
 	}
-	int status = find_source(pass, it, result, flaw, &source);
+	int status = is_stale(pass, it, result);
 
+	findings->stale += status > 0;
+	if (status)
+		return GT_MIN(status, 0);
+	status = find_source(pass, it, result, flaw, &source);
 	if (status > 0 && flaw == GT_FLAW_INFINITY) {
 		int cause = try_for_sentinel(pass, it, &source);
 
@@ -607,6 +661,7 @@ static int examine_suspect(struct gt_pass *pass, struct nan_search *it)
 
 	pass->progress->result.is_harmless = FINDINGS(&pass->progress->result)->masked ||
 					     FINDINGS(&pass->progress->result)->undecided ||
+					     FINDINGS(&pass->progress->result)->stale ||
 					     FINDINGS(&pass->progress->result)->scaled;
 	return GT_MIN(status, 0);
 }
@@ -629,6 +684,7 @@ static int drive(struct gt_pass *pass)
 	pass->checkpoint = NULL;
 	gt_checkpoint_finish(&it.checkpoint);
 	gt_journal_finish(&it.journal);
+	gt_journal_finish(&it.cleared);
 	gt_map_finish(&it.habit_by_kernel);
 	gt_map_finish(&it.harmless);
 	free(it.habits.items);
@@ -774,6 +830,10 @@ static void describe(struct gt_document *document, const struct gt_replay_result
 	if (findings->masked)
 		gt_document_line(document, "  masks or padding, written on purpose, in %" PRIu64,
 				 findings->masked);
+	if (findings->stale)
+		gt_document_line(document,
+				 "  what an earlier tensor left, and no kernel spread, in %" PRIu64,
+				 findings->stale);
 	describe_sentinels(document, findings);
 	if (findings->scaled)
 		gt_document_line(document, "  overflows that loss scaling expects, in %" PRIu64,

@@ -316,15 +316,24 @@ static void blame(struct gt_pass *pass, const struct unwritten_probe *probe, con
 	gt_buffer_finish(&text);
 }
 
-/* Chooses the part with which in zeros the kernel gives what it gave in the round of zeros, or else
- * the likeliest of several. It leaves no part where the only one makes no difference. */
+/* Chooses the part with which in zeros the kernel gives what it gave in the round of zeros, or,
+ * should its results vary anyway, fewer NaNs. Or else it is the likeliest of several. It leaves no
+ * part where the only one makes no difference. */
 static int choose_part(struct gt_pass *pass, const struct unwritten_journals *it,
 		       struct unwritten_probe *probe, const struct gt_contents *sound)
 {
-	probe->runs = probe->scrubs = true;
+	uint64_t nans = 0;
+
+	probe->runs = true;
+	if (!it->by_nans && gt_number_is_float(probe->output.type)) {
+		GT_TRY(run_probe(pass, probe));
+		nans = probe->result.nans;
+	}
+	probe->scrubs = true;
 	for (probe->chosen = 0; probe->chosen < TRIAL_LIMIT; probe->chosen++) {
 		GT_TRY(run_probe(pass, probe));
-		if (!probe->parts.count || !differ(it->by_nans, &probe->result, sound))
+		if (!probe->parts.count || !differ(it->by_nans, &probe->result, sound) ||
+		    (nans && !probe->result.nans))
 			return 0;
 		if (probe->chosen + 1 == probe->parts.count)
 			break;
