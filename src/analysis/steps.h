@@ -29,6 +29,7 @@ struct gt_step {
 	int64_t wall_ns;  /* This and gpu_ns may be GT_UNKNOWN where launches are unrecorded. */
 	int64_t host_ns;
 	int64_t gpu_ns; /* While any of its work ran. */
+	int64_t queued_ns; /* Its work had been launched, and none ran. */
 	int64_t kernel_ns;
 	int64_t compute_ns;	  /* That, less the kernels that communicate. */
 	int64_t communication_ns; /* In those, and in MPI. */
@@ -49,9 +50,6 @@ struct gt_process_steps {
 	int64_t found;
 	size_t first; /* Of those that were selected. */
 	size_t count;
-	/* Over all its work, while measuring. */
-	int64_t busy_ns;
-	int64_t queued_ns; /* Work had been launched, and none ran. */
 };
 
 struct gt_steps {

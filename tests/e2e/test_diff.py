@@ -130,6 +130,17 @@ def test_host_time_that_the_median_step_lacks(tmp_path, marker, pauses, fails):
     assert [row["measure"] for row in result["overall"] if row["failed"]] == ["step_period"] * fails
 
 
+def test_a_warm_up_that_waits_for_its_kernels_changes_no_other_step(tmp_path):
+    def run(name, loading):
+        trace = Trace().kernel("early", 1, 1, launch=0).kernel("first", 5 + loading, 10, launch=2)
+        for start in range(100_000, 140_000, 1000):
+            trace.marker("step", start, 300).kernel("gemm", start + 200, 700, launch=start + 195)
+        return trace.save(tmp_path / name)
+
+    rows = diff("--fail-above", "5", run("a.json", 90_000), run("b.json", 0))["overall"]
+    assert (rows[0]["measure"], rows[0]["a_ns"], rows[0]["b_ns"]) == ("step_time", 900 * US, 900 * US)
+
+
 def test_a_gate_with_nothing_to_judge_or_a_bad_limit_is_an_error(tmp_path):
     a, empty = training(tmp_path / "a.json"), Trace().marker("crash", 0, 5).save(tmp_path / "b.json")
     assert "cannot judge" in gputape("diff", "--fail-above", "5", a, empty, status=1).stderr

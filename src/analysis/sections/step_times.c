@@ -136,10 +136,8 @@ static int add_work(struct gt_report *report, const struct gt_work *work)
 			sweep->step->unrecorded_launches++;
 		return 0;
 	}
-	if (sweep->busy_until == -GT_TIME_LIMIT)
-		sweep->busy_until = work->start;
-	own->queued_ns += GT_MAX(work->start - GT_MAX(sweep->busy_until, work->launch), 0);
-	own->busy_ns += GT_MAX(work->end - GT_MAX(sweep->busy_until, work->start), 0);
+	int64_t queued = GT_MAX(work->start - GT_MAX(sweep->busy_until, work->launch), 0);
+
 	sweep->busy_until = GT_MAX(sweep->busy_until, work->end);
 	if (work->launch_state == GT_LAUNCH_MISSING) {
 		sweep->missing_until = GT_MAX(sweep->missing_until, work->end);
@@ -148,6 +146,7 @@ static int add_work(struct gt_report *report, const struct gt_work *work)
 	if (sweep->next)
 		sweep->next->earlier_end = GT_MAX(sweep->next->earlier_end, work->end);
 	if (in_step) {
+		sweep->step->queued_ns += queued;
 		count_work(report, sweep->step, work);
 		add_to_step(sweep->step, work, sweep->missing_until);
 	}
@@ -157,13 +156,11 @@ static int add_work(struct gt_report *report, const struct gt_work *work)
 /* A host that runs ahead feels a slow kernel only some steps later. So a step begins when the GPU
  * has finished what came before, and ends when it has finished the step's own work. That says
  * nothing where work mostly waited for something else, as on a shared GPU. */
-static int64_t marker_wall_time(const struct gt_steps *steps, const struct gt_step *step)
+static int64_t marker_wall_time(const struct gt_step *step)
 {
-	const struct gt_process_steps *own = &steps->by_process.items[step->process];
-
 	if (step->gpu_start == GT_UNKNOWN || step->unrecorded_launches)
 		return step->host_ns;
-	if (own->queued_ns > own->busy_ns)
+	if (step->queued_ns > step->gpu_ns)
 		return GT_MAX(step->host_ns, step->gpu_ns);
 	return GT_MAX(GT_MAX(step->from + step->host_ns, step->gpu_end) -
 			      GT_MAX(step->from, step->earlier_end),
@@ -174,7 +171,7 @@ static int64_t wall_time(const struct gt_steps *steps, const struct gt_step *ste
 			 const struct gt_step *next)
 {
 	if (steps->method == GT_STEPS_BY_MARKERS)
-		return marker_wall_time(steps, step);
+		return marker_wall_time(step);
 	if (step->unrecorded_launches)
 		return GT_UNKNOWN;
 	if (step->gpu_start == GT_UNKNOWN)
