@@ -28,7 +28,7 @@ struct gt_step {
 	int64_t start_ns; /* After the trace's first event. */
 	int64_t wall_ns;  /* This and gpu_ns may be GT_UNKNOWN where launches are unrecorded. */
 	int64_t host_ns;
-	int64_t gpu_ns; /* While any of its work ran. */
+	int64_t gpu_ns;	   /* While any of its work ran. */
 	int64_t queued_ns; /* Its work had been launched, and none ran. */
 	int64_t kernel_ns;
 	int64_t compute_ns;	  /* That, less the kernels that communicate. */

@@ -23,16 +23,22 @@ void gt_notes_init(struct gt_stretch *stretch)
 	stretch->stack_key = gt_catalog_name(catalog, GT_STACK_PYTHON_KEY);
 }
 
+static struct gt_text first_frame(struct gt_text stack)
+{
+	const char *end = memchr(stack.bytes, '\n', stack.size);
+
+	return (struct gt_text){stack.bytes, end ? (size_t)(end - stack.bytes) : stack.size};
+}
+
 /* The innermost Python frame, without the place where its library is installed; or 0 if it is the
  * user's own line. */
 static gt_name library_frame(struct gt_stretch *stretch, const struct gt_event *event, gt_name line)
 {
 	struct gt_catalog *catalog = stretch->report->catalog;
-	struct gt_text stack = gt_event_text(event, stretch->stack_key);
+	struct gt_text first = first_frame(gt_event_text(event, stretch->stack_key));
 	char frame[PATH_MAX];
 
-	snprintf(frame, sizeof(frame), "%.*s", (int)GT_MIN(stack.size, sizeof(frame)), stack.bytes);
-	frame[strcspn(frame, "\n")] = '\0';
+	snprintf(frame, sizeof(frame), "%.*s", (int)GT_MIN(first.size, sizeof(frame)), first.bytes);
 	if (!*frame || !strcmp(frame, gt_catalog_text(catalog, line).bytes))
 		return 0;
 	const char *folder = strstr(frame, "-packages/");
@@ -80,24 +86,37 @@ static int keep(struct gt_stretch *stretch, const struct gt_event *event, enum g
 			     &note, sizeof(note), report->err);
 }
 
+/* Stacks are many, and their frames few. */
+static unsigned sign_of_frame(struct gt_stretch *stretch, enum gt_sign_sort sort,
+			      struct gt_text frame)
+{
+	uint64_t *known =
+		gt_map_put(&stretch->fixes_by_frame, gt_hash(frame.bytes, frame.size), sort);
+	char text[PATH_MAX];
+
+	stretch->report->catalog->failed |= !known;
+	if (known && !*known) {
+		snprintf(text, sizeof(text), "%.*s", (int)GT_MIN(frame.size, sizeof(text)),
+			 frame.bytes);
+		*known = 1 + gt_sign_of_text(sort, text);
+	}
+	return known ? (unsigned)*known - 1 : 0;
+}
+
 static int add_sample(struct gt_stretch *stretch, const struct gt_event *sample)
 {
 	struct gt_text stack = gt_event_text(sample, stretch->stack_key);
-	uint64_t *known = gt_map_put(&stretch->fixes_by_stack, gt_hash(stack.bytes, stack.size), 0);
+	unsigned fixes = 0;
 
-	if (!known)
-		return gt_fail_memory(stretch->report->err);
-	if (!*known) {
-		struct gt_buffer text = {0};
+	for (size_t at = 0; !fixes && at < stack.size;) {
+		struct gt_text frame =
+			first_frame((struct gt_text){stack.bytes + at, stack.size - at});
 
-		gt_buffer_append(&text, stack.bytes, stack.size);
-		unsigned sign = gt_sign_of_text(GT_SIGN_STACK, gt_buffer_string(&text));
-
-		*known = 1 + (sign ? sign : gt_sign_of_text(GT_SIGN_WAIT, gt_buffer_string(&text)));
-		gt_buffer_finish(&text);
+		fixes = sign_of_frame(stretch, GT_SIGN_FRAME, frame);
+		at += frame.size + 1;
 	}
-	unsigned fixes = (unsigned)*known - 1;
-
+	if (!fixes)
+		fixes = sign_of_frame(stretch, GT_SIGN_WAIT, first_frame(stack));
 	return keep(stretch, sample, fixes & GT_DETOURS ? GT_NODE_IS_SPAN : GT_NODE_IS_SAMPLE,
 		    fixes);
 }

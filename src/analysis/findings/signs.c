@@ -16,7 +16,7 @@ struct sign_pattern {
 static const struct sign_pattern patterns[] = {
 #define GT_CALL(pattern, fix) {pattern, GT_SIGN_CALL, fix},
 #define GT_RANGE(pattern, fix) {pattern, GT_SIGN_RANGE, fix},
-#define GT_FRAME(pattern, fix) {pattern, GT_SIGN_STACK, fix},
+#define GT_FRAME(pattern, fix) {pattern, GT_SIGN_FRAME, fix},
 #define GT_WAIT(pattern) {pattern, GT_SIGN_WAIT, GT_FIX(WAITING)},
 #define GT_KERNEL(pattern, speedup) {pattern, GT_SIGN_KERNEL, speedup},
 #define GT_TRIAL(pattern) {pattern, GT_SIGN_TRIAL, 1},
@@ -25,16 +25,12 @@ static const struct sign_pattern patterns[] = {
 
 unsigned gt_sign_of_text(enum gt_sign_sort sort, const char *text)
 {
-	do {
-		size_t size = strcspn(text, "\n");
-		char line[TELLING_SIZE];
+	char line[TELLING_SIZE];
 
-		snprintf(line, sizeof(line), "%.*s", (int)GT_MIN(size, sizeof(line)), text);
-		for (size_t i = 0; i < GT_COUNT_OF(patterns); i++)
-			if (patterns[i].sort == sort &&
-			    fnmatch(patterns[i].pattern, line, FNM_CASEFOLD) == 0)
-				return patterns[i].sign;
-		text += size;
-	} while (sort == GT_SIGN_STACK && *text++);
+	snprintf(line, sizeof(line), "%.*s", (int)GT_MIN(strcspn(text, "\n"), sizeof(line)), text);
+	for (size_t i = 0; i < GT_COUNT_OF(patterns); i++)
+		if (patterns[i].sort == sort &&
+		    fnmatch(patterns[i].pattern, line, FNM_CASEFOLD) == 0)
+			return patterns[i].sign;
 	return 0;
 }

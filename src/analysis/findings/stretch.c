@@ -234,7 +234,7 @@ void gt_stretch_destroy(struct gt_stretch *stretch)
 	gt_steps_finish(&stretch->own_steps);
 	gt_sorter_destroy(stretch->notes);
 	gt_map_finish(&stretch->lines.by_stacks);
-	gt_map_finish(&stretch->fixes_by_stack);
+	gt_map_finish(&stretch->fixes_by_frame);
 	gt_map_finish(&stretch->launchers);
 	free(stretch->signs.items);
 	free(stretch->edges.items);

@@ -80,7 +80,7 @@ struct gt_stretch {
 	struct gt_report *report;
 	struct gt_signs signs;
 	struct gt_launch_lines lines;
-	struct gt_map fixes_by_stack;
+	struct gt_map fixes_by_frame;
 	struct gt_steps own_steps;
 	const struct gt_steps *steps;
 	gt_name sample_category, gc_category, overhead_category, cuda_category, stack_key;
