@@ -255,6 +255,18 @@ def test_a_workspace_that_is_read_back_whole_is_only_a_warning(tmp_path):
     assert (result["verdict"], "holds memory that nothing wrote" in result["stderr"]) == ("match", True)
 
 
+@pytest.mark.parametrize(("maker", "status"), [("/lib/cupy/linalg/svd.py:5 in svd\n", 0), ("", 2)])
+def test_so_is_one_that_a_function_of_cupy_made(tmp_path, maker, status):
+    tape = Tape()
+    workspace, source = tape.allocate(16), tape.allocate(16)
+    stack = f"/lib/cupy/_creation/basic.py:3 in empty\n{maker}/src/cupy_job.py:9 in main"
+    tape.op("tensor", workspace.address, 16, 0, OF_ONE_THREAD, "", "", stack)
+    tape.upload(source, ints(1, 2, 3, 4))
+    tape.launch("sum", workspace, source, source, items=3)
+    tape.expect(workspace, ints(2, 4, 6, 0))
+    replay(tape.write(tmp_path / "run.tape"), "--find-unwritten", status=status)
+
+
 def test_a_graph_s_result_is_followed_back_into_the_graph(tmp_path):
     tape, flags = Tape(), WHOLE_POOL | CAPTURED
     tape.allocate(4096, LOW_ADDRESS)

@@ -31,6 +31,7 @@ CASES = [
 SOUND = [
     "mishaps fixed cache fence triplets empty_text half_norm meta labels positions prefetch accumulator",
     "cupy_mishaps fixed particles clusters border neighbours histogram science",
+    "cupy_mishaps libraries",
     "sound_programs serving missing replay_buffer pitched experts",
     "sound_programs diffusion",
     "sound_programs graph_attention",

@@ -51,7 +51,7 @@ struct unwritten_probe {
 	size_t step; /* Of the kernel in a journal with the pattern, or 0 if there is none. */
 	bool runs;   /* The kernel, after which `result` is what the output holds. */
 	bool scrubs; /* The chosen part gets zeros before that. */
-	bool is_torchs;
+	bool is_frameworks;
 	struct gt_region output; /* If it is empty, the parts are listed again instead. */
 	struct gt_contents result;
 	struct gt_tensor tensor; /* Of the chosen part. */
@@ -247,8 +247,10 @@ static int before_probed(struct gt_pass *pass, const struct gt_op *op)
 	if (!is_probed(pass, op))
 		return 0;
 	GT_TRY(list_parts(pass, probe, op));
-	probe->is_torchs =
-		op->code == GT_OP_LAUNCH && gt_starts_with(op->launch.operator_name, "aten::");
+	probe->is_frameworks =
+		op->code == GT_OP_LAUNCH &&
+		(gt_starts_with(op->launch.operator_name, "aten::") ||
+		 gt_starts_with(gt_walk_kernel(&pass->walk, op)->op.kernel.name, "cupy_"));
 	pass->ended = !probe->runs || probe->chosen >= probe->parts.count;
 	if (probe->chosen >= probe->parts.count)
 		return 0;
@@ -441,9 +443,15 @@ static int try_conditions(struct gt_pass *pass, struct unwritten_journals *it, s
 	return 0;
 }
 
-/* Libraries take a framework's memory as raw bytes, and read back more of it than they use. */
+/* Libraries take PyTorch's memory as raw bytes, and read back more of it than they use. CuPy's
+ * is an array that one of its own functions made, other than those that only make arrays. */
 static bool is_workspace(const struct gt_tensor *tensor)
 {
+	for (const char *at = tensor->stack;
+	     tensor->flags & GT_TENSOR_OF_ONE_THREAD && (at = strstr(at, "/cupy")); at++)
+		if (gt_starts_with(at, "/cupyx/") ||
+		    (gt_starts_with(at, "/cupy/") && !gt_starts_with(at, "/cupy/_creation/")))
+			return true;
 	return tensor->flags & GT_TENSOR_WHOLE_POOL &&
 	       gt_number_formats[gt_number_type_named(tensor->type)].width == 1;
 }
@@ -484,14 +492,14 @@ static bool is_counted_list(const struct gt_journal *journal, size_t writer,
 }
 
 /* Returns whether a kernel left unwritten what it was to write. It may only have made one part of
- * what is read back. PyTorch's own write all that they are asked to, but pass a gap on. */
+ * what is read back. A framework's own write all that they are asked to, but pass a gap on. */
 static int leaves_gap(struct gt_pass *pass, struct gt_position position)
 {
 	struct unwritten_probe probe = {.position = position, .readback = GT_NEVER, .runs = true};
 	int status = run_probe(pass, &probe);
 
 	finish_probe(&probe);
-	return status < 0 ? status : probe.parts.count > probe.is_torchs;
+	return status < 0 ? status : probe.parts.count > probe.is_frameworks;
 }
 
 static int blame_last_writer(struct gt_pass *pass, const struct gt_journal *journal,

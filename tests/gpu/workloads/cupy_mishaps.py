@@ -85,5 +85,26 @@ def science():
     linalg.cg(matrix, cp.ones(500), maxiter=10)[0].get()
 
 
+def libraries():
+    """Sound: a captured graph, a solver that reads its workspace back, a ring that is not full, and managed memory."""
+    with cp.cuda.Stream(non_blocking=True) as stream:
+        x = cp.arange(5000, dtype=np.float32)
+        cp.sqrt(x * 2 + 1)
+        stream.begin_capture()
+        y = cp.sqrt(x * 2 + 1)
+        graph = stream.end_capture()
+        for _ in range(3):
+            x += 1
+            graph.launch(stream)
+            print(float(y.sum()))
+    matrix, ring = cp.asarray(chance.random((200, 200))), cp.empty(1000)
+    print(cp.linalg.svd(matrix)[1][0], cp.linalg.inv(matrix).trace())
+    cp.sqrt(matrix[0], out=ring[:200])
+    ring.get()
+    cp.cuda.set_allocator(cp.cuda.MemoryPool(cp.cuda.malloc_managed).malloc)
+    for step in range(4):
+        print(float((cp.ones(3000 + step) * step).sum()))
+
+
 for name in sys.argv[1 + FIXED :]:
     globals()[name]()
