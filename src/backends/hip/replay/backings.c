@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-struct backing {
+struct kept_backing {
 	hipMemGenericAllocationHandle_t handle;
 	char *bytes;
 	uint64_t size;
@@ -14,7 +14,7 @@ struct backing {
 };
 
 struct backed_range {
-	struct backing *backing;
+	struct kept_backing *backing;
 	uint64_t offset, size;
 	bool has_own_pages;
 };
@@ -40,7 +40,7 @@ static void warn_of_separate_bytes(struct gt_hip_replay *replay)
 int gt_hip_backing_attach(struct gt_hip_replay *replay, const struct gt_op *op,
 			  struct gt_hip_mapping *wanted, bool *is_new, struct gt_error *err)
 {
-	struct backing *backing =
+	struct kept_backing *backing =
 		add_zeroed(&replay->backings, op->allocate.backing, sizeof(*backing));
 	struct backed_range *range =
 		add_zeroed(&replay->backed_ranges, op->allocate.address, sizeof(*range));
@@ -88,7 +88,7 @@ int gt_hip_backing_detach(struct gt_hip_replay *replay, uint64_t address, struct
 			   range.backing->bytes + range.offset, err);
 }
 
-static void destroy(struct backing *backing)
+static void destroy(struct kept_backing *backing)
 {
 	if (backing && backing->handle)
 		gt_hip.hipMemRelease(backing->handle);
@@ -100,7 +100,7 @@ static void destroy(struct backing *backing)
 /* A recording destroys none that is mapped. */
 void gt_hip_backing_destroy(struct gt_hip_replay *replay, uint64_t id)
 {
-	struct backing *backing = (void *)gt_map_get(&replay->backings, id, 0);
+	struct kept_backing *backing = (void *)gt_map_get(&replay->backings, id, 0);
 
 	if (backing && backing->mappings)
 		return;
