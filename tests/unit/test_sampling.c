@@ -269,6 +269,33 @@ TEST(a_start_on_a_shared_card_is_forgotten)
 	}
 }
 
+/* Each of 200 short kernels of a step is a class, and gets a sample or two a second. */
+static void run_short_kernels(double length_ns, int steps)
+{
+	while (steps--) {
+		for (uint32_t i = 0; i < 600; i++)
+			launch(i % 200, 1, length_ns * (i % 10 ? 1 : 20) * (0.9 + 0.2 * uniform()),
+			       30000);
+		synchronize();
+	}
+	collect(true);
+}
+
+TEST(the_slow_first_steps_of_a_job_weigh_no_more_than_they_lasted)
+{
+	for (uint64_t seed = 1; seed <= 5; seed++) {
+		begin(seed);
+		run_short_kernels(2000, 7);
+		run_short_kernels(1500, 12);
+		memset(simulation.found, 0, sizeof(simulation.found));
+		memset(simulation.truth, 0, sizeof(simulation.truth));
+		run_short_kernels(1500, 280);
+		int64_t truth = sum_of(simulation.truth).ns;
+
+		assert_true(llabs(sum_of(simulation.found).ns - truth) < truth * 15 / 1000);
+	}
+}
+
 TEST(the_error_of_the_total_holds_on_a_card_that_stays_shared)
 {
 	for (uint64_t seed = 1; seed <= 5; seed++) {
@@ -361,6 +388,7 @@ int main(void)
 		cmocka_unit_test(ten_seconds_give_the_totals_and_an_error_that_covers_them),
 		cmocka_unit_test(a_kernel_whose_grid_hides_its_work_is_followed_when_that_grows),
 		cmocka_unit_test(a_start_on_a_shared_card_is_forgotten),
+		cmocka_unit_test(the_slow_first_steps_of_a_job_weigh_no_more_than_they_lasted),
 		cmocka_unit_test(the_error_of_the_total_holds_on_a_card_that_stays_shared),
 		cmocka_unit_test(long_kernels_are_nearly_always_timed_and_short_ones_seldom),
 		cmocka_unit_test(work_that_the_program_still_waits_for_is_not_said_to_have_ended),

@@ -10,8 +10,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A sample costs the host about 12 microseconds, and the GPU 9. */
-#define SAMPLES_PER_SECOND 170
+/* A sample costs the host about 12 microseconds, and the GPU 9. The GPU's part shows only while it
+ * is busy, so then there are fewer by this factor. */
+#define SAMPLES_PER_SECOND 250
+#define BUSY_FACTOR 1.5
 /* It bounds the cost of a burst after a pause. */
 #define LEAST_SPACING_NS 250e3
 #define ALWAYS_TIMED_NS 4e6
@@ -297,7 +299,8 @@ static void drop_old_classes(struct gt_estimator *estimator)
 static void adjust_spacing(struct gt_estimator *estimator, int64_t now)
 {
 	double seconds = (double)(now - estimator->weighed_at) / GT_NS_PER_S;
-	double wanted = estimator->weight_seen_ns / seconds / SAMPLES_PER_SECOND;
+	double rate = estimator->weight_seen_ns / seconds, busy = GT_MIN(rate / GT_NS_PER_S, 1);
+	double wanted = rate / SAMPLES_PER_SECOND * (1 + (BUSY_FACTOR - 1) * busy);
 	double spacing = GT_MAX(wanted, estimator->chooser->spacing_ns / (1 + seconds / 2));
 	double mean = estimator->weight_seen_ns / (double)GT_MAX(estimator->launches_seen, 1);
 

@@ -18,15 +18,21 @@ static void add_sample(struct gt_length *length, double taken, double bias, doub
 	if (length->samples <= 2) {
 		length->mean = taken;
 		length->bias = bias;
+		length->launches = interval;
 		length->variance = length->samples == 1 ? taken * taken : miss * miss;
 		return;
 	}
-	double share = 1.0 / (length->samples - 1);
+	/* A class's first samples stand for few launches, and a job's first steps are slow. */
+	length->launches -= length->samples > MEMORY ? length->launches / MEMORY : 0;
+	length->launches += interval;
+	double even = 1.0 / (length->samples - 1);
+	bool has_delay = length->longest > 2 * GT_MIN(taken, length->mean) + DELAY_NS;
+	double share = has_delay ? even : GT_MAX(even, interval / length->launches);
 
 	length->owed += miss * GT_MAX(interval - 1, 0);
 	length->mean += miss * share;
 	length->bias += (bias - length->bias) * share;
-	length->variance += (miss * miss - length->variance) * (length->samples == 3 ? 1 : share);
+	length->variance += (miss * miss - length->variance) * (length->samples == 3 ? 1 : even);
 }
 
 bool gt_length_is_delay(const struct gt_length *length, double taken)
@@ -56,6 +62,7 @@ static void forget_delay(struct gt_length *length, double interval)
 	double mean = lows.sum / lows.count;
 
 	*length = (struct gt_length){.samples = (uint32_t)GT_MIN(lows.count, MEMORY) + 1,
+				     .launches = lows.count * interval,
 				     .mean = mean,
 				     .variance = GT_MAX(lows.squares - lows.sum * mean, 0) /
 						 (lows.count - 1),

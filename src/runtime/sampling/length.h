@@ -13,6 +13,7 @@
 /* Zeroed knows nothing. Times are in nanoseconds. */
 struct gt_length {
 	uint32_t samples;
+	double launches; /* That the remembered samples stand for. */
 	double mean;
 	double variance;
 	double owed;
