@@ -116,7 +116,10 @@ static void add_segment(struct anchor_candidate *candidate, const struct sequenc
 {
 	int64_t length = walk->position - candidate->last;
 	uint64_t content = walk->sum - candidate->sum_at_last;
-	bool repeats = candidate->segments && content == candidate->content;
+	/* Parts of a step are seldom exactly as long as each other. */
+	bool keeps_length = length >= SHORTEST_SEGMENT && length == candidate->length &&
+			    candidate->segments >= FEWEST_SEGMENTS / 2;
+	bool repeats = keeps_length || (candidate->segments && content == candidate->content);
 
 	if (candidate->segments++ && llabs(length - candidate->length) * 8 > candidate->length)
 		candidate->uneven++;

@@ -110,11 +110,23 @@ LAYERS = ["norm", "embed", *["norm", "gemm", "attention", "gemm", "add"] * 12, "
         (LAYERS + ["zeros"] * 20 + LAYERS * 6, [85] + [65] * 6),
         ((LAYERS * 10 + ["log"]) * 4, ([65] * 9 + [66]) * 3 + [65] * 10),
         ([name.replace("gemm", f"gemm{step}") for step in range(10) for name in LAYERS], [65] * 10),
+        ([name.replace("gemm", f"gemm{step % 4}") for step in range(16) for name in LAYERS], [65] * 16),
+        ([name for step in range(10) for name in [*LAYERS, *[f"x{step}"] * (step % 2)]], [65, 66] * 4 + [65, 65]),
         (["saxpy"] * 5, [1] * 5),
         (list("aabab" * 6), [5] * 6),
         ([f"k{random.Random(index).randrange(30)}" for index in range(500)], []),
     ],
-    ids=["layers", "warm-up", "logging", "shapes that vary", "one kernel", "no kernel comes once", "no repeats"],
+    ids=[
+        "layers",
+        "warm-up",
+        "logging",
+        "shapes that vary",
+        "in turn",
+        "lengths too",
+        "one kernel",
+        "no kernel comes once",
+        "no repeats",
+    ],
 )
 def test_the_sequence_of_kernels_that_repeats_is_found(tmp_path, names, expected):
     assert column(steps(sequence(tmp_path, names)), "kernels") == expected
