@@ -354,6 +354,16 @@ def test_waiting_on_a_queue_is_not_slow_code(examine, callers, kind):
     assert (first["kind"], first["gain_ns"]) == (kind, 20_000 * US) and first["place"].startswith("/src/train.py")
 
 
+def test_a_quiet_server_is_told_of_nothing_else(examine):
+    def step(gpu):
+        gpu.python(14_000, "/usr/lib/python3.12/selectors.py:468 in EpollSelector.select", LINE)
+        gpu.python(2000, "/x/site-packages/torch/nn/modules/linear.py:134 in forward", LINE)
+        model(gpu)
+        gpu.sync()
+
+    assert [(row["kind"], row["gain_ns"]) for row in examine(step)[0]["findings"]] == [("waiting", 16_000 * US)]
+
+
 def test_a_sample_that_reaches_past_a_measured_load_adds_nothing_to_it(examine):
     def step(gpu):
         stack = "/x/site-packages/torch/utils/data/fetch.py:52 in fetch"

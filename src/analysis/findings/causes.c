@@ -210,6 +210,9 @@ static void explain_long_gap(struct host_walk *walk, struct gt_path_node next)
 		left -= found.of[LOADING];
 		found.of[LOADING] = 0;
 	}
+	/* So little else is the edge of a sample of the launches on either side. */
+	if (found.of[COMPUTING] < SAMPLE_PERIOD_NS && left - found.of[COMPUTING] > SAMPLE_PERIOD_NS)
+		left -= found.of[COMPUTING];
 	for (enum doing doing = 0; doing < COMPUTING; doing++) {
 		if (found.of[doing] <= 0)
 			continue;

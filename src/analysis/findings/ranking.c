@@ -64,7 +64,8 @@ static void forgive_the_usual(struct gt_process_flaws *own)
 }
 
 /* A step's last sync, or launches that the GPU keeps up with, expose whatever the host does next.
- * That is then the flaw, and they only another way to mend it. */
+ * That is then the flaw, and they only another way to mend it; but a request would come no sooner.
+ */
 static void put_causes_first(struct gt_best_gain *best)
 {
 	double cause_ns = 0;
@@ -74,9 +75,10 @@ static void put_causes_first(struct gt_best_gain *best)
 			continue;
 		double step_ns = best[kind].own->step_ns;
 
-		if (1u << kind & GT_PAUSES)
+		if (1u << kind & GT_PAUSES && kind != GT_FINDING_WAITING)
 			cause_ns = GT_MAX(cause_ns, floor(best[kind].share * step_ns));
-		else if (best[kind].own->of[kind].only_exposes && cause_ns > 0)
+		else if (best[kind].own->of[kind].only_exposes &&
+			 (cause_ns > 0 || best[GT_FINDING_WAITING].share >= LEAST_SHARE))
 			best[kind].share = GT_MIN(best[kind].share, cause_ns / step_ns);
 	}
 }

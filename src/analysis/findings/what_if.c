@@ -6,8 +6,8 @@
 /* A kind that takes less of the time than this is not tried. */
 #define LEAST_SHARE 0.01
 /* Of the host's time between launches on CUDA, what CUPTI adds, and operators to that. */
-#define CUPTI_SHARE 0.12
-#define OPERATORS_SHARE 0.1
+#define CUPTI_SHARE 0.15
+#define OPERATORS_SHARE 0.13
 /* Up to this much of the time from a launch to its work is the call, which is slowed too. */
 #define LAUNCH_CALL_NS 12000
 #define NODE_GAP_NS 150
