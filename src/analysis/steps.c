@@ -191,15 +191,19 @@ int gt_steps_choose(struct gt_steps *steps, struct gt_work_queue *queue, struct 
 		catalog, steps->of_operators ? "operators" : gt_step_method_name(steps->method));
 	const char *marker = gt_catalog_text(catalog, steps->marker).bytes;
 
-	if (steps->guessed && !steps->hides_guess)
+	if (!steps->guessed || steps->hides_guess)
+		return 0;
+	if (gt_starts_with(marker, GT_OPTIMIZER_STEPS))
+		gt_catalog_warn(catalog,
+				"the steps are guessed to end with each %.200s; for others, name a "
+				"marker with --marker",
+				marker);
+	else
 		gt_catalog_warn(
 			catalog,
-			"the steps are guessed from %s%.200s, and %s; mark each step, and name "
-			"the marker with --marker",
-			gt_steps_origin(steps), marker,
-			gt_starts_with(marker, GT_OPTIMIZER_STEPS)
-				? "each ends with one"
-				: "may be layers or other parts of a step");
+			"the steps are guessed from %s%.200s, and may be layers or other "
+			"parts of a step; mark each step, and name the marker with --marker",
+			gt_steps_origin(steps), marker);
 	return 0;
 }
 
