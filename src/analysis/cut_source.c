@@ -166,7 +166,7 @@ struct gt_source *gt_cut_open(struct gt_source *whole, const struct gt_cut_optio
 		return NULL;
 	}
 	*self = (struct cut_source){
-		{whole->catalog, read_part, destroy_part},
+		{whole->catalog, read_part, .destroy = destroy_part},
 		whole,
 		.extent = {INT64_MAX, INT64_MIN},
 		.queue = {.catalog = whole->catalog, .only_unlinked = true},

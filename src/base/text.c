@@ -91,7 +91,19 @@ static bool always_plain(char byte)
 
 void gt_text_utf8(struct gt_buffer *out, const char *bytes, size_t size)
 {
-	transcribe(out, bytes, size, always_plain, gt_buffer_byte);
+	uint64_t word, found = 0;
+	size_t at = 0;
+
+	for (; at + sizeof(word) <= size; at += sizeof(word)) {
+		memcpy(&word, bytes + at, sizeof(word));
+		found |= word;
+	}
+	while (at < size)
+		found |= (unsigned char)bytes[at++];
+	if (found & EACH_BYTE(0x80))
+		transcribe(out, bytes, size, always_plain, gt_buffer_byte);
+	else
+		gt_buffer_append(out, bytes, size);
 }
 
 static bool json_plain(char byte)

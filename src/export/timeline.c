@@ -14,6 +14,7 @@ struct timeline {
 	const struct gt_timeline_writer *writer;
 	void *context;
 	struct gt_catalog *catalog;
+	uint32_t only_process; /* As its source has it. */
 	struct gt_tracks *tracks;
 	struct gt_exchange exchange;
 	int64_t shift; /* Added to every time, so that none is negative. */
@@ -32,12 +33,14 @@ struct timeline {
 
 static void write_processes(struct timeline *timeline)
 {
+	uint32_t only = timeline->only_process;
+	size_t end = only ? only : timeline->catalog->processes.count;
 	bool is_first = true;
 
-	for (uint32_t i = 0; i < timeline->catalog->processes.count; i++) {
+	for (uint32_t i = only ? only - 1 : 0; i < end; i++) {
 		struct gt_timeline_process process = {.pid = gt_tracks_pid(timeline->tracks, i)};
 
-		if (gt_tracks_is_alias(timeline->tracks, i))
+		if (!only && gt_tracks_is_alias(timeline->tracks, i))
 			continue;
 		process.title = gt_title_process(
 			timeline->catalog, &timeline->catalog->processes.items[i], process.pid);
@@ -303,6 +306,7 @@ int gt_timeline_write(const struct gt_export *export, const struct gt_timeline_w
 		.writer = writer,
 		.context = context,
 		.catalog = catalog,
+		.only_process = export->source->only_process,
 		.tracks = gt_tracks_create(
 			catalog, gt_ordered_busy_processes(ordered),
 			(struct gt_tracks_listener){context, writer->lane, writer->end}),

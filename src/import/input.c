@@ -252,7 +252,7 @@ struct gt_source *gt_input_open_part(char *const *paths, size_t count, struct gt
 
 	if (!input)
 		return NULL;
-	input->source = (struct gt_source){&input->catalog, read_input, destroy_input};
+	input->source = (struct gt_source){&input->catalog, read_input, .destroy = destroy_input};
 	for (size_t i = 0; i < count && status >= 0; i++)
 		status = add_path(input, paths[i], (uint32_t)i, err);
 	gt_progress_end();

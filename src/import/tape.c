@@ -356,7 +356,7 @@ struct gt_source *gt_tape_source_open(const char *path, const char *label,
 		gt_error_set(err, "%s: out of memory", label);
 		return NULL;
 	}
-	self->source = (struct gt_source){catalog, read_tape, destroy};
+	self->source = (struct gt_source){catalog, read_tape, .destroy = destroy};
 	self->file = file;
 	self->label = strdup(label);
 	self->tape = gt_tape_open_into(path, &catalog->names, err);

@@ -76,9 +76,10 @@ static int allocate_block(struct gt_sorter *sorter, size_t size, struct gt_error
 	size &= ~(size_t)7;
 	if (posix_memalign(&block, size >= HUGE_PAGE ? HUGE_PAGE : 8, size))
 		return gt_fail_memory(err);
-	/* Faulting in small pages would take longer than the sort. */
-	if (size >= HUGE_PAGE)
-		madvise(block, size, MADV_HUGEPAGE);
+	/* Faulting in small pages would take longer than the sort. A few records lie only at the
+	 * two ends, where clearing huge ones would. */
+	if (size > 2 * HUGE_PAGE)
+		madvise((char *)block + HUGE_PAGE, size - 2 * HUGE_PAGE, MADV_HUGEPAGE);
 	free(sorter->block);
 	sorter->block = block;
 	sorter->block_size = sorter->top = size;

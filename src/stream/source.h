@@ -53,6 +53,7 @@ struct gt_source {
 	int (*read)(struct gt_source *source, const struct gt_query *query, gt_event_fn *deliver,
 		    void *context, struct gt_error *err);
 	void (*destroy)(struct gt_source *source);
+	uint32_t only_process; /* Not 0: of its catalog's it has just this one, counted from 1. */
 };
 
 static inline int gt_source_read(struct gt_source *source, const struct gt_query *query,

@@ -141,7 +141,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		{.time = "5-90ns"},
 	};
 	struct gt_catalog catalog = {0};
-	struct made_source made = {{&catalog, read_events, keep_source},
+	struct made_source made = {{&catalog, read_events, .destroy = keep_source},
 				   (const struct recipe *)data,
 				   size / sizeof(struct recipe)};
 	FILE *out = fopen("/dev/null", "we");

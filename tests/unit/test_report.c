@@ -35,7 +35,8 @@ static int set_up(void **state)
 {
 	struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
 
-	fixture->source = (struct gt_source){&fixture->catalog, read_events, keep_source};
+	fixture->source =
+		(struct gt_source){&fixture->catalog, read_events, .destroy = keep_source};
 	return (int)gt_catalog_process(&fixture->catalog, 0, 42);
 }
 

@@ -244,7 +244,7 @@ static int add_to_sum(void *context, const struct gt_event *event, struct gt_err
 static struct sum export_made(size_t count)
 {
 	struct gt_catalog catalog = {0};
-	struct made_source made = {{&catalog, read_made, NULL}, count};
+	struct made_source made = {{&catalog, .read = read_made}, count};
 	struct sum sum = {.catalog = &catalog};
 
 	for (int64_t pid = -1; pid < 3; pid++)

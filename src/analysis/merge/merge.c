@@ -238,7 +238,7 @@ struct gt_source *gt_merge_open(struct gt_source *input, const struct gt_merge_o
 		gt_error_set(err, "out of memory");
 		return NULL;
 	}
-	merge->source = (struct gt_source){input->catalog, read_merged, destroy_merge};
+	merge->source = (struct gt_source){input->catalog, read_merged, .destroy = destroy_merge};
 	merge->input = input;
 
 	struct gt_query survey = {

@@ -83,7 +83,8 @@ static int pass_on(void *context, const struct gt_event *event, struct gt_error 
 	struct gt_catalog *catalog = reading->view->source.catalog;
 
 	if (!(gt_domain_of(catalog, event) & reading->view->domains) ||
-	    (reading->view->only_process && reading->view->only_process != event->process + 1))
+	    (reading->view->source.only_process &&
+	     reading->view->source.only_process != event->process + 1))
 		return 0;
 	if (!gt_periods_hold(&reading->view->periods, event->flags & GT_EVENT_HAS_LAUNCH
 							      ? event->launch_start
@@ -112,7 +113,7 @@ static int read_view(struct gt_source *source, const struct gt_query *query, gt_
 	const struct gt_domain_view *view = (struct gt_domain_view *)source;
 	struct gt_query narrowed = *query;
 
-	narrowed.only_process = view->only_process;
+	narrowed.only_process = view->source.only_process;
 	if (!(view->domains & GT_DOMAINS_CALLS))
 		narrowed.kinds = (query->kinds ? query->kinds : ~0u) & ~GT_KIND_BIT(GT_EVENT_CALL);
 	source->catalog->keeps_mangled = view->naming == GT_NAMING_MANGLED;

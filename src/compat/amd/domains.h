@@ -42,7 +42,6 @@ struct gt_domain_view {
 	struct gt_source *whole;
 	unsigned domains;
 	enum gt_kernel_naming naming;
-	uint32_t only_process;			/* As in a query. */
 	struct gt_periods periods;		/* GPU work counts when it was launched. */
 	const struct gt_marker_ranges *renames; /* NULL leaves kernels their own names. */
 };

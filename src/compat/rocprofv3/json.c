@@ -226,7 +226,7 @@ static int write_document(struct results_json *it, struct gt_error *err)
 		      {"rccl_api", GT_DOMAIN_RCCL},	     {"memory_copy", GT_DOMAIN_COPY}};
 	const struct gt_domain_view *view = it->export->subject;
 	struct gt_buffer *out = &it->export->output->pending;
-	uint32_t process = view->only_process - 1;
+	uint32_t process = view->source.only_process - 1;
 
 	if (gt_source_read(it->export->source, &(struct gt_query){0}, note_operation, it, err) < 0)
 		return -1;

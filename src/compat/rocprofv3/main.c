@@ -175,7 +175,7 @@ static int write_processes(const struct gt_rocprofv3_job *job, const struct gt_s
 		struct job_results results = {
 			.job = job, .view = gt_domain_view(source, job->domains, job->naming)};
 
-		results.view.only_process = i + 1;
+		results.view.source.only_process = i + 1;
 		results.view.renames = &ranges;
 		results.view.periods = job->periods;
 		results.view.periods.start = run->start;

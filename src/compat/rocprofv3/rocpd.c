@@ -5,11 +5,11 @@
 #include "base/text.h"
 #include "compat/amd/stand_in.h"
 #include "compat/rocprofv3/files.h"
+#include "export/sqlite_rows.h"
 #include "export/values.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <sqlite3.h>
 #include <sys/utsname.h>
 
 /* The file is renamed into place only when it is whole, so it needs no journal. */
@@ -77,14 +77,14 @@ struct rocpd_file {
 	uint32_t process;
 	int64_t pid;
 	sqlite3 *handle;
-	sqlite3_stmt *statements[INSERTIONS];
-	struct gt_error problem; /* The first one. Nothing is added after it. */
+	struct gt_sqlite_rows tables[INSERTIONS];
+	struct gt_error problem; /* The first one. */
 	struct gt_map added;	 /* By an insertion and an id. */
 	struct gt_map symbols;	 /* By a name with an agent, and the registers. */
 	struct gt_map counted;	 /* Events of the launches with counters, by call and start. */
 	int64_t events, first, last;
 	uint64_t calls[GT_ROCPROFV3_TABLES];
-	struct gt_buffer text, valid_text;
+	struct gt_buffer text;
 };
 
 /* gt_counter_rows_write() has no context for its caller. */
@@ -106,24 +106,10 @@ static void check(bool succeeded)
 static void insert(enum rocpd_insertion which, const int64_t *numbers, size_t count,
 		   const char *const *texts)
 {
-	sqlite3_stmt *statement = file.statements[which];
-	int position = 1;
-
-	if (*file.problem.message)
-		return;
-	for (size_t i = 0; i < count; i++, position++)
-		if (numbers[i] == UNKNOWN)
-			sqlite3_bind_null(statement, position);
-		else
-			sqlite3_bind_int64(statement, position, numbers[i]);
-	for (; texts && *texts; texts++) {
-		file.valid_text.size = 0;
-		gt_text_utf8(&file.valid_text, *texts, strlen(*texts));
-		sqlite3_bind_text(statement, position++, gt_buffer_string(&file.valid_text), -1,
-				  SQLITE_TRANSIENT);
-	}
-	check(sqlite3_step(statement) == SQLITE_DONE);
-	sqlite3_reset(statement);
+	for (size_t i = 0; i < count; i++)
+		gt_sqlite_put_number(&file.tables[which], numbers[i] != UNKNOWN, numbers[i]);
+	for (; texts && *texts; texts++)
+		gt_sqlite_put_text(&file.tables[which], *texts, strlen(*texts));
 }
 
 static bool is_new(enum rocpd_insertion which, int64_t id)
@@ -372,27 +358,21 @@ static void add_counted(const struct gt_row *row, const struct gt_counter_table 
 			continue;
 		if (is_new(COUNTER, counter))
 			insert(COUNTER, NUMBERS(counter, agent), TEXTS(title, title));
-		sqlite3_bind_double(file.statements[COUNTED], 3, values[i]);
 		insert(COUNTED, NUMBERS(event, counter), NULL);
+		gt_sqlite_put_real(&file.tables[COUNTED], values[i]);
 	}
 }
 
-static void prepare(enum rocpd_insertion which, const char *suffix)
+static bool open_table(enum rocpd_insertion which, const char *suffix)
 {
-	const char *columns = insertions[which][1];
-
 	file.text.size = 0;
-	gt_buffer_printf(&file.text, "INSERT INTO rocpd_%s%s (%s) VALUES (?", insertions[which][0],
-			 suffix, columns);
-	for (; (columns = strchr(columns, ',')); columns++)
-		gt_buffer_text(&file.text, ", ?");
-	gt_buffer_byte(&file.text, ')');
-	check(!sqlite3_prepare_v2(file.handle, gt_buffer_string(&file.text), -1,
-				  &file.statements[which], NULL));
+	gt_buffer_printf(&file.text, "rocpd_%s%s (%s)", insertions[which][0], suffix,
+			 insertions[which][1]);
+	return gt_sqlite_rows_init(&file.tables[which], file.handle, gt_buffer_string(&file.text));
 }
 
 /* The tables' names end in an id that no other file has, so that AMD's scripts can join files. */
-static void begin(const char *path)
+static int begin(const char *path, struct gt_error *err)
 {
 	struct utsname machine = {0};
 
@@ -414,11 +394,13 @@ static void begin(const char *path)
 			       NULL) &&
 	      !sqlite3_exec(file.handle, gt_buffer_string(&file.text), NULL, NULL, NULL));
 	for (enum rocpd_insertion which = 0; which < INSERTIONS; which++)
-		prepare(which, suffix);
+		if (!open_table(which, suffix))
+			return gt_fail_memory(err);
 	insert(NODE, NUMBERS((uint32_t)hash, (int64_t)hash),
 	       TEXTS(gt_word_printf("%016" PRIx64, hash), machine.sysname, machine.nodename,
 		     machine.release, machine.version, machine.machine));
 	agent_id(GT_ROCPROFV3_HOST_AGENT);
+	return 0;
 }
 
 static int fill(const struct gt_export *export, struct gt_error *err)
@@ -437,8 +419,11 @@ static int fill(const struct gt_export *export, struct gt_error *err)
 		return -1;
 	insert(PROCESS, NUMBERS(file.pid, file.pid, file.first, file.last, file.first, file.last),
 	       TEXTS(text_of(file.catalog->processes.items[file.process].command)));
+	for (size_t i = 0; i < INSERTIONS && !*file.problem.message; i++)
+		if (gt_sqlite_rows_flush(&file.tables[i]))
+			file.problem = file.tables[i].problem;
 	check(!sqlite3_exec(file.handle, "COMMIT", NULL, NULL, NULL));
-	if (file.catalog->failed || file.text.failed || file.valid_text.failed)
+	if (file.catalog->failed || file.text.failed)
 		return gt_fail_memory(err);
 	return *file.problem.message
 		       ? gt_fail(err, "%s: cannot write: %s", export->label, file.problem.message)
@@ -454,18 +439,16 @@ int gt_rocpd_write(const struct gt_export *export, struct gt_error *err)
 		return gt_fail(err, "%s: a database cannot be written into a pipe or a device",
 			       export->label);
 	file = (struct rocpd_file){view->source.catalog, view->renames,
-				   .process = view->only_process - 1};
+				   .process = view->source.only_process - 1};
 	file.pid = file.catalog->processes.items[file.process].pid;
-	begin(export->path);
-	int status = fill(export, err);
+	int status = begin(export->path, err) < 0 ? -1 : fill(export, err);
 
 	for (size_t i = 0; i < INSERTIONS; i++)
-		sqlite3_finalize(file.statements[i]);
+		gt_sqlite_rows_finish(&file.tables[i]);
 	sqlite3_close(file.handle);
 	gt_map_finish(&file.added);
 	gt_map_finish(&file.symbols);
 	gt_map_finish(&file.counted);
 	gt_buffer_finish(&file.text);
-	gt_buffer_finish(&file.valid_text);
 	return status;
 }

@@ -63,11 +63,23 @@ uint64_t gt_rocprofv3_correlation(const struct gt_row *row)
 				       : row->number * DOMAIN_SLOTS + domain;
 }
 
+static void put_number(const struct gt_row *row, int64_t number)
+{
+	gt_buffer_byte(row->out, ',');
+	gt_buffer_int(row->out, number);
+}
+
+static void put_count(const struct gt_row *row, uint64_t count)
+{
+	gt_buffer_byte(row->out, ',');
+	gt_buffer_uint(row->out, count);
+}
+
 static void put_times(const struct gt_row *row)
 {
-	gt_buffer_printf(row->out, ",%" PRIu64 ",%" PRId64 ",%" PRId64,
-			 gt_rocprofv3_correlation(row), row->event->start,
-			 gt_event_end(row->event));
+	put_count(row, gt_rocprofv3_correlation(row));
+	put_number(row, row->event->start);
+	put_number(row, gt_event_end(row->event));
 }
 
 static void write_kernel(const struct gt_row *row)
@@ -76,17 +88,22 @@ static void write_kernel(const struct gt_row *row)
 
 	gt_buffer_text(row->out, "\"KERNEL_DISPATCH\"");
 	gt_rocprofv3_put_agent(row->out, gt_rocprofv3_agent(event));
-	gt_buffer_printf(row->out, ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRIu64 ",%" PRIu32 ",",
-			 event->stream, event->stream, event->thread, row->number, event->name);
+	put_number(row, event->stream);
+	put_number(row, event->stream);
+	put_number(row, event->thread);
+	put_count(row, row->number);
+	put_count(row, event->name);
+	gt_buffer_byte(row->out, ',');
 	gt_rows_csv_name(row->out, row->catalog, event->name);
 	put_times(row);
-	gt_buffer_printf(row->out, ",%" PRIu64 ",0,%" PRIu64 ",0,0",
-			 gt_row_number(row, GT_SHARED_MEMORY_KEY),
-			 gt_row_number(row, GT_REGISTERS_KEY));
+	put_count(row, gt_row_number(row, GT_SHARED_MEMORY_KEY));
+	gt_buffer_text(row->out, ",0");
+	put_count(row, gt_row_number(row, GT_REGISTERS_KEY));
+	gt_buffer_text(row->out, ",0,0");
 	for (int axis = 0; axis < 3; axis++)
-		gt_buffer_printf(row->out, ",%" PRIu32, event->block[axis]);
+		put_count(row, event->block[axis]);
 	for (int axis = 0; axis < 3; axis++)
-		gt_buffer_printf(row->out, ",%" PRIu64, gt_row_work_items(row, axis));
+		put_count(row, gt_row_work_items(row, axis));
 	gt_buffer_byte(row->out, '\n');
 }
 
@@ -150,7 +167,8 @@ static void write_call(const struct gt_row *row)
 	gt_rocprofv3_put_domain(row->out, row);
 	gt_buffer_text(row->out, "\",");
 	gt_rows_csv_name(row->out, row->catalog, row->event->name);
-	gt_buffer_printf(row->out, ",%" PRId64 ",%" PRId64, row->pid, row->event->thread);
+	put_number(row, row->pid);
+	put_number(row, row->event->thread);
 	put_times(row);
 	gt_buffer_byte(row->out, '\n');
 }
@@ -203,7 +221,7 @@ int gt_rocprofv3_write_agents(const struct gt_export *export, struct gt_error *e
 	write_agent(export, GT_ROCPROFV3_HOST_AGENT, gt_catalog_name(catalog, "Host"));
 	for (size_t i = 0; i < catalog->tracks.count; i++)
 		if (catalog->tracks.items[i].kind == GT_TRACK_DEVICE &&
-		    catalog->tracks.items[i].process + 1 == view->only_process)
+		    catalog->tracks.items[i].process + 1 == view->source.only_process)
 			write_agent(export, catalog->tracks.items[i].id + 1,
 				    catalog->tracks.items[i].name);
 	return gt_output_drain(export->output, err);

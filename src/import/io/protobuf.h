@@ -20,7 +20,8 @@ struct gt_wire_field {
 	struct gt_text bytes;
 };
 
-static inline bool gt_wire_varint(struct gt_text *rest, uint64_t *value)
+static inline __attribute__((always_inline)) bool gt_wire_varint(struct gt_text *rest,
+								 uint64_t *value)
 {
 	const uint8_t *first = (const uint8_t *)rest->bytes;
 
@@ -71,7 +72,8 @@ static inline __attribute__((always_inline)) bool gt_wire_header(struct gt_text 
 }
 
 /* Takes the next field. At a malformed one it returns false, and leaves `rest` not empty. */
-static inline bool gt_wire_field(struct gt_text *rest, struct gt_wire_field *field)
+static inline __attribute__((always_inline)) bool gt_wire_field(struct gt_text *rest,
+								struct gt_wire_field *field)
 {
 	struct gt_text in = *rest;
 
@@ -95,9 +97,16 @@ static inline bool gt_wire_fields(struct gt_text message, struct gt_wire_field *
 {
 	for (size_t i = 0; i < count; i++)
 		fields[i] = (struct gt_wire_field){.bytes = {"", 0}};
-	for (struct gt_wire_field field; gt_wire_field(&message, &field);)
-		if (field.number < count)
-			fields[field.number] = field;
+	for (struct gt_wire_field field; gt_wire_field(&message, &field);) {
+		if (field.number >= count)
+			continue;
+		/* A copy of the whole would wait for the stores of its members. */
+		fields[field.number].number = field.number;
+		fields[field.number].type = field.type;
+		fields[field.number].value = field.value;
+		fields[field.number].bytes.bytes = field.bytes.bytes;
+		fields[field.number].bytes.size = field.bytes.size;
+	}
 	return !message.size;
 }
 
