@@ -98,7 +98,7 @@ def test_each_process_has_files_under_the_usual_names(tmp_path):
     named = ["-d", "named", "-o", "%tag%-%env{KEY}%", "-f", "csv", "pftrace"]
     stand_in("rocprofv3", "--kernel-trace", *named, "--", "sh", "-c", twice, cwd=tmp_path, env={"KEY": "k"})
     assert sorted(len(table(path)) for path in (tmp_path / "named").glob("sh-k_*trace.csv")) == [2, 3]
-    assert [len(report(path)["processes"]) for path in (tmp_path / "named").glob("*.pftrace")] == [1, 1]
+    assert [report(path)["processes"] for path in (tmp_path / "named").glob("*.pftrace")] == [1, 1]
 
 
 @pytest.mark.parametrize("save", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
