@@ -187,8 +187,10 @@ static const char *without_own_name(const char *note, const char *label)
 /* Returns whether any of them says that something is missing. */
 static bool pass_on_notes(struct tape_source *self, const struct gt_tape_process *process)
 {
-	const char *pid = process->key == GT_PROCESS_RUN ? NULL : gt_tape_property(process, "pid");
 	enum gt_note_kind kind;
+	const char *pid = process->key != GT_PROCESS_RUN && gt_tape_note(process, 0, &kind)
+				  ? gt_tape_property(process, "pid")
+				  : NULL;
 	bool incomplete = false;
 	char whose[48] = "";
 	const char *text;
