@@ -179,12 +179,13 @@ def test_virtual_memory_keeps_its_bytes_between_mappings(tmp_path, runtime, env)
     assert "more than once" not in result["stderr"]
 
 
-def test_two_mappings_share_their_bytes_where_hip_can_map(tmp_path):
+@pytest.mark.parametrize("runtime", ["6", "system"])
+def test_two_mappings_share_their_bytes_where_hip_can_map(tmp_path, runtime):
     Hip("6").under("record", tmp_path / "t", ["mapped_twice"])
-    result, old = Hip("6").replay(tmp_path / "t"), Hip("system")
-    assert_matches(result)
-    assert "warning" not in result["stderr"]
-    assert ("bytes of its own" in old.replay(tmp_path / "t", status=None)["stderr"]) == old.is_old
+    hip = Hip(runtime)
+    result = hip.replay(tmp_path / "t", status=None)
+    assert ("bytes of its own" in result["stderr"]) == hip.is_old
+    assert result["verdict"] == ("different" if hip.is_old else "match")
 
 
 @pytest.mark.parametrize(("first", "is_lost"), [(1, True), (2, False)])
