@@ -210,10 +210,29 @@ def test_a_loader_comes_before_the_launches_that_expose_it_and_is_not_taken_for_
 
     first, second = examine(partial(step, loading=7000))[0]["findings"]
     assert (first["kind"], second["kind"], first["gain_ns"]) == ("data_loading", "launch_bound", 7000 * US)
-    assert "saves the same time" in second["text"] and "The profiler slows" in second["text"]
+    assert "would be hidden if a graph launched the kernels" in first["text"]
+    assert second["gain_ns"] < 1100 * US and "The profiler slows" in second["text"]
     examine(partial(step, loading=90_000), marker=None)
     steps = json.loads(gputape("steps", "--json", tmp_path / "0.json").stdout)
     assert (steps["by"], steps["median_ns"]) == ("kernels", 100_400 * US)
+
+
+def test_a_sync_that_only_exposes_a_pause_keeps_no_other_flaw_from_its_place(examine):
+    def step(gpu, preparing):
+        gpu.host(9000)
+        for _ in range(preparing):
+            gpu.host(500)
+            gpu.call("cudaGetDevice", 300)
+        gpu.kernel(6000, SGEMM)
+        model(gpu, 16_000)
+        gpu.sync()
+
+    result = examine(partial(step, preparing=0))[0]
+    assert kinds(result) == ["slow_python", "tensor_cores"]
+    assert re.search(r"about [89]\.\d\d ms would be hidden without the sync", result["findings"][0]["text"])
+    sync = examine(partial(step, preparing=5))[0]["findings"][2]
+    assert (sync["kind"], sync["gain_ns"]) == ("sync", pytest.approx(3500 * US, rel=0.1))
+    assert "once the host's pauses are fixed" in sync["text"]
 
 
 def test_the_evidence_of_slow_launches_is_a_run_of_them(examine, tmp_path):

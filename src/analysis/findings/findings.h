@@ -51,7 +51,8 @@ struct gt_finding {
 struct gt_flaw_total {
 	double gain_ns; /* As a finding's, if no other rank held the process up. */
 	double median_gain_ns;
-	bool only_exposes; /* Most of the gain goes once the host's pauses are fixed. */
+	double own_gain_ns; /* What is left of the gain once the host's pauses are fixed. */
+	bool only_exposes;  /* That is the lesser part. */
 	double total_ns;
 	int64_t count;
 	/* Where most of it is, and the longest instance there. */
@@ -103,6 +104,11 @@ struct gt_best_gain {
 	const struct gt_process_flaws *own; /* Where the evidence is. */
 	double share;
 	bool needs_less_data; /* The rest of the step is too short to hide it. */
+	bool follows_pauses;  /* Its share is what is left once they are fixed. */
+	/* Of a pause: what keeps the GPU from working meanwhile, and how much fixing that would
+	 * hide. */
+	enum gt_finding_kind exposer;
+	double exposed_share;
 };
 
 /* Fills `list` and `basis` from `processes`. */

@@ -46,7 +46,7 @@ static void offer(struct gt_best_gain *best, const struct gt_process_flaws *own,
 	if (needs_less_data)
 		share = GT_MIN(share, 1 - taken / 2);
 	if (share > best[kind].share)
-		best[kind] = (struct gt_best_gain){own, share, needs_less_data};
+		best[kind] = (struct gt_best_gain){own, share, .needs_less_data = needs_less_data};
 }
 
 static void forgive_the_usual(struct gt_process_flaws *own)
@@ -64,22 +64,36 @@ static void forgive_the_usual(struct gt_process_flaws *own)
 }
 
 /* A step's last sync, or launches that the GPU keeps up with, expose whatever the host does next.
- * That is then the flaw, and they only another way to mend it; but a request would come no sooner.
- */
+ * That is then the flaw, and they only another way to mend it, which its finding names. They keep
+ * what they would save besides; but a request would come no sooner. */
 static void put_causes_first(struct gt_best_gain *best)
 {
-	double cause_ns = 0;
+	struct gt_best_gain *cause = NULL;
 
 	for (int kind = 0; kind < GT_FINDING_KINDS; kind++) {
-		if (best[kind].share < LEAST_SHARE)
-			continue;
-		double step_ns = best[kind].own->step_ns;
+		struct gt_best_gain *gain = &best[kind];
 
-		if (1u << kind & GT_PAUSES && kind != GT_FINDING_WAITING)
-			cause_ns = GT_MAX(cause_ns, floor(best[kind].share * step_ns));
-		else if (best[kind].own->of[kind].only_exposes &&
-			 (cause_ns > 0 || best[GT_FINDING_WAITING].share >= LEAST_SHARE))
-			best[kind].share = GT_MIN(best[kind].share, cause_ns / step_ns);
+		if (gain->share < LEAST_SHARE || kind == GT_FINDING_WAITING)
+			continue;
+		const struct gt_flaw_total *flaw = &gain->own->of[kind];
+
+		if (1u << kind & GT_PAUSES) {
+			cause = cause && cause->share >= gain->share ? cause : gain;
+		} else if (flaw->only_exposes && cause) {
+			double own_share =
+				GT_MIN(gain->share, flaw->own_gain_ns / gain->own->step_ns);
+
+			if (cause->own == gain->own &&
+			    gain->share - own_share > cause->exposed_share) {
+				cause->exposer = kind;
+				cause->exposed_share =
+					GT_MIN(gain->share - own_share, cause->share);
+			}
+			gain->share = own_share;
+			gain->follows_pauses = true;
+		} else if (flaw->only_exposes && best[GT_FINDING_WAITING].share >= LEAST_SHARE) {
+			gain->share = 0;
+		}
 	}
 }
 

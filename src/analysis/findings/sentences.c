@@ -75,6 +75,20 @@ static void describe_lateness(const struct gt_report *report, uint32_t process,
 	end_with_name(text, gt_catalog_text(report->catalog, cause));
 }
 
+static void describe_exposer(const struct gt_report *report, struct gt_best_gain best,
+			     struct gt_buffer *text)
+{
+	gt_name line = best.own->of[best.exposer].line;
+
+	gt_buffer_printf(text, " Or let the GPU work meanwhile: about %s would be hidden ",
+			 gt_label_duration(whole_ns(best.exposed_share * best.own->step_ns)).text);
+	if (best.exposer == GT_FINDING_SYNC)
+		gt_buffer_printf(text, "without the sync%s%s.", line ? " at " : "",
+				 gt_catalog_text(report->catalog, line).bytes);
+	else
+		gt_buffer_text(text, "if a graph launched the kernels.");
+}
+
 static void qualify_gain(const struct gt_report *report, enum gt_finding_kind kind,
 			 struct gt_best_gain best, struct gt_buffer *text)
 {
@@ -84,9 +98,12 @@ static void qualify_gain(const struct gt_report *report, enum gt_finding_kind ki
 		gt_buffer_printf(text,
 				 " It is spread over several lines: the one below has %.0f%%.",
 				 100 * flaw->place_share);
-	if (flaw->only_exposes)
-		gt_buffer_text(text, " It mostly keeps the GPU from working while the host pauses, "
-				     "so fixing the pauses saves the same time.");
+	if (best.exposed_share > 0)
+		describe_exposer(report, best, text);
+	if (best.follows_pauses)
+		gt_buffer_text(
+			text,
+			" The gain is what it would still save once the host's pauses are fixed.");
 	if (best.needs_less_data)
 		gt_buffer_text(text, " The rest of the step is too short to hide it, so the gain "
 				     "also needs up to half of it to go.");

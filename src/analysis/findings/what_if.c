@@ -209,7 +209,8 @@ void gt_what_if(struct gt_stretch *stretch, struct gt_process_flaws *flaws)
 		if (!(1u << kind & exposers))
 			continue;
 		rerun(stretch, GT_PAUSES | 1u << kind, tracer, leads, fixed);
-		flaw->only_exposes = per_step(stretch, unpaused, fixed) < flaw->gain_ns / 2;
+		flaw->own_gain_ns = GT_MAX(per_step(stretch, unpaused, fixed), 0);
+		flaw->only_exposes = flaw->own_gain_ns < flaw->gain_ns / 2;
 	}
 	rerun(stretch, GT_PAUSES | exposers | GT_FIX(COMMUNICATION), tracer, leads, fixed);
 	flaws->unexplained_ns = GT_MIN(
