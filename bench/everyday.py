@@ -7,6 +7,7 @@ FOLDER keeps the tapes and times; one that has them already is only judged again
 
 import json
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -38,6 +39,8 @@ HEALTHY = ["finetune", "finetune+again", "classify", "serve", "compiled", "light
 KINDS = {"generate": "launch_bound", "serve+quiet": "waiting"}
 SLOWER = "finetune+recompute"
 GATE_PERCENT = 10
+ERROR_PERCENT = 25
+UNTIMED_STEPS = 4
 
 
 def without(name: str, flaw: str) -> str:
@@ -85,8 +88,25 @@ def judge(folder: Path) -> None:
     rows = [json.loads(line) for line in (folder / "steps.json").read_text().splitlines()]
     step_ns = {row["run"]: row["step_ns"] for row in rows if row["tool"] == "untraced"}
 
-    def findings(name: str) -> list[Any]:
-        return list(json.loads(run([GPUTAPE, "report", "--json", folder / f"{name}.tape"]).stdout)["findings"])
+    def read(command: str, name: str) -> list[Any]:
+        answer = json.loads(run([GPUTAPE, command, "--json", folder / f"{name}.tape"]).stdout)
+        return list(answer["findings" if command == "report" else command])
+
+    def findings(name: str, twin: str) -> list[Any]:
+        """On a slow host a healthy twin is launch-bound too. That finding is true, and is set aside, if its gain
+        fits in the time for which the twin's GPU waits, untraced."""
+        found = read("report", name)
+        if twin not in HEALTHY:
+            return found
+        busy_ns = statistics.mean(step["gpu_ns"] for step in read("steps", twin)[UNTIMED_STEPS:])
+        most_ns = (1 + ERROR_PERCENT / 100) * (step_ns[without(twin, "again")] - busy_ns)
+        return [each for each in found if each["kind"] != "launch_bound" or each["gain_ns"] > most_ns]
+
+    def was_timed(*names: str) -> bool:
+        missing = [name for name in names if name not in step_ns]
+        if missing:
+            goal(f"missing untraced times of {names[0]}", len(missing), "", at_most=0)
+        return not missing
 
     def gate(before: str, after: str, wanted: int) -> None:
         tapes = [folder / f"{name}.tape" for name in (before, after)]
@@ -94,16 +114,21 @@ def judge(folder: Path) -> None:
         goal(f"wrong verdicts of the gate from {before} to {after}", status.returncode != wanted, "", at_most=0)
 
     for name, flaw, kind in FLAWED:
-        found = [each for each in findings(name)[: name.count("+")] if each["kind"] == kind]
+        twin = without(name, flaw)
+        if twin in HEALTHY:
+            gate(twin, name, 2)
+        if not was_timed(name, twin):
+            continue
+        found = [each for each in findings(name, twin)[: name.count("+")] if each["kind"] == kind]
         predicted = sum(each["gain_ns"] for each in found if line_of(each).endswith(f"# flaw: {flaw}"))
-        measured = step_ns[name] - step_ns[without(name, flaw)]
+        measured = step_ns[name] - step_ns[twin]
         detail = f"{predicted / 1e6:.2f} ms against {measured / 1e6:.2f} ms"
         error = 100 * abs(predicted - measured) / max(measured, 1)
-        goal(f"error of the leading gain at the line of {flaw}", error, "%", at_most=25, detail=detail)
-        if without(name, flaw) in HEALTHY:
-            gate(without(name, flaw), name, 2)
+        goal(f"error of the leading gain at the line of {flaw}", error, "%", at_most=ERROR_PERCENT, detail=detail)
     for name in [*HEALTHY, *KINDS]:
-        kinds = [each["kind"] for each in findings(name)]
+        if name in HEALTHY and not was_timed(without(name, "again")):
+            continue
+        kinds = [each["kind"] for each in findings(name, name)]
         is_right = kinds[:1] == [KINDS[name]] if name in KINDS else not kinds
         goal(f"wrong first findings in {name}", not is_right, "", at_most=0, detail=", ".join(kinds))
     gate("finetune", "finetune+again", 0)

@@ -89,7 +89,7 @@ def finetune(flaws, tick):
         optimizer.zero_grad()
         if step % 5 == 0:
             print(f"step {step}: loss {loss.item():.3f}", file=log)
-        if step % 6 == 0:
+        if step % 6 == 1:  # The first, which builds kernels, is not timed.
             model.eval()
             with torch.no_grad():
                 logits = [model(tokens).logits for tokens in itertools.islice(batches, 2)]
