@@ -43,7 +43,7 @@ struct gt_finding_change {
 	int64_t change_ns;
 };
 
-/* The time of a step, its GPU time, and all GPU time. */
+/* The time of a step, its GPU time, the time from step to step, and all GPU time. */
 #define GT_VERDICTS 4
 
 #define GT_NOTHING_TO_JUDGE                                                                        \

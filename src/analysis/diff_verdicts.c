@@ -92,14 +92,56 @@ static int64_t start_of(const struct gt_step *step, bool on_gpu)
 	return on_gpu ? step->gpu_start : step->from;
 }
 
+/* The error comes from blocks of values, so what raises fewer than most of those stays within it.
+ */
+static struct estimate mean_and_error(const double *values, size_t count)
+{
+	size_t blocks = GT_MIN(count, BLOCKS);
+	double mean = 0, squares = 0, freedom = (double)blocks - 1;
+
+	for (size_t i = 0; i < count; i++)
+		mean += values[i];
+	mean /= (double)count;
+	for (size_t block = 0, i = 0; block < blocks; block++) {
+		double excess = 0;
+
+		for (; i < (block + 1) * count / blocks; i++)
+			excess += values[i] - mean;
+		squares += excess * excess;
+	}
+	return (struct estimate){
+		mean, widened(sqrt(squares * (freedom + 1) / freedom) / (double)count, freedom)};
+}
+
+/* Slow steps that come at a fixed period are no noise: they are compared with each other, and so
+ * are the rest. A slow spell moves both, so their errors add. `room` is for as many values again.
+ */
+static struct estimate mean_of_periods(double *values, size_t count, double *room)
+{
+	size_t period = gt_period_of_slow_steps(values, count, FEWEST_PERIODS, room);
+	size_t slowest = 0, slow = 0, usual = 0;
+
+	if (period == 1)
+		return mean_and_error(values, count);
+	for (size_t i = 0; i < count; i++)
+		slowest = values[i] > values[slowest] ? i : slowest;
+	for (size_t i = 0; i < count; i++)
+		if (i % period == slowest % period)
+			room[slow++] = values[i];
+		else
+			values[usual++] = values[i];
+	struct estimate few = mean_and_error(room, slow), rest = mean_and_error(values, usual);
+	double share = 1 / (double)period;
+
+	return (struct estimate){share * few.value + (1 - share) * rest.value,
+				 share * few.error + (1 - share) * rest.error};
+}
+
 /* From one step's start to the next one's, in the process with most steps. The median step misses
- * what happens between steps, or in only some. The first third may be the warm-up. The error comes
- * from blocks of steps, so what slows fewer than most of those stays within it. Where slow steps
- * come at a fixed period, each block has as many of them. */
+ * what happens between steps, or in only some. The first third may be the warm-up. */
 static struct estimate mean_period(const struct gt_steps *steps, double *values)
 {
 	struct gt_process_steps own = {0};
-	double sum = 0, squares = 0;
 	size_t count = 0;
 
 	for (size_t i = 0; i < steps->by_process.count; i++)
@@ -114,25 +156,8 @@ static struct estimate mean_period(const struct gt_steps *steps, double *values)
 			values[count++] =
 				(double)start_of(next, on_gpu) - (double)start_of(step, on_gpu);
 	}
-	if (count < BLOCKS)
-		return (struct estimate){NAN, NAN};
-	size_t period = gt_period_of_slow_steps(values, count, FEWEST_PERIODS, values + count);
-	size_t periods = count / period, blocks = GT_MIN(periods, BLOCKS);
-
-	count = periods * period;
-	for (size_t i = 0; i < count; i++)
-		sum += values[i];
-	double mean = sum / (double)count, freedom = (double)blocks - 1;
-
-	for (size_t block = 0, i = 0; block < blocks; block++) {
-		double excess = 0;
-
-		for (; i < (block + 1) * periods / blocks * period; i++)
-			excess += values[i] - mean;
-		squares += excess * excess;
-	}
-	return (struct estimate){
-		mean, widened(sqrt(squares * (freedom + 1) / freedom) / (double)count, freedom)};
+	return count < BLOCKS ? (struct estimate){NAN, NAN}
+			      : mean_of_periods(values, count, values + count);
 }
 
 static struct estimate total_gpu_time(const struct gt_report *report)
@@ -172,13 +197,16 @@ static bool have_same_steps(const struct gt_report reports[GT_SIDES], double *va
 	const struct gt_steps *a = &reports[GT_BEFORE].steps, *b = &reports[GT_AFTER].steps;
 	size_t kernels = offsetof(struct gt_step, kernels);
 
-	if (!a->list.count || !b->list.count || a->method != b->method)
+	if (!a->list.count || !b->list.count || a->method != b->method ||
+	    a->of_operators != b->of_operators)
 		return false;
-	if (!a->guessed && !b->guessed)
+	if ((!a->guessed && !b->guessed) || (a->of_optimizers && b->of_optimizers))
 		return true;
 	if (a->method == GT_STEPS_BY_MARKERS)
 		return !strcmp(gt_catalog_text(reports[GT_BEFORE].catalog, a->marker).bytes,
 			       gt_catalog_text(reports[GT_AFTER].catalog, b->marker).bytes);
+	if (a->of_operators)
+		return a->count == b->count || a->period == b->period;
 	return a->count == b->count ||
 	       typical_step(a, kernels, values).value == typical_step(b, kernels, values).value;
 }

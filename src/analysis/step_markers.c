@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "import/io/span.h"
+#include "stream/operator.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -14,10 +15,11 @@
 #include <strings.h>
 
 #define PROFILER_STEPS "ProfilerStep#*"
-#define FEWEST_OPTIMIZER_STEPS 3
+#define FEWEST_OPTIMIZER_REPEATS 2
 /* In place of a family. */
 #define GRAPH_LAUNCHES UINT32_MAX
 #define UNWANTED (UINT32_MAX - 1)
+#define OPTIMIZERS (UINT32_MAX - 2)
 /* Names that differ by more than a number may be millions. Past so many families, the new ones that
  * say nothing of steps are one, which is never chosen. */
 #define MOST_FAMILIES 50000
@@ -142,6 +144,8 @@ static uint32_t new_family(struct gt_step_markers *markers, struct gt_text name)
 		return gt_pattern_matches(&markers->selection->pattern, name.bytes)
 			       ? gt_names_add(&markers->families, "*", 1)
 			       : UNWANTED;
+	if (gt_starts_with(name.bytes, GT_OPTIMIZER_STEPS))
+		return OPTIMIZERS;
 	for (size_t i = 0; i < GT_COUNT_OF(operator_prefixes); i++)
 		if (gt_starts_with(name.bytes, operator_prefixes[i]))
 			return UNWANTED;
@@ -155,8 +159,6 @@ static uint32_t new_family(struct gt_step_markers *markers, struct gt_text name)
 
 	if (strcmp(gt_buffer_string(&pattern), PROFILER_STEPS) == 0)
 		markers->profiler_steps = family;
-	if (!markers->optimizer && gt_starts_with(name.bytes, GT_OPTIMIZER_STEPS))
-		markers->optimizer = family;
 	gt_buffer_finish(&pattern);
 	return family ? family : UNWANTED;
 }
@@ -203,9 +205,8 @@ int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *
 	if (candidate.family == UNWANTED ||
 	    (markers->profiler_steps && candidate.family != markers->profiler_steps))
 		return 0;
-	if (candidate.family == markers->optimizer &&
-	    (!markers->optimizer_count++ || event->start > markers->optimizer_last))
-		markers->optimizer_last = event->start;
+	if (candidate.family == OPTIMIZERS)
+		return gt_step_optimizers_add(&markers->optimizers, event, err);
 	if (event->kind == GT_EVENT_MARKER && candidate.family != markers->last_family) {
 		markers->last_family = candidate.family;
 		markers->last_wider_family = wider_family(markers, candidate.family);
@@ -415,52 +416,21 @@ int gt_step_markers_train(struct gt_step_markers *markers, struct gt_error *err)
 	struct gt_sorted record;
 	int64_t later = 0, earlier = 0;
 	int status;
+	bool repeats = markers->optimizers.repeats >= FEWEST_OPTIMIZER_REPEATS;
 
-	if (markers->optimizer_count < FEWEST_OPTIMIZER_STEPS)
-		return 0;
+	if (!repeats || !markers->by_start)
+		return repeats;
 	gt_sorter_rewind(markers->by_start);
 	while ((status = gt_sorter_next(markers->by_start, &record, err)) > 0)
 		if (((const struct step_candidate *)record.bytes)->family == GRAPH_LAUNCHES)
-			++*(record.key.minor > markers->optimizer_last ? &later : &earlier);
+			++*(record.key.minor > markers->optimizers.last_start ? &later : &earlier);
 	return status < 0 ? -1 : later <= earlier;
-}
-
-int gt_step_markers_by_optimizer(struct gt_step_markers *markers, struct gt_steps *steps,
-				 struct gt_error *err)
-{
-	struct gt_step step = {.process = UINT32_MAX};
-	struct gt_sorted record;
-	int status;
-
-	if (markers->optimizer_count < 2)
-		return 0;
-	gt_sorter_rewind(markers->by_start);
-	while ((status = gt_sorter_next(markers->by_start, &record, err)) > 0) {
-		const struct step_candidate *marker = record.bytes;
-		bool follows = step.process == record.key.major;
-
-		if (marker->family != markers->optimizer || (follows && marker->end <= step.to))
-			continue;
-		int64_t from = follows ? step.to : GT_MIN(steps->trace_start, record.key.minor);
-
-		step = (struct gt_step){.from = from,
-					.to = GT_MAX(marker->end, from + 1),
-					.process = (uint32_t)record.key.major,
-					.name = marker->name,
-					.unfinished = marker->flags & GT_EVENT_UNFINISHED};
-		if (gt_steps_add(steps, &step, err) < 0)
-			return -1;
-	}
-	steps->method = GT_STEPS_BY_MARKERS;
-	steps->guessed = true;
-	steps->marker = gt_catalog_name(markers->catalog,
-					gt_names_get(&markers->families, markers->optimizer).bytes);
-	return status;
 }
 
 void gt_step_markers_finish(struct gt_step_markers *markers)
 {
 	gt_sorter_destroy(markers->by_start);
+	gt_step_optimizers_finish(&markers->optimizers);
 	gt_names_finish(&markers->families);
 	gt_map_finish(&markers->kept_families);
 	free(markers->family_by_name.items);

@@ -3,11 +3,10 @@
 #define GT_ANALYSIS_STEP_MARKERS_H
 
 #include "analysis/selection.h"
+#include "analysis/step_optimizers.h"
 #include "stream/catalog.h"
 #include "stream/event.h"
 #include "stream/sorter.h"
-
-#define GT_OPTIMIZER_STEPS "Optimizer.step#"
 
 struct gt_steps;
 
@@ -25,9 +24,7 @@ struct gt_step_markers {
 	uint32_t last_family;
 	uint32_t last_wider_family;
 	gt_name profiler_steps; /* That family, once seen. */
-	gt_name optimizer;	/* The first family of an optimiser's steps. */
-	int64_t optimizer_count;
-	int64_t optimizer_last; /* The latest of their starts. */
+	struct gt_step_optimizers optimizers;
 };
 
 static inline bool gt_step_markers_want(const struct gt_step_markers *markers,
@@ -45,12 +42,8 @@ int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *
 /* Adds the steps of the likeliest family of markers, if there is one. */
 int gt_step_markers_choose(struct gt_step_markers *markers, struct gt_steps *steps,
 			   struct gt_error *err);
-/* Whether the optimiser runs throughout, and not only until it is captured in a graph. 1, 0 or -1.
- */
+/* 1 if an optimiser runs throughout, and not only until it is captured in a graph; 0 or -1. */
 int gt_step_markers_train(struct gt_step_markers *markers, struct gt_error *err);
-/* A step ends when the optimiser's does. */
-int gt_step_markers_by_optimizer(struct gt_step_markers *markers, struct gt_steps *steps,
-				 struct gt_error *err);
 int gt_step_markers_by_graphs(struct gt_step_markers *markers, struct gt_steps *steps,
 			      struct gt_error *err);
 /* Leaves it empty, and taking nothing. */

@@ -293,6 +293,7 @@ static int cut_process(struct sequence_walk *walk, struct sequence_cutter cutter
 	int64_t period = plan->anchor.period, end = 0;
 
 	cutter.step.process = walk->process;
+	cutter.steps->period = GT_MAX(cutter.steps->period, period);
 	while (next_kernel(walk, GT_MAX(plan->context, 1), err)) {
 		int64_t at = walk->position, launch = walk->kernel.launch;
 

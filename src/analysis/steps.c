@@ -1,8 +1,6 @@
 #include "analysis/steps.h"
 
 #include "analysis/step_sequence.h"
-#include "base/text.h"
-#include "stream/operator.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -89,70 +87,21 @@ void gt_steps_init(struct gt_steps *steps, struct gt_catalog *catalog,
 				   .most = GT_STEP_LIMIT,
 				   .trace_start = INT64_MAX,
 				   .trace_end = INT64_MIN,
-				   .markers = {.catalog = catalog, .selection = selection},
-				   .operators = {.catalog = catalog},
-				   .operator_category =
-					   gt_catalog_name(catalog, GT_CATEGORY_OPERATOR)};
+				   .markers = {.catalog = catalog, .selection = selection}};
+	if (!selection->method)
+		gt_step_operators_init(&steps->operators, catalog);
 	steps->markers.takes_markers = should_try(steps, GT_STEPS_BY_MARKERS);
 	steps->markers.takes_graphs = should_try(steps, GT_STEPS_BY_GRAPHS);
-}
-
-/* PyTorch's profiler writes all its operators before any kernel, so only tapes are tried. */
-int gt_steps_add_operator(struct gt_steps *steps, const struct gt_event *event,
-			  struct gt_error *err)
-{
-	if (event->category != steps->operator_category || steps->chosen ||
-	    steps->selection->method || steps->markers.optimizer_count > 1 ||
-	    !steps->operators.catalog->processes.items[event->process].boot_id)
-		return 0;
-	uint64_t *first = gt_map_put(&steps->first_by_process, event->process, 0);
-	uint64_t start = (uint64_t)event->start - (uint64_t)INT64_MIN;
-
-	if (!first)
-		return gt_fail_memory(err);
-	*first = *first ? GT_MIN(*first, start) : start;
-	return gt_work_add_work(&steps->operators,
-				&(struct gt_event){event->start, .kind = GT_EVENT_KERNEL,
-						   .process = event->process, .name = event->name,
-						   .stream = event->thread},
-				err);
-}
-
-/* A loader's workers repeat too. They begin after the process of their rank that they serve. */
-static bool leave_out_workers(struct gt_steps *steps)
-{
-	const struct gt_process *processes = steps->operators.catalog->processes.items;
-	struct gt_map first_by_rank = {0};
-	bool failed = false;
-
-	for (size_t i = 0; !failed && i < 2 * steps->operators.lanes.count; i++) {
-		struct gt_gpu_stream *lane =
-			&steps->operators.lanes.items[i % steps->operators.lanes.count];
-		const struct gt_process *process = &processes[lane->process];
-		uint64_t own = gt_map_get(&steps->first_by_process, lane->process, 0);
-		uint64_t *first =
-			gt_map_put(&first_by_rank, process->file, (uint64_t)process->rank);
-
-		failed = !first;
-		if (first && *first && *first < own)
-			lane->kernels = 0;
-		else if (first)
-			*first = own;
-	}
-	gt_map_finish(&first_by_rank);
-	return !failed;
 }
 
 static int find_sequence(struct gt_steps *steps, struct gt_work_queue *queue, struct gt_error *err)
 {
 	steps->method = GT_STEPS_BY_KERNELS;
 	steps->guessed = true;
-	steps->of_operators = !queue->lanes.count && steps->operators.lanes.count &&
-			      steps->markers.optimizer_count < 2;
-	if (steps->of_operators && !leave_out_workers(steps))
-		return gt_fail_memory(err);
-	return gt_steps_from_sequence(steps, steps->of_operators ? &steps->operators : queue,
-				      queue->catalog, err);
+	if (!queue->lanes.count && steps->operators.queue.lanes.count &&
+	    !steps->markers.optimizers.repeats)
+		return gt_steps_from_operators(steps, err);
+	return gt_steps_from_sequence(steps, queue, queue->catalog, err);
 }
 
 /* A step may launch several graphs, and repeat its kernels for each part of its batch. So where
@@ -164,15 +113,15 @@ int gt_steps_find(struct gt_steps *steps, struct gt_work_queue *queue, struct gt
 
 	if (!status && !steps->doubts_optimizer && should_try(steps, GT_STEPS_BY_MARKERS) &&
 	    (status = gt_step_markers_train(markers, err)) > 0)
-		status = gt_step_markers_by_optimizer(markers, steps, err);
+		status = gt_steps_from_optimizers(steps, err);
 	if (!status && should_try(steps, GT_STEPS_BY_GRAPHS))
 		status = gt_step_markers_by_graphs(markers, steps, err);
 	if (!status && queue && should_try(steps, GT_STEPS_BY_KERNELS))
 		status = find_sequence(steps, queue, err);
 	if (!status && should_try(steps, GT_STEPS_BY_MARKERS))
-		status = gt_step_markers_by_optimizer(markers, steps, err);
+		status = gt_steps_from_optimizers(steps, err);
 	gt_step_markers_finish(markers);
-	gt_work_queue_finish(&steps->operators);
+	gt_step_operators_finish(&steps->operators);
 	return status;
 }
 
@@ -189,21 +138,17 @@ int gt_steps_choose(struct gt_steps *steps, struct gt_work_queue *queue, struct 
 	}
 	steps->method_name = gt_catalog_name(
 		catalog, steps->of_operators ? "operators" : gt_step_method_name(steps->method));
-	const char *marker = gt_catalog_text(catalog, steps->marker).bytes;
-
 	if (!steps->guessed || steps->hides_guess)
 		return 0;
-	if (gt_starts_with(marker, GT_OPTIMIZER_STEPS))
-		gt_catalog_warn(catalog,
-				"the steps are guessed to end with each %.200s; for others, name a "
-				"marker with --marker",
-				marker);
+	if (steps->of_optimizers)
+		gt_catalog_warn(catalog, "the steps are guessed to end when the optimiser has "
+					 "stepped; for others, name a marker with --marker");
 	else
 		gt_catalog_warn(
 			catalog,
 			"the steps are guessed from %s%.200s, and may be layers or other "
 			"parts of a step; mark each step, and name the marker with --marker",
-			gt_steps_origin(steps), marker);
+			gt_steps_origin(steps), gt_catalog_text(catalog, steps->marker).bytes);
 	return 0;
 }
 
@@ -239,7 +184,7 @@ int gt_steps_locate(struct gt_steps *steps, struct gt_source *source, struct gt_
 		     (query.graph_launches ? gt_step_markers_by_graphs
 					   : gt_step_markers_choose)(markers, steps, err) < 0))
 			return -1;
-		reads_all = !steps->most_found && markers->optimizer_count;
+		reads_all = !steps->most_found && markers->optimizers.repeats;
 		gt_step_markers_finish(markers);
 	}
 	if (reads_all || should_try(steps, GT_STEPS_BY_KERNELS)) {
@@ -300,8 +245,7 @@ int gt_steps_require(const struct gt_steps *steps, struct gt_catalog *catalog, s
 void gt_steps_finish(struct gt_steps *steps)
 {
 	gt_step_markers_finish(&steps->markers);
-	gt_work_queue_finish(&steps->operators);
-	gt_map_finish(&steps->first_by_process);
+	gt_step_operators_finish(&steps->operators);
 	gt_spilled_rows_finish(&steps->list);
 	free(steps->by_process.items);
 	*steps = (struct gt_steps){0};

@@ -5,7 +5,7 @@
 #include "analysis/amount.h"
 #include "analysis/spilled_rows.h"
 #include "analysis/step_markers.h"
-#include "analysis/work.h"
+#include "analysis/step_operators.h"
 #include "stream/source.h"
 
 /* A cut and a diff take memory for each step, and a listing only disk. */
@@ -60,7 +60,10 @@ struct gt_steps {
 	gt_name marker; /* The markers' name, with * for what varies; or the pattern given. */
 	int64_t most_found;
 	bool over_limit;
-	bool guessed; /* Neither the trace nor the user called them steps. */
+	bool guessed;	    /* Neither the trace nor the user called them steps. */
+	bool of_optimizers; /* The markers are theirs. */
+	bool of_operators;  /* The sequence that repeats is theirs. */
+	int64_t period;	    /* The length of that sequence, where it is longest. */
 	/* Set by the analysis step_times, over the finished steps. */
 	bool complete;
 	bool estimated;
@@ -74,19 +77,14 @@ struct gt_steps {
 
 	const struct gt_selection *selection;
 	bool hides_guess; /* Its user says so itself, and has no --marker. */
-	/* Its user counts passes of the loop, in some of which a loss scaler skips the optimiser.
-	 */
+	/* Its user counts passes of the loop, and a loss scaler skips some optimiser steps. */
 	bool doubts_optimizer;
 	size_t most;
 	size_t most_each; /* Not 0: a process keeps only so many. */
 	int64_t trace_start;
 	int64_t trace_end;
 	struct gt_step_markers markers;
-	/* Of a run on the CPU. Each is taken as a kernel, and its thread as a stream. */
-	struct gt_work_queue operators;
-	struct gt_map first_by_process; /* When its operators begin, above INT64_MIN. */
-	gt_name operator_category;
-	bool of_operators; /* The sequence that repeats is theirs. */
+	struct gt_step_operators operators;
 	bool chosen;
 };
 
@@ -103,15 +101,15 @@ static inline bool gt_step_is_timed(const struct gt_step *step)
 
 void gt_steps_init(struct gt_steps *steps, struct gt_catalog *catalog,
 		   const struct gt_selection *selection);
-int gt_steps_add_operator(struct gt_steps *steps, const struct gt_event *event,
-			  struct gt_error *err);
 
 /* Takes any event. The queue, if there is one, tells whether the trace has GPU work so far. */
 static inline int gt_steps_add_event(struct gt_steps *steps, const struct gt_work_queue *queue,
 				     const struct gt_event *event, struct gt_error *err)
 {
 	if (event->kind == GT_EVENT_FUNCTION)
-		return queue && !queue->lanes.count ? gt_steps_add_operator(steps, event, err) : 0;
+		return queue && !queue->lanes.count && !steps->markers.optimizers.repeats
+			       ? gt_step_operators_add(&steps->operators, event, err)
+			       : 0;
 	return gt_step_markers_want(&steps->markers, event)
 		       ? gt_step_markers_add(&steps->markers, event, err)
 		       : 0;

@@ -12,6 +12,7 @@
 #include "frameworks/cache.h"
 #include "frameworks/torch_bypass.h"
 #include "frameworks/torch_inputs.h"
+#include "frameworks/torch_optimizers.h"
 #include "runtime/control/switch.h"
 #include "runtime/markers.h"
 #include "runtime/process.h"
@@ -20,6 +21,8 @@
 #include "stream/operator.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* In a larger graph, the oldest operators are no longer found. */
@@ -46,6 +49,7 @@ struct gt_torch_cache {
 	struct gt_map names;	    /* With their traits. */
 	struct gt_map engine_names; /* By the node's. */
 	struct gt_map inputs;
+	struct gt_map optimizers;
 	uint32_t engine_name; /* Until its node has begun. */
 	uint64_t thread;      /* PyTorch's number for it. */
 	bool keeps_tensors;
@@ -69,6 +73,7 @@ void gt_torch_cache_destroy(struct gt_torch_cache *cache)
 	gt_map_finish(&cache->names);
 	gt_map_finish(&cache->engine_names);
 	gt_map_finish(&cache->inputs);
+	gt_map_finish(&cache->optimizers);
 	free(cache);
 }
 
@@ -396,11 +401,20 @@ static void end_annotation(const void *function, void *context)
 {
 	const struct annotation *annotation = context;
 	GT_DEFER_SIGNALS;
+	struct gt_operators *operators = annotation ? gt_operators_of_thread() : NULL;
 
-	if (annotation && gt_operators_of_thread() && annotation->tape == gt_process_tape())
-		gt_marker_add(gt_process_string(GT_CATEGORY_ANNOTATION), name_of(function),
-			      annotation->start, annotation->thread,
-			      is_async && is_async(function));
+	if (!operators || annotation->tape != gt_process_tape())
+		return;
+	const char *name = name_of(function);
+	uint64_t number = operators->torch
+				  ? gt_torch_optimizer_number(&operators->torch->optimizers, name)
+				  : 0;
+	char numbered[256];
+
+	if (number > 1)
+		snprintf(numbered, sizeof(numbered), "%.200s (%" PRIu64 ")", name, number);
+	gt_marker_add(gt_process_string(GT_CATEGORY_ANNOTATION), number > 1 ? numbered : name,
+		      annotation->start, annotation->thread, is_async && is_async(function));
 }
 
 GT_TORCH_START(begin_forward);

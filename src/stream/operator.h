@@ -8,6 +8,8 @@
 #define GT_CATEGORY_OLD_OPERATOR "Operator" /* PyTorch's in 2021, as is GT_OPERATOR_OLD_DIMS. */
 /* The markers of torch.profiler.record_function. */
 #define GT_CATEGORY_ANNOTATION "user_annotation"
+/* How the markers of an optimiser's steps begin. */
+#define GT_OPTIMIZER_STEPS "Optimizer.step#"
 
 /* JSON, with an element for each input: [[8, 16], [], [[4], [4]]] is a tensor, something else and a
  * list of tensors. */

@@ -1,6 +1,7 @@
 """diff in operators and findings, and as a gate."""
 
 import json
+import math
 import random
 
 import pytest
@@ -128,6 +129,22 @@ def test_host_time_that_the_median_step_lacks(tmp_path, marker, pauses, fails):
 
     result = diff("--fail-above", "5", run("a.json", {}), run("b.json", pauses), status=2 * fails)
     assert [row["measure"] for row in result["overall"] if row["failed"]] == ["step_period"] * fails
+
+
+def test_a_few_slow_steps_at_a_fixed_period_count_on_a_host_whose_pace_drifts(tmp_path):
+    def run(name, seed, saving=0, optimizer="SGD"):
+        trace, chance, now = Trace(), random.Random(seed), 0
+        for step in range(28):
+            trace.kernel("gemm", now + 5, 500, launch=now)
+            now += round(1000 + 80 * math.sin(seed + step / 3) + chance.uniform(-50, 50)) + saving * (step % 6 == 3)
+            trace.marker(f"Optimizer.step#{optimizer}.step", now - 20, 10)
+        return trace.save(tmp_path / name)
+
+    for seed in range(1, 7):
+        diff("--fail-above", "0", run("a.json", 0, 1500), run("b.json", seed, 1500))
+        # Another optimiser ends the same steps.
+        result = diff("--fail-above", "10", run("a.json", 0), run("b.json", seed, 1500, "Adam"), status=2)
+        assert [row["measure"] for row in result["overall"] if row["failed"]] == ["step_period"]
 
 
 def test_a_warm_up_that_waits_for_its_kernels_changes_no_other_step(tmp_path):

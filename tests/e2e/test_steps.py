@@ -4,10 +4,12 @@ import json
 import random
 import statistics
 import sys
+from pathlib import Path
 
 import pytest
 from harness import BUILD, GPUTAPE, SANITIZED, counts, gputape, report, run, shared, steps
 from made_traces import US, Trace, column
+from pythons import PYTORCHES
 
 
 def training(name="ProfilerStep#{}", count=6, **options):
@@ -65,6 +67,29 @@ def test_the_optimiser_ends_a_step_of_several_passes_unless_it_was_captured(tmp_
     if "Graph" in call:
         assert steps(accumulates(4))["by"] == "graphs"
         assert report("--steps", "30", accumulates(4))["kernels"]["count"] == 1
+
+
+@pytest.mark.parametrize(
+    "rounds",
+    ["AB AB AB AB", "ABCD ABCD ABCD", "A A AB A A AB", "A A A B B B", "AB AB AB CD CD"],
+    ids=["two", "hooks", "one now and then", "one takes over", "two take over"],
+)
+def test_a_step_ends_with_the_last_of_its_optimisers(tmp_path, rounds):
+    trace = Trace()
+    for place, optimizer in enumerate(rounds.replace(" ", "")):
+        trace.kernel("pass", 100 * place + 5, 50, launch=100 * place)
+        trace.marker(f"Optimizer.step#{optimizer}.step", 100 * place + 80, 10)
+        trace.marker("Optimizer.step#Wrapped.step", 100 * place + 82, 5)
+    assert column(steps(trace.save(tmp_path / "t.json")), "kernels") == [len(each) for each in rounds.split()]
+
+
+@pytest.mark.parametrize("pytorch", PYTORCHES)
+def test_optimisers_of_one_class_are_told_apart(tape, pytorch):
+    script = Path(__file__).parent.parent / "programs/frameworks/optimizers.py"
+    gputape("trace", "-q", "--operators", "-o", tape, "--", pytorch, script)
+    ends = ["Optimizer.step#Adam.step (2)"] * 6 + ["Optimizer.step#SGD.step (2)"] * 6
+    result = steps(tape)
+    assert (column(result, "name"), result["marker"]) == (ends, "Optimizer.step#*")
 
 
 def test_a_pattern_names_the_markers_and_an_instant_lasts_until_the_next(tmp_path):

@@ -106,6 +106,8 @@ void gt_python_string_describe(struct gt_buffer *out, struct gt_peek *peek, uint
 void gt_python_class_describe(struct gt_buffer *out, struct gt_peek *peek, uintptr_t object);
 /* From the object's __dict__. 0 when it has none yet, or no such attribute. */
 uintptr_t gt_python_attribute(struct gt_peek *peek, uintptr_t object, const char *name);
+/* 0 for anything but a tuple that has one. One in the caller's own frame needs no `peek`. */
+uintptr_t gt_python_first_item(struct gt_peek *peek, uintptr_t tuple);
 
 struct gt_python_item {
 	size_t position; /* Begin with 0. */

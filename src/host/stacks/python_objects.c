@@ -6,6 +6,7 @@
 #define HAS_MANAGED_DICT (1u << 4)
 #define IS_DICT (1u << 29)
 #define IS_STRING (1u << 28)
+#define IS_TUPLE (1u << 26)
 
 static uintptr_t type_body(struct gt_peek *peek, uintptr_t object)
 {
@@ -25,6 +26,16 @@ void gt_python_class_describe(struct gt_buffer *out, struct gt_peek *peek, uintp
 
 	for (size_t i = 0; i < NAME_LIMIT && GT_PEEK(char, peek, name + i); i++)
 		gt_buffer_byte(out, GT_PEEK(char, peek, name + i));
+}
+
+uintptr_t gt_python_first_item(struct gt_peek *peek, uintptr_t tuple)
+{
+	uintptr_t body = tuple + gt_python.layout->header;
+
+	if (!(type_flags(peek, tuple) & IS_TUPLE) || !gt_peek_word(peek, body + GT_PY_SIZE))
+		return 0;
+	/* From 3.14 on, its hash comes before its items. */
+	return gt_peek_word(peek, body + (gt_python.layout->minor >= 14 ? 16 : 8));
 }
 
 /* A dictionary's entries follow its index, and each ends with a key and a value. */
