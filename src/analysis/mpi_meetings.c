@@ -47,7 +47,7 @@ int gt_mpi_meetings_add(struct gt_mpi_meetings *meetings, struct gt_catalog *cat
 		return gt_fail_memory(err);
 	++*total;
 	if (gt_sort_later(&meetings->by_process, (struct gt_sort_key){call->process, call->start},
-			  &attendance, sizeof(attendance), err) < 0)
+			  GT_RECORD(attendance), err) < 0)
 		return -1;
 	return 1;
 }
@@ -74,7 +74,7 @@ int gt_mpi_meetings_number(struct gt_mpi_meetings *meetings, struct gt_error *er
 		status = number ? gt_sort_later(&meetings->by_meeting,
 						(struct gt_sort_key){call.communicator,
 								     (int64_t)(*number)++},
-						&call, sizeof(call), err)
+						GT_RECORD(call), err)
 				: gt_fail_memory(err);
 	}
 	gt_map_finish(&numbers);

@@ -22,7 +22,7 @@ struct stored_range {
 	uint32_t origin;
 	/* Only operators that autograd numbered are stored with these. */
 	uint32_t sequence;
-	bool is_backward;
+	uint32_t is_backward; /* A bool would leave padding. */
 };
 
 struct open_range {
@@ -65,7 +65,7 @@ struct waiting_call {
 
 struct found_origin {
 	uint32_t number;
-	bool begins_operator;
+	uint32_t begins_operator; /* A bool would leave padding. */
 };
 
 static bool begin_ranges(struct gt_origins *origins, struct gt_error *err)
@@ -111,7 +111,8 @@ int gt_origins_add_range(struct gt_origins *origins, const struct gt_event *rang
 	room->origin = origin;
 	if (sequence >= 0) {
 		room->sequence = (uint32_t)sequence;
-		room->is_backward = gt_event_integer(range, origins->walk->forward_thread_key, 0);
+		room->is_backward =
+			gt_event_integer(range, origins->walk->forward_thread_key, 0) != 0;
 	}
 	return 0;
 }

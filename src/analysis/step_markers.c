@@ -213,8 +213,8 @@ int gt_step_markers_add(struct gt_step_markers *markers, const struct gt_event *
 	}
 	candidate.wider_family = event->kind == GT_EVENT_MARKER ? markers->last_wider_family : 0;
 	return gt_sort_within(GT_SMALL_SORT_BUDGET, &markers->by_start,
-			      (struct gt_sort_key){event->process, event->start}, &candidate,
-			      sizeof(candidate), err);
+			      (struct gt_sort_key){event->process, event->start},
+			      GT_RECORD(candidate), err);
 }
 
 /* The less its name says, the more of the time a family has to fill. That keeps out an optimiser's

@@ -29,8 +29,8 @@ int gt_step_optimizers_add(struct gt_step_optimizers *optimizers, const struct g
 	if (!optimizers->by_start || marker->start > optimizers->last_start)
 		optimizers->last_start = marker->start;
 	return gt_sort_within(GT_SMALL_SORT_BUDGET, &optimizers->by_start,
-			      (struct gt_sort_key){marker->process, marker->start}, &stored,
-			      sizeof(stored), err);
+			      (struct gt_sort_key){marker->process, marker->start},
+			      GT_RECORD(stored), err);
 }
 
 int gt_steps_from_optimizers(struct gt_steps *steps, struct gt_error *err)

@@ -124,6 +124,7 @@ static inline __attribute__((always_inline)) int add_by_start(struct gt_work_que
 	if (is_long) {
 		room->correlation = stored.correlation;
 		room->origin = stored.origin;
+		GT_CLEAR_PADDING(room);
 	}
 	return 0;
 }
@@ -290,8 +291,8 @@ static __attribute__((noinline)) int add_any_work(struct gt_work_queue *queue,
 	}
 	queue->any_joined = true;
 	stored.start = work->start;
-	return add_to_join(queue, work->process, work->correlation, SEEN_WORK, &stored,
-			   sizeof(stored), err);
+	return add_to_join(queue, work->process, work->correlation, SEEN_WORK, GT_RECORD(stored),
+			   err);
 }
 
 /* This and gt_work_add_call keep short the path that nearly all of a tape's events take. */
@@ -379,8 +380,8 @@ static int add_launch(struct gt_work_queue *queue, const struct gt_event *call, 
 	if (!links || !stored.thread)
 		return gt_fail_memory(err);
 	links->has_launch_calls = true;
-	return add_to_join(queue, call->process, call->correlation, SEEN_CALL, &stored,
-			   sizeof(stored), err);
+	return add_to_join(queue, call->process, call->correlation, SEEN_CALL, GT_RECORD(stored),
+			   err);
 }
 
 static __attribute__((noinline)) int add_any_call(struct gt_work_queue *queue,

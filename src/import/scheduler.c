@@ -16,7 +16,7 @@ int gt_scheduler_switch(struct gt_scheduler *scheduler, struct gt_switch change)
 	if (!scheduler->switches)
 		return -1;
 	return gt_sorter_add(scheduler->switches, (struct gt_sort_key){change.cpu, change.time},
-			     &change, sizeof(change), import->err);
+			     GT_RECORD(change), import->err);
 }
 
 void gt_scheduler_thread(struct gt_scheduler *scheduler, int64_t thread, int64_t pid)

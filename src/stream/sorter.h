@@ -20,6 +20,18 @@ struct gt_sorted {
 	size_t size;
 };
 
+/* A structure as the `bytes` and `size` of a record. Its padding would go to the file too, with
+ * whatever the stack held, so that is cleared where the compiler can. */
+#define GT_RECORD(structure) (GT_CLEAR_PADDING(&(structure)), &(structure)), sizeof(structure)
+#ifdef __has_builtin
+#if __has_builtin(__builtin_clear_padding)
+#define GT_CLEAR_PADDING __builtin_clear_padding
+#endif
+#endif
+#ifndef GT_CLEAR_PADDING
+#define GT_CLEAR_PADDING(pointer) ((void)(pointer))
+#endif
+
 struct gt_sorter;
 
 /* `budget` is the memory that it may use, in bytes; a record of over a quarter of it raises it. */
@@ -27,7 +39,8 @@ struct gt_sorter *gt_sorter_create(size_t budget, struct gt_error *err);
 /* Copies the record. Not allowed once gt_sorter_next has been called. */
 int gt_sorter_add(struct gt_sorter *sorter, struct gt_sort_key key, const void *bytes, size_t size,
 		  struct gt_error *err);
-/* The same without the copy: returns room for the record, aligned to 8, to fill at once. */
+/* The same without the copy: returns room for the record, aligned to 8, to fill at once,
+ * padding and all. */
 void *gt_sorter_reserve(struct gt_sorter *sorter, struct gt_sort_key key, size_t size,
 			struct gt_error *err);
 /* Returns 1 with the next record, 0 at the end, or -1. */

@@ -83,7 +83,7 @@ static int keep(struct gt_stretch *stretch, const struct gt_event *event, enum g
 	if (type == GT_NODE_IS_FRAME && !note.name)
 		return 0;
 	return gt_sort_later(&stretch->notes, (struct gt_sort_key){event->process, event->start},
-			     &note, sizeof(note), report->err);
+			     GT_RECORD(note), report->err);
 }
 
 /* Stacks are many, and their frames few. */

@@ -139,8 +139,8 @@ static int add_range(struct gt_report *report, const struct gt_event *event)
 				    event->kind == GT_EVENT_FUNCTION};
 
 	return gt_sort_later(&report->call_profiles->spans,
-			     (struct gt_sort_key){event->start, -event->duration}, &span,
-			     sizeof(span), report->err);
+			     (struct gt_sort_key){event->start, -event->duration}, GT_RECORD(span),
+			     report->err);
 }
 
 static int by_number(const void *left, const void *right)

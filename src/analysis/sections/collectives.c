@@ -31,7 +31,7 @@ static const struct gt_column collective_columns[] = {
 };
 
 static int add_member(struct gt_collectives *collectives, struct gt_sort_key key,
-		      const struct gt_collective_member *member, struct gt_error *err)
+		      struct gt_collective_member *member, struct gt_error *err)
 {
 	struct gt_rank_waits *rank = gt_array_reach(&collectives->ranks, member->arrival.who);
 	struct gt_series *series = gt_array_reach(&collectives->series, (size_t)key.major);
@@ -51,7 +51,7 @@ static int add_member(struct gt_collectives *collectives, struct gt_sort_key key
 		rank->last_end = rank->arrivals++ ? GT_MAX(rank->last_end, member->arrival.end)
 						  : member->arrival.end;
 	}
-	return gt_sort_later(&collectives->by_end, key, member, sizeof(*member), err);
+	return gt_sort_later(&collectives->by_end, key, GT_RECORD(*member), err);
 }
 
 static int add_event(struct gt_report *report, const struct gt_event *kernel)

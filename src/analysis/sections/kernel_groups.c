@@ -80,8 +80,8 @@ int gt_kernel_groups_note(struct gt_kernel_groups *groups, struct gt_report *rep
 	noted.group.kind = gt_collective_kind_of(report, operation);
 	noted.group.bytes = bytes_of(groups, catalog, kernel);
 	return gt_sort_later(&groups->by_start,
-			     (struct gt_sort_key){kernel->process, kernel->start}, &noted,
-			     sizeof(noted), report->err);
+			     (struct gt_sort_key){kernel->process, kernel->start}, GT_RECORD(noted),
+			     report->err);
 }
 
 static int advance_to(struct gt_kernel_groups *groups, struct gt_sort_key key, struct gt_error *err)

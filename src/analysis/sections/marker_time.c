@@ -72,7 +72,7 @@ static int add_moment(struct gt_marker_time *time, uint32_t process, int64_t whe
 	if (!thread)
 		return gt_fail_memory(err);
 	return gt_sort_within(GT_SMALL_SORT_BUDGET, &time->by_time,
-			      (struct gt_sort_key){process, when}, &moment, sizeof(moment), err);
+			      (struct gt_sort_key){process, when}, GT_RECORD(moment), err);
 }
 
 static int add_edge(struct gt_marker_time *time, uint32_t process, int64_t when,

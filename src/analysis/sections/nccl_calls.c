@@ -105,7 +105,7 @@ static int add_event(struct gt_report *report, const struct gt_event *call)
 		thread_key(call->process,
 			   gt_work_thread(&report->work, call->process, call->thread), call->start);
 
-	return gt_sort_later(&calls->by_thread, key, &stored, sizeof(stored), err);
+	return gt_sort_later(&calls->by_thread, key, GT_RECORD(stored), err);
 }
 
 /* The calls that one launch serves: a lone transfer, or those of an outermost ncclGroupEnd. */

@@ -114,7 +114,7 @@ static int keep_change(struct gt_report *report, size_t pool, const struct gt_ev
 		change.line = gt_launch_line(&memory->lines, report->catalog, event);
 	}
 	return gt_sorter_add(memory->changes, (struct gt_sort_key){(int64_t)pool, event->start},
-			     &change, sizeof(change), report->err);
+			     GT_RECORD(change), report->err);
 }
 
 static int add_event(struct gt_report *report, const struct gt_event *event)

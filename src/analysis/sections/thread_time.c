@@ -60,8 +60,8 @@ static int add_event(struct gt_report *report, const struct gt_event *stretch)
 	if (!row)
 		return gt_fail_memory(report->err);
 	return gt_sort_later(&time->by_thread,
-			     (struct gt_sort_key){row - time->rows.items, stretch->start}, &stored,
-			     sizeof(stored), report->err);
+			     (struct gt_sort_key){row - time->rows.items, stretch->start},
+			     GT_RECORD(stored), report->err);
 }
 
 static int end_work(struct gt_report *report)

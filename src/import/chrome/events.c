@@ -229,11 +229,12 @@ static int keep_early_flow(struct gt_chrome *chrome, const struct gt_chrome_row 
 			   const struct gt_event *point)
 {
 	struct gt_error *err = chrome->import->err;
+	struct gt_event stored = *point;
 
 	if (!chrome->early_flows && !(chrome->early_flows = gt_sorter_create(SORTER_BUDGET, err)))
 		return -1;
 	return gt_sorter_add(chrome->early_flows, (struct gt_sort_key){row - chrome->rows.items, 0},
-			     point, sizeof(*point), err);
+			     GT_RECORD(stored), err);
 }
 
 int gt_chrome_emit_early_flows(struct gt_chrome *chrome)

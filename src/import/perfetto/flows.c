@@ -24,7 +24,7 @@ int gt_perfetto_flow_point(struct gt_perfetto *perfetto, struct gt_event slice, 
 	if (!perfetto->flow_points)
 		return -1;
 	return gt_sorter_add(perfetto->flow_points, (struct gt_sort_key){(int64_t)id, slice.start},
-			     &point, sizeof(point), err);
+			     GT_RECORD(point), err);
 }
 
 int gt_perfetto_emit_flows(struct gt_perfetto *perfetto)

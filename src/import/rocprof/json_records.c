@@ -12,11 +12,11 @@ static int hold_marker(struct gt_rocprof_json *reader, const struct gt_event *ev
 	struct gt_error *err = reader->import->err;
 	struct gt_sort_key key = {(int64_t)event->correlation,
 				  (int64_t)event->process * 2 + !is_message};
+	struct gt_event stored = *event;
 
 	if (!reader->markers)
 		reader->markers = gt_sorter_create(SORTER_BUDGET, err);
-	return reader->markers ? gt_sorter_add(reader->markers, key, event, sizeof(*event), err)
-			       : -1;
+	return reader->markers ? gt_sorter_add(reader->markers, key, GT_RECORD(stored), err) : -1;
 }
 
 int gt_rocprof_json_message(struct gt_rocprof_json *reader, struct gt_json_value message)
