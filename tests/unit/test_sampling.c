@@ -347,6 +347,24 @@ TEST(an_order_that_never_repeats_is_still_sampled)
 	assert_true(sum_of(simulation.found).timed < 12000);
 }
 
+TEST(a_delayed_sample_does_not_keep_the_next_away)
+{
+	const struct tally *found = &simulation.found[0];
+
+	begin(1);
+	for (int64_t i = 1, timed = 0, untimed = 0, delayed = 0; i <= 400000; i++) {
+		launch(0, 1, 400, 80000);
+		untimed = found->timed == timed ? untimed + 1 : 0;
+		timed = found->timed;
+		assert_in_range(untimed, 0, 10000);
+		if (untimed || i / 100000 == delayed)
+			continue;
+		delayed++;
+		simulation.outcomes.items[timed - 1].work.end += 10 * GT_NS_PER_MS;
+		simulation.now = simulation.gpu_free += 10 * GT_NS_PER_MS;
+	}
+}
+
 TEST(endless_new_kernels_take_bounded_memory)
 {
 	begin(3);
@@ -393,6 +411,7 @@ int main(void)
 		cmocka_unit_test(long_kernels_are_nearly_always_timed_and_short_ones_seldom),
 		cmocka_unit_test(work_that_the_program_still_waits_for_is_not_said_to_have_ended),
 		cmocka_unit_test(an_order_that_never_repeats_is_still_sampled),
+		cmocka_unit_test(a_delayed_sample_does_not_keep_the_next_away),
 		cmocka_unit_test(endless_new_kernels_take_bounded_memory),
 		cmocka_unit_test(
 			one_delayed_sample_of_a_graph_widens_the_error_and_leaves_the_portion),

@@ -8,6 +8,9 @@
 #define FIRST_TIMED 3
 /* For a class whose length is not known yet. */
 #define BLIND_INTERVAL 64
+/* Untimed launches wait in memory for the next sample. Among kernels of a microsecond, one that
+ * was delayed would otherwise space the samples out for seconds. */
+#define LONGEST_INTERVAL 1024
 #define CONTEXT_LIMIT 2048
 
 #define LOAD(place) atomic_load_explicit(&(place), memory_order_relaxed)
@@ -94,6 +97,7 @@ struct gt_choice gt_choose(struct gt_chooser *chooser, struct gt_chooser_thread 
 
 	thread->before[1] = thread->before[0];
 	thread->before[0] = what + ((uint64_t)__builtin_clzll(size | 1) << 24);
+	interval = GT_MIN(interval, LONGEST_INTERVAL);
 	/* A young class is not trusted to be short. */
 	interval = launches < FIRST_TIMED ? 1 : GT_MAX(GT_MIN(interval, (float)launches), 1);
 	return (struct gt_choice){key, interval, (float)(random >> 40) * interval < 0x1p24f};
