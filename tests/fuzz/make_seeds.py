@@ -174,6 +174,8 @@ def main(seeds):
         save(seeds / "operator_inputs", "\n".join([f"aten::{name}", *map(json.dumps, lists)]).encode())
     save(seeds / "declaration", b"void (anonymous namespace)::k<float, a<2>>(float const*, s<int, 2>, uint4*)")
     save(seeds / "declaration", b'[[8, 16], [], [[4], [4]]]\n["c10::Half", "Scalar", "TensorList"]')
+    save(seeds / "source_types", b"a\ntypedef struct t a; struct t { const float2 x[2 * 3]; /* */ REAL y; }; // z")
+    save(seeds / "source_types", b"b\ntypedef half h; typedef struct __attribute__((packed)) { h x; union {} u; } b;")
     save(seeds / "rank_states", struct.pack("<BHBBHB", 0, 5070, 9, 2, 16888, 1))
     save(seeds / "nvtx_payload", bytes([2, 0, 5, 0, 0, 0xB0, 75, 0, 0, 4, 0, 0, 0]) + b"name")
     save(seeds / "nvtx_payload", bytes([1, 0xA0, 77, 0, 0]) + "name\0".encode("utf-16-le"))

@@ -39,7 +39,7 @@ static void close_replay(void *state)
 	gt_cl_relocations_finish(replay);
 	gt_map_finish(&replay->kernels);
 	gt_map_finish(&replay->stateless);
-	gt_map_finish(&replay->typedefs);
+	gt_map_finish(&replay->sources);
 	gt_memory_finish(&replay->memory);
 	gt_cl_close_devices(replay);
 	gt_cl_release_addresses(replay);

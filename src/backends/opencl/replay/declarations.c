@@ -1,35 +1,19 @@
 /* The types of a kernel's parameters. A driver gives a typedef's name. What that stands for is
- * looked up in the source, or where only the preprocessor can tell, asked of the compiler. A struct
- * counts as an array where all its members are of one type of float. */
+ * looked up in the source, or where only the preprocessor can tell, asked of the compiler. */
 #include "backends/opencl/replay/state.h"
-#include "base/hash.h"
+#include "replay/source_types.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #define NAME_LIMIT 64
-#define NESTING_LIMIT 4
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
-struct declaring {
-	struct gt_cl_replay *replay;
-	uint64_t code;
-	const char *source;
-	int depth; /* In structs. */
+struct known_source {
+	cl_program program;
+	char *text; /* NULL for a binary. */
+	struct gt_source_types types;
 };
 
-static const char *const scalars[] = {"void", "char", "uchar", "short", "ushort", "int",
-				      "uint", "long", "ulong", "float", "double", "half"};
 static const char *const lengths[] = {"", "2", "3", "4", "8", "16"};
-
-static bool is_built_in(const char *name)
-{
-	for (size_t i = 0; i < GT_COUNT_OF(scalars); i++)
-		if (gt_starts_with(name, scalars[i]) &&
-		    !name[strlen(scalars[i]) + strspn(name + strlen(scalars[i]), "0123456789")])
-			return true;
-	return false;
-}
 
 /* NULL where the program has none. */
 static char *source_of(cl_program program)
@@ -44,50 +28,33 @@ static char *source_of(cl_program program)
 	return source;
 }
 
-/* Replaces a name that has one definition. */
-static void resolve(const char *source, char name[NAME_LIMIT])
-{
-	char found[NAME_LIMIT] = "";
-
-	for (const char *at = source; (at = strstr(at, "typedef")); at++) {
-		char line[2 * NAME_LIMIT], type[NAME_LIMIT], alias[NAME_LIMIT];
-
-		snprintf(line, sizeof(line), "%.*s", (int)strnlen(at, sizeof(line) - 1), at);
-		if (sscanf(line, "typedef %63[a-z0-9] %63[^; ]", type, alias) != 2 ||
-		    strcmp(alias, name) != 0)
-			continue;
-		if (*found && strcmp(found, type) != 0)
-			return;
-		memcpy(found, type, NAME_LIMIT);
-	}
-	if (*found)
-		memcpy(name, found, NAME_LIMIT);
-}
-
 /* The answer is the size of a kernel's work-group, so that nothing has to run. */
 static void write_question(struct gt_buffer *out, const char *source, const char *name)
 {
 	gt_buffer_printf(out, "%s\nenum { gputape_answer = 1\n", source);
-	for (size_t i = 1; i < GT_COUNT_OF(scalars); i++) {
-		bool is_half = !strcmp(scalars[i], "half");
+	for (size_t i = 1; i < GT_SOURCE_SCALARS; i++) {
+		const char *scalar = gt_source_scalars[i];
+		bool is_half = !strcmp(scalar, "half");
 
 		for (size_t k = 0; k < GT_COUNT_OF(lengths); k++)
 			gt_buffer_printf(
 				out,
 				"#if %s\n+ %zu * __builtin_types_compatible_p(%s, %s%s)\n#endif\n",
-				is_half && k			? "defined(cl_khr_fp16)"
-				: !strcmp(scalars[i], "double") ? "defined(cl_khr_fp64)"
-								: "1",
-				i, name, scalars[i], lengths[k]);
+				is_half && k		    ? "defined(cl_khr_fp16)"
+				: !strcmp(scalar, "double") ? "defined(cl_khr_fp64)"
+							    : "1",
+				i, name, scalar, lengths[k]);
 	}
 	gt_buffer_text(out,
 		       "};\nkernel __attribute__((reqd_work_group_size(gputape_answer, 1, 1)))\n"
 		       "void gputape_question(void) {}\n");
 }
 
-/* Returns an index in `scalars`, which is 0 for a struct and for any failure. */
-static size_t ask_compiler(cl_program own, const char *source, const char *name)
+/* Gives "void" for a struct and for any failure. */
+static size_t ask_compiler(void *asker, const char *name)
 {
+	const struct known_source *source = asker;
+	cl_program own = source->program;
 	struct gt_buffer question = {0}, options = {0};
 	size_t size = 0, answer[3] = {0};
 	cl_device_id device = NULL;
@@ -102,7 +69,7 @@ static size_t ask_compiler(cl_program own, const char *source, const char *name)
 		gt_cl.GetProgramBuildInfo(own, device, CL_PROGRAM_BUILD_OPTIONS, size, recorded,
 					  NULL);
 	gt_buffer_printf(&options, "%s -w", recorded ? recorded : "");
-	write_question(&question, source, name);
+	write_question(&question, source->text, name);
 	const char *text = gt_buffer_string(&question);
 	cl_program program = gt_cl.CreateProgramWithSource(context, 1, &text, NULL, NULL);
 	cl_kernel kernel =
@@ -121,149 +88,47 @@ static size_t ask_compiler(cl_program own, const char *source, const char *name)
 	gt_buffer_finish(&question);
 	gt_buffer_finish(&options);
 	free(recorded);
-	return answer[0] - 1 < GT_COUNT_OF(scalars) ? answer[0] - 1 : 0;
+	return answer[0] - 1 < GT_SOURCE_SCALARS ? answer[0] - 1 : 0;
 }
 
-/* Passes over space and comments, and takes a word or one other character: nothing at the end. */
-static const char *next_token(const char *at, char token[NAME_LIMIT])
+/* NULL when out of memory. */
+static struct known_source *find_source(struct gt_cl_replay *replay, uint64_t code)
 {
-	for (;;) {
-		at += strspn(at, " \t\r\n");
-		const char *end = gt_starts_with(at, "/*") ? strstr(at + 2, "*/") : NULL;
+	struct known_source *source = GT_CL_FIND(replay->sources, code);
 
-		if (!end && !gt_starts_with(at, "//"))
-			break;
-		at = end ? end + 2 : at + strcspn(at, "\n");
+	if (source)
+		return source;
+	source = calloc(1, sizeof(*source));
+	if (!source || !gt_map_set(&replay->sources, code, 0, (uint64_t)source)) {
+		free(source);
+		return NULL;
 	}
-	size_t length = strspn(at, LETTERS) ?: *at != '\0';
-
-	snprintf(token, NAME_LIMIT, "%.*s", (int)GT_MIN(length, NAME_LIMIT - 1), at);
-	return at + length;
+	source->program = GT_CL_FIND(replay->programs, code);
+	if ((source->text = source_of(source->program)))
+		gt_source_types_read(&source->types, source->text);
+	return source;
 }
 
-/* The same, without what does not change a type. */
-static const char *next_plain(const char *at, char word[NAME_LIMIT])
+void gt_cl_forget_source(struct gt_cl_replay *replay, uint64_t code)
 {
-	char next[NAME_LIMIT];
-	int depth = 0;
+	struct known_source *source = GT_CL_FIND(replay->sources, code);
 
-	do {
-		at = next_token(at, word);
-		if (strcmp(word, "__attribute__") == 0)
-			do {
-				at = next_token(at, next);
-				depth += (*next == '(') - (*next == ')');
-			} while (*next && depth > 0);
-	} while (!strcmp(word, "__attribute__") || !strcmp(word, "const") ||
-		 !strcmp(word, "volatile"));
-	return at;
-}
-
-/* And "struct tag" is one word. */
-static const char *next_word(const char *at, char word[NAME_LIMIT])
-{
-	char next[NAME_LIMIT];
-
-	at = next_plain(at, word);
-	if (strcmp(word, "struct") != 0)
-		return at;
-	const char *after = next_plain(at, next);
-
-	if (!strspn(next, LETTERS))
-		return at;
-	snprintf(word, NAME_LIMIT, "struct %.*s", NAME_LIMIT - 8, next);
-	return after;
-}
-
-static void find_meaning(struct declaring it, char name[NAME_LIMIT]);
-
-/* `common` begins empty, and becomes "void" unless every type that it is given is the same float.
- */
-static void add_member(struct declaring it, char type[NAME_LIMIT], char common[NAME_LIMIT])
-{
-	if (!strcmp(common, "void"))
+	if (!gt_map_remove(&replay->sources, code, 0))
 		return;
-	if (++it.depth <= NESTING_LIMIT && strspn(type, LETTERS))
-		find_meaning(it, type);
-	type[is_built_in(type) ? strcspn(type, "0123456789") : 0] = '\0';
-	bool is_float = !strcmp(type, "float") || !strcmp(type, "double") || !strcmp(type, "half");
-
-	snprintf(common, NAME_LIMIT, "%s",
-		 is_float && (!*common || !strcmp(common, type)) ? type : "void");
-}
-
-/* From after a struct's opening brace. A pointer, a macro's call or an inner body gives "void". */
-static void add_members(struct declaring it, const char *at, char common[NAME_LIMIT])
-{
-	char word[NAME_LIMIT];
-	int brackets = 0;
-
-	for (bool is_type = true; at = next_word(at, word), *word && *word != '}';) {
-		bool is_end = *word == ';';
-
-		brackets += (*word == '[') - (*word == ']');
-		if (!is_end && (is_type || (!brackets && strchr("*({#", *word))))
-			add_member(it, word, common);
-		is_type = is_end;
-	}
-}
-
-/* Leaves `common` empty if the source has no struct of this name. */
-static void read_struct(struct declaring it, const char *name, char common[NAME_LIMIT])
-{
-	char before[NAME_LIMIT] = "", word[NAME_LIMIT], next[NAME_LIMIT];
-
-	for (const char *at = it.source; at = next_word(at, word), *word;
-	     memcpy(before, word, NAME_LIMIT)) {
-		if (strcmp(word, "struct") != 0 && !gt_starts_with(word, "struct "))
-			continue;
-		const char *body = next_word(at, next), *end = body;
-		bool has_body = *next == '{';
-
-		for (int depth = has_body; depth && *next; depth += (*next == '{') - (*next == '}'))
-			end = next_word(end, next);
-		if (has_body)
-			next_word(end, next);
-		bool is_alias = !strcmp(before, "typedef") && !strcmp(next, name);
-
-		if (has_body && (is_alias || !strcmp(word, name)))
-			add_members(it, body, common);
-		else if (is_alias)
-			add_member(it, word, common);
-	}
-}
-
-/* A name with a space in it is no typedef's. */
-static void find_meaning(struct declaring it, char name[NAME_LIMIT])
-{
-	resolve(it.source, name);
-	if (!*name || is_built_in(name))
-		return;
-	uint64_t key = gt_hash(name, strlen(name));
-	size_t known = gt_map_get(&it.replay->typedefs, it.code, key), scalar = 0;
-	char common[NAME_LIMIT] = "";
-
-	if (!known)
-		read_struct(it, name, common);
-	for (size_t i = 0; i < GT_COUNT_OF(scalars); i++)
-		scalar = strcmp(common, scalars[i]) ? scalar : i;
-	if (!known && !*common && !strchr(name, ' '))
-		scalar = ask_compiler(GT_CL_FIND(it.replay->programs, it.code), it.source, name);
-	if (known)
-		scalar = known - 1;
-	gt_map_set(&it.replay->typedefs, it.code, key, scalar + 1);
-	if (scalar)
-		snprintf(name, NAME_LIMIT, "%s", scalars[scalar]);
+	gt_source_types_finish(&source->types);
+	free(source->text);
+	free(source);
 }
 
 void gt_cl_declare(void *state, uint64_t id, struct gt_buffer *out)
 {
 	struct gt_cl_replay *replay = state;
 	const struct gt_cl_kernel *kernel = GT_CL_FIND(replay->kernels, id);
-	char *source = source_of(GT_CL_FIND(replay->programs, kernel->code));
+	struct known_source *source = find_source(replay, kernel->code);
 
 	for (cl_uint i = 0; i < kernel->argument_count; i++) {
 		char type[NAME_LIMIT] = "";
+		size_t scalar = 0;
 
 		gt_cl.GetKernelArgInfo(kernel->kernel, i, CL_KERNEL_ARG_TYPE_NAME, sizeof(type) - 1,
 				       type, NULL);
@@ -272,10 +137,10 @@ void gt_cl_declare(void *state, uint64_t id, struct gt_buffer *out)
 
 		if (is_pointer)
 			*star = '\0';
-		if (is_pointer && source)
-			find_meaning((struct declaring){replay, kernel->code, source, 0}, type);
-		gt_buffer_printf(out, "%c%s%s", i ? ',' : '(', type, is_pointer ? "*" : "");
+		if (is_pointer && source && source->text)
+			scalar = gt_source_types_find(&source->types, type, ask_compiler, source);
+		gt_buffer_printf(out, "%c%s%s", i ? ',' : '(',
+				 scalar ? gt_source_scalars[scalar] : type, is_pointer ? "*" : "");
 	}
 	gt_buffer_byte(out, ')');
-	free(source);
 }

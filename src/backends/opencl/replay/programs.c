@@ -258,5 +258,5 @@ void gt_cl_destroy_code(struct gt_cl_replay *replay, uint64_t id)
 	release(GT_CL_FIND(replay->programs, id));
 	gt_map_remove(&replay->programs, id, 0);
 	gt_map_remove(&replay->stateless, id, 0);
-	gt_map_finish(&replay->typedefs);
+	gt_cl_forget_source(replay, id);
 }

@@ -62,7 +62,7 @@ struct gt_cl_replay {
 	GT_ARRAY(void *) relocated;	 /* Those that are live. */
 	struct gt_map streams, programs, kernels, objects; /* By id. */
 	struct gt_cl_scanner *scanner;			   /* NULL before the first scan. */
-	struct gt_map typedefs;	 /* What a type's name means, by the code's id and its hash. */
+	struct gt_map sources;				   /* Their types, by the code's id. */
 	struct gt_map stateless; /* Whether each program is without variables. */
 	_Atomic uint64_t
 		generation; /* Goes up when an address or an id may come to mean something else. */
@@ -130,6 +130,7 @@ void gt_cl_destroy_code(struct gt_cl_replay *replay, uint64_t id);
 
 /* declarations.c */
 void gt_cl_declare(void *state, uint64_t id, struct gt_buffer *out);
+void gt_cl_forget_source(struct gt_cl_replay *replay, uint64_t code);
 
 /* scan.c */
 int gt_cl_scan(void *state, uint64_t stream, const struct gt_region *regions, size_t count,
