@@ -22,7 +22,7 @@ struct planning {
 	int64_t last_thread;
 	uint64_t last_stream;
 	bool has_work;
-	bool has_pool_size, uses_pyopencl_pool;
+	bool has_binary, has_pool_size, uses_pyopencl_pool;
 	struct gt_map launched; /* The names of kernels, by their address in the tape's strings. */
 	size_t merged_ranges;
 	uint64_t live_bytes;
@@ -180,6 +180,15 @@ static void note_kernel(struct planning *planning, const struct gt_op *launch)
 	planning->failed |= !gt_map_put(&planning->launched, (uint64_t)name, 0);
 }
 
+static void note_pyopencl(struct planning *planning, const struct gt_op *op)
+{
+	if ((!planning->has_pool_size && !planning->has_binary) ||
+	    !strstr(op->launch.python_stack, "pyopencl"))
+		return;
+	planning->uses_pyopencl_pool |= planning->has_pool_size;
+	planning->plan->has_cached_code |= planning->has_binary;
+}
+
 static void note_launch(struct planning *planning, const struct gt_op *op)
 {
 	if (!planning->plan->launch_count++) {
@@ -188,8 +197,7 @@ static void note_launch(struct planning *planning, const struct gt_op *op)
 		planning->plan->needs.has_conditions = gt_box_of_handles(op, &(struct gt_box){0});
 	}
 	if (op->code == GT_OP_LAUNCH) {
-		planning->uses_pyopencl_pool |=
-			planning->has_pool_size && strstr(op->launch.python_stack, "pyopencl");
+		note_pyopencl(planning, op);
 		note_kernel(planning, op);
 		return;
 	}
@@ -266,6 +274,7 @@ static void note(struct planning *planning, const struct gt_op *op)
 	if (gt_op_is_launch(op) ||
 	    (gt_op_uses_memory(op) && (planning->has_work || gt_op_stream(op) != GT_STREAM_HOST)))
 		note_overlap(planning, op);
+	planning->has_binary |= op->code == GT_OP_CODE && !strcmp(op->code_image.format, "binary");
 	plan->has_collectives |= op->code == GT_OP_COMMUNICATOR;
 	planning->has_removals |= op->code == GT_OP_FREE || op->code == GT_OP_DESTROY;
 	if (op->code == GT_OP_DEVICE && (device = gt_array_push(&plan->devices))) {

@@ -21,6 +21,7 @@ struct gt_replay_plan {
 	uint64_t large_pieces; /* Of uploads: those that are worth reading ahead. */
 	uint64_t guarded, crowded;
 	bool has_tensors, has_views, has_collectives;
+	bool has_cached_code;	  /* PyOpenCL loaded a binary in place of the source. */
 	bool has_several_streams; /* With work. */
 	bool may_overlap;	  /* Two pieces of work may run at once. */
 	uint64_t watchdog_ms;	  /* 0 for none. */

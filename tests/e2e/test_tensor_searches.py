@@ -84,6 +84,24 @@ def test_pyopencl_s_pool_hides_a_read_of_old_bytes_and_gets_a_warning(tmp_path, 
     assert is_pooled or (result["verdict"], blamed(result)) == ("unwritten", (1, None, "add"))
 
 
+def test_pyopencl_s_cache_hides_a_struct_and_the_warning_has_the_remedy(tmp_path):
+    script = """if True:
+        import numpy, pyopencl as cl
+        queue = cl.CommandQueue(cl.create_some_context(False))
+        source = "typedef struct { float x, y; } pair; kernel void k(global pair *p) { p->x /= p->y; }"
+        program = cl.Program(queue.context, source).build()
+        if CACHED:
+            program = cl.Program(queue.context, program.devices, program.binaries).build()
+        data = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=numpy.zeros(2, "f"))
+        program.k(queue, (1,), None, data)
+        cl.enqueue_copy(queue, numpy.empty(2, "f"), data)"""
+    for cached, verdict in ("False", "nan"), ("True", "match"):
+        command = sys.executable, "-c", script.replace("CACHED", cached)
+        gputape("record", "-o", tmp_path / cached, "--", *command, env={"PYOPENCL_NO_CACHE": 1})
+        result = replay(tmp_path / cached, "--find-nan", status=None)
+        assert (result["verdict"], "PYOPENCL_NO_CACHE=1" in result["stderr"]) == (verdict, cached == "True")
+
+
 @pytest.mark.parametrize(
     ("table", "name"), [(ints(3, 1, 2**31 - 1, 2), "int32"), (ints(3, 0, 1, 0, 2**31 - 1, 0), "int64")]
 )

@@ -53,6 +53,7 @@ struct sentinel_writer {
 /* The search's data, which begins with counts of results. */
 struct nan_findings {
 	uint64_t checked, untyped, masked, scaled, undecided, stale;
+	bool has_cached_code;
 	struct sentinel_writer writers[GT_INFINITY_COMPUTED]; /* By cause. */
 	struct gt_sentinel_trial trial;
 };
@@ -671,6 +672,7 @@ static int drive(struct gt_pass *pass)
 	struct nan_search it = {.fault = pass->setup->context};
 
 	FINDINGS(&pass->progress->result)->trial.allowed = allowed_reach;
+	FINDINGS(&pass->progress->result)->has_cached_code = pass->plan->has_cached_code;
 	pass->keeps_path = true;
 	pass->checkpoint = &it.checkpoint;
 	pass->shows_sent = pass->options->part && pass->options->part->suspect && !it.fault;
@@ -843,8 +845,12 @@ static void describe(struct gt_document *document, const struct gt_replay_result
 			document,
 			gt_name_printf(document->catalog,
 				       "%" PRIu64 " read-back%s could not be checked for NaN: no "
-				       "tensor or kernel's declaration gives the type",
-				       findings->untyped, gt_plural(findings->untyped, "s")));
+				       "tensor or kernel's declaration gives the type%s",
+				       findings->untyped, gt_plural(findings->untyped, "s"),
+				       findings->has_cached_code
+					       ? "; PyOpenCL's cache hides structs and typedefs, "
+						 "so record with PYOPENCL_NO_CACHE=1"
+					       : ""));
 }
 
 const struct gt_search gt_search_nan = {
