@@ -45,6 +45,16 @@ int gt_noise_round(struct gt_pass *pass, struct gt_noise_study *study, struct gt
 /* Makes as many more as it takes to fill in the result's `noise`. */
 int gt_noise_settle(struct gt_pass *pass, struct gt_noise_study *study);
 void gt_noise_study_finish(struct gt_noise_study *study);
+/* NULL unless that round compared the read-back. */
+const struct gt_observation *gt_noise_seen(const struct gt_noise_study *study, size_t round,
+					   size_t number);
+/* A read-back's number, or their count if none varies. */
+size_t gt_noise_first_varying(const struct gt_noise_study *study);
+
+/* noise_origin.c */
+
+/* For a settled study: gives the result its culprit, or what else it can name. */
+int gt_noise_find_origin(struct gt_pass *pass, struct gt_noise_study *study);
 
 struct gt_journal_pair {
 	const struct gt_journal *a, *b;
