@@ -243,16 +243,10 @@ static void note_time(struct planning *planning, const struct gt_op *op)
 	plan->last_operation.thread = op->thread;
 }
 
-/* Only where launches count work-items, as OpenCL's do, can none begin before the last has ended.
- */
-static void note_overlap(struct planning *planning, const struct gt_op *op)
+static void note_stream(struct planning *planning, const struct gt_op *op)
 {
-	struct gt_replay_plan *plan = planning->plan;
-
-	plan->has_several_streams |=
+	planning->plan->has_several_streams |=
 		planning->has_work && gt_op_stream(op) != planning->last_stream;
-	plan->may_overlap |= plan->has_several_streams || op->code == GT_OP_GRAPH_LAUNCH ||
-			     (op->code == GT_OP_LAUNCH && !op->launch.dimensions);
 	planning->last_stream = gt_op_stream(op);
 	planning->has_work = true;
 }
@@ -273,7 +267,7 @@ static void note(struct planning *planning, const struct gt_op *op)
 	note_time(planning, op);
 	if (gt_op_is_launch(op) ||
 	    (gt_op_uses_memory(op) && (planning->has_work || gt_op_stream(op) != GT_STREAM_HOST)))
-		note_overlap(planning, op);
+		note_stream(planning, op);
 	planning->has_binary |= op->code == GT_OP_CODE && !strcmp(op->code_image.format, "binary");
 	plan->has_collectives |= op->code == GT_OP_COMMUNICATOR;
 	planning->has_removals |= op->code == GT_OP_FREE || op->code == GT_OP_DESTROY;

@@ -23,7 +23,6 @@ struct gt_replay_plan {
 	bool has_tensors, has_views, has_collectives;
 	bool has_cached_code;	  /* PyOpenCL loaded a binary in place of the source. */
 	bool has_several_streams; /* With work. */
-	bool may_overlap;	  /* Two pieces of work may run at once. */
 	uint64_t watchdog_ms;	  /* 0 for none. */
 	/* The last operation, and since when the program may have been waiting in it. */
 	struct gt_op last_operation;

@@ -574,13 +574,10 @@ def test_the_first_of_two_races_is_named(path):
     assert (blamed(result), result["passes"]) == ((70, None, "jitter"), 4)
 
 
-@pytest.mark.parametrize(("streams", "passes"), [(1, 4), (2, 5)])
-def test_only_work_that_may_overlap_gets_a_pass_at_full_speed(path, streams, passes):
+def test_one_queue_gets_a_pass_at_full_speed_too(path):
     tape = Tape()
-    tape.op("stream", 2)
-    for stream in 1, streams:
-        tape.launch("add", tape.allocate(16), i32(1), items=4, stream=stream)
-    assert replay(tape.write(path), "--find-nondeterminism")["passes"] == passes
+    tape.launch("add", tape.allocate(16), i32(1), items=4)
+    assert replay(tape.write(path), "--find-nondeterminism")["passes"] == 5
 
 
 @pytest.mark.parametrize("wait", ["none", "event", "stream"])

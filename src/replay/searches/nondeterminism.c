@@ -64,10 +64,10 @@ static int drive(struct gt_pass *pass)
 
 	gt_journal_finish(&first);
 	gt_journal_finish(&later);
-	if (status < 0 || result->outcome != GT_OUTCOME_FINISHED || result->totals.different ||
-	    !pass->plan->may_overlap)
+	if (status < 0 || result->outcome != GT_OUTCOME_FINISHED || result->totals.different)
 		return status;
-	/* Running one stream at a time hides a race between them. */
+	/* Running one stream at a time hides a race between them, and hashing changes the timing of
+	 * one within a kernel. */
 	pass->has_counted = false;
 	return gt_pass_round(pass, NULL, NULL);
 }
