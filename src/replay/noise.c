@@ -123,6 +123,18 @@ bool gt_noise_is_rounding(enum gt_number_type type, const struct gt_contents *co
 				   sqrt(contents->squares);
 }
 
+/* Small integers read as float32 below 1e-36, and a scan's own sums vary in their last digits. */
+bool gt_noise_is_of_floats(const struct gt_contents *contents, double distance)
+{
+	return isfinite(distance) && distance > fmax(1e-30, 1e-12 * sqrt(contents->squares));
+}
+
+bool gt_noise_only_rounds(const struct gt_observation *seen, double distance)
+{
+	return (seen->place.type || gt_noise_is_of_floats(&seen->got, distance)) &&
+	       gt_noise_is_rounding(seen->place.type ?: GT_NUMBER_FLOAT32, &seen->got, distance);
+}
+
 static void judge(const struct gt_noise_study *study, struct gt_noise *noise)
 {
 	bool any_varies =
@@ -150,7 +162,9 @@ static void judge(const struct gt_noise_study *study, struct gt_noise *noise)
 		noise->beyond = seen->place;
 		noise->distance = distance;
 		noise->is_beyond_by_rounding =
-			gt_noise_is_rounding(seen->place.type, &seen->got, distance);
+			seen->has_recorded &&
+			gt_noise_only_rounds(seen,
+					     gt_contents_distance(&seen->got, &seen->recorded));
 		noise->spread = own->varies && isnan(distance) ? NAN : own->spread;
 		return;
 	}

@@ -22,6 +22,11 @@ void gt_noise_measure(const struct gt_replay_plan *plan, struct gt_pass_progress
 bool gt_noise_is_rounding(enum gt_number_type type, const struct gt_contents *contents,
 			  double distance);
 
+/* Whether memory without a type, scanned as float32, differs in more than small integers. */
+bool gt_noise_is_of_floats(const struct gt_contents *contents, double distance);
+/* Whether a read-back at this distance differs only by rounding. */
+bool gt_noise_only_rounds(const struct gt_observation *seen, double distance);
+
 /* The rest is for a setup's `drive`, and returns as a pass's functions do. */
 
 struct gt_readback_noise {

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define JOURNAL_TRIES 4
+#define PATIENT_TRIES 16 /* Where finding no kernel that rounds would make it a bug. */
 
 bool gt_journals_differ(const void *context, size_t step, size_t use, bool after)
 {
@@ -66,18 +67,43 @@ static bool is_workspace(const struct gt_use *use)
 	return !use->region.type || use->region.type == GT_NUMBER_UINT8;
 }
 
-/* Without a type, it is taken for what the program got of it. */
-static bool may_be_rounding(const struct gt_journal_pair *pair, size_t step, size_t use,
-			    bool gives_integers)
+static bool may_be_rounding(const struct gt_journal_pair *pair, size_t step, size_t use)
 {
 	const struct gt_use *own = gt_step_use(pair->a, step, use);
 	const struct gt_use *twin = gt_journal_twin(pair->a, step, use, pair->b);
 	const struct gt_contents *contents = gt_use_contents(pair->a, own, true);
 
-	return !twin || (is_workspace(own) && (own->region.type || !gives_integers)) ||
+	return !twin || is_workspace(own) ||
 	       gt_noise_is_rounding(
 		       own->region.type, contents,
 		       gt_contents_distance(contents, gt_use_contents(pair->b, twin, true)));
+}
+
+/* Returns whether what a kernel leaves in memory without a type varies as floats do. Should it not
+ * vary again, that is whether it holds any. */
+static int varies_as_floats(struct gt_pass *pass, size_t step, struct gt_region region)
+{
+	struct gt_journal_hooks hooks = {
+		.step_limit = step + 1,
+		.watched = {region.address, region.size, GT_NUMBER_FLOAT32}};
+	struct gt_journal journal = {0};
+	struct gt_contents first = {0}, now = {0};
+	int status = 0;
+
+	for (int i = 0; i <= JOURNAL_TRIES && now.hash == first.hash; i++) {
+		status = gt_journal_round(pass, &journal, &hooks);
+		size_t uses = journal.steps.count > step ? journal.steps.items[step].use_count : 0;
+
+		if (status < 0 || !uses || !gt_step_use(&journal, step, uses - 1)->is_watched)
+			break;
+		now = *gt_use_contents(&journal, gt_step_use(&journal, step, uses - 1), true);
+		first = i ? first : now;
+	}
+	gt_journal_finish(&journal);
+	GT_TRY(status);
+	return gt_noise_is_of_floats(&now, now.hash == first.hash
+						   ? sqrt(now.squares)
+						   : gt_contents_distance(&first, &now));
 }
 
 /* Returns 1. */
@@ -91,7 +117,13 @@ static int blame_step(struct gt_pass *pass, const struct gt_journal_pair *pair, 
 		if (gt_use_may_be_read(gt_step_use(pair->a, step, i)) &&
 		    gt_journals_differ(pair, step, i, false))
 			use = i;
-	result->noise.is_rounding |= may_be_rounding(pair, step, use, gives_integers);
+	struct gt_region region = gt_step_use(pair->a, step, use)->region;
+	int is_rounding = may_be_rounding(pair, step, use);
+
+	/* Integers that the program gets may be counts that raced, or an argmax of sums. */
+	if (gives_integers && !region.type)
+		GT_TRY(is_rounding = varies_as_floats(pass, step, region));
+	result->noise.is_rounding |= is_rounding;
 	GT_TRY(gt_noise_attribute(pass, pair->a, pair->b, &step, use));
 	result->has_culprit = result->culprit_is_exact = step != GT_NO_STEP;
 	if (result->has_culprit)
@@ -184,47 +216,6 @@ static void mention_writer(struct gt_pass *pass, const struct gt_journal *journa
 	}
 }
 
-/* No kernel varies while one stream runs at a time. If this read-back is then another than at full
- * speed, a wait is missing. Otherwise one may be. */
-static int blame_streams(struct gt_pass *pass, const struct gt_noise_study *study,
-			 const struct gt_difference *place, struct gt_journal *journal)
-{
-	struct gt_replay_result *result = &pass->progress->result;
-	struct gt_observations in_order = {0};
-	size_t pair[2];
-
-	pass->observations = &in_order;
-	int status = gt_stream_race_find(pass, place->index, journal, pair);
-
-	pass->observations = NULL;
-	for (size_t round = 0;
-	     pair[0] != GT_NO_STEP && place->number < in_order.count && round < study->round_count;
-	     round++) {
-		const struct gt_observation *seen = gt_noise_seen(study, round, place->number);
-		const struct gt_contents *got = &in_order.items[place->number].got;
-
-		result->noise.is_race |=
-			seen && seen->got.hash != got->hash &&
-			!gt_noise_is_rounding(seen->place.type, got,
-					      gt_contents_distance(got, &seen->got));
-	}
-	free(in_order.items);
-	if (pair[0] == GT_NO_STEP)
-		return status;
-	const struct gt_journal_step *later = &journal->steps.items[pair[1]];
-
-	result->has_culprit = result->culprit_is_exact =
-		result->noise.is_race && later->code == GT_OP_LAUNCH;
-	result->culprit = later->position;
-	if (!result->has_culprit)
-		gt_journal_mention(pass, journal,
-				   result->noise.is_race ? "a wait is missing before"
-							 : "a wait may be missing before",
-				   pair[1]);
-	gt_journal_mention(pass, journal, "on another stream, that memory is used by", pair[0]);
-	return 0;
-}
-
 int gt_noise_find_origin(struct gt_pass *pass, struct gt_noise_study *study)
 {
 	struct gt_noise *noise = &pass->progress->result.noise;
@@ -244,13 +235,12 @@ int gt_noise_find_origin(struct gt_pass *pass, struct gt_noise_study *study)
 	for (size_t i = varying; i < GT_MIN(varying + 2, study->readbacks.count); i++)
 		last_index = GT_MAX(last_index, study->rounds[0].items[i].place.index);
 	if (any_varies)
-		noise->is_rounding =
-			gt_noise_is_rounding(study->rounds[0].items[varying].place.type,
-					     &study->rounds[0].items[varying].got,
-					     study->readbacks.items[varying].spread);
+		noise->is_rounding = gt_noise_only_rounds(&study->rounds[0].items[varying],
+							  study->readbacks.items[varying].spread);
+	int tries = !any_varies ? 1 : noise->is_rounding ? JOURNAL_TRIES : PATIENT_TRIES;
 	int status = gt_journal_round(pass, &a, &hooks);
 
-	for (int i = 0; status == 0 && i < (any_varies ? JOURNAL_TRIES : 1); i++)
+	for (int i = 0; status == 0 && i < tries; i++)
 		if ((status = gt_journal_round(pass, &b, &hooks)) == 0)
 			status = blame_origin(
 				pass, &pair,
@@ -258,7 +248,7 @@ int gt_noise_find_origin(struct gt_pass *pass, struct gt_noise_study *study)
 	if (status == 0)
 		status = blame_hidden_origin(pass, &pair, suspect.index);
 	if (status == 0 && pass->plan->has_several_streams)
-		status = blame_streams(pass, study, &suspect, &b);
+		status = gt_stream_race_explain(pass, study, suspect);
 	if (status > 0 && !any_varies) {
 		bool is_rounding_too = noise->is_rounding;
 
@@ -266,6 +256,9 @@ int gt_noise_find_origin(struct gt_pass *pass, struct gt_noise_study *study)
 		status = gt_noise_settle(pass, study);
 		noise->is_rounding = is_rounding_too;
 	}
+	if (status >= 0 && noise->is_rounding && !noise->is_race &&
+	    pass->progress->result.has_culprit && pass->plan->has_several_streams)
+		status = gt_stream_race_look_further(pass, study);
 	if (status >= 0 && noise->finding != GT_NOISE_COVERS && !noise->is_race)
 		mention_writer(pass, &a, noise->beyond.index);
 	gt_journal_finish(&a);

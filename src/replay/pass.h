@@ -77,7 +77,7 @@ struct gt_observation {
 	uint64_t site; /* The same for those that one line of a program makes again and again. */
 	bool was_compared, differs;
 	bool has_recorded, may_hold_floats;
-	struct gt_contents got, recorded;
+	struct gt_contents got, recorded; /* As float32, where it has no type. */
 };
 
 /* By the read-back's number. */

@@ -148,7 +148,8 @@ int gt_pass_fetch_readback(struct gt_pass *pass, const struct gt_task *task, cha
 			bytes = scratch + piece * GT_BLOB_LIMIT;
 		readback->digests[piece] = gt_digest_of(bytes, size);
 		if (pass->observations)
-			gt_contents_add(&readback->contents, readback->place.type,
+			gt_contents_add(&readback->contents,
+					readback->place.type ?: GT_NUMBER_FLOAT32,
 					(struct gt_range){0}, piece * GT_BLOB_LIMIT, bytes, size);
 		readback->may_hold_floats |=
 			pass->observations && may_hold_floats(readback->place.type, bytes, size);
@@ -297,8 +298,9 @@ static int observe(struct gt_pass *pass, const struct gt_readback *readback, con
 			return 0;
 		GT_TRY(gt_payload_read(pass->plan->process, op->tail, size, piece, pass->scratch,
 				       pass->err));
-		gt_contents_add(&seen->recorded, seen->place.type, (struct gt_range){0},
-				piece * GT_BLOB_LIMIT, pass->scratch, gt_piece_size(size, piece));
+		gt_contents_add(&seen->recorded, seen->place.type ?: GT_NUMBER_FLOAT32,
+				(struct gt_range){0}, piece * GT_BLOB_LIMIT, pass->scratch,
+				gt_piece_size(size, piece));
 	}
 	seen->has_recorded = seen->differs;
 	return 0;

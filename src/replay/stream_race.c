@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define STREAM_LIMIT 16	    /* Any further ones count as the last. */
+#define SUSPECT_LIMIT 16    /* Read-backs. */
 #define DISTANCE_LIMIT 1024 /* Steps. */
 
 /* Steps count from 1 here. */
@@ -146,8 +147,11 @@ static void find_pair(const struct stream_clocks *it, size_t pair[2])
 	}
 }
 
-int gt_stream_race_find(struct gt_pass *pass, uint64_t place, struct gt_journal *journal,
-			size_t pair[2])
+/* Makes a round, and gives the first such pair of which one writes, and one leads to the read-back
+ * at this place: the earlier step and the later, or GT_NO_STEP. Two that use different parts of a
+ * tensor count too, so this alone proves nothing. */
+static int find_unordered(struct gt_pass *pass, uint64_t place, struct gt_journal *journal,
+			  size_t pair[2])
 {
 	struct stream_clocks it = {.journal = journal};
 	struct gt_data_slice slice = {0};
@@ -171,5 +175,123 @@ int gt_stream_race_find(struct gt_pass *pass, uint64_t place, struct gt_journal 
 	free(it.events.items);
 	free(it.steps.items);
 	free(slice.items);
+	return status;
+}
+
+static bool depends_on_order(const struct gt_noise_study *study,
+			     const struct gt_observations *in_order, size_t number)
+{
+	if (number >= in_order->count || !in_order->items[number].was_compared)
+		return false;
+	const struct gt_contents *got = &in_order->items[number].got;
+
+	for (size_t round = 0; round < study->round_count; round++) {
+		const struct gt_observation *seen = gt_noise_seen(study, round, number);
+
+		if (seen && seen->got.hash != got->hash &&
+		    !gt_noise_only_rounds(seen, gt_contents_distance(got, &seen->got)))
+			return true;
+	}
+	return false;
+}
+
+static void name_pair(struct gt_pass *pass, const struct gt_journal *journal, const size_t pair[2],
+		      bool is_race)
+{
+	struct gt_replay_result *result = &pass->progress->result;
+	const struct gt_journal_step *later = &journal->steps.items[pair[1]];
+
+	result->noise.is_race = is_race;
+	result->has_culprit = result->culprit_is_exact = is_race && later->code == GT_OP_LAUNCH;
+	result->culprit = later->position;
+	if (!result->has_culprit)
+		gt_journal_mention(pass, journal,
+				   is_race ? "a wait is missing before"
+					   : "a wait may be missing before",
+				   pair[1]);
+	gt_journal_mention(pass, journal, "on another stream, that memory is used by", pair[0]);
+}
+
+int gt_stream_race_explain(struct gt_pass *pass, const struct gt_noise_study *study,
+			   struct gt_difference place)
+{
+	struct gt_observations in_order = {0};
+	struct gt_journal journal = {0};
+	size_t pair[2];
+
+	pass->observations = &in_order;
+	int status = find_unordered(pass, place.index, &journal, pair);
+
+	pass->observations = NULL;
+	if (pair[0] != GT_NO_STEP)
+		name_pair(pass, &journal, pair, depends_on_order(study, &in_order, place.number));
+	gt_journal_finish(&journal);
+	free(in_order.items);
+	return status;
+}
+
+/* The hash of the name of the kernel that was blamed for rounding, or 0. */
+static uint64_t culprit_kernel(const struct gt_pass *pass, const struct gt_journal *journal)
+{
+	struct gt_position culprit = pass->progress->result.culprit;
+
+	for (size_t i = 0; i < journal->steps.count; i++) {
+		const struct gt_journal_step *step = &journal->steps.items[i];
+
+		if (step->code == GT_OP_LAUNCH && step->position.launch == culprit.launch &&
+		    step->position.node == culprit.node)
+			return step->kernel;
+	}
+	return 0;
+}
+
+/* Returns whether nothing that leads to the read-back at this place differs between two rounds, or
+ * is a launch of the kernel that rounds, with which they may agree by chance. */
+static int is_steady(struct gt_pass *pass, const struct gt_journal *a, const struct gt_journal *b,
+		     uint64_t place)
+{
+	size_t readback = gt_journal_readback(a, place), use;
+	uint64_t rounds = culprit_kernel(pass, a);
+	struct gt_data_slice slice = {0};
+
+	if (!rounds || readback == GT_NO_STEP || gt_journal_step_differs(a, b, readback, &use))
+		return false;
+	int status = gt_journal_trace(a, readback, gt_is_any, NULL, &slice)
+			     ? 1
+			     : gt_fail_memory(pass->err);
+
+	for (size_t i = 0; status > 0 && i < slice.count; i++)
+		status = a->steps.items[slice.items[i].step].kernel != rounds &&
+			 !gt_journal_step_differs(a, b, slice.items[i].step, &use);
+	free(slice.items);
+	return status;
+}
+
+int gt_stream_race_look_further(struct gt_pass *pass, const struct gt_noise_study *study)
+{
+	static const struct gt_journal_hooks hooks = {.hashes_only = true};
+	struct gt_observations in_order = {0};
+	struct gt_journal a = {0}, b = {0};
+	size_t pair[2] = {GT_NO_STEP}, suspects = 0;
+	uint64_t place = 0;
+
+	pass->observations = &in_order;
+	int status = gt_journal_round(pass, &a, &hooks);
+
+	pass->observations = NULL;
+	for (size_t i = 0; status == 0 && i < in_order.count && suspects < SUSPECT_LIMIT; i++) {
+		if (!depends_on_order(study, &in_order, i))
+			continue;
+		place = in_order.items[i].place.index;
+		status = suspects++ ? 0 : gt_journal_round(pass, &b, &hooks);
+		status = status ?: is_steady(pass, &a, &b, place);
+	}
+	if (status > 0)
+		status = find_unordered(pass, place, &b, pair);
+	if (pair[0] != GT_NO_STEP)
+		name_pair(pass, &b, pair, true);
+	gt_journal_finish(&a);
+	gt_journal_finish(&b);
+	free(in_order.items);
 	return status;
 }

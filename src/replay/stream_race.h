@@ -1,13 +1,16 @@
-/* Finds work on two streams that uses the same memory with no wait in between. */
+/* Names work on two streams that uses the same memory with no wait in between. Both functions make
+ * more rounds for a settled study, and return as a pass's functions do. */
 #ifndef GT_REPLAY_STREAM_RACE_H
 #define GT_REPLAY_STREAM_RACE_H
 
-#include "replay/journal.h"
+#include "replay/noise.h"
 
-/* Makes one more round, and gives the first such pair of which one writes, and one leads to the
- * read-back at this place: the earlier step and the later, or GT_NO_STEP. Two that use different
- * parts of a tensor count too, so this alone proves nothing. Returns as a pass's functions do. */
-int gt_stream_race_find(struct gt_pass *pass, uint64_t place, struct gt_journal *journal,
-			size_t pair[2]);
+/* For a read-back that differs, though no kernel varies while one stream runs at a time. If it is
+ * then another than at full speed, a wait is missing. Otherwise one may be. */
+int gt_stream_race_explain(struct gt_pass *pass, const struct gt_noise_study *study,
+			   struct gt_difference place);
+/* Where the culprit's rounding explains the first read-back that varies, a race may spoil another.
+ * Changes the result only if it finds one. */
+int gt_stream_race_look_further(struct gt_pass *pass, const struct gt_noise_study *study);
 
 #endif

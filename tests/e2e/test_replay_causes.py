@@ -36,6 +36,8 @@ kernel void picture(global uchar *out, global const uchar *in)
 { int i = get_global_id(1) * 11 + get_global_id(0); out[i] = in[i] + 1; }
 kernel void check(global int *out, global const float *in, int at) { *out = isnan(in[at]); }
 kernel void best(global int *out, global const float *in) { *out = in[1] > in[0]; }
+kernel void quantise(global int *out, global const void *in)
+{ out[get_global_id(0)] = ((global int *)in)[get_global_id(0)] & 0xffff; }
 kernel void larger(global float *out, global const float *in) { out[0] = fmax(in[0], in[1]); }
 kernel void first(global float *out, global const float *in) { out[0] = in[0]; }
 kernel void move(global uchar *out, global const uchar *in) { out[get_global_id(0)] = in[get_global_id(0)]; }
@@ -58,6 +60,7 @@ kernel void jitter(global float *data, float size)
 """
 KERNELS = ["scale", "divide", "first", "move", "flip", "through", "non_finite_check", "index_by", "jitter"]
 KERNELS += ["invert", "hide", "find", "pack", "show", "tag", "larger", "rows", "picture", "check", "best"]
+KERNELS += ["quantise"]
 
 
 def floats(*values):
@@ -637,6 +640,57 @@ def test_bytes_without_a_type_that_vary_as_integers_are_no_rounding(path, number
     tape.run("jitter", data, f32(1e-4), items=256)
     tape.expect(Memory(data.address + 4, 1020), floats(*[number] * 255))
     assert replay(tape.write(path), "--diagnose", status=None)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("number", "verdict"), [(1.0, "clear"), (1e-40, "nondeterministic")])
+def test_integers_are_read_back_from_memory_without_a_type(path, number, verdict):
+    """The half of it that does not vary holds floats in both cases."""
+    tape = Numbers()
+    data, out = tape.holding(floats(*[number] * 256, *[1] * 256), LOW_ADDRESS), tape.allocate(1024)
+    tape.op("tensor", data.address, 2048, 2048, 5, "", "", "")
+    tape.run("move", data, data)
+    tape.run("jitter", data, f32(1e-4), items=256)
+    tape.run("quantise", out, data, items=256)
+    tape.expect(out, bytes(1024))
+    assert replay(tape.write(path), "--diagnose", status=None)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("size", "verdict"), [(1e-6, "clear"), (0.1, "different")])
+def test_floats_without_a_type_that_differ_from_the_recording(path, size, verdict):
+    tape = Numbers()
+    tape.run("hide", out := tape.allocate(4), tape.holding(floats(1, 1)), items=1)
+    tape.expect(out, floats(2 + size))
+    assert replay(tape.write(path), "--diagnose", status=None)["verdict"] == verdict
+
+
+@pytest.mark.parametrize("case", ["race", "waits", "after the kernel that rounds"])
+def test_a_missing_wait_after_a_result_that_rounds(path, case):
+    """Without a wait, stream 1 as a rule overtakes. Where it does, the second read-back differs too."""
+    tape = Numbers()
+    tape.op("stream", 2)
+    noisy, busy = tape.holding(floats(*[1] * 256)), tape.holding(bytes(4 << 20))
+    data, out = tape.holding(floats(1), LOW_ADDRESS), tape.allocate(4)
+    tape.run("jitter", noisy, f32(2e-7), items=256)
+    tape.launch("poke", out, i64(0))
+    tape.launch("store", out, data, i64(0))
+    tape.launch("add", busy, i32(1), items=1 << 20)
+    tape.run("jitter", data if "kernel" in case else tape.holding(floats(1)), f32(math.nan), items=1)
+    tape.expect(noisy, floats(*[1] * 256))
+    for _ in range(8):
+        tape.launch("add", busy, i32(1), items=1 << 20, stream=2)
+    tape.launch("poke", data, i64(0), stream=2)
+    if case == "waits":
+        tape.op("sync", STREAM, 2)
+    tape.launch("store", out, data, i64(0))
+    tape.expect(out, ints(7))
+    result = replay(tape.write(path), "--diagnose", status=None)
+    if "kernel" in case:
+        assert "streams" not in result["explanation"]
+    elif case == "waits" or (result["culprit"], result["readbacks"]["different"]) == (None, 1):
+        assert result["verdict"] == "clear"
+    else:
+        assert (result["verdict"], blamed(result)) == ("nondeterministic", (14, None, "store"))
+        assert result["related"][0]["launch"] == 13
 
 
 def test_more_than_rounding_is_a_bug(path):
