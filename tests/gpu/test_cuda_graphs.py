@@ -61,7 +61,8 @@ def test_conditional_graph_is_timed_whole_and_its_kernels_are_unknown(mode, nvcc
 
     assert (graph["count"], graph["kernels"]) == (LAUNCHES, None)
     assert counts(summary["kernels"]) == {"filler": 500 * LAUNCHES, "CUDA graph 2 (unknown kernels)": 0}
-    assert graph["total_ns"] > LAUNCHES / 2 * 200_000
+    # Every other launch is long, and --light times only some.
+    assert graph["total_ns"] + graph["error_ns"] > LAUNCHES / 2 * 200_000
 
 
 def test_cupti_returns_for_other_launches(nvcc, tmp_path):

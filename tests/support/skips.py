@@ -38,6 +38,7 @@ def is_allowed(reason):
     return reason.partition(": ")[0] in {skip.value for skip in Skip}
 
 
+SHARES_THE_CARD = "PYTEST_XDIST_WORKER" in os.environ
 takes_the_card = pytest.mark.skipif(
-    "PYTEST_XDIST_WORKER" in os.environ, reason="it needs all of the GPU's memory or time, and other tests are running"
+    SHARES_THE_CARD, reason="it needs all of the GPU's memory or time, and other tests are running"
 )
