@@ -43,29 +43,9 @@ static inline bool gt_span_ends(struct gt_text text, const char *suffix)
 	       gt_span_is(gt_span_after(text, text.size - strlen(suffix)), suffix);
 }
 
-/* Where the first `part` ends, or NULL. In a line of text, memmem takes longer to set itself up. */
-static inline const char *gt_span_find_end(struct gt_text text, const char *part)
-{
-	size_t before = strlen(part) - 1;
-
-	if (text.size > 1024 || (text.size && !*part)) {
-		const char *first = memmem(text.bytes, text.size, part, strlen(part));
-
-		return first ? first + strlen(part) : NULL;
-	}
-	for (size_t at = before; at < text.size; at++) {
-		const char *last = memchr(text.bytes + at, part[before], text.size - at);
-
-		if (!last || !memcmp(last - before, part, before))
-			return last ? last + 1 : NULL;
-		at = (size_t)(last - text.bytes);
-	}
-	return NULL;
-}
-
 static inline bool gt_span_has(struct gt_text text, const char *part)
 {
-	return gt_span_find_end(text, part);
+	return text.size && memmem(text.bytes, text.size, part, strlen(part));
 }
 
 /* In the pattern, * is any text and # is a number. */
@@ -74,9 +54,9 @@ bool gt_span_matches(struct gt_text text, const char *pattern);
 /* What follows the first `part`; empty when there is none. */
 static inline struct gt_text gt_span_past(struct gt_text text, const char *part)
 {
-	const char *end = gt_span_find_end(text, part);
+	const char *found = text.size ? memmem(text.bytes, text.size, part, strlen(part)) : NULL;
 
-	return end ? gt_span_between(end, text.bytes + text.size) : gt_span("");
+	return found ? gt_span_between(found + strlen(part), text.bytes + text.size) : gt_span("");
 }
 
 /* Takes what precedes the first `separator`, or everything, off the front of `rest`. */
