@@ -234,7 +234,7 @@ static inline __attribute__((always_inline)) uint64_t run_timed(struct gt_call *
 	call->start = gt_clock_now(&thread->clock);
 	atomic_store_explicit(&open->start, call->start, memory_order_release);
 	run(call);
-	int64_t end = call->end ? call->end : gt_clock_now(&thread->clock);
+	int64_t end = call->end && !site->hooks[1] ? call->end : gt_clock_now(&thread->clock);
 
 	/* In the child of a fork made during the call, the call is the parent's. */
 	if (GT_UNLIKELY(!thread->depth)) {

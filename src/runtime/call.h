@@ -22,8 +22,7 @@ struct gt_call {
 	int program_errno;		 /* Kept aside while hooks run. */
 	bool switched_off; /* Tracing was off when it began, so its GPU work is not wanted. */
 	bool is_sampled;   /* Its GPU work is the sampler's, and no profiler's. */
-	bool has_one_hook;
-	bool needs_time; /* An outer hook wants the sampler to time it. */
+	bool needs_time;   /* An outer hook wants the sampler to time it. */
 };
 
 /* What every interposer calls. Returns the function's result. */
@@ -78,7 +77,6 @@ static inline struct gt_call gt_call_of(const struct gt_function *function, stru
 	for (size_t i = 0; i < GT_EXTRA_LIMIT; i++)
 		call.extras[i] = 0;
 	call.program_errno = 0;
-	call.has_one_hook = !site->hooks[1];
 	call.switched_off = call.is_sampled = call.needs_time = false;
 	return call;
 }
@@ -103,13 +101,10 @@ static inline bool gt_call_proceed(struct gt_call *call)
 }
 
 /* For a hook whose call has returned, and which is about to end. Reading the clock is a tenth of
- * what a launch costs, so where no hook follows it, this is the call's end too. */
+ * what a launch costs, so where it is the only hook, this is the call's end too. */
 static inline int64_t gt_call_returned(struct gt_call *call)
 {
-	int64_t now = gt_clock_now(&call->thread->clock);
-
-	call->end = call->has_one_hook ? now : 0;
-	return now;
+	return call->end = gt_clock_now(&call->thread->clock);
 }
 
 /* The call that the thread is in, innermost first; NULL outside any that is timed. */
