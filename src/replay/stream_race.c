@@ -63,9 +63,9 @@ static struct step_clock *event_of(struct stream_clocks *it, uint64_t id)
 	return clock ?: &it->host;
 }
 
-static void add_step(struct gt_pass *pass, struct stream_clocks *it, const struct gt_op *op)
+static void add_step(struct gt_pass *pass, struct stream_clocks *it, const struct gt_op *op,
+		     uint64_t id)
 {
-	uint64_t id = pass->graph_node ? it->graph_stream : gt_op_stream(op);
 	struct clocked_step *step = gt_array_reach(&it->steps, it->journal->steps.count);
 	uint32_t slot = enter(pass, it, id);
 
@@ -96,7 +96,7 @@ static int follow(struct gt_pass *pass, const struct gt_op *op)
 			it->events.items[i] = it->host;
 	}
 	if (gt_op_uses_memory(op))
-		add_step(pass, it, op);
+		add_step(pass, it, op, id);
 	else if (op->code == GT_OP_GRAPH_LAUNCH)
 		it->graph_stream = id;
 	else if (op->code == GT_OP_RECORD_EVENT)

@@ -2,6 +2,7 @@
 #include "analysis/findings/stretch.h"
 
 #include "base/hash.h"
+#include "import/io/span.h"
 #include "stream/operator.h"
 #include "stream/stack.h"
 
@@ -23,19 +24,13 @@ void gt_notes_init(struct gt_stretch *stretch)
 	stretch->stack_key = gt_catalog_name(catalog, GT_STACK_PYTHON_KEY);
 }
 
-static struct gt_text first_frame(struct gt_text stack)
-{
-	const char *end = memchr(stack.bytes, '\n', stack.size);
-
-	return (struct gt_text){stack.bytes, end ? (size_t)(end - stack.bytes) : stack.size};
-}
-
 /* The innermost Python frame, without the place where its library is installed; or 0 if it is the
  * user's own line. */
 static gt_name library_frame(struct gt_stretch *stretch, const struct gt_event *event, gt_name line)
 {
 	struct gt_catalog *catalog = stretch->report->catalog;
-	struct gt_text first = first_frame(gt_event_text(event, stretch->stack_key));
+	struct gt_text stack = gt_event_text(event, stretch->stack_key);
+	struct gt_text first = gt_span_split(&stack, '\n');
 	char frame[PATH_MAX];
 
 	snprintf(frame, sizeof(frame), "%.*s", (int)GT_MIN(first.size, sizeof(frame)), first.bytes);
@@ -108,15 +103,10 @@ static int add_sample(struct gt_stretch *stretch, const struct gt_event *sample)
 	struct gt_text stack = gt_event_text(sample, stretch->stack_key);
 	unsigned fixes = 0;
 
-	for (size_t at = 0; !fixes && at < stack.size;) {
-		struct gt_text frame =
-			first_frame((struct gt_text){stack.bytes + at, stack.size - at});
-
-		fixes = sign_of_frame(stretch, GT_SIGN_FRAME, frame);
-		at += frame.size + 1;
-	}
+	for (struct gt_text rest = stack; !fixes && rest.size;)
+		fixes = sign_of_frame(stretch, GT_SIGN_FRAME, gt_span_split(&rest, '\n'));
 	if (!fixes)
-		fixes = sign_of_frame(stretch, GT_SIGN_WAIT, first_frame(stack));
+		fixes = sign_of_frame(stretch, GT_SIGN_WAIT, gt_span_split(&stack, '\n'));
 	return keep(stretch, sample, fixes & GT_DETOURS ? GT_NODE_IS_SPAN : GT_NODE_IS_SAMPLE,
 		    fixes);
 }

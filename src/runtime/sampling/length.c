@@ -9,6 +9,11 @@
 #define DELAY_NS 500e3
 #define LEAST_LOWS 3
 
+static bool is_far_above(double taken, double usual)
+{
+	return taken > 2 * usual + DELAY_NS;
+}
+
 static void add_sample(struct gt_length *length, double taken, double bias, double interval)
 {
 	double miss = taken - length->mean;
@@ -26,7 +31,7 @@ static void add_sample(struct gt_length *length, double taken, double bias, doub
 	length->launches -= length->samples > MEMORY ? length->launches / MEMORY : 0;
 	length->launches += interval;
 	double even = 1.0 / (length->samples - 1);
-	bool has_delay = length->longest > 2 * GT_MIN(taken, length->mean) + DELAY_NS;
+	bool has_delay = is_far_above(length->longest, GT_MIN(taken, length->mean));
 	double share = has_delay ? even : GT_MAX(even, interval / length->launches);
 
 	length->owed += miss * GT_MAX(interval - 1, 0);
@@ -37,7 +42,7 @@ static void add_sample(struct gt_length *length, double taken, double bias, doub
 
 bool gt_length_is_delay(const struct gt_length *length, double taken)
 {
-	return length->samples && taken > 2 * length->mean + DELAY_NS;
+	return length->samples && is_far_above(taken, length->mean);
 }
 
 static void note_extremes(struct gt_length *length, double taken)
