@@ -9,7 +9,7 @@
 
 static inline int64_t gt_clock_read(clockid_t clock)
 {
-	struct timespec now;
+	struct timespec now = {0};
 
 	clock_gettime(clock, &now);
 	return now.tv_sec * GT_NS_PER_S + now.tv_nsec;

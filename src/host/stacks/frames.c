@@ -272,6 +272,15 @@ static uintptr_t stub_target(struct gt_peek *peek, uintptr_t stub)
 	return end ? gt_peek_word(peek, end + GT_PEEK(int32_t, peek, end - 4)) : 0;
 }
 
+/* A stub has no frame and no usable rule. To be at its jump is to be at the start of its target. */
+static uintptr_t past_stub(struct gt_peek *peek, uintptr_t counter)
+{
+	uintptr_t target =
+		GT_PEEK(uint16_t, peek, counter) == 0x25ff ? stub_target(peek, counter) : 0;
+
+	return target ? target : counter;
+}
+
 /* What the instruction before `address` says of the function. */
 static enum call_evidence evidence_at(struct gt_peek *peek, uintptr_t address, uintptr_t function)
 {
@@ -311,6 +320,7 @@ static enum call_evidence evidence_at(struct gt_peek *peek, uintptr_t address, u
 	return code >> 26 == 0x25 || code >> 10 == 0x358fc0 ? CALLS_ANY : CALLS_OTHER;
 }
 
+#define past_stub(peek, counter) (counter)
 /* The frame's record lies below them. */
 #define size_of_locals(peek, function) 0
 #endif
@@ -389,8 +399,9 @@ size_t gt_frames_walk(struct gt_peek *peek, struct gt_registers registers, uintp
 {
 	size_t count = 0;
 
+	gt_peek_reset(peek);
 	/* Like a return address, it must lie past the instruction. */
-	registers.counter++;
+	registers.counter = past_stub(peek, registers.counter) + 1;
 	registers.frame |= registers.frame != 0;
 	gt_peek_reset(peek);
 	walk(peek, registers, frames, &count, limit);

@@ -10,9 +10,10 @@
 /* A block lies in one page, so all of it can be read or none. */
 static const char *block_at(struct gt_peek *peek, uintptr_t address)
 {
-	for (size_t i = 0; i < GT_MIN(peek->count, GT_PEEK_BLOCKS); i++)
-		if (peek->addresses[i] == address)
-			return peek->blocks[i];
+	for (const struct gt_peek *held = peek; held; held = held->earlier)
+		for (size_t i = 0; i < GT_MIN(held->count, GT_PEEK_BLOCKS); i++)
+			if (held->addresses[i] == address)
+				return held->blocks[i];
 	size_t slot = peek->count % GT_PEEK_BLOCKS;
 	struct iovec to = {peek->blocks[slot], GT_PEEK_BLOCK},
 		     from = {(void *)address, GT_PEEK_BLOCK};

@@ -12,6 +12,7 @@
 /* Zeroed is ready. It keeps copies of what it has read, until gt_peek_reset. */
 struct gt_peek {
 	bool failed;
+	const struct gt_peek *earlier; /* If set, what that one holds is not read again. */
 	size_t count;
 	uintptr_t addresses[GT_PEEK_BLOCKS];
 	char blocks[GT_PEEK_BLOCKS][GT_PEEK_BLOCK];
