@@ -182,6 +182,21 @@ def test_an_overflow_that_left_only_zeros(path, first, culprit):
     assert blamed(replay(tape.write(path), "--find-nan", status=2))[0] == culprit
 
 
+@pytest.mark.parametrize(("first", "culprit"), [(1, 1), (0, 3)])
+def test_an_overflow_whose_zeros_give_another_infinity(path, first, culprit):
+    """With a first number of 0, that comes without the overflow too."""
+    tape = Numbers()
+    data, large = tape.holding(floats(first, 1, 1, 1)), tape.holding(floats(1, 1e-30, 1e-30, 1e-30))
+    for _ in range(2):
+        tape.run("scale", large, large, f32(1e30))
+    tape.run("divide", data, data, large)
+    tape.run("divide", out := tape.allocate(16), tape.holding(floats(1, 1, 1, 1)), data)
+    tape.read(out)
+    result = replay(tape.write(path), "--find-nan", status=2)
+    assert blamed(result)[0] == culprit
+    assert ("led to another infinity in" in str(result)) == (culprit == 1)
+
+
 def test_experiments_on_a_late_nan_begin_at_a_checkpoint(path, tmp_path):
     tape = Numbers()
     data = tape.holding(floats(1, 2, 3, 4))

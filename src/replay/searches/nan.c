@@ -37,7 +37,7 @@ enum step_mark {
 
 /* After so many of a kernel's launches, the others are taken to do the same. */
 #define TRIED_LAUNCHES 4
-/* So many steps before a NaN, an overflow that left no infinity is tried as its cause. */
+/* So many steps before a flaw, an overflow that left no infinity is tried as its cause. */
 #define ABSORBED_WITHIN 64
 
 /* Above those marks, these two have their collective's number. */
@@ -441,16 +441,17 @@ static bool is_recent(const void *last, size_t step, size_t use, bool after)
 	return step + ABSORBED_WITHIN >= *(const size_t *)last;
 }
 
-/* Division by an infinity leaves zeros, of which a later kernel makes NaN. Returns 1 with a kernel
- * whose arithmetic did so. */
-static int find_absorbed(struct gt_pass *pass, struct nan_search *it, struct gt_moment nan,
+/* Division by an infinity leaves zeros, of which a later kernel makes NaN, or another infinity.
+ * Returns 1 with a kernel whose arithmetic overflowed so. */
+static int find_absorbed(struct gt_pass *pass, struct nan_search *it, struct gt_moment later,
 			 struct gt_flaw_source *source)
 {
+	enum gt_flaw_kind later_flaw = it->flaw;
 	size_t kept = 0;
 	bool any_overflows = false;
 	int status;
 
-	if (!gt_journal_trace(&it->journal, nan.step, is_recent, &nan.step, &it->slice))
+	if (!gt_journal_trace(&it->journal, later.step, is_recent, &later.step, &it->slice))
 		return gt_fail_memory(pass->err);
 	for (size_t i = 0; i < it->slice.count; i++) {
 		size_t step = it->slice.items[i].step;
@@ -463,8 +464,8 @@ static int find_absorbed(struct gt_pass *pass, struct nan_search *it, struct gt_
 	}
 	it->slice.count = kept;
 	it->flaw = GT_FLAW_INFINITY;
-	GT_TRY(status = any_overflows ? find_source(pass, it, nan, GT_FLAW_NAN, source) : 0);
-	if (!status || source->is_meant || !source->at.after)
+	GT_TRY(status = any_overflows ? find_source(pass, it, later, later_flaw, source) : 0);
+	if (!status || source->is_meant || !source->at.after || source->at.step == later.step)
 		return 0;
 	GT_TRY(status = try_for_sentinel(pass, it, source));
 	return status == GT_INFINITY_COMPUTED;
@@ -504,14 +505,17 @@ static int blame(struct gt_pass *pass, struct nan_search *it, struct gt_flaw_sou
 		GT_TRY(status = find_source(pass, it, source.at, GT_FLAW_NAN, &infinite));
 		if (status)
 			GT_TRY(cause = try_for_sentinel(pass, it, &infinite));
-	} else if (flaw == GT_FLAW_NAN && source.at.after) {
+	} else if (source.at.after) {
 		GT_TRY(status = find_absorbed(pass, it, source.at, &infinite));
 	}
 	if (status && (infinite.is_meant || cause == GT_INFINITY_STORED)) {
 		gt_journal_mention(pass, &it->journal, "the infinities that it met came by",
 				   infinite.at.step);
 	} else if (status) {
-		gt_journal_mention(pass, &it->journal, "that became NaN in", source.at.step);
+		gt_journal_mention(pass, &it->journal,
+				   flaw == GT_FLAW_NAN ? "that became NaN in"
+						       : "that led to another infinity in",
+				   source.at.step);
 		source = infinite;
 		flaw = GT_FLAW_INFINITY;
 	}
