@@ -1,6 +1,7 @@
 #include "analysis/step_operators.h"
 
 #include "analysis/step_sequence.h"
+#include "base/order.h"
 #include "stream/operator.h"
 
 void gt_step_operators_init(struct gt_step_operators *operators, struct gt_catalog *catalog)
@@ -18,7 +19,7 @@ int gt_step_operators_add(struct gt_step_operators *operators, const struct gt_e
 	    !operators->queue.catalog->processes.items[event->process].boot_id)
 		return 0;
 	uint64_t *first = gt_map_put(&operators->first_by_process, event->process, 0);
-	uint64_t start = (uint64_t)event->start - (uint64_t)INT64_MIN;
+	uint64_t start = gt_above_least(event->start);
 
 	if (!first)
 		return gt_fail_memory(err);

@@ -3,6 +3,7 @@
 #include "analysis/step_optimizers.h"
 
 #include "analysis/steps.h"
+#include "base/order.h"
 #include "stream/operator.h"
 
 struct optimizer_marker {
@@ -10,11 +11,6 @@ struct optimizer_marker {
 	gt_name name;
 	uint32_t flags;
 };
-
-static uint64_t above_least(int64_t time)
-{
-	return (uint64_t)time - (uint64_t)INT64_MIN;
-}
 
 int gt_step_optimizers_add(struct gt_step_optimizers *optimizers, const struct gt_event *marker,
 			   struct gt_error *err)
@@ -25,7 +21,7 @@ int gt_step_optimizers_add(struct gt_step_optimizers *optimizers, const struct g
 	if (!last)
 		return gt_fail_memory(err);
 	optimizers->repeats += *last > 0;
-	*last = GT_MAX(*last, above_least(marker->start));
+	*last = GT_MAX(*last, gt_above_least(marker->start));
 	if (!optimizers->by_start || marker->start > optimizers->last_start)
 		optimizers->last_start = marker->start;
 	return gt_sort_within(GT_SMALL_SORT_BUDGET, &optimizers->by_start,
@@ -67,7 +63,7 @@ int gt_steps_from_optimizers(struct gt_steps *steps, struct gt_error *err)
 				follows ? step.to : GT_MIN(steps->trace_start, record.key.minor);
 		}
 		has_retired = *latest &&
-			      above_least(record.key.minor) ==
+			      gt_above_least(record.key.minor) ==
 				      gt_map_get(&optimizers->last_starts, process, marker->name);
 		*latest = round;
 		are_several |= step.name && step.name != marker->name;

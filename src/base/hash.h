@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* XXH3 of some content. Tapes store both sizes, so the algorithm is part of the format. */
 struct gt_digest {
@@ -13,6 +14,11 @@ struct gt_digest {
 
 uint64_t gt_hash(const void *bytes, size_t size);
 struct gt_digest gt_digest_of(const void *bytes, size_t size);
+
+static inline uint64_t gt_hash_string(const char *text)
+{
+	return gt_hash(text, strlen(text));
+}
 
 static inline bool gt_digest_equal(struct gt_digest a, struct gt_digest b)
 {

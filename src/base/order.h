@@ -14,6 +14,12 @@ static inline int gt_compare(int64_t a, int64_t b)
 	return (a > b) - (a < b);
 }
 
+/* Keeps the order of signed numbers where only unsigned ones are stored, as in a map. */
+static inline uint64_t gt_above_least(int64_t number)
+{
+	return (uint64_t)number - (uint64_t)INT64_MIN;
+}
+
 static inline int gt_compare_unsigned(uint64_t a, uint64_t b)
 {
 	return (a > b) - (a < b);

@@ -29,7 +29,7 @@ uint64_t gt_torch_optimizer_number(struct gt_map *numbers, const char *marker)
 
 	if (!optimizer)
 		return 0;
-	uint64_t class = gt_hash(marker, strlen(marker));
+	uint64_t class = gt_hash_string(marker);
 	uint64_t number = gt_map_get(numbers, class, optimizer);
 
 	if (number || numbers->count >= MOST_OPTIMIZERS)

@@ -135,7 +135,7 @@ static uint64_t boot_of(const struct gt_tape_process *process)
 {
 	const char *boot = gt_tape_property(process, "boot_id");
 
-	return boot ? gt_hash(boot, strlen(boot)) : 0;
+	return boot ? gt_hash_string(boot) : 0;
 }
 
 /* A supplement is what the launcher saw of a process. It joins that process's own file, if there is

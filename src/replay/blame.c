@@ -109,6 +109,16 @@ static void keep_stack(struct blame *blame, const struct gt_event *call)
 		  gt_event_text(call, gt_catalog_name(catalog, GT_STACK_PYTHON_KEY)));
 }
 
+static void keep_forward(struct blame *blame, const struct gt_event *function)
+{
+	struct gt_text forward = gt_event_text(
+		function, gt_catalog_name(blame->recording->catalog, GT_OPERATOR_FORWARD));
+
+	if (forward.size)
+		blame->forward =
+			gt_names_add(&blame->document->catalog->names, forward.bytes, forward.size);
+}
+
 static int see_event(void *context, const struct gt_event *event, struct gt_error *err)
 {
 	struct blame *blame = context;
@@ -121,12 +131,8 @@ static int see_event(void *context, const struct gt_event *event, struct gt_erro
 		return 0;
 	if (event->kind == GT_EVENT_CALL)
 		keep_stack(blame, event);
-	struct gt_text forward = gt_event_text(
-		event, gt_catalog_name(blame->recording->catalog, GT_OPERATOR_FORWARD));
-
-	if (event->kind == GT_EVENT_FUNCTION && forward.size)
-		blame->forward =
-			gt_names_add(&blame->document->catalog->names, forward.bytes, forward.size);
+	if (event->kind == GT_EVENT_FUNCTION)
+		keep_forward(blame, event);
 	if (event->kind != GT_EVENT_MARKER)
 		return 0;
 	struct enclosing_marker *marker = gt_array_push(&blame->markers);

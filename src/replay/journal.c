@@ -130,7 +130,7 @@ static int add_use(struct gt_pass *pass, struct journaling *it, const struct gt_
 
 static uint64_t hash_of(const char *text)
 {
-	return *text ? gt_hash(text, strlen(text)) : 0;
+	return *text ? gt_hash_string(text) : 0;
 }
 
 static int begin_step(struct gt_pass *pass, struct journaling *it, const struct gt_op *op)

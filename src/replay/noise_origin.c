@@ -190,7 +190,7 @@ static bool is_sole_change(const struct gt_replay_plan *plan, const struct gt_jo
 	for (size_t i = 0; i < plan->options->replacement_count; i++) {
 		const char *name = plan->options->replacements[i].name;
 
-		if (gt_hash(name, strlen(name)) == kernel->kernel)
+		if (gt_hash_string(name) == kernel->kernel)
 			return true;
 	}
 	return plan->launch_count == 1 && kernel->position.node == GT_NO_NODE;

@@ -84,7 +84,7 @@ static gt_name remember(struct gt_catalog *catalog, const char *text)
 	gt_name *slot = gt_array_push(&catalog->distinct_warnings);
 
 	catalog->warning_bytes += strlen(text);
-	catalog->failed |= !slot || !gt_map_put(&catalog->warned, gt_hash(text, strlen(text)), 0);
+	catalog->failed |= !slot || !gt_map_put(&catalog->warned, gt_hash_string(text), 0);
 	return slot ? *slot = gt_catalog_name(catalog, text) : 0;
 }
 
@@ -140,7 +140,7 @@ void gt_catalog_warn(struct gt_catalog *catalog, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	if (catalog->failed || gt_map_find(&catalog->warned, gt_hash(text, strlen(text)), 0))
+	if (catalog->failed || gt_map_find(&catalog->warned, gt_hash_string(text), 0))
 		return;
 	uint64_t wording = hash_wording(text);
 	size_t line = gt_map_get(&catalog->line_by_wording, wording, 0);

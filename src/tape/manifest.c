@@ -20,7 +20,7 @@ struct gt_launch_id gt_launch_id_of(const char *key)
 {
 	struct gt_launch_id launch;
 
-	snprintf(launch.text, sizeof(launch.text), "%016" PRIx64, gt_hash(key, strlen(key)));
+	snprintf(launch.text, sizeof(launch.text), "%016" PRIx64, gt_hash_string(key));
 	return launch;
 }
 
@@ -67,11 +67,6 @@ void gt_manifest_name_file(struct gt_tape *tape, struct gt_text value)
 			&tape->arena, space + 1, value.size - (size_t)(space + 1 - value.bytes));
 }
 
-static uint64_t hash_of(const char *text)
-{
-	return gt_hash(text, strlen(text));
-}
-
 /* The hash of its "PID HOST". */
 static uint64_t identity_of(const struct gt_tape_process *process)
 {
@@ -80,12 +75,12 @@ static uint64_t identity_of(const struct gt_tape_process *process)
 	char text[128];
 
 	snprintf(text, sizeof(text), "%s %s", pid ? pid : "", host ? host : "");
-	return hash_of(text);
+	return gt_hash_string(text);
 }
 
 static const struct gt_tape_file *file_named(const struct gt_map *known, const char *name)
 {
-	return name ? (const void *)gt_map_get(known, hash_of(name), FILE_NAMED) : NULL;
+	return name ? (const void *)gt_map_get(known, gt_hash_string(name), FILE_NAMED) : NULL;
 }
 
 static void note_absent(struct gt_tape *tape, const struct gt_manifest_line *line,
@@ -116,7 +111,7 @@ static bool has_own_file(const struct gt_manifest_line *line, const struct gt_ma
 	const struct gt_tape_file *file = file_named(known, line->file);
 
 	return file && file->first_process &&
-	       identity_of(file->first_process) == hash_of(line->value);
+	       identity_of(file->first_process) == gt_hash_string(line->value);
 }
 
 /* Gives each listed process one of the files that say they are its: first those that still have
@@ -132,7 +127,7 @@ static void find_absent(struct gt_tape *tape, struct gt_map *known)
 		for (size_t i = 0; i < tape->manifest.count; i++) {
 			bool is_due = strcmp(lines[i].key, GT_MANIFEST_PROCESS) == 0 &&
 				      has_own_file(&lines[i], known) != is_renamed;
-			uint64_t *files = gt_map_find(known, hash_of(lines[i].value), FILES);
+			uint64_t *files = gt_map_find(known, gt_hash_string(lines[i].value), FILES);
 
 			if (is_due && !(files && *files)) {
 				note_absent(tape, &lines[i], known);
@@ -180,9 +175,9 @@ void gt_manifest_check(struct gt_tape *tape, bool lacks_run_file)
 	struct gt_map known = {0};
 
 	for (size_t i = 0; i < tape->files.count; i++)
-		tape->failed |=
-			!gt_map_set(&known, hash_of(gt_file_name(tape->files.items[i]->path)),
-				    FILE_NAMED, (uintptr_t)tape->files.items[i]);
+		tape->failed |= !gt_map_set(
+			&known, gt_hash_string(gt_file_name(tape->files.items[i]->path)),
+			FILE_NAMED, (uintptr_t)tape->files.items[i]);
 	for (size_t i = 0; i < tape->processes.count; i++) {
 		const struct gt_tape_process *process = tape->processes.items[i];
 		uint64_t *files = gt_map_put(&known, identity_of(process), FILES);
@@ -201,9 +196,11 @@ void gt_manifest_check(struct gt_tape *tape, bool lacks_run_file)
 		const struct gt_manifest_line *line = &tape->manifest.items[i];
 
 		if (strcmp(line->key, GT_MANIFEST_TERMINATED) == 0)
-			tape->failed |= !gt_map_set(&known, hash_of(line->value), TERMINATED, true);
+			tape->failed |=
+				!gt_map_set(&known, gt_hash_string(line->value), TERMINATED, true);
 		else if (strcmp(line->key, GT_MANIFEST_EXITED) == 0)
-			tape->failed |= !gt_map_set(&known, hash_of(line->value), EXITED, true);
+			tape->failed |=
+				!gt_map_set(&known, gt_hash_string(line->value), EXITED, true);
 	}
 	for (size_t i = 0; i < tape->processes.count; i++) {
 		struct gt_tape_process *process = tape->processes.items[i];

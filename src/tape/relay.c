@@ -11,7 +11,7 @@ static struct sockaddr_un address_of(const char *key, const char *folder)
 {
 	char id[GT_SUPERVISOR_ID_SIZE + 1];
 
-	snprintf(id, sizeof(id), "%.16s%016" PRIx64, key, gt_hash(folder, strlen(folder)));
+	snprintf(id, sizeof(id), "%.16s%016" PRIx64, key, gt_hash_string(folder));
 	return gt_supervisor_address(id);
 }
 

@@ -313,7 +313,7 @@ void gt_tape_writer_clock(struct gt_tape_writer *writer, const char *clock, int6
 bool gt_tape_writer_note(struct gt_tape_writer *writer, enum gt_note_kind kind, const char *text)
 {
 	struct gt_caller_state caller = begin(writer);
-	uint64_t hash = gt_hash(text, strlen(text));
+	uint64_t hash = gt_hash_string(text);
 	bool is_new = !gt_map_find(&writer->names.notes, hash, kind);
 
 	if (is_new) {

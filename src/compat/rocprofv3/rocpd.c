@@ -377,7 +377,7 @@ static int begin(const char *path, struct gt_error *err)
 	struct utsname machine = {0};
 
 	uname(&machine);
-	uint64_t hash = gt_hash(machine.nodename, strlen(machine.nodename)) >> 1;
+	uint64_t hash = gt_hash_string(machine.nodename) >> 1;
 	struct gt_digest id =
 		gt_digest_of((int64_t[]){(int64_t)hash, file.pid, gt_clock_read(CLOCK_REALTIME)},
 			     3 * sizeof(int64_t));

@@ -85,8 +85,7 @@ static struct gt_patched patch(const struct dl_phdr_info *module)
 
 static void patch_once(const struct dl_phdr_info *module, bool patches)
 {
-	uint64_t *entry = gt_map_put(&known, module->dlpi_addr,
-				     gt_hash(module->dlpi_name, strlen(module->dlpi_name)));
+	uint64_t *entry = gt_map_put(&known, module->dlpi_addr, gt_hash_string(module->dlpi_name));
 	struct gt_patched *patched = entry ? (struct gt_patched *)*entry : NULL;
 
 	if (!entry || (patched && gt_patches_remain(module, patched)))

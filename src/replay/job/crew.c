@@ -128,7 +128,7 @@ static int start_signalling(struct gt_crew *crew, struct gt_error *err)
 
 	gethostname(machine, sizeof(machine) - 1);
 	crew->own = (struct gt_sign_of_life){gt_hash(seed, sizeof(seed)),
-					     .machine = gt_hash(machine, strlen(machine))};
+					     .machine = gt_hash_string(machine)};
 	crew->signals = true;
 	if (pthread_create(&crew->signaller, NULL, signal_life, crew) == 0)
 		return 0;

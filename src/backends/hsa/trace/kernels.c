@@ -29,7 +29,7 @@ static void create_reader(struct gt_call *call)
 		for (size_t i = 0; i < code.kernels.count; i++) {
 			const char *name = code.kernels.items[i].name;
 
-			gt_map_set(&registers, gt_hash(name, strlen(name)), 0,
+			gt_map_set(&registers, gt_hash_string(name), 0,
 				   code.kernels.items[i].registers);
 		}
 		pthread_mutex_unlock(&lock);
@@ -62,7 +62,7 @@ static void learn(hsa_executable_symbol_t symbol, uint64_t object)
 		name[length - suffix] = '\0';
 	kernel->name = name;
 	pthread_mutex_lock(&lock);
-	kernel->registers = gt_map_get(&registers, gt_hash(name, strlen(name)), 0);
+	kernel->registers = gt_map_get(&registers, gt_hash_string(name), 0);
 	uint64_t *slot = gt_map_put(&by_object, object, 0);
 	const struct gt_hsa_kernel_facts *earlier = slot ? (void *)*slot : NULL;
 
