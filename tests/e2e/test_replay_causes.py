@@ -169,14 +169,20 @@ def test_a_value_that_would_overflow_again_is_blamed_on_the_first_time(path, buf
     assert blamed(result) == (103, None, "scale") and "4 infinities from finite inputs" in result["explanation"]
 
 
+def divide_by_overflow(tape, numbers, divisors):
+    """Launch 1 overflows where a divisor is not tiny, and launch 2 leaves zeros there."""
+    data, large = tape.holding(numbers), tape.holding(divisors)
+    for _ in range(2):
+        tape.run("scale", large, large, f32(1e30))
+    tape.run("divide", data, data, large)
+    return data
+
+
 @pytest.mark.parametrize(("first", "culprit"), [(1, 1), (0, 3)])
 def test_an_overflow_that_left_only_zeros(path, first, culprit):
     """With a first number of 0, the NaN comes without the overflow too."""
     tape = Numbers()
-    data, large = tape.holding(floats(first, 1, 1, 1)), tape.holding(floats(first + 1e-30, 1e-30, 1e-30, 1))
-    for _ in range(2):
-        tape.run("scale", large, large, f32(1e30))
-    tape.run("divide", data, data, large)
+    data = divide_by_overflow(tape, floats(first, 1, 1, 1), floats(first + 1e-30, 1e-30, 1e-30, 1))
     tape.run("divide", out := tape.allocate(4), data, data, items=1)
     tape.read(out)
     assert blamed(replay(tape.write(path), "--find-nan", status=2))[0] == culprit
@@ -186,10 +192,7 @@ def test_an_overflow_that_left_only_zeros(path, first, culprit):
 def test_an_overflow_whose_zeros_give_another_infinity(path, first, culprit):
     """With a first number of 0, that comes without the overflow too."""
     tape = Numbers()
-    data, large = tape.holding(floats(first, 1, 1, 1)), tape.holding(floats(1, 1e-30, 1e-30, 1e-30))
-    for _ in range(2):
-        tape.run("scale", large, large, f32(1e30))
-    tape.run("divide", data, data, large)
+    data = divide_by_overflow(tape, floats(first, 1, 1, 1), floats(1, 1e-30, 1e-30, 1e-30))
     tape.run("divide", out := tape.allocate(16), tape.holding(floats(1, 1, 1, 1)), data)
     tape.read(out)
     result = replay(tape.write(path), "--find-nan", status=2)

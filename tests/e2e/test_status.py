@@ -28,6 +28,11 @@ def nccl_job(folder, scene):
     return ranks_running(folder, 3, "--", *NCCL_HANG, program("libsimulated_nccl.so"), scene)
 
 
+def nccl_program(path, source, *flags):
+    declared = "struct id { char bytes[128]; }; int ncclCommInitRank(void **, int, struct id, int);"
+    return compile_c(path, declared + source, *flags, program("libsimulated_nccl.so"), f"-Wl,-rpath,{BUILD}/tests")
+
+
 def has_reached(count):
     """Whether a job is stalled, and some rank has got that far: a busy machine can stall its start."""
     return lambda seen: seen["stalled"] and any(row["entered"] >= count for row in seen["communicators"])
@@ -119,8 +124,6 @@ def test_ranks_give_their_own_exit_codes_when_the_launcher_s_are_lost(tmp_path):
     source = """
         #include <stdlib.h>
         #include <unistd.h>
-        struct id { char bytes[128]; };
-        int ncclCommInitRank(void **, int, struct id, int);
         int main(void) {
             void *own;
             int rank = atoi(getenv("RANK"));
@@ -129,7 +132,7 @@ def test_ranks_give_their_own_exit_codes_when_the_launcher_s_are_lost(tmp_path):
             return 3 * rank;
         }
     """
-    built = compile_c(tmp_path / "exits", source, program("libsimulated_nccl.so"), f"-Wl,-rpath,{BUILD}/tests")
+    built = nccl_program(tmp_path / "exits", source)
     with ranks_running(tmp_path, 3, "--", built) as ranks:
         assert [rank.wait(60) for rank in ranks] == [0, 3, 255]
     tape, endings = tmp_path / "job.tape", [f"exited with status {code}" for code in (0, 3, 255)]
@@ -298,17 +301,13 @@ def test_a_sleeper_s_stack_is_whole_with_and_without_frame_pointers(tmp_path, fl
         #include <stdio.h>
         #include <unistd.h>
         #define OWN __attribute__((noipa))
-        struct id { char bytes[128]; };
-        int ncclCommInitRank(void **, int, struct id, int);
         OWN int stale(void) { return puts(""); }
         OWN int earlier(void) { return stale() + 1; }
         OWN int inner(int size) { volatile char room[size]; return pause() + room[0]; }
         OWN int outer(void) { return inner(300) + 1; }
         int main(void) { void *world; ncclCommInitRank(&world, 1, (struct id){"a"}, 0); return earlier() + outer(); }
     """
-    built = compile_c(
-        tmp_path / "sleeper", source, *flags, program("libsimulated_nccl.so"), f"-Wl,-rpath,{BUILD}/tests"
-    )
+    built = nccl_program(tmp_path / "sleeper", source, *flags)
     with ranks_running(tmp_path, 1, "--", built):
         seen = watch(tmp_path / "job.tape", lambda seen: seen["ranks"] and seen["ranks"][0]["stack"])
 

@@ -4,10 +4,9 @@ import json
 import random
 import statistics
 import sys
-from pathlib import Path
 
 import pytest
-from harness import BUILD, GPUTAPE, SANITIZED, counts, gputape, report, run, shared, steps
+from harness import BUILD, GPUTAPE, ROOT, SANITIZED, counts, gputape, report, run, shared, steps
 from made_traces import US, Trace, column
 from pythons import PYTORCHES
 
@@ -85,7 +84,7 @@ def test_a_step_ends_with_the_last_of_its_optimisers(tmp_path, rounds):
 
 @pytest.mark.parametrize("pytorch", PYTORCHES)
 def test_optimisers_of_one_class_are_told_apart(tape, pytorch):
-    script = Path(__file__).parent.parent / "programs/frameworks/optimizers.py"
+    script = ROOT / "tests/programs/frameworks/optimizers.py"
     gputape("trace", "-q", "--operators", "-o", tape, "--", pytorch, script)
     ends = ["Optimizer.step#Adam.step (2)"] * 6 + ["Optimizer.step#SGD.step (2)"] * 6
     result = steps(tape)

@@ -178,8 +178,8 @@ def positions():
         print(encoder(words(tokens) + places(ids)).mean().item())  # culprit: positions
 
 
-def train_small(epsilon=1e-5, shuffle_at=None, precision="highest"):
-    torch.set_float32_matmul_precision(precision)
+def train_small(epsilon=1e-5, shuffle_at=None):
+    torch.set_float32_matmul_precision("highest")
     net = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(3), nn.Flatten(), nn.Linear(72, 64)).cuda()
     optimizer, images = torch.optim.AdamW(net.parameters()), torch.randn(10, 32, 3, 16, 16)
     for step in range(8):
